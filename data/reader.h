@@ -1,0 +1,41 @@
+// Turns a data set into this rank's part of each batch, on threads, ahead of need. Batch t holds
+// the same rows on any number of ranks, and is a function of the spec and of t alone.
+#pragma once
+
+#include "data/transform.h"
+
+typedef struct Reader Reader;
+
+typedef struct ReaderSpec {
+    Dataset *dataset;
+    const Transform *transform;
+    int batch_size;  // over all ranks; an epoch's last batch may be shorter
+    int rank, ranks; // a rank takes its share_begin part of each batch
+    bool shuffle;    // anew in each epoch
+    uint64_t seed;
+    double keep_negatives; // the share of rows with label 0 that is used; 1 for all
+    int classes;           // a label must be a whole number below this; 0: in [0, 1]; -1: any
+    int held;              // the latest batches that must stay valid
+    // Where batches' arrays come from, for pinned memory. Any of the reader's threads may call.
+    void *(*allocate)(void *context, size_t bytes);
+    void (*release)(void *context, void *memory);
+    void *context;
+} ReaderSpec;
+
+typedef struct Batch {
+    Rows rows;       // this rank's; `dense` is transformed, and `sparse` ends with the buckets' ids
+    int global_rows; // over all ranks
+} Batch;
+
+Reader *reader_open(const ReaderSpec *spec); // collective
+void reader_close(Reader *reader);
+
+int64_t reader_epoch_rows(const Reader *reader);
+int64_t reader_epoch_batches(const Reader *reader);
+
+// Starts reading batches `first` up to `end`, counted over all epochs, without touching the
+// rows of earlier ones. It may be called again, and drops what was read ahead.
+void reader_start(Reader *reader, int64_t first, int64_t end);
+
+// The next batch, waiting for it if need be. It stays valid during `held` - 1 further calls.
+const Batch *reader_next(Reader *reader);

@@ -1,0 +1,53 @@
+// The optimizer's ops on a flat vector of dense weights.
+#pragma once
+
+#include "optim/step.h"
+#include "runtime/device.h"
+
+// Copies *step to *previous, unless that is NULL, and then replaces it with `next`.
+typedef struct BeginStepArgs {
+    Step *step, *previous;
+    Step next;
+} BeginStepArgs;
+
+// One update of `count` weights, at the rate step->dense.
+typedef struct DenseUpdateArgs {
+    Optimizer optimizer;
+    Step *step;
+    int64_t count;
+    float *weights, *state[2];
+    const float *gradient;
+    uint16_t *weights_bf16; // gets a rounded copy, unless it is NULL
+} DenseUpdateArgs;
+
+// *sum = (add ? *sum : 0) + the sum of the squares of `values`, in a fixed order.
+typedef struct SquaredNormArgs {
+    const float *values;
+    int64_t count;
+    double *sum;
+    bool add;
+} SquaredNormArgs;
+
+// Sets step->gradient_scale from step->squared_norms, as torch's clip_grad_norm_ does.
+typedef struct ClipArgs {
+    Step *step;
+    float max_norm;
+} ClipArgs;
+
+#define OPTIM_OPS(OP) \
+    OP(begin_step, BeginStepArgs) \
+    OP(dense_update, DenseUpdateArgs) \
+    OP(squared_norm, SquaredNormArgs) \
+    OP(clip, ClipArgs)
+
+typedef struct OptimOps {
+    OPTIM_OPS(OP_FIELD)
+} OptimOps;
+
+extern const OptimOps optim_cpu_ops, optim_cuda_ops;
+
+PORTABLE float clip_scale(const ClipArgs *args) {
+    const double *norms = args->step->squared_norms;
+    double scale = args->max_norm / (sqrt(norms[NORM_DENSE] + norms[NORM_EMBEDDING]) + 1e-6);
+    return scale >= 1.0 ? 1.0F : (float)scale;
+}

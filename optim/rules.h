@@ -1,0 +1,80 @@
+// The update rules, written once for dense weights and embedding rows on every device.
+#pragma once
+
+#include "runtime/numeric.h"
+
+typedef enum Rule {
+    RULE_SGD,
+    RULE_MOMENTUM,
+    RULE_ADAGRAD,
+    RULE_ROWWISE_ADAGRAD, // one accumulator a row; on dense weights it is Adagrad
+    RULE_ADAM,
+    RULE_FTRL,
+} Rule;
+
+typedef struct Optimizer {
+    Rule rule;
+    float eps, momentum, beta1, beta2, weight_decay;
+    float l1, l2, beta; // FTRL's
+} Optimizer;
+
+// What changes from step to step.
+typedef struct Rate {
+    float lr;
+    float debias1, debias2; // Adam's 1 / (1 - beta^t)
+} Rate;
+
+// Values of state that the rule keeps for each weight. Row-wise Adagrad keeps one a row instead.
+PORTABLE int rule_state_count(Rule rule) {
+    return rule == RULE_SGD ? 0 : rule == RULE_ADAM || rule == RULE_FTRL ? 2 : 1;
+}
+
+PORTABLE float rule_initial_state(Rule rule, int which) {
+    return rule == RULE_FTRL && which == 0 ? 0.1F : 0.0F;
+}
+
+// The gradient that a rule sees: the loss's, scaled by clipping, plus weight decay.
+PORTABLE float rule_gradient(const Optimizer *o, float scale, float w, float g) {
+    return scale * g + o->weight_decay * w;
+}
+
+// Adagrad's step, given the accumulator that already includes this gradient.
+PORTABLE float rule_adagrad_step(const Optimizer *o, Rate rate, float w, float g, float sum) {
+    return g == 0.0F ? w : w - rate.lr * g / (sqrtf(sum) + o->eps);
+}
+
+PORTABLE float rule_ftrl(const Optimizer *o, Rate rate, float w, float g, float *n, float *z) {
+    if (rate.lr == 0.0F) { // a schedule has ended, and the formula divides by the rate
+        return w;
+    }
+    float root = sqrtf(*n + g * g);
+    *z += g - w * (root - sqrtf(*n)) / rate.lr;
+    *n += g * g;
+    float shrunk = copysignf(o->l1, *z) - *z;
+    return fabsf(*z) <= o->l1 ? 0.0F : shrunk / ((o->beta + root) / rate.lr + o->l2);
+}
+
+// Returns the new weight, and updates as much of the state s0, s1 as the rule keeps. `g` comes
+// from rule_gradient. Pass `rule` as a constant, so that the choice is made outside the loop.
+PORTABLE float rule_apply(Rule rule, const Optimizer *o, Rate rate, float w, float g, float *s0,
+                          float *s1) {
+    switch (rule) {
+    case RULE_MOMENTUM:
+        *s0 = o->momentum * *s0 + g;
+        return w - rate.lr * *s0;
+    case RULE_ADAGRAD:
+    case RULE_ROWWISE_ADAGRAD:
+        *s0 += g * g;
+        return rule_adagrad_step(o, rate, w, g, *s0);
+    case RULE_ADAM:
+        *s0 = o->beta1 * *s0 + (1.0F - o->beta1) * g;
+        *s1 = o->beta2 * *s1 + (1.0F - o->beta2) * g * g;
+        return *s0 == 0.0F
+                   ? w
+                   : w - rate.lr * (*s0 * rate.debias1) / (sqrtf(*s1 * rate.debias2) + o->eps);
+    case RULE_FTRL:
+        return rule_ftrl(o, rate, w, g, s0, s1);
+    default:
+        return w - rate.lr * g;
+    }
+}

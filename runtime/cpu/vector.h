@@ -1,0 +1,10 @@
+#pragma once
+
+// Compiles a function for several generations of x86-64, of which the loader picks the best that
+// the processor has. Put it on a function that an OpenMP loop calls, since the body of the loop
+// itself is not cloned. Contraction is off project-wide, so all clones give the same bits.
+#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__)
+#define VECTORISED __attribute__((target_clones("avx512f", "avx2", "default")))
+#else
+#define VECTORISED
+#endif

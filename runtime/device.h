@@ -1,0 +1,147 @@
+// A device: memory, streams, events and graphs. A process opens one.
+//
+// An op is one pass over memory: `void op(Stream *, const Args *)`. It enqueues its work and never
+// waits. Args is a plain struct that is copied at the call; its pointers name device memory or
+// MEMORY_PINNED. A module lists its ops in one macro, `#define X_OPS(OP) OP(name, Args) ...`, from
+// which its table and the tests' wrappers are made. Host code never reads or writes device memory
+// directly, not even on the CPU.
+#pragma once
+
+#include "runtime/numeric.h"
+
+typedef struct Device Device;
+typedef struct Event Event;
+typedef struct Graph Graph;
+
+#define OP_FIELD(name, Args) void (*name)(Stream *, const Args *); // NOLINT(*-macro-parentheses)
+
+// Work on a stream runs in order. Streams run side by side unless an event orders them.
+typedef struct Stream {
+    Device *device;
+    void *handle;  // the back end's own
+    void *scratch; // STREAM_SCRATCH_BYTES of device memory, any op's to use while it runs
+    Event *mark;   // for stream_follow
+} Stream;
+
+enum { STREAM_SCRATCH_BYTES = 32 << 20 };
+
+typedef enum MemoryKind {
+    MEMORY_DEVICE,
+    MEMORY_PINNED, // host memory that ops and copies reach at the same address
+} MemoryKind;
+
+// Memory that grows in place, so that its address, and graphs that hold it, stay valid.
+typedef struct Region {
+    char *base;
+    size_t reserved, committed;
+    MemoryKind kind;
+    void *pieces; // the back end's own
+} Region;
+
+typedef struct DeviceInfo {
+    char model[256];
+    int processors;              // multiprocessors, or threads
+    int capability;              // 90 for a GPU of compute capability 9.0; else 0
+    bool is_host;                // device memory is the host's memory
+    unsigned precisions;         // bit p is set if it computes in Precision p
+    Precision default_precision; // what `auto` means here
+} DeviceInfo;
+
+// What a device type supplies. Callers use the functions below it.
+typedef struct DeviceOps {
+    // The devices of this host. With none, *why says what is missing.
+    int (*count)(const char **why);
+    void (*open)(int ordinal, DeviceInfo *info);
+    size_t (*free_bytes)(void);
+    void *(*alloc)(MemoryKind kind, size_t bytes); // zeroed; NULL if there is no room
+    void (*release)(MemoryKind kind, void *memory, size_t bytes);
+    void (*region_reserve)(Region *region);
+    bool (*region_commit)(Region *region, size_t bytes); // raises `committed` to at least `bytes`
+    void (*region_release)(Region *region);
+    void *(*stream_create)(bool urgent);
+    void (*stream_destroy)(void *handle);
+    void (*copy)(Stream *stream, void *to, const void *from, size_t bytes);
+    void (*fill)(Stream *stream, void *to, int byte, size_t bytes);
+    Event *(*event_create)(bool timed);
+    void (*event_destroy)(Event *event);
+    void (*event_record)(Event *event, Stream *stream);
+    void (*event_await)(Event *event, Stream *stream);
+    void (*event_sync)(Event *event);
+    double (*event_seconds)(Event *from, Event *to);
+    void (*drain)(void);
+    void (*range)(const char *name); // opens a profiler's range; NULL closes it
+    // NULL on a device without graphs.
+    void (*capture_begin)(Stream *stream);
+    Graph *(*capture_end)(Stream *stream);
+    void (*graph_launch)(Graph *graph, Stream *stream);
+    void (*graph_destroy)(Graph *graph);
+} DeviceOps;
+
+struct Device {
+    const DeviceOps *ops;
+    DeviceInfo info;
+    bool use_graphs;         // false in eager mode
+    bool capturing;          // inside device_replay's capture
+    int64_t generation;      // of the graphs; see device_forget_graphs
+    size_t held[2], peak[2]; // bytes, by MemoryKind
+    Stream *setup;           // for device_upload and device_download
+};
+
+extern const DeviceOps device_cpu_ops, device_cuda_ops;
+
+Device *device_open(const DeviceOps *ops, int ordinal);
+void device_close(Device *device);
+
+// Zeroed memory, aligned to 256 bytes. `purpose` is for the message if there is no room.
+// Freeing waits for all the device's work.
+void *device_alloc(Device *device, MemoryKind kind, size_t bytes, const char *purpose);
+void device_free(Device *device, void *memory);
+size_t device_free_bytes(const Device *device);
+
+// Reserving takes addresses only. region_grow makes at least the first `bytes` usable, with
+// undefined content in the new part, also while work is running. False means no room.
+Region region_reserve(Device *device, MemoryKind kind, size_t most_bytes);
+bool region_grow(Device *device, Region *region, size_t bytes);
+void region_release(Device *device, Region *region);
+
+// Waits until all streams are idle.
+void device_drain(Device *device);
+
+// For set-up and saving: these wait for all streams, then copy to or from any host memory.
+void device_upload(Device *device, void *to, const void *from, size_t bytes);
+void device_download(Device *device, void *to, const void *from, size_t bytes);
+
+// The work of an urgent stream goes first where streams compete.
+Stream *stream_create(Device *device, bool urgent);
+void stream_destroy(Stream *stream);
+void stream_copy(Stream *stream, void *to, const void *from, size_t bytes); // device or pinned
+void stream_fill(Stream *stream, void *to, int byte, size_t bytes);
+void stream_follow(Stream *stream, Stream *leader); // later work waits for all `leader` has so far
+void stream_sync(Stream *stream);                   // the host waits
+
+// An event that was never recorded counts as done.
+Event *event_create(Device *device, bool timed);
+void event_destroy(Device *device, Event *event);
+void event_record(Event *event, Stream *stream);
+void event_await(Event *event, Stream *stream); // the stream waits
+void event_sync(Device *device, Event *event);  // the host waits
+double event_seconds(Device *device, Event *from, Event *to); // both timed and done
+
+// A piece of work that is the same at every call. {0} is a new one.
+typedef struct Replay {
+    Graph *graph;
+    int64_t generation;
+    bool warm;
+} Replay;
+
+// Has enqueue(context) put work on `stream`: directly the first time, so that libraries can set
+// themselves up, and afterwards as a graph that is captured once. So `enqueue` must give the same
+// ops with the same Args each time, change nothing on the host, and neither allocate, wait nor
+// communicate. It may use other streams between two stream_follow calls that fork and join them.
+// With a NULL `replay`, in eager mode, inside another capture and on a device without graphs,
+// this just calls `enqueue`.
+void device_replay(Replay *replay, Stream *stream, void (*enqueue)(void *), void *context);
+void replay_release(Device *device, Replay *replay);
+
+// Makes every Replay capture anew. Call it after moving or resizing a buffer that graphs may hold.
+void device_forget_graphs(Device *device);

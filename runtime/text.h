@@ -1,0 +1,40 @@
+// Strings: formatting, a growing buffer, lists of names, and JSON values.
+#pragma once
+
+#include <stddef.h>
+
+// A new string, to be released with free().
+__attribute__((format(printf, 1, 2), returns_nonnull)) char *text_format(const char *format, ...);
+char *text_copy(const char *string); // NULL gives NULL
+
+// A growing string. {0} is an empty one; `chars` is NUL-terminated once anything was added.
+typedef struct Text {
+    char *chars;
+    size_t length, capacity;
+} Text;
+
+__attribute__((format(printf, 2, 3))) void text_add(Text *text, const char *format, ...);
+void text_add_bytes(Text *text, const void *bytes, size_t count);
+void text_add_json_string(Text *text, const char *string); // quoted and escaped
+void text_add_json_number(Text *text, double value);       // round-trips; null if not finite
+void text_free(Text *text);
+
+// A list of strings that it owns. {0} is an empty one.
+typedef struct Names {
+    char **items;
+    int count;
+} Names;
+
+void names_add(Names *names, const char *name);
+int names_find(const Names *names, const char *name); // the index, or -1
+Names names_copy(const Names *names);
+void names_free(Names *names);
+
+// A short string returned by value, for use inside a call to printf.
+typedef struct Brief {
+    char chars[32];
+} Brief;
+
+Brief text_bytes(double bytes);      // "1.5 GiB"
+Brief text_count(double count);      // "21.3 M"
+Brief text_duration(double seconds); // "2m05s"
