@@ -34,8 +34,8 @@ typedef struct ClipArgs {
     float max_norm;
 } ClipArgs;
 
-#define OPTIM_OPS(OP) \
-    OP(begin_step, BeginStepArgs) \
+#define OPTIM_OPS(OP)                 \
+    OP(begin_step, BeginStepArgs)     \
     OP(dense_update, DenseUpdateArgs) \
     OP(squared_norm, SquaredNormArgs) \
     OP(clip, ClipArgs)

@@ -123,8 +123,8 @@ void stream_sync(Stream *stream);                   // the host waits
 Event *event_create(Device *device, bool timed);
 void event_destroy(Device *device, Event *event);
 void event_record(Event *event, Stream *stream);
-void event_await(Event *event, Stream *stream); // the stream waits
-void event_sync(Device *device, Event *event);  // the host waits
+void event_await(Event *event, Stream *stream);               // the stream waits
+void event_sync(Device *device, Event *event);                // the host waits
 double event_seconds(Device *device, Event *from, Event *to); // both timed and done
 
 // A piece of work that is the same at every call. {0} is a new one.

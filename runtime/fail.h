@@ -21,8 +21,9 @@ __attribute__((noreturn, format(printf, 2, 3))) void fail(ExitStatus status, con
 
 // A condition that only a bug in this program can break. It is checked in every build.
 #define REQUIRE(condition) \
-    ((condition) ? (void)0 \
-                 : fail(EXIT_ERROR, "internal error at %s:%d: %s", __FILE__, __LINE__, #condition))
+    ((condition)           \
+         ? (void)0         \
+         : fail(EXIT_ERROR, "internal error at %s:%d: %s", __FILE__, __LINE__, #condition))
 
 // Has a failure remove the file or directory `path`, until fail_keep(path). For partial outputs.
 void fail_removes(const char *path);

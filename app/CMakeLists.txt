@@ -1,0 +1,6 @@
+dlrm_module(app USES data mlp embedding optim runtime
+            LIBRARIES HDF5::HDF5 dlrm::yaml dlrm::xxhash)
+target_compile_definitions(dlrm_app PRIVATE DLRM_VERSION="${PROJECT_VERSION}")
+
+add_executable(dlrm main.c)
+target_link_libraries(dlrm PRIVATE dlrm_app)

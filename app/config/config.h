@@ -1,0 +1,175 @@
+// A run's settings. The table of keys gives each one's name, range, default and meaning. Text that
+// was not given is NULL.
+#pragma once
+
+#include "app/config/document.h"
+#include "data/transform.h"
+#include "embedding/embedding.h"
+#include "mlp/net.h"
+#include "optim/schedule.h"
+
+typedef struct Widths {
+    int *items;
+    int count;
+} Widths;
+
+// Part of a data set, from `first` up to `end`, each a row number or a share of the rows.
+typedef struct RowBound {
+    int64_t row;
+    double share; // used if above 0
+} RowBound;
+
+typedef struct RowRange {
+    bool given;
+    RowBound first, end;
+} RowRange;
+
+typedef enum Choice { CHOICE_AUTO, CHOICE_NO, CHOICE_YES } Choice;
+
+typedef struct DataConfig {
+    Names train, valid, test;
+    double valid_fraction, test_fraction;
+    RowRange train_rows, valid_rows, test_rows;
+    char *label, *positive, *weight, *group, *row_id;
+    Names dense, sparse, bags;
+    char *bag_separator;
+    IdFormat id_format;
+    Names hex_columns, auto_columns; // id_format given as a map
+    char *format, *separator;
+    Choice header;
+    Names columns; // names for a file without a header
+    Names missing; // further texts that mean a missing value
+    int64_t max_bad_rows;
+    char *cache;
+    Choice dense_transformed;
+    DenseRule dense_transform;
+    bool standardize;
+    int buckets;
+    double keep_negatives;
+} DataConfig;
+
+typedef struct ModelConfig {
+    int embedding_dim;
+    Widths bottom_mlp, top_mlp;
+    Interaction interaction;
+    bool dot_diagonal;
+    int cross_layers, cross_rank;
+    Loss loss;
+    int classes;
+    Split split;
+    int top_k;
+    double dropout, bottom_dropout;
+    bool batch_norm;
+    DenseInit initializer;
+} ModelConfig;
+
+// Keys that a table leaves out have the values of the `embedding` section.
+typedef struct TableConfig {
+    char *name;
+    Names columns; // empty: the column of the table's name
+    Initializer initializer;
+    double scale;
+    int64_t rows; // 0: unknown
+    uint64_t modulus;
+    bool has_padding;
+    uint64_t padding_id;
+} TableConfig;
+
+typedef struct EmbeddingConfig {
+    int64_t min_count;
+    Pooling pooling;
+    StoreKind store;
+    double cache_mb, store_mb;
+    char *directory;
+    Widths parts;            // never empty
+    Type row_type, exchange; // `exchange` is resolved by the model where it is auto
+    bool exchange_auto;
+    double l2;
+    TableConfig defaults; // for columns that no entry of `tables` names
+    TableConfig *tables;
+    int table_count;
+} EmbeddingConfig;
+
+typedef struct RuleConfig {
+    Rule name;
+    double lr, eps, momentum, betas[2], weight_decay, l1, l2, beta;
+} RuleConfig;
+
+typedef struct OptimizerConfig {
+    RuleConfig dense, embedding;
+    Schedule schedule;
+    double clip_norm;      // 0: none
+    double plateau_factor; // 1: none
+    int plateau_patience;
+} OptimizerConfig;
+
+enum { EVERY_AT_END = 0, EVERY_EPOCH = -1, EVERY_NEVER = -2 }; // intervals besides steps
+
+typedef enum SelectBy {
+    SELECT_AUTO,
+    SELECT_AUC,
+    SELECT_LOG_LOSS,
+    SELECT_ACCURACY,
+    SELECT_GROUP_AUC,
+} SelectBy;
+
+typedef enum Mode { MODE_GRAPH, MODE_EAGER } Mode;
+
+typedef struct TrainConfig {
+    int batch_size;
+    int64_t epochs, steps; // steps is -1 if not given
+    uint64_t seed;
+    bool shuffle;
+    char *device;
+    Precision precision;
+    Mode mode;
+    char *init;
+    bool init_optimizer;
+    int64_t eval_every, checkpoint_every, log_every;
+    int keep_checkpoints;
+    SelectBy select_by;
+    int patience;               // 0: no early stopping
+    double target_auc;          // 0: none
+    double time_limit, timeout; // seconds; 0: none
+    bool profile;
+} TrainConfig;
+
+typedef struct ConfigOrigins ConfigOrigins;
+
+typedef struct Config {
+    DataConfig data;
+    ModelConfig model;
+    EmbeddingConfig embedding;
+    OptimizerConfig optimizer;
+    TrainConfig train;
+    char *output;
+    ConfigOrigins *origins;
+} Config;
+
+// Reads a file or an installed preset, with what it extends, then applies KEY=VALUE overrides and
+// checks the whole. Either argument may be NULL. Every rank reads for itself.
+Config *config_load(const char *name, const Names *overrides);
+
+// The same from a parsed map, such as a manifest's.
+Config *config_from_node(const Node *map, const Names *overrides);
+void config_free(Config *config);
+
+// Whether a file or an override set the dotted key, or any key below it.
+bool config_given(const Config *config, const char *key);
+
+// Ends the job with status 2 and "FILE:LINE: KEY: cause", from where the key was set.
+__attribute__((noreturn, format(printf, 3, 4))) void
+config_fail(const Config *config, const char *key, const char *format, ...);
+
+// Adds the resolved config as YAML that loads to the same config, each line indented.
+void config_write(const Config *config, Text *text, int indent);
+
+// Every setting, as its dotted key and its value in YAML.
+void config_flatten(const Config *config, Names *keys, Names *values);
+
+// The dotted keys in which the two describe different experiments. Keys that a resume may change,
+// such as the device, the store, intervals and the number of steps, are left out.
+Names config_differences(const Config *a, const Config *b);
+
+// Refuses overrides that would change a trained model, for the commands that load one.
+void config_check_scoring_overrides(const Names *overrides);

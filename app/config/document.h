@@ -1,0 +1,38 @@
+// A YAML or JSON document as a checked tree: aliases are resolved, keys do not repeat, and size and
+// depth are bounded. Every function reports bad input with the node's file and line.
+#pragma once
+
+#include "runtime/text.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum NodeKind { NODE_NULL, NODE_SCALAR, NODE_LIST, NODE_MAP } NodeKind;
+
+typedef struct Node {
+    NodeKind kind;
+    char *text;  // of a scalar
+    bool quoted; // so it is text, whatever it looks like
+    int count;   // of a list's items or a map's pairs
+    struct Node **keys, **items;
+    const char *file;
+    int line; // from 1
+} Node;
+
+Node *document_load(const char *path);
+Node *document_parse(const char *text, size_t length, const char *name);
+void document_free(Node *root);
+
+const Node *node_find(const Node *map, const char *key); // NULL if absent, or if `map` is NULL
+const Node *node_get(const Node *map, const char *key);  // it must be there
+const char *node_text(const Node *node);
+int64_t node_integer(const Node *node, int64_t least, int64_t most);
+uint64_t node_unsigned(const Node *node); // decimal or 0x; a negative number wraps
+double node_number(const Node *node);     // NaN for null
+bool node_bool(const Node *node);
+Names node_names(const Node *node); // a list of scalars, or one scalar
+
+// Scalars that this parser and PyYAML both read back unchanged.
+void document_add_string(Text *text, const char *string);
+void document_add_number(Text *text, double value);
+void document_add_names(Text *text, const Names *names); // [a, b]

@@ -1,0 +1,17 @@
+// From the paths that a user gives to data sets: globs and directories are expanded, other formats
+// are converted into the cache, and splits are cut. All of this is collective.
+#pragma once
+
+#include "app/config/config.h"
+
+typedef struct Splits {
+    Dataset *train, *valid, *test; // the last two may be NULL
+} Splits;
+
+// `columns` is the schema of a model that exists already, whose columns, id rules and classes the
+// data must follow, or NULL to let the config and the training data decide.
+Splits inputs_open_splits(const Config *config, const Schema *columns);
+void inputs_close_splits(Splits *splits);
+
+// Data to score with a model that has these columns.
+Dataset *inputs_open(const Config *config, const Names *paths, const Schema *columns);

@@ -1,0 +1,39 @@
+// Training steps on a model. All of this is collective, and returns with the device idle.
+#pragma once
+
+#include "app/model/model.h"
+#include "data/reader.h"
+
+// A reader of training batches for this model, as its config asks. The caller closes it.
+Reader *training_open_reader(Model *model, Dataset *train);
+
+// Where min_count is above 1: counts the keys of one epoch, and admits the frequent ones.
+void training_count_keys(Model *model, Reader *reader);
+
+typedef struct StepReport {
+    int64_t step; // from 1
+    int rows;     // over all ranks
+    double loss;  // the batch's mean, the same on all ranks
+    double lr;    // of the dense weights
+} StepReport;
+
+typedef struct Stretch {
+    int64_t first, end; // steps done before, and to be done after
+    double rate_scale;  // multiplies both learning rates
+    // Called for every step in order, a few steps late. If it returns false on any rank, the
+    // stretch ends on all ranks as soon as the batches in flight are done.
+    bool (*observe)(void *context, const StepReport *report);
+    void *context;
+} Stretch;
+
+typedef enum StretchEnd { STRETCH_DONE, STRETCH_STOPPED, STRETCH_STORE_FULL } StretchEnd;
+
+// Runs the stretch, and sets *steps to the steps done in all, which the model then reflects
+// exactly. A non-finite loss or weight ends the job with EXIT_DIVERGED.
+StretchEnd training_run(Model *model, Reader *reader, const Stretch *stretch, int64_t *steps);
+
+// Seconds that this rank has waited for the reader, in all.
+double training_input_wait(const Model *model);
+
+// With train.profile: prints the time of each stage of a step so far.
+void training_print_profile(const Model *model);

@@ -1,0 +1,1 @@
+dlrm_module(embedding USES optim runtime)

@@ -1,0 +1,1 @@
+dlrm_module(mlp USES optim runtime LIBRARIES dlrm::dnnl CUDA_LIBRARIES CUDA::cublasLt)

@@ -1,0 +1,1 @@
+dlrm_module(optim USES runtime)

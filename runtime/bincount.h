@@ -1,0 +1,20 @@
+// The histogram op, behind the counts per peer and the metrics' bins.
+#pragma once
+
+#include "runtime/device.h"
+
+// counts[b] = how many of `values` equal b, for b below `bins`. Other values are ignored. With
+// `weights`, `sums` gets each bin's total weight instead, with the same bits at every call.
+typedef struct BincountArgs {
+    const void *values;
+    bool narrow; // the values are int32; else int64
+    int64_t count;
+    const int32_t *device_count; // if not NULL, the count is this, and at most `count`
+    int bins;
+    int64_t *counts;      // [bins]
+    const float *weights; // [count], or NULL
+    double *sums;         // [bins]
+} BincountArgs;
+
+void bincount_cpu(Stream *stream, const BincountArgs *args);
+void bincount_cuda(Stream *stream, const BincountArgs *args);

@@ -1,0 +1,49 @@
+# Tests are found by name. A status of 77 means skipped.
+#
+#   unit/NAME_test.c        runs alone
+#   unit/NAME_ranks_test.c  runs on one rank and on three
+#   unit/NAME_gpu_test.c    needs a GPU, and has the label `gpu`
+#   e2e/test_NAME.py        runs the program, through pytest
+#   programs/NAME.c         is built for the Python tests to run
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+    OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+    DLRM_BUILD=${PROJECT_BINARY_DIR} DLRM_SOURCE=${PROJECT_SOURCE_DIR}
+    LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/leaks.txt:print_suppressions=0)
+
+file(GLOB_RECURSE support CONFIGURE_DEPENDS support/*.c)
+add_library(dlrm_test_support STATIC ${support})
+target_link_libraries(dlrm_test_support PUBLIC dlrm_app HDF5::HDF5)
+
+function(dlrm_test name label)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 LABELS ${label}
+                       ENVIRONMENT "${environment}")
+endfunction()
+
+file(GLOB programs CONFIGURE_DEPENDS unit/*_test.c programs/*.c)
+foreach(source ${programs})
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE dlrm_test_support)
+  if(name MATCHES "_gpu_test$")
+    dlrm_test(${name} gpu ${name})
+  elseif(name MATCHES "_test$")
+    dlrm_test(${name} unit ${name})
+  endif()
+  if(name MATCHES "_ranks_test$")
+    dlrm_test(${name}_on_3 unit ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 3
+              $<TARGET_FILE:${name}>)
+  endif()
+endforeach()
+
+set(venv $ENV{HOME}/.cache/dlrm/venv)
+if(DEFINED ENV{DLRM_VENV})
+  set(venv $ENV{DLRM_VENV})
+endif()
+find_program(DLRM_PYTHON python3 HINTS ${venv}/bin DOC "Python with the tests' packages")
+file(GLOB scripts CONFIGURE_DEPENDS e2e/test_*.py)
+foreach(script ${scripts})
+  cmake_path(GET script STEM name)
+  dlrm_test(${name} e2e ${DLRM_PYTHON} -m pytest -q -rs -p no:cacheprovider ${script})
+endforeach()
