@@ -1,0 +1,40 @@
+// Checkpoints on disk. docs/checkpoints.md gives the format.
+#pragma once
+
+#include "app/checkpoint/manifest.h"
+#include "runtime/fail.h"
+
+// A checkpoint that is ready to be read.
+typedef struct Checkpoint {
+    char *path;
+    Manifest *manifest;    // NULL for bare weights
+    Names embedding_files; // their paths
+} Checkpoint;
+
+// Collective. Writes the model, which must be idle, to the new directory `path`, where it appears
+// whole or not at all. `progress` is as in ManifestFacts. Returns the digest.
+uint64_t checkpoint_save(Model *model, const char *path, int64_t step, const char *progress);
+
+// Collective. About the size of this model's checkpoint if it had `rows` rows in all.
+int64_t checkpoint_bytes(const Model *model, int64_t rows);
+
+// Collective. Opens a checkpoint, or a run's best checkpoint, else its latest, and checks every
+// byte of it. With `allow_bare`, a directory with weights and no manifest is taken too.
+Checkpoint *checkpoint_open(const char *path, bool allow_bare);
+
+// Collective. Opens exactly the checkpoint `path`. If it is damaged, every rank gets NULL and the
+// reason.
+Checkpoint *checkpoint_try(const char *path, Failure *damage);
+void checkpoint_close(Checkpoint *checkpoint);
+
+// The manifest alone, checked against its own checksum.
+Manifest *checkpoint_read_manifest(const char *path);
+
+typedef enum LoadParts {
+    LOAD_WEIGHTS,
+    LOAD_OPTIMIZER, // with the optimizer's state
+    LOAD_ALL,       // and with the keys that min_count has admitted
+} LoadParts;
+
+// Collective. Fills a new model, on any number of ranks and any device.
+void checkpoint_load(const Checkpoint *checkpoint, Model *model, LoadParts parts);

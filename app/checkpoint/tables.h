@@ -1,0 +1,30 @@
+// A checkpoint's weights as plain arrays, with no device and in bounded memory. Nothing here is
+// collective.
+#pragma once
+
+#include "app/checkpoint/checkpoint.h"
+
+// `weights` is [count][dim] of the type that was asked for.
+typedef void (*TableVisitor)(void *context, const uint64_t *ids, const void *weights,
+                             int64_t count);
+
+// Visits all rows of a table in chunks, in the same order each time. `type` is TYPE_F32, TYPE_BF16
+// or TYPE_F16. The manifest has each table's number of rows.
+void checkpoint_visit_table(const Checkpoint *checkpoint, const char *table, int dim, Type type,
+                            TableVisitor visit, void *context);
+
+// Reads a table's row of rare ids, and its optimizer state unless `state` is NULL. Returns false if
+// the table has no such row.
+bool checkpoint_read_rare(const Checkpoint *checkpoint, const char *table, int dim, Type type,
+                          void *weights, int state_width, float *state);
+
+// The names of the dense tensors, such as "top/0/weight".
+Names checkpoint_tensor_names(const Checkpoint *checkpoint);
+
+// A whole dense tensor, to be freed. A vector has 0 columns.
+float *checkpoint_read_tensor(const Checkpoint *checkpoint, const char *name, int64_t *rows,
+                              int64_t *columns);
+
+// The path of a table's array `leaf` within an embedding file, to be freed. Any table name gives
+// one group of its own.
+char *table_array_name(const char *table, const char *leaf);
