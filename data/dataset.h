@@ -15,6 +15,9 @@ void dataset_close(Dataset *dataset);
 // Keeps only the rows from `first` up to `end`.
 void dataset_restrict(Dataset *dataset, int64_t first, int64_t end);
 
+// Collective. Keeps the share `keep` of the rows whose label is 0, chosen by seed and position.
+void dataset_drop_negatives(Dataset *dataset, double keep, uint64_t seed);
+
 const Schema *dataset_schema(const Dataset *dataset);
 int64_t dataset_rows(const Dataset *dataset);
 

@@ -13,9 +13,8 @@ typedef struct ReaderSpec {
     int rank, ranks; // a rank takes its share_begin part of each batch
     bool shuffle;    // anew in each epoch
     uint64_t seed;
-    double keep_negatives; // the share of rows with label 0 that is used; 1 for all
-    int classes;           // a label must be a whole number below this; 0: in [0, 1]; -1: any
-    int held;              // the latest batches that must stay valid
+    int classes; // a label must be a whole number below this; 0: in [0, 1]; -1: any
+    int held;    // the latest batches that must stay valid
     // Where batches' arrays come from, for pinned memory. Any of the reader's threads may call.
     void *(*allocate)(void *context, size_t bytes);
     void (*release)(void *context, void *memory);

@@ -10,7 +10,7 @@ typedef struct BeginStepArgs {
     Step next;
 } BeginStepArgs;
 
-// One update of `count` weights, at the rate step->dense.
+// One update of `count` weights, a multiple of 8, at the rate step->dense.
 typedef struct DenseUpdateArgs {
     Optimizer optimizer;
     Step *step;
@@ -45,9 +45,3 @@ typedef struct OptimOps {
 } OptimOps;
 
 extern const OptimOps optim_cpu_ops, optim_cuda_ops;
-
-PORTABLE float clip_scale(const ClipArgs *args) {
-    const double *norms = args->step->squared_norms;
-    double scale = args->max_norm / (sqrt(norms[NORM_DENSE] + norms[NORM_EMBEDDING]) + 1e-6);
-    return scale >= 1.0 ? 1.0F : (float)scale;
-}

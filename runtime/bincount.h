@@ -2,9 +2,10 @@
 #pragma once
 
 #include "runtime/device.h"
+#include "runtime/exact.h"
 
 // counts[b] = how many of `values` equal b, for b below `bins`. Other values are ignored. With
-// `weights`, `sums` gets each bin's total weight instead, with the same bits at every call.
+// `weights`, `sums` gets each bin's total weight instead.
 typedef struct BincountArgs {
     const void *values;
     bool narrow; // the values are int32; else int64
@@ -13,8 +14,15 @@ typedef struct BincountArgs {
     int bins;
     int64_t *counts;      // [bins]
     const float *weights; // [count], or NULL
-    double *sums;         // [bins]
+    ExactSum *sums;       // [bins]
 } BincountArgs;
 
 void bincount_cpu(Stream *stream, const BincountArgs *args);
 void bincount_cuda(Stream *stream, const BincountArgs *args);
+
+// The bin of value `i`, or -1.
+PORTABLE int bincount_bin(const BincountArgs *args, int64_t i) {
+    int64_t value =
+        args->narrow ? ((const int32_t *)args->values)[i] : ((const int64_t *)args->values)[i];
+    return (uint64_t)value < (uint64_t)args->bins ? (int)value : -1;
+}

@@ -8,7 +8,8 @@
 typedef struct Comm Comm;
 
 typedef struct CommOps {
-    void *(*open)(void);
+    void *(*open)(void); // NULL if there is nothing to open
+    const char *(*version)(void);
     void (*close)(void *handle);
     void (*all_reduce)(void *handle, Stream *stream, void *data, size_t count, Type type,
                        Reduction reduction);
@@ -38,3 +39,6 @@ void comm_all_reduce(Comm *comm, Stream *stream, void *data, size_t count, Type 
 // `exchanging`.
 void comm_all_to_all_v(Comm *comm, Stream *stream, const void *send, const int64_t *send_counts,
                        void *receive, const int64_t *receive_counts, size_t item_bytes);
+
+// What a rank sends in a ring's all-reduce of `bytes`.
+int64_t comm_all_reduce_bytes(int64_t bytes, int ranks);

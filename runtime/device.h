@@ -13,17 +13,18 @@ typedef struct Device Device;
 typedef struct Event Event;
 typedef struct Graph Graph;
 
-#define OP_FIELD(name, Args) void (*name)(Stream *, const Args *); // NOLINT(*-macro-parentheses)
+// NOLINTBEGIN(*-macro-parentheses)
+#define OP_FIELD(name, Args) void (*name)(Stream *, const Args *);
+#define OP_ENTRY(name, Args) name,
+// NOLINTEND(*-macro-parentheses)
 
 // Work on a stream runs in order. Streams run side by side unless an event orders them.
 typedef struct Stream {
     Device *device;
     void *handle;  // the back end's own
-    void *scratch; // STREAM_SCRATCH_BYTES of device memory, any op's to use while it runs
+    void *scratch; // info.scratch_bytes of device memory, any op's to use while it runs
     Event *mark;   // for stream_follow
 } Stream;
-
-enum { STREAM_SCRATCH_BYTES = 32 << 20 };
 
 typedef enum MemoryKind {
     MEMORY_DEVICE,
@@ -40,8 +41,10 @@ typedef struct Region {
 
 typedef struct DeviceInfo {
     char model[256];
+    char software[128];          // the versions of what drives it
     int processors;              // multiprocessors, or threads
     int capability;              // 90 for a GPU of compute capability 9.0; else 0
+    size_t scratch_bytes;        // of each stream
     bool is_host;                // device memory is the host's memory
     unsigned precisions;         // bit p is set if it computes in Precision p
     Precision default_precision; // what `auto` means here
@@ -56,7 +59,7 @@ typedef struct DeviceOps {
     void *(*alloc)(MemoryKind kind, size_t bytes); // zeroed; NULL if there is no room
     void (*release)(MemoryKind kind, void *memory, size_t bytes);
     void (*region_reserve)(Region *region);
-    bool (*region_commit)(Region *region, size_t bytes); // raises `committed` to at least `bytes`
+    bool (*region_commit)(Region *region, size_t bytes); // raises `committed` to `bytes`
     void (*region_release)(Region *region);
     void *(*stream_create)(bool urgent);
     void (*stream_destroy)(void *handle);
@@ -84,7 +87,8 @@ struct Device {
     bool capturing;          // inside device_replay's capture
     int64_t generation;      // of the graphs; see device_forget_graphs
     size_t held[2], peak[2]; // bytes, by MemoryKind
-    Stream *setup;           // for device_upload and device_download
+    struct Allocation *allocations;
+    Stream *setup; // for device_upload and device_download
 };
 
 extern const DeviceOps device_cpu_ops, device_cuda_ops;
@@ -95,8 +99,20 @@ void device_close(Device *device);
 // Zeroed memory, aligned to 256 bytes. `purpose` is for the message if there is no room.
 // Freeing waits for all the device's work.
 void *device_alloc(Device *device, MemoryKind kind, size_t bytes, const char *purpose);
+void *device_try_alloc(Device *device, MemoryKind kind, size_t bytes); // NULL if there is none
 void device_free(Device *device, void *memory);
 size_t device_free_bytes(const Device *device);
+
+// Memory for data whose size varies from batch to batch. {0} is an empty one on the device.
+typedef struct Buffer {
+    void *memory;
+    size_t bytes;
+    MemoryKind kind;
+} Buffer;
+
+// Returns at least `bytes`. Growing loses the content, waits for the device and forgets graphs.
+void *buffer_fit(Device *device, Buffer *buffer, size_t bytes, const char *purpose);
+void buffer_free(Device *device, Buffer *buffer);
 
 // Reserving takes addresses only. region_grow makes at least the first `bytes` usable, with
 // undefined content in the new part, also while work is running. False means no room.
@@ -110,6 +126,9 @@ void device_drain(Device *device);
 // For set-up and saving: these wait for all streams, then copy to or from any host memory.
 void device_upload(Device *device, void *to, const void *from, size_t bytes);
 void device_download(Device *device, void *to, const void *from, size_t bytes);
+
+// Opens a named range for a profiler; NULL closes it.
+void device_range(Device *device, const char *name);
 
 // The work of an urgent stream goes first where streams compete.
 Stream *stream_create(Device *device, bool urgent);

@@ -1,6 +1,8 @@
 // Files and directories. A function without a result ends the job, naming the path, if it fails.
 #pragma once
 
+#include "runtime/text.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -30,3 +32,23 @@ void file_sync(const char *path);           // a file's content or a directory's
 void file_make_directory(const char *path); // with its parents; it may exist
 void file_remove(const char *path);         // a file or a tree, if it is there; never fails
 int64_t file_free_bytes(const char *directory);
+
+int64_t file_size(const char *path);       // -1 if it is not there
+char *file_directory_of(const char *path); // to be freed
+const char *file_name_of(const char *path);
+
+// The paths of a directory's entries that are not hidden, with numbers in natural order.
+Names file_list(const char *directory);
+
+// Opens a file that the user named, for reading. Anything else is bad input.
+int file_open_input(const char *path);
+
+// A file that the program installs, such as "configs" or "helpers/x.py", found from the program's
+// own place. To be freed.
+char *file_installed(const char *name);
+
+// Creates or empties a file. Messages call it `name`.
+int file_create(const char *path, const char *name);
+
+// A file in `directory` that vanishes when it is closed or the process ends.
+int file_create_unnamed(const char *directory);

@@ -24,6 +24,9 @@ void world_all_reduce(void *data, size_t count, Type type, Reduction reduction);
 int64_t world_sum(int64_t value);
 int64_t world_max(int64_t value);
 
+// Replaces *text, a string to be freed or NULL, with a copy of the root's.
+void world_broadcast_text(char **text, int root);
+
 // `all` gets `bytes` from each rank, in rank order.
 void world_all_gather(const void *mine, void *all, size_t bytes);
 
@@ -40,6 +43,9 @@ void world_all_to_all_v(const void *send, const int64_t *send_counts, void *rece
 // The largest single message. Larger transfers are cut into pieces. The environment variable
 // DLRM_MESSAGE_BYTES lowers it.
 size_t world_message_limit(void);
+
+// NULL, or advice for a user whose launcher has confined the ranks to a few of the host's cores.
+const char *world_binding_advice(void);
 
 // The MPI library's name and version.
 const char *world_library(void);

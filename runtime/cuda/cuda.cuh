@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
 #include <cuda_runtime.h>
 
 extern "C" {
@@ -40,6 +42,34 @@ static inline void cuda_launch(Stream *stream, void (*kernel)(Parameters...), di
     kernel<<<blocks, threads, shared_bytes, cuda_stream(stream)>>>(arguments...);
     CUDA_CHECK(cudaGetLastError());
 }
+
+// The items of a grid-stride loop that fall to this thread.
+#define GRID_LOOP(i, count)                                                             \
+    for (int64_t i = int64_t{blockIdx.x} * blockDim.x + threadIdx.x, i##_end = (count); \
+         i < i##_end; i += int64_t{gridDim.x} * blockDim.x)
+
+template <auto item, typename Args> static __global__ void each_item(Args args, int64_t count) {
+    GRID_LOOP(i, count) {
+        item(&args, i);
+    }
+}
+
+// Calls item(args, i) for every i below `count`.
+template <auto item, typename Args>
+static inline void cuda_each(Stream *stream, const Args *args, int64_t count) {
+    if (count > 0) {
+        cuda_launch(stream, each_item<item, Args>, cuda_blocks(stream, count, 256, 32), 256, 0,
+                    *args, count);
+    }
+}
+
+// A function of the driver. Finding it at run time lets the program start without a driver.
+void *cuda_driver_symbol(const char *name);
+#define CUDA_DRIVER(name)                                                                    \
+    ([] {                                                                                    \
+        static auto function = reinterpret_cast<decltype(&name)>(cuda_driver_symbol(#name)); \
+        return function;                                                                     \
+    }())
 
 // The sum over a whole warp, in a fixed order, in every lane.
 template <typename T> static __device__ __forceinline__ T warp_sum(T value) {

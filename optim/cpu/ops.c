@@ -1,0 +1,52 @@
+#include "optim/kernels.h"
+#include "runtime/cpu/vector.h"
+
+enum { BLOCK = 8192 };
+
+static void begin_step(Stream *stream, const BeginStepArgs *args) {
+    (void)stream;
+    begin_step_item(args, 0);
+}
+
+VECTORISED static void update_block(DenseUpdateArgs args, int64_t first, int64_t end) {
+#define UPDATE(rule)                                 \
+    for (int64_t at = first; at < end; at += 8) {    \
+        dense_update_octet(rule, &args, (size_t)at); \
+    }
+    RULE_DISPATCH(args.optimizer.rule, UPDATE)
+#undef UPDATE
+}
+
+static void dense_update(Stream *stream, const DenseUpdateArgs *args) {
+    (void)stream;
+#pragma omp parallel for if (args->count > 4L * BLOCK)
+    for (int64_t first = 0; first < args->count; first += BLOCK) {
+        update_block(*args, first, MIN(first + BLOCK, args->count));
+    }
+}
+
+static void squared_norm(Stream *stream, const SquaredNormArgs *args) {
+    (void)stream;
+    enum { PARTS = 64 };
+    double parts[PARTS];
+#pragma omp parallel for
+    for (int part = 0; part < PARTS; part++) {
+        double sum = 0;
+        int64_t end = share_begin(args->count, part + 1, PARTS);
+        for (int64_t i = share_begin(args->count, part, PARTS); i < end; i++) {
+            sum += (double)args->values[i] * args->values[i];
+        }
+        parts[part] = sum;
+    }
+    *args->sum = args->add ? *args->sum : 0;
+    for (int part = 0; part < PARTS; part++) {
+        *args->sum += parts[part];
+    }
+}
+
+static void clip(Stream *stream, const ClipArgs *args) {
+    (void)stream;
+    clip_item(args, 0);
+}
+
+const OptimOps optim_cpu_ops = {OPTIM_OPS(OP_ENTRY)};

@@ -1,0 +1,88 @@
+// The bodies of the optimizer's ops, for every device.
+#pragma once
+
+#include "optim/ops.h"
+#include "runtime/octet.h"
+
+// Calls CALL(rule) with the rule as a constant.
+#define RULE_DISPATCH(rule, CALL)   \
+    switch (rule) {                 \
+    case RULE_SGD:                  \
+        CALL(RULE_SGD);             \
+        break;                      \
+    case RULE_MOMENTUM:             \
+        CALL(RULE_MOMENTUM);        \
+        break;                      \
+    case RULE_ADAGRAD:              \
+        CALL(RULE_ADAGRAD);         \
+        break;                      \
+    case RULE_ROWWISE_ADAGRAD:      \
+        CALL(RULE_ROWWISE_ADAGRAD); \
+        break;                      \
+    case RULE_ADAM:                 \
+        CALL(RULE_ADAM);            \
+        break;                      \
+    case RULE_FTRL:                 \
+        CALL(RULE_FTRL);            \
+        break;                      \
+    }
+
+PORTABLE bool octet_is_finite(Octet o) {
+    float zero = 0;
+    for (int i = 0; i < 8; i++) {
+        zero += o.v[i] * 0.0F;
+    }
+    return zero == 0;
+}
+
+// Updates eight weights from their finished gradients, and their state at state0 and state1.
+PORTABLE Octet rule_apply_octet(Rule rule, const Optimizer *optimizer, Rate rate, Octet w, Octet g,
+                                float *state0, float *state1) {
+    int kept = rule_state_count(rule);
+    Octet s0 = kept > 0 ? octet_load(state0, TYPE_F32, 0) : octet_zero();
+    Octet s1 = kept > 1 ? octet_load(state1, TYPE_F32, 0) : octet_zero();
+    EACH_OF_8(i) {
+        w.v[i] = rule_apply(rule, optimizer, rate, w.v[i], g.v[i], &s0.v[i], &s1.v[i]);
+    }
+    if (kept > 0) {
+        octet_store(state0, TYPE_F32, 0, s0);
+    }
+    if (kept > 1) {
+        octet_store(state1, TYPE_F32, 0, s1);
+    }
+    return w;
+}
+
+PORTABLE void dense_update_octet(Rule rule, const DenseUpdateArgs *args, size_t at) {
+    Octet w = octet_load(args->weights, TYPE_F32, at), g = octet_load(args->gradient, TYPE_F32, at);
+    float scale = args->step->gradient_scale;
+    EACH_OF_8(i) {
+        g.v[i] = rule_gradient(&args->optimizer, scale, w.v[i], g.v[i]);
+    }
+    int kept = rule_state_count(rule);
+    w = rule_apply_octet(rule, &args->optimizer, args->step->dense, w, g,
+                         kept > 0 ? args->state[0] + at : NULL,
+                         kept > 1 ? args->state[1] + at : NULL);
+    octet_store(args->weights, TYPE_F32, at, w);
+    if (args->weights_bf16) {
+        octet_store(args->weights_bf16, TYPE_BF16, at, w);
+    }
+    if (!octet_is_finite(w)) {
+        args->step->bad_weight = 1;
+    }
+}
+
+PORTABLE void begin_step_item(const BeginStepArgs *args, int64_t unused) {
+    (void)unused;
+    if (args->previous) {
+        *args->previous = *args->step;
+    }
+    *args->step = args->next;
+}
+
+PORTABLE void clip_item(const ClipArgs *args, int64_t unused) {
+    (void)unused;
+    const double *norms = args->step->squared_norms;
+    double scale = args->max_norm / (sqrt(norms[NORM_DENSE] + norms[NORM_EMBEDDING]) + 1e-6);
+    args->step->gradient_scale = scale >= 1.0 ? 1.0F : (float)scale;
+}

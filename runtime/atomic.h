@@ -1,0 +1,34 @@
+// Integer atomics for code that both compilers take. Each returns the value from before.
+#pragma once
+
+#include "runtime/numeric.h"
+
+// NOLINTBEGIN(readability-non-const-parameter): the builtins write through the pointers
+
+PORTABLE int32_t atomic_add32(int32_t *place, int32_t value) {
+#ifdef __CUDA_ARCH__
+    return atomicAdd(place, value);
+#else
+    return __atomic_fetch_add(place, value, __ATOMIC_RELAXED);
+#endif
+}
+
+PORTABLE int64_t atomic_add64(int64_t *place, int64_t value) {
+#ifdef __CUDA_ARCH__
+    return (int64_t)atomicAdd((unsigned long long *)place, (unsigned long long)value);
+#else
+    return __atomic_fetch_add(place, value, __ATOMIC_RELAXED);
+#endif
+}
+
+// Stores `value` if the place holds `expected`.
+PORTABLE int32_t atomic_swap_if(int32_t *place, int32_t expected, int32_t value) {
+#ifdef __CUDA_ARCH__
+    return atomicCAS(place, expected, value);
+#else
+    __atomic_compare_exchange_n(place, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+    return expected;
+#endif
+}
+
+// NOLINTEND(readability-non-const-parameter)

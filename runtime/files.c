@@ -1,0 +1,232 @@
+#include "runtime/files.h"
+
+#include "runtime/fail.h"
+#include "runtime/memory.h"
+#include "runtime/sentinel.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+bool file_exists(const char *path) {
+    return file_size(path) >= 0;
+}
+
+bool file_is_directory(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+int64_t file_size(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_size : -1;
+}
+
+char *file_directory_of(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? text_format("%.*s", (int)(slash - path) + (slash == path), path)
+                 : text_copy(".");
+}
+
+const char *file_name_of(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+Names file_list(const char *directory) {
+    struct dirent **entries;
+    int count = scandir(directory, &entries, NULL, versionsort);
+    if (count < 0) {
+        fail(EXIT_INPUT, "%s: %s", directory, strerror(errno));
+    }
+    Names paths = {0};
+    for (int i = 0; i < count; i++) {
+        if (entries[i]->d_name[0] != '.') {
+            char *path = text_format("%s%s%s", directory, text_ends_with(directory, "/") ? "" : "/",
+                                     entries[i]->d_name);
+            names_add(&paths, path);
+            free(path);
+        }
+        free(entries[i]);
+    }
+    free(entries);
+    return paths;
+}
+
+int file_open_input(const char *path) {
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0 || file_is_directory(path)) {
+        fail(EXIT_INPUT, "%s: %s", path, strerror(descriptor < 0 ? errno : EISDIR));
+    }
+    return descriptor;
+}
+
+char *file_read(const char *path, size_t limit, size_t *length) {
+    int descriptor = file_open_input(path);
+    Text text = {0};
+    char block[1 << 16];
+    ssize_t count;
+    do {
+        count = read(descriptor, block, sizeof block);
+        if (count < 0 && errno != EINTR) {
+            fail(EXIT_ERROR, "%s: cannot read: %s", path, strerror(errno));
+        }
+        text_add_bytes(&text, block, count > 0 ? (size_t)count : 0);
+    } while (count != 0 && text.length <= limit);
+    close(descriptor);
+    if (text.length > limit) {
+        text_free(&text);
+        fail(EXIT_INPUT, "%s: the file is larger than the limit of %s", path,
+             text_bytes((double)limit).chars);
+    }
+    if (length) {
+        *length = text.length;
+    }
+    return text.chars;
+}
+
+void file_read_at(int descriptor, const char *path, void *buffer, size_t bytes, int64_t offset) {
+    for (size_t done = 0; done < bytes;) {
+        ssize_t count =
+            pread(descriptor, (char *)buffer + done, bytes - done, offset + (off_t)done);
+        if (count == 0) {
+            fail(EXIT_INPUT, "%s: the file ends early; it is cut short or damaged", path);
+        }
+        if (count < 0 && errno != EINTR) {
+            fail(EXIT_ERROR, "%s: cannot read: %s", path, strerror(errno));
+        }
+        done += count > 0 ? (size_t)count : 0;
+    }
+}
+
+void file_write_at(int descriptor, const char *path, const void *buffer, size_t bytes,
+                   int64_t offset) {
+    for (size_t done = 0; done < bytes;) {
+        ssize_t count =
+            pwrite(descriptor, (const char *)buffer + done, bytes - done, offset + (off_t)done);
+        if (count < 0 && errno != EINTR) {
+            fail(EXIT_ERROR, "%s: cannot write: %s", path, strerror(errno));
+        }
+        done += count > 0 ? (size_t)count : 0;
+    }
+}
+
+char *file_begin(const char *path) {
+    char *directory = file_directory_of(path);
+    file_make_directory(directory);
+    if (access(directory, W_OK) != 0) {
+        fail(EXIT_ERROR, "%s: cannot write: %s", path, strerror(errno));
+    }
+    char *partial = text_format("%s/.%s.partial-%d", directory, file_name_of(path), (int)getpid());
+    free(directory);
+    file_remove(partial);
+    fail_removes(partial);
+    return partial;
+}
+
+void file_commit(char *partial, const char *path) {
+    file_sync(partial);
+    if (rename(partial, path) != 0) {
+        fail(EXIT_ERROR, "%s: cannot write: %s", path, strerror(errno));
+    }
+    fail_keep(partial);
+    free(partial);
+    char *directory = file_directory_of(path);
+    file_sync(directory);
+    free(directory);
+}
+
+void file_write(const char *path, const void *bytes, size_t count) {
+    char *partial = file_begin(path);
+    int descriptor = file_create(partial, path);
+    file_write_at(descriptor, path, bytes, count, 0);
+    close(descriptor);
+    file_commit(partial, path);
+}
+
+int file_create(const char *path, const char *name) {
+    int descriptor = open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (descriptor < 0) {
+        fail(EXIT_ERROR, "%s: cannot write: %s", name, strerror(errno));
+    }
+    return descriptor;
+}
+
+int file_create_unnamed(const char *directory) {
+    file_make_directory(directory);
+    char *path = text_format("%s/.scratch-XXXXXX", directory);
+    int descriptor = mkostemp(path, O_CLOEXEC);
+    if (descriptor < 0) {
+        fail(EXIT_ERROR, "%s: cannot write: %s", directory, strerror(errno));
+    }
+    unlink(path);
+    free(path);
+    return descriptor;
+}
+
+void file_sync(const char *path) {
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0 || (fsync(descriptor) != 0 && errno != EINVAL)) {
+        fail(EXIT_ERROR, "%s: cannot write: %s", path, strerror(errno));
+    }
+    close(descriptor);
+    sentinel_tick();
+}
+
+void file_make_directory(const char *path) {
+    char *prefix = text_format("%s/", path);
+    for (char *slash = prefix; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        if (mkdir(prefix, 0777) != 0) {
+            int cause = errno;
+            if (!file_is_directory(prefix)) {
+                bool in_the_way = cause == EEXIST || cause == ENOTDIR;
+                fail(in_the_way ? EXIT_INPUT : EXIT_ERROR, "%s: cannot make this directory: %s",
+                     prefix, in_the_way ? "a file is in the way" : strerror(cause));
+            }
+        }
+        *slash = '/';
+    }
+    free(prefix);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
+    (void)status, (void)kind, (void)walk;
+    remove(path);
+    return 0;
+}
+
+void file_remove(const char *path) {
+    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+}
+
+int64_t file_free_bytes(const char *directory) {
+    struct statvfs status;
+    if (statvfs(directory, &status) != 0 || status.f_blocks == 0) {
+        return INT64_MAX;
+    }
+    return (int64_t)status.f_bavail * (int64_t)status.f_frsize;
+}
+
+// A build directory has share/ beside the program, and an installation has it beside bin/.
+char *file_installed(const char *name) {
+    char *program = realpath("/proc/self/exe", NULL);
+    char *directory = file_directory_of(program ? program : "");
+    char *path = text_format("%s/share/dlrm/%s", directory, name);
+    if (!file_exists(path)) {
+        free(path);
+        char *prefix = file_directory_of(directory);
+        path = text_format("%s/share/dlrm/%s", prefix, name);
+        free(prefix);
+    }
+    free(directory);
+    free(program);
+    return path;
+}

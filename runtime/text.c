@@ -1,0 +1,263 @@
+#include "runtime/text.h"
+
+#include "runtime/memory.h"
+#include "runtime/numeric.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static void make_room(Text *text, size_t more) {
+    if (text->length + more + 1 > text->capacity) {
+        text->capacity = MAX(64, 2 * (text->length + more + 1));
+        text->chars = memory_resize(text->chars, text->capacity, 1);
+    }
+}
+
+__attribute__((format(printf, 2, 0))) static void add_formatted(Text *text, const char *format,
+                                                                va_list arguments) {
+    va_list again;
+    va_copy(again, arguments);
+    size_t length = (size_t)vsnprintf(NULL, 0, format, again);
+    va_end(again);
+    make_room(text, length);
+    vsnprintf(text->chars + text->length, length + 1, format, arguments);
+    text->length += length;
+}
+
+char *text_format(const char *format, ...) {
+    Text text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    add_formatted(&text, format, arguments);
+    va_end(arguments);
+    return text.chars;
+}
+
+char *text_copy(const char *string) {
+    return string ? memory_copy(string, strlen(string) + 1) : NULL;
+}
+
+bool text_starts_with(const char *string, const char *prefix) {
+    return strncmp(string, prefix, strlen(prefix)) == 0;
+}
+
+bool text_ends_with(const char *string, const char *suffix) {
+    size_t length = strlen(string), tail = strlen(suffix);
+    return length >= tail && strcmp(string + length - tail, suffix) == 0;
+}
+
+int text_character_bytes(const char *string) {
+    const unsigned char *s = (const unsigned char *)string;
+    if (s[0] < 0x80) {
+        return 1;
+    }
+    int bytes = s[0] < 0xc2 ? 0 : s[0] < 0xe0 ? 2 : s[0] < 0xf0 ? 3 : s[0] < 0xf5 ? 4 : 0;
+    for (int i = 1; i < bytes; i++) {
+        if ((s[i] & 0xc0) != 0x80) {
+            return 0;
+        }
+    }
+    bool out_of_range = (s[0] == 0xe0 && s[1] < 0xa0) || (s[0] == 0xed && s[1] > 0x9f) ||
+                        (s[0] == 0xf0 && s[1] < 0x90) || (s[0] == 0xf4 && s[1] > 0x8f);
+    return out_of_range ? 0 : bytes;
+}
+
+void text_add(Text *text, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    add_formatted(text, format, arguments);
+    va_end(arguments);
+}
+
+void text_add_bytes(Text *text, const void *bytes, size_t count) {
+    make_room(text, count);
+    if (count) {
+        memcpy(text->chars + text->length, bytes, count);
+    }
+    text->length += count;
+    text->chars[text->length] = '\0';
+}
+
+// A byte that is not UTF-8 is taken as Latin-1.
+void text_add_json_string(Text *text, const char *string) {
+    text_add(text, "\"");
+    while (*string) {
+        unsigned char first = (unsigned char)*string;
+        int bytes = text_character_bytes(string);
+        if (first == '"' || first == '\\') {
+            text_add(text, "\\%c", first);
+        } else if (first < 0x20 || first == 0x7f || bytes == 0) {
+            text_add(text, "\\u%04x", first);
+        } else if (first == 0xc2 && (unsigned char)string[1] < 0xa0) {
+            text_add(text, "\\u%04x", (unsigned char)string[1]);
+        } else {
+            text_add_bytes(text, string, (size_t)bytes);
+        }
+        string += MAX(bytes, 1);
+    }
+    text_add(text, "\"");
+}
+
+void text_add_shortest(Text *text, double value) {
+    char digits[32];
+    if (value == floor(value) && fabs(value) < 1e15) {
+        text_add(text, "%.0f", value);
+        return;
+    }
+    for (int precision = 1; precision <= 17; precision++) {
+        snprintf(digits, sizeof digits, "%.*g", precision, value);
+        if (strtod(digits, NULL) == value) {
+            break;
+        }
+    }
+    text_add(text, "%s", digits);
+}
+
+void text_add_json_number(Text *text, double value) {
+    if (isfinite(value)) {
+        text_add_shortest(text, value);
+    } else {
+        text_add(text, "null");
+    }
+}
+
+void text_add_csv_cell(Text *text, const char *string) {
+    char *end;
+    strtod(string, &end);
+    bool formula = *string && strchr("=+-@\t\r", *string) && (*end || end == string);
+    bool quoted = formula || strpbrk(string, ",;\"\t\r\n");
+    text_add(text, "%s%s", quoted ? "\"" : "", formula ? "'" : "");
+    for (; *string; string++) {
+        text_add_bytes(text, *string == '"' ? "\"\"" : string, *string == '"' ? 2 : 1);
+    }
+    text_add(text, "%s", quoted ? "\"" : "");
+}
+
+void text_free(Text *text) {
+    free(text->chars);
+    *text = (Text){0};
+}
+
+void names_add(Names *names, const char *name) {
+    if ((names->count & (names->count - 1)) == 0) { // 0 or a power of two: the array is full
+        names->items = memory_resize(names->items, 2 * (size_t)names->count + 1, sizeof(char *));
+    }
+    names->items[names->count++] = text_copy(name);
+}
+
+int names_find(const Names *names, const char *name) {
+    for (int i = 0; i < names->count; i++) {
+        if (strcmp(names->items[i], name) == 0) {
+            return i;
+        }
+    }
+    return -1;
+}
+
+void names_remove(Names *names, const char *name) {
+    int at = names_find(names, name);
+    if (at >= 0) {
+        free(names->items[at]);
+        names->count--;
+        memmove(names->items + at, names->items + at + 1,
+                (size_t)(names->count - at) * sizeof(char *));
+    }
+}
+
+bool names_equal(const Names *a, const Names *b) {
+    bool equal = a->count == b->count;
+    for (int i = 0; equal && i < a->count; i++) {
+        equal = strcmp(a->items[i], b->items[i]) == 0;
+    }
+    return equal;
+}
+
+char *names_join(const Names *names, const char *separator) {
+    Text text = {0};
+    text_add_bytes(&text, "", 0);
+    for (int i = 0; i < names->count; i++) {
+        text_add(&text, "%s%s", i ? separator : "", names->items[i]);
+    }
+    return text.chars;
+}
+
+Names names_copy(const Names *names) {
+    Names copy = {0};
+    for (int i = 0; i < names->count; i++) {
+        names_add(&copy, names->items[i]);
+    }
+    return copy;
+}
+
+void names_free(Names *names) {
+    for (int i = 0; i < names->count; i++) {
+        free(names->items[i]);
+    }
+    free(names->items);
+    *names = (Names){0};
+}
+
+// Levenshtein's distance between the first characters of two names, whatever their case.
+static int edit_distance(const char *a, const char *b) {
+    enum { COMPARED = 96 };
+    int row[COMPARED + 1], length = (int)strnlen(b, COMPARED);
+    for (int j = 0; j <= length; j++) {
+        row[j] = j;
+    }
+    for (int i = 0; i < COMPARED && a[i]; i++) {
+        int diagonal = row[0]++;
+        for (int j = 1; j <= length; j++) {
+            int replaced =
+                diagonal + (tolower((unsigned char)a[i]) != tolower((unsigned char)b[j - 1]));
+            diagonal = row[j];
+            row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+const char *names_nearest(const Names *candidates, const char *name) {
+    const char *nearest = NULL;
+    int least = 0;
+    for (int i = 0; i < candidates->count; i++) {
+        int distance = edit_distance(name, candidates->items[i]);
+        if (!nearest || distance < least) {
+            nearest = candidates->items[i];
+            least = distance;
+        }
+    }
+    return nearest;
+}
+
+static Brief scaled(double value, double base, const char *const units[6]) {
+    Brief brief;
+    int unit = 0;
+    for (; fabs(value) >= base && unit < 5; unit++) {
+        value /= base;
+    }
+    snprintf(brief.chars, sizeof brief.chars, "%.*f%s", unit > 0, value, units[unit]);
+    return brief;
+}
+
+Brief text_bytes(double bytes) {
+    return scaled(bytes, 1024, (const char *[]){" B", " KiB", " MiB", " GiB", " TiB", " PiB"});
+}
+
+Brief text_count(double count) {
+    return scaled(count, 1000, (const char *[]){"", " k", " M", " G", " T", " P"});
+}
+
+Brief text_duration(double seconds) {
+    Brief brief;
+    int whole = (int)fmin(fmax(seconds, 0) + 0.5, 2e9);
+    if (whole < 60) {
+        snprintf(brief.chars, sizeof brief.chars, "%.*fs", seconds < 10, fmax(seconds, 0));
+    } else if (whole < 3600) {
+        snprintf(brief.chars, sizeof brief.chars, "%dm%02ds", whole / 60, whole % 60);
+    } else {
+        snprintf(brief.chars, sizeof brief.chars, "%dh%02dm", whole / 3600, whole / 60 % 60);
+    }
+    return brief;
+}

@@ -1,0 +1,273 @@
+#include "runtime/world.h"
+
+#include "runtime/cores.h"
+#include "runtime/fail.h"
+#include "runtime/memory.h"
+#include "runtime/sentinel.h"
+#include "runtime/text.h"
+
+#include <mpi.h>
+#include <omp.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static struct {
+    bool launched, cores_idle;
+    int rank, size, host_rank, host_size;
+    MPI_Request *requests;
+    size_t request_capacity;
+} world = {.size = 1, .host_size = 1};
+
+// The first of these variables that holds a number, or -1.
+static long launcher_value(const char *const names[4]) {
+    for (int i = 0; i < 4; i++) {
+        const char *value = names[i] ? getenv(names[i]) : NULL;
+        if (value) {
+            return strtol(value, NULL, 10);
+        }
+    }
+    return -1;
+}
+
+// Under another MPI's launcher every process believes that it is alone.
+static void check_launcher(long promised_size, long promised_rank) {
+    if (promised_size > 1 && world.size == 1) {
+        if (promised_rank > 0) {
+            sleep(2); // rank 0 reports it
+            _exit(EXIT_INPUT);
+        }
+        fail(EXIT_INPUT,
+             "the launcher started %ld processes, but each is alone: it belongs to another MPI "
+             "than this program, which uses %s. Use that MPI's mpirun, or srun --mpi=pmix",
+             promised_size, world_library());
+    }
+}
+
+static void choose_threads(MPI_Comm host) {
+    cpu_set_t mine = cores_allowed(), *all = NEW(cpu_set_t, world.host_size);
+    all[0] = mine;
+    if (world.launched) {
+        MPI_Allgather(&mine, sizeof mine, MPI_BYTE, all, sizeof mine, MPI_BYTE, host);
+        world.cores_idle = cores_left_idle(all, world.host_size);
+    }
+    if (!getenv("OMP_NUM_THREADS")) {
+        omp_set_num_threads(cores_share(all, world.host_size, world.host_rank));
+    }
+    free(all);
+}
+
+void world_start(void) {
+    signal(SIGXFSZ, SIG_IGN); // a file-size limit is then an error of the write
+    long size = launcher_value(
+        (const char *[]){"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS", NULL});
+    long rank = launcher_value((const char *[]){"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK",
+                                                size > 1 ? "SLURM_PROCID" : NULL});
+    MPI_Comm host = MPI_COMM_NULL;
+    if (rank >= 0) {
+        setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0); // readers share the cores
+        setenv("OMPI_MCA_orte_execute_quiet", "1", 0);  // a failure has our message alone
+        int threading;
+        MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &threading);
+        MPI_Comm_rank(MPI_COMM_WORLD, &world.rank);
+        MPI_Comm_size(MPI_COMM_WORLD, &world.size);
+        check_launcher(size, rank);
+        if (threading < MPI_THREAD_MULTIPLE) {
+            fail(EXIT_ERROR, "%s was built without MPI_THREAD_MULTIPLE", world_library());
+        }
+        world.launched = true;
+        MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+        MPI_Comm_rank(host, &world.host_rank);
+        MPI_Comm_size(host, &world.host_size);
+    }
+    choose_threads(host);
+    if (world.launched) {
+        MPI_Comm_free(&host);
+    }
+    sentinel_start(world.size > 1);
+}
+
+void world_finish(void) {
+    world_barrier();
+    sentinel_stop();
+    if (world.launched) {
+        MPI_Finalize();
+    }
+    free(world.requests);
+}
+
+int world_rank(void) {
+    return world.rank;
+}
+
+int world_size(void) {
+    return world.size;
+}
+
+int world_host_rank(void) {
+    return world.host_rank;
+}
+
+int world_host_size(void) {
+    return world.host_size;
+}
+
+const char *world_binding_advice(void) {
+    return world.cores_idle ? "the launcher has bound the ranks to a few of this host's cores, "
+                              "threads and all; add --bind-to none to mpirun to use the rest"
+                            : NULL;
+}
+
+size_t world_message_limit(void) {
+    static size_t limit;
+    if (!limit) {
+        const char *lowered = getenv("DLRM_MESSAGE_BYTES");
+        long long bytes = lowered ? strtoll(lowered, NULL, 10) : 0;
+        limit = bytes >= 8 && bytes < 1 << 30 ? (size_t)bytes / 8 * 8 : 1 << 30;
+    }
+    return limit;
+}
+
+// The size of the message that starts `done` bytes into a transfer.
+static int piece(size_t bytes, size_t done) {
+    return (int)MIN(bytes - done, world_message_limit());
+}
+
+void world_barrier(void) {
+    if (world.size > 1) {
+        sentinel_wait_begin("a barrier", true);
+        MPI_Barrier(MPI_COMM_WORLD);
+        sentinel_wait_end();
+    }
+}
+
+void world_broadcast(void *data, size_t bytes, int root) {
+    for (size_t done = 0; world.size > 1 && done < bytes; done += world_message_limit()) {
+        sentinel_wait_begin("a broadcast", true);
+        MPI_Bcast((char *)data + done, piece(bytes, done), MPI_BYTE, root, MPI_COMM_WORLD);
+        sentinel_wait_end();
+    }
+}
+
+void world_broadcast_text(char **text, int root) {
+    size_t bytes = *text ? strlen(*text) + 1 : 0;
+    world_broadcast(&bytes, sizeof bytes, root);
+    if (world.rank != root) {
+        free(*text);
+        *text = bytes ? NEW(char, bytes) : NULL;
+    }
+    world_broadcast(*text, bytes, root);
+}
+
+void world_all_reduce(void *data, size_t count, Type type, Reduction reduction) {
+    MPI_Datatype integer = reduction == REDUCE_SUM ? MPI_UINT64_T : MPI_INT64_T;
+    MPI_Datatype kind = type == TYPE_F32 ? MPI_FLOAT : type == TYPE_F64 ? MPI_DOUBLE : integer;
+    MPI_Op op = reduction == REDUCE_SUM ? MPI_SUM : reduction == REDUCE_MAX ? MPI_MAX : MPI_MIN;
+    size_t bytes = count * type_size(type);
+    for (size_t done = 0; world.size > 1 && done < bytes; done += world_message_limit()) {
+        sentinel_wait_begin("an all-reduce", true);
+        MPI_Allreduce(MPI_IN_PLACE, (char *)data + done, piece(bytes, done) / (int)type_size(type),
+                      kind, op, MPI_COMM_WORLD);
+        sentinel_wait_end();
+    }
+}
+
+int64_t world_sum(int64_t value) {
+    world_all_reduce(&value, 1, TYPE_I64, REDUCE_SUM);
+    return value;
+}
+
+int64_t world_max(int64_t value) {
+    world_all_reduce(&value, 1, TYPE_I64, REDUCE_MAX);
+    return value;
+}
+
+// Posts the sends or receives of one transfer, and returns the new number of requests.
+static size_t post(size_t posted, bool sending, char *data, size_t bytes, int peer) {
+    for (size_t done = 0; done < bytes; done += world_message_limit()) {
+        if (posted == world.request_capacity) {
+            world.request_capacity = 2 * posted + 16;
+            world.requests =
+                memory_resize(world.requests, world.request_capacity, sizeof(MPI_Request));
+        }
+        MPI_Request *request = &world.requests[posted++];
+        if (sending) {
+            MPI_Isend(data + done, piece(bytes, done), MPI_BYTE, peer, 0, MPI_COMM_WORLD, request);
+        } else {
+            MPI_Irecv(data + done, piece(bytes, done), MPI_BYTE, peer, 0, MPI_COMM_WORLD, request);
+        }
+    }
+    return posted;
+}
+
+// With NULL `send_counts`, every rank gets the same `common` items.
+static void exchange(const char *send, const int64_t *send_counts, size_t common, char *receive,
+                     const int64_t *receive_counts, size_t item_bytes) {
+    size_t posted = 0, sent = 0, received = 0;
+    for (int peer = 0; peer < world.size; peer++) {
+        size_t out = (send_counts ? (size_t)send_counts[peer] : common) * item_bytes;
+        size_t in = (size_t)receive_counts[peer] * item_bytes;
+        if (in && peer == world.rank) {
+            memcpy(receive + received, send + sent, in);
+        } else if (peer != world.rank) {
+            posted = in ? post(posted, false, receive + received, in, peer) : posted;
+            posted = out ? post(posted, true, (char *)send + sent, out, peer) : posted;
+        }
+        sent += send_counts ? out : 0;
+        received += in;
+    }
+    sentinel_wait_begin("an all-to-all", true);
+    for (size_t i = 0; i < posted; i++) {
+        MPI_Wait(&world.requests[i], MPI_STATUS_IGNORE); // NOLINT(*MPI-Checker): posted above
+    }
+    sentinel_wait_end();
+}
+
+void world_all_to_all_v(const void *send, const int64_t *send_counts, void *receive,
+                        const int64_t *receive_counts, size_t item_bytes) {
+    exchange(send, send_counts, 0, receive, receive_counts, item_bytes);
+}
+
+void world_all_to_all(const void *send, void *receive, size_t bytes) {
+    REQUIRE(bytes <= INT32_MAX);
+    if (world.size == 1) {
+        memcpy(receive, send, bytes);
+        return;
+    }
+    sentinel_wait_begin("an all-to-all", true);
+    MPI_Alltoall(send, (int)bytes, MPI_BYTE, receive, (int)bytes, MPI_BYTE, MPI_COMM_WORLD);
+    sentinel_wait_end();
+}
+
+void world_all_gather(const void *mine, void *all, size_t bytes) {
+    REQUIRE(bytes <= INT32_MAX);
+    if (world.size == 1) {
+        memcpy(all, mine, bytes);
+        return;
+    }
+    sentinel_wait_begin("an all-gather", true);
+    MPI_Allgather(mine, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE, MPI_COMM_WORLD);
+    sentinel_wait_end();
+}
+
+void *world_all_gather_v(const void *mine, size_t bytes, int64_t *sizes) {
+    int64_t own = (int64_t)bytes, total = 0;
+    world_all_gather(&own, sizes, sizeof own);
+    for (int rank = 0; rank < world.size; rank++) {
+        total += sizes[rank];
+    }
+    char *all = NEW(char, total);
+    exchange(mine, NULL, bytes, all, sizes, 1);
+    return all;
+}
+
+const char *world_library(void) {
+    static char name[MPI_MAX_LIBRARY_VERSION_STRING];
+    int length;
+    MPI_Get_library_version(name, &length);
+    name[strcspn(name, ",\n")] = '\0';
+    for (char *tab = name; (tab = strchr(tab, '\t'));) {
+        *tab = ' ';
+    }
+    return name;
+}
