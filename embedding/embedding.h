@@ -19,6 +19,10 @@
 typedef struct Embedding Embedding;
 typedef struct EmbeddingOps EmbeddingOps;
 
+extern const EmbeddingOps embedding_cpu_ops, embedding_cuda_ops;
+
+enum { EMBEDDING_MAX_PARTS = 16, EMBEDDING_MAX_DIM = 4096 };
+
 typedef enum Initializer {
     INIT_UNIFORM,          // within +-scale
     INIT_NORMAL,           // deviation `scale`
@@ -87,6 +91,9 @@ void embedding_destroy(Embedding *embedding);
 // Finds the batch's distinct keys and their owners.
 void embedding_plan(Embedding *embedding, Stream *stream, int slot, const Ids *ids,
                     EmbeddingMode mode);
+
+// The distinct keys of this rank's part of the batch. It waits for the slot's plan.
+int embedding_distinct_keys(Embedding *embedding, int slot);
 
 // Collective. Sends the keys to their owners, which find or create the rows and bring them into
 // the cache. It may wait for this slot's plan. If some rank's store has no room for the batch, it

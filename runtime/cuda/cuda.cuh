@@ -48,7 +48,8 @@ static inline void cuda_launch(Stream *stream, void (*kernel)(Parameters...), di
     for (int64_t i = int64_t{blockIdx.x} * blockDim.x + threadIdx.x, i##_end = (count); \
          i < i##_end; i += int64_t{gridDim.x} * blockDim.x)
 
-template <auto item, typename Args> static __global__ void each_item(Args args, int64_t count) {
+template <auto item, typename Args>
+static __global__ void each_item(const __grid_constant__ Args args, int64_t count) {
     GRID_LOOP(i, count) {
         item(&args, i);
     }

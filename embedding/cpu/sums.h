@@ -1,0 +1,37 @@
+// Sums of whole vectors in fp32.
+#pragma once
+
+#include "embedding/ops.h"
+#include "runtime/octet.h"
+
+// A thread's items are taken in blocks of this many.
+enum { BLOCK = 128 };
+
+PORTABLE void prefetch_bytes(const char *start, int bytes) {
+    for (int at = 0; at < bytes; at += 64) {
+        __builtin_prefetch(start + at);
+    }
+}
+
+PORTABLE void add_vector(float *restrict sum, const void *vector, Type type, float scale,
+                         int stride) {
+    if (type == TYPE_F32) {
+#pragma omp simd
+        for (int i = 0; i < stride; i++) {
+            sum[i] += scale * ((const float *)vector)[i];
+        }
+        return;
+    }
+    for (size_t i = 0; i < (size_t)stride; i += 8) {
+        octet_store(
+            sum, TYPE_F32, i,
+            octet_add_scaled(octet_load(sum, TYPE_F32, i), scale, octet_load(vector, type, i)));
+    }
+}
+
+PORTABLE void store_vector(void *to, Type type, const float *sum, float scale, int stride) {
+    for (size_t i = 0; i < (size_t)stride; i += 8) {
+        octet_store(to, type, i,
+                    octet_add_scaled(octet_zero(), scale, octet_load(sum, TYPE_F32, i)));
+    }
+}

@@ -1,0 +1,50 @@
+// Gathering and pooling on the GPU.
+#include "embedding/cuda/cuda.cuh"
+
+static __device__ void scale_item(const GatherArgs *args, int64_t item) {
+    int i = item / args->shape.parts;
+    if (i < *args->count) {
+        gather_scale(args, i, item % args->shape.parts);
+    }
+}
+
+static __global__ void gather_vectors(const __grid_constant__ GatherArgs args, Team team) {
+    TEAM_LOOP(team, i, *args.count) {
+        const char *from = gather_source(&args, i);
+        COLUMN_LOOP(team, column, args.shape.stride) {
+            gather_octet(&args, from, vector_at(args.to, i), column);
+        }
+    }
+}
+
+void embedding_cuda_gather(Stream *stream, const GatherArgs *args) {
+    if (args->to.type == TYPE_I8) {
+        cuda_each<scale_item>(stream, args, int64_t{args->most} * args->shape.parts);
+    }
+    launch_teams(stream, gather_vectors, args, args->most / 4, args->shape.stride);
+}
+
+template <Type type>
+static __global__ void pool_bags(const __grid_constant__ PoolArgs args, Team team) {
+    TEAM_LOOP(team, bag, args.rows * args.bags) {
+        const int32_t *index = args.index + args.offsets[bag];
+        int length = args.offsets[bag + 1] - args.offsets[bag];
+        COLUMN_LOOP(team, column, args.stride) {
+            Octet sum = sum_vectors < type,
+                  type == TYPE_F32
+                      ? 4
+                      : 8 > (
+                                args.from, column, length, [&](int k) { return index[k]; },
+                                [](int) { return 1.0F; });
+            octet_store(vector_at(args.to, bag), args.to.type, column,
+                        octet_add_scaled(octet_zero(), bag_scale(&args, bag), sum));
+        }
+    }
+}
+
+void embedding_cuda_pool(Stream *stream, const PoolArgs *args) {
+    auto kernel = args->from.type == TYPE_F32    ? pool_bags<TYPE_F32>
+                  : args->from.type == TYPE_BF16 ? pool_bags<TYPE_BF16>
+                                                 : pool_bags<TYPE_F16>;
+    launch_teams(stream, kernel, args, int64_t{args->rows} * args->bags, args->stride);
+}

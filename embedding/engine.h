@@ -1,0 +1,77 @@
+// The engine's state, for its own files.
+#pragma once
+
+#include "embedding/store/store.h"
+
+// A list of keys, its plan, and where its rows are. All arrays lie in `buffer`.
+typedef struct Keyed {
+    Buffer buffer;
+    int count;
+    Key *keys;
+    Plan plan;
+    int32_t *sources;           // [count]
+    int32_t *rows, *places;     // [distinct]
+    int32_t *place_of_position; // [count]
+} Keyed;
+
+typedef struct Slot {
+    Ids ids;
+    EmbeddingMode mode;
+    Keyed batch;    // this rank's ids
+    Keyed received; // while exchanging: the keys that the ranks ask this one for
+    int32_t *index; // Features.index, where there are bags
+    float *scales;
+    PlanCounts *all_rows;         // for L2's sweep: the rows that exist once this batch is routed
+    PlanCounts *counts;           // pinned: the batch's
+    int64_t *asked_of, *asked_by; // [ranks]: keys to and from each rank; the first is pinned
+    Event *planned;
+} Slot;
+
+// While exchanging, every rank has the rare rows, and their gradients are summed over the ranks.
+typedef struct RareSums {
+    Keyed tables; // a plan with one position for each
+    float *sums;  // [tables][stride], then whether each was touched
+} RareSums;
+
+struct Embedding {
+    Comm *comm;
+    Device *device;
+    const EmbeddingOps *ops;
+    EmbeddingSpec spec;
+    int columns, stride;
+    Table *tables;         // on the device
+    int32_t *column_table; // on the device
+    Store store;
+    Slot slots[PIPELINE_SLOTS];
+    Buffer work, vectors, partials;
+    Buffer wire_asked, wire_owned; // vectors of the exchange type: of this batch, and of `received`
+    Buffer wide;                   // fp32 gradients on either side of an int8 exchange
+    Buffer staging;                // pinned, for transfer.h
+    void *gradient;
+    int64_t *peer_counts, *unseen;
+    RareSums rare;
+    ExactSum *norm;
+};
+
+size_t keyed_bytes(int count);
+
+// Makes room for `count` keys.
+void keyed_fit(Embedding *embedding, Keyed *keyed, int count);
+
+// Bytes of one vector of a type.
+int engine_pitch(const Shape *shape, Type type);
+
+// The keys whose rows this rank holds.
+static inline Keyed *slot_owned(const Embedding *embedding, Slot *slot) {
+    return embedding->comm->exchanging ? &slot->received : &slot->batch;
+}
+
+// Features.vectors holds the bags' vectors, and from this number on the keys'.
+static inline int first_key_vector(const Embedding *embedding) {
+    return embedding->spec.max_rows * embedding->spec.bags;
+}
+
+Vectors engine_vectors(const Embedding *embedding, void *base, Type type);
+
+// The op `gather`, with the shape filled in.
+void engine_gather(Embedding *embedding, Stream *stream, GatherArgs args);

@@ -1,0 +1,84 @@
+// From rows to a batch's features. On one rank, singles are copied out once for each key and bags
+// pool straight from the rows. On several, the owners send each distinct row to who asked for it.
+#include "embedding/engine.h"
+
+Vectors engine_vectors(const Embedding *embedding, void *base, Type type) {
+    return (Vectors){base, engine_pitch(&embedding->store.format.shape, type), type};
+}
+
+void engine_gather(Embedding *embedding, Stream *stream, GatherArgs args) {
+    args.shape = embedding->store.format.shape;
+    embedding->ops->gather(stream, &args);
+}
+
+static Vectors bag_vectors(const Embedding *embedding) {
+    return engine_vectors(embedding, embedding->vectors.memory, embedding->spec.feature_type);
+}
+
+static Vectors key_vectors(const Embedding *embedding) {
+    Vectors vectors = bag_vectors(embedding);
+    vectors.base = vector_at(vectors, first_key_vector(embedding));
+    return vectors;
+}
+
+// Where the rows that this rank asked for arrive.
+static Vectors arriving(const Embedding *embedding) {
+    Type type = embedding->spec.exchange_type;
+    return type == embedding->spec.feature_type
+               ? key_vectors(embedding)
+               : engine_vectors(embedding, embedding->wire_asked.memory, type);
+}
+
+Features embedding_features(const Embedding *embedding, int slot_number) {
+    const Slot *slot = &embedding->slots[slot_number];
+    return (Features){embedding->vectors.memory,
+                      embedding->spec.bags ? slot->index : slot->batch.plan.inverse,
+                      embedding->gradient};
+}
+
+void embedding_gather(Embedding *embedding, Stream *stream, int slot) {
+    const Keyed *owned = slot_owned(embedding, &embedding->slots[slot]);
+    Vectors rows = store_vectors(&embedding->store);
+    if (embedding->comm->exchanging) {
+        Vectors wire =
+            engine_vectors(embedding, embedding->wire_owned.memory, embedding->spec.exchange_type);
+        engine_gather(embedding, stream,
+                      (GatherArgs){rows, wire, owned->place_of_position,
+                                   &owned->plan.counts->positions, owned->plan.capacity});
+    } else if (embedding->spec.singles) {
+        engine_gather(embedding, stream,
+                      (GatherArgs){rows, key_vectors(embedding), owned->places,
+                                   &owned->plan.counts->leading,
+                                   embedding->spec.max_rows * embedding->spec.singles});
+    }
+}
+
+void embedding_exchange_rows(Embedding *embedding, Stream *stream, int slot_number) {
+    const Slot *slot = &embedding->slots[slot_number];
+    if (embedding->comm->exchanging) {
+        Vectors to = arriving(embedding);
+        comm_all_to_all_v(embedding->comm, stream, embedding->wire_owned.memory, slot->asked_by,
+                          to.base, slot->asked_of, (size_t)to.pitch);
+    }
+}
+
+void embedding_pool(Embedding *embedding, Stream *stream, int slot_number) {
+    const EmbeddingSpec *spec = &embedding->spec;
+    const Slot *slot = &embedding->slots[slot_number];
+    const Plan *plan = &slot->batch.plan;
+    bool exchanging = embedding->comm->exchanging;
+    if (exchanging && spec->exchange_type != spec->feature_type) {
+        engine_gather(embedding, stream,
+                      (GatherArgs){arriving(embedding), key_vectors(embedding), NULL,
+                                   &plan->counts->distinct, plan->capacity});
+    }
+    if (spec->bags) {
+        const int32_t *index = exchanging ? plan->inverse : slot->batch.place_of_position;
+        embedding->ops->pool(
+            stream,
+            &(PoolArgs){exchanging ? key_vectors(embedding) : store_vectors(&embedding->store),
+                        bag_vectors(embedding), index + (ptrdiff_t)slot->ids.rows * spec->singles,
+                        slot->ids.bag_offsets, slot->scales, slot->ids.rows, spec->singles,
+                        spec->bags, embedding->stride});
+    }
+}

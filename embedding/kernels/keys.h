@@ -1,0 +1,95 @@
+// The bodies of the ops on a batch's ids, for every device. An item is one independent piece.
+#pragma once
+
+#include "embedding/ops.h"
+
+PORTABLE Key key_of_id(const MakeKeysArgs *args, int column, uint64_t id) {
+    int32_t number = args->column_table[column];
+    const Table *table = &args->tables[number];
+    Key padding = {0, TABLE_PADDING, 1};
+    Key key = {table->modulus && id >= table->modulus ? id % table->modulus : id, number, 1};
+    return table->has_padding && id == table->padding_id ? padding : key;
+}
+
+PORTABLE void make_single_key(const MakeKeysArgs *args, int64_t item) {
+    int position = (int)item, row = position / args->singles, column = position % args->singles;
+    int source = row * (args->singles + args->bags) + column;
+    args->keys[position] = key_of_id(args, column, args->ids.singles[position]);
+    if (args->sources) {
+        args->sources[position] = source;
+    }
+    if (args->scales) {
+        args->scales[source] = 1;
+    }
+}
+
+// One of `lanes` that share a bag. A mean leaves the padding id out, as torch's EmbeddingBag does.
+PORTABLE void make_bag_keys(const MakeKeysArgs *args, int bag, int lane, int lanes) {
+    int column = args->singles + bag % args->bags, base = args->ids.rows * args->singles;
+    int source = bag / args->bags * (args->singles + args->bags) + column;
+    int first = args->ids.bag_offsets[bag], end = args->ids.bag_offsets[bag + 1];
+    for (int i = first + lane; i < end; i += lanes) {
+        args->keys[base + i] = key_of_id(args, column, args->ids.bag_ids[i]);
+        args->sources[base + i] = source;
+    }
+    if (args->scales && lane == 0) {
+        const Table *table = &args->tables[args->column_table[column]];
+        int length = end - first;
+        for (int i = first; table->has_padding && i < end; i++) {
+            length -= args->ids.bag_ids[i] == table->padding_id;
+        }
+        args->scales[source] = 1.0F / (float)MAX(length, 1);
+    }
+}
+
+// Completes a run whose `first` and `length` are set, and lists its chunks if it is long.
+PORTABLE void finish_run(const Plan *plan, int key, Run run) {
+    run.source = plan->sources[run.first];
+    run.chunk = -1;
+    if (run.length > CHUNK_LENGTH) {
+        int chunks = (int)divide_up(run.length, CHUNK_LENGTH);
+        run.chunk = atomic_add32(&plan->counts->chunks, chunks);
+        for (int i = 0; i < chunks; i++) {
+            Chunk chunk = {run.first + i * CHUNK_LENGTH,
+                           MIN(CHUNK_LENGTH, run.length - i * CHUNK_LENGTH)};
+            plan->chunks[run.chunk + i] = chunk;
+        }
+    }
+    plan->runs[key] = run;
+    plan->distinct[key].count = run.length;
+}
+
+PORTABLE void compose_item(const ComposeArgs *args, int64_t i) {
+    args->out[i] = args->table[args->index[i]];
+}
+
+PORTABLE void index_features_item(const IndexFeaturesArgs *args, int64_t item) {
+    int columns = args->singles + args->bags, row = (int)item / columns,
+        column = (int)item % columns;
+    args->index[item] = column < args->singles
+                            ? args->first_key + args->inverse[row * args->singles + column]
+                            : row * args->bags + column - args->singles;
+}
+
+// Counts one column over one of `slices` interleaved sets of rows.
+PORTABLE void count_unseen_slice(const CountUnseenArgs *args, int column, int slice, int slices) {
+    int64_t ids = 0, unseen = 0;
+    for (int row = slice; row < args->ids.rows; row += slices) {
+        int first = row * args->singles + column, end = first + 1;
+        if (column >= args->singles) {
+            const int32_t *offsets =
+                args->ids.bag_offsets + (row * args->bags + column - args->singles);
+            first = args->ids.rows * args->singles + offsets[0];
+            end = first + offsets[1] - offsets[0];
+        }
+        for (int position = first; position < end; position++) {
+            bool counts = args->keys[position].table != TABLE_PADDING;
+            ids += counts;
+            unseen += counts && args->places[args->inverse[position]] < args->known;
+        }
+    }
+    atomic_add64(&args->counts[column], ids);
+    if (unseen) {
+        atomic_add64(&args->counts[args->singles + args->bags + column], unseen);
+    }
+}

@@ -1,0 +1,165 @@
+// What depends on a batch's ids alone, and so runs ahead of its step.
+#include "embedding/engine.h"
+
+#include "runtime/fail.h"
+
+// Keeps positions within 32 bits, and a sort's working memory within a stream's scratch.
+enum { MAX_BATCH_IDS = 100 * 1000 * 1000 };
+
+static void fit_keys(Embedding *embedding, Keyed *keyed, int64_t count) {
+    int64_t most = MIN(MAX_BATCH_IDS, UINT32_MAX / embedding->comm->size);
+    if (count > most) {
+        fail(EXIT_INPUT,
+             "a batch has %lld ids on one rank, and the limit is %lld: lower "
+             "train.batch_size",
+             (long long)count, (long long)most);
+    }
+    keyed_fit(embedding, keyed, (int)count);
+    size_t capacity = (size_t)keyed->plan.capacity;
+    buffer_fit(embedding->device, &embedding->work, (size_t)group_work_count((int)capacity) * 4,
+               "a batch's plan");
+    buffer_fit(embedding->device, &embedding->partials,
+               (size_t)plan_most_chunks((int)capacity) * (size_t)embedding->stride * 4,
+               "gradients");
+}
+
+// Groups keys that this rank owns. The rare ones of a table first become one key.
+static void group_owned(Embedding *embedding, Stream *stream, const Slot *slot, GroupArgs args) {
+    if (embedding->store.rare_rows && slot->mode != EMBEDDING_COUNT) {
+        embedding->ops->mark_rare(stream,
+                                  &(MarkRareArgs){embedding->store.index, (Key *)args.keys,
+                                                  args.count, slot->mode == EMBEDDING_SCORE});
+    }
+    args.ranks = 1;
+    args.work = embedding->work.memory;
+    embedding->ops->group(stream, &args);
+}
+
+void embedding_plan(Embedding *embedding, Stream *stream, int slot_number, const Ids *ids,
+                    EmbeddingMode mode) {
+    const EmbeddingSpec *spec = &embedding->spec;
+    Slot *slot = &embedding->slots[slot_number];
+    Keyed *batch = &slot->batch;
+    slot->ids = *ids;
+    slot->mode = mode;
+    fit_keys(embedding, batch, (int64_t)ids->rows * spec->singles + ids->bag_id_count);
+    int32_t *sources = spec->bags ? batch->sources : NULL;
+    embedding->ops->make_keys(stream, &(MakeKeysArgs){*ids, spec->singles, spec->bags,
+                                                      embedding->column_table, embedding->tables,
+                                                      batch->keys, sources, slot->scales});
+    GroupArgs group = {batch->keys,           sources,     batch->count, ids->rows * spec->singles,
+                       embedding->comm->size, batch->plan, batch->rows,  embedding->peer_counts,
+                       embedding->work.memory};
+    if (embedding->comm->exchanging) {
+        embedding->ops->group(stream, &group);
+        stream_copy(stream, slot->asked_of, embedding->peer_counts, (size_t)group.ranks * 8);
+    } else {
+        group.owners = NULL;
+        group_owned(embedding, stream, slot, group);
+    }
+    stream_copy(stream, slot->counts, batch->plan.counts, sizeof(PlanCounts));
+    event_record(slot->planned, stream);
+    if (spec->bags) {
+        embedding->ops->index_features(
+            stream, &(IndexFeaturesArgs){batch->plan.inverse, slot->index, ids->rows, spec->singles,
+                                         spec->bags, first_key_vector(embedding)});
+    }
+}
+
+int embedding_distinct_keys(Embedding *embedding, int slot) {
+    event_sync(embedding->device, embedding->slots[slot].planned);
+    return embedding->slots[slot].counts->distinct;
+}
+
+// The id shuffle.
+static void receive_keys(Embedding *embedding, Stream *stream, Slot *slot) {
+    Keyed *received = &slot->received;
+    world_all_to_all(slot->asked_of, slot->asked_by, sizeof(int64_t));
+    int64_t count = 0;
+    for (int peer = 0; peer < embedding->comm->size; peer++) {
+        count += slot->asked_by[peer];
+    }
+    fit_keys(embedding, received, count);
+    comm_all_to_all_v(embedding->comm, stream, slot->batch.plan.distinct, slot->asked_of,
+                      received->keys, slot->asked_by, sizeof(Key));
+    group_owned(
+        embedding, stream, slot,
+        (GroupArgs){.keys = received->keys, .count = received->count, .plan = received->plan});
+}
+
+static void fit_vectors(Embedding *embedding, const Slot *slot) {
+    const EmbeddingSpec *spec = &embedding->spec;
+    const Shape *shape = &embedding->store.format.shape;
+    Device *device = embedding->device;
+    bool exchanging = embedding->comm->exchanging;
+    size_t asked = (size_t)slot->counts->distinct, owned = (size_t)slot->received.count;
+    size_t copied = exchanging ? asked : (size_t)slot->counts->leading;
+    buffer_fit(device, &embedding->vectors,
+               ((size_t)first_key_vector(embedding) + copied) *
+                   (size_t)engine_pitch(shape, spec->feature_type),
+               "a batch's vectors");
+    if (exchanging) {
+        size_t pitch = (size_t)engine_pitch(shape, spec->exchange_type);
+        buffer_fit(device, &embedding->wire_asked, asked * pitch, "the exchange");
+        buffer_fit(device, &embedding->wire_owned, owned * pitch, "the exchange");
+    }
+    if (exchanging && spec->exchange_type == TYPE_I8) {
+        buffer_fit(device, &embedding->wide, MAX(asked, owned) * (size_t)shape->stride * 4,
+                   "the exchange");
+    }
+}
+
+static void count_unseen(Embedding *embedding, Stream *stream, Slot *slot) {
+    Keyed *batch = &slot->batch;
+    if (embedding->comm->exchanging) {
+        comm_all_to_all_v(embedding->comm, stream, slot->received.place_of_position, slot->asked_by,
+                          batch->places, slot->asked_of, sizeof(int32_t));
+    }
+    embedding->ops->count_unseen(
+        stream, &(CountUnseenArgs){slot->ids, embedding->spec.singles, embedding->spec.bags,
+                                   batch->keys, batch->plan.inverse, batch->places,
+                                   embedding->store.rare_rows, embedding->unseen});
+}
+
+bool embedding_route(Embedding *embedding, Stream *stream, int slot_number) {
+    Slot *slot = &embedding->slots[slot_number];
+    Store *store = &embedding->store;
+    bool exchanging = embedding->comm->exchanging;
+    int distinct = embedding_distinct_keys(embedding, slot_number);
+    if (exchanging) {
+        receive_keys(embedding, stream, slot);
+    }
+    Keyed *owned = slot_owned(embedding, slot);
+    Request request = {owned->plan.distinct,
+                       &owned->plan.counts->distinct,
+                       exchanging ? owned->count : distinct,
+                       owned->rows,
+                       owned->places,
+                       slot->mode};
+    bool full = !store_find(store, stream, &request);
+    if (slot->mode != EMBEDDING_SCORE && world_max(full)) {
+        return false;
+    }
+    store_place(store, stream, &request);
+    if (slot->mode == EMBEDDING_COUNT) {
+        embedding->ops->tally(stream, &(TallyArgs){store->index, owned->keys, owned->plan.inverse,
+                                                   owned->rows, owned->count,
+                                                   (int32_t)embedding->spec.min_count});
+        return true;
+    }
+    fit_vectors(embedding, slot);
+    if (exchanging || embedding->spec.bags) {
+        embedding->ops->compose(stream, &(ComposeArgs){owned->places, owned->plan.inverse,
+                                                       owned->place_of_position, owned->count});
+    }
+    if (slot->mode == EMBEDDING_SCORE) {
+        count_unseen(embedding, stream, slot);
+    } else if (embedding->spec.l2 > 0) {
+        stream_copy(stream, &slot->all_rows->distinct, &store->counters->rows, sizeof(int32_t));
+    }
+    return true;
+}
+
+void embedding_admit(Embedding *embedding) {
+    store_drop_rare(&embedding->store, (int32_t)embedding->spec.min_count);
+}

@@ -1,0 +1,242 @@
+#include "embedding/store/cache.h"
+
+#include "embedding/store/backing.h"
+#include "runtime/fail.h"
+#include "runtime/log.h"
+#include "runtime/memory.h"
+
+#include <stdlib.h>
+
+// Rows on their way in one direction. Each pair is by MemoryKind.
+typedef struct Lane {
+    Buffer moves[2], rows[2];
+    int count;
+} Lane;
+
+struct Cache {
+    Store *store;
+    Backing *backing;
+    Region slot_of_row, slots;
+    int64_t capacity; // slots that it may grow to
+    int64_t usable;   // slots that have memory
+    int64_t batches;
+    int in_flight[PIPELINE_SLOTS]; // keys of the latest batches
+    Lane fetched, evicted;
+    Event *evictions_landed;
+    bool dirty, warned;
+    EmbeddingStats stats;
+};
+
+Cache *cache_open(Store *store, const EmbeddingSpec *spec) {
+    Device *device = store->device;
+    Cache *cache = NEW(Cache, 1);
+    cache->store = store;
+    cache->backing =
+        backing_open(spec->store == STORE_DISK ? spec->directory : NULL, store->format.bytes);
+    cache->slot_of_row = region_reserve(device, MEMORY_DEVICE, STORE_MAX_ROWS * sizeof(int32_t));
+    cache->slots = region_reserve(device, MEMORY_DEVICE, STORE_MAX_ROWS * sizeof(CacheSlot));
+    cache->capacity =
+        (int64_t)MIN(spec->cache_bytes / (size_t)store->format.bytes, STORE_MAX_ROWS) +
+        store->rare_rows;
+    for (MemoryKind kind = MEMORY_DEVICE; kind <= MEMORY_PINNED; kind++) {
+        cache->fetched.moves[kind].kind = cache->fetched.rows[kind].kind = kind;
+    }
+    cache->evicted = cache->fetched;
+    cache->evictions_landed = event_create(device, false);
+    return cache;
+}
+
+void cache_close(Cache *cache) {
+    Device *device = cache->store->device;
+    region_release(device, &cache->slot_of_row);
+    region_release(device, &cache->slots);
+    for (int i = 0; i < 4; i++) {
+        Lane *lane = i < 2 ? &cache->fetched : &cache->evicted;
+        buffer_free(device, &lane->moves[i % 2]);
+        buffer_free(device, &lane->rows[i % 2]);
+    }
+    event_destroy(device, cache->evictions_landed);
+    backing_close(cache->backing);
+    free(cache);
+}
+
+static bool grow_filled(Stream *stream, Region *region, size_t bytes, int byte) {
+    size_t before = region->committed;
+    bool grown = region_grow(stream->device, region, bytes);
+    stream_fill(stream, region->base + before, byte, region->committed - before);
+    return grown;
+}
+
+// Slots get their memory as rows appear, so a small model does not pay for a large cache.
+static void fit_slots(Cache *cache, Stream *stream, int64_t rows) {
+    Store *store = cache->store;
+    size_t slots = (size_t)MIN(rows, cache->capacity);
+    if (!region_grow(store->device, &store->rows, slots * (size_t)store->format.bytes) ||
+        !grow_filled(stream, &cache->slots, slots * sizeof(CacheSlot), 0)) {
+        fail(EXIT_ERROR, "out of memory: the cache cannot grow past %s; lower embedding.cache_mb",
+             text_bytes((double)store->rows.committed).chars);
+    }
+    cache->usable = MAX(cache->usable, (int64_t)slots);
+}
+
+bool cache_fit(Cache *cache, Stream *stream, int64_t rows) {
+    fit_slots(cache, stream, rows);
+    return backing_fit(cache->backing, rows) &&
+           grow_filled(stream, &cache->slot_of_row, (size_t)rows * sizeof(int32_t), 0xff);
+}
+
+// A cache that is too small for batches like the first is refused. One that only later batches
+// overflow is enlarged, since a run should not be lost to that.
+static void hold_in_flight(Cache *cache, Stream *stream, int keys) {
+    Store *store = cache->store;
+    cache->in_flight[cache->batches % PIPELINE_SLOTS] = keys;
+    int64_t needed = store->rare_rows;
+    for (int i = 0; i < PIPELINE_SLOTS; i++) {
+        needed += cache->batches == 0 ? keys : cache->in_flight[i];
+    }
+    double mebibytes = ceil((double)needed * store->format.bytes / (1 << 20) * 1000) / 1000;
+    if (needed > cache->capacity && cache->batches == 0) {
+        fail(EXIT_INPUT,
+             "embedding.cache_mb is too small for the %d batches in flight, of %d rows "
+             "each: it must be at least %g",
+             PIPELINE_SLOTS, keys, mebibytes);
+    }
+    if (needed > cache->capacity) {
+        if (!cache->warned) {
+            log_warning("the batches in flight need a cache of %g MiB, so it grows past "
+                        "embedding.cache_mb",
+                        mebibytes);
+        }
+        cache->warned = true;
+        cache->capacity = needed;
+        fit_slots(cache, stream, needed);
+    }
+    cache->batches++;
+}
+
+static void fit_pair(Cache *cache, Buffer pair[2], size_t bytes) {
+    size_t rounded = 4096; // to a power of two, since growing stalls the pipeline
+    while (rounded < bytes) {
+        rounded *= 2;
+    }
+    for (int kind = 0; kind < 2; kind++) {
+        buffer_fit(cache->store->device, &pair[kind], bytes > pair[kind].bytes ? rounded : 0,
+                   "rows on their way to and from the cache");
+    }
+}
+
+static void move_rows(Cache *cache, Stream *stream, const Lane *lane, bool into_cache) {
+    cache->store->ops->move_rows(
+        stream, &(MoveRowsArgs){store_vectors(cache->store), lane->rows[MEMORY_DEVICE].memory,
+                                lane->moves[MEMORY_DEVICE].memory, lane->count, into_cache});
+}
+
+static void start_eviction(Cache *cache, Stream *stream, int count) {
+    Lane *lane = &cache->evicted;
+    size_t bytes = (size_t)count * (size_t)cache->store->format.bytes;
+    lane->count = count;
+    fit_pair(cache, lane->rows, bytes);
+    move_rows(cache, stream, lane, false);
+    stream_copy(stream, lane->rows[MEMORY_PINNED].memory, lane->rows[MEMORY_DEVICE].memory, bytes);
+    event_record(cache->evictions_landed, stream);
+    cache->stats.bytes_written_back += (int64_t)bytes;
+}
+
+// No batch fetches a row that it evicts, so this can wait until the next batch.
+static void finish_eviction(Cache *cache) {
+    Lane *lane = &cache->evicted;
+    event_sync(cache->store->device, cache->evictions_landed);
+    backing_write(cache->backing, lane->moves[MEMORY_PINNED].memory, 0, lane->count,
+                  lane->rows[MEMORY_PINNED].memory);
+    lane->count = 0;
+}
+
+static void fetch(Cache *cache, Stream *stream, int count) {
+    Lane *lane = &cache->fetched;
+    size_t bytes = (size_t)count * (size_t)cache->store->format.bytes;
+    lane->count = count;
+    fit_pair(cache, lane->rows, bytes);
+    backing_read(cache->backing, lane->moves[MEMORY_PINNED].memory, 0, count,
+                 lane->rows[MEMORY_PINNED].memory);
+    stream_copy(stream, lane->rows[MEMORY_DEVICE].memory, lane->rows[MEMORY_PINNED].memory, bytes);
+    move_rows(cache, stream, lane, true);
+    cache->stats.bytes_fetched += (int64_t)bytes;
+}
+
+void cache_serve(Cache *cache, Stream *stream, const Request *request, int32_t first_new) {
+    Store *store = cache->store;
+    hold_in_flight(cache, stream, request->most);
+    finish_eviction(cache);
+    Buffer *fetches = cache->fetched.moves, *evictions = cache->evicted.moves;
+    fit_pair(cache, fetches, (size_t)request->most * sizeof(Move));
+    fit_pair(cache, evictions, (size_t)request->most * sizeof(Move));
+    cache->dirty |= request->mode == EMBEDDING_TRAIN;
+    stream_fill(stream, &store->counters->fetches, 0, 2 * sizeof(int32_t));
+    store->ops->assign(stream,
+                       &(AssignArgs){.rows = request->rows,
+                                     .count = request->count,
+                                     .most = request->most,
+                                     .places = request->places,
+                                     .slot_of_row = (int32_t *)cache->slot_of_row.base,
+                                     .slots = (CacheSlot *)cache->slots.base,
+                                     .fixed = store->rare_rows,
+                                     .capacity = (int32_t)cache->usable,
+                                     .batch = (int32_t)(cache->batches + PIPELINE_SLOTS),
+                                     .first_new_row = first_new,
+                                     .dirty = request->mode == EMBEDDING_TRAIN,
+                                     .fetches = {fetches[0].memory, fetches[1].memory},
+                                     .evictions = {evictions[0].memory, evictions[1].memory},
+                                     .counters = store->counters});
+    store_publish(store, stream);
+    Counters counters = store_counters(store);
+    start_eviction(cache, stream, counters.evictions);
+    fetch(cache, stream, counters.fetches);
+    int looked_up = request->most - (counters.rows - first_new);
+    cache->stats.cache_lookups += looked_up;
+    cache->stats.cache_hits += looked_up - counters.fetches;
+}
+
+// Writes the changed rows back, and keeps them cached.
+static void flush(Cache *cache) {
+    Device *device = cache->store->device;
+    int most = MAX((32 << 20) / cache->store->format.bytes, 1);
+    CacheSlot *slots = NEW(CacheSlot, most);
+    Buffer *moves = cache->evicted.moves;
+    finish_eviction(cache);
+    for (int64_t first = 0; first < cache->usable; first += most) {
+        int count = (int)MIN(most, cache->usable - first), dirty = 0;
+        CacheSlot *stored = (CacheSlot *)cache->slots.base + first;
+        fit_pair(cache, moves, (size_t)count * sizeof(Move));
+        device_download(device, slots, stored, (size_t)count * sizeof(CacheSlot));
+        for (int i = 0; i < count; i++) {
+            if (slots[i].dirty) {
+                ((Move *)moves[MEMORY_PINNED].memory)[dirty++] =
+                    (Move){slots[i].row_plus_1 - 1, (int32_t)first + i};
+            }
+            slots[i].dirty = 0;
+        }
+        device_upload(device, stored, slots, (size_t)count * sizeof(CacheSlot));
+        stream_copy(device->setup, moves[MEMORY_DEVICE].memory, moves[MEMORY_PINNED].memory,
+                    (size_t)dirty * sizeof(Move));
+        start_eviction(cache, device->setup, dirty);
+        finish_eviction(cache);
+    }
+    free(slots);
+    cache->dirty = false;
+}
+
+void cache_read(Cache *cache, int64_t first, int64_t count, char *rows) {
+    if (cache->dirty) {
+        flush(cache);
+    }
+    finish_eviction(cache);
+    backing_read(cache->backing, NULL, first, count, rows);
+}
+
+void cache_write(Cache *cache, int64_t first, int64_t count, const char *rows) {
+    backing_write(cache->backing, NULL, first, count, rows);
+}
+
+EmbeddingStats cache_stats(const Cache *cache) {
+    return cache->stats;
+}

@@ -1,0 +1,238 @@
+#include "embedding/store/store.h"
+
+#include "embedding/store/cache.h"
+#include "runtime/fail.h"
+#include "runtime/memory.h"
+
+#include <stdlib.h>
+
+RowFormat store_row_format(const EmbeddingSpec *spec) {
+    Shape shape = {spec->dim, features_stride(spec->dim), spec->part_count};
+    REQUIRE(spec->dim <= EMBEDDING_MAX_DIM && spec->part_count <= EMBEDDING_MAX_PARTS);
+    for (int part = 0, end = 0; part < shape.parts; part++) {
+        end += spec->parts[part];
+        shape.part_end[part] = part + 1 < shape.parts ? end : shape.stride;
+    }
+    RowFormat format = {shape, spec->optimizer.rule, shape.stride * (int)type_size(spec->row_type)};
+    int floats = format.rule == RULE_ROWWISE_ADAGRAD ? shape.parts
+                                                     : rule_state_count(format.rule) * shape.stride;
+    int end = format.state_offset + 4 * floats;
+    format.stamp_offset = spec->l2 > 0 ? end : 0;
+    format.bytes = (int)round_up(end + (spec->l2 > 0 ? 4 : 0), 16);
+    return format;
+}
+
+// An index grows when it is 70% full, to half full, so its size follows the keys closely.
+int64_t store_index_size(int64_t keys) {
+    return MIN(MAX(2 * keys, 1024), INT32_MAX - 2);
+}
+
+static bool rebuild_index(Store *store, Stream *stream, int64_t keys, int32_t least) {
+    Index grown = {.size = (uint32_t)store_index_size(keys)};
+    grown.entries = device_try_alloc(store->device, MEMORY_DEVICE, grown.size * sizeof(Entry));
+    if (!grown.entries) {
+        return false;
+    }
+    stream_fill(stream, &store->counters->entries, 0, sizeof(int32_t));
+    store->ops->rehash(stream, &(RehashArgs){store->index, grown, least, store->counters});
+    store_publish(store, stream);
+    device_free(store->device, store->index.entries);
+    store->index = grown;
+    return true;
+}
+
+static bool fit_index(Store *store, Stream *stream, int64_t keys) {
+    return keys <= STORE_MAX_ROWS &&
+           (keys * 10 <= (int64_t)store->index.size * 7 || rebuild_index(store, stream, keys, 0));
+}
+
+static bool fit_rows(Store *store, Stream *stream, int64_t rows) {
+    return rows <= store->most_rows &&
+           region_grow(store->device, &store->keys, (size_t)rows * sizeof(Key)) &&
+           (store->cache ? cache_fit(store->cache, stream, rows)
+                         : region_grow(store->device, &store->rows,
+                                       (size_t)rows * (size_t)store->format.bytes));
+}
+
+static void init_rows(Store *store, Stream *stream, const Request *request, int32_t first_row) {
+    store->ops->init_rows(stream, &(InitRowsArgs){request->keys, request->rows, request->places,
+                                                  request->count, request->most, first_row,
+                                                  store->tables, store->format,
+                                                  store_vectors(store), (Key *)store->keys.base});
+}
+
+__attribute__((noreturn)) static void fail_full(const Store *store) {
+    fail(EXIT_ERROR, "the embedding store has no room for the model's rows: %s",
+         store->most_rows < STORE_MAX_ROWS ? "raise embedding.store_mb, or use more ranks"
+         : store->cache ? "set embedding.store to disk, on a disk with room, or use more ranks"
+                        : "set embedding.store to host or disk, or use more ranks");
+}
+
+static void create_rare_rows(Store *store) {
+    Device *device = store->device;
+    size_t count = (size_t)store->rare_rows;
+    Key *keys = device_alloc(device, MEMORY_PINNED, count * (sizeof(Key) + 4), "rare rows");
+    int32_t *rows = (int32_t *)(keys + count);
+    for (int table = 0; table < store->rare_rows; table++) {
+        keys[table] = (Key){(uint64_t)table, TABLE_RARE};
+        rows[table] = table;
+    }
+    if (!fit_rows(store, device->setup, store->rare_rows)) {
+        fail_full(store);
+    }
+    init_rows(store, device->setup, &(Request){keys, NULL, store->rare_rows, rows, rows}, 0);
+    device_free(device, keys);
+}
+
+void store_open(Store *store, Device *device, const EmbeddingOps *ops, const EmbeddingSpec *spec,
+                const Table *tables) {
+    *store = (Store){device, ops, tables, store_row_format(spec), spec->row_type};
+    size_t row_bytes = (size_t)store->format.bytes;
+    store->rare_rows = spec->min_count > 1 ? spec->table_count : 0;
+    store->most_rows = spec->store_bytes
+                           ? (int64_t)MIN(spec->store_bytes / row_bytes, STORE_MAX_ROWS)
+                           : STORE_MAX_ROWS;
+    size_t most_bytes = MIN((size_t)STORE_MAX_ROWS * row_bytes, (size_t)4 << 40);
+    store->rows = region_reserve(device, MEMORY_DEVICE, most_bytes);
+    store->keys = region_reserve(device, MEMORY_PINNED, STORE_MAX_ROWS * sizeof(Key));
+    store->index.size = (uint32_t)store_index_size(0);
+    store->index.entries =
+        device_alloc(device, MEMORY_DEVICE, store->index.size * sizeof(Entry), "the index");
+    store->counters = device_alloc(device, MEMORY_DEVICE, sizeof(Counters), "counters");
+    store->seen = device_alloc(device, MEMORY_PINNED, sizeof(Counters), "counters");
+    *store->seen = (Counters){.rows = store->rare_rows, .filled = store->rare_rows};
+    device_upload(device, store->counters, store->seen, sizeof(Counters));
+    store->counted = event_create(device, false);
+    store->cache = spec->store == STORE_DEVICE ? NULL : cache_open(store, spec);
+    if (store->rare_rows) {
+        create_rare_rows(store);
+    }
+}
+
+void store_close(Store *store) {
+    Device *device = store->device;
+    region_release(device, &store->rows);
+    region_release(device, &store->keys);
+    if (store->cache) {
+        cache_close(store->cache);
+    }
+    device_free(device, store->index.entries);
+    device_free(device, store->counters);
+    device_free(device, store->seen);
+    event_destroy(device, store->counted);
+}
+
+Vectors store_vectors(const Store *store) {
+    return (Vectors){store->rows.base, store->format.bytes, store->row_type};
+}
+
+void store_publish(Store *store, Stream *stream) {
+    stream_copy(stream, store->seen, store->counters, sizeof(Counters));
+    event_record(store->counted, stream);
+}
+
+Counters store_counters(Store *store) {
+    event_sync(store->device, store->counted);
+    return *store->seen;
+}
+
+static LookupArgs lookup_args(const Store *store, const Request *request) {
+    return (LookupArgs){store->index,  request->keys, request->count,
+                        request->most, request->rows, store->counters};
+}
+
+// Room is made as if every key were new. Only where that fails does the host wait for the count.
+bool store_find(Store *store, Stream *stream, const Request *request) {
+    Counters before = store_counters(store);
+    if (request->mode != EMBEDDING_SCORE &&
+        !fit_index(store, stream, (int64_t)before.entries + request->most)) {
+        return false;
+    }
+    bool roomy = request->mode != EMBEDDING_TRAIN ||
+                 fit_rows(store, stream, (int64_t)before.rows + request->most);
+    if (!roomy) {
+        stream_fill(stream, &store->counters->missing, 0, sizeof(int32_t));
+    }
+    LookupArgs lookup = lookup_args(store, request);
+    store->ops->lookup(stream, &lookup);
+    if (roomy) {
+        return true;
+    }
+    store_publish(store, stream);
+    return fit_rows(store, stream, (int64_t)before.rows + store_counters(store).missing);
+}
+
+void store_place(Store *store, Stream *stream, const Request *request) {
+    int32_t first_new = store_counters(store).rows;
+    if (request->mode != EMBEDDING_SCORE) {
+        Creation creation = request->mode == EMBEDDING_TRAIN ? CREATE_ROWS : CREATE_ENTRIES;
+        store->ops->create(stream, &(CreateArgs){lookup_args(store, request), creation});
+    }
+    if (store->cache && request->mode != EMBEDDING_COUNT) {
+        cache_serve(store->cache, stream, request, first_new);
+    }
+    if (request->mode == EMBEDDING_TRAIN) {
+        init_rows(store, stream, request, first_new);
+    }
+    store_publish(store, stream);
+}
+
+void store_drop_rare(Store *store, int32_t least) {
+    Stream *stream = store->device->setup;
+    device_drain(store->device);
+    stream_fill(stream, &store->counters->entries, 0, sizeof(int32_t));
+    store->ops->rehash(stream, &(RehashArgs){store->index, {0}, least, store->counters});
+    store_publish(store, stream);
+    if (!rebuild_index(store, stream, store_counters(store).entries, least)) {
+        fail_full(store);
+    }
+}
+
+int64_t store_enter(Store *store, const Key *keys, int count, Creation creation) {
+    Device *device = store->device;
+    Stream *stream = device->setup;
+    device_drain(device);
+    Counters before = store_counters(store);
+    bool imported = creation == CREATE_IMPORTED;
+    if (!fit_index(store, stream, (int64_t)before.entries + count) ||
+        (imported && !fit_rows(store, stream, (int64_t)before.rows + count))) {
+        fail_full(store);
+    }
+    size_t bytes = (size_t)count * sizeof(Key);
+    Key *staged = device_alloc(device, MEMORY_DEVICE, bytes + (size_t)count * 4, "imported keys");
+    device_upload(device, staged, keys, bytes);
+    LookupArgs lookup =
+        lookup_args(store, &(Request){staged, NULL, count, (int32_t *)(staged + count)});
+    store->ops->lookup(stream, &lookup);
+    store->ops->create(stream, &(CreateArgs){lookup, creation, before.rows});
+    store->ops->lookup(stream, &lookup); // a repeated key now finds another's row
+    store_publish(store, stream);
+    int32_t *rows = NEW(int32_t, count);
+    device_download(device, rows, lookup.rows, (size_t)count * 4);
+    device_free(device, staged);
+    int64_t repeated = -1;
+    for (int i = 0; imported && i < count; i++) {
+        ((Key *)store->keys.base)[before.rows + i] = keys[i];
+        repeated = rows[i] == before.rows + i ? repeated : i;
+    }
+    free(rows);
+    return repeated;
+}
+
+void store_read(Store *store, int64_t first, int64_t count, char *rows) {
+    if (store->cache && first >= store->rare_rows) {
+        cache_read(store->cache, first, count, rows);
+    } else {
+        device_download(store->device, rows, vector_at(store_vectors(store), first),
+                        (size_t)(count * store->format.bytes));
+    }
+}
+
+void store_write(Store *store, int64_t first, int64_t count, const char *rows) {
+    if (store->cache && first >= store->rare_rows) {
+        cache_write(store->cache, first, count, rows);
+    } else {
+        device_upload(store->device, vector_at(store_vectors(store), first), rows,
+                      (size_t)(count * store->format.bytes));
+    }
+}
