@@ -84,6 +84,7 @@ typedef struct EmbeddingConfig {
     Widths parts;            // never empty
     Type row_type, exchange; // `exchange` is resolved by the model where it is auto
     bool exchange_auto;
+    int exchange_choice; // as the key gives it; the two above follow from this
     double l2;
     TableConfig defaults; // for columns that no entry of `tables` names
     TableConfig *tables;
@@ -147,14 +148,16 @@ typedef struct Config {
 } Config;
 
 // Reads a file or an installed preset, with what it extends, then applies KEY=VALUE overrides and
-// checks the whole. Either argument may be NULL. Every rank reads for itself.
+// checks the whole. Either argument may be NULL, and no key is required. Every rank reads for
+// itself.
 Config *config_load(const char *name, const Names *overrides);
 
 // The same from a parsed map, such as a manifest's.
 Config *config_from_node(const Node *map, const Names *overrides);
 void config_free(Config *config);
 
-// Whether a file or an override set the dotted key, or any key below it.
+// Whether a file or an override set the dotted key, or any key below it. A written config keeps
+// this for the keys without a default, and for data.id_format.
 bool config_given(const Config *config, const char *key);
 
 // Ends the job with status 2 and "FILE:LINE: KEY: cause", from where the key was set.
@@ -170,6 +173,9 @@ void config_flatten(const Config *config, Names *keys, Names *values);
 // The dotted keys in which the two describe different experiments. Keys that a resume may change,
 // such as the device, the store, intervals and the number of steps, are left out.
 Names config_differences(const Config *a, const Config *b);
+
+// Warns of keys that were given and have no effect beside the others.
+void config_warn_unused(const Config *config);
 
 // Refuses overrides that would change a trained model, for the commands that load one.
 void config_check_scoring_overrides(const Names *overrides);

@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum { DOCUMENT_MAX_BYTES = 16 << 20, DOCUMENT_MAX_NODES = 1 << 20, DOCUMENT_MAX_DEPTH = 32 };
+
 typedef enum NodeKind { NODE_NULL, NODE_SCALAR, NODE_LIST, NODE_MAP } NodeKind;
 
 typedef struct Node {
@@ -16,12 +18,20 @@ typedef struct Node {
     int count;   // of a list's items or a map's pairs
     struct Node **keys, **items;
     const char *file;
-    int line; // from 1
+    const char *label; // for messages: the key that it lies under, or NULL
+    int line;          // from 1; 0 on the command line
 } Node;
 
 Node *document_load(const char *path);
 Node *document_parse(const char *text, size_t length, const char *name);
 void document_free(Node *root);
+
+// The value of a KEY=VALUE argument. With `literal`, it is taken as text as it stands.
+Node *document_from_argument(const char *text, bool literal);
+
+// Ends the job with status 2 and "FILE:LINE: KEY: cause".
+__attribute__((noreturn, format(printf, 2, 3))) void node_fail(const Node *node, const char *format,
+                                                               ...);
 
 const Node *node_find(const Node *map, const char *key); // NULL if absent, or if `map` is NULL
 const Node *node_get(const Node *map, const char *key);  // it must be there
@@ -29,6 +39,7 @@ const char *node_text(const Node *node);
 int64_t node_integer(const Node *node, int64_t least, int64_t most);
 uint64_t node_unsigned(const Node *node); // decimal or 0x; a negative number wraps
 double node_number(const Node *node);     // NaN for null
+double node_number_in(const Node *node, double least, double most);
 bool node_bool(const Node *node);
 Names node_names(const Node *node); // a list of scalars, or one scalar
 

@@ -1,0 +1,46 @@
+#include "app/commands/commands.h"
+#include "app/config/keys.h"
+
+#include <stdio.h>
+
+static ExitStatus describe_program(const Arguments *arguments) {
+    if (arguments_has(arguments, "--keys")) {
+        keys_print_reference();
+    } else {
+        printf("dlrm %s\n", DLRM_VERSION);
+    }
+    return EXIT_DONE;
+}
+
+static const Command *commands[] = {&command_train,   &command_eval,     &command_predict,
+                                    &command_convert, &command_generate, &command_inspect,
+                                    &command_plan,    &command_report,   &command_export,
+                                    &command_bench,   &command_doctor,   NULL};
+
+// Until every command exists: a link that only warns leaves the missing ones at the image's start.
+extern const char __ehdr_start[];
+__attribute__((constructor)) static void drop_missing_commands(void) {
+    int kept = 0;
+    for (size_t i = 0; i < sizeof commands / sizeof commands[0]; i++) {
+        const Command *command = commands[i];
+        commands[i] = NULL;
+        if (command && (const void *)command != __ehdr_start) {
+            commands[kept++] = command;
+        }
+    }
+}
+
+const Command command_program = {
+    .name = "dlrm",
+    .summary = "Trains deep learning recommendation models (DLRM) on CPUs and GPUs.",
+    .details =
+        "`dlrm COMMAND --help` describes a command. train, eval, predict, convert and doctor\n"
+        "also run under mpirun, on any number of ranks.\n\n"
+        "Exit status: 0 done; 2 bad usage, config or data; 3 training diverged; 4 stopped\n"
+        "on request or at the time limit, ready to resume; 1 anything else.",
+    .options = (const Option[]){{"--version", 0, NULL, false, "print the version"},
+                                {"--keys", 0, NULL, false, "print every key of the config"},
+                                {0}},
+    .run = describe_program,
+    .subcommands = commands,
+};

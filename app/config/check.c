@@ -1,0 +1,138 @@
+#include "app/config/check.h"
+
+#include "app/config/settings.h"
+#include "runtime/fail.h"
+#include "runtime/log.h"
+#include "runtime/memory.h"
+
+#include <stdlib.h>
+
+static void check_split(const Config *config, const char *split, const Names *paths,
+                        double fraction, const RowRange *rows) {
+    char *key = text_format("data.%s_fraction", split);
+    if (fraction > 0 && (paths->count > 0 || rows->given)) {
+        config_fail(config, key, "it excludes data.%s and data.%s_rows", split, split);
+    }
+    free(key);
+}
+
+static void check_data(const Config *config) {
+    const DataConfig *data = &config->data;
+    check_split(config, "valid", &data->valid, data->valid_fraction, &data->valid_rows);
+    check_split(config, "test", &data->test, data->test_fraction, &data->test_rows);
+    if (data->valid_fraction + data->test_fraction >= 1) {
+        config_fail(config, "data.test_fraction",
+                    "with valid_fraction it leaves no rows to train on");
+    }
+    if (data->keep_negatives < 1 && config->model.classes > 2) {
+        config_fail(config, "data.keep_negatives", "it needs model.classes to be 2");
+    }
+    if (data->buckets == 1) {
+        config_fail(config, "data.buckets", "expected 0, or 2 or more");
+    }
+}
+
+static void check_model(const Config *config) {
+    const ModelConfig *model = &config->model;
+    const Widths *bottom = &model->bottom_mlp;
+    bool no_dense = config_given(config, "data.dense") && config->data.dense.count == 0;
+    if (model->interaction == INTERACTION_DOT && !no_dense && bottom->count > 0 &&
+        bottom->items[bottom->count - 1] != model->embedding_dim) {
+        config_fail(
+            config, "model.bottom_mlp",
+            "for the dot interaction its last width, %d, must equal model.embedding_dim, %d",
+            bottom->items[bottom->count - 1], model->embedding_dim);
+    }
+    if (model->loss == LOSS_BCE && model->classes != 2) {
+        config_fail(config, "model.classes", "more than two classes need model.loss: softmax");
+    }
+    if (model->loss == LOSS_BCE && model->split == SPLIT_CLASS) {
+        config_fail(config, "model.split", "a split by class needs model.loss: softmax");
+    }
+}
+
+static void check_table(const Config *config, const TableConfig *table) {
+    char *key = table->name ? text_format("embedding.tables.%s", table->name)
+                            : text_copy("embedding.scale");
+    if (table->scale < 0 && table->initializer != INIT_CONSTANT) {
+        config_fail(config, key, "only the constant initializer takes a negative scale");
+    }
+    free(key);
+}
+
+static void check_embedding(const Config *config) {
+    const EmbeddingConfig *embedding = &config->embedding;
+    int width = 0;
+    for (int i = 0; i < embedding->parts.count; i++) {
+        width += embedding->parts.items[i];
+    }
+    if (width != config->model.embedding_dim) {
+        config_fail(config, "embedding.parts",
+                    "the widths add up to %d, not to model.embedding_dim, %d", width,
+                    config->model.embedding_dim);
+    }
+    if (embedding->l2 > 0 && embedding->store != STORE_DEVICE) {
+        config_fail(config, "embedding.l2",
+                    "it updates every row at every step, so it needs embedding.store: device");
+    }
+    check_table(config, &embedding->defaults);
+    for (int i = 0; i < embedding->table_count; i++) {
+        check_table(config, &embedding->tables[i]);
+    }
+}
+
+static void check_training(const Config *config) {
+    const TrainConfig *train = &config->train;
+    if (config->model.classes > 2 && train->target_auc > 0) {
+        config_fail(config, "train.target_auc", "there is no AUC with more than two classes");
+    }
+    if (train->init_optimizer && !train->init) {
+        config_fail(config, "train.init_optimizer", "it needs train.init");
+    }
+}
+
+void config_check(const Config *config) {
+    check_data(config);
+    check_model(config);
+    check_embedding(config);
+    check_training(config);
+}
+
+bool config_uses(const Config *config, const Key *key) {
+    unsigned rules = 1U << config->optimizer.dense.name | 1U << config->optimizer.embedding.name;
+    return !key->rules || (key->rules & rules);
+}
+
+void config_warn_unused(const Config *config) {
+    const ConfigOrigins *origins = config->origins;
+    for (const Setting *s = origins->settings; s < origins->settings + origins->count; s++) {
+        if (!config_uses(config, s->key)) {
+            log_warning("%s has no effect with this optimizer.name", s->name);
+        }
+    }
+    const Setting *steps = settings_named(origins, "train.steps");
+    const Setting *epochs = settings_named(origins, "train.epochs");
+    if (steps && epochs && epochs->layer > steps->layer) {
+        log_warning("train.epochs has no effect beside train.steps; add train.steps=null");
+    }
+    const Schedule *schedule = &config->optimizer.schedule;
+    if (schedule->decay_start > 0 && schedule->decay_steps == 0) {
+        log_warning("optimizer.decay_start has no effect without optimizer.decay_steps");
+    }
+    if (config->model.dot_diagonal && config->model.interaction != INTERACTION_DOT) {
+        log_warning("model.dot_diagonal has no effect without model.interaction: dot");
+    }
+}
+
+void config_check_scoring_overrides(const Names *overrides) {
+    ConfigOrigins *origins = NEW(ConfigOrigins, 1);
+    settings_add_overrides(origins, overrides);
+    for (const Setting *s = origins->settings; s < origins->settings + origins->count; s++) {
+        if (!(s->key->flags & KEY_SCORING)) {
+            node_fail(&s->value,
+                      "a trained model cannot change this key; `dlrm --keys` marks those "
+                      "that it can");
+        }
+    }
+    settings_free(origins);
+}

@@ -1,0 +1,147 @@
+#include "app/config/config.h"
+
+#include "app/config/check.h"
+#include "app/config/settings.h"
+#include "runtime/fail.h"
+#include "runtime/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { EXCHANGE_AUTO = TYPE_I8 + 1 };
+
+// Of two keys that exclude each other, the one from the later file or an override wins.
+static void prefer_later(ConfigOrigins *origins, const char *one, const char *other) {
+    Setting *a = settings_named(origins, one), *b = settings_named(origins, other);
+    if (a && b && a->layer != b->layer) {
+        settings_remove(origins, a->layer < b->layer ? a : b);
+    }
+}
+
+static void read_scope(Config *config, int scope) {
+    for (const Key *key = config_keys; key < config_keys + config_key_count; key++) {
+        if (!scope_has(key, scope)) {
+            continue;
+        }
+        const Setting *setting = settings_find(config->origins, key, scope);
+        void *field = scope_field(config, key, scope);
+        if (setting) {
+            value_read(key, &setting->value, field);
+        } else if (scope == SCOPE_SECTION && key->initial) {
+            Node *initial = document_parse(key->initial, strlen(key->initial), key->name);
+            value_read(key, initial, field);
+            document_free(initial);
+        }
+        if (setting && strcmp(key->name, "embedding.padding_id") == 0) {
+            TableConfig *table = (TableConfig *)((char *)field - key->offset);
+            table->has_padding = true;
+        }
+    }
+}
+
+static void derive(Config *config) {
+    int dim = config->model.embedding_dim;
+    if (!config->model.bottom_mlp.items) {
+        int widths[] = {256, 64, dim};
+        config->model.bottom_mlp = (Widths){memory_copy(widths, sizeof widths), COUNT_OF(widths)};
+    }
+    EmbeddingConfig *embedding = &config->embedding;
+    if (!embedding->parts.items) {
+        embedding->parts = (Widths){memory_copy(&dim, sizeof dim), 1};
+    }
+    embedding->exchange_auto = embedding->exchange_choice == EXCHANGE_AUTO;
+    embedding->exchange = embedding->exchange_auto ? TYPE_F32 : (Type)embedding->exchange_choice;
+}
+
+static Config *resolve(ConfigOrigins *origins, const Names *overrides) {
+    settings_add_overrides(origins, overrides);
+    prefer_later(origins, "data.valid", "data.valid_fraction");
+    prefer_later(origins, "data.valid_rows", "data.valid_fraction");
+    prefer_later(origins, "data.test", "data.test_fraction");
+    prefer_later(origins, "data.test_rows", "data.test_fraction");
+    Config *config = NEW(Config, 1);
+    config->origins = origins;
+    config->train.steps = -1;
+    read_scope(config, SCOPE_SECTION);
+    config->optimizer.embedding = config->optimizer.dense;
+    read_scope(config, SCOPE_EMBEDDING_RULE);
+    EmbeddingConfig *embedding = &config->embedding;
+    embedding->table_count = origins->tables.count;
+    embedding->tables = NEW(TableConfig, embedding->table_count);
+    for (int table = 0; table < embedding->table_count; table++) {
+        embedding->tables[table] = embedding->defaults;
+        embedding->tables[table].name = origins->tables.items[table];
+        read_scope(config, table);
+    }
+    derive(config);
+    config_check(config);
+    return config;
+}
+
+Config *config_load(const char *name, const Names *overrides) {
+    ConfigOrigins *origins = NEW(ConfigOrigins, 1);
+    origins->name = text_copy(name);
+    if (name) {
+        settings_add_file(origins, name);
+    }
+    return resolve(origins, overrides);
+}
+
+Config *config_from_node(const Node *map, const Names *overrides) {
+    ConfigOrigins *origins = NEW(ConfigOrigins, 1);
+    origins->name = text_copy(map->file);
+    settings_add_map(origins, map);
+    Config *config = resolve(origins, overrides);
+    for (int i = 0; i < origins->count; i++) { // `map` need not outlive the config
+        Node *value = &origins->settings[i].value;
+        value->file = value->file == map->file ? origins->name : value->file;
+    }
+    return config;
+}
+
+void config_free(Config *config) {
+    if (!config) {
+        return;
+    }
+    for (const Key *key = config_keys; key < config_keys + config_key_count; key++) {
+        value_free(key, scope_field(config, key, SCOPE_SECTION));
+    }
+    for (int table = 0; table < config->embedding.table_count; table++) {
+        names_free(&config->embedding.tables[table].columns);
+    }
+    free(config->embedding.tables);
+    settings_free(config->origins);
+    free(config);
+}
+
+static const Setting *find_at_or_below(const Config *config, const char *key) {
+    const ConfigOrigins *origins = config->origins;
+    size_t length = strlen(key);
+    for (const Setting *s = origins->settings; s < origins->settings + origins->count; s++) {
+        if (text_starts_with(s->name, key) && (!s->name[length] || s->name[length] == '.')) {
+            return s;
+        }
+    }
+    return NULL;
+}
+
+bool config_given(const Config *config, const char *key) {
+    return find_at_or_below(config, key) != NULL;
+}
+
+void config_fail(const Config *config, const char *key, const char *format, ...) {
+    char cause[FAIL_MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    const Setting *setting = find_at_or_below(config, key);
+    if (setting) {
+        Node at = setting->value;
+        at.label = key;
+        node_fail(&at, "%s", cause);
+    }
+    const char *name = config->origins->name;
+    fail(EXIT_INPUT, "%s%s%s: %s", name ? name : "", name ? ": " : "", key, cause);
+}

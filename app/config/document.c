@@ -1,0 +1,299 @@
+#include "app/config/document.h"
+
+#include "runtime/fail.h"
+#include "runtime/files.h"
+#include "runtime/memory.h"
+#include "runtime/numeric.h"
+
+#include <stdlib.h>
+#include <yaml.h>
+
+enum { MAX_ANCHORS = 1024 };
+
+// The root comes first, so that it leads back to its document. Aliases share their nodes.
+typedef struct Document {
+    Node root;
+    char *name;
+    Node **nodes;
+    int count;
+} Document;
+
+typedef struct Anchor {
+    Node *node;
+    int64_t weight; // nodes that it stands for; 0 until it is complete
+} Anchor;
+
+typedef struct Parser {
+    yaml_parser_t yaml;
+    yaml_event_t event;
+    const char *text;
+    size_t length;
+    Document *document;
+    bool numbered; // whether messages give lines
+    int64_t weight;
+    Names anchor_names;
+    Anchor anchors[MAX_ANCHORS];
+} Parser;
+
+static void append(Node ***nodes, int count, Node *node) {
+    if ((count & (count - 1)) == 0) {
+        *nodes = memory_resize(*nodes, 2 * (size_t)count + 1, sizeof(Node *));
+    }
+    (*nodes)[count] = node;
+}
+
+static Node place(const Parser *parser, size_t line) {
+    return (Node){.file = parser->document->name, .line = parser->numbered ? (int)line + 1 : 0};
+}
+
+__attribute__((noreturn)) static void fail_syntax(const Parser *parser) {
+    const yaml_parser_t *yaml = &parser->yaml;
+    size_t line = yaml->problem_mark.line;
+    const char *advice = "";
+    if (yaml->error == YAML_READER_ERROR) {
+        for (size_t i = 0; i < MIN(yaml->problem_offset, parser->length); i++) {
+            line += parser->text[i] == '\n';
+        }
+        advice = "; save the file as UTF-8 text";
+    } else if (yaml->buffer.pointer && *yaml->buffer.pointer == '\t') {
+        advice = "; indent with spaces, not tabs";
+    } else if (yaml->problem && strstr(yaml->problem, "mapping values")) {
+        advice = "; check the indentation, and that a space follows each key's colon";
+    }
+    Node at = place(parser, line);
+    node_fail(&at, "not valid YAML: %s%s%s%s", yaml->problem ? yaml->problem : "out of memory",
+              yaml->context ? " " : "", yaml->context ? yaml->context : "", advice);
+}
+
+static yaml_event_type_t advance(Parser *parser) {
+    yaml_event_delete(&parser->event);
+    if (!yaml_parser_parse(&parser->yaml, &parser->event)) {
+        fail_syntax(parser);
+    }
+    return parser->event.type;
+}
+
+static void add_weight(Parser *parser, const Node *at, int64_t weight) {
+    parser->weight += weight;
+    if (parser->weight > DOCUMENT_MAX_NODES) {
+        node_fail(at, "more than %d values, with aliases expanded", DOCUMENT_MAX_NODES);
+    }
+}
+
+static Node *follow_alias(Parser *parser, const Node *at) {
+    const char *name = (const char *)parser->event.data.alias.anchor;
+    int index = names_find(&parser->anchor_names, name);
+    if (index < 0) {
+        node_fail(at, "the alias *%s has no anchor; quote text that starts with *", name);
+    }
+    if (parser->anchors[index].weight == 0) {
+        node_fail(at, "the alias *%s lies within its own anchor", name);
+    }
+    add_weight(parser, at, parser->anchors[index].weight);
+    return parser->anchors[index].node;
+}
+
+static Anchor *add_anchor(Parser *parser, Node *node) {
+    const yaml_event_t *event = &parser->event;
+    const char *name = (const char *)(event->type == YAML_SCALAR_EVENT ? event->data.scalar.anchor
+                                      : event->type == YAML_SEQUENCE_START_EVENT
+                                          ? event->data.sequence_start.anchor
+                                          : event->data.mapping_start.anchor);
+    if (!name) {
+        return NULL;
+    }
+    if (names_find(&parser->anchor_names, name) >= 0) {
+        node_fail(node, "the anchor &%s is repeated", name);
+    }
+    if (parser->anchor_names.count == MAX_ANCHORS) {
+        node_fail(node, "more than %d anchors", MAX_ANCHORS);
+    }
+    Anchor *anchor = &parser->anchors[parser->anchor_names.count];
+    names_add(&parser->anchor_names, name);
+    *anchor = (Anchor){node, 0};
+    return anchor;
+}
+
+// Word processors and web pages put in characters that look like YAML's own and are not.
+static void refuse_lookalikes(const Node *node) {
+    static const char *const curly[] = {"\u2018", "\u2019", "\u201c", "\u201d", "\u201e"};
+    for (int i = 0; i < COUNT_OF(curly); i++) {
+        if (text_starts_with(node->text, curly[i])) {
+            node_fail(node, "%s has curly quotes; type straight ones", node->text);
+        }
+    }
+    if (strstr(node->text, "\u00a0")) {
+        node_fail(node, "'%s' holds a no-break space; type a plain one, or quote the text",
+                  node->text);
+    }
+}
+
+static void set_scalar(Node *node, const char *text, bool quoted) {
+    node->text = text_copy(text);
+    node->quoted = quoted;
+    bool null = !*text || strcmp(text, "~") == 0 || strcmp(text, "null") == 0 ||
+                strcmp(text, "Null") == 0 || strcmp(text, "NULL") == 0;
+    node->kind = null && !quoted ? NODE_NULL : NODE_SCALAR;
+}
+
+static int compare_keys(const void *left, const void *right) {
+    const Node *a = *(const Node *const *)left, *b = *(const Node *const *)right;
+    int order = strcmp(a->text, b->text);
+    return order ? order : a->line - b->line;
+}
+
+static void refuse_repeated_keys(const Node *map) {
+    Node **keys = memory_copy(map->keys, (size_t)map->count * sizeof(Node *));
+    qsort(keys, (size_t)map->count, sizeof(Node *), compare_keys);
+    for (int i = 1; i < map->count; i++) {
+        if (strcmp(keys[i - 1]->text, keys[i]->text) == 0) {
+            node_fail(keys[i], "the key '%s' is repeated; it is first given on line %d",
+                      keys[i]->text, MAX(keys[i - 1]->line, 1));
+        }
+    }
+    free(keys);
+}
+
+static Node *read_node(Parser *parser, const char *label, int depth);
+
+static void read_map(Parser *parser, Node *map, int depth) { // NOLINT(misc-no-recursion)
+    map->kind = NODE_MAP;
+    while (advance(parser) != YAML_MAPPING_END_EVENT) {
+        Node *key = read_node(parser, NULL, depth + 1);
+        if (!key->text) {
+            node_fail(key, "a key must be plain text");
+        }
+        if (!key->quoted && strcmp(key->text, "<<") == 0) {
+            node_fail(key, "merge keys (<<) are not supported; use `extends`");
+        }
+        append(&map->keys, map->count, key);
+        advance(parser);
+        append(&map->items, map->count, read_node(parser, key->text, depth + 1));
+        map->count++;
+    }
+    refuse_repeated_keys(map);
+}
+
+// Reads the node that the current event starts. The recursion is bounded by DOCUMENT_MAX_DEPTH.
+static Node *read_node(Parser *parser, const char *label, int depth) { // NOLINT(misc-no-recursion)
+    const yaml_event_t *event = &parser->event;
+    Node at = place(parser, event->start_mark.line);
+    if (event->type == YAML_ALIAS_EVENT) {
+        return follow_alias(parser, &at);
+    }
+    if (depth > DOCUMENT_MAX_DEPTH) {
+        node_fail(&at, "nested more than %d deep", DOCUMENT_MAX_DEPTH);
+    }
+    Node *node = depth == 0 ? &parser->document->root : NEW(Node, 1);
+    *node = at;
+    node->label = label;
+    append(&parser->document->nodes, parser->document->count++, node);
+    int64_t before = parser->weight;
+    add_weight(parser, node, 1);
+    Anchor *anchor = add_anchor(parser, node);
+    if (event->type == YAML_SCALAR_EVENT) {
+        set_scalar(node, (const char *)event->data.scalar.value,
+                   event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE);
+        if (strlen(node->text) != event->data.scalar.length) {
+            node_fail(node, "text may not hold a NUL character");
+        }
+        if (!node->quoted) {
+            refuse_lookalikes(node);
+        }
+    } else if (event->type == YAML_SEQUENCE_START_EVENT) {
+        node->kind = NODE_LIST;
+        for (; advance(parser) != YAML_SEQUENCE_END_EVENT; node->count++) {
+            append(&node->items, node->count, read_node(parser, label, depth + 1));
+        }
+    } else {
+        read_map(parser, node, depth);
+    }
+    if (anchor) {
+        anchor->weight = parser->weight - before;
+    }
+    return node;
+}
+
+static void read_stream(void *context) {
+    Parser *parser = context;
+    advance(parser);
+    if (advance(parser) == YAML_STREAM_END_EVENT) {
+        return;
+    }
+    advance(parser);
+    read_node(parser, NULL, 0);
+    advance(parser);
+    if (advance(parser) != YAML_STREAM_END_EVENT) {
+        Node at = place(parser, parser->event.start_mark.line);
+        node_fail(&at, "a second YAML document starts here; only one is allowed");
+    }
+}
+
+static Document *create(const char *name, bool numbered) {
+    Document *document = NEW(Document, 1);
+    document->name = text_copy(name);
+    document->root = (Node){.file = document->name, .line = numbered};
+    return document;
+}
+
+static Node *parse(const char *text, size_t length, const char *name, bool numbered) {
+    Parser parser = {
+        .text = text, .length = length, .document = create(name, numbered), .numbered = numbered};
+    REQUIRE(yaml_parser_initialize(&parser.yaml));
+    yaml_parser_set_input_string(&parser.yaml, (const unsigned char *)text, length);
+    Failure failure;
+    bool parsed = fail_catch(read_stream, &parser, &failure);
+    yaml_event_delete(&parser.event);
+    yaml_parser_delete(&parser.yaml);
+    names_free(&parser.anchor_names);
+    if (!parsed) {
+        document_free(&parser.document->root);
+        fail(failure.status, "%s", failure.message);
+    }
+    return &parser.document->root;
+}
+
+Node *document_parse(const char *text, size_t length, const char *name) {
+    return parse(text, length, name, true);
+}
+
+Node *document_load(const char *path) {
+    size_t length;
+    char *text = file_read(path, DOCUMENT_MAX_BYTES, &length);
+    Node *root = document_parse(text, length, path);
+    free(text);
+    return root;
+}
+
+Node *document_from_argument(const char *text, bool literal) {
+    const char *value = strchr(text, '=') + 1;
+    char *name = text_format("command line: %.200s", text);
+    Node *root = literal ? &create(name, false)->root : parse(value, strlen(value), name, false);
+    if (literal) {
+        set_scalar(root, value, false);
+    }
+    free(name);
+    return root;
+}
+
+void document_free(Node *root) {
+    Document *document = (Document *)root;
+    if (!root) {
+        return;
+    }
+    if (document->count == 0) {
+        free(root->text);
+    }
+    for (int i = 0; i < document->count; i++) {
+        Node *node = document->nodes[i];
+        free(node->text);
+        free(node->keys);
+        free(node->items);
+        if (i > 0) {
+            free(node);
+        }
+    }
+    free(document->nodes);
+    free(document->name);
+    free(document);
+}

@@ -1,0 +1,57 @@
+// The table of keys. Parsing, checking, writing, the comparison on a resume and the reference in
+// docs/config.md all come from it.
+#pragma once
+
+#include "app/config/config.h"
+
+typedef enum KeyKind {
+    KEY_INT,
+    KEY_INT64,
+    KEY_ID, // any 64 bits
+    KEY_NUMBER,
+    KEY_PAIR, // two numbers
+    KEY_BOOL,
+    KEY_CHOICE, // an enum whose values are the indices of `choices`
+    KEY_TRISTATE,
+    KEY_TEXT,
+    KEY_NAMES,
+    KEY_WIDTHS,
+    KEY_ROWS,
+    KEY_INTERVAL,
+    KEY_DURATION,
+    KEY_ID_FORMAT, // its field is the whole DataConfig
+} KeyKind;
+
+enum {
+    KEY_RESUME = 1,   // may differ when a run is resumed
+    KEY_SCORING = 2,  // may be overridden for a trained model
+    KEY_IF_GIVEN = 4, // is written only where it was given
+    KEY_DERIVED = 8,  // without a default, its value follows from other keys
+    KEY_RULE = 16,    // also a key of optimizer.embedding; `offset` is within RuleConfig
+    KEY_TABLE = 32,   // also a key of each table; `offset` is within TableConfig
+    KEY_TABLE_ONLY = 64,
+};
+
+typedef struct Key {
+    const char *name; // dotted
+    KeyKind kind;
+    size_t offset;       // of its field, within Config unless the flags say otherwise
+    const char *initial; // the default in YAML, or NULL for none
+    const char *help;
+    double least, most;
+    const char *choices; // "a|b|c"; an empty one leaves a value of the enum out
+    unsigned flags;
+    unsigned rules; // bit r is set if Rule r uses it; 0 for all
+} Key;
+
+extern const Key config_keys[];
+extern const int config_key_count;
+
+// Prints docs/config.md.
+void keys_print_reference(void);
+
+// Reads a node into the key's field, which may hold an earlier value.
+void value_read(const Key *key, const Node *node, void *field);
+void value_write(const Key *key, const void *field, Text *text);
+void value_free(const Key *key, void *field);
+Names value_choices(const Key *key); // with the empty ones

@@ -1,0 +1,242 @@
+// Typed values from a document's nodes, and scalars that read back unchanged.
+#include "app/config/document.h"
+
+#include "runtime/fail.h"
+#include "runtime/memory.h"
+#include "runtime/numeric.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+enum { NUMBER_BYTES = 80 };
+
+void node_fail(const Node *node, const char *format, ...) {
+    char cause[FAIL_MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    if (node->line == 0) {
+        fail(EXIT_INPUT, "%s: %s", node->file, cause);
+    }
+    fail(EXIT_INPUT, "%s:%d: %.200s%s%s", node->file, node->line, node->label ? node->label : "",
+         node->label ? ": " : "", cause);
+}
+
+__attribute__((noreturn)) static void fail_expected(const Node *node, const char *expected) {
+    if (node->kind == NODE_SCALAR) {
+        node_fail(node, "expected %s, not '%.200s'", expected, node->text);
+    }
+    node_fail(node, "expected %s, not %s", expected,
+              node->kind == NODE_NULL   ? "an empty value"
+              : node->kind == NODE_LIST ? "a list"
+                                        : "a map");
+}
+
+const Node *node_find(const Node *map, const char *key) {
+    if (!map || map->kind == NODE_NULL) {
+        return NULL;
+    }
+    if (map->kind != NODE_MAP) {
+        fail_expected(map, "a map of keys");
+    }
+    for (int i = 0; i < map->count; i++) {
+        if (strcmp(map->keys[i]->text, key) == 0) {
+            return map->items[i];
+        }
+    }
+    return NULL;
+}
+
+const Node *node_get(const Node *map, const char *key) {
+    const Node *node = node_find(map, key);
+    if (!node) {
+        node_fail(map, "the key '%s' is missing", key);
+    }
+    return node;
+}
+
+const char *node_text(const Node *node) {
+    if (node->kind != NODE_SCALAR) {
+        fail_expected(node, "a single value");
+    }
+    return node->text;
+}
+
+// Copies a number without the underscores between its digits. False if it cannot be a number.
+static bool copy_digits(const Node *node, char digits[NUMBER_BYTES]) {
+    if (node->kind != NODE_SCALAR || strlen(node->text) >= NUMBER_BYTES) {
+        return false;
+    }
+    int length = 0;
+    for (const char *c = node->text; *c; c++) {
+        if (*c != '_' || length == 0 || !isdigit((unsigned char)c[1])) {
+            digits[length++] = *c;
+        }
+    }
+    digits[length] = '\0';
+    return length > 0 && !isspace((unsigned char)digits[0]);
+}
+
+static bool parse_number(const Node *node, double *value) {
+    char digits[NUMBER_BYTES], *end;
+    if (!copy_digits(node, digits)) {
+        return false;
+    }
+    *value = strtod(digits, &end);
+    return !*end && isfinite(*value);
+}
+
+// A leading zero is refused: it is octal to some parsers, or half of a number such as 1,024.
+static bool parse_whole(const Node *node, bool *negative, uint64_t *magnitude) {
+    char digits[NUMBER_BYTES], *end;
+    if (!copy_digits(node, digits)) {
+        return false;
+    }
+    *negative = digits[0] == '-';
+    const char *start = digits + (digits[0] == '-' || digits[0] == '+');
+    if (!isdigit((unsigned char)start[0]) ||
+        (start[0] == '0' && isdigit((unsigned char)start[1]))) {
+        return false;
+    }
+    errno = 0;
+    *magnitude = strtoull(start, &end, 0);
+    if (!*end) {
+        return errno == 0;
+    }
+    double value; // as in 1e6 and 256.0; but 1.000 may mean a thousand
+    if (strcmp(end, ".000") == 0 || !parse_number(node, &value) || value != floor(value) ||
+        fabs(value) > 0x1p53) {
+        return false;
+    }
+    *magnitude = (uint64_t)fabs(value);
+    return true;
+}
+
+int64_t node_integer(const Node *node, int64_t least, int64_t most) {
+    bool negative;
+    uint64_t magnitude;
+    if (parse_whole(node, &negative, &magnitude) && magnitude <= INT64_MAX) {
+        int64_t value = negative ? -(int64_t)magnitude : (int64_t)magnitude;
+        if (value >= least && value <= most) {
+            return value;
+        }
+    }
+    char expected[96];
+    snprintf(expected, sizeof expected, "a whole number from %lld to %lld", (long long)least,
+             (long long)most);
+    fail_expected(node, expected);
+}
+
+uint64_t node_unsigned(const Node *node) {
+    bool negative;
+    uint64_t magnitude;
+    if (!parse_whole(node, &negative, &magnitude) || (negative && magnitude > 1ULL << 63)) {
+        fail_expected(node, "a whole number of at most 64 bits");
+    }
+    return negative ? -magnitude : magnitude;
+}
+
+double node_number(const Node *node) {
+    double value = NAN;
+    if (node->kind != NODE_NULL && !parse_number(node, &value)) {
+        fail_expected(node, "a number such as 0.5 or 1e-3");
+    }
+    return value;
+}
+
+double node_number_in(const Node *node, double least, double most) {
+    double value = node_number(node);
+    if (!(value >= least && value <= most)) {
+        char expected[96];
+        snprintf(expected, sizeof expected, "a number from %g to %g", least, most);
+        fail_expected(node, expected);
+    }
+    return value;
+}
+
+bool node_bool(const Node *node) {
+    static const char *const words[] = {"false", "true", "no", "yes", "off", "on"};
+    for (int i = 0; node->kind == NODE_SCALAR && i < COUNT_OF(words); i++) {
+        if (strcasecmp(node->text, words[i]) == 0) {
+            return i % 2;
+        }
+    }
+    fail_expected(node, "true or false");
+}
+
+Names node_names(const Node *node) {
+    Names names = {0};
+    if (node->kind == NODE_MAP) {
+        fail_expected(node, "a name or a list of names");
+    }
+    if (node->kind == NODE_SCALAR) {
+        names_add(&names, node->text);
+    }
+    for (int i = 0; i < node->count; i++) {
+        const Node *item = node->items[i]; // a column may be called `null`
+        names_add(&names, item->kind == NODE_NULL && *item->text ? item->text : node_text(item));
+    }
+    return names;
+}
+
+static bool is_safe_plain(const char *string) {
+    static const char *const reserved[] = {"y",   "n",    "yes",   "no",  "on",
+                                           "off", "true", "false", "null"};
+    for (int i = 0; i < COUNT_OF(reserved); i++) {
+        if (strcasecmp(string, reserved[i]) == 0) {
+            return false;
+        }
+    }
+    for (const char *c = string; *c; c++) {
+        if (!isalnum((unsigned char)*c) && !strchr("_./-", *c)) {
+            return false;
+        }
+    }
+    return isalpha((unsigned char)string[0]) || string[0] == '/';
+}
+
+void document_add_string(Text *text, const char *string) {
+    if (is_safe_plain(string)) {
+        text_add(text, "%s", string);
+        return;
+    }
+    Text json = {0};
+    text_add_json_string(&json, string);
+    // YAML takes these for line breaks, a byte-order mark or no characters at all.
+    static const char *const raw[] = {"\u2028", "\u2029", "\ufeff", "\xef\xbf\xbe", "\xef\xbf\xbf"};
+    static const char *const escaped[] = {"\\u2028", "\\u2029", "\\ufeff", "\\ufffe", "\\uffff"};
+    for (const char *c = json.chars; *c;) {
+        int found = 0;
+        while (found < COUNT_OF(raw) && !text_starts_with(c, raw[found])) {
+            found++;
+        }
+        bool special = found < COUNT_OF(raw);
+        text_add_bytes(text, special ? escaped[found] : c, special ? 6 : 1);
+        c += special ? 3 : 1;
+    }
+    text_free(&json);
+}
+
+// PyYAML reads 1e-08 as text, and 1.0e-08 as a number.
+void document_add_number(Text *text, double value) {
+    Text digits = {0};
+    text_add_json_number(&digits, value);
+    int mantissa = (int)strcspn(digits.chars, "e");
+    bool bare = digits.chars[mantissa] && !strchr(digits.chars, '.');
+    text_add(text, "%.*s%s%s", mantissa, digits.chars, bare ? ".0" : "", digits.chars + mantissa);
+    text_free(&digits);
+}
+
+void document_add_names(Text *text, const Names *names) {
+    text_add(text, "[");
+    for (int i = 0; i < names->count; i++) {
+        text_add(text, "%s", i ? ", " : "");
+        document_add_string(text, names->items[i]);
+    }
+    text_add(text, "]");
+}

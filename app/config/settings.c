@@ -1,0 +1,336 @@
+#include "app/config/settings.h"
+
+#include "runtime/fail.h"
+#include "runtime/files.h"
+#include "runtime/memory.h"
+
+#include <stdlib.h>
+
+#define TABLES "embedding.tables"
+#define EMBEDDING_RULE "optimizer.embedding"
+enum { MAX_EXTENDS = 16, MAX_TABLES = 2048, MAX_TABLE_NAME = 256 };
+
+static const char *const sections[] = {"data",      "model", "embedding",
+                                       "optimizer", "train", EMBEDDING_RULE};
+
+static const char *leaf_of(const char *name) {
+    const char *dot = strrchr(name, '.');
+    return dot ? dot + 1 : name;
+}
+
+bool scope_has(const Key *key, int scope) {
+    return scope == SCOPE_SECTION          ? !(key->flags & KEY_TABLE_ONLY)
+           : scope == SCOPE_EMBEDDING_RULE ? (key->flags & KEY_RULE) != 0
+                                           : (key->flags & KEY_TABLE) != 0;
+}
+
+char *scope_name(const ConfigOrigins *origins, const Key *key, int scope) {
+    return scope == SCOPE_SECTION ? text_copy(key->name)
+           : scope == SCOPE_EMBEDDING_RULE
+               ? text_format(EMBEDDING_RULE ".%s", leaf_of(key->name))
+               : text_format(TABLES ".%s.%s", origins->tables.items[scope], leaf_of(key->name));
+}
+
+void *scope_field(const Config *config, const Key *key, int scope) {
+    const void *base = config;
+    if (key->flags & KEY_RULE) {
+        base = scope == SCOPE_SECTION ? &config->optimizer.dense : &config->optimizer.embedding;
+    } else if (key->flags & KEY_TABLE) {
+        base = scope < 0 ? &config->embedding.defaults : &config->embedding.tables[scope];
+    }
+    return (char *)base + key->offset;
+}
+
+Setting *settings_find(const ConfigOrigins *origins, const Key *key, int scope) {
+    for (int i = 0; i < origins->count; i++) {
+        if (origins->settings[i].key == key && origins->settings[i].scope == scope) {
+            return &origins->settings[i];
+        }
+    }
+    return NULL;
+}
+
+Setting *settings_named(const ConfigOrigins *origins, const char *name) {
+    for (int i = 0; i < origins->count; i++) {
+        if (strcmp(origins->settings[i].name, name) == 0) {
+            return &origins->settings[i];
+        }
+    }
+    return NULL;
+}
+
+void settings_remove(ConfigOrigins *origins, Setting *setting) {
+    free(setting->name);
+    *setting = origins->settings[--origins->count];
+}
+
+// The key that `name` means in the scope. Outside the sections' own, only its last part counts.
+static const Key *find_key(const char *name, int scope) {
+    for (const Key *key = config_keys; key < config_keys + config_key_count; key++) {
+        const char *known = scope == SCOPE_SECTION ? key->name : leaf_of(key->name);
+        if (scope_has(key, scope) && strcmp(known, name) == 0) {
+            return key;
+        }
+    }
+    return NULL;
+}
+
+// A key that is right but in the wrong section is nearer than any misspelling.
+__attribute__((noreturn)) static void fail_unknown(const ConfigOrigins *origins, const char *name,
+                                                   int scope, const Node *at) {
+    Names known = {0};
+    const char *nearest = NULL;
+    for (const Key *key = config_keys; key < config_keys + config_key_count; key++) {
+        if (scope_has(key, scope)) {
+            char *full = scope_name(origins, key, scope);
+            names_add(&known, full);
+            if (!nearest && strcmp(leaf_of(full), leaf_of(name)) == 0) {
+                nearest = known.items[known.count - 1];
+            }
+            free(full);
+        }
+    }
+    for (int i = 0; scope == SCOPE_SECTION && i < COUNT_OF(sections); i++) {
+        names_add(&known, sections[i]);
+    }
+    if (scope == SCOPE_SECTION) {
+        names_add(&known, TABLES);
+        names_add(&known, "extends");
+    }
+    node_fail(at, "unknown key '%.300s'; the nearest valid key is '%s'", name,
+              nearest ? nearest : names_nearest(&known, name));
+}
+
+// An empty value takes back a key that has no default. `at` is where the key stands.
+static void set_key(ConfigOrigins *origins, const Key *key, int scope, const Node *at,
+                    const Node *value) {
+    Setting *earlier = settings_find(origins, key, scope);
+    if (earlier && earlier->layer == origins->layer && at->line > 0) {
+        node_fail(at, "the key '%s' is repeated; it is first given on line %d", earlier->name,
+                  earlier->value.line);
+    }
+    if (earlier) {
+        settings_remove(origins, earlier);
+    }
+    if (value->kind == NODE_NULL && (!key->initial || scope != SCOPE_SECTION)) {
+        return;
+    }
+    origins->settings =
+        memory_resize(origins->settings, (size_t)origins->count + 1, sizeof(Setting));
+    Setting *setting = &origins->settings[origins->count++];
+    *setting = (Setting){key, scope, scope_name(origins, key, scope), *value, origins->layer};
+    setting->value.label = setting->name;
+}
+
+static void require_map(const Node *node, const char *name) {
+    Node labelled = *node;
+    labelled.label = NULL;
+    if (node->kind != NODE_MAP && node->kind != NODE_NULL) {
+        node_fail(&labelled, "%s must be a map of keys, with a space after each colon", name);
+    }
+}
+
+static int table_scope(ConfigOrigins *origins, const char *table, const Node *at) {
+    if (names_find(&origins->tables, table) < 0) {
+        if (!*table || strlen(table) > MAX_TABLE_NAME || origins->tables.count == MAX_TABLES) {
+            node_fail(at, "there may be %d tables, with names of 1 to %d bytes", MAX_TABLES,
+                      MAX_TABLE_NAME);
+        }
+        names_add(&origins->tables, table);
+    }
+    return names_find(&origins->tables, table);
+}
+
+static void set_table_key(ConfigOrigins *origins, const char *table, const char *leaf,
+                          const Node *at, const Node *value) {
+    int scope = table_scope(origins, table, at);
+    const Key *key = find_key(leaf, scope);
+    if (!key) {
+        fail_unknown(origins, text_format(TABLES ".%s.%s", table, leaf), scope, at);
+    }
+    set_key(origins, key, scope, at, value);
+}
+
+static void set_table(ConfigOrigins *origins, const char *table, const Node *at, const Node *map) {
+    require_map(map, "a table");
+    table_scope(origins, table, at);
+    for (int i = 0; i < map->count; i++) {
+        set_table_key(origins, table, map->keys[i]->text, map->keys[i], map->items[i]);
+    }
+}
+
+// `path` follows "embedding.tables.", and a table's name may hold dots of its own.
+static void set_table_path(ConfigOrigins *origins, const char *path, const Node *at,
+                           const Node *value) {
+    const char *leaf = leaf_of(path);
+    if (leaf == path || value->kind == NODE_MAP) {
+        set_table(origins, path, at, value);
+        return;
+    }
+    char *table = text_format("%.*s", (int)(leaf - path - 1), path);
+    set_table_key(origins, table, leaf, at, value);
+    free(table);
+}
+
+// An empty value drops the tables of earlier files.
+static void set_tables(ConfigOrigins *origins, const Node *map) {
+    require_map(map, TABLES);
+    if (map->kind == NODE_NULL) {
+        for (int i = origins->count - 1; i >= 0; i--) {
+            if (origins->settings[i].scope >= 0) {
+                settings_remove(origins, &origins->settings[i]);
+            }
+        }
+        names_free(&origins->tables);
+    }
+    for (int i = 0; i < map->count; i++) {
+        set_table(origins, map->keys[i]->text, map->keys[i], map->items[i]);
+    }
+}
+
+static bool is_section(const char *name) {
+    for (int i = 0; i < COUNT_OF(sections); i++) {
+        if (strcmp(name, sections[i]) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): sections are two deep
+static void set(ConfigOrigins *origins, const char *name, const Node *at, const Node *value) {
+    if (is_section(name)) {
+        require_map(value, name);
+        for (int i = 0; i < value->count; i++) {
+            char *inner = text_format("%s.%s", name, value->keys[i]->text);
+            set(origins, inner, value->keys[i], value->items[i]);
+            free(inner);
+        }
+    } else if (strcmp(name, TABLES) == 0) {
+        set_tables(origins, value);
+    } else if (text_starts_with(name, TABLES ".")) {
+        set_table_path(origins, name + sizeof TABLES, at, value);
+    } else {
+        bool inner = text_starts_with(name, EMBEDDING_RULE ".");
+        int scope = inner ? SCOPE_EMBEDDING_RULE : SCOPE_SECTION;
+        const Key *key = find_key(inner ? name + sizeof EMBEDDING_RULE : name, scope);
+        if (!key) {
+            fail_unknown(origins, name, scope, at);
+        }
+        set_key(origins, key, scope, at, value);
+    }
+}
+
+static const Node *keep(ConfigOrigins *origins, Node *document) {
+    origins->documents =
+        memory_resize(origins->documents, (size_t)origins->document_count + 1, sizeof(Node *));
+    return origins->documents[origins->document_count++] = document;
+}
+
+static void add_layer(ConfigOrigins *origins, const Node *map, bool may_extend) {
+    require_map(map, "a config");
+    origins->layer++;
+    for (int i = 0; i < map->count; i++) {
+        if (strcmp(map->keys[i]->text, "extends") != 0) {
+            set(origins, map->keys[i]->text, map->keys[i], map->items[i]);
+        } else if (!may_extend) {
+            node_fail(map->keys[i], "only a config file may have `extends`");
+        }
+    }
+}
+
+void settings_add_map(ConfigOrigins *origins, const Node *map) {
+    add_layer(origins, map, false);
+}
+
+// The file `path` if it is there, else the installed preset `name`.
+static char *locate(const char *path, const char *name, const Node *at) {
+    if (file_exists(path) && !file_is_directory(path)) {
+        return text_copy(path);
+    }
+    char *directory = file_installed("configs");
+    char *preset =
+        text_format("%s/%s%s", directory, name, text_ends_with(name, ".yaml") ? "" : ".yaml");
+    if (!strchr(name, '/') && file_exists(preset)) {
+        free(directory);
+        return preset;
+    }
+    Text cause = {0};
+    text_add(&cause, "%s: %s", path,
+             file_exists(path) ? "this is a directory, not a config" : "no such file or preset");
+    Names presets =
+        file_exists(directory) && !strchr(name, '/') ? file_list(directory) : (Names){0};
+    for (int i = 0; i < presets.count; i++) {
+        const char *file = file_name_of(presets.items[i]);
+        text_add(&cause, "%s%.*s", i ? ", " : "; the presets are ", (int)strcspn(file, "."), file);
+    }
+    if (at) {
+        node_fail(at, "%s", cause.chars);
+    }
+    fail(EXIT_INPUT, "%s", cause.chars);
+}
+
+void settings_add_file(ConfigOrigins *origins, const char *name) {
+    const Node *chain[MAX_EXTENDS];
+    int count = 0;
+    for (char *path = locate(name, name, NULL); path;) {
+        const Node *map = chain[count++] = keep(origins, document_load(path));
+        require_map(map, "a config");
+        const Node *extends = node_find(map, "extends");
+        char *directory = file_directory_of(path);
+        free(path);
+        path = NULL;
+        if (extends && count == MAX_EXTENDS) {
+            node_fail(extends, "the files form a cycle, or a chain of more than %d", MAX_EXTENDS);
+        }
+        if (extends) {
+            const char *base = node_text(extends);
+            bool as_given = base[0] == '/' || strcmp(directory, ".") == 0;
+            char *beside = as_given ? text_copy(base) : text_format("%s/%s", directory, base);
+            path = locate(beside, base, extends);
+            free(beside);
+        }
+        free(directory);
+    }
+    while (count > 0) {
+        add_layer(origins, chain[--count], true);
+    }
+}
+
+// Paths and labels such as *.csv, - and >50K need no quotes beyond the shell's.
+static bool is_literal(const char *name, const char *value) {
+    const Key *key = find_key(name, SCOPE_SECTION);
+    return key && (key->kind == KEY_TEXT || key->kind == KEY_NAMES) && !strchr("[\"'", value[0]);
+}
+
+void settings_add_overrides(ConfigOrigins *origins, const Names *overrides) {
+    origins->layer++;
+    for (int i = 0; overrides && i < overrides->count; i++) {
+        const char *text = overrides->items[i], *equals = strchr(text, '=');
+        if (!equals) {
+            fail(EXIT_INPUT, "command line: expected KEY=VALUE, not '%s'", text);
+        }
+        char *name = text_format("%.*s", (int)(equals - text), text);
+        const Node *value =
+            keep(origins, document_from_argument(text, is_literal(name, equals + 1)));
+        if (strcmp(name, "extends") == 0) {
+            node_fail(value, "only a config file may have `extends`");
+        }
+        set(origins, name, value, value);
+        free(name);
+    }
+}
+
+void settings_free(ConfigOrigins *origins) {
+    for (int i = 0; i < origins->count; i++) {
+        free(origins->settings[i].name);
+    }
+    for (int i = 0; i < origins->document_count; i++) {
+        document_free(origins->documents[i]);
+    }
+    names_free(&origins->tables);
+    free(origins->settings);
+    free(origins->documents);
+    free(origins->name);
+    free(origins);
+}

@@ -1,0 +1,131 @@
+// A config as text: as YAML, as a flat list, and as its differences from another.
+#include "app/config/check.h"
+#include "app/config/settings.h"
+
+#include <stdlib.h>
+
+static bool is_given(const Config *config, const Key *key, int scope) {
+    return settings_find(config->origins, key, scope) != NULL;
+}
+
+static bool has_value(const Config *config, const Key *key, int scope) {
+    return scope_has(key, scope) &&
+           (is_given(config, key, scope) ||
+            (scope == SCOPE_SECTION && (key->initial || (key->flags & KEY_DERIVED))));
+}
+
+// What is inherited stays unwritten, so that an override of the written config still reaches it.
+static bool is_written(const Config *config, const Key *key, int scope) {
+    return has_value(config, key, scope) &&
+           (is_given(config, key, scope) ||
+            (!(key->flags & KEY_IF_GIVEN) && config_uses(config, key)));
+}
+
+static char *value_text(const Config *config, const Key *key, int scope) {
+    Text text = {0};
+    value_write(key, scope_field(config, key, scope), &text);
+    return text.chars;
+}
+
+// Adds {a: 1, b: 2} for the tables' optimizer or for one table.
+static void write_inner(const Config *config, int scope, Text *text) {
+    const char *separator = "";
+    text_add(text, "{");
+    for (const Key *key = config_keys; key < config_keys + config_key_count; key++) {
+        if (is_written(config, key, scope)) {
+            text_add(text, "%s%s: ", separator, strchr(key->name, '.') + 1);
+            value_write(key, scope_field(config, key, scope), text);
+            separator = ", ";
+        }
+    }
+    text_add(text, "}\n");
+}
+
+static void write_section_end(const Config *config, const char *last_key, Text *text, int indent) {
+    if (text_starts_with(last_key, "optimizer.") && config_given(config, "optimizer.embedding")) {
+        text_add(text, "%*s  embedding: ", indent, "");
+        write_inner(config, SCOPE_EMBEDDING_RULE, text);
+    }
+    if (text_starts_with(last_key, "embedding.") && config->embedding.table_count > 0) {
+        text_add(text, "%*s  tables:\n", indent, "");
+        for (int table = 0; table < config->embedding.table_count; table++) {
+            text_add(text, "%*s    ", indent, "");
+            document_add_string(text, config->embedding.tables[table].name);
+            text_add(text, ": ");
+            write_inner(config, table, text);
+        }
+    }
+}
+
+void config_write(const Config *config, Text *text, int indent) {
+    const char *last = "";
+    for (const Key *key = config_keys; key < config_keys + config_key_count; key++) {
+        if (!is_written(config, key, SCOPE_SECTION)) {
+            continue;
+        }
+        int section = (int)strcspn(key->name, ".");
+        if (strncmp(key->name, last, (size_t)section + 1) != 0) {
+            write_section_end(config, last, text, indent);
+            text_add(text, "%*s%.*s:%s", indent, "", section, key->name,
+                     key->name[section] ? "\n" : " ");
+        }
+        if (key->name[section]) {
+            text_add(text, "%*s  %s: ", indent, "", key->name + section + 1);
+        }
+        value_write(key, scope_field(config, key, SCOPE_SECTION), text);
+        text_add(text, "\n");
+        last = key->name;
+    }
+}
+
+// Leaves out keys with any of the flags `without`, and inner keys that only repeat their section.
+static void flatten(const Config *config, unsigned without, Names *keys, Names *values) {
+    for (const Key *key = config_keys; key < config_keys + config_key_count; key++) {
+        if (key->flags & without) {
+            continue;
+        }
+        bool inheritable = has_value(config, key, SCOPE_SECTION);
+        char *inherited = inheritable ? value_text(config, key, SCOPE_SECTION) : NULL;
+        if (inherited) {
+            names_add(keys, key->name);
+            names_add(values, inherited);
+        }
+        for (int scope = SCOPE_EMBEDDING_RULE; scope < config->embedding.table_count; scope++) {
+            if (scope != SCOPE_SECTION && has_value(config, key, scope)) {
+                char *name = scope_name(config->origins, key, scope);
+                char *value = value_text(config, key, scope);
+                if (!inherited || strcmp(value, inherited) != 0) {
+                    names_add(keys, name);
+                    names_add(values, value);
+                }
+                free(name);
+                free(value);
+            }
+        }
+        free(inherited);
+    }
+}
+
+void config_flatten(const Config *config, Names *keys, Names *values) {
+    flatten(config, 0, keys, values);
+}
+
+Names config_differences(const Config *a, const Config *b) {
+    Names keys[2] = {{0}}, values[2] = {{0}}, different = {0};
+    flatten(a, KEY_RESUME, &keys[0], &values[0]);
+    flatten(b, KEY_RESUME, &keys[1], &values[1]);
+    for (int side = 0; side < 2; side++) {
+        for (int i = 0; i < keys[side].count; i++) {
+            int other = names_find(&keys[!side], keys[side].items[i]);
+            if (other < 0 ||
+                (side == 0 && strcmp(values[0].items[i], values[1].items[other]) != 0)) {
+                names_add(&different, keys[side].items[i]);
+            }
+        }
+    }
+    for (int side = 0; side < 2; side++) {
+        names_free(&keys[side]);
+        names_free(&values[side]);
+    }
+    return different;
+}
