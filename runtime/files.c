@@ -19,6 +19,19 @@ bool file_exists(const char *path) {
     return file_size(path) >= 0;
 }
 
+bool file_exists_in(const char *directory, const char *name) {
+    char *path = text_format("%s/%s", directory, name);
+    bool found = file_exists(path);
+    free(path);
+    return found;
+}
+
+char *file_link_target(const char *path) {
+    char target[4096];
+    ssize_t length = readlink(path, target, sizeof target);
+    return length < 0 ? NULL : text_format("%.*s", (int)length, target);
+}
+
 bool file_is_directory(const char *path) {
     struct stat status;
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);

@@ -8,7 +8,9 @@
 #include <stdint.h>
 
 bool file_exists(const char *path);
+bool file_exists_in(const char *directory, const char *name);
 bool file_is_directory(const char *path);
+char *file_link_target(const char *path); // to be freed; NULL unless it is a symbolic link
 
 // The whole file with a NUL after it, to be freed. A missing file, or one of more than `limit`
 // bytes, is bad input.

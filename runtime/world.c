@@ -261,6 +261,27 @@ void *world_all_gather_v(const void *mine, size_t bytes, int64_t *sizes) {
     return all;
 }
 
+void *world_gather(const void *mine, size_t bytes, size_t *total) {
+    int64_t *sent = NEW(int64_t, world.size), *received = NEW(int64_t, world.size), sum = 0;
+    sent[0] = (int64_t)bytes;
+    world_all_to_all(sent, received, sizeof *sent);
+    for (int rank = 0; rank < world.size; rank++) {
+        sum += received[rank];
+    }
+    char *all = NEW(char, sum);
+    exchange(mine, sent, 0, all, received, 1);
+    free(sent);
+    free(received);
+    if (total) {
+        *total = (size_t)sum;
+    }
+    if (world.rank != 0) {
+        free(all);
+        return NULL;
+    }
+    return all;
+}
+
 const char *world_library(void) {
     static char name[MPI_MAX_LIBRARY_VERSION_STRING];
     int length;

@@ -33,6 +33,10 @@ void world_all_gather(const void *mine, void *all, size_t bytes);
 // The same with another size on each rank. Returns new memory, and each rank's size in `sizes`.
 void *world_all_gather_v(const void *mine, size_t bytes, int64_t *sizes);
 
+// Rank 0 gets every rank's bytes, in rank order, in new memory, and their sum unless `total` is
+// NULL. The others get NULL.
+void *world_gather(const void *mine, size_t bytes, size_t *total);
+
 // `bytes` to and from each rank.
 void world_all_to_all(const void *send, void *receive, size_t bytes);
 

@@ -15,20 +15,26 @@ typedef struct Checkpoint {
 // whole or not at all. `progress` is as in ManifestFacts. Returns the digest.
 uint64_t checkpoint_save(Model *model, const char *path, int64_t step, const char *progress);
 
-// Collective. About the size of this model's checkpoint if it had `rows` rows in all.
-int64_t checkpoint_bytes(const Model *model, int64_t rows);
+// Collective. What checkpoint_save would return: a sum of hashes of the rows and dense tensors.
+uint64_t checkpoint_digest(Model *model);
+
+// About the size of a model's checkpoint with `rows` embedding rows in all.
+double checkpoint_bytes(const Layout *layout, double rows, int ranks);
+
+// The checkpoint that `path` stands for, to be freed: itself, or a run's best, else its latest.
+char *checkpoint_locate(const char *path);
 
 // Collective. Opens a checkpoint, or a run's best checkpoint, else its latest, and checks every
 // byte of it. With `allow_bare`, a directory with weights and no manifest is taken too.
 Checkpoint *checkpoint_open(const char *path, bool allow_bare);
 
+// The same, without bare weights, for commands that one rank runs alone.
+Checkpoint *checkpoint_open_alone(const char *path);
+
 // Collective. Opens exactly the checkpoint `path`. If it is damaged, every rank gets NULL and the
 // reason.
 Checkpoint *checkpoint_try(const char *path, Failure *damage);
 void checkpoint_close(Checkpoint *checkpoint);
-
-// The manifest alone, checked against its own checksum.
-Manifest *checkpoint_read_manifest(const char *path);
 
 typedef enum LoadParts {
     LOAD_WEIGHTS,

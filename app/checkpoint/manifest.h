@@ -13,7 +13,7 @@ typedef struct FileRecord {
 // A checkpoint's array files. Their names follow from their numbers, never from a user's text.
 enum { FILE_DENSE, FILE_OPTIMIZER, FILE_FIRST_EMBEDDING };
 
-char *manifest_file_name(int file); // to be freed
+char *manifest_file_path(const char *directory, int file); // to be freed
 
 typedef struct Manifest {
     int64_t step;

@@ -2,6 +2,7 @@
 // collective.
 #pragma once
 
+#include "app/checkpoint/arrays.h"
 #include "app/checkpoint/checkpoint.h"
 
 // `weights` is [count][dim] of the type that was asked for.
@@ -13,10 +14,13 @@ typedef void (*TableVisitor)(void *context, const uint64_t *ids, const void *wei
 void checkpoint_visit_table(const Checkpoint *checkpoint, const char *table, int dim, Type type,
                             TableVisitor visit, void *context);
 
-// Reads a table's row of rare ids, and its optimizer state unless `state` is NULL. Returns false if
-// the table has no such row.
+// Reads a table's row of rare ids. Returns false if the table has no such row.
 bool checkpoint_read_rare(const Checkpoint *checkpoint, const char *table, int dim, Type type,
-                          void *weights, int state_width, float *state);
+                          void *weights);
+
+// The same from one file, and with the optimizer's state unless `state` is NULL.
+bool table_read_rare(ArrayFile *file, const char *table, int dim, Type type, void *weights,
+                     int state_width, float *state);
 
 // The names of the dense tensors, such as "top/0/weight".
 Names checkpoint_tensor_names(const Checkpoint *checkpoint);

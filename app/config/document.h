@@ -38,6 +38,7 @@ const Node *node_get(const Node *map, const char *key);  // it must be there
 const char *node_text(const Node *node);
 int64_t node_integer(const Node *node, int64_t least, int64_t most);
 uint64_t node_unsigned(const Node *node); // decimal or 0x; a negative number wraps
+uint64_t node_hex(const Node *node);      // hex digits alone
 double node_number(const Node *node);     // NaN for null
 double node_number_in(const Node *node, double least, double most);
 bool node_bool(const Node *node);
@@ -47,3 +48,6 @@ Names node_names(const Node *node); // a list of scalars, or one scalar
 void document_add_string(Text *text, const char *string);
 void document_add_number(Text *text, double value);
 void document_add_names(Text *text, const Names *names); // [a, b]
+
+// Adds a node of a JSON document as JSON. Lists and maps more than `depth` deep are left out.
+void document_add_json(Text *text, const Node *node, int depth);

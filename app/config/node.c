@@ -141,6 +141,14 @@ uint64_t node_unsigned(const Node *node) {
     return negative ? -magnitude : magnitude;
 }
 
+uint64_t node_hex(const Node *node) {
+    const char *text = node_text(node);
+    if (!*text || strlen(text) > 16 || text[strspn(text, "0123456789abcdef")]) {
+        fail_expected(node, "up to 16 hex digits");
+    }
+    return strtoull(text, NULL, 16);
+}
+
 double node_number(const Node *node) {
     double value = NAN;
     if (node->kind != NODE_NULL && !parse_number(node, &value)) {
@@ -239,4 +247,27 @@ void document_add_names(Text *text, const Names *names) {
         document_add_string(text, names->items[i]);
     }
     text_add(text, "]");
+}
+
+void document_add_json(Text *text, const Node *node, int depth) { // NOLINT(misc-no-recursion)
+    if (node->kind == NODE_SCALAR && node->quoted) {
+        text_add_json_string(text, node->text);
+    } else if (node->kind == NODE_SCALAR || node->kind == NODE_NULL) {
+        text_add(text, "%s", node->kind == NODE_NULL ? "null" : node->text);
+    } else {
+        const char *separator = "";
+        text_add(text, "%s", node->kind == NODE_MAP ? "{" : "[");
+        for (int i = 0; i < node->count; i++) {
+            if (depth > 0 || node->items[i]->text) {
+                text_add(text, "%s", separator);
+                if (node->kind == NODE_MAP) {
+                    text_add_json_string(text, node->keys[i]->text);
+                    text_add(text, ": ");
+                }
+                document_add_json(text, node->items[i], depth - 1);
+                separator = ", ";
+            }
+        }
+        text_add(text, "%s", node->kind == NODE_MAP ? "}" : "]");
+    }
 }

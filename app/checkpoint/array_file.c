@@ -1,0 +1,139 @@
+#include "app/checkpoint/arrays.h"
+
+#include "app/checkpoint/array_types.h"
+#include "runtime/fail.h"
+#include "runtime/files.h"
+#include "runtime/memory.h"
+#include "runtime/sentinel.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+struct ArrayFile {
+    char *path;
+    hid_t handle;
+};
+
+ArrayFile *array_file_open(const char *path) {
+    close(file_open_input(path));
+    hid_t access = hdf5_access();
+    hid_t handle = H5Fopen(path, H5F_ACC_RDONLY, access);
+    H5Pclose(access);
+    if (handle < 0) {
+        fail(EXIT_INPUT, "%s: not an HDF5 file, or a damaged one", path);
+    }
+    ArrayFile *file = NEW(ArrayFile, 1);
+    *file = (ArrayFile){text_copy(path), handle};
+    return file;
+}
+
+void array_file_close(ArrayFile *file) {
+    if (file) {
+        H5Fclose(file->handle);
+        free(file->path);
+        free(file);
+    }
+}
+
+static bool is_array(hid_t group, const char *name) {
+    hid_t set = H5Dopen2(group, name, H5P_DEFAULT);
+    return set >= 0 && H5Dclose(set) >= 0;
+}
+
+static herr_t add_if_array(hid_t group, const char *name, const H5L_info_t *info, void *names) {
+    if (info->type == H5L_TYPE_HARD && is_array(group, name)) {
+        names_add(names, name);
+    }
+    return 0;
+}
+
+Names array_file_names(ArrayFile *file) {
+    Names names = {0};
+    if (H5Lvisit(file->handle, H5_INDEX_NAME, H5_ITER_INC, add_if_array, &names) < 0) {
+        fail(EXIT_INPUT, "%s: the file is damaged", file->path);
+    }
+    return names;
+}
+
+bool array_file_has(ArrayFile *file, const char *name) {
+    return is_array(file->handle, name);
+}
+
+static hid_t open_array(ArrayFile *file, const char *name, Shape *shape) {
+    hid_t set = H5Dopen2(file->handle, name, H5P_DEFAULT);
+    if (set < 0) {
+        fail(EXIT_INPUT, "%s: the array /%s is missing", file->path, name);
+    }
+    hid_t space = H5Dget_space(set);
+    hsize_t sizes[H5S_MAX_RANK] = {0};
+    int rank = H5Sget_simple_extent_dims(space, sizes, NULL);
+    H5Sclose(space);
+    if (rank < 1 || rank > 2 || sizes[0] > 1ULL << 40 || sizes[1] > 1ULL << 22 ||
+        (rank == 2 && sizes[1] == 0)) {
+        fail(EXIT_INPUT, "%s: /%s is not a vector or a matrix of a likely size", file->path, name);
+    }
+    *shape = (Shape){(int64_t)sizes[0], (int64_t)sizes[1]};
+    return set;
+}
+
+Shape array_file_shape(ArrayFile *file, const char *name) {
+    Shape shape;
+    H5Dclose(open_array(file, name, &shape));
+    return shape;
+}
+
+static char *describe(Shape shape) {
+    return shape.columns
+               ? text_format("[%lld x %lld]", (long long)shape.rows, (long long)shape.columns)
+               : text_format("[%lld]", (long long)shape.rows);
+}
+
+void array_file_expect(ArrayFile *file, const char *name, Shape shape) {
+    Shape found = array_file_shape(file, name);
+    if (found.rows != shape.rows || found.columns != shape.columns) {
+        fail(EXIT_INPUT, "%s: /%s has the shape %s, but this model needs %s", file->path, name,
+             describe(found), describe(shape));
+    }
+}
+
+// The type to ask HDF5 for. It clamps between signed and unsigned, and narrows floats slowly and
+// with its own rounding, so it is left to do neither.
+static hid_t choose_type(ArrayFile *file, const char *name, hid_t set, Type type) {
+    hid_t stored = H5Dget_type(set), wanted = hdf5_type(type);
+    if (H5Tget_class(stored) != (type == TYPE_I64 ? H5T_INTEGER : H5T_FLOAT)) {
+        fail(EXIT_INPUT, "%s: /%s must hold %s", file->path, name,
+             type == TYPE_I64 ? "integers" : "floating-point numbers");
+    }
+    if (type == TYPE_I64) {
+        H5Tset_sign(wanted, H5Tget_sign(stored));
+    } else if (H5Tequal(stored, wanted) <= 0) {
+        H5Tclose(wanted);
+        wanted = hdf5_type(TYPE_F32);
+    }
+    H5Tclose(stored);
+    return wanted;
+}
+
+void array_file_read(ArrayFile *file, const char *name, Type type, int64_t first, int64_t count,
+                     void *values) {
+    Shape shape;
+    hid_t set = open_array(file, name, &shape), element = choose_type(file, name, set, type);
+    size_t total = (size_t)(count * MAX(shape.columns, 1));
+    float *wide = H5Tget_size(element) != type_size(type) ? NEW(float, total) : NULL;
+    hsize_t start[] = {(hsize_t)first, 0}, sizes[] = {(hsize_t)count, (hsize_t)shape.columns};
+    hid_t from = H5Dget_space(set), to = H5Screate_simple(shape.columns ? 2 : 1, sizes, NULL);
+    if (count > 0 && (H5Sselect_hyperslab(from, H5S_SELECT_SET, start, NULL, sizes, NULL) < 0 ||
+                      H5Dread(set, element, to, from, H5P_DEFAULT, wide ? wide : values) < 0)) {
+        fail(EXIT_INPUT, "%s: cannot read /%s: the file is damaged, or its compression is not gzip",
+             file->path, name);
+    }
+    for (size_t i = 0; wide && i < total; i++) {
+        typed_store(values, type, i, wide[i]);
+    }
+    free(wide);
+    H5Sclose(from);
+    H5Sclose(to);
+    H5Tclose(element);
+    H5Dclose(set);
+    sentinel_tick();
+}

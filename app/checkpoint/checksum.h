@@ -1,0 +1,16 @@
+// CRC-32, as zlib computes it, of data that is handled in pieces.
+#pragma once
+
+#include "app/checkpoint/manifest.h"
+
+FileRecord checksum_of(const void *bytes, size_t count);
+
+// The record of `first` followed by `second`.
+FileRecord checksum_join(FileRecord first, FileRecord second);
+
+// Of a range of an open file. `bytes` is -1 if that cannot be read. Any thread may call it.
+FileRecord checksum_of_range(int descriptor, int64_t offset, int64_t bytes);
+
+// Collective. Reads a checkpoint's array files once, shared among ranks and threads. Returns NULL,
+// or a message that names a damaged file, to be freed. With `alone` this rank does it all.
+char *checksum_verify(const char *directory, const Manifest *manifest, bool alone);

@@ -1,0 +1,23 @@
+// Buffers of embedding rows on their way to or from a checkpoint.
+#pragma once
+
+#include "embedding/transfer.h"
+
+typedef struct Chunk {
+    RowChunk rows;
+    int64_t capacity;
+    size_t weight_bytes, state_bytes; // of a row; an array of 0 bytes is NULL
+} Chunk;
+
+Chunk chunk_make(const EmbeddingSpec *spec, bool with_weights, bool with_state);
+
+// The rows to handle at a time, so that memory stays bounded.
+int64_t chunk_limit(const Chunk *chunk);
+
+// Sets the number of rows. Their content is undefined.
+void chunk_resize(Chunk *chunk, int64_t count);
+void chunk_free(Chunk *chunk);
+
+// Copies the rows, in a stable order by `keys`, and fills `counts` with the rows of each key.
+void chunk_sort(const RowChunk *from, const int32_t *keys, int key_count, Chunk *to,
+                int64_t *counts);

@@ -1,0 +1,210 @@
+#include "app/checkpoint/manifest.h"
+
+#include "app/checkpoint/checksum.h"
+#include "runtime/files.h"
+#include "runtime/memory.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define CHECKSUM_LINE "checksum: 0x%08x\n"
+enum { CHECKSUM_LINE_BYTES = 21 };
+
+char *manifest_file_path(const char *directory, int file) {
+    return file < FILE_FIRST_EMBEDDING
+               ? text_format("%s/%s.h5", directory, file == FILE_DENSE ? "dense" : "optimizer")
+               : text_format("%s/embedding-%d.h5", directory, file - FILE_FIRST_EMBEDDING);
+}
+
+static void add_names(Text *text, const char *key, const Names *names) {
+    text_add(text, "  %s: ", key);
+    document_add_names(text, names);
+    text_add(text, "\n");
+}
+
+static void add_flag(Text *text, const char *key, bool value) {
+    text_add(text, "  %s: %s\n", key, value ? "true" : "false");
+}
+
+static void add_floats(Text *text, const char *key, const float *values, int count) {
+    text_add(text, "  %s: [", key);
+    for (int i = 0; values && i < count; i++) {
+        text_add(text, "%s", i ? ", " : "");
+        if (isinf(values[i])) {
+            text_add(text, "%s", values[i] > 0 ? ".inf" : "-.inf");
+        } else {
+            document_add_number(text, values[i]);
+        }
+    }
+    text_add(text, "]\n");
+}
+
+static void add_columns(Text *text, const Schema *schema) {
+    text_add(text, "columns:\n");
+    add_names(text, "dense", &schema->dense);
+    add_names(text, "sparse", &schema->sparse);
+    add_names(text, "bags", &schema->bags);
+    text_add(text, "  id_formats: [");
+    for (int i = 0; i < schema->sparse.count + schema->bags.count; i++) {
+        text_add(text, "%s%s", i ? ", " : "", schema->id_formats[i] == ID_HEX ? "hex" : "auto");
+    }
+    text_add(text, "]\n");
+    add_names(text, "classes", &schema->classes);
+    add_flag(text, "named", schema->named);
+    add_flag(text, "weight", schema->has_weight);
+    add_flag(text, "group", schema->has_group);
+    add_flag(text, "dense_transformed", schema->dense_transformed);
+}
+
+Text manifest_format(const Model *model, const ManifestFacts *facts) {
+    Text text = {0};
+    text_add(&text, "version: %d\nstep: %lld\ndigest: \"%016llx\"\nconfig:\n", CHECKPOINT_VERSION,
+             (long long)facts->step, (unsigned long long)facts->digest);
+    config_write(model->config, &text, 2);
+    add_columns(&text, &model->schema);
+    const Transform *transform = &model->transform;
+    text_add(&text, "transform:\n  buckets: %d\n", transform->buckets);
+    add_floats(&text, "mean", transform->mean, transform->columns);
+    add_floats(&text, "deviation", transform->deviation, transform->columns);
+    add_floats(&text, "boundaries", transform->boundaries,
+               transform->columns * MAX(transform->buckets - 1, 0));
+    text_add(&text, "tables:\n");
+    for (int table = 0; table < model->layout.table_names.count; table++) {
+        text_add(&text, "  - {name: ");
+        document_add_string(&text, model->layout.table_names.items[table]);
+        text_add(&text, ", rows: %lld}\n", (long long)facts->table_rows[table]);
+    }
+    text_add(&text, "files:\n");
+    for (int file = 0; file < facts->file_count; file++) {
+        char *path = manifest_file_path("", file);
+        text_add(&text, "  %s: {bytes: %lld, crc32: 0x%08x}\n", file_name_of(path),
+                 (long long)facts->files[file].bytes, facts->files[file].crc);
+        free(path);
+    }
+    text_add(&text, "progress:\n%s", facts->progress);
+    text_add(&text, CHECKSUM_LINE, checksum_of(text.chars, text.length).crc);
+    return text;
+}
+
+bool manifest_is_intact(const char *text, size_t length) {
+    if (length < CHECKSUM_LINE_BYTES) {
+        return false;
+    }
+    char line[CHECKSUM_LINE_BYTES + 1];
+    size_t body = length - CHECKSUM_LINE_BYTES;
+    snprintf(line, sizeof line, CHECKSUM_LINE, checksum_of(text, body).crc);
+    return memcmp(text + body, line, CHECKSUM_LINE_BYTES) == 0;
+}
+
+static const Node *get_list(const Node *map, const char *key, int64_t count) {
+    const Node *list = node_get(map, key);
+    if (list->kind != NODE_LIST || (count >= 0 && list->count != count)) {
+        node_fail(list, "expected a list with an item for each column");
+    }
+    return list;
+}
+
+static float *read_floats(const Node *map, const char *key, int64_t count) {
+    const Node *list = get_list(map, key, count);
+    float *values = count ? NEW(float, count) : NULL;
+    for (int64_t i = 0; i < count; i++) {
+        const char *text = list->items[i]->text ? list->items[i]->text : "";
+        values[i] = strcmp(text, ".inf") == 0 ? INFINITY
+                    : strcmp(text, "-.inf") == 0
+                        ? -INFINITY
+                        : (float)node_number_in(list->items[i], -3.5e38, 3.5e38);
+    }
+    return values;
+}
+
+static void read_columns(const Node *map, Schema *schema) {
+    schema->dense = node_names(node_get(map, "dense"));
+    schema->sparse = node_names(node_get(map, "sparse"));
+    schema->bags = node_names(node_get(map, "bags"));
+    schema->classes = node_names(node_get(map, "classes"));
+    const Node *formats = get_list(map, "id_formats", schema->sparse.count + schema->bags.count);
+    schema->id_formats = NEW(IdFormat, formats->count);
+    for (int i = 0; i < formats->count; i++) {
+        const char *format = node_text(formats->items[i]);
+        if (strcmp(format, "hex") != 0 && strcmp(format, "auto") != 0) {
+            node_fail(formats->items[i], "expected auto or hex");
+        }
+        schema->id_formats[i] = strcmp(format, "hex") == 0 ? ID_HEX : ID_AUTO;
+    }
+    schema->named = node_bool(node_get(map, "named"));
+    schema->has_label = true;
+    schema->has_weight = node_bool(node_get(map, "weight"));
+    schema->has_group = node_bool(node_get(map, "group"));
+    schema->dense_transformed = node_bool(node_get(map, "dense_transformed"));
+}
+
+static void read_transform(const Node *map, Manifest *manifest) {
+    Transform *transform = &manifest->transform;
+    int64_t columns = transform->columns = manifest->schema.dense.count;
+    transform->rule = manifest->config->data.dense_transform;
+    transform->buckets = (int)node_integer(node_get(map, "buckets"), 0, 1 << 16);
+    int64_t standardized = node_get(map, "mean")->count ? columns : 0;
+    transform->mean = read_floats(map, "mean", standardized);
+    transform->deviation = read_floats(map, "deviation", standardized);
+    transform->boundaries =
+        read_floats(map, "boundaries", columns * MAX(transform->buckets - 1, 0));
+}
+
+static void read_tables(const Node *list, Manifest *manifest) {
+    manifest->table_rows = NEW(int64_t, list->count);
+    for (int i = 0; i < list->count; i++) {
+        names_add(&manifest->tables, node_text(node_get(list->items[i], "name")));
+        manifest->table_rows[i] = node_integer(node_get(list->items[i], "rows"), 0, 1LL << 40);
+    }
+}
+
+static void read_files(const Node *map, Manifest *manifest) {
+    if (map->kind != NODE_MAP || map->count <= FILE_FIRST_EMBEDDING) {
+        node_fail(map, "expected dense.h5, optimizer.h5 and the embedding files");
+    }
+    manifest->file_count = map->count;
+    manifest->files = NEW(FileRecord, map->count);
+    for (int file = 0; file < map->count; file++) {
+        char *path = manifest_file_path("", file);
+        if (strcmp(map->keys[file]->text, file_name_of(path)) != 0) {
+            node_fail(map->keys[file], "expected the file %s here", file_name_of(path));
+        }
+        free(path);
+        manifest->files[file] = (FileRecord){
+            node_integer(node_get(map->items[file], "bytes"), 1, 1LL << 48),
+            (uint32_t)node_integer(node_get(map->items[file], "crc32"), 0, UINT32_MAX)};
+    }
+}
+
+Manifest *manifest_parse(const char *text, size_t length, const char *name) {
+    Node *root = document_parse(text, length, name);
+    const Node *version = node_get(root, "version");
+    if (node_integer(version, 1, INT32_MAX) > CHECKPOINT_VERSION) {
+        node_fail(version, "a newer dlrm wrote this checkpoint; this one reads version %d",
+                  CHECKPOINT_VERSION);
+    }
+    Manifest *manifest = NEW(Manifest, 1);
+    manifest->root = root;
+    manifest->step = node_integer(node_get(root, "step"), 0, INT64_MAX);
+    manifest->digest = node_hex(node_get(root, "digest"));
+    manifest->config = config_from_node(node_get(root, "config"), NULL);
+    read_columns(node_get(root, "columns"), &manifest->schema);
+    read_transform(node_get(root, "transform"), manifest);
+    read_tables(get_list(root, "tables", -1), manifest);
+    read_files(node_get(root, "files"), manifest);
+    manifest->progress = node_get(root, "progress");
+    return manifest;
+}
+
+void manifest_free(Manifest *manifest) {
+    if (manifest) {
+        config_free(manifest->config);
+        schema_free(&manifest->schema);
+        transform_free(&manifest->transform);
+        names_free(&manifest->tables);
+        free(manifest->table_rows);
+        free(manifest->files);
+        document_free(manifest->root);
+        free(manifest);
+    }
+}

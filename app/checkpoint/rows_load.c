@@ -1,0 +1,253 @@
+// Loads embedding rows on any number of ranks. Each row is read once, by one rank, which sends it
+// to its owner.
+#include "app/checkpoint/arrays.h"
+#include "app/checkpoint/chunk.h"
+#include "app/checkpoint/parts.h"
+#include "app/checkpoint/tables.h"
+#include "runtime/log.h"
+#include "runtime/memory.h"
+
+#include <stdlib.h>
+
+typedef struct Piece {
+    int file, table;
+    int64_t first, count;
+} Piece;
+
+typedef struct Loader {
+    const Checkpoint *checkpoint;
+    Embedding *embedding;
+    const EmbeddingSpec *spec;
+    ArrayFile *file; // one is open at a time
+    int file_number;
+    int64_t *rows;     // [files][tables]
+    int64_t *admitted; // [files][tables]
+    int64_t *rare;     // [tables]: 1 + the file that has the row, or 0
+    Chunk read, sorted, received;
+} Loader;
+
+static ArrayFile *use_file(Loader *loader, int number) {
+    if (!loader->file || loader->file_number != number) {
+        array_file_close(loader->file);
+        loader->file = array_file_open(loader->checkpoint->embedding_files.items[number]);
+        loader->file_number = number;
+    }
+    return loader->file;
+}
+
+// The length of one of a table's vectors, or -1. It takes the name off the `unused` ones.
+static int64_t take_vector(Loader *loader, int table, const char *leaf, Names *unused) {
+    char *name = table_array_name(loader->spec->tables[table].name, leaf);
+    int64_t length = -1;
+    if (names_find(unused, name) >= 0) {
+        length = array_file_shape(loader->file, name).rows;
+        array_file_expect(loader->file, name, (Shape){length});
+        names_remove(unused, name);
+    }
+    free(name);
+    return length;
+}
+
+static void take_matrix(Loader *loader, int table, const char *leaf, Shape shape, Names *unused) {
+    char *name = table_array_name(loader->spec->tables[table].name, leaf);
+    array_file_expect(loader->file, name, shape);
+    names_remove(unused, name);
+    free(name);
+}
+
+static void survey_file(Loader *loader, int number, bool with_state) {
+    const EmbeddingSpec *spec = loader->spec;
+    Names unused = array_file_names(use_file(loader, number));
+    for (int table = 0; table < spec->table_count; table++) {
+        int64_t rows = take_vector(loader, table, "ids", &unused),
+                width = embedding_state_width(spec);
+        int64_t at = (int64_t)number * spec->table_count + table;
+        if (rows >= 0) {
+            take_matrix(loader, table, "weights", (Shape){rows, spec->dim}, &unused);
+        }
+        if (rows >= 0 && with_state && width > 0) {
+            take_matrix(loader, table, "state", (Shape){rows, width}, &unused);
+        }
+        int64_t admitted = take_vector(loader, table, "admitted", &unused);
+        loader->rows[at] = MAX(rows, 0);
+        loader->admitted[at] = MAX(admitted, 0);
+        if (take_vector(loader, table, "rare", &unused) >= 0) {
+            loader->rare[table] = number + 1;
+        }
+    }
+    for (int i = 0; i < unused.count; i++) {
+        if (text_ends_with(unused.items[i], "/ids") ||
+            text_ends_with(unused.items[i], "/weights")) {
+            fail(EXIT_INPUT, "%s: /%s belongs to no table of this model, or lacks its ids",
+                 loader->checkpoint->embedding_files.items[number], unused.items[i]);
+        }
+    }
+    names_free(&unused);
+}
+
+static void survey(Loader *loader, bool with_state) {
+    int files = loader->checkpoint->embedding_files.count, tables = loader->spec->table_count;
+    size_t cells = (size_t)files * (size_t)tables;
+    loader->rows = NEW(int64_t, cells);
+    loader->admitted = NEW(int64_t, cells);
+    loader->rare = NEW(int64_t, tables);
+    for (int file = world_rank(); file < files; file += world_size()) {
+        survey_file(loader, file, with_state);
+    }
+    world_all_reduce(loader->rows, cells, TYPE_I64, REDUCE_SUM);
+    world_all_reduce(loader->admitted, cells, TYPE_I64, REDUCE_SUM);
+    world_all_reduce(loader->rare, (size_t)tables, TYPE_I64, REDUCE_MAX);
+}
+
+// This rank's pieces. With a file a rank it reads its own, so that nothing has to travel.
+static Piece *list_pieces(const Loader *loader, const int64_t *counts, int64_t *count) {
+    int files = loader->checkpoint->embedding_files.count, tables = loader->spec->table_count;
+    int64_t limit = chunk_limit(&loader->read), all = 0;
+    Piece *pieces = NULL;
+    *count = 0;
+    for (int64_t at = 0; at < (int64_t)files * tables; at++) {
+        for (int64_t first = 0; first < counts[at]; first += limit) {
+            Piece piece = {(int)(at / tables), (int)(at % tables), first,
+                           MIN(counts[at] - first, limit)};
+            if ((files == world_size() ? piece.file : all++ % world_size()) == world_rank()) {
+                pieces = memory_resize(pieces, (size_t)*count + 1, sizeof piece);
+                pieces[(*count)++] = piece;
+            }
+        }
+    }
+    return pieces;
+}
+
+static void read_array(Loader *loader, const Piece *piece, const char *leaf, Type type,
+                       void *values) {
+    char *name = table_array_name(loader->spec->tables[piece->table].name, leaf);
+    array_file_read(use_file(loader, piece->file), name, type, piece->first, piece->count, values);
+    if (!loader->checkpoint->manifest && type != TYPE_I64) {
+        weights_require_finite(values, type, (size_t)(piece->count * loader->spec->dim),
+                               loader->checkpoint->embedding_files.items[piece->file], name);
+    }
+    free(name);
+}
+
+static void read_piece(Loader *loader, const Piece *piece) {
+    const RowChunk *rows = &loader->read.rows;
+    chunk_resize(&loader->read, piece->count);
+    for (int64_t row = 0; row < piece->count; row++) {
+        rows->tables[row] = piece->table;
+    }
+    read_array(loader, piece, rows->weights ? "ids" : "admitted", TYPE_I64, rows->ids);
+    if (rows->weights) {
+        read_array(loader, piece, "weights", loader->spec->row_type, rows->weights);
+    }
+    if (rows->state) {
+        read_array(loader, piece, "state", TYPE_F32, rows->state);
+    }
+}
+
+static const RowChunk *send_to_owners(Loader *loader) {
+    int ranks = world_size();
+    const RowChunk *read = &loader->read.rows, *out = &loader->sorted.rows,
+                   *in = &loader->received.rows;
+    if (ranks == 1) {
+        return read;
+    }
+    int32_t *owners = NEW(int32_t, read->count);
+    for (int64_t row = 0; row < read->count; row++) {
+        owners[row] = embedding_owner(read->tables[row], read->ids[row], ranks);
+    }
+    int64_t *sent = NEW(int64_t, ranks), *received = NEW(int64_t, ranks), total = 0;
+    chunk_sort(read, owners, ranks, &loader->sorted, sent);
+    world_all_to_all(sent, received, sizeof *sent);
+    for (int rank = 0; rank < ranks; rank++) {
+        total += received[rank];
+    }
+    chunk_resize(&loader->received, total);
+    world_all_to_all_v(out->tables, sent, in->tables, received, sizeof *in->tables);
+    world_all_to_all_v(out->ids, sent, in->ids, received, sizeof *in->ids);
+    if (in->weights) {
+        world_all_to_all_v(out->weights, sent, in->weights, received, loader->read.weight_bytes);
+    }
+    if (in->state) {
+        world_all_to_all_v(out->state, sent, in->state, received, loader->read.state_bytes);
+    }
+    free(owners);
+    free(sent);
+    free(received);
+    return in;
+}
+
+static void import(Loader *loader, const RowChunk *rows) {
+    if (!rows->weights) {
+        embedding_import_admitted(loader->embedding, rows);
+        return;
+    }
+    int64_t repeated = embedding_import(loader->embedding, rows);
+    if (repeated >= 0) {
+        fail(EXIT_INPUT, "%s: the table %s has two rows for the id %llu", loader->checkpoint->path,
+             loader->spec->tables[rows->tables[repeated]].name,
+             (unsigned long long)rows->ids[repeated]);
+    }
+}
+
+// Moves the rows, or with a chunk that has no weights the admitted keys.
+static void transfer(Loader *loader, const int64_t *counts, Chunk empty) {
+    loader->read = loader->sorted = loader->received = empty;
+    int64_t count;
+    Piece *pieces = list_pieces(loader, counts, &count);
+    int64_t rounds = world_max(count);
+    for (int64_t round = 0; round < rounds; round++) {
+        chunk_resize(&loader->read, 0);
+        if (round < count) {
+            read_piece(loader, &pieces[round]);
+        }
+        const RowChunk *mine = send_to_owners(loader);
+        if (mine->count > 0) {
+            import(loader, mine);
+        }
+        if (log_progress_due()) {
+            log_progress("loading %s: %d%%", loader->checkpoint->path, (int)(100 * round / rounds));
+        }
+    }
+    free(pieces);
+    chunk_free(&loader->read);
+    chunk_free(&loader->sorted);
+    chunk_free(&loader->received);
+}
+
+static void load_rare(Loader *loader, int table, bool with_state) {
+    const EmbeddingSpec *spec = loader->spec;
+    int number = (int)loader->rare[table] - 1;
+    Chunk row = chunk_make(spec, true, with_state);
+    chunk_resize(&row, 1);
+    table_read_rare(use_file(loader, number), spec->tables[table].name, spec->dim, spec->row_type,
+                    row.rows.weights, embedding_state_width(spec), row.rows.state);
+    weights_require_finite(row.rows.weights, spec->row_type, (size_t)spec->dim,
+                           loader->checkpoint->embedding_files.items[number], "rare");
+    embedding_import_rare(loader->embedding, table, row.rows.weights, row.rows.state);
+    chunk_free(&row);
+}
+
+void rows_load(const Checkpoint *checkpoint, Model *model, LoadParts parts) {
+    const EmbeddingSpec *spec = embedding_spec(model->embedding);
+    Loader loader = {checkpoint, model->embedding, spec};
+    bool with_state = parts != LOAD_WEIGHTS, with_rare = false;
+    survey(&loader, with_state);
+    transfer(&loader, loader.rows, chunk_make(spec, true, with_state));
+    for (int table = 0; table < spec->table_count; table++) {
+        with_rare |= loader.rare[table] > 0;
+        if (loader.rare[table] > 0 && spec->min_count > 1) {
+            load_rare(&loader, table, with_state);
+        }
+    }
+    if (with_rare && spec->min_count == 1) {
+        log_warning("%s has rows for rare ids, which embedding.min_count: 1 leaves out",
+                    checkpoint->path);
+    }
+    if (parts == LOAD_ALL && spec->min_count > 1) {
+        transfer(&loader, loader.admitted, (Chunk){0});
+    }
+    array_file_close(loader.file);
+    free(loader.rows);
+    free(loader.admitted);
+    free(loader.rare);
+}

@@ -1,0 +1,183 @@
+// A rank's embedding-N.h5.
+#include "app/checkpoint/arrays.h"
+#include "app/checkpoint/chunk.h"
+#include "app/checkpoint/parts.h"
+#include "app/checkpoint/tables.h"
+#include "runtime/memory.h"
+#include "runtime/random.h"
+#include "runtime/sentinel.h"
+
+#include <stdlib.h>
+#include <xxhash.h>
+
+// The numbers of a table's arrays in the file.
+typedef struct TableArrays {
+    int ids, weights, state, admitted, rare, rare_state;
+} TableArrays;
+
+typedef struct Saver {
+    Embedding *embedding;
+    const EmbeddingSpec *spec;
+    bool with_rare;
+    ArrayWriter *writer; // NULL for the digest alone
+    TableArrays *arrays;
+    int64_t *counts; // by table
+    uint64_t *seeds; // by table, from its name
+    Chunk mixed, sorted;
+} Saver;
+
+static void count_admitted(void *counts, const RowChunk *keys) {
+    for (int64_t i = 0; i < keys->count; i++) {
+        ((int64_t *)counts)[keys->tables[i]]++;
+    }
+    sentinel_tick();
+}
+
+static int declare(Saver *saver, int table, const char *leaf, Type type, Shape shape) {
+    char *name = table_array_name(saver->spec->tables[table].name, leaf);
+    int number = array_writer_add(saver->writer, name, type, shape.rows, shape.columns);
+    free(name);
+    return number;
+}
+
+static void declare_tables(Saver *saver) {
+    const EmbeddingSpec *spec = saver->spec;
+    int64_t *admitted = NEW(int64_t, spec->table_count), width = embedding_state_width(spec);
+    if (spec->min_count > 1) {
+        embedding_export_admitted(saver->embedding, count_admitted, admitted);
+    }
+    for (int table = 0; table < spec->table_count; table++) {
+        TableArrays *arrays = &saver->arrays[table];
+        int64_t rows = saver->counts[table];
+        arrays->ids = declare(saver, table, "ids", TYPE_I64, (Shape){rows});
+        arrays->weights =
+            declare(saver, table, "weights", spec->row_type, (Shape){rows, spec->dim});
+        if (width > 0) {
+            arrays->state = declare(saver, table, "state", TYPE_F32, (Shape){rows, width});
+        }
+        if (admitted[table] > 0) {
+            arrays->admitted =
+                declare(saver, table, "admitted", TYPE_I64, (Shape){admitted[table]});
+        }
+        if (saver->with_rare) {
+            arrays->rare = declare(saver, table, "rare", spec->row_type, (Shape){spec->dim});
+        }
+        if (saver->with_rare && width > 0) {
+            arrays->rare_state = declare(saver, table, "rare_state", TYPE_F32, (Shape){width});
+        }
+    }
+    free(admitted);
+}
+
+static void append_rows(Saver *saver, int array, const void *values, size_t row_bytes,
+                        int64_t first, int64_t count) {
+    if (row_bytes > 0 && count > 0) {
+        array_writer_append(saver->writer, array, (const char *)values + (size_t)first * row_bytes,
+                            (size_t)count * row_bytes);
+    }
+}
+
+// Rows come with their tables mixed. Those without weights are admitted keys.
+static void write_rows(Saver *saver, const RowChunk *mixed, Chunk *sorted) {
+    chunk_sort(mixed, mixed->tables, saver->spec->table_count, sorted, saver->counts);
+    int64_t first = 0;
+    for (int table = 0; table < saver->spec->table_count; table++) {
+        const TableArrays *arrays = &saver->arrays[table];
+        int64_t count = saver->counts[table];
+        append_rows(saver, sorted->weight_bytes ? arrays->ids : arrays->admitted, sorted->rows.ids,
+                    sizeof(uint64_t), first, count);
+        append_rows(saver, arrays->weights, sorted->rows.weights, sorted->weight_bytes, first,
+                    count);
+        append_rows(saver, arrays->state, sorted->rows.state, sorted->state_bytes, first, count);
+        first += count;
+    }
+    array_writer_flush(saver->writer);
+}
+
+static void write_admitted(void *context, const RowChunk *keys) {
+    Chunk sorted = {0};
+    write_rows(context, keys, &sorted);
+    chunk_free(&sorted);
+}
+
+static uint64_t hash_rows(const Saver *saver) {
+    const RowChunk *rows = &saver->mixed.rows;
+    size_t bytes = saver->mixed.weight_bytes;
+    uint64_t sum = 0;
+#pragma omp parallel for reduction(+ : sum) if (rows->count > 4096)
+    for (int64_t row = 0; row < rows->count; row++) {
+        uint64_t key = hash_pair(saver->seeds[rows->tables[row]], rows->ids[row]);
+        sum +=
+            hash_pair(key, XXH3_64bits((const char *)rows->weights + (size_t)row * bytes, bytes));
+    }
+    return sum;
+}
+
+static uint64_t save_rare(Saver *saver, int table) {
+    Chunk *row = &saver->mixed;
+    float *state = NEW(float, embedding_state_width(saver->spec));
+    chunk_resize(row, 1);
+    embedding_export_rare(saver->embedding, table, row->rows.weights, state);
+    if (saver->writer) {
+        append_rows(saver, saver->arrays[table].rare, row->rows.weights, row->weight_bytes, 0, 1);
+        append_rows(saver, saver->arrays[table].rare_state, state, row->state_bytes, 0, 1);
+        array_writer_flush(saver->writer);
+    }
+    free(state);
+    return hash_pair(~saver->seeds[table], XXH3_64bits(row->rows.weights, row->weight_bytes));
+}
+
+static uint64_t save_all(Saver *saver, int64_t rows) {
+    uint64_t digest = 0;
+    for (int64_t first = 0; first < rows; first += saver->mixed.rows.count) {
+        chunk_resize(&saver->mixed, MIN(rows - first, chunk_limit(&saver->mixed)));
+        embedding_export(saver->embedding, first, &saver->mixed.rows);
+        digest += hash_rows(saver);
+        if (saver->writer) {
+            write_rows(saver, &saver->mixed.rows, &saver->sorted);
+        }
+        sentinel_tick();
+    }
+    for (int table = 0; saver->with_rare && table < saver->spec->table_count; table++) {
+        digest += save_rare(saver, table);
+    }
+    if (saver->writer && saver->spec->min_count > 1) {
+        embedding_export_admitted(saver->embedding, write_admitted, saver);
+    }
+    return digest;
+}
+
+uint64_t rows_save(Model *model, const Destination *to, FileRecord *files) {
+    const EmbeddingSpec *spec = embedding_spec(model->embedding);
+    Saver saver = {.embedding = model->embedding,
+                   .spec = spec,
+                   .with_rare = spec->min_count > 1 && world_rank() == 0,
+                   .arrays = NEW(TableArrays, spec->table_count),
+                   .counts = NEW(int64_t, spec->table_count),
+                   .seeds = NEW(uint64_t, spec->table_count),
+                   .mixed = chunk_make(spec, true, to != NULL),
+                   .sorted = chunk_make(spec, true, true)};
+    for (int table = 0; table < spec->table_count; table++) {
+        saver.seeds[table] = random_seed_for(0, spec->tables[table].name);
+    }
+    int64_t rows = embedding_count_rows(model->embedding, saver.counts);
+    int file = FILE_FIRST_EMBEDDING + world_rank();
+    if (to) {
+        char *path = manifest_file_path(to->partial, file),
+             *name = manifest_file_path(to->path, file);
+        saver.writer = array_writer_open(path, name);
+        declare_tables(&saver);
+        free(path);
+        free(name);
+    }
+    uint64_t digest = save_all(&saver, rows);
+    if (to) {
+        files[file] = array_writer_finish(saver.writer);
+    }
+    chunk_free(&saver.mixed);
+    chunk_free(&saver.sorted);
+    free(saver.arrays);
+    free(saver.counts);
+    free(saver.seeds);
+    return digest;
+}

@@ -1,0 +1,54 @@
+#include "app/checkpoint/saved.h"
+
+#include "app/checkpoint/checkpoint.h"
+#include "runtime/files.h"
+#include "runtime/sentinel.h"
+
+// The machine that scores need not be like the one that trained, so what described that one is
+// reset before the user's own overrides.
+static Config *scoring_config(const Manifest *manifest, const Names *overrides) {
+    const Config *trained = manifest->config;
+    Names all = {0};
+    names_add(&all, "embedding.store_mb=0");
+    names_add(&all, "train.profile=false");
+    if (strcmp(trained->train.device, "cpu") != 0) {
+        names_add(&all, "train.device=auto");
+    }
+    if (trained->train.precision == PRECISION_BF16) {
+        names_add(&all, "train.precision=auto");
+    }
+    if (trained->train.precision == PRECISION_TF32) {
+        names_add(&all, "train.precision=fp32");
+    }
+    if (trained->embedding.directory && !file_is_directory(trained->embedding.directory)) {
+        names_add(&all, "embedding.directory=null");
+    }
+    names_add(&all, "embedding.l2=0");
+    for (int i = 0; overrides && i < overrides->count; i++) {
+        names_add(&all, overrides->items[i]);
+    }
+    Config *config = config_from_node(node_get(manifest->root, "config"), &all);
+    names_free(&all);
+    return config;
+}
+
+Model *saved_open(const char *path, const Names *overrides) {
+    config_check_scoring_overrides(overrides);
+    Checkpoint *checkpoint = checkpoint_open(path, false);
+    const Manifest *manifest = checkpoint->manifest;
+    Config *config = scoring_config(manifest, overrides);
+    sentinel_set_timeout(config->train.timeout);
+    Model *model = model_create(model_open_platform(config), config, &manifest->schema,
+                                &manifest->transform, MODEL_SCORE);
+    checkpoint_load(checkpoint, model, LOAD_WEIGHTS);
+    checkpoint_close(checkpoint);
+    return model;
+}
+
+void saved_close(Model *model) {
+    Platform *platform = model->platform;
+    Config *config = (Config *)model->config;
+    model_destroy(model);
+    platform_close(platform);
+    config_free(config);
+}

@@ -1,0 +1,102 @@
+#include "app/checkpoint/tables.h"
+
+#include "runtime/memory.h"
+
+#include <stdlib.h>
+
+enum { VISIT_BYTES = 16 << 20 };
+
+// A slash would nest groups, and "." names none, so those are written as in a URL.
+char *table_array_name(const char *table, const char *leaf) {
+    Text name = {0};
+    for (const char *c = table; *c; c++) {
+        bool special = *c == '/' || (*c == '.' && strspn(table, ".") == strlen(table)) ||
+                       text_starts_with(c, "%2");
+        text_add(&name, special ? "%%%02X" : "%c", *c);
+    }
+    text_add(&name, "%s/%s", *table ? "" : "%2", leaf);
+    return name.chars;
+}
+
+void checkpoint_visit_table(const Checkpoint *checkpoint, const char *table, int dim, Type type,
+                            TableVisitor visit, void *context) {
+    char *ids_name = table_array_name(table, "ids"),
+         *weights_name = table_array_name(table, "weights");
+    int64_t limit = VISIT_BYTES / ((int64_t)dim * 4 + 8);
+    uint64_t *ids = NEW(uint64_t, limit);
+    void *weights = memory_alloc((size_t)(limit * dim), type_size(type));
+    for (int i = 0; i < checkpoint->embedding_files.count; i++) {
+        ArrayFile *file = array_file_open(checkpoint->embedding_files.items[i]);
+        int64_t rows = array_file_has(file, ids_name) ? array_file_shape(file, ids_name).rows : 0;
+        for (int64_t first = 0; first < rows; first += limit) {
+            int64_t count = MIN(rows - first, limit);
+            array_file_expect(file, ids_name, (Shape){rows});
+            array_file_expect(file, weights_name, (Shape){rows, dim});
+            array_file_read(file, ids_name, TYPE_I64, first, count, ids);
+            array_file_read(file, weights_name, type, first, count, weights);
+            visit(context, ids, weights, count);
+        }
+        array_file_close(file);
+    }
+    free(ids);
+    free(weights);
+    free(ids_name);
+    free(weights_name);
+}
+
+static bool read_vector(ArrayFile *file, const char *table, const char *leaf, int length, Type type,
+                        void *values) {
+    char *name = table_array_name(table, leaf);
+    bool found = array_file_has(file, name);
+    if (found) {
+        array_file_expect(file, name, (Shape){length});
+        array_file_read(file, name, type, 0, length, values);
+    }
+    free(name);
+    return found;
+}
+
+bool table_read_rare(ArrayFile *file, const char *table, int dim, Type type, void *weights,
+                     int state_width, float *state) {
+    if (state) {
+        read_vector(file, table, "rare_state", state_width, TYPE_F32, state);
+    }
+    return read_vector(file, table, "rare", dim, type, weights);
+}
+
+bool checkpoint_read_rare(const Checkpoint *checkpoint, const char *table, int dim, Type type,
+                          void *weights) {
+    bool found = false;
+    for (int i = 0; !found && i < checkpoint->embedding_files.count; i++) {
+        ArrayFile *file = array_file_open(checkpoint->embedding_files.items[i]);
+        found = table_read_rare(file, table, dim, type, weights, 0, NULL);
+        array_file_close(file);
+    }
+    return found;
+}
+
+static ArrayFile *open_dense(const Checkpoint *checkpoint) {
+    char *path = manifest_file_path(checkpoint->path, FILE_DENSE);
+    ArrayFile *file = array_file_open(path);
+    free(path);
+    return file;
+}
+
+Names checkpoint_tensor_names(const Checkpoint *checkpoint) {
+    ArrayFile *file = open_dense(checkpoint);
+    Names names = array_file_names(file);
+    array_file_close(file);
+    return names;
+}
+
+float *checkpoint_read_tensor(const Checkpoint *checkpoint, const char *name, int64_t *rows,
+                              int64_t *columns) {
+    ArrayFile *file = open_dense(checkpoint);
+    Shape shape = array_file_shape(file, name);
+    float *values = NEW(float, shape.rows *MAX(shape.columns, 1));
+    array_file_read(file, name, TYPE_F32, 0, shape.rows, values);
+    array_file_close(file);
+    *rows = shape.rows;
+    *columns = shape.columns;
+    return values;
+}
