@@ -1,23 +1,31 @@
-// Metrics over all rows of all ranks.
+// Metrics over all rows of all ranks, with the same bits on any number of ranks and threads.
+//
+// Each row counts once, but for the metrics named `weighted`. Where a metric needs a class, a label
+// of 0.5 or more is class 1.
 #pragma once
 
+#include "app/metrics/curves.h"
 #include "app/model/platform.h"
 #include "data/rows.h"
 
-typedef struct Curves Curves;
-
-// A value is NaN where the data does not define it.
+// A value is NaN where the data does not define it, and all are if a score is NaN.
 typedef struct Metrics {
     int64_t rows;
     double auc, auc_error, group_auc;
     double log_loss, normalized_entropy, calibration;
     double accuracy, top_k_accuracy;
-    int top_k;
+    int top_k;              // 0 with two classes
+    bool grouped, weighted; // the data has such a column
+    int64_t groups;         // with both classes
+    double group_auc_by_rows, weighted_auc, weighted_log_loss;
     bool constant;  // every row got the same score
     Curves *curves; // ROC and calibration, or NULL
     Names columns;
     double *unseen; // [columns.count]: the share of ids without a row; the caller fills both in
 } Metrics;
+
+// The metrics of no rows.
+Metrics metrics_undefined(void);
 
 typedef struct Scorer Scorer;
 

@@ -1,0 +1,169 @@
+#include "app/metrics/auc.h"
+
+#include "app/metrics/kernels.h"
+#include "runtime/memory.h"
+
+#include <stdlib.h>
+
+typedef unsigned __int128 Wide;
+
+enum { PARTS = CURVE_POINTS - 2 };
+
+// The rarer class, sorted, and the other's tallies among it: see TallyArgs.
+typedef struct Ranking {
+    uint8_t rare_class;
+    int64_t rare, common;
+    uint32_t *keys, *tallies;
+} Ranking;
+
+// Sums over the rare keys from `first` up to the next part's. A row's placement is twice the rows
+// of the other class below it, plus those tied with it, so all of this is exact.
+typedef struct Part {
+    uint32_t first;
+    uint64_t common_before;
+    Wide rare_sum, rare_squares, common_squares;
+} Part;
+
+// An even number, so that pairs of tallies can be summed as one 64-bit value.
+static size_t tally_count(const Ranking *ranking) {
+    return 2 * (size_t)ranking->rare + 2;
+}
+
+// Replaces this rank's `count` keys with those of all ranks.
+static void gather_keys(Stream *stream, const Ranking *ranking, uint32_t *keys, int64_t count) {
+    size_t bytes = (size_t)count * sizeof *keys, all_bytes = (size_t)ranking->rare * sizeof *keys;
+    stream_copy(stream, ranking->keys, keys, bytes);
+    stream_sync(stream);
+    int64_t *sizes = NEW(int64_t, world_size());
+    void *all = world_all_gather_v(ranking->keys, bytes, sizes);
+    memcpy(ranking->keys, all, all_bytes);
+    stream_copy(stream, keys, ranking->keys, all_bytes);
+    free(all);
+    free(sizes);
+}
+
+static void rank_rows(Platform *platform, Stream *stream, AucWork *work, ScoredRows rows,
+                      int64_t own_rare, Ranking *ranking) {
+    const MetricsOps *ops = platform->backend->metrics;
+    size_t pitch = (size_t)round_up(ranking->rare + 1, 64), word = sizeof(uint32_t);
+    uint32_t *keys = buffer_fit(platform->device, &work->device, 4 * pitch * word, "the AUC");
+    uint32_t *spare = keys + pitch, *tallies = keys + 2 * pitch;
+    work->pinned.kind = MEMORY_PINNED;
+    ranking->keys = buffer_fit(platform->device, &work->pinned, 3 * pitch * word, "the AUC");
+    ranking->tallies = ranking->keys + pitch;
+
+    ops->select_class(stream,
+                      &(SelectClassArgs){rows, ranking->rare_class, keys, (int32_t *)spare});
+    if (world_size() > 1) {
+        gather_keys(stream, ranking, keys, own_rare);
+    }
+    Ladder ladder = {keys, (int32_t)ranking->rare, spare};
+    ops->sort_keys(stream, &(SortKeysArgs){keys, spare, ladder.count});
+    ops->index_keys(stream, &ladder);
+    stream_fill(stream, tallies, 0, tally_count(ranking) * word);
+    ops->tally(stream, &(TallyArgs){rows, !ranking->rare_class, ladder, tallies});
+    stream_copy(stream, ranking->keys, keys, (size_t)ranking->rare * word);
+    stream_copy(stream, ranking->tallies, tallies, tally_count(ranking) * word);
+    stream_sync(stream);
+    world_all_reduce(ranking->tallies, tally_count(ranking) / 2, TYPE_I64, REDUCE_SUM);
+}
+
+// Cuts the rare keys into parts, never within a tie. parts[PARTS] marks the end.
+static void cut_parts(const Ranking *ranking, Part *parts) {
+    for (int p = 0; p < PARTS; p++) {
+        uint32_t place = (uint32_t)share_begin(ranking->rare, p, PARTS);
+        parts[p].first = keys_lower_bound(ranking->keys, 0, place, ranking->keys[place]);
+    }
+    parts[PARTS].first = (uint32_t)ranking->rare;
+#pragma omp parallel for if (ranking->rare > 1 << 15)
+    for (int p = 0; p < PARTS; p++) {
+        uint64_t sum = 0;
+        for (size_t i = 2 * (size_t)parts[p].first; i < 2 * (size_t)parts[p + 1].first; i++) {
+            sum += ranking->tallies[i];
+        }
+        parts[p + 1].common_before = sum;
+    }
+    for (int p = 0; p < PARTS; p++) {
+        parts[p + 1].common_before += parts[p].common_before;
+    }
+}
+
+static void sum_part(const Ranking *ranking, Part *part, uint64_t end) {
+    Part sums = *part;
+    uint64_t below = part->common_before;
+    for (uint64_t low = part->first, high; low < end; low = high) {
+        for (high = low + 1; high < end && ranking->keys[high] == ranking->keys[low];) {
+            high++;
+        }
+        uint64_t between = ranking->tallies[2 * low], tied = ranking->tallies[2 * low + 1];
+        uint64_t placement = 2 * (below + between) + tied, total = (high - low) * placement;
+        below += between + tied;
+        sums.rare_sum += total;
+        sums.rare_squares += (Wide)total * placement;
+        sums.common_squares += (Wide)between * (Wide)(4 * low * low);
+        sums.common_squares += (Wide)tied * (Wide)((low + high) * (low + high));
+    }
+    *part = sums;
+}
+
+// The variance of the mean of `count` placements, as shares of the `others`.
+static double variance_of_mean(Wide sum, Wide squares, int64_t count, int64_t others) {
+    double n = (double)count, unit = 2 * (double)others;
+    return (double)((Wide)count * squares - sum * sum) / (n * n * (n - 1) * unit * unit);
+}
+
+// A point for the threshold at the start of each part, from the highest down.
+static void trace_roc(const Ranking *ranking, const Part *parts, Curve *roc) {
+    curve_add(roc, 0, 0);
+    for (int p = PARTS - 1; p >= 0; p--) {
+        uint64_t below = parts[p].common_before + ranking->tallies[2 * (size_t)parts[p].first];
+        double rare = 1 - (double)parts[p].first / (double)ranking->rare;
+        double common = 1 - (double)below / (double)ranking->common;
+        curve_add(roc, ranking->rare_class ? common : rare, ranking->rare_class ? rare : common);
+    }
+    curve_add(roc, 1, 1);
+}
+
+static Auc summarize(const Ranking *ranking) {
+    Part parts[PARTS + 1] = {0};
+    cut_parts(ranking, parts);
+#pragma omp parallel for if (ranking->rare > 1 << 15)
+    for (int p = 0; p < PARTS; p++) {
+        sum_part(ranking, &parts[p], parts[p + 1].first);
+    }
+    Wide rare = (Wide)ranking->rare, pairs = 2 * rare * (Wide)ranking->common;
+    Part all = {.common_squares = ranking->tallies[2 * ranking->rare] * (4 * rare * rare)};
+    for (int p = 0; p < PARTS; p++) {
+        all.rare_sum += parts[p].rare_sum;
+        all.rare_squares += parts[p].rare_squares;
+        all.common_squares += parts[p].common_squares;
+    }
+    Wide common_sum = pairs - all.rare_sum;
+    Auc auc = {(double)(ranking->rare_class ? all.rare_sum : common_sum) / (double)pairs, NAN};
+    if (ranking->rare > 1) {
+        auc.error =
+            sqrt(variance_of_mean(all.rare_sum, all.rare_squares, ranking->rare, ranking->common) +
+                 variance_of_mean(common_sum, all.common_squares, ranking->common, ranking->rare));
+    }
+    trace_roc(ranking, parts, &auc.roc);
+    return auc;
+}
+
+Auc auc_measure(Platform *platform, Stream *stream, AucWork *work, ScoredRows rows,
+                int64_t positives) {
+    int64_t own[2] = {rows.count - positives, positives}, all[2] = {own[0], own[1]};
+    world_all_reduce(all, 2, TYPE_I64, REDUCE_SUM);
+    REQUIRE(all[0] + all[1] <= UINT32_MAX);
+    uint8_t rare_class = all[1] <= all[0];
+    Ranking ranking = {rare_class, all[rare_class], all[!rare_class]};
+    if (ranking.rare == 0) {
+        return (Auc){NAN, NAN};
+    }
+    rank_rows(platform, stream, work, rows, own[rare_class], &ranking);
+    return summarize(&ranking);
+}
+
+void auc_work_free(Device *device, AucWork *work) {
+    buffer_free(device, &work->device);
+    buffer_free(device, &work->pinned);
+}

@@ -1,0 +1,13 @@
+// The mean of the AUCs within groups of rows, such as each user's.
+#pragma once
+
+#include "app/metrics/ops.h"
+
+// The means are over the groups that have both classes, and NaN if there is none.
+typedef struct GroupAuc {
+    int64_t groups;
+    double mean, mean_by_rows;
+} GroupAuc;
+
+// Collective, on host memory. A group's rows may lie on any ranks.
+GroupAuc groups_measure(ScoredRows rows, const uint64_t *groups);

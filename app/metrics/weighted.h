@@ -1,0 +1,7 @@
+#pragma once
+
+#include "app/metrics/ops.h"
+
+// Collective, on host memory. The AUC in which a pair of rows counts as the product of their
+// weights, or NaN if a class has no weight. Every rank holds the rows of `rare_class` meanwhile.
+double weighted_auc_measure(ScoredRows rows, const float *weights, uint8_t rare_class);

@@ -1,0 +1,68 @@
+// Each CUDA op of the metrics gives exactly what its CPU twin gives.
+#include "app/metrics/kernels.h"
+#include "app/model/platform.h"
+#include "runtime/memory.h"
+#include "tests/support/check.h"
+
+#include <stdlib.h>
+
+enum { KINDS = 4 };
+
+static float draw_score(Dice *dice, int kind) {
+    const float extremes[] = {-INFINITY, -3e38F, -1e-44F, -0.0F, 0, 1e-44F, 1, 3e38F, INFINITY};
+    return kind == 0   ? dice_normal(dice) - 3
+           : kind == 1 ? (float)dice_between(dice, -5, 5)
+           : kind == 2 ? 0.25F
+                       : extremes[dice_between(dice, 0, COUNT_OF(extremes) - 1)];
+}
+
+// `out` gets the sorted keys, the buckets' starts and the tallies, and then the count.
+static void run_ops(const MetricsOps *ops, Stream *stream, ScoredRows rows, int32_t rare,
+                    uint32_t *out) {
+    size_t count = (size_t)rare;
+    Ladder ladder = {out, rare, out + count};
+    ops->select_class(stream, &(SelectClassArgs){rows, 1, out, (int32_t *)out + 4 * count + 2});
+    ops->sort_keys(stream, &(SortKeysArgs){out, ladder.starts, rare});
+    ops->index_keys(stream, &ladder);
+    ops->tally(stream, &(TallyArgs){rows, 0, ladder, out + 2 * count + 1});
+}
+
+static void compare(Device *gpu, Dice *dice, int count, int kind) {
+    uint32_t *keys = device_alloc(gpu, MEMORY_PINNED, (size_t)count * sizeof *keys, "keys");
+    uint8_t *classes = device_alloc(gpu, MEMORY_PINNED, (size_t)count, "classes");
+    int32_t rare = 0;
+    for (int i = 0, percent = dice_between(dice, 1, 60); i < count; i++) {
+        keys[i] = score_key(draw_score(dice, kind));
+        classes[i] = i == 0 || dice_between(dice, 1, 100) <= percent;
+        rare += classes[i];
+    }
+    size_t words = 4 * (size_t)rare + 64; // ends with words that no op may touch
+    uint32_t *expected = NEW(uint32_t, words), *actual = NEW(uint32_t, words);
+    uint32_t *out = device_alloc(gpu, MEMORY_DEVICE, words * sizeof *out, "results");
+    ScoredRows rows = {keys, classes, count};
+    run_ops(&metrics_cpu_ops, NULL, rows, rare, expected);
+    run_ops(backend_find("cuda")->metrics, gpu->setup, rows, rare, out);
+    device_download(gpu, actual, out, words * sizeof *out);
+    for (size_t i = 0; i < words; i++) {
+        CHECK_THAT(actual[i] == expected[i], "%d rows of kind %d, %d rare: word %zu is %u, not %u",
+                   count, kind, rare, i, actual[i], expected[i]);
+    }
+    free(expected);
+    free(actual);
+    device_free(gpu, out);
+    device_free(gpu, classes);
+    device_free(gpu, keys);
+}
+
+int main(void) {
+    Device *gpu = check_open_gpu();
+    Dice dice = {1};
+    const int counts[] = {1, 2, 33, 4096, 4097, 70001, 5000003};
+    for (int c = 0; c < COUNT_OF(counts); c++) {
+        for (int kind = 0; kind < KINDS; kind++) {
+            compare(gpu, &dice, counts[c], kind);
+        }
+    }
+    device_close(gpu);
+    return 0;
+}
