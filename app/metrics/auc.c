@@ -1,6 +1,7 @@
 #include "app/metrics/auc.h"
 
 #include "app/metrics/kernels.h"
+#include "runtime/fail.h"
 #include "runtime/memory.h"
 
 #include <stdlib.h>
