@@ -9,8 +9,9 @@
 //   net_measure, only for clipping
 //   net_update
 //
-// and scoring calls net_forward_bottom and net_score. All but net_all_reduce go on one stream, and
-// may run inside device_replay, with one graph for each NetBatch, unless net_communicates.
+// and scoring calls net_forward_bottom and net_score. The two parts' backward passes may run side
+// by side on different streams. All but net_all_reduce may run inside device_replay, with one graph
+// for each NetBatch, unless net_communicates.
 #pragma once
 
 #include "optim/ops.h"
@@ -19,6 +20,10 @@
 
 typedef struct Net Net;
 typedef struct MlpOps MlpOps;
+
+extern const MlpOps mlp_cpu_ops, mlp_cuda_ops;
+
+enum { NET_MAX_DOT_FEATURES = 1024, NET_MAX_WIDTH = 1 << 20 };
 
 typedef enum Interaction { INTERACTION_DOT, INTERACTION_CAT, INTERACTION_CROSS } Interaction;
 typedef enum Loss { LOSS_SOFTMAX, LOSS_BCE } Loss;
@@ -81,10 +86,11 @@ bool net_communicates(const Net *net);
 
 void net_forward_bottom(Net *net, Stream *stream, const NetBatch *batch);
 
-// Forward through the loss, which goes to step->loss, and backward as far as the features.
+// Forward through the loss, and backward as far as the features.
 void net_train_top(Net *net, Stream *stream, const NetBatch *batch);
 
-// What remains to complete a part's weight gradients. It overlaps with the tables' update.
+// What remains to complete a part's weight gradients, and for the top step->loss. It overlaps
+// with the tables' update.
 void net_backward(Net *net, Stream *stream, const NetBatch *batch, NetPart part);
 
 // Collective. Sums a part's gradients over the ranks; does nothing unless comm->exchanging.
@@ -100,10 +106,13 @@ void net_update(Net *net, Stream *stream, Step *step);
 void net_score(Net *net, Stream *stream, const NetBatch *batch, void *scores);
 
 // Collective, with the device idle. The name of a layer, such as "top/1", none of whose ReLUs was
-// above zero for any row of the latest batch, or NULL.
-const char *net_dead_layer(Net *net);
+// above zero for any row of the latest batch, of which this rank had `rows`; or NULL.
+const char *net_dead_layer(Net *net, int rows);
 
-// A named array of weights, as checkpoints hold it: row-major fp32 without padding.
+// A named array of weights, as checkpoints hold it: row-major fp32 without padding. Layer K of
+// `bottom` or `top` has weight and bias, and with batch norm norm_weight, norm_bias, norm_mean and
+// norm_variance. One of `cross` has weight and bias, and at low rank `projection`, which comes
+// first.
 typedef struct NetTensor {
     char name[48];   // such as "top/0/weight"
     int64_t rows;    // of the whole tensor
@@ -129,3 +138,6 @@ typedef struct NetFootprint {
 } NetFootprint;
 
 NetFootprint net_footprint(const NetSpec *spec, int ranks);
+
+// The values that the interaction gives the top MLP.
+int64_t net_interaction_width(const NetSpec *spec);

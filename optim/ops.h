@@ -20,12 +20,11 @@ typedef struct DenseUpdateArgs {
     uint16_t *weights_bf16; // gets a rounded copy, unless it is NULL
 } DenseUpdateArgs;
 
-// *sum = (add ? *sum : 0) + the sum of the squares of `values`, in a fixed order.
+// *sum = the sum of the squares of `values`, in a fixed order.
 typedef struct SquaredNormArgs {
     const float *values;
     int64_t count;
     double *sum;
-    bool add;
 } SquaredNormArgs;
 
 // Sets step->gradient_scale from step->squared_norms, as torch's clip_grad_norm_ does.

@@ -4,6 +4,7 @@
 #include "runtime/fail.h"
 #include "runtime/log.h"
 #include "runtime/memory.h"
+#include "runtime/text.h"
 
 #include <stdlib.h>
 

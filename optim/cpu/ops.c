@@ -38,7 +38,7 @@ static void squared_norm(Stream *stream, const SquaredNormArgs *args) {
         }
         parts[part] = sum;
     }
-    *args->sum = args->add ? *args->sum : 0;
+    *args->sum = 0;
     for (int part = 0; part < PARTS; part++) {
         *args->sum += parts[part];
     }

@@ -34,7 +34,7 @@ static __global__ void square_parts(SquaredNormArgs args, double *parts) {
 static __global__ void add_parts(SquaredNormArgs args, const double *parts) {
     double sum = block_sum(parts[threadIdx.x]);
     if (threadIdx.x == 0) {
-        *args.sum = (args.add ? *args.sum : 0) + sum;
+        *args.sum = sum;
     }
 }
 

@@ -1,0 +1,10 @@
+// The CPU's ops that have files of their own.
+#pragma once
+
+#include "mlp/ops.h"
+
+void mlp_cpu_product(Stream *stream, const ProductArgs *args);
+void mlp_cpu_dot_forward(Stream *stream, const InteractArgs *args);
+void mlp_cpu_dot_backward(Stream *stream, const InteractArgs *args);
+void mlp_cpu_head(Stream *stream, const HeadArgs *args);
+void mlp_cpu_softmax(Stream *stream, const SoftmaxArgs *args);

@@ -1,0 +1,158 @@
+// Linear layers and stacks of them, forward and backward.
+#include "mlp/layers.h"
+
+static const void *weights_at(const Net *net, int64_t offset, Type type) {
+    return type == TYPE_BF16 ? (const void *)(net->weights_bf16 + offset)
+                             : net->flat[FLAT_WEIGHTS] + offset;
+}
+
+void net_product(Net *net, Stream *stream, const ProductArgs *product, const MaskArgs *mask) {
+    bool masking = mask && mask->output;
+    if (product->m > 0 && masking) {
+        net->ops->masked_product(stream, &(MaskedProductArgs){*product, *mask});
+    } else if (product->m > 0) {
+        net->ops->product(stream, product);
+    } else if (masking) {
+        net->ops->mask(stream, mask); // for its sums, which are zero
+    }
+}
+
+void linear_forward(Net *net, Stream *stream, const Linear *linear, int rows, const void *input,
+                    void *output, Type type, bool relu) {
+    ProductArgs product = {rows,
+                           linear->out,
+                           linear->in,
+                           input,
+                           weights_at(net, linear->weights, net->type),
+                           output,
+                           .b_transposed = true,
+                           .precision = net->spec.precision,
+                           .c_type = type,
+                           .bias = linear->bias < 0 ? NULL : weights_at(net, linear->bias, type),
+                           .relu = relu};
+    net_product(net, stream, &product, NULL);
+}
+
+ProductArgs linear_input_gradient(const Net *net, const Linear *linear, int rows,
+                                  const void *gradient, void *input_gradient) {
+    return (ProductArgs){rows,
+                         linear->in,
+                         linear->out,
+                         gradient,
+                         weights_at(net, linear->weights, net->type),
+                         input_gradient,
+                         .precision = net->spec.precision,
+                         .c_type = net->type};
+}
+
+void linear_weight_gradient(Net *net, Stream *stream, const Linear *linear, int rows,
+                            const void *input, const void *gradient) {
+    float *to = net->flat[FLAT_GRADIENT] + linear->weights;
+    if (rows == 0) {
+        stream_fill(stream, to, 0, (size_t)linear->out * (size_t)linear->in * sizeof *to);
+        return;
+    }
+    net->ops->product(stream, &(ProductArgs){linear->out, linear->in, rows, gradient, input, to,
+                                             .a_transposed = true, .precision = net->spec.precision,
+                                             .c_type = TYPE_F32});
+}
+
+static Norm norm_of(const Net *net, const Layer *layer) {
+    const float *weights = net->flat[FLAT_WEIGHTS];
+    return !layer->normed ? (Norm){0}
+                          : (Norm){weights + layer->norm_weight,
+                                   weights + layer->norm_bias,
+                                   net->running + layer->running_mean,
+                                   net->running + layer->running_variance,
+                                   layer->batch_statistics,
+                                   layer->batch_statistics + layer->linear.out};
+}
+
+// Sums over the whole batch. With a gradient, this rank's own sums are the norm's gradients.
+static void take_moments(Net *net, Stream *stream, const Layer *layer, int rows,
+                         const void *gradient) {
+    MomentsArgs args = {net_grid(net, rows, layer->linear.out),
+                        {.both = layer->moments},
+                        layer->unnormed,
+                        gradient,
+                        norm_of(net, layer)};
+    if (gradient) {
+        args.sums.first = net->flat[FLAT_GRADIENT] + layer->norm_bias;
+        args.sums.second = net->flat[FLAT_GRADIENT] + layer->norm_weight;
+    }
+    net->ops->moments(stream, &args);
+    comm_all_reduce(net->comm, stream, layer->moments, 2 * (size_t)layer->linear.out, TYPE_F64,
+                    REDUCE_SUM);
+}
+
+static void layer_forward(Net *net, Stream *stream, const NetBatch *batch, const Layer *layer) {
+    void *result = layer->normed ? layer->unnormed : layer->output;
+    float dropout = batch->step ? layer->dropout : 0;
+    linear_forward(net, stream, &layer->linear, batch->rows, layer->input, result, net->type,
+                   !layer->normed);
+    if (layer->normed && batch->step) {
+        take_moments(net, stream, layer, batch->rows, NULL);
+    }
+    if (layer->normed) {
+        net->ops->normalize(stream, &(NormalizeArgs){layer->linear.out, batch->global_rows,
+                                                     batch->step ? layer->moments : NULL,
+                                                     norm_of(net, layer)});
+    }
+    if (layer->normed || dropout > 0) {
+        net->ops->activate(
+            stream,
+            &(ActivateArgs){net_grid(net, batch->rows, layer->linear.out), .input = result,
+                            .output = layer->output, .norm = norm_of(net, layer),
+                            .dropout = dropout, .seed = layer->dropout_seed, .step = batch->step,
+                            .first_row = share_begin(batch->global_rows, net->rank, net->ranks)});
+    }
+}
+
+void layers_forward(Net *net, Stream *stream, const NetBatch *batch, Layer *layers, int count) {
+    for (int i = 0; i < count; i++) {
+        layer_forward(net, stream, batch, &layers[i]);
+    }
+}
+
+// Batch norm cancels the bias before it, whose gradient therefore stays zero.
+MaskArgs layers_mask(const Net *net, const Layer *layers, int count, int rows) {
+    if (count == 0) {
+        return (MaskArgs){0};
+    }
+    const Layer *layer = &layers[count - 1];
+    return (MaskArgs){net_grid(net, rows, layer->linear.out),
+                      {layer->normed ? NULL : net->flat[FLAT_GRADIENT] + layer->linear.bias},
+                      layer->gradient,
+                      layer->output,
+                      1 / (1 - layer->dropout)};
+}
+
+void layers_backward(Net *net, Stream *stream, const NetBatch *batch, Layer *layers, int count,
+                     void *input_gradient) {
+    for (int i = count - 1; i >= 0; i--) {
+        const Layer *layer = &layers[i];
+        if (layer->normed) {
+            take_moments(net, stream, layer, batch->rows, layer->gradient);
+            net->ops->norm_backward(
+                stream,
+                &(NormBackwardArgs){net_grid(net, batch->rows, layer->linear.out),
+                                    .gradient = layer->gradient, .input = layer->unnormed,
+                                    .moments = layer->moments, .global_rows = batch->global_rows,
+                                    .norm = norm_of(net, layer)});
+        }
+        MaskArgs mask = layers_mask(net, layers, i, batch->rows);
+        ProductArgs product =
+            linear_input_gradient(net, &layer->linear, batch->rows, layer->gradient,
+                                  i > 0 ? mask.gradient : input_gradient);
+        if (product.c) {
+            net_product(net, stream, &product, &mask);
+        }
+    }
+}
+
+void layers_weight_gradients(Net *net, Stream *stream, int rows, const Layer *layers, int count) {
+    for (int i = 0; i < count; i++) {
+        linear_weight_gradient(net, stream, &layers[i].linear, rows, layers[i].input,
+                               layers[i].gradient);
+    }
+}

@@ -1,0 +1,98 @@
+// A network's tensors by name: their first values, and copies to and from the host.
+#include "mlp/layers.h"
+
+#include "runtime/memory.h"
+#include "runtime/random.h"
+
+#include <stdlib.h>
+
+int net_tensor_count(const Net *net) {
+    return net->tensor_count;
+}
+
+const NetTensor *net_tensor(const Net *net, int index) {
+    return &net->tensors[index].named;
+}
+
+typedef struct Extent {
+    size_t rows, columns, pitch;
+} Extent;
+
+static Extent extent_of(const NetTensor *named) {
+    return (Extent){(size_t)named->held_rows, (size_t)MAX(named->columns, 1),
+                    (size_t)MAX(round_up(named->columns, 8), 1)};
+}
+
+static float *stored(const Net *net, const Tensor *tensor, int array) {
+    return (tensor->running ? net->running : net->flat[array]) + tensor->offset;
+}
+
+void net_read(Net *net, int index, int array, float *values) {
+    const Tensor *tensor = &net->tensors[index];
+    Extent extent = extent_of(&tensor->named);
+    float *padded = NEW(float, extent.rows *extent.pitch);
+    device_download(net->device, padded, stored(net, tensor, array),
+                    extent.rows * extent.pitch * 4);
+    for (size_t row = 0; row < extent.rows; row++) {
+        memcpy(values + row * extent.columns, padded + row * extent.pitch, extent.columns * 4);
+    }
+    free(padded);
+}
+
+void net_write(Net *net, int index, int array, const float *values) {
+    const Tensor *tensor = &net->tensors[index];
+    Extent extent = extent_of(&tensor->named);
+    size_t count = extent.rows * extent.pitch;
+    float *padded = NEW(float, count);
+    for (size_t row = 0; row < extent.rows; row++) {
+        memcpy(padded + row * extent.pitch, values + row * extent.columns, extent.columns * 4);
+    }
+    device_upload(net->device, stored(net, tensor, array), padded, count * 4);
+    if (array == FLAT_WEIGHTS && net->weights_bf16 && !tensor->running) {
+        uint16_t *rounded = NEW(uint16_t, count);
+        for (size_t i = 0; i < count; i++) {
+            rounded[i] = bf16_from_float(padded[i]);
+        }
+        device_upload(net->device, net->weights_bf16 + tensor->offset, rounded, count * 2);
+        free(rounded);
+    }
+    free(padded);
+}
+
+// A value is a function of the seed, the tensor's name, its row and its column.
+static void fill_row(const Tensor *tensor, uint64_t seed, uint64_t row, size_t columns,
+                     float *values) {
+    Random4 random = {{0}};
+    for (size_t column = 0; column < columns; column++) {
+        if (column % 4 == 0) {
+            random = random_philox(seed, row, column / 4);
+        }
+        uint32_t bits = random.bits[column % 4];
+        values[column] = tensor->filling == FILL_NORMAL ? tensor->scale * random_normal(bits)
+                         : tensor->filling == FILL_UNIFORM
+                             ? tensor->scale * (2 * random_uniform(bits) - 1)
+                             : (float)(tensor->filling == FILL_ONES);
+    }
+}
+
+void net_initialize(Net *net) {
+    for (int index = 0; index < net->tensor_count; index++) {
+        const Tensor *tensor = &net->tensors[index];
+        Extent extent = extent_of(&tensor->named);
+        uint64_t seed = random_seed_for(net->spec.seed, tensor->named.name);
+        float *values = NEW(float, extent.rows *extent.columns);
+#pragma omp parallel for
+        for (size_t row = 0; row < extent.rows; row++) {
+            fill_row(tensor, seed, (uint64_t)tensor->named.first_row + row, extent.columns,
+                     values + row * extent.columns);
+        }
+        net_write(net, index, FLAT_WEIGHTS, values);
+        for (int which = 0; which < tensor->named.state_count; which++) {
+            for (size_t i = 0; i < extent.rows * extent.columns; i++) {
+                values[i] = rule_initial_state(net->spec.optimizer.rule, which);
+            }
+            net_write(net, index, FLAT_STATE_0 + which, values);
+        }
+        free(values);
+    }
+}
