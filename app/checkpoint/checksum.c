@@ -4,6 +4,7 @@
 #include "runtime/memory.h"
 #include "runtime/sentinel.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <libdeflate.h>
 #include <stdlib.h>

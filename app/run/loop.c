@@ -1,0 +1,249 @@
+#include "app/model/scoring.h"
+#include "app/model/training.h"
+#include "app/run/directory.h"
+#include "app/run/run.h"
+#include "app/run/stop.h"
+#include "runtime/clock.h"
+#include "runtime/log.h"
+
+#include <stdlib.h>
+
+typedef struct Loop {
+    Run *run;
+    int64_t end;          // of the stretch
+    double stretch_began; // on the clock
+    double recent_loss;   // a moving mean, for the progress line
+    // Training time and samples when this command began to train, and at the last line.
+    double first_seconds, line_seconds;
+    int64_t first_samples, line_samples;
+} Loop;
+
+static int64_t samples_at(const Run *run, int64_t step) {
+    return step / run->epoch_steps * dataset_rows(run->splits.train) +
+           step % run->epoch_steps * run->config->train.batch_size;
+}
+
+int64_t run_samples(const Run *run) {
+    return samples_at(run, run->progress.step);
+}
+
+EmbeddingStats run_table_stats(const Run *run) {
+    EmbeddingStats stats = embedding_stats(run->model->embedding);
+    world_all_reduce(&stats, sizeof stats / sizeof(int64_t), TYPE_I64, REDUCE_SUM);
+    return stats;
+}
+
+// The first step after `step` on which an interval falls.
+static int64_t next_due(const Run *run, int64_t interval, int64_t step) {
+    int64_t period = interval == EVERY_EPOCH ? run->epoch_steps : interval;
+    return period > 0 ? (step / period + 1) * period : INT64_MAX;
+}
+
+static bool is_due(const Run *run, int64_t interval) {
+    int64_t step = run->progress.step;
+    return step > 0 && next_due(run, interval, step - 1) == step;
+}
+
+// The mean loss runs on over a line that train.log_every did not schedule.
+static void add_line(Loop *loop, double training_seconds, const EmbeddingStats *stats,
+                     const Metrics *valid) {
+    Run *run = loop->run;
+    Progress *progress = &run->progress;
+    int64_t samples = run_samples(run);
+    bool trained = progress->loss_rows > 0, timed = samples > loop->line_samples;
+    journal_add(
+        run->journal,
+        &(JournalEntry){.step = progress->step,
+                        .samples = samples,
+                        .epoch = (double)progress->step / (double)run->epoch_steps,
+                        .seconds = clock_seconds() - run->began,
+                        .loss = trained ? progress->loss_sum / progress->loss_rows : NAN,
+                        .lr = trained ? progress->lr : NAN,
+                        .samples_per_s = timed ? (double)(samples - loop->line_samples) /
+                                                     (training_seconds - loop->line_seconds)
+                                               : NAN,
+                        .table_rows = stats->rows,
+                        .cache = run->config->embedding.store == STORE_DEVICE ? NULL : stats,
+                        .valid = valid});
+    loop->line_samples = samples;
+    loop->line_seconds = training_seconds;
+    if (is_due(run, run->config->train.log_every)) {
+        progress->loss_sum = progress->loss_rows = 0;
+    }
+}
+
+static double training_seconds(const Loop *loop) {
+    return loop->run->progress.seconds.training + clock_seconds() - loop->stretch_began;
+}
+
+static void show_progress(const Loop *loop) {
+    const Run *run = loop->run;
+    int64_t samples = run_samples(run);
+    double speed =
+        (double)(samples - loop->first_samples) / (training_seconds(loop) - loop->first_seconds);
+    Text line = {0};
+    text_add(&line, "step %lld/%lld  loss %.4f", (long long)run->progress.step,
+             (long long)run->steps, loop->recent_loss);
+    if (!isnan(run->progress.last.auc)) {
+        text_add(&line, "  AUC %.4f", run->progress.last.auc);
+    }
+    log_progress("%s  %s samples/s  %s left", line.chars, text_count(speed).chars,
+                 text_duration((double)(samples_at(run, run->steps) - samples) / speed).chars);
+    text_free(&line);
+}
+
+// Nothing here is collective. Keys are spread evenly, so one rank's totals stand for the others'.
+static bool observe(void *context, const StepReport *report) {
+    Loop *loop = context;
+    Run *run = loop->run;
+    Progress *progress = &run->progress;
+    progress->step = report->step;
+    progress->loss_sum += report->loss * report->rows;
+    progress->loss_rows += report->rows;
+    progress->lr = report->lr;
+    loop->recent_loss =
+        isnan(loop->recent_loss) ? report->loss : 0.98 * loop->recent_loss + 0.02 * report->loss;
+    if (report->step < loop->end && is_due(run, run->config->train.log_every)) {
+        EmbeddingStats stats = embedding_stats(run->model->embedding);
+        stats.rows *= world_size();
+        stats.bytes_fetched *= world_size();
+        stats.bytes_written_back *= world_size();
+        add_line(loop, training_seconds(loop), &stats, NULL);
+    }
+    if (log_progress_due()) {
+        show_progress(loop);
+    }
+    return !stop_reason();
+}
+
+static StretchEnd train_stretch(Loop *loop) {
+    Run *run = loop->run;
+    const TrainConfig *train = &run->config->train;
+    Progress *progress = &run->progress;
+    loop->end = MIN(run->steps, next_due(run, train->checkpoint_every, progress->step));
+    if (run->splits.valid) {
+        loop->end = MIN(loop->end, next_due(run, train->eval_every, progress->step));
+    }
+    double waited = training_input_wait(run->model);
+    loop->stretch_began = clock_seconds();
+    int64_t done = progress->step;
+    Stretch stretch = {done, loop->end, progress->rate_scale, observe, loop};
+    StretchEnd end = training_run(run->model, run->reader, &stretch, &done);
+    REQUIRE(done == progress->step);
+    progress->seconds.training = training_seconds(loop);
+    progress->seconds.waiting += training_input_wait(run->model) - waited;
+    return end;
+}
+
+static Metrics evaluate(Run *run, bool scheduled) {
+    double began = clock_seconds();
+    Metrics metrics = scoring_evaluate(run->model, run->splits.valid);
+    run->progress.seconds.evaluating += clock_seconds() - began;
+    Text line = {0};
+    text_add(&line, "step %lld/%lld: valid", (long long)run->progress.step, (long long)run->steps);
+    if (!isnan(metrics.auc)) {
+        text_add(&line, " AUC %.5f,", metrics.auc);
+    }
+    log_info("%s log loss %.5f, accuracy %.4f", line.chars, metrics.log_loss, metrics.accuracy);
+    text_free(&line);
+    progress_judge(&run->progress, run->config, &metrics, scheduled);
+    return metrics;
+}
+
+// What falls on the end of a stretch: an evaluation, and one line for it and the loss.
+static void record(Loop *loop, bool is_last) {
+    Run *run = loop->run;
+    const TrainConfig *train = &run->config->train;
+    bool scheduled = is_due(run, train->eval_every);
+    bool evaluating = run->splits.valid && (scheduled || is_last);
+    if (evaluating || is_last || is_due(run, train->log_every)) {
+        EmbeddingStats stats = run_table_stats(run);
+        Metrics valid = evaluating ? evaluate(run, scheduled) : (Metrics){0};
+        add_line(loop, run->progress.seconds.training, &stats, evaluating ? &valid : NULL);
+        metrics_free(&valid);
+    }
+}
+
+// The lines come before the checkpoint that counts them, and the links after it.
+static void save(Run *run) {
+    const Config *config = run->config;
+    Progress *progress = &run->progress;
+    if (config->train.checkpoint_every == EVERY_NEVER || run->saved_step == progress->step) {
+        return;
+    }
+    double began = clock_seconds();
+    progress->journal_bytes = journal_sync(run->journal);
+    progress->seconds.total = began - run->began;
+    char *path = directory_checkpoint_path(config->output, progress->step),
+         *text = progress_format(progress);
+    run->digest = checkpoint_save(run->model, path, progress->step, text);
+    run->saved_step = progress->step;
+    directory_tidy(config->output, progress->step, progress->best.step,
+                   config->train.keep_checkpoints);
+    progress->seconds.saving += clock_seconds() - began;
+    free(path);
+    free(text);
+}
+
+static const char *what_is_saved(const Run *run) {
+    return run->saved_step == run->progress.step
+               ? "The run is saved, and resumes when it is started again"
+               : "Nothing is saved, as train.checkpoint_every is never";
+}
+
+__attribute__((noreturn)) static void fail_store_full(Run *run) {
+    static const char *const stores[] = {"device", "host", "disk"};
+    static const char *const remedies[] = {"set embedding.store to host or disk",
+                                           "set embedding.store to disk",
+                                           "set embedding.directory to a larger disk"};
+    const EmbeddingConfig *embedding = &run->config->embedding;
+    int64_t rows = run_table_stats(run).rows;
+    save(run);
+    world_barrier();
+    fail(EXIT_ERROR,
+         "the %s store is full after step %lld, with %s rows: %s%s, or use more ranks. %s",
+         stores[embedding->store], (long long)run->progress.step, text_count((double)rows).chars,
+         embedding->store_mb > 0 ? "raise embedding.store_mb, " : "", remedies[embedding->store],
+         what_is_saved(run));
+}
+
+static bool is_over(const Run *run) {
+    return run->progress.step >= run->steps || progress_early_end(&run->progress, run->config);
+}
+
+ExitStatus run_loop(Run *run) {
+    const TrainConfig *train = &run->config->train;
+    Progress *progress = &run->progress;
+    Loop loop = {.run = run, .recent_loss = NAN};
+    loop.first_seconds = loop.line_seconds = progress->seconds.training;
+    loop.first_samples = loop.line_samples = run_samples(run);
+    stop_listen_for_termination();
+    bool unscored = run->splits.valid ? progress->last.step != progress->step : run->saved_step < 0;
+    if (is_over(run) && unscored) {
+        record(&loop, true);
+    }
+    while (!is_over(run)) {
+        StretchEnd end = train_stretch(&loop);
+        if (progress->step == loop.end) {
+            record(&loop, progress->step == run->steps);
+        } else if (end == STRETCH_STORE_FULL) {
+            fail_store_full(run);
+        }
+        const char *reason = stop_agree();
+        bool new_best =
+            progress->best.step == progress->step && train->checkpoint_every != EVERY_AT_END;
+        if (reason || new_best || is_due(run, train->checkpoint_every)) {
+            save(run);
+        }
+        if (reason && !is_over(run)) {
+            log_info("stopped by %s after step %lld. %s", reason, (long long)progress->step,
+                     what_is_saved(run));
+            return EXIT_STOPPED;
+        }
+    }
+    save(run);
+    if (train->profile) {
+        training_print_profile(run->model);
+    }
+    return EXIT_DONE;
+}

@@ -1,0 +1,145 @@
+#include "app/run/progress.h"
+
+#include "runtime/log.h"
+#include "runtime/memory.h"
+
+#include <stdlib.h>
+
+const char *const split_names[SPLIT_COUNT] = {"train", "valid", "test"};
+
+typedef enum FieldKind { FIELD_COUNT, FIELD_NUMBER, FIELD_HASH, FIELD_TEXT } FieldKind;
+
+static const struct {
+    const char *name;
+    FieldKind kind;
+    size_t offset;
+} fields[] = {
+    {"train_fingerprint", FIELD_HASH, offsetof(Progress, fingerprints[SPLIT_TRAIN])},
+    {"valid_fingerprint", FIELD_HASH, offsetof(Progress, fingerprints[SPLIT_VALID])},
+    {"test_fingerprint", FIELD_HASH, offsetof(Progress, fingerprints[SPLIT_TEST])},
+    {"record", FIELD_NUMBER, offsetof(Progress, record)},
+    {"rate_scale", FIELD_NUMBER, offsetof(Progress, rate_scale)},
+    {"since_record", FIELD_COUNT, offsetof(Progress, since_record)},
+    {"since_fall", FIELD_COUNT, offsetof(Progress, since_fall)},
+    {"loss_sum", FIELD_NUMBER, offsetof(Progress, loss_sum)},
+    {"loss_rows", FIELD_NUMBER, offsetof(Progress, loss_rows)},
+    {"lr", FIELD_NUMBER, offsetof(Progress, lr)},
+    {"metrics_bytes", FIELD_COUNT, offsetof(Progress, journal_bytes)},
+    {"seconds", FIELD_NUMBER, offsetof(Progress, seconds.total)},
+    {"seconds_training", FIELD_NUMBER, offsetof(Progress, seconds.training)},
+    {"seconds_evaluating", FIELD_NUMBER, offsetof(Progress, seconds.evaluating)},
+    {"seconds_saving", FIELD_NUMBER, offsetof(Progress, seconds.saving)},
+    {"seconds_waiting", FIELD_NUMBER, offsetof(Progress, seconds.waiting)},
+    {"best_step", FIELD_COUNT, offsetof(Progress, best.step)},
+    {"best_score", FIELD_NUMBER, offsetof(Progress, best.score)},
+    {"best_auc", FIELD_NUMBER, offsetof(Progress, best.auc)},
+    {"best_metrics", FIELD_TEXT, offsetof(Progress, best.members)},
+    {"last_step", FIELD_COUNT, offsetof(Progress, last.step)},
+    {"last_score", FIELD_NUMBER, offsetof(Progress, last.score)},
+    {"last_auc", FIELD_NUMBER, offsetof(Progress, last.auc)},
+    {"last_metrics", FIELD_TEXT, offsetof(Progress, last.members)},
+};
+
+Progress progress_start(void) {
+    return (Progress){.last = {-1, NAN, NAN, text_copy("")},
+                      .best = {-1, NAN, NAN, text_copy("")},
+                      .record = NAN,
+                      .rate_scale = 1};
+}
+
+Progress progress_read(const Manifest *manifest) {
+    Progress progress = {.step = manifest->step};
+    for (int i = 0; i < COUNT_OF(fields); i++) {
+        const Node *node = node_get(manifest->progress, fields[i].name);
+        void *field = (char *)&progress + fields[i].offset;
+        if (fields[i].kind == FIELD_COUNT) {
+            *(int64_t *)field = node_integer(node, -1, INT64_MAX / 2);
+        } else if (fields[i].kind == FIELD_NUMBER) {
+            *(double *)field = node_number(node);
+        } else if (fields[i].kind == FIELD_HASH) {
+            *(uint64_t *)field = node_hex(node);
+        } else {
+            *(char **)field = text_copy(node_text(node));
+        }
+    }
+    return progress;
+}
+
+char *progress_format(const Progress *progress) {
+    Text text = {0};
+    for (int i = 0; i < COUNT_OF(fields); i++) {
+        const void *field = (const char *)progress + fields[i].offset;
+        text_add(&text, "  %s: ", fields[i].name);
+        if (fields[i].kind == FIELD_COUNT) {
+            text_add(&text, "%lld", (long long)*(const int64_t *)field);
+        } else if (fields[i].kind == FIELD_NUMBER) {
+            document_add_number(&text, *(const double *)field);
+        } else if (fields[i].kind == FIELD_HASH) {
+            text_add(&text, "\"%016llx\"", (unsigned long long)*(const uint64_t *)field);
+        } else {
+            document_add_string(&text, *(char *const *)field);
+        }
+        text_add(&text, "\n");
+    }
+    return text.chars;
+}
+
+void progress_free(Progress *progress) {
+    free(progress->last.members);
+    free(progress->best.members);
+}
+
+static double score_of(const Metrics *metrics, SelectBy by) {
+    double score = by == SELECT_LOG_LOSS    ? -metrics->log_loss
+                   : by == SELECT_ACCURACY  ? metrics->accuracy
+                   : by == SELECT_GROUP_AUC ? metrics->group_auc
+                                            : metrics->auc;
+    return isnan(score) ? -metrics->log_loss : score;
+}
+
+static bool beats(double score, double other) {
+    return isnan(other) || score > other;
+}
+
+static void judge_plateau(Progress *progress, const OptimizerConfig *optimizer) {
+    if (beats(progress->last.score, progress->record)) {
+        progress->record = progress->last.score;
+        progress->since_record = progress->since_fall = 0;
+        return;
+    }
+    progress->since_record++;
+    if (++progress->since_fall >= optimizer->plateau_patience && optimizer->plateau_factor < 1) {
+        progress->rate_scale *= optimizer->plateau_factor;
+        progress->since_fall = 0;
+        log_info("no improvement: the learning rates fall to %g of the config's",
+                 progress->rate_scale);
+    }
+}
+
+void progress_judge(Progress *progress, const Config *config, const Metrics *metrics,
+                    bool scheduled) {
+    Text members = {0};
+    metrics_add_json(&members, metrics, true);
+    free(progress->last.members);
+    progress->last = (Evaluation){progress->step, score_of(metrics, config->train.select_by),
+                                  metrics->auc, members.chars};
+    if (beats(progress->last.score, progress->best.score)) {
+        free(progress->best.members);
+        progress->best = progress->last;
+        progress->best.members = text_copy(members.chars);
+    }
+    if (scheduled) {
+        judge_plateau(progress, &config->optimizer);
+    }
+}
+
+const char *progress_early_end(const Progress *progress, const Config *config) {
+    const TrainConfig *train = &config->train;
+    if (progress->last.step != progress->step) {
+        return NULL;
+    }
+    if (train->target_auc > 0 && progress->last.auc >= train->target_auc) {
+        return "target_auc";
+    }
+    return train->patience > 0 && progress->since_record >= train->patience ? "patience" : NULL;
+}

@@ -1,0 +1,49 @@
+// A training run: everything around the steps themselves. All of this is collective.
+//
+//   start.c     opens the data, and a new model or the one to resume
+//   loop.c      trains in stretches, and evaluates and saves between them
+//   summary.c   scores the test data and writes summary.json
+#pragma once
+
+#include "app/checkpoint/checkpoint.h"
+#include "app/inputs/inputs.h"
+#include "app/run/journal.h"
+#include "app/run/progress.h"
+#include "data/reader.h"
+
+typedef struct Run {
+    const Config *config;
+    Splits splits;
+    Model *model;
+    Reader *reader;
+    Journal *journal;
+    Progress progress;
+    int64_t steps, epoch_steps; // to do in all, and in an epoch
+    int64_t saved_step;         // of the latest checkpoint, or -1
+    uint64_t digest;            // of that checkpoint
+    double began;               // on the clock, less the time of earlier commands
+} Run;
+
+// Opens the config's data as training reads it.
+Splits run_open_data(const Config *config, const Schema *columns);
+
+// Returns false, with only the data open, if the run has finished already.
+bool run_start(Run *run);
+
+// Returns EXIT_DONE or EXIT_STOPPED.
+ExitStatus run_loop(Run *run);
+
+// May replace the model by the best one.
+void run_summarize(Run *run);
+
+// Prints summary.json without its curves.
+void run_print_summary(const char *output);
+
+// Whether summary.json shows that the run has done what the config asks. Rank 0 alone calls it.
+bool run_is_finished(const Config *config, int64_t steps);
+
+// The rows of the steps done so far.
+int64_t run_samples(const Run *run);
+
+// The tables' totals over all ranks.
+EmbeddingStats run_table_stats(const Run *run);

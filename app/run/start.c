@@ -1,0 +1,210 @@
+#include "app/model/training.h"
+#include "app/run/census.h"
+#include "app/run/directory.h"
+#include "app/run/run.h"
+#include "runtime/files.h"
+#include "runtime/log.h"
+
+#include <stdlib.h>
+
+enum { CENSUS_IDS = 1 << 25 };
+
+Splits run_open_data(const Config *config, const Schema *columns) {
+    if (config->data.train.count == 0) {
+        config_fail(config, "data.train", "this key is required; add data.train=FILE");
+    }
+    Splits splits = inputs_open_splits(config, columns);
+    if (config->data.keep_negatives < 1) {
+        dataset_drop_negatives(splits.train, config->data.keep_negatives, config->train.seed);
+    }
+    return splits;
+}
+
+static void refuse_other_experiment(const Config *config, const Config *earlier) {
+    Names keys = config_differences(config, earlier);
+    if (keys.count > 0) {
+        fail(EXIT_INPUT,
+             "%s holds another experiment, which differs in: %s. Choose another output, or "
+             "add train.init=%s there to start from its weights",
+             config->output, names_join(&keys, ", "), config->output);
+    }
+}
+
+// A run that ended without a checkpoint has only its config.yaml to tell what it was.
+static void check_experiment(const Config *config, const Checkpoint *latest) {
+    if (latest) {
+        refuse_other_experiment(config, latest->manifest->config);
+    } else if (world_rank() == 0 && file_exists_in(config->output, "summary.json")) {
+        char *path = text_format("%s/config.yaml", config->output);
+        Config *earlier = config_load(path, NULL);
+        refuse_other_experiment(config, earlier);
+        config_free(earlier);
+        free(path);
+    }
+}
+
+// Keys that give the weights their meaning must be those that trained them.
+static void check_init(const Config *config, const Checkpoint *init) {
+    if (!init->manifest) {
+        if (config->train.init_optimizer) {
+            config_fail(config, "train.init_optimizer", "%s holds only weights", init->path);
+        }
+        return;
+    }
+    Names keys = config_differences(config, init->manifest->config);
+    for (int i = 0; i < keys.count; i++) {
+        const char *key = keys.items[i];
+        bool columns = strcmp(key, "data.dense") == 0 || strcmp(key, "data.sparse") == 0 ||
+                       strcmp(key, "data.bags") == 0 || strcmp(key, "data.id_format") == 0;
+        bool rule = text_starts_with(key, "optimizer.") && text_ends_with(key, ".name");
+        if ((columns && config_given(config, key) && config_given(init->manifest->config, key)) ||
+            (rule && config->train.init_optimizer) || text_ends_with(key, ".modulus") ||
+            strcmp(key, "data.dense_transform") == 0 || strcmp(key, "data.standardize") == 0 ||
+            strcmp(key, "data.buckets") == 0) {
+            config_fail(config, key, "it must be as in %s/manifest.yaml, which train.init names",
+                        init->path);
+        }
+    }
+    names_free(&keys);
+}
+
+static void check_fingerprints(Run *run, bool resuming) {
+    Dataset *sets[SPLIT_COUNT] = {run->splits.train, run->splits.valid, run->splits.test};
+    for (int split = 0; split < SPLIT_COUNT; split++) {
+        uint64_t found = sets[split] && world_rank() == 0 ? dataset_fingerprint(sets[split]) : 0;
+        world_broadcast(&found, sizeof found, 0);
+        if (resuming && found != run->progress.fingerprints[split]) {
+            fail(EXIT_INPUT,
+                 "data.%s has changed since the run in %s began. Restore it, or choose another "
+                 "output and add train.init=%s",
+                 split_names[split], run->config->output, run->config->output);
+        }
+        run->progress.fingerprints[split] = found;
+    }
+}
+
+static void check_valid_data(const Run *run) {
+    const Config *config = run->config;
+    const char *key = config->train.patience > 0             ? "train.patience"
+                      : config->train.target_auc > 0         ? "train.target_auc"
+                      : config->optimizer.plateau_factor < 1 ? "optimizer.plateau_factor"
+                                                             : NULL;
+    if (key && !run->splits.valid) {
+        log_warning("%s has no effect without validation data", key);
+    }
+    if (config->train.select_by == SELECT_GROUP_AUC && run->splits.valid &&
+        !dataset_schema(run->splits.valid)->has_group) {
+        config_fail(config, "train.select_by",
+                    "the validation data has no groups; give data.group");
+    }
+}
+
+// Data is read for this only if the most rows that it could make would not fit.
+static void check_room(const Run *run) {
+    const Config *config = run->config;
+    const Layout *layout = &run->model->layout;
+    int64_t room = world_rank() == 0 ? file_free_bytes(config->output) : 0;
+    world_broadcast(&room, sizeof room, 0);
+    double samples = fmin((double)dataset_rows(run->splits.train),
+                          (double)run->steps * config->train.batch_size);
+    if (config->train.checkpoint_every == EVERY_NEVER ||
+        checkpoint_bytes(layout, census_most_rows(layout, samples), world_size()) * 2 <=
+            (double)room) {
+        return;
+    }
+    Census census = census_take(config, layout, run->splits.train, run->steps, 1, CENSUS_IDS);
+    double bytes = checkpoint_bytes(layout, census.rows, world_size());
+    if (checkpoint_bytes(layout, census.firm_rows, world_size()) > (double)room) {
+        fail(EXIT_ERROR,
+             "%s: not enough disk space: a checkpoint of this run will take about %s, and %s is "
+             "free. "
+             "Choose another output, or set train.checkpoint_every=never",
+             config->output, text_bytes(bytes).chars, text_bytes((double)room).chars);
+    }
+    if (bytes * (config->train.checkpoint_every == EVERY_AT_END ? 1 : 2) > (double)room) {
+        log_warning("%s has %s free, and each checkpoint may grow to %s; "
+                    "train.checkpoint_every=end saves only one",
+                    config->output, text_bytes((double)room).chars, text_bytes(bytes).chars);
+    }
+}
+
+static void create_model(Run *run, const Manifest *source) {
+    const Config *config = run->config;
+    const DataConfig *data = &config->data;
+    Transform transform = source ? transform_copy(&source->transform)
+                                 : transform_fit(run->splits.train, data->dense_transform,
+                                                 data->standardize, data->buckets);
+    run->model = model_create(model_open_platform(config), config,
+                              dataset_schema(run->splits.train), &transform, MODEL_TRAIN);
+    transform_free(&transform);
+    run->reader = training_open_reader(run->model, run->splits.train);
+    const Platform *platform = run->model->platform;
+    log_info("%s rows, %lld steps of %d, on %d x %s in %s",
+             text_count((double)dataset_rows(run->splits.train)).chars, (long long)run->steps,
+             config->train.batch_size, world_size(), platform->device->info.model,
+             precision_name(platform->precision));
+}
+
+static void begin_anew(Run *run, const Checkpoint *init) {
+    const Config *config = run->config;
+    create_model(run, init ? init->manifest : NULL);
+    check_room(run);
+    if (init) {
+        checkpoint_load(init, run->model,
+                        config->train.init_optimizer ? LOAD_OPTIMIZER : LOAD_WEIGHTS);
+    }
+    if (config->embedding.min_count > 1) {
+        training_count_keys(run->model, run->reader);
+    }
+}
+
+static void resume(Run *run, const Checkpoint *latest) {
+    log_info("resuming from %s", latest->path);
+    run->saved_step = latest->manifest->step;
+    run->digest = latest->manifest->digest;
+    run->began -= run->progress.seconds.total;
+    create_model(run, latest->manifest);
+    checkpoint_load(latest, run->model, LOAD_ALL);
+}
+
+// The columns are found as they were when the run began, so that converted text is found again.
+static void open_data(Run *run, const Checkpoint *latest, const Checkpoint *init) {
+    const Config *config = run->config;
+    const Manifest *source = latest && config->train.init ? latest->manifest
+                             : init                       ? init->manifest
+                                                          : NULL;
+    run->splits = run_open_data(config, source ? &source->schema : NULL);
+    check_fingerprints(run, latest != NULL);
+    check_valid_data(run);
+    run->steps = census_steps(config, run->splits.train);
+    run->epoch_steps = divide_up(dataset_rows(run->splits.train), config->train.batch_size);
+}
+
+bool run_start(Run *run) {
+    const Config *config = run->config;
+    Checkpoint *latest = directory_open_latest(config->output), *init = NULL;
+    check_experiment(config, latest);
+    if (!latest && config->train.init) {
+        init = checkpoint_open(config->train.init, true);
+        check_init(config, init);
+    }
+    run->progress = latest ? progress_read(latest->manifest) : progress_start();
+    run->saved_step = -1;
+    open_data(run, latest, init);
+    bool finished = world_max(world_rank() == 0 && run_is_finished(config, run->steps));
+    if (!finished) {
+        if (latest) {
+            resume(run, latest);
+        } else {
+            begin_anew(run, init);
+        }
+        directory_remove(config->output, "summary.json");
+        directory_write_config(config);
+        directory_tidy(config->output, run->saved_step, run->progress.best.step,
+                       config->train.keep_checkpoints);
+        run->journal = journal_open(config->output, run->progress.journal_bytes);
+    }
+    checkpoint_close(latest);
+    checkpoint_close(init);
+    return !finished;
+}
