@@ -1,7 +1,7 @@
 // One or more data files as a single sequence of rows that can be read at any position.
 #pragma once
 
-#include "data/rows.h"
+#include "data/source.h"
 
 typedef struct Dataset Dataset;
 
@@ -10,6 +10,10 @@ typedef struct Dataset Dataset;
 // names, and rows come in its order; labels, weights and groups are there if all files have them.
 // Without, the first file decides. `origins` gives each file's name for messages, or is NULL.
 Dataset *dataset_open(const Names *paths, const Names *origins, const Schema *columns);
+
+// The same from open sources, which it takes over. `ruled` says that the id formats of `columns`
+// are known, so that a file which was converted by others is refused.
+Dataset *dataset_from_sources(Source **sources, int count, const Schema *columns, bool ruled);
 void dataset_close(Dataset *dataset);
 
 // Keeps only the rows from `first` up to `end`.
@@ -21,8 +25,15 @@ void dataset_drop_negatives(Dataset *dataset, double keep, uint64_t seed);
 const Schema *dataset_schema(const Dataset *dataset);
 int64_t dataset_rows(const Dataset *dataset);
 
+// The mean size of a row in memory.
+double dataset_row_bytes(const Dataset *dataset);
+
+// "FILE: row N", counting from 1, for a message. To be freed.
+char *dataset_locate(Dataset *dataset, int64_t row);
+
 // Replaces the content of `rows`, which grows as needed. Any thread may call it.
 void dataset_read(Dataset *dataset, int64_t first, int64_t count, Rows *rows);
 
-// A quick hash of the shape and content. It does not depend on where the files lie.
+// A hash of the shape and content, which does not depend on where the files lie. Of a large data
+// set it reads a sample, and takes the hashes that its files have recorded.
 uint64_t dataset_fingerprint(Dataset *dataset);

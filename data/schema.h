@@ -4,6 +4,7 @@
 #include "runtime/text.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 // How a column's text becomes ids. It never changes within a column.
 typedef enum IdFormat {
@@ -15,10 +16,33 @@ typedef struct Schema {
     Names dense, sparse, bags;
     IdFormat *id_formats; // [sparse.count + bags.count]
     bool named;           // false if the names are only I1... and C1..., given for want of any
-    bool has_label, has_weight, has_group;
+    bool has_label, has_weight, has_group, has_row_id;
+    char *row_id_name;      // the column that identifies a row, for predictions; or NULL
     bool dense_transformed; // the dense values are logged already
     Names classes;          // the text of each class, where labels were text
 } Schema;
 
 Schema schema_copy(const Schema *schema);
 void schema_free(Schema *schema);
+
+// Adds the columns PREFIX1 to PREFIXcount, as Criteo numbers them.
+void schema_number_columns(Names *names, const char *prefix, int count);
+
+// Gives all sparse and bag columns one format.
+void schema_set_id_format(Schema *schema, IdFormat format);
+
+// The name of id column `index`: the sparse columns, then the bags.
+const char *schema_id_column(const Schema *schema, int index);
+
+// The index of `name`, or else of a name that differs only in letter case, or -1.
+int schema_find(const Names *names, const char *name);
+
+// Sorts names by their bytes, as class names are.
+void schema_sort(Names *names);
+
+const char *id_format_name(IdFormat format);
+
+// The id of an empty cell.
+static inline uint64_t id_format_missing(IdFormat format) {
+    return format == ID_HEX ? 0 : UINT64_MAX;
+}

@@ -21,8 +21,18 @@ typedef struct Transform {
     float *boundaries; // [columns][buckets - 1], ascending
 } Transform;
 
-// Takes the statistics from the training data. Every rank gets the same bits, on any number of
+// Takes the statistics from the training data: all of it up to a million rows, and beyond that an
+// evenly spaced sample. Every rank gets the same bits, on any number of
 // ranks. Collective.
 Transform transform_fit(Dataset *train, DenseRule rule, bool standardize, int buckets);
 Transform transform_copy(const Transform *transform);
 void transform_free(Transform *transform);
+
+// The schema of transformed rows: the buckets' ids are further sparse columns, named "NAME_bucket",
+// and there are no row ids. To be freed.
+Schema transform_schema(const Transform *transform, const Schema *raw);
+
+// Adds the rows of `from` to the end of `to`, whose schema is transform_schema's. Every result is
+// finite.
+void transform_append(const Transform *transform, Rows *to, const Schema *result, const Rows *from,
+                      const Schema *raw);

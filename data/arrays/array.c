@@ -1,0 +1,146 @@
+#include "data/arrays/array.h"
+
+#include "runtime/cpu/vector.h"
+#include "runtime/files.h"
+#include "runtime/memory.h"
+#include "runtime/numeric.h"
+
+#include <stdlib.h>
+
+#define INTEGER_TYPES(X)   \
+    X(VALUE_I8, int8_t)    \
+    X(VALUE_I16, int16_t)  \
+    X(VALUE_I32, int32_t)  \
+    X(VALUE_I64, int64_t)  \
+    X(VALUE_U8, uint8_t)   \
+    X(VALUE_U16, uint16_t) \
+    X(VALUE_U32, uint32_t) \
+    X(VALUE_U64, uint64_t)
+
+size_t value_size(ValueType type) {
+    return type == VALUE_F32 ? 4 : type == VALUE_F64 ? 8 : (size_t)1 << (type % 4);
+}
+
+size_t array_row_bytes(const Array *array) {
+    return value_size(array->type) * (size_t)array->width;
+}
+
+Array array_contiguous(char *name, int descriptor, int64_t offset, ValueType type, int64_t rows,
+                       int width) {
+    return (Array){.name = name,
+                   .descriptor = descriptor,
+                   .type = type,
+                   .rows = rows,
+                   .width = width,
+                   .chunk_rows = MAX(rows, 1),
+                   .offsets = memory_copy(&offset, sizeof offset)};
+}
+
+void array_free(Array *array) {
+    if (array->release) {
+        array->release(array);
+    }
+    free(array->name);
+    free(array->offsets);
+    *array = (Array){0};
+}
+
+static void read_by_column(const Array *array, int64_t first, int64_t count, char *values) {
+    size_t size = value_size(array->type);
+    char *column = memory_resize(NULL, (size_t)count, size);
+    for (int c = 0; c < array->width; c++) {
+        file_read_at(array->descriptor, array->name, column, count * size,
+                     array->offsets[0] + (c * array->rows + first) * (int64_t)size);
+        for (int64_t row = 0; row < count; row++) {
+            memcpy(values + (row * array->width + c) * size, column + row * size, size);
+        }
+    }
+    free(column);
+}
+
+void array_read(const Array *array, int64_t first, int64_t count, void *values) {
+    if (count == 0 || array->width == 0) {
+        return;
+    }
+    if (!array->offsets) {
+        array->read(array, first, count, values);
+        return;
+    }
+    if (array->by_column) {
+        read_by_column(array, first, count, values);
+        return;
+    }
+    int64_t row_bytes = (int64_t)array_row_bytes(array);
+    for (int64_t done = 0, take; done < count; done += take) {
+        int64_t chunk = (first + done) / array->chunk_rows;
+        int64_t within = (first + done) % array->chunk_rows;
+        take = MIN(count - done, array->chunk_rows - within);
+        file_read_at(array->descriptor, array->name, (char *)values + done * row_bytes,
+                     (size_t)(take * row_bytes), array->offsets[chunk] + within * row_bytes);
+    }
+}
+
+// A rectangle without gaps is one long row, which vectorises.
+static Block flatten(Block block) {
+    if (block.from_stride == block.columns && block.to_stride == block.columns) {
+        block.columns *= block.rows;
+        block.rows = 1;
+    }
+    return block;
+}
+
+// NOLINTBEGIN(*-macro-parentheses, *-signed-char-misuse)
+#define CONVERT_CASE(name, Value)                                                    \
+    case name:                                                                       \
+        for (int64_t row = 0; row < block.rows; row++) {                             \
+            const Value *from = (const Value *)block.from + row * block.from_stride; \
+            for (int64_t c = 0; c < block.columns; c++) {                            \
+                to[row * block.to_stride + c] = (Result)from[c];                     \
+            }                                                                        \
+        }                                                                            \
+        break;
+
+VECTORISED static void convert_to_floats(Block block, float *to) {
+    typedef float Result;
+    switch (block.type) {
+        INTEGER_TYPES(CONVERT_CASE)
+        CONVERT_CASE(VALUE_F32, float)
+        CONVERT_CASE(VALUE_F64, double)
+    }
+}
+
+VECTORISED static void convert_integers(Block block, uint64_t *to) {
+    typedef uint64_t Result;
+    switch (block.type) {
+        INTEGER_TYPES(CONVERT_CASE)
+    default:
+        break;
+    }
+}
+// NOLINTEND(*-macro-parentheses, *-signed-char-misuse)
+
+void values_to_floats(Block block, float *to) {
+    convert_to_floats(flatten(block), to);
+}
+
+int64_t values_to_ids(Block block, uint64_t *to, uint64_t missing, double *bad) {
+    if (block.type < VALUE_F32) {
+        convert_integers(flatten(block), to);
+        return -1;
+    }
+    for (int64_t row = 0; row < block.rows; row++) {
+        for (int64_t c = 0; c < block.columns; c++) {
+            int64_t at = row * block.from_stride + c;
+            double value = block.type == VALUE_F32 ? ((const float *)block.from)[at]
+                                                   : ((const double *)block.from)[at];
+            if (!isnan(value) && (value != floor(value) || value < -0x1p63 || value >= 0x1p64)) {
+                *bad = value;
+                return row;
+            }
+            to[row * block.to_stride + c] = isnan(value) ? missing
+                                            : value < 0  ? (uint64_t)(int64_t)value
+                                                         : (uint64_t)value;
+        }
+    }
+    return -1;
+}

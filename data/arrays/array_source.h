@@ -1,0 +1,33 @@
+// A source whose rows are put together from columns of arrays.
+#pragma once
+
+#include "data/arrays/array.h"
+#include "data/source.h"
+
+// Neighbouring columns of an array, and what they are to a row.
+typedef struct Field {
+    Role role;
+    int index; // of the first among the schema's columns of that role
+    int array, column, count;
+    ValueType type; // the array's, or another of the same size
+    // For a bag or a row id of varying length: the array of N + 1 offsets into `array`. Else -1,
+    // and a bag is the `count` columns.
+    int offsets;
+} Field;
+
+typedef struct ArraySource {
+    Source base;
+    Array *arrays;
+    Field *fields; // bags in the schema's order
+    int *descriptors;
+    int array_count, field_count, descriptor_count;
+    int checksums;      // the array of the rows' checksums, or -1
+    bool signed_labels; // -1 is class 0
+} ArraySource;
+
+// Build one with these, fill in its schema, and call array_source_finish, which checks the shapes.
+ArraySource *array_source_new(const char *name);
+int array_source_own(ArraySource *source, int descriptor); // returns it
+int array_source_add(ArraySource *source, Array array);    // returns its index
+Field *array_source_field(ArraySource *source, Role role, int index, int array); // of all columns
+Source *array_source_finish(ArraySource *source);

@@ -1,0 +1,173 @@
+#include "data/arrays/data_file.h"
+
+#include "data/arrays/array_source.h"
+#include "runtime/fail.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool data_file_recognise(const Hdf5File *file) {
+    return hdf5_has(file, "sparse") || hdf5_has(file, "bags") || hdf5_has(file, "dense");
+}
+
+int64_t data_file_checksum_scope(const Schema *schema) {
+    return schema->has_label | schema->has_weight << 1 | schema->has_group << 2 |
+           schema->has_row_id << 3 | (int64_t)schema->dense.count << 4 |
+           (int64_t)schema->sparse.count << 24 | (int64_t)schema->bags.count << 44;
+}
+
+// Returns the number of the dataset's columns, or 0 if it is absent.
+static int add_dataset(ArraySource *source, const Hdf5File *file, const char *path, Role role) {
+    if (!hdf5_has(file, path)) {
+        return 0;
+    }
+    Array array = hdf5_array(file, path);
+    if (array.width == 0) {
+        array_free(&array);
+        return 0;
+    }
+    return array_source_field(source, role, 0, array_source_add(source, array))->count;
+}
+
+static void add_lists(ArraySource *source, const Hdf5File *file, const char *group,
+                      const char *values, Role role, int index) {
+    char *values_path = text_format("%s/%s", group, values);
+    char *offsets_path = text_format("%s/offsets", group);
+    int array = array_source_add(source, hdf5_array(file, values_path));
+    // Bags of one length need no offsets.
+    int offsets =
+        role == ROLE_BAG && source->arrays[array].width > 1 && !hdf5_has(file, offsets_path)
+            ? -1
+            : array_source_add(source, hdf5_array(file, offsets_path));
+    array_source_field(source, role, index, array)->offsets = offsets;
+    free(values_path);
+    free(offsets_path);
+}
+
+// Returns whether the file names the columns.
+static bool read_column_names(const Hdf5File *file, const char *attribute, const char *prefix,
+                              int count, Names *names) {
+    if (count == 0 || !hdf5_read_names(file, attribute, names)) {
+        schema_number_columns(names, prefix, count);
+        return false;
+    }
+    if (names->count != count) {
+        fail(EXIT_INPUT, "%s: the attribute '%s' has %d names for %d columns", file->name,
+             attribute, names->count, count);
+    }
+    return true;
+}
+
+// Returns whether the file names them.
+static bool add_bags(ArraySource *source, const Hdf5File *file) {
+    if (!hdf5_has(file, "/bags")) {
+        return false;
+    }
+    Names *names = &source->base.schema.bags, groups = hdf5_members(file, "/bags");
+    bool named = hdf5_read_names(file, "bag_names", names) && names->count == groups.count;
+    if (!named) {
+        names_free(names);
+        *names = names_copy(&groups);
+    }
+    for (int b = 0; b < names->count; b++) {
+        char *group = data_file_bag_group(names->items[b]);
+        add_lists(source, file, group, "ids", ROLE_BAG, b);
+        free(group);
+    }
+    names_free(&groups);
+    return named;
+}
+
+char *data_file_bag_group(const char *name) {
+    Text path = {0};
+    text_add(&path, "/bags/%s", strcmp(name, ".") == 0 ? "%2E" : "");
+    for (const char *c = name; *c && strcmp(name, ".") != 0; c++) {
+        text_add_bytes(&path, *c == '/' ? "%2F" : c, *c == '/' ? 3 : 1);
+    }
+    return path.chars;
+}
+
+static void read_id_formats(const Hdf5File *file, Source *source) {
+    Schema *schema = &source->schema;
+    Names formats = {0};
+    schema_set_id_format(schema, ID_AUTO);
+    source->has_id_rules = hdf5_read_names(file, "id_formats", &formats) &&
+                           formats.count == schema->sparse.count + schema->bags.count;
+    for (int i = 0; source->has_id_rules && i < formats.count; i++) {
+        if (strcmp(formats.items[i], "hex") == 0) {
+            schema->id_formats[i] = ID_HEX;
+        } else if (strcmp(formats.items[i], "auto") != 0) {
+            fail(EXIT_INPUT,
+                 "%s: the attribute 'id_formats' holds '%s', which is neither auto nor hex",
+                 file->name, formats.items[i]);
+        }
+    }
+    names_free(&formats);
+}
+
+static void add_row_ids(ArraySource *source, const Hdf5File *file) {
+    Schema *schema = &source->base.schema;
+    Names name = {0};
+    schema->has_row_id = hdf5_has(file, "/row_id");
+    if (!schema->has_row_id) {
+        return;
+    }
+    hid_t group = H5Gopen2(file->id, "/row_id", H5P_DEFAULT);
+    if (group >= 0) {
+        H5Gclose(group);
+        add_lists(source, file, "/row_id", "text", ROLE_ROW_ID, 0);
+    } else {
+        schema->has_row_id = add_dataset(source, file, "/row_id", ROLE_ROW_ID);
+    }
+    hdf5_read_names(file, "row_id_name", &name);
+    schema->row_id_name = text_copy(name.count ? name.items[0] : "row_id");
+    names_free(&name);
+}
+
+static void add_checksums(ArraySource *source, const Hdf5File *file) {
+    Source *base = &source->base;
+    if (!hdf5_has(file, "/checksum") ||
+        hdf5_read_integer(file, "checksum_scope", -1) != data_file_checksum_scope(&base->schema)) {
+        return;
+    }
+    Array array = hdf5_array(file, "/checksum");
+    if (array.type != VALUE_U32 || array.width != 1 || array.rows != base->rows) {
+        fail(EXIT_INPUT, "%s must hold a uint32 for each of the %lld rows; or delete it",
+             array.name, (long long)base->rows);
+    }
+    source->checksums = array_source_add(source, array);
+    base->content = (uint64_t)hdf5_read_integer(file, "content_hash", 0);
+}
+
+Source *data_file_open(const char *path, const char *name) {
+    hdf5_lock();
+    Hdf5File file = hdf5_open(path, name);
+    ArraySource *source = array_source_new(name);
+    Schema *schema = &source->base.schema;
+    array_source_own(source, file.descriptor);
+    int64_t version = hdf5_read_integer(&file, "format_version", 1);
+    if (version != DATA_FILE_VERSION) {
+        fail(EXIT_INPUT, "%s: the file has format version %lld, and this dlrm reads version %d",
+             name, (long long)version, DATA_FILE_VERSION);
+    }
+    schema->has_label = add_dataset(source, &file, "/label", ROLE_LABEL);
+    schema->has_weight = add_dataset(source, &file, "/weight", ROLE_WEIGHT);
+    schema->has_group = add_dataset(source, &file, "/group", ROLE_GROUP);
+    int dense = add_dataset(source, &file, "/dense", ROLE_DENSE);
+    int sparse = add_dataset(source, &file, "/sparse", ROLE_SPARSE);
+    schema->named = read_column_names(&file, "dense_names", "I", dense, &schema->dense);
+    schema->named |= read_column_names(&file, "sparse_names", "C", sparse, &schema->sparse);
+    schema->named |= add_bags(source, &file) && dense + sparse == 0;
+    if (sparse + schema->bags.count == 0) {
+        fail(EXIT_INPUT, "%s: there is neither /sparse nor /bags, so the file has no ids", name);
+    }
+    add_row_ids(source, &file);
+    read_id_formats(&file, &source->base);
+    hdf5_read_names(&file, "class_names", &schema->classes);
+    schema->dense_transformed = hdf5_read_integer(&file, "dense_transformed", 0) != 0;
+    array_source_finish(source);
+    add_checksums(source, &file);
+    hdf5_close(&file);
+    hdf5_unlock();
+    return &source->base;
+}

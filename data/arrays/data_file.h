@@ -1,0 +1,19 @@
+// The HDF5 data file, as docs/data-formats.md describes it.
+#pragma once
+
+#include "data/arrays/hdf5.h"
+#include "data/source.h"
+
+enum { DATA_FILE_VERSION = 1 };
+
+// Whether an open file has this layout, and not a dataset per column.
+bool data_file_recognise(const Hdf5File *file);
+
+// Messages call the file `name`.
+Source *data_file_open(const char *path, const char *name);
+
+// Describes the columns that /checksum covers, so that it lapses when a user adds or deletes one.
+int64_t data_file_checksum_scope(const Schema *schema);
+
+// The path of a bag's group, whatever characters its name has. To be freed.
+char *data_file_bag_group(const char *name);

@@ -1,0 +1,42 @@
+// The door to the HDF5 library for reading: files, attributes, and datasets as arrays.
+#pragma once
+
+#include "data/arrays/array.h"
+#include "runtime/text.h"
+
+#include <hdf5.h>
+
+// Every call into the library, by any module, must lie between these two, since it may have been
+// built without thread safety. They nest, and they stop it from printing errors.
+void hdf5_lock(void);
+void hdf5_unlock(void);
+
+// The rest is called with the lock held.
+
+// Why the last call failed, in the library's words. It lasts until the next call of this.
+const char *hdf5_error(void);
+
+// File access without file locks, which some network file systems lack. To be closed.
+hid_t hdf5_file_access(void);
+
+hid_t hdf5_value_type(ValueType type);
+
+typedef struct Hdf5File {
+    hid_t id;
+    int descriptor;
+    const char *path, *name; // not owned; messages use `name`
+} Hdf5File;
+
+// Arrays stay usable after hdf5_close, for as long as the caller keeps the descriptor open.
+Hdf5File hdf5_open(const char *path, const char *name);
+void hdf5_close(Hdf5File *file);
+
+bool hdf5_has(const Hdf5File *file, const char *path);
+Names hdf5_members(const Hdf5File *file, const char *group); // in order of name
+
+// A numeric dataset of one or two dimensions that was written in full. Anything else is bad input.
+Array hdf5_array(const Hdf5File *file, const char *path);
+
+// Attributes of the root group. Without the attribute these return false, or `otherwise`.
+bool hdf5_read_names(const Hdf5File *file, const char *attribute, Names *names);
+int64_t hdf5_read_integer(const Hdf5File *file, const char *attribute, int64_t otherwise);

@@ -1,0 +1,55 @@
+// The distribution of generated rows, and the model that labels them.
+//
+// Ids follow Zipf's law, and dense values are log-normal counts. The log-odds of a click add up
+// the logged dense values, an effect for each of a column's most frequent ids, and products of
+// factors of the ids of pairs of columns. No linear model can learn those products.
+#pragma once
+
+#include "data/criteo.h"
+
+enum {
+    TILE = 64,      // rows that are made at once, a column at a time
+    HEAD_IDS = 128, // ids from here on have no effect
+    PAIRS = 4,
+};
+
+typedef struct Profile {
+    int32_t table_rows[CRITEO_IDS];
+    bool multi_hot;
+    float bias, scale; // of the log-odds: they set the click rate and the best AUC
+} Profile;
+
+typedef struct IdColumn {
+    int32_t last_octave, last_octave_ids;
+    float octaves; // counting the last by the share of it that is there
+    float effects[HEAD_IDS + 1];
+} IdColumn;
+
+typedef struct DenseColumn {
+    float centre, spread; // of the value's logarithm to base 2
+    uint32_t missing;     // out of 2^32
+    float weight;
+} DenseColumn;
+
+typedef struct Pair {
+    int columns[2];
+    float factors[2][HEAD_IDS + 1];
+} Pair;
+
+typedef struct Hidden {
+    IdColumn ids[CRITEO_IDS];
+    DenseColumn dense[CRITEO_DENSE];
+    Pair pairs[PAIRS];
+    float bias;
+} Hidden;
+
+typedef struct Tile {
+    int32_t ids[CRITEO_IDS][TILE];
+    float dense[CRITEO_DENSE][TILE];
+    float logits[TILE], labels[TILE];
+} Tile;
+
+void hidden_init(Hidden *hidden, const Profile *profile);
+
+// Makes the rows from `first` on. Every processor gives the same bits.
+void hidden_draw(const Hidden *hidden, uint64_t seed, int64_t first, Tile *tile);

@@ -1,0 +1,25 @@
+// Finds the columns and classes of one schema in a file that has its own.
+#pragma once
+
+#include "data/rows.h"
+
+typedef struct Mapping {
+    int *dense, *sparse, *bags; // for each wanted column, the file's
+    float *classes;             // for each of the file's classes, the wanted one; NULL: the same
+    int class_count;
+    bool identical; // the file's rows can be used as they are
+} Mapping;
+
+// A column or class that cannot be found is bad input. `name` is the file's, for messages. With
+// `check_rules`, so is a column whose ids were made by another format than the wanted one.
+Mapping mapping_make(const Schema *wanted, const Schema *file, const char *name, bool check_rules);
+void mapping_free(Mapping *mapping);
+
+// Adds all rows of `from`, which are the file's, to the end of `to`.
+void mapping_append(const Mapping *mapping, Rows *to, const Schema *wanted, const Rows *from,
+                    const Schema *file);
+
+float mapping_label(const Mapping *mapping, float label);
+
+// Adds to `classes` the names of `more` that it lacks. Names in sorted order stay so.
+void mapping_merge_classes(Names *classes, const Names *more);

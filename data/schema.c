@@ -1,0 +1,76 @@
+#include "data/schema.h"
+
+#include "runtime/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+Schema schema_copy(const Schema *schema) {
+    Schema copy = *schema;
+    copy.dense = names_copy(&schema->dense);
+    copy.sparse = names_copy(&schema->sparse);
+    copy.bags = names_copy(&schema->bags);
+    copy.classes = names_copy(&schema->classes);
+    copy.row_id_name = text_copy(schema->row_id_name);
+    int count = schema->sparse.count + schema->bags.count;
+    copy.id_formats = NEW(IdFormat, count);
+    for (int i = 0; schema->id_formats && i < count; i++) {
+        copy.id_formats[i] = schema->id_formats[i];
+    }
+    return copy;
+}
+
+void schema_free(Schema *schema) {
+    names_free(&schema->dense);
+    names_free(&schema->sparse);
+    names_free(&schema->bags);
+    names_free(&schema->classes);
+    free(schema->id_formats);
+    free(schema->row_id_name);
+    *schema = (Schema){0};
+}
+
+void schema_number_columns(Names *names, const char *prefix, int count) {
+    for (int i = 1; i <= count; i++) {
+        char *name = text_format("%s%d", prefix, i);
+        names_add(names, name);
+        free(name);
+    }
+}
+
+void schema_set_id_format(Schema *schema, IdFormat format) {
+    int count = schema->sparse.count + schema->bags.count;
+    free(schema->id_formats);
+    schema->id_formats = NEW(IdFormat, count);
+    for (int i = 0; i < count; i++) {
+        schema->id_formats[i] = format;
+    }
+}
+
+const char *schema_id_column(const Schema *schema, int index) {
+    return index < schema->sparse.count ? schema->sparse.items[index]
+                                        : schema->bags.items[index - schema->sparse.count];
+}
+
+int schema_find(const Names *names, const char *name) {
+    int found = names_find(names, name);
+    for (int i = 0; found < 0 && i < names->count; i++) {
+        found = strcasecmp(names->items[i], name) == 0 ? i : -1;
+    }
+    return found;
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void schema_sort(Names *names) {
+    if (names->count > 1) {
+        qsort(names->items, (size_t)names->count, sizeof(char *), compare_names);
+    }
+}
+
+const char *id_format_name(IdFormat format) {
+    return format == ID_HEX ? "hex" : "auto";
+}
