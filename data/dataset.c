@@ -18,6 +18,7 @@ enum { FILTER_BLOCK = 1024 };
 struct Dataset {
     Schema schema;
     int count;
+    int *users; // the slices that share the schema, sources, mappings and starts
     Source **sources;
     Mapping *mappings;
     int64_t *starts; // [count + 1] positions
@@ -57,6 +58,7 @@ Dataset *dataset_from_sources(Source **sources, int count, const Schema *columns
     Dataset *dataset = NEW(Dataset, 1);
     dataset->schema = common_schema(sources, count, columns);
     dataset->count = count;
+    dataset->users = memory_copy(&(int){1}, sizeof(int));
     dataset->sources = memory_copy(sources, count * sizeof(Source *));
     dataset->mappings = NEW(Mapping, count);
     dataset->starts = NEW(int64_t, count + 1);
@@ -88,22 +90,28 @@ void dataset_close(Dataset *dataset) {
     if (!dataset) {
         return;
     }
-    for (int i = 0; i < dataset->count; i++) {
-        source_close(dataset->sources[i]);
-        mapping_free(&dataset->mappings[i]);
+    if (--*dataset->users == 0) {
+        for (int i = 0; i < dataset->count; i++) {
+            source_close(dataset->sources[i]);
+            mapping_free(&dataset->mappings[i]);
+        }
+        schema_free(&dataset->schema);
+        free(dataset->sources);
+        free(dataset->mappings);
+        free(dataset->starts);
+        free(dataset->users);
     }
-    schema_free(&dataset->schema);
-    free(dataset->sources);
-    free(dataset->mappings);
-    free(dataset->starts);
     free(dataset->kept_before);
     free(dataset);
 }
 
-void dataset_restrict(Dataset *dataset, int64_t first, int64_t end) {
+Dataset *dataset_slice(const Dataset *dataset, int64_t first, int64_t end) {
     REQUIRE(!dataset->kept_before && 0 <= first && first <= end && end <= dataset_rows(dataset));
-    dataset->end = dataset->first + end;
-    dataset->first += first;
+    Dataset *slice = memory_copy(dataset, sizeof *dataset);
+    slice->first = dataset->first + first;
+    slice->end = dataset->first + end;
+    ++*slice->users;
+    return slice;
 }
 
 const Schema *dataset_schema(const Dataset *dataset) {

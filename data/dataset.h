@@ -16,8 +16,8 @@ Dataset *dataset_open(const Names *paths, const Names *origins, const Schema *co
 Dataset *dataset_from_sources(Source **sources, int count, const Schema *columns, bool ruled);
 void dataset_close(Dataset *dataset);
 
-// Keeps only the rows from `first` up to `end`.
-void dataset_restrict(Dataset *dataset, int64_t first, int64_t end);
+// The rows from `first` up to `end`. The two data sets share their files, and close in any order.
+Dataset *dataset_slice(const Dataset *dataset, int64_t first, int64_t end);
 
 // Collective. Keeps the share `keep` of the rows whose label is 0, chosen by seed and position.
 void dataset_drop_negatives(Dataset *dataset, double keep, uint64_t seed);

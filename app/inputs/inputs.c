@@ -1,0 +1,121 @@
+#include "app/inputs/inputs.h"
+
+#include "app/inputs/paths.h"
+#include "runtime/fail.h"
+
+#include <math.h>
+
+typedef struct Range {
+    int64_t first, end;
+} Range;
+
+Dataset *inputs_open(const Config *config, const Names *paths, const Schema *columns) {
+    (void)config;
+    Names files = paths_expand(paths);
+    Dataset *dataset = dataset_open(&files, NULL, columns);
+    names_free(&files);
+    return dataset;
+}
+
+static Dataset *open_labelled(const Config *config, const char *key, const Names *paths,
+                              const Schema *columns) {
+    Dataset *dataset = inputs_open(config, paths, columns);
+    if (!dataset_schema(dataset)->has_label || dataset_rows(dataset) == 0) {
+        fail(EXIT_INPUT, "%s: there are no %s, which %s needs", paths->items[0],
+             dataset_rows(dataset) ? "labels" : "rows", key);
+    }
+    return dataset;
+}
+
+static int64_t bound_row(RowBound bound, int64_t rows) {
+    return bound.share > 0 ? llround(bound.share * (double)rows) : bound.row;
+}
+
+static Range resolve(const Config *config, const char *key, const RowRange *given, int64_t rows) {
+    if (!given->given) {
+        return (Range){0, rows};
+    }
+    Range range = {bound_row(given->first, rows), bound_row(given->end, rows)};
+    if (range.end > rows || range.first >= range.end) {
+        config_fail(config, key, "it asks for the rows from %lld up to %lld, of %lld in all",
+                    (long long)range.first, (long long)range.end, (long long)rows);
+    }
+    return range;
+}
+
+// One of the two splits that training does not see.
+typedef struct HeldOut {
+    const char *key, *rows_key, *fraction_key;
+    const Names *paths;
+    const RowRange *rows;
+    double fraction;
+} HeldOut;
+
+// Without data.train_rows, training ends where the first range that is held out begins.
+static Range training_range(const Config *config, const HeldOut *splits, int64_t rows) {
+    const RowRange *given = &config->data.train_rows;
+    Range train = resolve(config, "data.train_rows", given, rows);
+    for (const HeldOut *split = splits; split < splits + 2; split++) {
+        if (split->paths->count > 0 || !split->rows->given) {
+            continue;
+        }
+        Range held = resolve(config, split->rows_key, split->rows, rows);
+        train.end = given->given ? train.end : MIN(train.end, held.first);
+        if (train.end == 0) {
+            config_fail(config, split->rows_key,
+                        "no rows come before these; choose those to train on with data.train_rows");
+        }
+        if (held.first < train.end && train.first < held.end) {
+            config_fail(config, split->rows_key, "these rows overlap those of data.train_rows");
+        }
+    }
+    return train;
+}
+
+// A fraction is of the `total` rows that training had at first, and is cut from the end of `train`.
+static Dataset *open_held_out(const Config *config, const HeldOut *split, Dataset *all,
+                              Range *train, int64_t total) {
+    if (split->fraction > 0) {
+        int64_t count = llround(split->fraction * (double)total);
+        if (count == 0 || count >= train->end - train->first) {
+            config_fail(config, split->fraction_key, "of %lld rows, it leaves none to %s",
+                        (long long)total, count ? "train on" : "score");
+        }
+        train->end -= count;
+        return dataset_slice(all, train->end, train->end + count);
+    }
+    if (split->paths->count == 0 && !split->rows->given) {
+        return NULL;
+    }
+    Dataset *own = split->paths->count > 0
+                       ? open_labelled(config, split->key, split->paths, dataset_schema(all))
+                       : NULL;
+    Range range = resolve(config, split->rows_key, split->rows, dataset_rows(own ? own : all));
+    Dataset *slice = dataset_slice(own ? own : all, range.first, range.end);
+    dataset_close(own);
+    return slice;
+}
+
+Splits inputs_open_splits(const Config *config, const Schema *columns) {
+    const DataConfig *data = &config->data;
+    HeldOut held_out[] = {{"data.test", "data.test_rows", "data.test_fraction", &data->test,
+                           &data->test_rows, data->test_fraction},
+                          {"data.valid", "data.valid_rows", "data.valid_fraction", &data->valid,
+                           &data->valid_rows, data->valid_fraction}};
+    Dataset *all = open_labelled(config, "data.train", &data->train, columns);
+    Range train = training_range(config, held_out, dataset_rows(all));
+    int64_t total = train.end - train.first;
+    Splits splits = {0};
+    splits.test = open_held_out(config, &held_out[0], all, &train, total);
+    splits.valid = open_held_out(config, &held_out[1], all, &train, total);
+    splits.train = dataset_slice(all, train.first, train.end);
+    dataset_close(all);
+    return splits;
+}
+
+void inputs_close_splits(Splits *splits) {
+    dataset_close(splits->train);
+    dataset_close(splits->valid);
+    dataset_close(splits->test);
+    *splits = (Splits){0};
+}

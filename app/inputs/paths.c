@@ -1,0 +1,80 @@
+#include "app/inputs/paths.h"
+
+#include "data/generated/generator.h"
+#include "runtime/fail.h"
+#include "runtime/files.h"
+#include "runtime/memory.h"
+
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { MOST_DEPTH = 16 };
+
+// What Spark and people leave beside their data.
+static bool is_companion(const char *path) {
+    static const char *const endings[] = {".md", ".json", ".yaml", ".yml", ".crc", ".md5", "~"};
+    const char *name = file_name_of(path);
+    bool found = name[0] == '_' || strncasecmp(name, "readme", 6) == 0 ||
+                 strncasecmp(name, "license", 7) == 0;
+    for (int i = 0; i < COUNT_OF(endings); i++) {
+        found |= text_ends_with(name, endings[i]);
+    }
+    return found;
+}
+
+static void add_path(Names *files, const char *path, int depth) {
+    if (!file_is_directory(path)) {
+        names_add(files, path);
+        return;
+    }
+    if (depth == MOST_DEPTH) {
+        fail(EXIT_INPUT, "%s: directories are nested deeper than the limit of %d", path,
+             MOST_DEPTH);
+    }
+    Names entries = file_list(path);
+    for (int i = 0; i < entries.count; i++) {
+        if (!is_companion(entries.items[i])) {
+            add_path(files, entries.items[i], depth + 1);
+        }
+    }
+    names_free(&entries);
+}
+
+static int compare_naturally(const void *a, const void *b) {
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+static void add_matches(Names *files, const char *pattern) {
+    glob_t found;
+    if (glob(pattern, GLOB_BRACE | GLOB_TILDE | GLOB_NOSORT, NULL, &found) != 0) {
+        fail(EXIT_INPUT, "%s: %s", pattern,
+             strpbrk(pattern, "*?[{") ? "no file matches this pattern"
+                                      : "No such file or directory");
+    }
+    qsort(found.gl_pathv, found.gl_pathc, sizeof(char *), compare_naturally);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        add_path(files, found.gl_pathv[i], 0);
+    }
+    globfree(&found);
+}
+
+Names paths_expand(const Names *patterns) {
+    Names files = {0};
+    for (int i = 0; i < patterns->count; i++) {
+        const char *pattern = patterns->items[i];
+        int before = files.count;
+        if (strcmp(pattern, "-") == 0 || generator_is_named(pattern)) {
+            names_add(&files, pattern);
+        } else if (file_exists(pattern)) {
+            add_path(&files, pattern, 0);
+        } else {
+            add_matches(&files, pattern);
+        }
+        if (files.count == before) {
+            fail(EXIT_INPUT, "%s: the directory holds no data files", pattern);
+        }
+    }
+    return files;
+}
