@@ -189,8 +189,8 @@ const Key config_keys[] = {
     {AT(train.eval_every, KEY_INTERVAL), "epoch", "When to score `data.valid`; always at the end too.",
      .flags = KEY_RESUME},
     {AT(train.checkpoint_every, KEY_INTERVAL), "epoch",
-     "When to save; also at the end and at each new best. With `never`, nothing is saved and "
-     "`data.test` scores the final model.", .flags = KEY_RESUME},
+     "When to save; also at the end, on a stop and at each new best. `end` leaves out the new "
+     "bests and `never` saves nothing, so that with these `data.test` scores the final model.", .flags = KEY_RESUME},
     {AT(train.log_every, KEY_INTERVAL), "100", "When to add the mean training loss to metrics.jsonl.",
      .flags = KEY_RESUME},
     {AT(train.keep_checkpoints, KEY_INT), "2", "The latest checkpoints to keep, besides the best; 0 is all.",

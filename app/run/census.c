@@ -131,16 +131,6 @@ static void extrapolate(const Counter *counter, const double *halfway, double fa
     }
 }
 
-static void *allocate(void *unused, size_t bytes) {
-    (void)unused;
-    return memory_alloc(bytes, 1);
-}
-
-static void release(void *unused, void *memory) {
-    (void)unused;
-    free(memory);
-}
-
 Census census_take(const Config *config, const Layout *layout, Dataset *train, int64_t steps,
                    int ranks, int64_t most_ids) {
     const EmbeddingSpec *spec = &layout->embedding;
@@ -153,9 +143,7 @@ Census census_take(const Config *config, const Layout *layout, Dataset *train, i
                                                .shuffle = config->train.shuffle,
                                                .seed = config->train.seed,
                                                .classes = -1,
-                                               .held = 1,
-                                               .allocate = allocate,
-                                               .release = release});
+                                               .held = 1});
     Counter counter = {spec, schema->sparse.count, NEW(Sketch, spec->table_count), true};
     for (int table = 0; table < spec->table_count; table++) {
         counter.sketches[table] = sketch_make((uint64_t)(SKETCH_ENTRIES / 2 / spec->table_count));

@@ -168,7 +168,11 @@ static void record(Loop *loop, bool is_last) {
 static void save(Run *run) {
     const Config *config = run->config;
     Progress *progress = &run->progress;
-    if (config->train.checkpoint_every == EVERY_NEVER || run->saved_step == progress->step) {
+    if (config->train.checkpoint_every == EVERY_NEVER) {
+        return;
+    }
+    if (run->saved_step == progress->step) { // it may have been scored since; nothing is pruned
+        directory_tidy(config->output, progress->step, progress->best.step, 0);
         return;
     }
     double began = clock_seconds();

@@ -1,0 +1,147 @@
+#include "app/commands/commands.h"
+#include "app/run/census.h"
+#include "app/run/run.h"
+#include "embedding/footprint.h"
+#include "runtime/log.h"
+
+#include <stdio.h>
+
+enum { CENSUS_IDS = 1 << 28 };
+
+typedef struct Plan {
+    int ranks;
+    bool on_host; // the device is the CPU
+    Precision precision;
+    int64_t train_rows, steps;
+    Census census;
+    double checkpoint, weights;
+    // Bytes of one rank.
+    double rows, index, buffers, network, pinned, host_rows, disk_rows, process;
+    double sent_rows, sent_dense;
+} Plan;
+
+// A GPU need not be here to be planned for, so only `auto` looks at this machine.
+static void choose_device(const Config *config, Plan *plan) {
+    const Backend *gpu = backend_find("cuda");
+    const char *why;
+    bool automatic = strcmp(config->train.device, "auto") == 0;
+    plan->on_host = automatic ? !gpu || gpu->device->count(&why) == 0
+                              : strcmp(config->train.device, "cpu") == 0;
+    if (!plan->on_host && !automatic && strcmp(config->train.device, "cuda") != 0) {
+        config_fail(config, "train.device", "expected auto, cpu or cuda");
+    }
+    Precision usual = plan->on_host ? PRECISION_FP32 : PRECISION_BF16;
+    plan->precision = config->train.precision == PRECISION_AUTO ? usual : config->train.precision;
+}
+
+static void add_up(const Layout *layout, Plan *plan) {
+    const Census *census = &plan->census;
+    EmbeddingLoad load = {plan->ranks, (int64_t)(census->rows / plan->ranks),
+                          (int64_t)census->batch_ids, (int64_t)census->batch_keys};
+    EmbeddingFootprint tables = embedding_footprint(&layout->embedding, &load);
+    NetFootprint net = net_footprint(&layout->net, plan->ranks);
+    double batch = 8 * census->batch_ids + 4.0 * layout->embedding.max_rows *
+                                               (layout->net.dense + 1 + layout->embedding.bags);
+    plan->weights = (double)net.weights;
+    plan->checkpoint = checkpoint_bytes(layout, census->rows, plan->ranks);
+    plan->rows = (double)tables.device_rows;
+    plan->index = (double)tables.index;
+    plan->buffers = (double)tables.buffers + PIPELINE_SLOTS * batch;
+    plan->network = (double)net.device_bytes;
+    plan->pinned = (double)tables.pinned + 2 * PIPELINE_SLOTS * batch;
+    plan->host_rows = (double)tables.host_rows;
+    plan->disk_rows = (double)tables.disk_rows;
+    plan->sent_rows = (double)tables.exchanged;
+    plan->sent_dense = (double)comm_all_reduce_bytes(4 * net.exchanged_values, plan->ranks);
+}
+
+static double device_bytes(const Plan *plan) {
+    return plan->rows + plan->index + plan->buffers + plan->network;
+}
+
+static double host_bytes(const Plan *plan) {
+    return plan->pinned + plan->host_rows + plan->process +
+           (plan->on_host ? device_bytes(plan) : 0);
+}
+
+static void print_json(const Plan *plan) {
+    printf("{\"ranks\": %d, \"device\": \"%s\", \"precision\": \"%s\", \"train_rows\": %lld, "
+           "\"steps\": %lld, "
+           "\"table_rows\": %.0f, \"extrapolated\": %s, \"dense_weights\": %.0f, \"device_bytes\": "
+           "%.0f, "
+           "\"host_bytes\": %.0f, \"disk_bytes\": %.0f, \"checkpoint_bytes\": %.0f, "
+           "\"bytes_sent_per_step\": %.0f}\n",
+           plan->ranks, plan->on_host ? "cpu" : "cuda", precision_name(plan->precision),
+           (long long)plan->train_rows, (long long)plan->steps, plan->census.rows,
+           plan->census.complete ? "false" : "true", plan->weights, device_bytes(plan),
+           host_bytes(plan), plan->disk_rows, plan->checkpoint, plan->sent_rows + plan->sent_dense);
+}
+
+static void print_size(const char *what, double bytes) {
+    if (bytes > 0) {
+        printf("%-34s %12s\n", what, text_bytes(bytes).chars);
+    }
+}
+
+static void print_table(const Config *config, const Plan *plan) {
+    printf("%lld steps of %d over %lld rows, on %d x %s in %s\n", (long long)plan->steps,
+           config->train.batch_size, (long long)plan->train_rows, plan->ranks,
+           plan->on_host ? "cpu" : "cuda", precision_name(plan->precision));
+    printf("%s embedding rows%s, %s dense weights\n\n", text_count(plan->census.rows).chars,
+           plan->census.complete ? "" : " (extrapolated)", text_count(plan->weights).chars);
+    print_size(plan->on_host ? "Model's memory per rank" : "Device memory per rank",
+               device_bytes(plan));
+    print_size(config->embedding.store == STORE_DEVICE ? "  rows and their state" : "  cache",
+               plan->rows);
+    print_size("  index", plan->index);
+    print_size("  batches in flight", plan->buffers);
+    print_size("  dense network", plan->network);
+    print_size(plan->on_host ? "Host memory per rank, in all" : "Host memory per rank",
+               host_bytes(plan));
+    print_size("  rows and their state", plan->host_rows);
+    print_size("Disk store per rank", plan->disk_rows);
+    print_size("Each checkpoint", plan->checkpoint);
+    print_size("Sent per rank and step", plan->sent_rows + plan->sent_dense);
+    print_size("  keys, rows and their gradients", plan->sent_rows);
+    print_size("  dense gradients", plan->sent_dense);
+}
+
+static ExitStatus plan_run(const Arguments *arguments) {
+    Config *config = config_load(arguments->operands.items[0], &arguments->overrides);
+    Plan plan = {.ranks = (int)arguments_integer(arguments, "--ranks", world_size(), 1, 4096)};
+    choose_device(config, &plan);
+    Splits splits = run_open_data(config, NULL);
+    plan.train_rows = dataset_rows(splits.train);
+    plan.steps = census_steps(config, splits.train);
+    Layout layout =
+        layout_make(config, dataset_schema(splits.train), plan.precision, plan.ranks, MODEL_TRAIN);
+    plan.census = census_take(config, &layout, splits.train, plan.steps, plan.ranks, CENSUS_IDS);
+    add_up(&layout, &plan);
+    log_progress_end();
+    if (world_rank() == 0 && arguments_has(arguments, "--json")) {
+        print_json(&plan);
+    } else if (world_rank() == 0) {
+        print_table(config, &plan);
+    }
+    layout_free(&layout);
+    inputs_close_splits(&splits);
+    config_free(config);
+    return EXIT_DONE;
+}
+
+const Command command_plan = {
+    .name = "plan",
+    .operands = "CONFIG",
+    .summary = "Estimate a run's memory, steps and traffic, without training",
+    .details =
+        "It counts the distinct ids in the training data. Past 2^28 ids it extrapolates, up to\n"
+        "each table's `rows` or `modulus`. train.device=cuda plans for a GPU without needing one.",
+    .options = (const Option[]){{"--ranks", 0, "N", false, "the number of ranks (default 1)"},
+                                {"--json", 0, NULL, false, "print one JSON object"},
+                                {0}},
+    .min_operands = 1,
+    .max_operands = 1,
+    .takes_overrides = true,
+    .collective = true,
+    .run = plan_run,
+};

@@ -1,0 +1,174 @@
+#include "app/checkpoint/saved.h"
+#include "app/commands/commands.h"
+#include "app/inputs/inputs.h"
+#include "app/model/scoring.h"
+#include "runtime/files.h"
+#include "runtime/log.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+// The file of scores, which rank 0 writes.
+typedef struct Output {
+    const char *path;
+    char *partial; // NULL for a pipe or a device, which is written as it is
+    FILE *file;
+} Output;
+
+typedef struct Predictor {
+    const Model *model;
+    Dataset *data;
+    Output output;
+    int64_t done; // rows, over all ranks
+    Rows raw;     // for their row ids, which batches lack
+    Text lines;
+} Predictor;
+
+static void refuse_input_as_output(const char *path, const struct stat *output,
+                                   const Names *inputs) {
+    for (int i = 0; i < inputs->count; i++) {
+        struct stat input;
+        if (stat(inputs->items[i], &input) == 0 && input.st_dev == output->st_dev &&
+            input.st_ino == output->st_ino) {
+            fail(EXIT_INPUT, "%s: this is an input; give -o another name", path);
+        }
+    }
+}
+
+static Output output_open(const char *path, const Names *inputs) {
+    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) {
+        return (Output){"standard output", NULL, stdout};
+    }
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (text_ends_with(path, "/") || (exists && S_ISDIR(status.st_mode))) {
+        fail(EXIT_INPUT, "%s: this is a directory; -o takes the name of a file", path);
+    }
+    if (exists) {
+        refuse_input_as_output(path, &status, inputs);
+    }
+    char *partial = exists && !S_ISREG(status.st_mode) ? NULL : file_begin(path);
+    FILE *file = fopen(partial ? partial : path, "we");
+    if (!file) {
+        fail(EXIT_ERROR, "%s: cannot write: %s", path, strerror(errno));
+    }
+    return (Output){path, partial, file};
+}
+
+static void output_close(Output *output) {
+    if (output->file && output->file != stdout && fclose(output->file) != 0) {
+        fail(EXIT_ERROR, "%s: cannot write: %s", output->path, strerror(errno));
+    }
+    if (output->partial) {
+        file_commit(output->partial, output->path);
+    }
+}
+
+// Collective. Writes every rank's lines, in rank order.
+static void flush_lines(Predictor *predictor) {
+    size_t bytes;
+    char *all = world_gather(predictor->lines.chars, predictor->lines.length, &bytes);
+    if (all && fwrite(all, 1, bytes, predictor->output.file) != bytes) {
+        fail(EXIT_ERROR, "%s: cannot write: %s", predictor->output.path, strerror(errno));
+    }
+    free(all);
+    predictor->lines.length = 0;
+}
+
+static void add_header(Predictor *predictor) {
+    const Schema *schema = dataset_schema(predictor->data);
+    if (schema->has_row_id) {
+        const char *name = schema->row_id_name;
+        bool usable = name && strcmp(name, "probability") != 0 && strcmp(name, "class") != 0;
+        text_add_csv_cell(&predictor->lines, usable ? name : "row_id");
+        text_add(&predictor->lines, ",");
+    }
+    text_add(&predictor->lines, "%sprobability\n",
+             predictor->model->config->model.classes > 2 ? "class," : "");
+}
+
+// Adds the class, where there are more than two, and returns the probability.
+static double add_class(Predictor *predictor, const void *scores, int64_t row) {
+    const Model *model = predictor->model;
+    if (model->config->model.classes == 2) {
+        return 1 / (1 + exp(-(double)((const float *)scores)[row]));
+    }
+    const ClassScore *score = (const ClassScore *)scores + row;
+    if (score->predicted >= 0 && score->predicted < model->schema.classes.count) {
+        text_add_csv_cell(&predictor->lines, model->schema.classes.items[score->predicted]);
+        text_add(&predictor->lines, ",");
+    } else {
+        text_add(&predictor->lines, "%d,", score->predicted);
+    }
+    return score->probability;
+}
+
+static void write_batch(void *context, const Batch *batch, const void *scores) {
+    Predictor *predictor = context;
+    int64_t first = predictor->done + share_begin(batch->global_rows, world_rank(), world_size());
+    bool identified = dataset_schema(predictor->data)->has_row_id && batch->rows.count > 0;
+    if (identified) {
+        dataset_read(predictor->data, first, batch->rows.count, &predictor->raw);
+    }
+    for (int64_t row = 0; row < batch->rows.count; row++) {
+        if (identified) {
+            text_add_csv_cell(&predictor->lines, rows_row_id(&predictor->raw, row));
+            text_add(&predictor->lines, ",");
+        }
+        double probability = add_class(predictor, scores, row);
+        if (isnan(probability)) {
+            fail(EXIT_DIVERGED, "%s: the score is not a number; the model's sums overflow",
+                 dataset_locate(predictor->data, first + row));
+        }
+        text_add(&predictor->lines, "%.9g\n", probability);
+    }
+    flush_lines(predictor);
+    predictor->done += batch->global_rows;
+}
+
+static ExitStatus predict(const Arguments *arguments) {
+    const Names *operands = &arguments->operands;
+    Names paths = {operands->items + 1, operands->count - 1};
+    Predictor predictor = {0};
+    if (world_rank() == 0) {
+        predictor.output = output_open(arguments_text(arguments, "--output", NULL), &paths);
+    }
+    Model *model = saved_open(operands->items[0], &arguments->overrides);
+    predictor.model = model;
+    predictor.data = inputs_open(model->config, &paths, &model->schema);
+    if (world_rank() == 0) {
+        add_header(&predictor);
+    }
+    flush_lines(&predictor);
+    scoring_run(model, predictor.data, false, write_batch, &predictor);
+    output_close(&predictor.output);
+    log_info("wrote %lld scores to %s", (long long)predictor.done,
+             predictor.output.path ? predictor.output.path : "");
+    rows_free(&predictor.raw);
+    text_free(&predictor.lines);
+    dataset_close(predictor.data);
+    saved_close(model);
+    return EXIT_DONE;
+}
+
+const Command command_predict = {
+    .name = "predict",
+    .operands = "MODEL DATA...",
+    .summary = "Write a model's score for each row, as CSV",
+    .details =
+        "MODEL is a checkpoint, or a run directory: its best checkpoint, else its latest.\n"
+        "DATA is HDF5, or anything that `convert` reads, with or without labels.\n\n"
+        "The lines are in the order of the rows. `probability` is that of class 1 or, with more\n"
+        "than two classes, that of the likeliest `class`. data.row_id=COLUMN copies a column of\n"
+        "the input to the output.",
+    .options =
+        (const Option[]){
+            {"--output", 'o', "SCORES.csv", true, "the file to write; - is standard output"}, {0}},
+    .min_operands = 2,
+    .max_operands = -1,
+    .takes_overrides = true,
+    .collective = true,
+    .run = predict,
+};
