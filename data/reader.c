@@ -268,15 +268,34 @@ static size_t place_slots(Reader *reader, char *slab, int64_t count) {
     return used;
 }
 
+static int slot_count(const ReaderSpec *spec, double batch_bytes) {
+    return spec->held + (int)MIN(MAX(AHEAD_BYTES / batch_bytes, 3), 16);
+}
+
+static int window_count(const ReaderSpec *spec) {
+    return spec->shuffle ? 2 : 4;
+}
+
+ReaderFootprint reader_footprint(const ReaderSpec *spec, int64_t batches) {
+    double row_bytes = dataset_row_bytes(spec->dataset);
+    Order order = order_make(dataset_rows(spec->dataset), row_bytes, spec->batch_size,
+                             spec->shuffle, spec->seed);
+    double rows = (double)divide_up(MIN(spec->batch_size, order.rows), spec->ranks);
+    double window = (double)order.rows / (double)order.windows / spec->ranks;
+    int64_t windows = MIN(window_count(spec), order_window_of(&order, MAX(batches - 1, 0)) + 1);
+    return (ReaderFootprint){slot_count(spec, rows * row_bytes) * rows * row_bytes,
+                             (double)windows * window * (row_bytes + sizeof(int32_t))};
+}
+
 // Memory and threads come at the first start, so a reader that only counts batches costs nothing.
 static void prepare(Reader *reader) {
     const ReaderSpec *spec = &reader->spec;
     int64_t rows = divide_up(MIN(spec->batch_size, reader->order.rows), spec->ranks);
     double batch_bytes = (double)rows * dataset_row_bytes(spec->dataset);
-    reader->slot_count = spec->held + (int)MIN(MAX(AHEAD_BYTES / batch_bytes, 3), 16);
+    reader->slot_count = slot_count(spec, batch_bytes);
     reader->slots = NEW(Slot, reader->slot_count);
     place_slots(reader, allocate(reader, place_slots(reader, NULL, rows)), rows);
-    reader->window_count = spec->shuffle ? 2 : 4;
+    reader->window_count = window_count(spec);
     reader->windows = NEW(Loaded, reader->window_count);
     for (int w = 0; w < reader->window_count; w++) {
         reader->windows[w].lanes = NEW(Lane, reader->order.lanes);

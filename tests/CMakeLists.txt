@@ -4,6 +4,7 @@
 #   unit/NAME_ranks_test.c  runs on one rank and on three
 #   unit/NAME_gpu_test.c    needs a GPU, and has the label `gpu`
 #   e2e/test_NAME.py        runs the program, through pytest
+#   fuzz/NAME_fuzz.c        is a fuzz target, and replays the files in fuzz/NAME/
 #   programs/NAME.c         is built for the Python tests to run
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set(environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
@@ -36,6 +37,8 @@ foreach(source ${programs})
               $<TARGET_FILE:${name}>)
   endif()
 endforeach()
+
+add_subdirectory(fuzz)
 
 set(venv $ENV{HOME}/.cache/dlrm/venv)
 if(DEFINED ENV{DLRM_VENV})

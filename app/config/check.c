@@ -71,6 +71,9 @@ static void check_embedding(const Config *config) {
                     "the widths add up to %d, not to model.embedding_dim, %d", width,
                     config->model.embedding_dim);
     }
+    if (embedding->parts.count > EMBEDDING_MAX_PARTS) {
+        config_fail(config, "embedding.parts", "there may be %d parts", EMBEDDING_MAX_PARTS);
+    }
     if (embedding->l2 > 0 && embedding->store != STORE_DEVICE) {
         config_fail(config, "embedding.l2",
                     "it updates every row at every step, so it needs embedding.store: device");

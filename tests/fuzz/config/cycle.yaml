@@ -1,0 +1,2 @@
+data: &a
+  train: [*a]

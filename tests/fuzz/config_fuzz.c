@@ -1,0 +1,60 @@
+// Any text is refused as bad input, or is a config that reads back as it was written. Comments of
+// the form "#= KEY=VALUE" serve as overrides.
+#include "app/config/config.h"
+#include "runtime/fail.h"
+#include "tests/fuzz/target.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct Case {
+    const char *text;
+    size_t length;
+    Names overrides;
+    Node *root;
+    Config *config;
+} Case;
+
+static void load(void *context) {
+    Case *given = context;
+    given->root = document_parse(given->text, given->length, "config.yaml");
+    given->config = config_from_node(given->root, &given->overrides);
+}
+
+static void release(Case *given) {
+    config_free(given->config);
+    document_free(given->root);
+    names_free(&given->overrides);
+}
+
+static void check_round_trip(const Config *config) {
+    Text written = {0};
+    config_write(config, &written, 0);
+    Case again = {written.chars, written.length};
+    Failure failure;
+    if (!fail_catch(load, &again, &failure) || config_differences(config, again.config).count > 0) {
+        abort();
+    }
+    release(&again);
+    text_free(&written);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
+    Case given = {(const char *)bytes, count};
+    char *copy = text_format("%.*s", (int)count, given.text);
+    for (char *rest = copy; rest;) {
+        const char *line = strsep(&rest, "\n");
+        if (text_starts_with(line, "#= ")) {
+            names_add(&given.overrides, line + strlen("#= "));
+        }
+    }
+    free(copy);
+    Failure failure;
+    if (fail_catch(load, &given, &failure)) {
+        check_round_trip(given.config);
+    } else if (failure.status != EXIT_INPUT) {
+        abort();
+    }
+    release(&given);
+    return 0;
+}

@@ -1,0 +1,23 @@
+// Stands in for libFuzzer: runs a target on each file of a directory, and on each of its prefixes
+// that ends a line.
+#include "runtime/files.h"
+#include "tests/fuzz/target.h"
+
+#include <stdlib.h>
+
+int main(int argc, char **argv) {
+    Names files = argc == 2 ? file_list(argv[1]) : (Names){0};
+    for (int i = 0; i < files.count; i++) {
+        size_t length;
+        char *bytes = file_read(files.items[i], 1 << 20, &length);
+        for (size_t end = 1; end <= length; end++) {
+            if (end == length || bytes[end - 1] == '\n') {
+                LLVMFuzzerTestOneInput((const uint8_t *)bytes, end);
+            }
+        }
+        free(bytes);
+    }
+    bool replayed = files.count > 0;
+    names_free(&files);
+    return !replayed;
+}
