@@ -23,6 +23,9 @@ extern const EmbeddingOps embedding_cpu_ops, embedding_cuda_ops;
 
 enum { EMBEDDING_MAX_PARTS = 16, EMBEDDING_MAX_DIM = 4096 };
 
+// On one rank. It keeps positions within 32 bits, and a sort's work within a stream's scratch.
+enum { EMBEDDING_MAX_BATCH_IDS = 100 * 1000 * 1000 };
+
 typedef enum Initializer {
     INIT_UNIFORM,          // within +-scale
     INIT_NORMAL,           // deviation `scale`

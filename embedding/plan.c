@@ -3,11 +3,8 @@
 
 #include "runtime/fail.h"
 
-// Keeps positions within 32 bits, and a sort's working memory within a stream's scratch.
-enum { MAX_BATCH_IDS = 100 * 1000 * 1000 };
-
 static void fit_keys(Embedding *embedding, Keyed *keyed, int64_t count) {
-    int64_t most = MIN(MAX_BATCH_IDS, UINT32_MAX / embedding->comm->size);
+    int64_t most = MIN(EMBEDDING_MAX_BATCH_IDS, UINT32_MAX / embedding->comm->size);
     if (count > most) {
         fail(EXIT_INPUT,
              "a batch has %lld ids on one rank, and the limit is %lld: lower "

@@ -54,6 +54,7 @@ typedef struct DeviceInfo {
 typedef struct DeviceOps {
     // The devices of this host. With none, *why says what is missing.
     int (*count)(const char **why);
+    uint64_t (*identify)(int ordinal); // the same in every process; NULL if ranks may share one
     void (*open)(int ordinal, DeviceInfo *info);
     size_t (*free_bytes)(void);
     void *(*alloc)(MemoryKind kind, size_t bytes); // zeroed; NULL if there is no room

@@ -10,6 +10,8 @@ typedef enum ModelUse { MODEL_TRAIN, MODEL_SCORE } ModelUse;
 typedef struct Layout {
     Names columns; // the embedded ones, in the features' order: sparse, buckets, bags
     Names table_names;
+    TableSpec *tables;
+    int *column_table;
     EmbeddingSpec embedding;
     NetSpec net;
 } Layout;

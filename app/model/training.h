@@ -1,8 +1,7 @@
 // Training steps on a model. All of this is collective, and returns with the device idle.
 #pragma once
 
-#include "app/model/model.h"
-#include "data/reader.h"
+#include "app/model/pipeline.h"
 
 // A reader of training batches for this model, as its config asks. The caller closes it.
 Reader *training_open_reader(Model *model, Dataset *train);
@@ -31,6 +30,9 @@ typedef enum StretchEnd { STRETCH_DONE, STRETCH_STOPPED, STRETCH_STORE_FULL } St
 // Runs the stretch, and sets *steps to the steps done in all, which the model then reflects
 // exactly. A non-finite loss or weight ends the job with EXIT_DIVERGED.
 StretchEnd training_run(Model *model, Reader *reader, const Stretch *stretch, int64_t *steps);
+
+// The same on batches from anywhere.
+StretchEnd training_run_fed(Model *model, Feed feed, const Stretch *stretch, int64_t *steps);
 
 // Seconds that this rank has waited for the reader, in all.
 double training_input_wait(const Model *model);

@@ -40,6 +40,14 @@ static int count(const char **why) {
     return devices;
 }
 
+static uint64_t identify(int ordinal) {
+    cudaDeviceProp properties;
+    uint64_t halves[2];
+    CUDA_CHECK(cudaGetDeviceProperties(&properties, ordinal));
+    memcpy(halves, &properties.uuid, sizeof halves);
+    return halves[0] ^ halves[1];
+}
+
 static void open_gpu(int ordinal, DeviceInfo *info) {
     cudaDeviceProp properties;
     int driver;
@@ -243,6 +251,7 @@ static void destroy_graph(Graph *graph) {
 
 const DeviceOps device_cuda_ops = {
     .count = count,
+    .identify = identify,
     .open = open_gpu,
     .free_bytes = free_bytes,
     .alloc = alloc,

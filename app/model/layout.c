@@ -1,0 +1,208 @@
+// From a config and a data set's columns to the specs of the engine and the network.
+#include "app/model/model.h"
+
+#include "runtime/fail.h"
+#include "runtime/memory.h"
+
+#include <stdlib.h>
+
+static Optimizer optimizer_of(const RuleConfig *rule, ModelUse use) {
+    return use == MODEL_SCORE ? (Optimizer){RULE_SGD}
+                              : (Optimizer){rule->name,
+                                            (float)rule->eps,
+                                            (float)rule->momentum,
+                                            (float)rule->betas[0],
+                                            (float)rule->betas[1],
+                                            (float)rule->weight_decay,
+                                            (float)rule->l1,
+                                            (float)rule->l2,
+                                            (float)rule->beta};
+}
+
+// Returns the number of single columns.
+static int list_columns(const Config *config, const Schema *schema, Names *columns) {
+    Schema read = transform_schema(
+        &(Transform){.columns = schema->dense.count, .buckets = config->data.buckets}, schema);
+    for (int i = 0; i < read.sparse.count + read.bags.count; i++) {
+        const char *name = schema_id_column(&read, i);
+        if (names_find(columns, name) >= 0) {
+            config_fail(config, config->data.buckets ? "data.buckets" : "data.sparse",
+                        "there would be two columns of ids named '%s'", name);
+        }
+        names_add(columns, name);
+    }
+    int singles = read.sparse.count;
+    schema_free(&read);
+    if (columns->count == 0) {
+        config_fail(config, "data.sparse",
+                    "the model needs a column of ids: give data.sparse, data.bags or data.buckets");
+    }
+    return singles;
+}
+
+// Sets entries[c] to the entry of embedding.tables that names column c.
+static void claim_columns(const Config *config, const Names *columns, const TableConfig *table,
+                          const TableConfig **entries) {
+    char *key = text_format("embedding.tables.%s", table->name);
+    for (int i = 0; i < MAX(table->columns.count, 1); i++) {
+        const char *name = table->columns.count ? table->columns.items[i] : table->name;
+        int column = schema_find(columns, name);
+        if (column < 0) {
+            config_fail(config, key, "there is no column of ids named '%s'; the nearest is '%s'",
+                        name, names_nearest(columns, name));
+        }
+        if (entries[column] && entries[column] != table) {
+            config_fail(config, key, "the column '%s' is in the table '%s' already", name,
+                        entries[column]->name);
+        }
+        entries[column] = table;
+    }
+    free(key);
+}
+
+static TableSpec table_spec(const Config *config, const char *name, const TableConfig *table) {
+    int64_t rows = table->rows ? table->rows : (int64_t)table->modulus;
+    if (table->initializer == INIT_SQRT_ROWS && rows == 0) {
+        config_fail(config, table->name ? "embedding.tables" : "embedding.initializer",
+                    "sqrt_rows needs the `rows` or the `modulus` of the table '%s'", name);
+    }
+    return (TableSpec){name,           table->initializer, (float)table->scale, rows,
+                       table->modulus, table->has_padding, table->padding_id};
+}
+
+// Tables are numbered in the order of their first columns.
+static void list_tables(const Config *config, Layout *layout) {
+    const EmbeddingConfig *embedding = &config->embedding;
+    int count = layout->columns.count;
+    const TableConfig **entries = NEW(const TableConfig *, count);
+    const TableConfig **sources = NEW(const TableConfig *, count);
+    for (int i = 0; i < embedding->table_count; i++) {
+        claim_columns(config, &layout->columns, &embedding->tables[i], entries);
+    }
+    layout->tables = NEW(TableSpec, count);
+    layout->column_table = NEW(int, count);
+    for (int column = 0; column < count; column++) {
+        const TableConfig *entry = entries[column] ? entries[column] : &embedding->defaults;
+        const char *name = entry->columns.count ? entry->name : layout->columns.items[column];
+        int table = names_find(&layout->table_names, name);
+        if (table < 0) {
+            table = layout->table_names.count;
+            names_add(&layout->table_names, name);
+            layout->tables[table] = table_spec(config, layout->table_names.items[table], entry);
+            sources[table] = entry;
+        } else if (sources[table] != entry) {
+            config_fail(config, "embedding.tables",
+                        "the table '%s' has the name of a column that it does not list", name);
+        }
+        layout->column_table[column] = table;
+    }
+    free((void *)entries);
+    free((void *)sources);
+}
+
+static const char *store_directory(const Config *config, ModelUse use) {
+    const char *temporary = getenv("TMPDIR");
+    return config->embedding.directory            ? config->embedding.directory
+           : use == MODEL_TRAIN && config->output ? config->output
+           : temporary && temporary[0]            ? temporary
+                                                  : "/var/tmp";
+}
+
+static void check_sizes(const Config *config, const Layout *layout) {
+    const NetSpec *net = &layout->net;
+    int features = net->columns + (net->dense > 0);
+    if (net->dense && net->bottom_count == 0) {
+        config_fail(config, "model.bottom_mlp", "the data has dense columns, so it needs a layer");
+    }
+    bool dot = net->interaction == INTERACTION_DOT;
+    if (dot && net->dense && net->bottom[net->bottom_count - 1] != net->dim) {
+        config_fail(config, "model.bottom_mlp",
+                    "for the dot interaction it must end in model.embedding_dim, %d", net->dim);
+    }
+    if (dot && features > NET_MAX_DOT_FEATURES) {
+        config_fail(config, "model.interaction", "dot takes at most %d features, and there are %d",
+                    NET_MAX_DOT_FEATURES, features);
+    }
+    int64_t width = net_interaction_width(net);
+    if (width == 0) {
+        config_fail(config, "model.interaction",
+                    "dot needs two features, and there is one; choose cat");
+    }
+    if (width > NET_MAX_WIDTH) {
+        config_fail(config, "model.interaction", "it would give %lld values, and the limit is %d",
+                    (long long)width, NET_MAX_WIDTH);
+    }
+    if (net->classes > NET_MAX_WIDTH) {
+        config_fail(config, "model.classes", "the limit is %d", NET_MAX_WIDTH);
+    }
+    if (layout->embedding.part_count > EMBEDDING_MAX_PARTS) {
+        config_fail(config, "embedding.parts", "the limit is %d parts", EMBEDDING_MAX_PARTS);
+    }
+    if ((int64_t)layout->embedding.max_rows * net->columns > EMBEDDING_MAX_BATCH_IDS) {
+        config_fail(config, "train.batch_size", "a rank's part of a batch may have at most %d ids",
+                    EMBEDDING_MAX_BATCH_IDS);
+    }
+}
+
+Layout layout_make(const Config *config, const Schema *schema, Precision precision, int ranks,
+                   ModelUse use) {
+    const ModelConfig *model = &config->model;
+    const EmbeddingConfig *embedding = &config->embedding;
+    Layout layout = {0};
+    int singles = list_columns(config, schema, &layout.columns);
+    list_tables(config, &layout);
+    layout.embedding = (EmbeddingSpec){
+        .tables = layout.tables,
+        .table_count = layout.table_names.count,
+        .singles = singles,
+        .bags = layout.columns.count - singles,
+        .column_table = layout.column_table,
+        .dim = model->embedding_dim,
+        .parts = embedding->parts.items,
+        .part_count = embedding->parts.count,
+        .pooling = embedding->pooling,
+        .min_count = embedding->min_count,
+        .optimizer = optimizer_of(&config->optimizer.embedding, use),
+        .l2 = use == MODEL_TRAIN ? (float)embedding->l2 : 0,
+        .clip = use == MODEL_TRAIN && config->optimizer.clip_norm > 0,
+        .store = embedding->store,
+        .cache_bytes = (size_t)(embedding->cache_mb * (1 << 20)),
+        .store_bytes = (size_t)ceil(embedding->store_mb * (1 << 20)),
+        .directory = store_directory(config, use),
+        .row_type = embedding->row_type,
+        .exchange_type = embedding->exchange_auto ? precision_type(precision) : embedding->exchange,
+        .feature_type = precision_type(precision),
+        .max_rows = (int)divide_up(config->train.batch_size, ranks),
+        .seed = config->train.seed};
+    layout.net = (NetSpec){.dense = schema->dense.count,
+                           .columns = layout.columns.count,
+                           .dim = model->embedding_dim,
+                           .bottom = model->bottom_mlp.items,
+                           .top = model->top_mlp.items,
+                           .bottom_count = model->bottom_mlp.count,
+                           .top_count = model->top_mlp.count,
+                           .interaction = model->interaction,
+                           .dot_diagonal = model->dot_diagonal,
+                           .cross_layers = model->cross_layers,
+                           .cross_rank = model->cross_rank,
+                           .loss = model->loss,
+                           .classes = model->classes,
+                           .split = model->split,
+                           .dropout = (float)model->dropout,
+                           .bottom_dropout = (float)model->bottom_dropout,
+                           .batch_norm = model->batch_norm,
+                           .init = model->initializer,
+                           .precision = precision,
+                           .optimizer = optimizer_of(&config->optimizer.dense, use),
+                           .batch_size = config->train.batch_size,
+                           .seed = config->train.seed};
+    check_sizes(config, &layout);
+    return layout;
+}
+
+void layout_free(Layout *layout) {
+    names_free(&layout->columns);
+    names_free(&layout->table_names);
+    free(layout->tables);
+    free(layout->column_table);
+}

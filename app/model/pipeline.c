@@ -1,0 +1,221 @@
+#include "app/model/pipeline.h"
+
+#include "runtime/clock.h"
+#include "runtime/memory.h"
+#include "runtime/sentinel.h"
+
+#include <stdlib.h>
+
+// The CPU has no use for several streams, and a profile times each stage alone.
+static Stream *open_stream(const Pipeline *pipeline, bool urgent) {
+    const Model *model = pipeline->model;
+    Device *device = model->platform->device;
+    bool one = model->config->train.profile || !device->ops->capture_begin;
+    return one && pipeline->main ? pipeline->main : stream_create(device, urgent);
+}
+
+Pipeline *pipeline_create(Model *model) {
+    Device *device = model->platform->device;
+    Pipeline *pipeline = NEW(Pipeline, 1);
+    pipeline->model = model;
+    pipeline->main = open_stream(pipeline, false);
+    pipeline->rows = open_stream(pipeline, false);
+    pipeline->side = open_stream(pipeline, false);
+    pipeline->copy = open_stream(pipeline, true);
+    pipeline->plan = open_stream(pipeline, true);
+    for (int slot = 0; slot < PIPELINE_SLOTS; slot++) {
+        pipeline->flights[slot] = (Flight){
+            slot, .routed = event_create(device, false), .done = event_create(device, false),
+            .result = device_alloc(device, MEMORY_PINNED, sizeof(Step), "a step")};
+    }
+    pipeline->step = device_alloc(device, MEMORY_DEVICE, sizeof(Step), "a step");
+    pipeline->profile = profile_create(device, model->config->train.profile);
+    pthread_mutex_init(&pipeline->lock, NULL);
+    return pipeline;
+}
+
+static void *allocate_for_reader(void *context, size_t bytes) {
+    const Pipeline *pipeline = context;
+    return device_alloc(pipeline->model->platform->device, MEMORY_PINNED, bytes, "batches");
+}
+
+static void release_for_reader(void *context, void *memory) {
+    Pipeline *pipeline = context;
+    pthread_mutex_lock(&pipeline->lock);
+    pipeline->released = (void **)memory_resize(
+        (void *)pipeline->released, (size_t)pipeline->released_count + 1, sizeof memory);
+    pipeline->released[pipeline->released_count++] = memory;
+    pthread_mutex_unlock(&pipeline->lock);
+}
+
+static void free_released(Pipeline *pipeline) {
+    pthread_mutex_lock(&pipeline->lock);
+    while (pipeline->released_count > 0) {
+        device_free(pipeline->model->platform->device,
+                    pipeline->released[--pipeline->released_count]);
+    }
+    pthread_mutex_unlock(&pipeline->lock);
+}
+
+static void close_flight(Device *device, Flight *flight) {
+    Buffer *buffers[] = {&flight->singles, &flight->bag_offsets, &flight->bag_ids,
+                         &flight->dense,   &flight->label,       &flight->weight};
+    for (int i = 0; i < COUNT_OF(buffers); i++) {
+        buffer_free(device, buffers[i]);
+    }
+    for (int stage = 0; stage < STAGE_COUNT; stage++) {
+        replay_release(device, &flight->stages[stage]);
+    }
+    replay_release(device, &flight->whole);
+    device_free(device, flight->result);
+    event_destroy(device, flight->routed);
+    event_destroy(device, flight->done);
+}
+
+void pipeline_destroy(Pipeline *pipeline) {
+    Device *device = pipeline->model->platform->device;
+    free_released(pipeline);
+    for (int slot = 0; slot < PIPELINE_SLOTS; slot++) {
+        close_flight(device, &pipeline->flights[slot]);
+    }
+    Stream *others[] = {pipeline->rows, pipeline->side, pipeline->copy, pipeline->plan};
+    for (int i = 0; i < COUNT_OF(others); i++) {
+        if (others[i] != pipeline->main) {
+            stream_destroy(others[i]);
+        }
+    }
+    stream_destroy(pipeline->main);
+    device_free(device, pipeline->step);
+    profile_destroy(pipeline->profile);
+    pthread_mutex_destroy(&pipeline->lock);
+    free((void *)pipeline->released);
+    free(pipeline);
+}
+
+Reader *pipeline_open_reader(Pipeline *pipeline, ReaderSpec spec) {
+    const Model *model = pipeline->model;
+    free_released(pipeline);
+    spec.transform = &model->transform;
+    spec.batch_size = model->config->train.batch_size;
+    spec.rank = model->platform->comm->rank;
+    spec.ranks = model->platform->comm->size;
+    spec.held = PIPELINE_SLOTS;
+    spec.allocate = allocate_for_reader;
+    spec.release = release_for_reader;
+    spec.context = pipeline;
+    if (spec.classes >= 0) {
+        spec.classes = model->layout.net.loss == LOSS_BCE ? 0 : model->layout.net.classes;
+    }
+    return reader_open(&spec);
+}
+
+static const Batch *next_of_reader(void *reader) {
+    return reader_next(reader);
+}
+
+Feed pipeline_feed(Reader *reader) {
+    return (Feed){next_of_reader, reader};
+}
+
+static void *copy_in(Stream *stream, Buffer *buffer, const void *from, size_t bytes) {
+    void *to = buffer_fit(stream->device, buffer, bytes, "a batch");
+    stream_copy(stream, to, from, bytes);
+    return to;
+}
+
+static Ids copy_batch(const Pipeline *pipeline, Flight *flight) {
+    const Layout *layout = &pipeline->model->layout;
+    const Rows *rows = &flight->batch->rows;
+    Stream *stream = pipeline->copy;
+    size_t count = (size_t)rows->count, bags = (size_t)layout->embedding.bags;
+    Ids ids = {(int)count, copy_in(stream, &flight->singles, rows->sparse,
+                                   count * (size_t)layout->embedding.singles * 8)};
+    if (bags) {
+        ids.bag_id_count = rows->bag_offsets[count * bags];
+        ids.bag_offsets =
+            copy_in(stream, &flight->bag_offsets, rows->bag_offsets, (count * bags + 1) * 4);
+        ids.bag_ids =
+            copy_in(stream, &flight->bag_ids, rows->bag_ids, (size_t)ids.bag_id_count * 8);
+    }
+    flight->net = (NetBatch){
+        ids.rows, flight->batch->global_rows,
+        copy_in(stream, &flight->dense, rows->dense, count * (size_t)layout->net.dense * 4),
+        rows->label ? copy_in(stream, &flight->label, rows->label, count * 4) : NULL,
+        rows->weight ? copy_in(stream, &flight->weight, rows->weight, count * 4) : NULL};
+    return ids;
+}
+
+static void plan(Pipeline *pipeline, const Pass *pass, Flight *flight) {
+    Profile *profile = pipeline->profile;
+    double began = clock_seconds();
+    device_range(pipeline->main->device, "wait for input");
+    sentinel_wait_begin("the reading of a batch", false);
+    flight->batch = pass->feed.next(pass->feed.context);
+    sentinel_wait_end();
+    device_range(pipeline->main->device, NULL);
+    flight->input_wait = clock_seconds() - began;
+    pipeline->input_wait += pass->mode == EMBEDDING_TRAIN ? flight->input_wait : 0;
+
+    profile_begin(profile, pipeline->copy, flight->slot, STAGE_COPY);
+    Ids ids = copy_batch(pipeline, flight);
+    profile_end(profile, pipeline->copy, flight->slot, STAGE_COPY);
+    stream_follow(pipeline->plan, pipeline->copy);
+    profile_begin(profile, pipeline->plan, flight->slot, STAGE_PLAN);
+    embedding_plan(pipeline->model->embedding, pipeline->plan, flight->slot, &ids, pass->mode);
+    profile_end(profile, pipeline->plan, flight->slot, STAGE_PLAN);
+}
+
+static bool route(Pipeline *pipeline, Flight *flight) {
+    Embedding *embedding = pipeline->model->embedding;
+    embedding_distinct_keys(embedding, flight->slot); // the wait is no part of the stage
+    profile_begin(pipeline->profile, pipeline->plan, flight->slot, STAGE_ROUTE);
+    bool routed = embedding_route(embedding, pipeline->plan, flight->slot);
+    profile_end(pipeline->profile, pipeline->plan, flight->slot, STAGE_ROUTE);
+    event_record(flight->routed, pipeline->plan);
+    return routed;
+}
+
+static void execute(Pipeline *pipeline, const Pass *pass, Flight *flight) {
+    event_await(flight->routed, pipeline->main);
+    if (pass->execute) {
+        flight->net.features = embedding_features(pipeline->model->embedding, flight->slot);
+        pass->execute(pass->context, flight);
+    }
+    event_record(flight->done, pipeline->main);
+}
+
+static bool retire(Pipeline *pipeline, const Pass *pass, const Flight *flight) {
+    event_sync(pipeline->main->device, flight->done);
+    sentinel_tick();
+    profile_retire(pipeline->profile, flight->slot, pass->mode == EMBEDDING_TRAIN,
+                   flight->input_wait);
+    return !pass->retire || pass->retire(pass->context, flight);
+}
+
+// Turn t routes batch t + 1 before it runs batch t, so that the ids pass between the ranks ahead of
+// that batch's collectives. It waits for batch t - 2, whose slot batch t + 2 then takes.
+PassEnd pipeline_run(Pipeline *pipeline, const Pass *pass) {
+    PassEnd end = {pass->batches};
+#define HAS(t) ((t) >= 0 && (t) < end.batches)
+#define FLIGHT(t) (&pipeline->flights[(t) % PIPELINE_SLOTS])
+    for (int64_t t = -2; t < end.batches + 2; t++) {
+        if (HAS(t + 1) && !route(pipeline, FLIGHT(t + 1))) {
+            end = (PassEnd){t + 1, true};
+        }
+        if (HAS(t)) {
+            execute(pipeline, pass, FLIGHT(t));
+        }
+        if (HAS(t - 2) && !retire(pipeline, pass, FLIGHT(t - 2))) {
+            end.batches = MIN(end.batches, t + 2);
+        }
+        if (HAS(t + 2)) {
+            FLIGHT(t + 2)->number = t + 2;
+            plan(pipeline, pass, FLIGHT(t + 2));
+        }
+    }
+#undef HAS
+#undef FLIGHT
+    device_drain(pipeline->main->device);
+    free_released(pipeline);
+    return end;
+}

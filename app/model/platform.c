@@ -1,0 +1,129 @@
+#include "app/model/platform.h"
+
+#include "runtime/fail.h"
+#include "runtime/log.h"
+#include "runtime/memory.h"
+
+#include <stdlib.h>
+
+static const Backend built_in[] = {
+    {"cpu", &device_cpu_ops, &comm_mpi_ops, &optim_cpu_ops, &embedding_cpu_ops, &mlp_cpu_ops,
+     &metrics_cpu_ops},
+#ifdef DLRM_CUDA
+    {"cuda", &device_cuda_ops, &comm_nccl_ops, &optim_cuda_ops, &embedding_cuda_ops, &mlp_cuda_ops,
+     &metrics_cuda_ops},
+#endif
+};
+
+static const Backend *registered[8];
+static int registered_count;
+
+void backend_register(const Backend *backend) {
+    REQUIRE(registered_count < COUNT_OF(registered));
+    registered[registered_count++] = backend;
+}
+
+const Backend *backend_at(int index) {
+    int added = index - COUNT_OF(built_in);
+    return added < 0 ? &built_in[index] : added < registered_count ? registered[added] : NULL;
+}
+
+const Backend *backend_find(const char *name) {
+    for (int i = 0; backend_at(i); i++) {
+        if (strcmp(backend_at(i)->name, name) == 0) {
+            return backend_at(i);
+        }
+    }
+    return NULL;
+}
+
+const char *precision_name(Precision precision) {
+    static const char *const names[] = {"auto", "fp32", "tf32", "bf16"};
+    return names[precision];
+}
+
+// A launcher may show each rank only its own device, so counting them would not tell.
+static bool ranks_share_a_device(const DeviceOps *ops, int ordinal) {
+    if (!ops->identify || world_size() == 1) {
+        return false;
+    }
+    uint64_t mine = ops->identify(ordinal), *all = NEW(uint64_t, world_size());
+    world_all_gather(&mine, all, sizeof mine);
+    bool shared = false;
+    for (int rank = 0; rank < world_rank(); rank++) {
+        shared |= all[rank] == mine;
+    }
+    free(all);
+    return world_max(shared);
+}
+
+// Collective. Why the ranks cannot use this back end, or NULL, and then this rank's device.
+static const char *obstacle(const Backend *backend, bool may_share, int *ordinal) {
+    const char *why = "it has no device";
+    int count = backend->device->count(&why);
+    if (world_max(count == 0)) {
+        return count == 0 ? why : "another rank's host has no device";
+    }
+    *ordinal = world_host_rank() % count;
+    return !may_share && ranks_share_a_device(backend->device, *ordinal)
+               ? "there are more ranks than GPUs"
+               : NULL;
+}
+
+static const Backend *choose_automatically(int *ordinal) {
+    for (int i = 1; i < COUNT_OF(built_in); i++) {
+        const char *why = obstacle(&built_in[i], false, ordinal);
+        if (!why) {
+            return &built_in[i];
+        }
+        log_info("running on the CPU, not with %s: %s", built_in[i].name, why);
+    }
+    *ordinal = 0;
+    return &built_in[0];
+}
+
+static const Backend *choose_by_name(const char *name, int *ordinal) {
+    const Backend *backend = backend_find(name);
+    if (!backend) {
+        fail(EXIT_INPUT,
+             strcmp(name, "cuda") == 0 ? "the device is %s, but this program was built without CUDA"
+                                       : "unknown device '%s': expected auto, cpu or cuda",
+             name);
+    }
+    // NCCL lets ranks share a GPU if it takes them for separate hosts, which tests arrange.
+    const char *why = obstacle(backend, world_max(getenv("NCCL_HOSTID") != NULL), ordinal);
+    if (why) {
+        fail(EXIT_INPUT, "the device is %s, but %s; choose cpu or auto", name, why);
+    }
+    return backend;
+}
+
+static Precision choose_precision(const DeviceInfo *info, Precision asked) {
+    Precision precision = asked == PRECISION_AUTO ? info->default_precision : asked;
+    if (world_max(!(info->precisions >> precision & 1U)) ||
+        world_max(precision) != -world_max(-(int64_t)precision)) {
+        log_warning("computing in fp32, as %s has no %s",
+                    world_size() > 1 ? "a rank's device" : info->model, precision_name(precision));
+        return PRECISION_FP32;
+    }
+    return precision;
+}
+
+Platform *platform_open(const PlatformSpec *spec) {
+    int ordinal = 0;
+    Platform *platform = NEW(Platform, 1);
+    platform->backend = strcmp(spec->device, "auto") == 0 ? choose_automatically(&ordinal)
+                                                          : choose_by_name(spec->device, &ordinal);
+    platform->device = device_open(platform->backend->device, ordinal);
+    platform->device->use_graphs &= !spec->eager;
+    platform->precision = choose_precision(&platform->device->info, spec->precision);
+    platform->comm = comm_open(platform->backend->comm, spec->always_exchange);
+    return platform;
+}
+
+void platform_close(Platform *platform) {
+    device_drain(platform->device);
+    comm_close(platform->comm);
+    device_close(platform->device);
+    free(platform);
+}

@@ -1,0 +1,117 @@
+#include "app/model/profile.h"
+
+#include "runtime/features.h"
+#include "runtime/log.h"
+#include "runtime/memory.h"
+
+#include <stdlib.h>
+
+// Libraries set themselves up and graphs are captured in this many steps.
+enum { WARM_UP_STEPS = 3 * PIPELINE_SLOTS };
+
+static const char *const stage_names[STAGE_COUNT] = {"copy the batch",
+                                                     "plan",
+                                                     "find rows",
+                                                     "gather rows",
+                                                     "exchange rows",
+                                                     "pool",
+                                                     "bottom MLP",
+                                                     "interaction, top MLP and back",
+                                                     "sum rows' gradients",
+                                                     "exchange gradients",
+                                                     "top weights' gradients",
+                                                     "all-reduce top",
+                                                     "bottom MLP backward",
+                                                     "all-reduce bottom",
+                                                     "clip",
+                                                     "update rows",
+                                                     "update dense weights"};
+
+typedef struct Span {
+    Event *begin, *end;
+    bool used;
+} Span;
+
+typedef struct Totals {
+    double seconds[STAGE_COUNT], input_wait;
+    int64_t steps;
+} Totals;
+
+struct Profile {
+    Device *device;
+    bool timed, warm;
+    Span spans[PIPELINE_SLOTS * STAGE_COUNT];
+    Totals totals;
+};
+
+Profile *profile_create(Device *device, bool timed) {
+    Profile *profile = NEW(Profile, 1);
+    profile->device = device;
+    profile->timed = timed;
+    for (int i = 0; timed && i < COUNT_OF(profile->spans); i++) {
+        profile->spans[i] = (Span){event_create(device, true), event_create(device, true)};
+    }
+    return profile;
+}
+
+void profile_destroy(Profile *profile) {
+    for (int i = 0; profile->timed && i < COUNT_OF(profile->spans); i++) {
+        event_destroy(profile->device, profile->spans[i].begin);
+        event_destroy(profile->device, profile->spans[i].end);
+    }
+    free(profile);
+}
+
+void profile_begin(Profile *profile, Stream *stream, int slot, Stage stage) {
+    device_range(profile->device, stage_names[stage]);
+    if (profile->timed) {
+        event_record(profile->spans[slot * STAGE_COUNT + stage].begin, stream);
+    }
+}
+
+void profile_end(Profile *profile, Stream *stream, int slot, Stage stage) {
+    if (profile->timed) {
+        Span *span = &profile->spans[slot * STAGE_COUNT + stage];
+        event_record(span->end, stream);
+        span->used = true;
+    }
+    device_range(profile->device, NULL);
+}
+
+void profile_retire(Profile *profile, int slot, bool counts, double input_wait) {
+    Totals *totals = &profile->totals;
+    if (counts && !profile->warm && totals->steps == WARM_UP_STEPS) {
+        *totals = (Totals){0};
+        profile->warm = true;
+    }
+    for (int stage = 0; stage < STAGE_COUNT; stage++) {
+        Span *span = &profile->spans[slot * STAGE_COUNT + stage];
+        if (span->used && counts) {
+            totals->seconds[stage] += event_seconds(profile->device, span->begin, span->end);
+        }
+        span->used = false;
+    }
+    totals->input_wait += counts ? input_wait : 0;
+    totals->steps += counts;
+}
+
+void profile_print(const Profile *profile) {
+    const Totals *totals = &profile->totals;
+    if (totals->steps == 0) {
+        return;
+    }
+    double sum = totals->input_wait, to_ms = 1e3 / (double)totals->steps;
+    for (int stage = 0; stage < STAGE_COUNT; stage++) {
+        sum += totals->seconds[stage];
+    }
+    log_info("mean of %lld steps on rank 0, with the stages run one at a time:",
+             (long long)totals->steps);
+    for (int stage = -1; stage < STAGE_COUNT; stage++) {
+        double seconds = stage < 0 ? totals->input_wait : totals->seconds[stage];
+        if (stage < 0 || seconds > 0) {
+            log_info("  %-30s %9.3f ms %5.1f%%", stage < 0 ? "wait for input" : stage_names[stage],
+                     seconds * to_ms, 100 * seconds / sum);
+        }
+    }
+    log_info("  %-30s %9.3f ms", "sum", sum * to_ms);
+}

@@ -1,0 +1,103 @@
+#include "app/model/training.h"
+
+#include "app/model/step.h"
+#include "runtime/log.h"
+#include "runtime/sentinel.h"
+
+Reader *training_open_reader(Model *model, Dataset *train) {
+    const TrainConfig *config = &model->config->train;
+    return pipeline_open_reader(
+        model->pipeline, (ReaderSpec){train, .shuffle = config->shuffle, .seed = config->seed});
+}
+
+static bool show_counting(void *context, const Flight *flight) {
+    if (log_progress_due()) {
+        log_progress("counting ids for min_count: %.0f%%",
+                     100.0 * (double)flight->number / (double)reader_epoch_batches(context));
+    }
+    return true;
+}
+
+void training_count_keys(Model *model, Reader *reader) {
+    int64_t batches = reader_epoch_batches(reader);
+    reader_start(reader, 0, batches);
+    Pass pass = {EMBEDDING_COUNT, pipeline_feed(reader), batches, NULL, show_counting, reader};
+    if (pipeline_run(model->pipeline, &pass).store_full) {
+        fail(EXIT_ERROR, "there is no room to count the ids for embedding.min_count: set "
+                         "embedding.modulus, or use more ranks");
+    }
+    embedding_admit(model->embedding);
+}
+
+typedef struct Training {
+    Model *model;
+    const Stretch *stretch;
+    bool wants_to_stop;
+} Training;
+
+static Step step_numbers(const Training *training, int64_t number) {
+    const Model *model = training->model;
+    const OptimizerConfig *config = &model->config->optimizer;
+    double factor = training->stretch->rate_scale * schedule_factor(&config->schedule, number);
+    return (Step){
+        number, schedule_rate(&model->layout.net.optimizer, factor * config->dense.lr, number),
+        schedule_rate(&model->layout.embedding.optimizer, factor * config->embedding.lr, number),
+        1.0F};
+}
+
+// One op hands the host the results of the step before, and sets up the next.
+static void begin_step(const Training *training, int64_t number, Step *previous) {
+    const Pipeline *pipeline = training->model->pipeline;
+    training->model->platform->backend->optim->begin_step(
+        pipeline->main, &(BeginStepArgs){pipeline->step, previous, step_numbers(training, number)});
+}
+
+static void execute(void *context, Flight *flight) {
+    const Training *training = context;
+    int64_t number = training->stretch->first + flight->number + 1;
+    sentinel_step(number);
+    step_train(training->model->pipeline, flight);
+    begin_step(training, number + 1, flight->result);
+}
+
+static bool retire(void *context, const Flight *flight) {
+    Training *training = context;
+    const Step *result = flight->result;
+    enum { LOSS, BAD_WEIGHT, STOP, SUMS };
+    double sums[SUMS] = {result->loss, result->bad_weight, training->wants_to_stop};
+    world_all_reduce(sums, SUMS, TYPE_F64, REDUCE_SUM);
+    if (!isfinite(sums[LOSS]) || sums[BAD_WEIGHT] > 0) {
+        fail(EXIT_DIVERGED,
+             "training diverged at step %lld: %s is not finite. Lower optimizer.lr, or set "
+             "optimizer.warmup_steps or optimizer.clip_norm",
+             (long long)result->number, isfinite(sums[LOSS]) ? "a weight" : "the loss");
+    }
+    const Stretch *stretch = training->stretch;
+    StepReport report = {result->number, flight->net.global_rows, sums[LOSS], result->dense.lr};
+    training->wants_to_stop |= !stretch->observe(stretch->context, &report);
+    return sums[STOP] == 0;
+}
+
+StretchEnd training_run_fed(Model *model, Feed feed, const Stretch *stretch, int64_t *steps) {
+    Training training = {model, stretch};
+    begin_step(&training, stretch->first + 1, NULL);
+    Pass pass = {EMBEDDING_TRAIN, feed, stretch->end - stretch->first, execute, retire, &training};
+    PassEnd end = pipeline_run(model->pipeline, &pass);
+    *steps = stretch->first + end.batches;
+    return end.store_full          ? STRETCH_STORE_FULL
+           : *steps < stretch->end ? STRETCH_STOPPED
+                                   : STRETCH_DONE;
+}
+
+StretchEnd training_run(Model *model, Reader *reader, const Stretch *stretch, int64_t *steps) {
+    reader_start(reader, stretch->first, stretch->end);
+    return training_run_fed(model, pipeline_feed(reader), stretch, steps);
+}
+
+double training_input_wait(const Model *model) {
+    return model->pipeline->input_wait;
+}
+
+void training_print_profile(const Model *model) {
+    profile_print(model->pipeline->profile);
+}
