@@ -194,7 +194,7 @@ static bool retire(Pipeline *pipeline, const Pass *pass, const Flight *flight) {
 
 // Turn t routes batch t + 1 before it runs batch t, so that the ids pass between the ranks ahead of
 // that batch's collectives. It waits for batch t - 2, whose slot batch t + 2 then takes.
-PassEnd pipeline_run(Pipeline *pipeline, const Pass *pass) {
+PassEnd pipeline_run_pass(Pipeline *pipeline, const Pass *pass) {
     PassEnd end = {pass->batches};
 #define HAS(t) ((t) >= 0 && (t) < end.batches)
 #define FLIGHT(t) (&pipeline->flights[(t) % PIPELINE_SLOTS])

@@ -68,4 +68,4 @@ typedef struct PassEnd {
 } PassEnd;
 
 // Collective. Returns with the device idle.
-PassEnd pipeline_run(Pipeline *pipeline, const Pass *pass);
+PassEnd pipeline_run_pass(Pipeline *pipeline, const Pass *pass);

@@ -49,8 +49,8 @@ void scoring_run(Model *model, Dataset *data, bool labelled, ScoreVisitor visit,
     scoring.on_host =
         device_alloc(device, MEMORY_PINNED, PIPELINE_SLOTS * scoring.slot_bytes, "scores");
     reader_start(reader, 0, scoring.batches);
-    pipeline_run(model->pipeline, &(Pass){EMBEDDING_SCORE, pipeline_feed(reader), scoring.batches,
-                                          execute, retire, &scoring});
+    pipeline_run_pass(model->pipeline, &(Pass){EMBEDDING_SCORE, pipeline_feed(reader),
+                                               scoring.batches, execute, retire, &scoring});
     reader_close(reader);
     device_free(device, scoring.on_device);
     device_free(device, scoring.on_host);

@@ -22,7 +22,7 @@ void training_count_keys(Model *model, Reader *reader) {
     int64_t batches = reader_epoch_batches(reader);
     reader_start(reader, 0, batches);
     Pass pass = {EMBEDDING_COUNT, pipeline_feed(reader), batches, NULL, show_counting, reader};
-    if (pipeline_run(model->pipeline, &pass).store_full) {
+    if (pipeline_run_pass(model->pipeline, &pass).store_full) {
         fail(EXIT_ERROR, "there is no room to count the ids for embedding.min_count: set "
                          "embedding.modulus, or use more ranks");
     }
@@ -82,7 +82,7 @@ StretchEnd training_run_fed(Model *model, Feed feed, const Stretch *stretch, int
     Training training = {model, stretch};
     begin_step(&training, stretch->first + 1, NULL);
     Pass pass = {EMBEDDING_TRAIN, feed, stretch->end - stretch->first, execute, retire, &training};
-    PassEnd end = pipeline_run(model->pipeline, &pass);
+    PassEnd end = pipeline_run_pass(model->pipeline, &pass);
     *steps = stretch->first + end.batches;
     return end.store_full          ? STRETCH_STORE_FULL
            : *steps < stretch->end ? STRETCH_STOPPED
