@@ -40,7 +40,7 @@ static Schema common_schema(Source *const *sources, int count, const Schema *col
         const Schema *file = &sources[i]->schema;
         schema.has_label &= file->has_label;
         schema.has_weight &= file->has_weight;
-        schema.has_group &= file->has_group;
+        schema.has_group &= file->has_group || mapping_group_column(&schema, file) >= 0;
         schema.has_row_id &= file->has_row_id;
         if (file->dense_transformed != first->dense_transformed && schema.dense.count > 0) {
             fail(EXIT_INPUT, "%s: its dense values are %s, unlike those of %s", sources[i]->name,
@@ -72,18 +72,9 @@ Dataset *dataset_from_sources(Source **sources, int count, const Schema *columns
     return dataset;
 }
 
-Dataset *dataset_open(const Names *paths, const Names *origins, const Schema *columns) {
-    Source **sources = NEW(Source *, paths->count);
-    for (int i = 0; i < paths->count; i++) {
-        const char *path = paths->items[i];
-        sources[i] = generator_is_named(path)
-                         ? generator_open(path)
-                         : data_file_open(path, origins ? origins->items[i] : path);
-    }
-    Dataset *dataset =
-        dataset_from_sources(sources, paths->count, columns, columns && columns->named);
-    free(sources);
-    return dataset;
+Dataset *dataset_open(const char *path) {
+    Source *source = generator_is_named(path) ? generator_open(path) : data_file_open(path, path);
+    return dataset_from_sources(&source, 1, NULL, false);
 }
 
 void dataset_close(Dataset *dataset) {

@@ -5,14 +5,14 @@
 
 typedef struct Dataset Dataset;
 
-// Opens HDF5 data files, or generated data named "generated:...". With `columns`, every file must
-// supply that schema's dense, sparse and bag columns, by name, or by position where either has no
-// names, and rows come in its order; labels, weights and groups are there if all files have them.
-// Without, the first file decides. `origins` gives each file's name for messages, or is NULL.
-Dataset *dataset_open(const Names *paths, const Names *origins, const Schema *columns);
+// One HDF5 data file, or generated data named "generated:...", with its own columns.
+Dataset *dataset_open(const char *path);
 
-// The same from open sources, which it takes over. `ruled` says that the id formats of `columns`
-// are known, so that a file which was converted by others is refused.
+// Joins open sources, which it takes over. With `columns`, every file must supply that schema's
+// dense, sparse and bag columns, by name, or by position where either has no names, and rows come
+// in its order; labels, weights and groups are there if all files have them. Without, the first
+// file decides. `ruled` says that the id formats of `columns` are known, so that a file which was
+// converted by others is refused.
 Dataset *dataset_from_sources(Source **sources, int count, const Schema *columns, bool ruled);
 void dataset_close(Dataset *dataset);
 

@@ -83,6 +83,11 @@ static void check_id_rules(const Mapping *mapping, const Schema *wanted, const S
     }
 }
 
+int mapping_group_column(const Schema *wanted, const Schema *file) {
+    return wanted->group_name && !file->has_group ? schema_find(&file->sparse, wanted->group_name)
+                                                  : -1;
+}
+
 Mapping mapping_make(const Schema *wanted, const Schema *file, const char *name, bool check_rules) {
     bool named = wanted->named && file->named;
     if (!wanted->named &&
@@ -95,6 +100,7 @@ Mapping mapping_make(const Schema *wanted, const Schema *file, const char *name,
         .dense = find_columns(&wanted->dense, &file->dense, named, "dense", name),
         .sparse = find_columns(&wanted->sparse, &file->sparse, named, "sparse", name),
         .bags = find_columns(&wanted->bags, &file->bags, true, "bag", name),
+        .group = mapping_group_column(wanted, file),
     };
     if (check_rules) {
         check_id_rules(&mapping, wanted, file, name);
@@ -152,7 +158,9 @@ void mapping_append(const Mapping *mapping, Rows *to, const Schema *wanted, cons
             to->weight[at] = from->weight[row];
         }
         if (wanted->has_group) {
-            to->group[at] = from->group[row];
+            to->group[at] = mapping->group < 0
+                                ? from->group[row]
+                                : from->sparse[row * file->sparse.count + mapping->group];
         }
         if (wanted->has_row_id) {
             rows_set_row_id(to, at, rows_row_id(from, row), strlen(rows_row_id(from, row)));

@@ -7,6 +7,7 @@ typedef struct Mapping {
     int *dense, *sparse, *bags; // for each wanted column, the file's
     float *classes;             // for each of the file's classes, the wanted one; NULL: the same
     int class_count;
+    int group;      // the file's sparse column that gives the groups, or -1
     bool identical; // the file's rows can be used as they are
 } Mapping;
 
@@ -14,6 +15,9 @@ typedef struct Mapping {
 // `check_rules`, so is a column whose ids were made by another format than the wanted one.
 Mapping mapping_make(const Schema *wanted, const Schema *file, const char *name, bool check_rules);
 void mapping_free(Mapping *mapping);
+
+// The sparse column of `file` that stands in for the groups that it lacks, or -1.
+int mapping_group_column(const Schema *wanted, const Schema *file);
 
 // Adds all rows of `from`, which are the file's, to the end of `to`.
 void mapping_append(const Mapping *mapping, Rows *to, const Schema *wanted, const Rows *from,

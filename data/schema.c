@@ -13,6 +13,7 @@ Schema schema_copy(const Schema *schema) {
     copy.bags = names_copy(&schema->bags);
     copy.classes = names_copy(&schema->classes);
     copy.row_id_name = text_copy(schema->row_id_name);
+    copy.group_name = text_copy(schema->group_name);
     int count = schema->sparse.count + schema->bags.count;
     copy.id_formats = NEW(IdFormat, count);
     for (int i = 0; schema->id_formats && i < count; i++) {
@@ -28,6 +29,7 @@ void schema_free(Schema *schema) {
     names_free(&schema->classes);
     free(schema->id_formats);
     free(schema->row_id_name);
+    free(schema->group_name);
     *schema = (Schema){0};
 }
 

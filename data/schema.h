@@ -18,6 +18,7 @@ typedef struct Schema {
     bool named;           // false if the names are only I1... and C1..., given for want of any
     bool has_label, has_weight, has_group, has_row_id;
     char *row_id_name;      // the column that identifies a row, for predictions; or NULL
+    char *group_name;       // a sparse column that gives the groups where a file has none; or NULL
     bool dense_transformed; // the dense values are logged already
     Names classes;          // the text of each class, where labels were text
 } Schema;

@@ -46,8 +46,11 @@ static void output_name(OutputFile *file, const char *attribute, const char *nam
     names_free(&names);
 }
 
-void writer_set_origin(Writer *writer, const char *origin) {
-    output_name(&writer->file, "origin", origin);
+void writer_stamp(Writer *writer, const char *origin, const Names *notes) {
+    if (origin) {
+        output_name(&writer->file, "origin", origin);
+    }
+    output_names(&writer->file, "notes", notes);
 }
 
 void writer_omit_id_rules(Writer *writer) {
@@ -254,6 +257,7 @@ static void write_attributes(Writer *writer, const Names *classes) {
     if (schema->has_row_id && schema->row_id_name) {
         output_name(file, "row_id_name", schema->row_id_name);
     }
+    output_integer(file, "rows", writer->rows);
     output_integer(file, "dense_transformed", schema->dense_transformed);
     output_integer(file, "checksum_scope", data_file_checksum_scope(schema));
     output_integer(file, "content_hash", (int64_t)writer->content);

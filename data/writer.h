@@ -11,8 +11,8 @@ Writer *writer_open(const char *path, const Schema *schema);
 // Before the first rows: about how many there will be, which sets the size of the file's chunks.
 void writer_expect(Writer *writer, int64_t rows);
 
-// Records what the file was made from, as its attribute `origin`.
-void writer_set_origin(Writer *writer, const char *origin);
+// Records what the file was made from, unless `origin` is NULL, and the conversion's warnings.
+void writer_stamp(Writer *writer, const char *origin, const Names *notes);
 
 // Leaves the id formats out of the file, for ids that were never text.
 void writer_omit_id_rules(Writer *writer);

@@ -127,7 +127,7 @@ static bool note_loss(void *losses, const StepReport *report) {
 }
 
 static bool test_training(Platform *platform, const Config *config) {
-    Dataset *data = dataset_open(&(Names){(char *[]){TEST_DATA}, 1}, NULL, NULL);
+    Dataset *data = dataset_open(TEST_DATA);
     Transform transform = transform_fit(data, DENSE_LOG1P, false, 0);
     Model *model = model_create(platform, config, dataset_schema(data), &transform, MODEL_TRAIN);
     Reader *reader = training_open_reader(model, data);

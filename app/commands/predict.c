@@ -137,7 +137,7 @@ static ExitStatus predict(const Arguments *arguments) {
     }
     Model *model = saved_open(operands->items[0], &arguments->overrides);
     predictor.model = model;
-    predictor.data = inputs_open(model->config, &paths, &model->schema);
+    predictor.data = inputs_open_unlabelled(model->config, &paths, &model->schema);
     if (world_rank() == 0) {
         add_header(&predictor);
     }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "app/config/document.h"
+#include "data/import/spec.h"
 #include "data/transform.h"
 #include "embedding/embedding.h"
 #include "mlp/net.h"
@@ -35,7 +36,9 @@ typedef struct DataConfig {
     char *bag_separator;
     IdFormat id_format;
     Names hex_columns, auto_columns; // id_format given as a map
-    char *format, *separator;
+    Binary format;
+    char *separator;
+    Decimal decimal;
     Choice header;
     Names columns; // names for a file without a header
     Names missing; // further texts that mean a missing value

@@ -1,7 +1,10 @@
 #include "app/inputs/inputs.h"
 
+#include "app/inputs/converted.h"
 #include "app/inputs/paths.h"
+#include "app/inputs/settings.h"
 #include "runtime/fail.h"
+#include "runtime/log.h"
 
 #include <math.h>
 
@@ -9,17 +12,27 @@ typedef struct Range {
     int64_t first, end;
 } Range;
 
-Dataset *inputs_open(const Config *config, const Names *paths, const Schema *columns) {
-    (void)config;
+static Dataset *open_for(LabelUse use, const Config *config, const Names *paths,
+                         const Schema *columns) {
     Names files = paths_expand(paths);
-    Dataset *dataset = dataset_open(&files, NULL, columns);
+    ImportSpec spec = settings_import_spec(config, columns, use);
+    spec.allow_empty = files.count > 1 || use == LABEL_IGNORED;
+    Dataset *dataset = converted_open(&files, &spec, config->data.cache);
     names_free(&files);
     return dataset;
 }
 
+Dataset *inputs_open(const Config *config, const Names *paths, const Schema *columns) {
+    return open_for(LABEL_IF_PRESENT, config, paths, columns);
+}
+
+Dataset *inputs_open_unlabelled(const Config *config, const Names *paths, const Schema *columns) {
+    return open_for(LABEL_IGNORED, config, paths, columns);
+}
+
 static Dataset *open_labelled(const Config *config, const char *key, const Names *paths,
                               const Schema *columns) {
-    Dataset *dataset = inputs_open(config, paths, columns);
+    Dataset *dataset = open_for(LABEL_REQUIRED, config, paths, columns);
     if (!dataset_schema(dataset)->has_label || dataset_rows(dataset) == 0) {
         fail(EXIT_INPUT, "%s: there are no %s, which %s needs", paths->items[0],
              dataset_rows(dataset) ? "labels" : "rows", key);
@@ -31,16 +44,21 @@ static int64_t bound_row(RowBound bound, int64_t rows) {
     return bound.share > 0 ? llround(bound.share * (double)rows) : bound.row;
 }
 
-static Range resolve(const Config *config, const char *key, const RowRange *given, int64_t rows) {
+static Range resolve(const char *key, const RowRange *given, int64_t rows) {
     if (!given->given) {
         return (Range){0, rows};
     }
     Range range = {bound_row(given->first, rows), bound_row(given->end, rows)};
     if (range.end > rows || range.first >= range.end) {
-        config_fail(config, key, "it asks for the rows from %lld up to %lld, of %lld in all",
-                    (long long)range.first, (long long)range.end, (long long)rows);
+        fail(EXIT_INPUT, "%s asks for the rows from %lld up to %lld, but there are %lld", key,
+             (long long)range.first, (long long)range.end, (long long)rows);
     }
     return range;
+}
+
+Dataset *inputs_slice(const Dataset *dataset, const RowRange *range, const char *key) {
+    Range rows = resolve(key, range, dataset_rows(dataset));
+    return dataset_slice(dataset, rows.first, rows.end);
 }
 
 // One of the two splits that training does not see.
@@ -54,12 +72,12 @@ typedef struct HeldOut {
 // Without data.train_rows, training ends where the first range that is held out begins.
 static Range training_range(const Config *config, const HeldOut *splits, int64_t rows) {
     const RowRange *given = &config->data.train_rows;
-    Range train = resolve(config, "data.train_rows", given, rows);
+    Range train = resolve("data.train_rows", given, rows);
     for (const HeldOut *split = splits; split < splits + 2; split++) {
         if (split->paths->count > 0 || !split->rows->given) {
             continue;
         }
-        Range held = resolve(config, split->rows_key, split->rows, rows);
+        Range held = resolve(split->rows_key, split->rows, rows);
         train.end = given->given ? train.end : MIN(train.end, held.first);
         if (train.end == 0) {
             config_fail(config, split->rows_key,
@@ -90,8 +108,7 @@ static Dataset *open_held_out(const Config *config, const HeldOut *split, Datase
     Dataset *own = split->paths->count > 0
                        ? open_labelled(config, split->key, split->paths, dataset_schema(all))
                        : NULL;
-    Range range = resolve(config, split->rows_key, split->rows, dataset_rows(own ? own : all));
-    Dataset *slice = dataset_slice(own ? own : all, range.first, range.end);
+    Dataset *slice = inputs_slice(own ? own : all, split->rows, split->rows_key);
     dataset_close(own);
     return slice;
 }
@@ -103,6 +120,11 @@ Splits inputs_open_splits(const Config *config, const Schema *columns) {
                           {"data.valid", "data.valid_rows", "data.valid_fraction", &data->valid,
                            &data->valid_rows, data->valid_fraction}};
     Dataset *all = open_labelled(config, "data.train", &data->train, columns);
+    const Names *classes = &dataset_schema(all)->classes;
+    if (classes->count == 2 && !data->positive && !columns) {
+        log_info("the label '%s' is class 1; data.positive can choose '%s'", classes->items[1],
+                 classes->items[0]);
+    }
     Range train = training_range(config, held_out, dataset_rows(all));
     int64_t total = train.end - train.first;
     Splits splits = {0};

@@ -13,5 +13,11 @@ typedef struct Splits {
 Splits inputs_open_splits(const Config *config, const Schema *columns);
 void inputs_close_splits(Splits *splits);
 
-// Data to score with a model that has these columns.
+// Data to evaluate a model with these columns on. It may lack labels.
 Dataset *inputs_open(const Config *config, const Names *paths, const Schema *columns);
+
+// The same for predictions: labels in text are not read, and data.row_id is.
+Dataset *inputs_open_unlabelled(const Config *config, const Names *paths, const Schema *columns);
+
+// A range that the data does not have is bad input, of the key or option `key`.
+Dataset *inputs_slice(const Dataset *dataset, const RowRange *range, const char *key);

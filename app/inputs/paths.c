@@ -1,6 +1,7 @@
 #include "app/inputs/paths.h"
 
 #include "data/generated/generator.h"
+#include "data/import/numpy.h"
 #include "runtime/fail.h"
 #include "runtime/files.h"
 #include "runtime/memory.h"
@@ -24,9 +25,18 @@ static bool is_companion(const char *path) {
     return found;
 }
 
+// TorchRec's three files are one input, which goes by the first one's name.
+static void add_file(Names *files, const char *path) {
+    Names set = numpy_set_of(path);
+    if (set.count == 0 || names_find(files, set.items[0]) < 0) {
+        names_add(files, set.count > 0 ? set.items[0] : path);
+    }
+    names_free(&set);
+}
+
 static void add_path(Names *files, const char *path, int depth) {
     if (!file_is_directory(path)) {
-        names_add(files, path);
+        add_file(files, path);
         return;
     }
     if (depth == MOST_DEPTH) {
@@ -72,7 +82,7 @@ Names paths_expand(const Names *patterns) {
         } else {
             add_matches(&files, pattern);
         }
-        if (files.count == before) {
+        if (files.count == before && file_is_directory(pattern)) {
             fail(EXIT_INPUT, "%s: the directory holds no data files", pattern);
         }
     }

@@ -39,7 +39,7 @@ static Block field_block(Reading *reading, const Field *field, int64_t to_stride
 
 static void read_floats(Reading *reading, const Field *field, float *to, int stride) {
     const Array *array = &reading->source->arrays[field->array];
-    if (array->type == VALUE_F32 && array->width == stride && field->count == stride) {
+    if (field->type == VALUE_F32 && array->width == stride && field->count == stride) {
         array_read(array, reading->first, reading->count, to);
     } else {
         values_to_floats(field_block(reading, field, stride), to);
@@ -151,8 +151,13 @@ static void read_row_ids(Reading *reading, const Field *field, Rows *rows) {
 
 static void read_label_field(Reading *reading, const Field *field, float *labels) {
     read_floats(reading, field, labels, 1);
-    for (int64_t i = 0; reading->source->signed_labels && i < reading->count; i++) {
-        labels[i] = labels[i] == -1 ? 0 : labels[i];
+    const ArraySource *source = reading->source;
+    for (int64_t i = 0; i < reading->count; i++) {
+        if (source->has_positive && !isnan(labels[i])) {
+            labels[i] = (float)(labels[i] == source->positive);
+        } else if (source->signed_labels && labels[i] == -1) {
+            labels[i] = 0;
+        }
     }
 }
 

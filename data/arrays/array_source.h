@@ -23,6 +23,8 @@ typedef struct ArraySource {
     int array_count, field_count, descriptor_count;
     int checksums;      // the array of the rows' checksums, or -1
     bool signed_labels; // -1 is class 0
+    bool has_positive;  // the label `positive` is class 1, and any other is class 0
+    float positive;
 } ArraySource;
 
 // Build one with these, fill in its schema, and call array_source_finish, which checks the shapes.

@@ -171,3 +171,27 @@ Source *data_file_open(const char *path, const char *name) {
     hdf5_unlock();
     return &source->base;
 }
+
+Stamp data_file_stamp(const char *path) {
+    Stamp stamp = {0};
+    Names origin = {0};
+    hdf5_lock();
+    hid_t access = hdf5_file_access();
+    Hdf5File file = {H5Fopen(path, H5F_ACC_RDONLY, access), -1, path, path};
+    H5Pclose(access);
+    if (file.id >= 0) {
+        hdf5_read_names(&file, "origin", &origin);
+        hdf5_read_names(&file, "notes", &stamp.notes);
+        stamp.origin = origin.count ? text_copy(origin.items[0]) : NULL;
+        stamp.rows = hdf5_read_integer(&file, "rows", 0);
+        hdf5_close(&file);
+    }
+    hdf5_unlock();
+    names_free(&origin);
+    return stamp;
+}
+
+void stamp_free(Stamp *stamp) {
+    free(stamp->origin);
+    names_free(&stamp->notes);
+}

@@ -12,6 +12,17 @@ bool data_file_recognise(const Hdf5File *file);
 // Messages call the file `name`.
 Source *data_file_open(const char *path, const char *name);
 
+// What the conversion that wrote a file has recorded.
+typedef struct Stamp {
+    char *origin; // or NULL
+    Names notes;
+    int64_t rows;
+} Stamp;
+
+// It is {0} if the file is missing, cut short or not HDF5.
+Stamp data_file_stamp(const char *path);
+void stamp_free(Stamp *stamp);
+
 // Describes the columns that /checksum covers, so that it lapses when a user adds or deletes one.
 int64_t data_file_checksum_scope(const Schema *schema);
 

@@ -5,7 +5,10 @@
 #include "runtime/memory.h"
 #include "runtime/numeric.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 static int64_t checked(const OutputFile *file, int64_t result) {
@@ -15,12 +18,38 @@ static int64_t checked(const OutputFile *file, int64_t result) {
     return result;
 }
 
+// A writer locks its partial file, so one that is not empty and not locked was left by a killed
+// job.
+static void remove_abandoned(const char *partial) {
+    char *directory = file_directory_of(partial);
+    const char *name = file_name_of(partial);
+    size_t stem = (size_t)(strrchr(name, '-') + 1 - name);
+    DIR *listing = opendir(directory);
+    for (struct dirent *entry; listing && (entry = readdir(listing));) {
+        int other = strncmp(entry->d_name, name, stem) == 0
+                        ? openat(dirfd(listing), entry->d_name, O_RDWR | O_CLOEXEC)
+                        : -1;
+        if (other >= 0 && lseek(other, 0, SEEK_END) > 0 && flock(other, LOCK_EX | LOCK_NB) == 0) {
+            unlinkat(dirfd(listing), entry->d_name, 0);
+        }
+        if (other >= 0) {
+            close(other);
+        }
+    }
+    if (listing) {
+        closedir(listing);
+    }
+    free(directory);
+}
+
 OutputFile output_begin(const char *path) {
     if (file_is_directory(path)) {
         fail(EXIT_INPUT, "%s: cannot write: a directory is in the way", path);
     }
     OutputFile file = {.path = text_copy(path), .partial = file_begin(path)};
+    remove_abandoned(file.partial);
     file.descriptor = file_create(file.partial, path);
+    flock(file.descriptor, LOCK_EX);
     hdf5_lock();
     hid_t access = hdf5_file_access(), creation = H5Pcreate(H5P_FILE_CREATE);
     // Version 1.8 has checksums on its metadata, and attributes of any size.
@@ -38,8 +67,8 @@ void output_commit(OutputFile *file) {
     checked(file, H5Fflush(file->id, H5F_SCOPE_LOCAL));
     checked(file, H5Fclose(file->id));
     hdf5_unlock();
-    close(file->descriptor);
     file_commit(file->partial, file->path);
+    close(file->descriptor);
     free(file->path);
 }
 

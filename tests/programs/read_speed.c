@@ -13,7 +13,7 @@ int main(int argc, char **argv) {
         return 2;
     }
     double start = clock_seconds();
-    Dataset *dataset = dataset_open(&(Names){&argv[1], 1}, NULL, NULL);
+    Dataset *dataset = dataset_open(argv[1]);
     Transform transform = transform_fit(dataset, DENSE_LOG1P, false, 0);
     Reader *reader = reader_open(&(ReaderSpec){.dataset = dataset,
                                                .transform = &transform,

@@ -1,0 +1,270 @@
+#include "app/commands/commands.h"
+#include "app/inputs/conversion.h"
+#include "app/inputs/inputs.h"
+#include "app/inputs/paths.h"
+#include "app/inputs/settings.h"
+#include "data/arrays/data_file.h"
+#include "data/import/format.h"
+#include "data/import/join.h"
+#include "data/shuffle.h"
+#include "runtime/clock.h"
+#include "runtime/files.h"
+#include "runtime/log.h"
+#include "runtime/memory.h"
+#include "runtime/world.h"
+
+#include <omp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+typedef struct Request {
+    const Arguments *arguments;
+    const char *output;
+    Names inputs;
+    ImportSpec spec;
+    Config *range; // its data.train_rows is --rows; or NULL
+} Request;
+
+static bool has_hdf5_name(const char *path) {
+    return text_ends_with(path, ".h5") || text_ends_with(path, ".hdf5");
+}
+
+static bool means_directory(const char *output) {
+    return file_is_directory(output) || !strchr(file_name_of(output), '.');
+}
+
+// A slip in the arguments must not cost the user a file.
+static void check_output(const char *output, const Names *inputs) {
+    struct stat target, source;
+    if (stat(output, &target) != 0) {
+        return;
+    }
+    for (int i = 0; i < inputs->count; i++) {
+        if (stat(inputs->items[i], &source) == 0 && source.st_ino == target.st_ino &&
+            source.st_dev == target.st_dev) {
+            fail(EXIT_INPUT, "%s: the output is one of the inputs", output);
+        }
+    }
+    if (!S_ISREG(target.st_mode) ||
+        (!has_hdf5_name(output) && format_detect(output) != FORMAT_HDF5)) {
+        fail(EXIT_INPUT, "%s: this is not an HDF5 file, so it will not be replaced", output);
+    }
+}
+
+// day_0.tsv.gz gives day_0.h5. With `whole`, the name spells out the path.
+static char *output_in(const char *directory, const char *input, bool whole) {
+    static const char *const endings[] = {".gz",  ".zst", ".zstd",    ".csv",    ".tsv",
+                                          ".txt", ".bin", ".parquet", ".snappy", "_dense.npy",
+                                          ".npz", ".h5",  ".hdf5"};
+    char *name = text_copy(strcmp(input, "-") == 0 ? "stdin"
+                           : whole                 ? input + strspn(input, "./")
+                                                   : file_name_of(input));
+    for (int i = 0; !whole && i < COUNT_OF(endings); i++) {
+        if (text_ends_with(name, endings[i]) && strlen(name) > strlen(endings[i])) {
+            name[strlen(name) - strlen(endings[i])] = '\0';
+        }
+    }
+    for (char *slash; (slash = strchr(name, '/'));) {
+        *slash = '_';
+    }
+    char *path =
+        text_format("%s%s%s.h5", directory, text_ends_with(directory, "/") ? "" : "/", name);
+    free(name);
+    return path;
+}
+
+// Returns the index of an input whose name is taken, or -1.
+static int name_outputs(const Request *request, bool whole, Names *outputs) {
+    names_free(outputs);
+    for (int i = 0; i < request->inputs.count; i++) {
+        char *path = output_in(request->output, request->inputs.items[i], whole);
+        bool taken = names_find(outputs, path) >= 0;
+        names_add(outputs, path);
+        free(path);
+        if (taken) {
+            return i;
+        }
+    }
+    return -1;
+}
+
+static int64_t convert_each(const Request *request) {
+    Names outputs = {0};
+    int twice =
+        name_outputs(request, false, &outputs) < 0 ? -1 : name_outputs(request, true, &outputs);
+    if (twice >= 0) {
+        fail(EXIT_INPUT, "%s: this input is given twice", request->inputs.items[twice]);
+    }
+    for (int i = 0; i < outputs.count; i++) {
+        check_output(outputs.items[i], &request->inputs);
+    }
+    int64_t rows = conversion_run(&request->inputs, &outputs, &request->spec, true);
+    names_free(&outputs);
+    return rows;
+}
+
+static int64_t write_joined(const Request *request, Source **sources, const char *scratch) {
+    bool ruled = sources[0]->has_id_rules;
+    Dataset *all = join_sources(sources, request->inputs.count, &request->spec);
+    Dataset *data = request->range ? inputs_slice(all, &request->range->data.train_rows, "--rows")
+                                   : dataset_slice(all, 0, dataset_rows(all));
+    int64_t rows = dataset_rows(data);
+    if (rows == 0) {
+        fail(EXIT_INPUT, "%s: there are no rows", request->inputs.items[0]);
+    }
+    RowSink sink = {.writer = writer_open(request->output, dataset_schema(data))};
+    writer_expect(sink.writer, rows);
+    if (!ruled) {
+        writer_omit_id_rules(sink.writer);
+    }
+    if (arguments_has(request->arguments, "--shuffle")) {
+        char *runs = text_format("%s/runs.h5", scratch);
+        int64_t seed = arguments_integer(request->arguments, "--seed", 0, 0, INT64_MAX);
+        shuffle_dataset(data, &sink,
+                        &(ShuffleSpec){(uint64_t)seed, runs, SHUFFLE_BYTES, omp_get_max_threads()});
+        free(runs);
+    } else {
+        sink_fill_from_dataset(&sink, data, omp_get_max_threads());
+    }
+    writer_finish(sink.writer, NULL);
+    dataset_close(data);
+    dataset_close(all);
+    return rows;
+}
+
+// Inputs are first converted apart, beside the output. A job that is killed finds those again.
+static int64_t convert_and_join(const Request *request) {
+    const Names *inputs = &request->inputs;
+    char *scratch =
+        text_format("%s/.%s.parts", request->spec.scratch, file_name_of(request->output));
+    Names unread = {0}, parts = {0};
+    int *part_of = NEW(int, inputs->count);
+    for (int i = 0; i < inputs->count; i++) {
+        Format format = format_detect(inputs->items[i]);
+        part_of[i] = format == FORMAT_TEXT || format == FORMAT_PARQUET ? parts.count : -1;
+        if (part_of[i] >= 0) {
+            char *part = text_format("%s/%d.h5", scratch, i);
+            names_add(&unread, inputs->items[i]);
+            names_add(&parts, part);
+            free(part);
+        }
+    }
+    fail_removes(scratch);
+    conversion_run(&unread, &parts, &request->spec, true);
+    int64_t rows = 0;
+    if (world_rank() == 0) {
+        Source **sources = NEW(Source *, inputs->count);
+        for (int i = 0; i < inputs->count; i++) {
+            const char *path = inputs->items[i];
+            sources[i] = part_of[i] >= 0
+                             ? data_file_open(parts.items[part_of[i]], import_display_name(path))
+                             : join_open_source(path, format_detect(path), &request->spec);
+        }
+        rows = write_joined(request, sources, scratch);
+        free(sources);
+    }
+    rows = world_sum(rows);
+    file_remove(scratch);
+    fail_keep(scratch);
+    names_free(&unread);
+    names_free(&parts);
+    free(part_of);
+    free(scratch);
+    return rows;
+}
+
+static void read_range(void *context) {
+    Request *request = context;
+    const char *text = arguments_text(request->arguments, "--rows", "");
+    int first = (int)strcspn(text, ":");
+    const char *end = text + first + (text[first] == ':');
+    char *setting = text_format("data.train_rows=[%s%.*s, %s]", first ? "" : "0", first, text,
+                                *end || !text[first] ? end : "end");
+    request->range = config_load(NULL, &(Names){&setting, 1});
+    free(setting);
+}
+
+static int64_t convert_all(Request *request) {
+    const Arguments *arguments = request->arguments;
+    Failure failure;
+    bool has_range = arguments_has(arguments, "--rows");
+    bool reordered = has_range || arguments_has(arguments, "--shuffle");
+    if (has_range && !fail_catch(read_range, request, &failure)) {
+        fail(EXIT_INPUT, "--rows takes FIRST:END, such as 0:1000, 0:6/7 or 0.5:end, not '%s'",
+             arguments_text(arguments, "--rows", ""));
+    }
+    if (arguments_has(arguments, "--seed") && !arguments_has(arguments, "--shuffle")) {
+        fail(EXIT_INPUT, "--seed has no effect without --shuffle");
+    }
+    if (means_directory(request->output)) {
+        if (reordered) {
+            fail(EXIT_INPUT, "--shuffle and --rows write one file: give -o OUT.h5");
+        }
+        return convert_each(request);
+    }
+    check_output(request->output, &request->inputs);
+    if (reordered || request->inputs.count > 1) {
+        return convert_and_join(request);
+    }
+    return conversion_run(&request->inputs, &(Names){(char **)&request->output, 1}, &request->spec,
+                          false);
+}
+
+static ExitStatus convert(const Arguments *arguments) {
+    double began = clock_seconds();
+    Config *config =
+        config_load(arguments_text(arguments, "--config", NULL), &arguments->overrides);
+    Request request = {.arguments = arguments,
+                       .output = arguments_text(arguments, "--output", NULL),
+                       .inputs = paths_expand(&arguments->operands),
+                       .spec = settings_import_spec(config, NULL, LABEL_IF_MEANT)};
+    char *scratch = means_directory(request.output) ? text_copy(request.output)
+                                                    : file_directory_of(request.output);
+    request.spec.scratch = scratch;
+    request.spec.allow_empty = request.inputs.count > 1;
+    int64_t rows = convert_all(&request);
+    log_progress_end();
+    if (world_rank() == 0) {
+        Text output = {0};
+        text_add_json_string(&output, request.output);
+        printf("{\"output\": %s, \"inputs\": %d, \"rows\": %lld, \"seconds\": %.3f}\n",
+               output.chars, request.inputs.count, (long long)rows, clock_seconds() - began);
+        text_free(&output);
+    }
+    free(scratch);
+    names_free(&request.inputs);
+    if (request.range) {
+        config_free(request.range);
+    }
+    config_free(config);
+    return EXIT_DONE;
+}
+
+static const Option options[] = {
+    {"--output", 'o', "OUT.h5|DIR", true, "one file, or a directory with a file for each input"},
+    {"--config", 'c', "CONFIG", false, "a config or preset whose `data` section names the columns"},
+    {"--rows", 0, "FIRST:END", false, "only these rows, such as 0:1000, 0:6/7 or 0.5:end"},
+    {"--shuffle", 0, NULL, false, "shuffle all rows, through the disk"},
+    {"--seed", 0, "S", false, "the seed of --shuffle (default 0)"},
+    {0},
+};
+
+const Command command_convert = {
+    .name = "convert",
+    .operands = "INPUT...",
+    .summary = "Convert click logs to HDF5, in one pass",
+    .details =
+        "INPUT is a file, a glob, a directory, or - for standard input: CSV or TSV (plain, gzip\n"
+        "or zstd), Parquet, HDF5, TorchRec's .npy, the DLRM reference's .npz, or raw binary rows.\n"
+        "Criteo's layout needs no config. Otherwise name the columns, as in\n"
+        "data.label=click data.dense=[price] data.sparse=[user,item].\n\n"
+        "Files convert in parallel, also over ranks. After an interruption, the same command\n"
+        "passes over the files that are done.",
+    .options = options,
+    .min_operands = 1,
+    .max_operands = -1,
+    .takes_overrides = true,
+    .collective = true,
+    .run = convert,
+};

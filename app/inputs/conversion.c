@@ -1,0 +1,139 @@
+#include "app/inputs/conversion.h"
+
+#include "data/arrays/data_file.h"
+#include "data/import/format.h"
+#include "data/import/input.h"
+#include "data/import/numpy.h"
+#include "runtime/fail.h"
+#include "runtime/files.h"
+#include "runtime/log.h"
+#include "runtime/memory.h"
+#include "runtime/random.h"
+#include "runtime/world.h"
+
+#include <omp.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+enum { MOST_AT_ONCE = 32, MOST_HELPERS = 3 }; // each Parquet helper is a Python with Arrow
+
+typedef struct Work {
+    const Names *inputs, *outputs;
+    const ImportSpec *spec;
+    Names origins; // empty if outputs are not stamped
+} Work;
+
+// The time of the last change of any kind cannot be set back, unlike that of the content.
+static uint64_t add_state(uint64_t state, const char *path) {
+    struct stat status = {0};
+    stat(path, &status);
+    int64_t numbers[] = {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
+                         status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
+    for (int i = 0; i < COUNT_OF(numbers); i++) {
+        state = hash_pair(state, (uint64_t)numbers[i]);
+    }
+    return state;
+}
+
+uint64_t conversion_state_of(const char *path) {
+    if (format_is_stream(path)) {
+        return 0;
+    }
+    Names set = numpy_set_of(path);
+    uint64_t state = add_state(random_seed_for(0, file_name_of(path)), path);
+    for (int i = 0; i < set.count; i++) {
+        state = add_state(state, set.items[i]);
+    }
+    names_free(&set);
+    return state;
+}
+
+static bool is_done(const Work *work, int file) {
+    Stamp stamp = data_file_stamp(work->outputs->items[file]);
+    bool done = stamp.origin && strcmp(stamp.origin, work->origins.items[file]) == 0;
+    stamp_free(&stamp);
+    return done;
+}
+
+// Compressed files unpack on one thread each, so the threads are spread over files first.
+static void convert_files(const Work *work, const int *files, int count) {
+    int threads = omp_get_max_threads(), at_once = MAX(MIN(MIN(count, threads), MOST_AT_ONCE), 1);
+    if (count > 0 && format_detect(work->inputs->items[files[0]]) == FORMAT_PARQUET) {
+        at_once = MIN(at_once, MOST_HELPERS);
+    }
+#pragma omp parallel for schedule(dynamic) num_threads(at_once)
+    for (int i = 0; i < count; i++) {
+        int file = files[i];
+        input_convert(work->inputs->items[file], work->outputs->items[file], work->spec,
+                      work->origins.count ? work->origins.items[file] : NULL,
+                      (int)divide_up(threads, at_once));
+    }
+}
+
+// Rank 0 says what is left to do, so that all agree, and takes the streams, which only it can read.
+static void convert_over_world(const Work *work) {
+    int total = work->inputs->count, left = 0, count = 0;
+    bool *done = NEW(bool, total);
+    for (int i = 0; world_rank() == 0 && work->origins.count && i < total; i++) {
+        done[i] = !format_is_stream(work->inputs->items[i]) && is_done(work, i);
+    }
+    world_broadcast(done, (size_t)total * sizeof(bool), 0);
+    int *mine = NEW(int, total);
+    for (int i = 0; i < total; i++) {
+        int rank = format_is_stream(work->inputs->items[i]) ? 0 : left % world_size();
+        mine[count] = i;
+        count += !done[i] && rank == world_rank();
+        left += !done[i];
+    }
+    if (left > 0 && left < total) {
+        log_info("%d of %d files are converted already", total - left, total);
+    }
+    convert_files(work, mine, count);
+    free(done);
+    free(mine);
+}
+
+// Where hosts do not share the directory, each makes what it lacks.
+static void convert_within_host(const Work *work) {
+    int *mine = NEW(int, work->inputs->count), count = 0;
+    for (int i = world_host_rank(); i < work->inputs->count; i += world_host_size()) {
+        mine[count] = i;
+        count += !format_is_stream(work->inputs->items[i]) && !file_exists(work->outputs->items[i]);
+    }
+    convert_files(work, mine, count);
+    free(mine);
+}
+
+static int64_t report(const Names *outputs) {
+    int64_t rows = 0;
+    for (int i = 0; world_rank() == 0 && i < outputs->count; i++) {
+        Stamp stamp = data_file_stamp(outputs->items[i]);
+        for (int n = 0; n < stamp.notes.count; n++) {
+            log_warning("%s", stamp.notes.items[n]);
+        }
+        rows += stamp.rows;
+        stamp_free(&stamp);
+    }
+    return world_sum(rows);
+}
+
+int64_t conversion_run(const Names *inputs, const Names *outputs, const ImportSpec *spec,
+                       bool stamped) {
+    Work work = {inputs, outputs, spec};
+    uint64_t key = import_spec_key(spec);
+    for (int i = 0; stamped && i < inputs->count; i++) {
+        uint64_t state = world_rank() == 0 ? conversion_state_of(inputs->items[i]) : 0;
+        world_broadcast(&state, sizeof state, 0);
+        char *origin = text_format("%016llx", (unsigned long long)hash_pair(key, state));
+        names_add(&work.origins, origin);
+        free(origin);
+    }
+    convert_over_world(&work);
+    world_barrier();
+    if (stamped && world_size() > world_host_size()) {
+        convert_within_host(&work);
+    }
+    world_barrier();
+    names_free(&work.origins);
+    return report(outputs);
+}

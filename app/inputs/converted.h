@@ -1,0 +1,10 @@
+// Opens files of any format as one data set. Those that cannot be read at any position, or only
+// slowly, are converted once and kept in a cache.
+#pragma once
+
+#include "data/dataset.h"
+#include "data/import/spec.h"
+
+// Collective. The cache is the directory `chosen`; or, if that is NULL, in the user's cache, or
+// else in a temporary directory of the user's.
+Dataset *converted_open(const Names *files, const ImportSpec *spec, const char *chosen);

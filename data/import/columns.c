@@ -1,0 +1,81 @@
+#include "data/import/columns.h"
+
+#include "data/arrays/array_source.h"
+#include "data/criteo.h"
+#include "data/text/cells.h"
+#include "runtime/fail.h"
+
+static bool is_matrix(const Hdf5File *file) {
+    Names members = hdf5_members(file, "/");
+    bool matrix = members.count == 1 && strcmp(members.items[0], "data") == 0;
+    names_free(&members);
+    return matrix;
+}
+
+static Heading matrix_heading(const Hdf5File *file, const ImportSpec *spec) {
+    Array matrix = hdf5_array(file, "data");
+    int width = matrix.width;
+    array_free(&matrix);
+    Heading heading = {names_copy(&spec->columns)};
+    if (heading.names.count == 0 && width == CRITEO_DENSE + CRITEO_IDS + 1) {
+        schema_number_columns(&heading.names, "I", CRITEO_DENSE);
+        schema_number_columns(&heading.names, "C", CRITEO_IDS);
+        names_add(&heading.names, "label");
+    }
+    if (heading.names.count != width) {
+        fail(EXIT_INPUT, "%s: name the %d columns of its matrix, in order, with data.columns",
+             file->name, width);
+    }
+    return heading;
+}
+
+Heading columns_heading(const Hdf5File *file, const ImportSpec *spec) {
+    Heading heading =
+        is_matrix(file) ? matrix_heading(file, spec) : (Heading){hdf5_members(file, "/")};
+    heading_recognise(&heading);
+    return heading;
+}
+
+static void set_positive(ArraySource *source, const char *positive) {
+    double value;
+    Cell cell = {positive, strlen(positive)};
+    if (cell_boolean(cell) >= 0) {
+        value = cell_boolean(cell);
+    } else if (cell_number(cell, DECIMAL_POINT, &value)) {
+        return; // the labels are numbers already, so the text is meant for other files
+    }
+    source->has_positive = true;
+    source->positive = (float)value;
+}
+
+Source *columns_open(const Hdf5File *file, const ImportSpec *spec) {
+    ArraySource *source = array_source_new(file->name);
+    array_source_own(source, file->descriptor);
+    Heading heading = columns_heading(file, spec);
+    Roles roles = roles_resolve(&heading, spec, file->name);
+    bool matrix = is_matrix(file);
+    if (matrix) {
+        array_source_add(source, hdf5_array(file, "data"));
+    }
+    for (const Use *use = roles.uses; use < roles.uses + roles.use_count; use++) {
+        const char *name = heading.names.items[use->column];
+        int array = matrix ? 0 : array_source_add(source, hdf5_array(file, name));
+        Field *field = array_source_field(source, use->role, use->index, array);
+        field->column = matrix ? use->column : 0;
+        field->count = matrix ? 1 : field->count;
+        if (field->count != 1 && use->role != ROLE_BAG) {
+            fail(EXIT_INPUT, "%s: '%s' has %d values a row, so it belongs in data.bags", file->name,
+                 name, field->count);
+        }
+    }
+    source->base.schema = schema_copy(&roles.schema);
+    source->signed_labels = !spec->has_classes || spec->classes <= 2;
+    if (spec->positive) {
+        set_positive(source, spec->positive);
+    }
+    Source *result = array_source_finish(source);
+    result->schema.dense_transformed = heading.criteo.count && roles_source_looks_logged(result);
+    roles_free(&roles);
+    heading_free(&heading);
+    return result;
+}

@@ -1,0 +1,10 @@
+// HDF5 as FuxiCTR writes it: a dataset for each column, or one matrix `data` with the label last.
+#pragma once
+
+#include "data/arrays/hdf5.h"
+#include "data/import/roles.h"
+#include "data/source.h"
+
+// Both are called with the library's lock held.
+Heading columns_heading(const Hdf5File *file, const ImportSpec *spec);
+Source *columns_open(const Hdf5File *file, const ImportSpec *spec); // it takes the descriptor

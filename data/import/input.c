@@ -1,0 +1,72 @@
+#include "data/import/input.h"
+
+#include "data/import/format.h"
+#include "data/import/join.h"
+#include "runtime/fail.h"
+#include "runtime/memory.h"
+
+#include <stdlib.h>
+
+Input *input_open(const char *path, const ImportSpec *spec) {
+    Input *input = NEW(Input, 1);
+    Format format = format_detect(path);
+    if (format == FORMAT_TEXT || format == FORMAT_PARQUET) {
+        table_open(&input->table, path, format == FORMAT_PARQUET, spec);
+        parser_open(&input->parser, &input->table, spec);
+        input->has_id_rules = true;
+        return input;
+    }
+    Source *source = join_open_source(path, format, spec);
+    input->has_id_rules = source->has_id_rules || source->schema.named;
+    input->dataset = join_sources(&source, 1, spec);
+    if (dataset_rows(input->dataset) == 0 && !spec->allow_empty) {
+        fail(EXIT_INPUT, "%s: there are no rows", path);
+    }
+    return input;
+}
+
+void input_close(Input *input) {
+    dataset_close(input->dataset);
+    parser_close(&input->parser);
+    table_close(&input->table);
+    free(input);
+}
+
+const Schema *input_schema(const Input *input) {
+    return input->dataset ? dataset_schema(input->dataset) : &input->parser.roles.schema;
+}
+
+Names input_load(Input *input, const RowSink *sink, int threads, ImportReport *report,
+                 float **renumber) {
+    if (!input->dataset) {
+        return text_load(&input->table, &input->parser, sink, threads, report, renumber);
+    }
+    report->rows = dataset_rows(input->dataset);
+    if (sink->writer) {
+        writer_expect(sink->writer, report->rows);
+    }
+    sink_fill_from_dataset(sink, input->dataset, threads);
+    *renumber = NULL;
+    return names_copy(&dataset_schema(input->dataset)->classes);
+}
+
+void input_convert(const char *path, const char *output, const ImportSpec *spec, const char *origin,
+                   int threads) {
+    Input *input = input_open(path, spec);
+    Writer *writer = writer_open(output, input_schema(input));
+    ImportReport report = {0};
+    float *renumber;
+    if (!input->has_id_rules) {
+        writer_omit_id_rules(writer);
+    }
+    Names classes = input_load(input, &(RowSink){.writer = writer}, threads, &report, &renumber);
+    if (renumber) {
+        writer_relabel(writer, renumber);
+    }
+    writer_stamp(writer, origin, &report.notes);
+    writer_finish(writer, &classes);
+    names_free(&classes);
+    names_free(&report.notes);
+    free(renumber);
+    input_close(input);
+}

@@ -1,0 +1,23 @@
+// One input of any format, read once from its start to its end.
+#pragma once
+
+#include "data/text/load.h"
+
+typedef struct Input {
+    Dataset *dataset; // for the formats that can be read at any position; else the next two
+    TextTable table;
+    Parser parser;
+    bool has_id_rules;
+} Input;
+
+Input *input_open(const char *path, const ImportSpec *spec);
+void input_close(Input *input);
+const Schema *input_schema(const Input *input);
+
+// Hands all rows to the sink. Returns the classes' names and *renumber, as labels_finish does.
+Names input_load(Input *input, const RowSink *sink, int threads, ImportReport *report,
+                 float **renumber);
+
+// Writes an input as a data file, with a stamp that holds `origin`, which may be NULL.
+void input_convert(const char *path, const char *output, const ImportSpec *spec, const char *origin,
+                   int threads);

@@ -1,0 +1,94 @@
+#include "data/import/join.h"
+
+#include "data/arrays/data_file.h"
+#include "data/generated/generator.h"
+#include "data/import/binary.h"
+#include "data/import/columns.h"
+#include "data/import/numpy.h"
+#include "runtime/fail.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static Source *open_hdf5(const char *path, const ImportSpec *spec) {
+    hdf5_lock();
+    Hdf5File file = hdf5_open(path, path);
+    Source *source = data_file_recognise(&file) ? NULL : columns_open(&file, spec);
+    hdf5_close(&file);
+    hdf5_unlock();
+    if (!source) {
+        close(file.descriptor);
+        source = data_file_open(path, path);
+    }
+    return source;
+}
+
+Source *join_open_source(const char *path, Format format, const ImportSpec *spec) {
+    REQUIRE(format != FORMAT_TEXT && format != FORMAT_PARQUET);
+    Source *source = format == FORMAT_GENERATED ? generator_open(path)
+                     : format == FORMAT_HDF5    ? open_hdf5(path, spec)
+                     : format == FORMAT_NPY     ? numpy_open_set(path)
+                     : format == FORMAT_NPZ     ? numpy_open_archive(path, spec)
+                                                : binary_open(path, spec);
+    if (spec->dense_transformed != ANSWER_DETECT) {
+        source->schema.dense_transformed = spec->dense_transformed == ANSWER_YES;
+    }
+    return source;
+}
+
+static void check_classes(const Schema *schema, const ImportSpec *spec, const char *name) {
+    int most = spec->classes == 0 ? 2 : spec->classes;
+    if (spec->has_classes && spec->label_use != LABEL_IGNORED && schema->classes.count > most) {
+        fail(EXIT_INPUT,
+             "%s: the data has %d different labels, but the model has %d classes; set "
+             "model.classes, or name class 1 with data.positive",
+             name, schema->classes.count, most);
+    }
+}
+
+// The first file's columns, as far as the spec does not choose others.
+static Schema choose_columns(const Source *first, const ImportSpec *spec) {
+    const Schema *file = &first->schema;
+    Schema schema = {.dense = roles_choose_names(spec->dense, &file->dense, spec),
+                     .sparse = roles_choose_names(spec->sparse, &file->sparse, spec),
+                     .bags = roles_choose_names(spec->bags, &file->bags, spec),
+                     .named = file->named};
+    if (schema.sparse.count + schema.bags.count == 0) {
+        fail(EXIT_INPUT, "%s: data.sparse and data.bags leave no column of ids", first->name);
+    }
+    // Names that the file lacks are given to its columns in order.
+    schema.named |= (schema.dense.count && schema_find(&file->dense, schema.dense.items[0]) < 0) ||
+                    (schema.sparse.count && schema_find(&file->sparse, schema.sparse.items[0]) < 0);
+    schema_set_id_format(&schema, ID_AUTO);
+    for (int i = 0; i < schema.sparse.count + schema.bags.count; i++) {
+        const char *name = schema_id_column(&schema, i);
+        bool bag = i >= schema.sparse.count;
+        int there = schema_find(bag ? &file->bags : &file->sparse, name);
+        IdFormat own = there < 0 ? ID_AUTO : file->id_formats[there + bag * file->sparse.count];
+        schema.id_formats[i] = import_id_format(spec, name, own);
+    }
+    return schema;
+}
+
+static void require(bool given, bool present, const char *key, const char *name) {
+    if (given && !present) {
+        fail(EXIT_INPUT, "%s: data.%s is set, but the data has no /%s", name, key, key);
+    }
+}
+
+Dataset *join_sources(Source **sources, int count, const ImportSpec *spec) {
+    const char *name = sources[0]->name;
+    Schema columns = spec->model ? schema_copy(spec->model) : choose_columns(sources[0], spec);
+    bool ruled = spec->model ? columns.named : sources[0]->has_id_rules;
+    free(columns.group_name);
+    columns.group_name = text_copy(spec->group);
+    Dataset *dataset = dataset_from_sources(sources, count, &columns, ruled);
+    schema_free(&columns);
+    const Schema *schema = dataset_schema(dataset);
+    check_classes(schema, spec, name);
+    if (spec->label_use == LABEL_REQUIRED) {
+        require(spec->weight, schema->has_weight, "weight", name);
+        require(spec->group, schema->has_group, "group", name);
+    }
+    return dataset;
+}

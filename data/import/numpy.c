@@ -1,0 +1,139 @@
+#include "data/import/numpy.h"
+
+#include "data/arrays/array_source.h"
+#include "data/criteo.h"
+#include "data/import/roles.h"
+#include "data/import/zip.h"
+#include "runtime/fail.h"
+#include "runtime/files.h"
+#include "runtime/memory.h"
+#include "runtime/numeric.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { MOST_HEADER_BYTES = 4096, MOST_COLUMNS = 1 << 16 };
+
+// The text after a key of the header, which is a Python dictionary.
+static const char *header_value(const char *header, const char *key) {
+    const char *at = strstr(header, key);
+    return at ? at + strlen(key) + strspn(at + strlen(key), "': (") : "";
+}
+
+static ValueType read_type(const char *header, const char *name) {
+    static const char *const codes[] = {"|i1", "<i2", "<i4", "<i8", "|u1",
+                                        "<u2", "<u4", "<u8", "<f4", "<f8"};
+    const char *code = header_value(header, "descr");
+    for (int type = 0; type < COUNT_OF(codes); type++) {
+        if (text_starts_with(code, codes[type]) && code[3] == '\'') {
+            return (ValueType)type;
+        }
+    }
+    if (!text_starts_with(code, "|b1")) {
+        fail(EXIT_INPUT, "%s: the type '%.*s' is not a little-endian integer, float32 or float64",
+             name, (int)strcspn(code, "'"), code);
+    }
+    return VALUE_U8;
+}
+
+// It takes over `name`.
+static Array read_array(int descriptor, char *name) {
+    unsigned char start[12];
+    char header[MOST_HEADER_BYTES + 1] = "";
+    uint32_t length = 0;
+    file_read_at(descriptor, name, start, sizeof start, 0);
+    int length_bytes = start[6] == 1 ? 2 : 4;
+    memcpy(&length, start + 8, (size_t)length_bytes);
+    if (memcmp(start, "\x93NUMPY", 6) != 0 || length > MOST_HEADER_BYTES) {
+        fail(EXIT_INPUT, "%s: this is not a NumPy array of numbers", name);
+    }
+    file_read_at(descriptor, name, header, length, 8 + length_bytes);
+    int64_t shape[2] = {-1, 1}, offset = 8 + length_bytes + length;
+    const char *at = header_value(header, "shape");
+    for (int d = 0; d < 2 && *at >= '0' && *at <= '9'; d++) {
+        char *end;
+        shape[d] = strtoll(at, &end, 10);
+        at = end + strspn(end, "L, ");
+    }
+    if (*at != ')' || shape[0] < 0 || shape[1] < 1 || shape[1] > MOST_COLUMNS) {
+        fail(EXIT_INPUT, "%s: the array must have a line for each row, and 1 to %d columns", name,
+             MOST_COLUMNS);
+    }
+    Array array = array_contiguous(name, descriptor, offset, read_type(header, name), shape[0],
+                                   (int)shape[1]);
+    array.by_column = text_starts_with(header_value(header, "fortran_order"), "True");
+    if ((lseek(descriptor, 0, SEEK_END) - offset) / (int64_t)array_row_bytes(&array) < array.rows) {
+        fail(EXIT_INPUT, "%s: the file is cut short of its %lld rows", name, (long long)array.rows);
+    }
+    return array;
+}
+
+static Field *add_array(ArraySource *source, Role role, int descriptor, char *name) {
+    Array array = read_array(array_source_own(source, descriptor), name);
+    return array_source_field(source, role, 0, array_source_add(source, array));
+}
+
+// The fields are the dense values, the ids and perhaps the labels.
+static Source *finish(ArraySource *source) {
+    Schema *schema = &source->base.schema;
+    Field *ids = &source->fields[1];
+    ids->type = ids->type == VALUE_I32 ? VALUE_U32 : ids->type; // the bits of a hex id
+    schema_number_columns(&schema->dense, "I", source->fields[0].count);
+    schema_number_columns(&schema->sparse, "C", ids->count);
+    schema->named = schema->dense.count == CRITEO_DENSE && ids->count == CRITEO_IDS;
+    schema_set_id_format(schema, schema->named ? ID_HEX : ID_AUTO);
+    schema->has_label = source->field_count == 3;
+    source->signed_labels = true;
+    return array_source_finish(source);
+}
+
+Names numpy_set_of(const char *path) {
+    static const char *const endings[] = {"dense.npy", "sparse.npy", "labels.npy"};
+    Names set = {0};
+    for (int own = 0; own < COUNT_OF(endings); own++) {
+        for (int i = 0; text_ends_with(path, endings[own]) && i < COUNT_OF(endings); i++) {
+            int stem = (int)(strlen(path) - strlen(endings[own]));
+            char *member = text_format("%.*s%s", stem, path, endings[i]);
+            names_add(&set, member);
+            free(member);
+        }
+    }
+    return set;
+}
+
+Source *numpy_open_set(const char *path) {
+    static const Role roles[] = {ROLE_DENSE, ROLE_SPARSE, ROLE_LABEL};
+    Names set = numpy_set_of(path);
+    if (set.count == 0) {
+        fail(EXIT_INPUT,
+             "%s: .npy files come as NAME_dense.npy, NAME_sparse.npy and NAME_labels.npy", path);
+    }
+    ArraySource *source = array_source_new(path);
+    for (int i = 0; i < set.count; i++) {
+        if (roles[i] != ROLE_LABEL || file_exists(set.items[i])) {
+            add_array(source, roles[i], file_open_input(set.items[i]), text_copy(set.items[i]));
+        }
+    }
+    names_free(&set);
+    source->base.schema.dense_transformed = source->fields[0].type >= VALUE_F32;
+    return finish(source);
+}
+
+Source *numpy_open_archive(const char *path, const ImportSpec *spec) {
+    static const char *const members[] = {"X_int.npy", "X_cat.npy", "y.npy"};
+    static const Role roles[] = {ROLE_DENSE, ROLE_SPARSE, ROLE_LABEL};
+    ArraySource *source = array_source_new(path);
+    for (int i = 0; i < COUNT_OF(members); i++) {
+        int descriptor = zip_unpack(path, members[i], spec->scratch);
+        if (descriptor >= 0) {
+            add_array(source, roles[i], descriptor, text_format("%s: %s", path, members[i]));
+        } else if (roles[i] != ROLE_LABEL) {
+            fail(EXIT_INPUT, "%s: there is no %s; a .npz file holds X_int, X_cat and y", path,
+                 members[i]);
+        }
+    }
+    Source *result = finish(source);
+    result->schema.dense_transformed = roles_source_looks_logged(result);
+    return result;
+}

@@ -1,0 +1,11 @@
+// Criteo's rows as NumPy arrays: TorchRec's three .npy files, and the DLRM reference's .npz.
+#pragma once
+
+#include "data/import/spec.h"
+#include "data/source.h"
+
+// The files of TorchRec's set that `path` belongs to, the dense one first; or none.
+Names numpy_set_of(const char *path);
+
+Source *numpy_open_set(const char *path);
+Source *numpy_open_archive(const char *path, const ImportSpec *spec);

@@ -1,0 +1,6 @@
+// Just enough of the zip format to unpack the arrays of a .npz file, of any size.
+#pragma once
+
+// Unpacks a member into a file without a name in the directory `scratch`, checks its CRC, and
+// returns the descriptor; or -1 if there is no such member. A damaged archive is bad input.
+int zip_unpack(const char *path, const char *member, const char *scratch);

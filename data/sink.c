@@ -1,0 +1,88 @@
+#include "data/sink.h"
+
+#include "data/pipeline.h"
+#include "runtime/log.h"
+#include "runtime/numeric.h"
+#include "runtime/sentinel.h"
+
+enum { PIECE_BYTES = 1 << 20 };
+
+void sink_prepare(const RowSink *sink, const Rows *rows, const Schema *schema, Packet *packet) {
+    if (sink->writer) {
+        packet_fill(packet, rows, schema);
+    }
+}
+
+void sink_put(const RowSink *sink, const Rows *rows, const Packet *packet) {
+    if (sink->writer) {
+        writer_append_packet(sink->writer, rows, packet);
+    } else {
+        sink->take(sink->context, rows);
+    }
+    sentinel_tick();
+}
+
+typedef struct Job {
+    const RowSink *sink;
+    const RowSupply *supply;
+    int64_t next, step;
+} Job;
+
+typedef struct Piece {
+    int64_t first;
+    Rows rows;
+    Packet packet;
+} Piece;
+
+static bool begin(void *context, void *memory) {
+    Job *job = context;
+    Piece *piece = memory;
+    piece->first = job->next;
+    job->next += job->step;
+    return piece->first < job->supply->rows;
+}
+
+static void work(void *context, void *memory) {
+    const Job *job = context;
+    const RowSupply *supply = job->supply;
+    Piece *piece = memory;
+    supply->read(supply->context, piece->first, MIN(job->step, supply->rows - piece->first),
+                 &piece->rows);
+    sink_prepare(job->sink, &piece->rows, supply->schema, &piece->packet);
+}
+
+static void finish(void *context, void *memory) {
+    const Job *job = context;
+    const Piece *piece = memory;
+    sink_put(job->sink, &piece->rows, &piece->packet);
+    if (job->supply->name && log_progress_due()) {
+        log_progress("%s: %s of %s rows", job->supply->name,
+                     text_count((double)(piece->first + piece->rows.count)).chars,
+                     text_count((double)job->supply->rows).chars);
+    }
+}
+
+static void release(void *memory) {
+    Piece *piece = memory;
+    rows_free(&piece->rows);
+    packet_free(&piece->packet);
+}
+
+void sink_fill(const RowSink *sink, const RowSupply *supply, int threads) {
+    Job job = {sink, supply, .step = (int64_t)(PIECE_BYTES / MAX(supply->row_bytes, 32.0)) + 1};
+    pipeline_run(&(Pipeline){&job, sizeof(Piece), begin, work, finish, release}, threads);
+}
+
+static void read_dataset(void *dataset, int64_t first, int64_t count, Rows *rows) {
+    dataset_read(dataset, first, count, rows);
+}
+
+void sink_fill_from_dataset(const RowSink *sink, Dataset *dataset, int threads) {
+    RowSupply supply = {"reading",
+                        dataset_schema(dataset),
+                        dataset_rows(dataset),
+                        dataset_row_bytes(dataset),
+                        read_dataset,
+                        dataset};
+    sink_fill(sink, &supply, threads);
+}

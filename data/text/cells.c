@@ -1,0 +1,224 @@
+#include "data/text/cells.h"
+
+#include "data/text/encoding.h"
+#include "runtime/memory.h"
+
+#include <float.h>
+#include <stdlib.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum { MOST_NUMBER_BYTES = 400 };
+
+static const char NOT_A_NUMBER[] = "is not a number";
+
+static bool is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+
+static size_t count_digits(Cell cell, size_t from) {
+    size_t at = from;
+    while (at < cell.length && is_digit(cell.at[at])) {
+        at++;
+    }
+    return at - from;
+}
+
+static size_t sign_bytes(Cell cell) {
+    return cell.length > 0 && (cell.at[0] == '-' || cell.at[0] == '+');
+}
+
+bool cell_is_missing(Cell cell, const Names *more) {
+    static const char *const words[] = {"NA", "N/A", "null", "NaN", "None", "#N/A", "<NA>", "\\N"};
+    for (int i = 0; cell.length <= 4 && i < COUNT_OF(words); i++) {
+        if (cell.length == 0 || (!is_digit(cell.at[0]) && cell_equals(cell, words[i]))) {
+            return true;
+        }
+    }
+    for (int i = 0; more && i < more->count; i++) {
+        if (cell_equals(cell, more->items[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+int cell_boolean(Cell cell) {
+    return cell_equals(cell, "true") ? 1 : cell_equals(cell, "false") ? 0 : -1;
+}
+
+// The bytes that `mark` takes to group the thousands of the number in `cell`, from its start; or 0.
+static size_t grouped_bytes(Cell cell, char mark) {
+    size_t start = sign_bytes(cell), lead = count_digits(cell, start), at = start + lead;
+    if (lead == 0 || lead > 3 || cell.at[start] == '0') {
+        return 0;
+    }
+    while (at < cell.length && cell.at[at] == mark && count_digits(cell, at + 1) == 3) {
+        at += 4;
+    }
+    return at > start + lead ? at : 0;
+}
+
+// Reads a number whose decimal mark is `mark`, and whose thousands the other mark may group.
+static bool read_number(Cell cell, char mark, double *value) {
+    static const double tens[] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                  1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
+    size_t grouped = grouped_bytes(cell, mark == '.' ? ',' : '.'), at = sign_bytes(cell);
+    char plain[MOST_NUMBER_BYTES + 1];
+    size_t length = 0, digits = 0, decimals = 0;
+    uint64_t mantissa = 0;
+    bool after_mark = false;
+    for (; at < MIN(cell.length, MOST_NUMBER_BYTES); at++) {
+        char c = cell.at[at];
+        if (is_digit(c)) {
+            mantissa = mantissa * 10 + (uint64_t)(c - '0');
+            plain[length++] = c;
+            digits++;
+            decimals += after_mark;
+        } else if (c == mark && !after_mark) {
+            plain[length++] = '.';
+            after_mark = true;
+        } else if (at >= grouped) {
+            break;
+        }
+    }
+    if (digits == 0 || cell.length > MOST_NUMBER_BYTES) {
+        return false;
+    }
+    if (at == cell.length &&
+        digits < (size_t)COUNT_OF(tens)) { // both are exact, so this rounds once
+        *value = (double)mantissa / tens[decimals];
+    } else {
+        char *end;
+        memcpy(plain + length, cell.at + at, cell.length - at);
+        plain[length += cell.length - at] = '\0';
+        *value = strtod(plain, &end);
+        if (end != plain + length || (at < cell.length && (cell.at[at] | 0x20) != 'e')) {
+            return false;
+        }
+    }
+    *value = cell.at[0] == '-' ? 0 - *value : *value;
+    return true;
+}
+
+Decimal cell_decimal(Cell cell) {
+    double value;
+    bool point = read_number(cell, '.', &value), comma = read_number(cell, ',', &value);
+    return point == comma ? DECIMAL_DETECT : point ? DECIMAL_POINT : DECIMAL_COMMA;
+}
+
+const char *cell_number(Cell cell, Decimal decimal, double *value) {
+    char mark = decimal == DECIMAL_COMMA ? ',' : '.';
+    if (read_number(cell, mark, value)) {
+        double other;
+        if (decimal == DECIMAL_DETECT && memchr(cell.at, ',', cell.length) &&
+            read_number(cell, ',', &other)) {
+            return "may have a decimal comma or a comma between thousands; set data.decimal to "
+                   "comma or point";
+        }
+    } else if (!read_number(cell, mark == '.' ? ',' : '.', value)) {
+        return NOT_A_NUMBER;
+    }
+    return fabs(*value) <= FLT_MAX ? NULL : "is too large for a 32-bit float";
+}
+
+// Without ".0" or ".00" at its end. Three zeros may be a group of thousands, as in 5,000.
+static Cell drop_zero_fraction(Cell cell) {
+    size_t length = cell.length;
+    while (length > 0 && cell.at[length - 1] == '0') {
+        length--;
+    }
+    bool marked =
+        length > 1 && length < cell.length &&
+        (cell.at[length - 1] == '.' || (cell.at[length - 1] == ',' && cell.length - length != 3));
+    return (Cell){cell.at, marked ? length - 1 : cell.length};
+}
+
+bool cell_whole(Cell cell, uint64_t *value) {
+    cell = drop_zero_fraction(cell);
+    size_t at = sign_bytes(cell);
+    uint64_t magnitude = 0;
+    if (at == cell.length) {
+        return false;
+    }
+    for (; at < cell.length; at++) {
+        if (!is_digit(cell.at[at]) || __builtin_mul_overflow(magnitude, 10, &magnitude) ||
+            __builtin_add_overflow(magnitude, (uint64_t)(cell.at[at] - '0'), &magnitude)) {
+            return false;
+        }
+    }
+    *value = cell.at[0] == '-' ? 0 - magnitude : magnitude;
+    return cell.at[0] != '-' || magnitude <= (uint64_t)1 << 63;
+}
+
+static const char *hex_id(Cell cell, uint64_t *id) {
+    static const char fault[] = "is not an id of up to 16 hex digits; if this column holds other "
+                                "ids, set its data.id_format to auto";
+    cell = drop_zero_fraction(cell);
+    size_t at = cell.length > 2 && cell.at[0] == '0' && (cell.at[1] | 0x20) == 'x' ? 2 : 0;
+    if (cell.length - at > 16) {
+        return fault;
+    }
+    for (*id = 0; at < cell.length; at++) {
+        char c = cell.at[at], lower = (char)(c | 0x20);
+        if (!is_digit(c) && (lower < 'a' || lower > 'f')) {
+            return fault;
+        }
+        *id = *id << 4 | (uint64_t)(is_digit(c) ? c - '0' : lower - 'a' + 10);
+    }
+    return NULL;
+}
+
+// Text is hashed as UTF-8, with the spellings that spreadsheets change put back.
+static const char *text_id(Cell cell, uint64_t *id) {
+    unsigned char seen = 0;
+    for (size_t i = 0; i < cell.length; i++) {
+        if (cell.at[i] == '\0') {
+            return "holds a zero byte";
+        }
+        seen |= (unsigned char)cell.at[i];
+    }
+    int truth = cell.length == 4 || cell.length == 5 ? cell_boolean(cell) : -1;
+    if (truth >= 0) {
+        cell.at = truth ? "true" : "false";
+    }
+    if (seen < 0x80) {
+        *id = XXH64(cell.at, cell.length, 0);
+        return NULL;
+    }
+    char *text = cell_copy(cell);
+    *id = XXH64(text, strlen(text), 0);
+    free(text);
+    return NULL;
+}
+
+static bool whole_double(double value, uint64_t *id) {
+    if (value != floor(value) || value < -0x1p63 || value >= 0x1p64) {
+        return false;
+    }
+    *id = value < 0 ? (uint64_t)(int64_t)value : (uint64_t)value;
+    return true;
+}
+
+const char *cell_id(Cell cell, IdFormat format, uint64_t *id) {
+    if (format == ID_AUTO && cell_whole(cell, id)) {
+        return NULL;
+    }
+    // Only an exponent with a sign makes a number: 1e3 is as likely to be hex.
+    double value;
+    const char *plus = cell.length > 3 ? memchr(cell.at + 2, '+', cell.length - 2) : NULL;
+    if (plus && (read_number(cell, '.', &value) || read_number(cell, ',', &value))) {
+        return format == ID_AUTO && fabs(value) < 1e11 && whole_double(value, id)
+                   ? NULL
+                   : "is an id that was saved as a rounded number; export the column as text";
+    }
+    return format == ID_HEX ? hex_id(cell, id) : text_id(cell, id);
+}
+
+const char *cell_numeric_id(Cell cell, uint64_t *id) {
+    double value;
+    if (cell_whole(cell, id) || (read_number(cell, '.', &value) && whole_double(value, id))) {
+        return NULL;
+    }
+    return text_id(cell, id);
+}

@@ -1,0 +1,31 @@
+// Works out how a text file is written from its first lines: its separator, its header and any
+// title above that, and whether it has Criteo's layout.
+#pragma once
+
+#include "data/import/roles.h"
+#include "data/text/records.h"
+
+// The first records that are not blank, with their cells trimmed.
+typedef struct Sample {
+    Names *records;
+    size_t *starts; // of each in the text, and then the end of the last
+    int count;
+} Sample;
+
+typedef struct Dialect {
+    char separator;
+    Heading heading;
+    bool has_header;
+    size_t data_start; // in the text
+    Sample sample;
+    int first_row; // of the sample
+} Dialect;
+
+// `text` is whole lines, and padded. `name` is the file's, for messages.
+Dialect dialect_detect(const char *text, size_t length, const ImportSpec *spec, const char *name);
+void dialect_free(Dialect *dialect);
+
+int dialect_sample_rows(const Dialect *dialect);
+
+// A cell of the sample's data. It is empty in a row of the wrong width.
+Cell dialect_cell(const Dialect *dialect, int row, int column);

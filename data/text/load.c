@@ -1,0 +1,157 @@
+#include "data/text/load.h"
+
+#include "data/pipeline.h"
+#include "runtime/fail.h"
+#include "runtime/log.h"
+#include "runtime/numeric.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { ROWS_OF_A_STREAM = 1 << 22 }; // a guess, where the size is unknown
+
+typedef struct Job {
+    TextTable *table;
+    Parser *parser;
+    const RowSink *sink;
+    ImportReport *report;
+    int64_t lines;     // before the next piece
+    LabelsSeen labels; // with the file's line numbers
+} Job;
+
+typedef struct Piece {
+    TablePiece input;
+    Parsed parsed;
+    Packet packet;
+} Piece;
+
+static bool begin(void *context, void *piece) {
+    return table_next(((Job *)context)->table, &((Piece *)piece)->input);
+}
+
+static void work(void *context, void *memory) {
+    Job *job = context;
+    Piece *piece = memory;
+    parser_parse(job->parser, &piece->input.text, &piece->parsed);
+    sink_prepare(job->sink, &piece->parsed.rows, &job->parser->roles.schema, &piece->packet);
+}
+
+static void count_bad_rows(Job *job, const Parsed *parsed) {
+    int64_t allowed = job->parser->spec->max_bad_rows, before = job->report->bad_rows;
+    job->report->bad_rows += parsed->bad_rows;
+    for (int i = 0; i < parsed->faults.count; i++) {
+        char place[FAIL_MESSAGE_BYTES];
+        char *located = table_locate(job->table, job->lines + parsed->bad_lines[i]);
+        snprintf(place, sizeof place, "%s", located);
+        free(located);
+        bool last = i + 1 == parsed->faults.count;
+        if (allowed == 0) {
+            fail(EXIT_INPUT, "%s: %s (data.max_bad_rows allows skipping rows)", place,
+                 parsed->faults.items[i]);
+        }
+        if (before + i >= allowed || (last && job->report->bad_rows > allowed)) {
+            fail(EXIT_INPUT, "%s: %s; that makes more bad rows than the %lld of data.max_bad_rows",
+                 place, parsed->faults.items[i], (long long)allowed);
+        }
+        if (before + i < MOST_LISTED_ROWS) {
+            import_note(job->report, "%s: skipped: %s", place, parsed->faults.items[i]);
+        }
+    }
+}
+
+static void note_first(int64_t *line, int64_t in_piece, int64_t before) {
+    *line = *line || !in_piece ? *line : before + in_piece;
+}
+
+static void check_labels(Job *job, const LabelsSeen *piece) {
+    LabelsSeen *seen = &job->labels;
+    note_first(&seen->zero, piece->zero, job->lines);
+    note_first(&seen->one, piece->one, job->lines);
+    note_first(&seen->minus_one, piece->minus_one, job->lines);
+    if (seen->zero && seen->minus_one) {
+        fail(EXIT_INPUT,
+             "%s: the label is -1, but at line %lld it is 0; labels are 0 and 1, or -1 and 1. To "
+             "count all but one value as class 0, set data.positive",
+             table_locate(job->table, seen->minus_one), (long long)seen->zero);
+    }
+}
+
+static void finish(void *context, void *memory) {
+    Job *job = context;
+    Piece *piece = memory;
+    const Rows *rows = &piece->parsed.rows;
+    double share = piece->input.share;
+    if (piece->input.endless) {
+        table_refuse_endless(job->table, job->lines + 1);
+    }
+    count_bad_rows(job, &piece->parsed);
+    check_labels(job, &piece->parsed.labels);
+    if (job->sink->writer && job->report->rows == 0) {
+        writer_expect(job->sink->writer,
+                      share > 0 ? (int64_t)((double)rows->count / share) : ROWS_OF_A_STREAM);
+    }
+    sink_put(job->sink, rows, &piece->packet);
+    job->lines += piece->parsed.lines;
+    job->report->rows += rows->count;
+    if (log_progress_due()) {
+        log_progress(share > 0 ? "%s: %s rows, %.0f%%" : "%s: %s rows", job->table->name,
+                     text_count((double)job->report->rows).chars, 100 * share);
+    }
+}
+
+static void release(void *memory) {
+    Piece *piece = memory;
+    text_free(&piece->input.text);
+    parsed_free(&piece->parsed);
+    packet_free(&piece->packet);
+}
+
+static char *list_some(const Names *names) {
+    Names sorted = names_copy(names), first = {sorted.items, MIN(sorted.count, 6)};
+    schema_sort(&sorted);
+    char *joined = names_join(&first, "', '");
+    char *text = text_format("'%s'%s", joined, names->count > first.count ? " and more" : "");
+    free(joined);
+    names_free(&sorted);
+    return text;
+}
+
+static void check_classes(const Job *job) {
+    const Labels *labels = &job->parser->labels;
+    const char *name = job->table->name;
+    char *some = list_some(&labels->names);
+    int most = labels->classes == 0 ? 2 : labels->classes;
+    if (labels->kind == LABELS_NAMES && most > 0 && labels->names.count > most) {
+        fail(EXIT_INPUT,
+             "%s: there are %d different labels (%s), but the model has %d classes; set "
+             "model.classes, or name class 1 with data.positive",
+             name, labels->names.count, some, most);
+    }
+    if (labels->kind == LABELS_POSITIVE && !job->labels.one && labels->names.count > 1) {
+        fail(EXIT_INPUT, "%s: no label is '%s' (data.positive); the labels are %s", name,
+             labels->positive, some);
+    }
+    if (labels->kind == LABELS_POSITIVE && !job->labels.one && labels->names.count == 1) {
+        import_note(job->report, "%s: no label is '%s' (data.positive); all are %s", name,
+                    labels->positive, some);
+    } else if (labels->kind == LABELS_POSITIVE && labels->names.count > 1) {
+        import_note(job->report, "%s: the labels %s all count as class 0", name, some);
+    }
+    free(some);
+}
+
+Names text_load(TextTable *table, Parser *parser, const RowSink *sink, int threads,
+                ImportReport *report, float **renumber) {
+    Job job = {table, parser, sink, report, .lines = table->first_line - 1};
+    pipeline_run(&(Pipeline){&job, sizeof(Piece), begin, work, finish, release}, threads);
+    if (report->rows == 0 && (report->bad_rows > 0 || !parser->spec->allow_empty)) {
+        fail(EXIT_INPUT, "%s: there are no %srows", table->name, report->bad_rows ? "good " : "");
+    }
+    check_classes(&job);
+    if (report->bad_rows > 0) {
+        import_note(report, "%s: skipped %lld bad row%s of %lld", table->name,
+                    (long long)report->bad_rows, report->bad_rows == 1 ? "" : "s",
+                    (long long)(report->bad_rows + report->rows));
+    }
+    return labels_finish(&parser->labels, renumber);
+}

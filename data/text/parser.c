@@ -1,0 +1,305 @@
+#include "data/text/parser.h"
+
+#include "data/text/cells.h"
+#include "runtime/fail.h"
+#include "runtime/memory.h"
+
+#include <stdlib.h>
+
+static char column_kind(const Parser *parser, int column) {
+    return parser->table->kinds ? parser->table->kinds[column] : (char)KIND_TEXT;
+}
+
+// Numbers that prove their decimal mark speak for those that do not.
+static Decimal detect_decimal(const Parser *parser) {
+    const Dialect *dialect = &parser->table->dialect;
+    int proofs[3] = {0};
+    const char *doubtful = NULL;
+    for (const Use *use = parser->roles.uses; use < parser->roles.uses + parser->roles.use_count;
+         use++) {
+        bool numeric =
+            use->role == ROLE_DENSE || use->role == ROLE_WEIGHT || use->role == ROLE_LABEL;
+        for (int row = 0; numeric && row < dialect_sample_rows(dialect); row++) {
+            Cell cell = dialect_cell(dialect, row, use->column);
+            double value;
+            proofs[cell_decimal(cell)]++;
+            doubtful = strchr(cell.at, '.') && !cell_number(cell, DECIMAL_POINT, &value) ? cell.at
+                                                                                         : doubtful;
+        }
+    }
+    bool point = proofs[DECIMAL_POINT] > 0, comma = proofs[DECIMAL_COMMA] > 0;
+    if (!point && !comma && doubtful && dialect->separator == ';') {
+        fail(EXIT_INPUT,
+             "%s: '%s' may have a decimal point or a point between thousands; set data.decimal to "
+             "point or comma",
+             parser->table->name, doubtful);
+    }
+    return point == comma ? DECIMAL_DETECT : point ? DECIMAL_POINT : DECIMAL_COMMA;
+}
+
+static bool detect_logged(const Parser *parser) {
+    const Dialect *dialect = &parser->table->dialect;
+    int rows = dialect_sample_rows(dialect), count = 0;
+    float *values = NEW(float, (size_t)rows * parser->roles.schema.dense.count);
+    for (const Use *use = parser->roles.uses; use < parser->roles.uses + parser->roles.use_count;
+         use++) {
+        for (int row = 0; use->role == ROLE_DENSE && row < rows; row++) {
+            double value;
+            if (!cell_number(dialect_cell(dialect, row, use->column), parser->decimal, &value)) {
+                values[count++] = (float)value;
+            }
+        }
+    }
+    bool logged = roles_looks_logged(values, count);
+    free(values);
+    return logged;
+}
+
+static LabelKind detect_labels(const Parser *parser, int column) {
+    const Dialect *dialect = &parser->table->dialect;
+    const ImportSpec *spec = parser->spec;
+    if (spec->positive || (spec->model && spec->model->classes.count > 0)) {
+        return spec->positive ? LABELS_POSITIVE : LABELS_NAMES;
+    }
+    int numbers = 0, words = 0;
+    for (int row = 0; row < dialect_sample_rows(dialect); row++) {
+        Cell cell = dialect_cell(dialect, row, column);
+        double value;
+        if (!cell_is_missing(cell, NULL)) {
+            bool number = cell_boolean(cell) >= 0 || !cell_number(cell, DECIMAL_POINT, &value);
+            *(number ? &numbers : &words) += 1;
+        }
+    }
+    return words > numbers && !spec->model && !dialect->heading.criteo.count ? LABELS_NAMES
+                                                                             : LABELS_NUMBERS;
+}
+
+void parser_open(Parser *parser, const TextTable *table, const ImportSpec *spec) {
+    const Heading *heading = &table->dialect.heading;
+    *parser = (Parser){.table = table,
+                       .spec = spec,
+                       .bag_separator = spec->bag_separator ? spec->bag_separator : "|",
+                       .plain = spec->missing.count == 0};
+    parser->roles = roles_resolve(heading, spec, table->name);
+    parser->decimal = table->kinds    ? DECIMAL_POINT
+                      : spec->decimal ? spec->decimal
+                                      : detect_decimal(parser);
+    if (heading->criteo.count && spec->dense_transformed == ANSWER_DETECT) {
+        parser->roles.schema.dense_transformed = detect_logged(parser);
+    }
+    parser->labels = (Labels){.classes = spec->has_classes       ? spec->classes
+                                         : heading->criteo.count ? 2
+                                                                 : -1,
+                              .positive = spec->positive,
+                              .decimal = parser->decimal,
+                              .lock = PTHREAD_RWLOCK_INITIALIZER};
+    for (const Use *use = parser->roles.uses; use < parser->roles.uses + parser->roles.use_count;
+         use++) {
+        char kind = column_kind(parser, use->column);
+        bool list = kind == KIND_NUMBER_LIST || kind == KIND_TEXT_LIST;
+        if (kind == KIND_OTHER || (list && use->role != ROLE_BAG)) {
+            fail(EXIT_INPUT, "%s: column '%s' holds %s", table->name,
+                 heading->names.items[use->column],
+                 list ? "lists, so it belongs in data.bags"
+                      : "nested values, which cannot be used");
+        }
+        if (use->role == ROLE_LABEL) {
+            parser->labels.kind = detect_labels(parser, use->column);
+        }
+    }
+}
+
+void parser_close(Parser *parser) {
+    roles_free(&parser->roles);
+    labels_free(&parser->labels);
+}
+
+static const char *read_dense(const Parser *parser, Cell cell, float *value) {
+    double number;
+    if (cell_is_missing(cell, &parser->spec->missing)) {
+        *value = NAN;
+        return NULL;
+    }
+    const char *fault = cell_number(cell, parser->decimal, &number);
+    if (!fault) {
+        *value = (float)number;
+        return NULL;
+    }
+    int truth = cell_boolean(cell);
+    *value = truth < 0 ? NAN : (float)truth;
+    return truth >= 0 || cell_equals(cell, "?") || cell_equals(cell, "-") ? NULL : fault;
+}
+
+static const char *read_id(const Parser *parser, const Use *use, Cell cell, uint64_t *id) {
+    if (cell_is_missing(cell, &parser->spec->missing)) {
+        *id = id_format_missing(use->format);
+        return NULL;
+    }
+    char kind = column_kind(parser, use->column);
+    return kind == KIND_NUMBER || kind == KIND_NUMBER_LIST ? cell_numeric_id(cell, id)
+                                                           : cell_id(cell, use->format, id);
+}
+
+// Missing items are left out, so a missing cell is an empty bag.
+static const char *read_bag(const Parser *parser, const Use *use, Cell cell, Rows *rows) {
+    const Schema *schema = &parser->roles.schema;
+    char kind = column_kind(parser, use->column);
+    const char *separator =
+        kind == KIND_TEXT || kind == KIND_NUMBER ? parser->bag_separator : PARQUET_LIST_SEPARATOR;
+    size_t gap = strlen(separator);
+    int32_t *offsets = rows->bag_offsets + rows->count * schema->bags.count + use->index;
+    rows_reserve(rows, schema, rows->count + 1, offsets[0] + (int64_t)cell.length / 2 + 1);
+    offsets[1] = offsets[0];
+    if (cell.length > 1 && cell.at[0] == '[' && cell.at[cell.length - 1] == ']') {
+        return "is a printed list; a bag is its ids with data.bag_separator between them";
+    }
+    for (const char *at = cell.at, *end = cell.at + cell.length; at < end;) {
+        const char *stop = gap == 1 ? memchr(at, *separator, (size_t)(end - at))
+                                    : memmem(at, (size_t)(end - at), separator, gap);
+        Cell item = cell_trim((Cell){at, (size_t)((stop ? stop : end) - at)});
+        at = stop ? stop + gap : end;
+        if (!cell_is_missing(item, &parser->spec->missing)) {
+            const char *fault = read_id(parser, use, item, &rows->bag_ids[offsets[1]++]);
+            if (fault) {
+                return fault;
+            }
+        }
+    }
+    return NULL;
+}
+
+static const char *read_cell(Parser *parser, const Use *use, Cell cell, Parsed *parsed) {
+    const Schema *schema = &parser->roles.schema;
+    Rows *rows = &parsed->rows;
+    int64_t row = rows->count;
+    switch (use->role) {
+    case ROLE_DENSE:
+        return read_dense(parser, cell, &rows->dense[row * schema->dense.count + use->index]);
+    case ROLE_SPARSE:
+        return read_id(parser, use, cell, &rows->sparse[row * schema->sparse.count + use->index]);
+    case ROLE_BAG:
+        return read_bag(parser, use, cell, rows);
+    case ROLE_LABEL:
+        return labels_read(&parser->labels, &parsed->labels, parsed->lines + 1, cell,
+                           &rows->label[row]);
+    case ROLE_GROUP:
+        return read_id(parser, use, cell, &rows->group[row]);
+    case ROLE_WEIGHT: {
+        const char *fault = read_dense(parser, cell, &rows->weight[row]);
+        return fault || rows->weight[row] >= 0 ? fault : "is not a weight: a number of 0 or more";
+    }
+    default: {
+        char *text = cell_copy(cell);
+        rows_set_row_id(rows, row, text, strlen(text));
+        free(text);
+        return NULL;
+    }
+    }
+}
+
+// Criteo's cells, and most others, are short runs of digits.
+PORTABLE bool read_quickly(const Use *use, Cell cell, bool may_be_hex, float *dense,
+                           uint64_t *sparse) {
+    uint32_t value;
+    if (use->role == ROLE_SPARSE && use->format == ID_HEX) {
+        return may_be_hex && cell_quick_hex(cell, &sparse[use->index]);
+    }
+    uint64_t if_empty = 0 - (uint64_t)(cell.length == 0);
+    bool digits = cell_quick_digits(cell, &value);
+    if (use->role == ROLE_DENSE) {
+        dense[use->index] =
+            float_from_bits(float_bits((float)value) | (float_bits(NAN) & (uint32_t)if_empty));
+    } else if (use->role == ROLE_SPARSE) {
+        sparse[use->index] = value | if_empty;
+    }
+    return digits && (use->role == ROLE_DENSE || use->role == ROLE_SPARSE);
+}
+
+static char *describe_cell(const Parser *parser, int column, Cell cell, const char *fault) {
+    const Heading *heading = &parser->table->dialect.heading;
+    const char *name = heading->names.items[column];
+    name = *name || !heading->criteo.count ? name : heading->criteo.items[column];
+    Cell shown = {cell.at, MIN(cell.length, 60)};
+    while (shown.length < cell.length && shown.length > 56 &&
+           (cell.at[shown.length] & 0xc0) == 0x80) {
+        shown.length--;
+    }
+    char *value = cell_copy(shown);
+    for (char *c = value; *c; c++) {
+        *c = (char)((unsigned char)*c < ' ' ? '?' : *c);
+    }
+    char *text = text_format("column %d (%s): '%s%s' %s", column + 1, name, value,
+                             shown.length < cell.length ? "..." : "", fault);
+    free(value);
+    return text;
+}
+
+// Adds the record as a row, or returns what is wrong with it, to be freed.
+static char *read_record(Parser *parser, Parsed *parsed) {
+    const Record *record = &parsed->record;
+    const Roles *roles = &parser->roles;
+    int width = parser->table->dialect.heading.names.count;
+    if (record->fault) {
+        return text_copy(record->fault);
+    }
+    if (record->count != width) {
+        return text_format("the row has %d column%s, but %d are expected", record->count,
+                           record->count == 1 ? "" : "s", width);
+    }
+    Rows *rows = &parsed->rows;
+    if (rows->count == rows->capacity) {
+        rows_reserve(rows, &roles->schema, rows->count + 1, 0);
+    }
+    float *dense = rows->dense ? rows->dense + rows->count * roles->schema.dense.count : NULL;
+    uint64_t *sparse =
+        rows->sparse ? rows->sparse + rows->count * roles->schema.sparse.count : NULL;
+    bool plain = parser->plain, may_be_hex = !parser->table->kinds;
+    const Cell *cells = record->cells;
+    for (const Use *use = roles->uses, *end = use + roles->use_count; use < end; use++) {
+        if (plain && read_quickly(use, cells[use->column], may_be_hex, dense, sparse)) {
+            continue;
+        }
+        Cell cell = cell_trim(cells[use->column]);
+        const char *fault = read_cell(parser, use, cell, parsed);
+        if (fault) {
+            return describe_cell(parser, use->column, cell, fault);
+        }
+    }
+    rows->count++;
+    return NULL;
+}
+
+// A line of separators alone is blank too, unless it can be an unlabelled row with all missing.
+static bool is_skipped(const Parser *parser, const Record *record) {
+    const TextTable *table = parser->table;
+    bool may_be_row = !parser->roles.schema.has_label && record->count > 1 &&
+                      record->count == table->dialect.heading.names.count;
+    return table_is_header(table, record) ||
+           (!may_be_row && !record->fault && record_is_blank(record));
+}
+
+void parser_parse(Parser *parser, const Text *piece, Parsed *parsed) {
+    const TextTable *table = parser->table;
+    rows_restart(&parsed->rows, &parser->roles.schema, 0);
+    names_free(&parsed->faults);
+    parsed->lines = parsed->bad_rows = 0;
+    parsed->labels = (LabelsSeen){0};
+    const char *at = piece->chars, *end = piece->chars + piece->length;
+    while (at < end && parsed->bad_rows <= parser->spec->max_bad_rows) {
+        at = record_split(&parsed->record, at, end, table->dialect.separator);
+        char *fault = is_skipped(parser, &parsed->record) ? NULL : read_record(parser, parsed);
+        if (fault && (parsed->bad_rows++ < MOST_LISTED_ROWS ||
+                      parsed->bad_rows > parser->spec->max_bad_rows)) {
+            parsed->bad_lines[parsed->faults.count] = parsed->lines + 1;
+            names_add(&parsed->faults, fault);
+        }
+        free(fault);
+        parsed->lines += table->kinds ? 1 : parsed->record.lines;
+    }
+}
+
+void parsed_free(Parsed *parsed) {
+    rows_free(&parsed->rows);
+    names_free(&parsed->faults);
+    record_free(&parsed->record);
+}

@@ -1,0 +1,35 @@
+// Turns pieces of a table into rows. Several threads may parse pieces at once.
+#pragma once
+
+#include "data/text/labels.h"
+#include "data/text/table.h"
+
+enum { MOST_LISTED_ROWS = 100 };
+
+typedef struct Parser {
+    const TextTable *table;
+    const ImportSpec *spec;
+    Roles roles;
+    Labels labels;
+    Decimal decimal;
+    const char *bag_separator;
+    bool plain; // no text of the user's means missing, so the quick paths may be taken
+} Parser;
+
+// Settles the columns' uses, and what the table's first lines say of its numbers and labels.
+void parser_open(Parser *parser, const TextTable *table, const ImportSpec *spec);
+void parser_close(Parser *parser); // {0} may be closed
+
+// {0} is ready for use. Lines count from 1 within the piece.
+typedef struct Parsed {
+    Rows rows;
+    int64_t lines, bad_rows;
+    LabelsSeen labels;
+    // The first bad rows, and the one that passed the limit, where parsing stopped.
+    int64_t bad_lines[MOST_LISTED_ROWS + 1];
+    Names faults;
+    Record record;
+} Parsed;
+
+void parser_parse(Parser *parser, const Text *piece, Parsed *parsed);
+void parsed_free(Parsed *parsed);

@@ -1,0 +1,39 @@
+// A table in text, or in Parquet, as a stream of pieces that hold whole records.
+#pragma once
+
+#include "data/text/dialect.h"
+#include "data/text/encoding.h"
+#include "data/text/parquet.h"
+
+typedef struct TextTable {
+    char *name; // for messages
+    int descriptor;
+    Helper helper;
+    Decoder decoder;
+    Dialect dialect;
+    char *kinds;        // of each column of a Parquet file; else NULL
+    int64_t first_line; // of the data, from 1; Parquet counts rows
+    Text pending;       // read, and not yet handed out
+} TextTable;
+
+// Reads the first lines and detects the dialect. "-" is standard input. {0} may be closed, and so
+// may a table whose opening failed.
+void table_open(TextTable *table, const char *path, bool parquet, const ImportSpec *spec);
+void table_close(TextTable *table);
+
+typedef struct TablePiece {
+    Text text;    // ends in a newline, and is padded
+    bool endless; // in place of text: the next record is longer than MOST_RECORD_BYTES
+    double share; // of the file that has been read; 1 at its end, and 0 if that is unknown
+} TablePiece;
+
+// False at the end.
+bool table_next(TextTable *table, TablePiece *piece);
+
+// "FILE:LINE", or "FILE: row N" for Parquet. To be freed.
+char *table_locate(const TextTable *table, int64_t line);
+
+__attribute__((noreturn)) void table_refuse_endless(const TextTable *table, int64_t line);
+
+// Whether a record is the header again, as in files that were joined.
+bool table_is_header(const TextTable *table, const Record *record);
