@@ -3,7 +3,6 @@
 #include "app/config/settings.h"
 #include "runtime/fail.h"
 #include "runtime/log.h"
-#include "runtime/memory.h"
 
 #include <stdlib.h>
 
@@ -128,7 +127,7 @@ void config_warn_unused(const Config *config) {
 }
 
 void config_check_scoring_overrides(const Names *overrides) {
-    ConfigOrigins *origins = NEW(ConfigOrigins, 1);
+    ConfigOrigins *origins = settings_create(NULL);
     settings_add_overrides(origins, overrides);
     for (const Setting *s = origins->settings; s < origins->settings + origins->count; s++) {
         if (!(s->key->flags & KEY_SCORING)) {

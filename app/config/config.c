@@ -80,8 +80,7 @@ static Config *resolve(ConfigOrigins *origins, const Names *overrides) {
 }
 
 Config *config_load(const char *name, const Names *overrides) {
-    ConfigOrigins *origins = NEW(ConfigOrigins, 1);
-    origins->name = text_copy(name);
+    ConfigOrigins *origins = settings_create(name);
     if (name) {
         settings_add_file(origins, name);
     }
@@ -89,8 +88,7 @@ Config *config_load(const char *name, const Names *overrides) {
 }
 
 Config *config_from_node(const Node *map, const Names *overrides) {
-    ConfigOrigins *origins = NEW(ConfigOrigins, 1);
-    origins->name = text_copy(map->file);
+    ConfigOrigins *origins = settings_create(map->file);
     settings_add_map(origins, map);
     Config *config = resolve(origins, overrides);
     for (int i = 0; i < origins->count; i++) { // `map` need not outlive the config

@@ -321,6 +321,12 @@ void settings_add_overrides(ConfigOrigins *origins, const Names *overrides) {
     }
 }
 
+ConfigOrigins *settings_create(const char *name) {
+    ConfigOrigins *origins = NEW(ConfigOrigins, 1);
+    *origins = (ConfigOrigins){.settings = NEW(Setting, 1), .name = text_copy(name)};
+    return origins;
+}
+
 void settings_free(ConfigOrigins *origins) {
     for (int i = 0; i < origins->count; i++) {
         free(origins->settings[i].name);

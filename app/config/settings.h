@@ -23,6 +23,7 @@ typedef struct ConfigOrigins {
     char *name; // of the config, or NULL
 } ConfigOrigins;
 
+ConfigOrigins *settings_create(const char *name);
 void settings_add_file(ConfigOrigins *origins, const char *name); // or a preset
 void settings_add_map(ConfigOrigins *origins, const Node *map);
 void settings_add_overrides(ConfigOrigins *origins, const Names *overrides);

@@ -157,8 +157,8 @@ static void record(Loop *loop, bool is_last) {
     bool scheduled = is_due(run, train->eval_every);
     bool evaluating = run->splits.valid && (scheduled || is_last);
     if (evaluating || is_last || is_due(run, train->log_every)) {
-        EmbeddingStats stats = run_table_stats(run);
         Metrics valid = evaluating ? evaluate(run, scheduled) : (Metrics){0};
+        EmbeddingStats stats = run_table_stats(run);
         add_line(loop, run->progress.seconds.training, &stats, evaluating ? &valid : NULL);
         metrics_free(&valid);
     }

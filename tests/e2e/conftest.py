@@ -1,14 +1,19 @@
+import os
+
 import pytest
 from program import has_gpu
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: needs a GPU")
+    config.addinivalue_line("markers", "slow: takes minutes, and runs only with DLRM_SLOW_TESTS=1")
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not has_gpu():
         pytest.skip("no GPU")
+    if item.get_closest_marker("slow") and not os.environ.get("DLRM_SLOW_TESTS"):
+        pytest.skip("DLRM_SLOW_TESTS is not set")
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])

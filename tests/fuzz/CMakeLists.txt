@@ -1,3 +1,5 @@
+option(DLRM_FUZZ "Link the fuzz targets with libFuzzer" OFF)
+
 # A refusal ends the program, so it frees nothing: leaks are no finding here.
 file(GLOB targets CONFIGURE_DEPENDS *_fuzz.c)
 foreach(source ${targets})

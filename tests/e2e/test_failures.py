@@ -1,0 +1,191 @@
+"""Whatever fails, the job ends clearly and the last checkpoint stays."""
+
+import os
+import random
+import resource
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+from program import DLRM, summary
+from runs import SMALL, Job, digest, evaluate, history, manifest, refused, saved_steps, train
+
+VALID = "generated:criteo-kaggle,rows=400,seed=2"
+ENDLESS = ["train.steps=1000000", "data.valid=null", "train.checkpoint_every=20"]
+GROWING = [
+    "data.train=generated:criteo-kaggle,rows=100000,seed=1",
+    "data.valid=null",
+    "train.checkpoint_every=10",
+]
+
+
+def assert_it_loads(run):
+    assert evaluate(run / "checkpoints/latest", VALID)["rows"] == 400
+
+
+def is_saving(run):
+    return any(run.glob("checkpoints/.step-*.partial-*"))
+
+
+@pytest.mark.parametrize(
+    ("kills", "ranks"),
+    [
+        (15, 1),
+        pytest.param(100, 1, marks=pytest.mark.slow),
+        pytest.param(100, 2, marks=pytest.mark.slow),
+    ],
+)
+def test_killed_at_random_moments(tmp_path, device, kills, ranks):
+    """A kill counts as inside a save if it leaves half a checkpoint behind."""
+    run, dice, done, inside = tmp_path / "run", random.Random(kills), 0, 0
+    keys = ["model.dropout=0.1", "train.checkpoint_every=7", "train.eval_every=25"]
+    keys += ["embedding.min_count=2", "optimizer.name=adam", f"train.device={device}"]
+    while done < kills or inside < kills // 5:
+        with Job(run, *keys, "train.steps=1000000", ranks=ranks) as job:
+            moment = dice.choice(["starting", "training", "saving"])
+            if moment != "starting":
+                known = saved_steps(run)[-1:]
+                job.wait_for(lambda known=known: saved_steps(run)[-1:] != known)
+            if moment == "saving":
+                job.wait_for(lambda: is_saving(run))
+            time.sleep(dice.uniform(0, 0.003 if moment == "saving" else 0.05))
+            assert job.process.poll() is None, job.log.read_text()
+        assert "damaged" not in job.log.read_text()
+        done, inside = done + 1, inside + (moment != "starting" and is_saving(run))
+    keys.append(f"train.steps={saved_steps(run)[-1] + 10}")
+    assert digest(run, *keys, ranks=ranks) == digest(tmp_path / "whole", *keys, ranks=ranks)
+    assert history(run) == history(tmp_path / "whole")
+    assert saved_steps(run) == saved_steps(tmp_path / "whole")
+    assert not any(run.rglob("*.partial-*"))
+    print(f"{done} kills, {inside} of them inside a save")
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """A directory on a file system of 4 MiB."""
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "none", disk]).returncode != 0:
+        pytest.skip("mounting is not allowed here")
+    yield disk
+    subprocess.run(["umount", disk], check=True)
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_full_disk(tmp_path, small_disk, ranks):
+    run = small_disk / "run"
+    train(run, *GROWING, "train.steps=10", ranks=ranks)
+    message = refused(run, *GROWING, status=1, ranks=ranks)
+    assert str(run) in message
+    assert "No space left on device" in message
+    assert not is_saving(run)
+    assert_it_loads(run)
+    shutil.copytree(run, tmp_path / "moved", symlinks=True)
+    keys = [*GROWING, f"train.steps={manifest(run)['step'] + 5}"]
+    whole = digest(tmp_path / "whole", *keys, ranks=ranks)
+    assert digest(tmp_path / "moved", *keys, ranks=ranks) == whole
+
+
+def test_a_checkpoint_that_cannot_fit_is_known_before_the_start(small_disk):
+    assert "not enough disk space" in refused(small_disk / "run", *GROWING, status=1)
+    assert not (small_disk / "run/metrics.jsonl").exists()
+    train(small_disk / "run", *GROWING, "train.checkpoint_every=never")
+
+
+def test_a_read_only_directory(small_disk):
+    run = small_disk / "run"
+    train(run, "train.steps=5")
+    subprocess.run(["mount", "-o", "remount,ro", small_disk], check=True)
+    for output in run, small_disk / "new":
+        assert "Read-only file system" in refused(output, status=1)
+    assert_it_loads(run)
+
+
+def limited(kind, most):
+    return lambda: resource.setrlimit(kind, (most, most))
+
+
+@pytest.mark.parametrize("most", [50, 3000, 500_000])
+def test_a_limit_on_file_sizes(tmp_path, most):
+    train(tmp_path, *GROWING, "train.steps=10")
+    limit = limited(resource.RLIMIT_FSIZE, most)
+    assert "File too large" in refused(tmp_path, *GROWING, status=1, preexec_fn=limit)
+    assert not any(tmp_path.rglob("*.partial-*"))
+    assert_it_loads(tmp_path)
+
+
+def test_too_little_memory(tmp_path):
+    if b"__asan_init" in DLRM.read_bytes():
+        pytest.skip("AddressSanitizer needs more addresses than the limit")
+    keys = [*GROWING, "model.embedding_dim=1024", "model.bottom_mlp=[1024]", "optimizer.name=adam"]
+    train(tmp_path, *keys, "train.steps=1")
+    limit = limited(resource.RLIMIT_DATA, 300 << 20)
+    message = refused(tmp_path, *keys, "train.checkpoint_every=1000", status=1, preexec_fn=limit)
+    assert "memory" in message or "store is full" in message
+    assert_it_loads(tmp_path)
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_full_store_saves_and_names_the_key(tmp_path, device, ranks):
+    run, keys = tmp_path / "run", [f"train.device={device}", "train.epochs=2"]
+    message = refused(run, *keys, f"embedding.store_mb={0.4 / ranks}", status=1, ranks=ranks)
+    assert f"full after step {manifest(run)['step']}," in message
+    assert "set embedding.store to host or disk" in message
+    resumed = digest(run, *keys, "embedding.store=host", ranks=ranks)
+    assert resumed == digest(tmp_path / "whole", *keys, ranks=ranks)
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_divergence_ends_the_run_at_once(tmp_path, device, ranks):
+    keys = ["optimizer.name=sgd", "optimizer.lr=1e30", f"train.device={device}"]
+    train(tmp_path, *keys, "train.steps=0")
+    message = refused(tmp_path, *keys, *ENDLESS[:1], status=3, ranks=ranks, timeout=60)
+    assert any(f"step {step}" in message for step in (1, 2, 3))
+    assert saved_steps(tmp_path) == [0]
+    assert_it_loads(tmp_path)
+
+
+@pytest.mark.parametrize("victim", [0, 2])
+def test_a_killed_rank(tmp_path, device, victim):
+    with Job(tmp_path / "run", *ENDLESS, f"train.device={device}", ranks=3) as job:
+        job.wait_for_checkpoint()
+        os.kill(job.ranks()[victim], signal.SIGKILL)
+        status, messages = job.end()
+    assert status not in (0, 4)
+    assert "signal 9" in messages
+    assert messages.count("dlrm: error:") <= 1
+    assert_it_loads(tmp_path / "run")
+
+
+def test_a_killed_launcher_leaves_no_orphans(tmp_path):
+    with Job(tmp_path / "run", *ENDLESS, ranks=2) as job:
+        job.wait_for_checkpoint()
+        job.process.kill()
+        job.end()
+    assert_it_loads(tmp_path / "run")
+
+
+@pytest.mark.parametrize("victim", [0, 1])
+def test_a_stopped_rank_is_named(tmp_path, device, victim):
+    keys = [*ENDLESS, f"train.device={device}", f"train.timeout={2 if device == 'cpu' else 20}"]
+    with Job(tmp_path / "run", *keys, ranks=3) as job:
+        job.wait_for_checkpoint()
+        os.kill(job.ranks()[victim], signal.SIGSTOP)
+        status, messages = job.end()
+    assert (status, messages.count("dlrm: error:")) == (1, 1), messages
+    assert "(train.timeout) at step " in messages
+    assert " waits in " in messages
+    assert f"missing: rank {victim} (no answer)" in messages
+    assert_it_loads(tmp_path / "run")
+
+
+def test_large_exchanges_are_split_up(tmp_path, device):
+    keys = [f"train.device={device}", "train.steps=2", "model.top_mlp=[4]"]
+    small = {"OMP_NUM_THREADS": "1", "DLRM_MESSAGE_BYTES": "1000"}
+    whole = digest(tmp_path / "whole", *keys, ranks=2)
+    assert digest(tmp_path / "split", *keys, ranks=2, env=small) == whole
+    again = [f"train.init={tmp_path / 'split'}", "train.steps=0"]
+    assert digest(tmp_path / "moved", *keys, *again, ranks=3, env=small) == whole
+    assert summary(tmp_path / "split")["bytes_sent"] > 20 * 1000
