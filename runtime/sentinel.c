@@ -153,7 +153,7 @@ static void nap_for(double seconds) {
     }
 }
 
-__attribute__((noreturn)) static void report_and_abort(const Failure *failure) {
+__attribute__((noreturn)) static void report_and_abort(const Failure *failure, int lost_ranks) {
     fflush(stdout);
     log_error(failure->message);
     if (sentinel.with_peers) {
@@ -161,7 +161,7 @@ __attribute__((noreturn)) static void report_and_abort(const Failure *failure) {
         double end = clock_seconds() + ANSWER_SECONDS;
         do {
             nap();
-        } while (sentinel.cleaned < world_size() - 1 && clock_seconds() < end);
+        } while (sentinel.cleaned < world_size() - 1 - lost_ranks && clock_seconds() < end);
     }
     fail_clean_up();
     if (sentinel.with_peers) {
@@ -181,7 +181,7 @@ void sentinel_end_job(const Failure *failure) {
         send_to(0, TAG_FAILED, failure, sizeof *failure);
         nap_for(2 * ANSWER_SECONDS + 1 + world_rank()); // only if rank 0 is lost does this end
     }
-    report_and_abort(failure);
+    report_and_abort(failure, 0);
 }
 
 // The ranks that did not answer; if all did, those that have entered the fewest collectives.
@@ -204,7 +204,7 @@ static void add_missing_ranks(Text *text) {
 
 // Ranks take turns to ask, so that the lowest one alive reports.
 static void watch_progress(void) {
-    double timeout = sentinel.timeout, turn = MIN(world_rank(), 8) * (2 * ANSWER_SECONDS + 2);
+    double timeout = sentinel.timeout, turn = MIN(world_rank(), 8) * (ANSWER_SECONDS + 1);
     if (timeout <= 0 || own_state().idle_seconds < timeout + turn || sentinel.ending) {
         return;
     }
@@ -214,7 +214,9 @@ static void watch_progress(void) {
         nap_for(ANSWER_SECONDS);
     }
     sentinel.states[world_rank()] = own_state();
+    int lost_ranks = 0;
     for (int rank = 0; rank < world_size(); rank++) {
+        lost_ranks += !sentinel.states[rank].answered;
         if (sentinel.states[rank].answered && sentinel.states[rank].idle_seconds < timeout) {
             sentinel.progress_time = clock_seconds() - sentinel.states[rank].idle_seconds;
             return;
@@ -230,7 +232,7 @@ static void watch_progress(void) {
     snprintf(failure.message, sizeof failure.message, "%s", text.chars);
     text_free(&text);
     if (!atomic_exchange(&sentinel.ending, true)) {
-        report_and_abort(&failure);
+        report_and_abort(&failure, lost_ranks);
     }
 }
 
@@ -239,7 +241,7 @@ static void *watch(void *unused) {
     while (!sentinel.stopping) {
         Failure failure;
         if (read_messages(&failure) && !atomic_exchange(&sentinel.ending, true)) {
-            report_and_abort(&failure);
+            report_and_abort(&failure, 0);
         }
         watch_progress();
         pthread_mutex_lock(&sentinel.poll_lock);

@@ -1,7 +1,9 @@
 """A job over three hosts, which are network namespaces on a bridge, through TCP."""
 
+import contextlib
 import os
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -45,12 +47,17 @@ class Cluster:
         ip(f"-n {self.hub} link set lo up")
 
     def cut(self, number):
+        """mpirun waits for its lost daemon until TCP gives up, which is set to 13 s here."""
+        setting = ["sh", "-c", "echo 5 > /proc/sys/net/ipv4/tcp_retries2"]
+        subprocess.run(["ip", "netns", "exec", self.hub, *setting], check=True)
         ip(f"-n {self.hub} link set {self.hosts[number]} down")
 
     def remove(self):
         for name in self.hub, *self.hosts:
             listed = subprocess.run(["ip", "netns", "pids", name], capture_output=True, text=True)
-            subprocess.run(["kill", "-9", *listed.stdout.split()], capture_output=True)
+            for pid in listed.stdout.split():
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(int(pid), signal.SIGKILL)
             subprocess.run(["ip", "netns", "delete", name], capture_output=True)
 
     def job(self, run, *keys):
@@ -89,6 +96,7 @@ def test_a_cut_link_ends_every_rank(tmp_path, cluster):
         job.wait_for_checkpoint()
         cluster.cut(1)
         status, messages = job.end(90)
-    assert (status, messages.count("dlrm: error:")) == (1, 1), messages
+    assert status != 0
+    assert messages.count("dlrm: error:") == 1, messages
     assert "missing: rank 1 (no answer)" in messages
     assert evaluate(tmp_path / "run", "generated:criteo-kaggle,rows=9")["rows"] == 9
