@@ -65,13 +65,13 @@ typedef struct CreateArgs {
 } CreateArgs;
 
 // Adds each position's count to the entry of its key, until that has reached `enough`.
-typedef struct TallyArgs {
+typedef struct CountKeysArgs {
     Index index;
     const Key *keys;
     const int32_t *inverse, *rows;
     int count;
     int32_t enough;
-} TallyArgs;
+} CountKeysArgs;
 
 // Copies to an empty index the entries that have a row or a count of `least`, and adds them to
 // counters->entries. With an index of size 0 it only counts.
@@ -202,7 +202,7 @@ typedef struct FinishNormArgs {
     OP(group, GroupArgs)                  \
     OP(lookup, LookupArgs)                \
     OP(create, CreateArgs)                \
-    OP(tally, TallyArgs)                  \
+    OP(count_keys, CountKeysArgs)         \
     OP(rehash, RehashArgs)                \
     OP(assign, AssignArgs)                \
     OP(move_rows, MoveRowsArgs)           \

@@ -139,9 +139,9 @@ bool embedding_route(Embedding *embedding, Stream *stream, int slot_number) {
     }
     store_place(store, stream, &request);
     if (slot->mode == EMBEDDING_COUNT) {
-        embedding->ops->tally(stream, &(TallyArgs){store->index, owned->keys, owned->plan.inverse,
-                                                   owned->rows, owned->count,
-                                                   (int32_t)embedding->spec.min_count});
+        embedding->ops->count_keys(
+            stream, &(CountKeysArgs){store->index, owned->keys, owned->plan.inverse, owned->rows,
+                                     owned->count, (int32_t)embedding->spec.min_count});
         return true;
     }
     fit_vectors(embedding, slot);

@@ -17,13 +17,6 @@ typedef struct Workload {
     Auc auc;
 } Workload;
 
-static void *upload(Device *device, void *host, size_t bytes) {
-    void *memory = device_alloc(device, MEMORY_DEVICE, bytes, "the scores");
-    device_upload(device, memory, host, bytes);
-    free(host);
-    return memory;
-}
-
 // 3% are clicks. Scores are normal, and higher for clicks by enough for an AUC of 0.802.
 static void draw_rows(Workload *workload, int64_t count) {
     uint32_t *keys = NEW(uint32_t, count);
@@ -37,13 +30,13 @@ static void draw_rows(Workload *workload, int64_t count) {
         positives += classes[i];
     }
     Device *device = workload->platform->device;
-    workload->rows = (ScoredRows){upload(device, keys, (size_t)count * sizeof *keys),
-                                  upload(device, classes, (size_t)count), count};
+    workload->rows = (ScoredRows){bench_upload(device, keys, (size_t)count * sizeof *keys),
+                                  bench_upload(device, classes, (size_t)count), count};
     workload->positives = positives;
 }
 
-static void measure(void *context, int round) {
-    (void)round;
+static void measure(void *context, int call) {
+    (void)call;
     Workload *workload = context;
     workload->auc = auc_measure(workload->platform, workload->stream, &workload->work,
                                 workload->rows, workload->positives);

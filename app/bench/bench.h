@@ -7,14 +7,22 @@
 #define BENCH_DEVICE_OPTION \
     { "--device", 0, "NAME", false, "auto, cpu or cuda (default auto)" }
 
-extern const Command bench_step, bench_bags, bench_bincount, bench_softmax, bench_auc;
+extern const Command bench_step, bench_floor, bench_bags, bench_bincount, bench_softmax, bench_auc;
 
 // The platform that --device names.
 Platform *bench_open(const Arguments *arguments, Precision precision);
 
-// The median time in ms of enqueue(context, round), which puts work on `stream`, over `rounds`
+// A copy in device memory of `host`, which it frees.
+void *bench_upload(Device *device, void *host, size_t bytes);
+
+// Fills device memory with `count` values from a standard normal distribution.
+void bench_fill_normal(Device *device, void *to, size_t count, Type type);
+
+double bench_median(double *values, int count); // sorts them
+
+// The median time in ms of enqueue(context, call), which puts work on `stream`, over `rounds`
 // rounds after a warm-up.
-double bench_median_ms(Stream *stream, void (*enqueue)(void *context, int round), void *context,
+double bench_median_ms(Stream *stream, void (*enqueue)(void *context, int call), void *context,
                        int rounds);
 
 // Prints one result: an object of the given JSON members, and the device's name.

@@ -8,10 +8,10 @@
 
 static const Backend built_in[] = {
     {"cpu", &device_cpu_ops, &comm_mpi_ops, &optim_cpu_ops, &embedding_cpu_ops, &mlp_cpu_ops,
-     &metrics_cpu_ops},
+     &metrics_cpu_ops, bincount_cpu},
 #ifdef DLRM_CUDA
     {"cuda", &device_cuda_ops, &comm_nccl_ops, &optim_cuda_ops, &embedding_cuda_ops, &mlp_cuda_ops,
-     &metrics_cuda_ops},
+     &metrics_cuda_ops, bincount_cuda},
 #endif
 };
 

@@ -4,6 +4,7 @@
 #include "app/metrics/ops.h"
 #include "embedding/embedding.h"
 #include "mlp/net.h"
+#include "runtime/bincount.h"
 
 typedef struct Backend {
     const char *name;
@@ -13,6 +14,7 @@ typedef struct Backend {
     const EmbeddingOps *embedding;
     const MlpOps *mlp;
     const MetricsOps *metrics;
+    void (*bincount)(Stream *stream, const BincountArgs *args);
 } Backend;
 
 // Adds a device type to the built-in ones. `backend` must outlive the job.

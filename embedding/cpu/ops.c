@@ -50,10 +50,10 @@ static void create(Stream *stream, const CreateArgs *args) {
     }
 }
 
-static void tally(Stream *stream, const TallyArgs *args) {
+static void count_keys(Stream *stream, const CountKeysArgs *args) {
     (void)stream;
     for (int i = 0; i < args->count; i++) {
-        tally_item(args, i);
+        count_keys_item(args, i);
     }
 }
 
@@ -121,7 +121,7 @@ const EmbeddingOps embedding_cpu_ops = {
     .group = embedding_cpu_group,
     .lookup = lookup,
     .create = create,
-    .tally = tally,
+    .count_keys = count_keys,
     .rehash = rehash,
     .assign = assign,
     .move_rows = move_rows,

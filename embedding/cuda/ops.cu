@@ -29,8 +29,8 @@ static void create(Stream *stream, const CreateArgs *args) {
     cuda_each<create_item>(stream, args, args->lookup.most);
 }
 
-static void tally(Stream *stream, const TallyArgs *args) {
-    cuda_each<tally_item>(stream, args, args->count);
+static void count_keys(Stream *stream, const CountKeysArgs *args) {
+    cuda_each<count_keys_item>(stream, args, args->count);
 }
 
 static void rehash(Stream *stream, const RehashArgs *args) {

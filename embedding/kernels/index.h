@@ -73,7 +73,7 @@ PORTABLE void create_item(const CreateArgs *args, int64_t i) {
     lookup->index.entries[entry].row = lookup->rows[i];
 }
 
-PORTABLE void tally_item(const TallyArgs *args, int64_t i) {
+PORTABLE void count_keys_item(const CountKeysArgs *args, int64_t i) {
     int32_t found = args->rows[args->inverse[i]];
     if (found < ROW_NONE && -1 - args->index.entries[-2 - found].row < args->enough) {
         atomic_add32(&args->index.entries[-2 - found].row, -args->keys[i].count);

@@ -1,0 +1,254 @@
+// Table-batched bags with sum pooling and SGD, through the engine's own calls.
+#include "app/bench/bench.h"
+
+#include "data/schema.h"
+#include "runtime/memory.h"
+#include "runtime/random.h"
+
+#include <stdlib.h>
+
+typedef struct BagShape {
+    int tables, rows, dim, batch, length;
+} BagShape;
+
+typedef struct Workload {
+    Platform *platform;
+    BagShape shape;
+    Embedding *embedding;
+    Stream *stream, *plan; // as in training, plans run beside the rest
+    Step *step;
+    Ids inputs[PIPELINE_SLOTS];
+    Event *planned[PIPELINE_SLOTS], *done[PIPELINE_SLOTS];
+    int turn;
+} Workload;
+
+static Embedding *create_engine(const Platform *platform, BagShape shape, Type row_type) {
+    TableSpec *tables = NEW(TableSpec, shape.tables);
+    int *column_table = NEW(int, shape.tables);
+    Names names = {0};
+    schema_number_columns(&names, "T", shape.tables);
+    for (int t = 0; t < shape.tables; t++) {
+        tables[t] = (TableSpec){names.items[t], INIT_UNIFORM, 0.05F};
+        column_table[t] = t;
+    }
+    Embedding *embedding =
+        embedding_create(platform->comm, platform->device, platform->backend->embedding,
+                         &(EmbeddingSpec){tables,
+                                          shape.tables,
+                                          0,
+                                          shape.tables,
+                                          column_table,
+                                          shape.dim,
+                                          &shape.dim,
+                                          1,
+                                          POOL_SUM,
+                                          1,
+                                          {RULE_SGD},
+                                          .row_type = row_type,
+                                          .max_rows = shape.batch});
+    names_free(&names);
+    free(tables);
+    free(column_table);
+    return embedding;
+}
+
+// Bags of uniform ids or, if `first` is not negative, of consecutive ones from there.
+static Ids make_ids(const Workload *workload, uint64_t seed, bool ragged, int64_t first) {
+    BagShape shape = workload->shape;
+    int bags = shape.batch * shape.tables;
+    int32_t *offsets = NEW(int32_t, bags + 1);
+    for (int bag = 0; bag < bags; bag++) { // ragged bags pair up to the same mean
+        int more = (int)(hash_pair(~seed, (uint64_t)bag / 2) % (uint64_t)(shape.length + 1));
+        offsets[bag + 1] = offsets[bag] + shape.length + (!ragged ? 0 : bag % 2 ? more : -more);
+    }
+    int count = offsets[bags];
+    uint64_t *ids = NEW(uint64_t, count);
+#pragma omp parallel for
+    for (int i = 0; i < count; i++) {
+        int64_t in_order =
+            first + (int64_t)(i / shape.length / shape.tables) * shape.length + i % shape.length;
+        ids[i] =
+            (first < 0 ? hash_pair(seed, (uint64_t)i) : (uint64_t)in_order) % (uint64_t)shape.rows;
+    }
+    Device *device = workload->platform->device;
+    return (Ids){shape.batch, NULL,
+                 bench_upload(device, offsets, (size_t)(bags + 1) * sizeof *offsets),
+                 bench_upload(device, ids, (size_t)count * sizeof *ids), count};
+}
+
+static void free_ids(const Workload *workload, const Ids *ids) {
+    device_free(workload->platform->device, (void *)ids->bag_offsets);
+    device_free(workload->platform->device, (void *)ids->bag_ids);
+}
+
+static void plan(Workload *workload, int slot) {
+    event_await(workload->done[slot], workload->plan);
+    embedding_plan(workload->embedding, workload->plan, slot, &workload->inputs[slot],
+                   EMBEDDING_TRAIN);
+    event_record(workload->planned[slot], workload->plan);
+}
+
+static void route(Workload *workload, int slot) {
+    if (!embedding_route(workload->embedding, workload->plan, slot)) {
+        fail(EXIT_ERROR, "the tables do not fit: lower --num-tables or --num-embeddings");
+    }
+    event_record(workload->planned[slot], workload->plan);
+}
+
+static void create_rows(Workload *workload) {
+    int64_t at_a_time = (int64_t)workload->shape.batch * workload->shape.length;
+    for (int64_t first = 0; first < workload->shape.rows; first += at_a_time) {
+        workload->inputs[0] = make_ids(workload, 0, false, first);
+        plan(workload, 0);
+        route(workload, 0);
+        free_ids(workload, &workload->inputs[0]);
+    }
+}
+
+enum { FORWARD = 1, BACKWARD = 2, FROM_IDS = 4 };
+
+// A slot keeps its rows from the last route, so without FROM_IDS the work starts from row numbers.
+// The backward pass makes the plan again, since that is where the sort is.
+static void enqueue(Workload *workload, int what) {
+    Embedding *embedding = workload->embedding;
+    Stream *stream = workload->stream;
+    int slot = workload->turn++ % PIPELINE_SLOTS;
+    if (what & FROM_IDS) { // the slot was planned in the turn before
+        route(workload, slot);
+        plan(workload, (slot + 1) % PIPELINE_SLOTS);
+        event_await(workload->planned[slot], stream);
+    } else if (what & BACKWARD) {
+        plan(workload, slot);
+    }
+    if (what & FORWARD) {
+        embedding_pool(embedding, stream, slot);
+    }
+    if (what & BACKWARD) {
+        event_await(workload->planned[slot], stream);
+        embedding_reduce(embedding, stream, slot);
+        embedding_update(embedding, stream, slot, workload->step);
+    }
+    event_record(workload->done[slot], stream);
+}
+
+typedef struct Timed {
+    Workload *workload;
+    int what;
+} Timed;
+
+static void enqueue_timed(void *context, int call) {
+    (void)call;
+    const Timed *timed = context;
+    enqueue(timed->workload, timed->what);
+}
+
+static void measure(Workload *workload, bool ragged, Type row_type, int rounds) {
+    BagShape shape = workload->shape;
+    for (int slot = 0; slot < PIPELINE_SLOTS; slot++) {
+        workload->inputs[slot] = make_ids(workload, (uint64_t)slot, ragged, -1);
+        plan(workload, slot);
+        route(workload, slot);
+    }
+    const int kinds[] = {FORWARD, BACKWARD, FORWARD | BACKWARD, FORWARD | FROM_IDS,
+                         FORWARD | BACKWARD | FROM_IDS};
+    double ms[COUNT_OF(kinds)];
+    for (int i = 0; i < COUNT_OF(kinds); i++) {
+        ms[i] =
+            bench_median_ms(workload->stream, enqueue_timed, &(Timed){workload, kinds[i]}, rounds);
+    }
+    double bytes =
+        (double)type_size(row_type) * shape.batch * shape.tables * shape.length * shape.dim;
+    bench_print(workload->platform,
+                "\"workload\": \"bags\", \"T\": %d, \"E\": %d, \"D\": %d, \"B\": %d, \"L\": %d, "
+                "\"lengths\": \"%s\", "
+                "\"row_type\": \"%s\", \"forward_ms\": %.4f, \"backward_ms\": %.4f, "
+                "\"forward_backward_ms\": %.4f, "
+                "\"forward_gb_per_s\": %.1f, \"raw_ids_forward_ms\": %.4f, "
+                "\"raw_ids_forward_backward_ms\": %.4f",
+                shape.tables, shape.rows, shape.dim, shape.batch, shape.length,
+                ragged ? "offsets" : "fixed", row_type == TYPE_F16 ? "fp16" : "fp32", ms[0], ms[1],
+                ms[2], bytes / ms[0] * 1e-6, ms[3], ms[4]);
+    for (int slot = 0; slot < PIPELINE_SLOTS; slot++) {
+        free_ids(workload, &workload->inputs[slot]);
+    }
+}
+
+static void run_shape(const Arguments *arguments, Platform *platform, BagShape shape) {
+    Device *device = platform->device;
+    Type row_type = arguments_has(arguments, "--fp16") ? TYPE_F16 : TYPE_F32;
+    Workload workload = {platform,
+                         shape,
+                         create_engine(platform, shape, row_type),
+                         stream_create(device, false),
+                         stream_create(device, true),
+                         device_alloc(device, MEMORY_DEVICE, sizeof(Step), "a step")};
+    device_upload(device, workload.step, &(Step){1, .embedding.lr = 0.01F, .gradient_scale = 1},
+                  sizeof(Step));
+    for (int slot = 0; slot < PIPELINE_SLOTS; slot++) {
+        workload.planned[slot] = event_create(device, false);
+        workload.done[slot] = event_create(device, false);
+    }
+    create_rows(&workload);
+    bench_fill_normal(
+        device, embedding_features(workload.embedding, 0).gradient,
+        (size_t)shape.batch * (size_t)shape.tables * (size_t)features_stride(shape.dim), TYPE_F32);
+    for (int ragged = 0; ragged < 2; ragged++) {
+        measure(&workload, ragged, row_type,
+                (int)arguments_integer(arguments, "--iters", 5, 1, 10000));
+    }
+    for (int slot = 0; slot < PIPELINE_SLOTS; slot++) {
+        event_destroy(device, workload.planned[slot]);
+        event_destroy(device, workload.done[slot]);
+    }
+    embedding_destroy(workload.embedding);
+    device_free(device, workload.step);
+    stream_destroy(workload.stream);
+    stream_destroy(workload.plan);
+}
+
+static ExitStatus run(const Arguments *arguments) {
+    Platform *platform = bench_open(arguments, PRECISION_FP32);
+    int tables = platform->device->info.is_host ? 16 : 64;
+    BagShape small = {tables, 10000, 32, 128, 32}, large = {tables, 1000000, 128, 2048, 32};
+    BagShape asked = {
+        (int)arguments_integer(arguments, "--num-tables", large.tables, 1, 4096),
+        (int)arguments_integer(arguments, "--num-embeddings", large.rows, 1, 1000000000),
+        (int)arguments_integer(arguments, "--embedding-dim", large.dim, 1, EMBEDDING_MAX_DIM),
+        (int)arguments_integer(arguments, "--batch-size", large.batch, 1, 1 << 20),
+        (int)arguments_integer(arguments, "--bag-size", large.length, 1, 1 << 20)};
+    if ((int64_t)asked.tables * asked.batch * asked.length > EMBEDDING_MAX_BATCH_IDS) {
+        fail(EXIT_INPUT, "a batch may have at most %d ids", EMBEDDING_MAX_BATCH_IDS);
+    }
+    const char *shaping[] = {"--num-tables", "--num-embeddings", "--embedding-dim", "--batch-size",
+                             "--bag-size"};
+    bool custom = false;
+    for (int i = 0; i < COUNT_OF(shaping); i++) {
+        custom |= arguments_has(arguments, shaping[i]);
+    }
+    if (!custom) {
+        run_shape(arguments, platform, small);
+    }
+    run_shape(arguments, platform, asked);
+    platform_close(platform);
+    return EXIT_DONE;
+}
+
+const Command bench_bags = {
+    .name = "bags",
+    .summary = "Table-batched bags: forward, and backward with SGD",
+    .details =
+        "Without a shape it times a small one and then the default. Each is timed with bags of\n"
+        "one length, and with lengths from none to twice that. Times start from row numbers,\n"
+        "and sorting counts as backward. Those named raw_ids include finding the rows.",
+    .options =
+        (const Option[]){BENCH_DEVICE_OPTION,
+                         {"--num-tables", 0, "T", false, "default 64; 16 on a CPU"},
+                         {"--num-embeddings", 0, "E", false, "rows a table (default 1000000)"},
+                         {"--embedding-dim", 0, "D", false, "default 128"},
+                         {"--batch-size", 0, "B", false, "default 2048"},
+                         {"--bag-size", 0, "L", false, "default 32"},
+                         {"--iters", 0, "N", false, "timed rounds (default 5)"},
+                         {"--fp16", 0, NULL, false, "keep the rows in fp16"},
+                         {0}},
+    .run = run,
+};

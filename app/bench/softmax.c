@@ -1,0 +1,87 @@
+// Sparse softmax cross-entropy, from fp32 logits to the mean loss and the logits' gradient.
+#include "app/bench/bench.h"
+
+#include "mlp/ops.h"
+#include "runtime/memory.h"
+#include "runtime/random.h"
+
+typedef struct Workload {
+    const MlpOps *ops;
+    Stream *stream;
+    SoftmaxArgs args;
+    float *loss;
+} Workload;
+
+static void enqueue(void *context, int call) {
+    (void)call;
+    const Workload *workload = context;
+    const SoftmaxArgs *args = &workload->args;
+    workload->ops->softmax(workload->stream, args);
+    workload->ops->total(workload->stream,
+                         &(TotalArgs){args->rows, {args->results}, {workload->loss}});
+}
+
+static void measure(const Platform *platform, Stream *stream, int rows, int classes) {
+    Device *device = platform->device;
+    int pitch = (int)round_up(classes, 8);
+    size_t n = (size_t)rows, cells = n * (size_t)pitch;
+    float *logits = device_alloc(device, MEMORY_DEVICE, 2 * cells * sizeof(float), "logits");
+    SoftmaxPart *parts = device_alloc(device, MEMORY_DEVICE, n * sizeof *parts, "losses");
+    float *losses = device_alloc(device, MEMORY_DEVICE, (n + 1) * sizeof *losses, "losses");
+    float *labels = NEW(float, rows);
+    for (size_t row = 0; row < n; row++) {
+        labels[row] = (float)(hash_mix(row) % (uint64_t)classes);
+    }
+    labels = bench_upload(device, labels, n * sizeof *labels);
+    bench_fill_normal(device, logits, cells, TYPE_F32);
+    Workload workload = {platform->backend->mlp,
+                         stream,
+                         {rows,
+                          classes,
+                          pitch,
+                          0,
+                          logits,
+                          {labels, NULL, 1.0F / (float)rows},
+                          .measure = true,
+                          .finish = true,
+                          .parts = parts,
+                          .ranks = 1,
+                          .gradient = logits + cells,
+                          .type = TYPE_F32,
+                          .results = losses},
+                         losses + rows};
+    bench_print(platform,
+                "\"workload\": \"softmax\", \"batch\": %d, \"classes\": %d, "
+                "\"forward_backward_ms\": %.4f",
+                rows, classes, bench_median_ms(stream, enqueue, &workload, 5));
+    device_free(device, logits);
+    device_free(device, parts);
+    device_free(device, losses);
+    device_free(device, labels);
+}
+
+static ExitStatus run(const Arguments *arguments) {
+    static const int shapes[][2] = {{55296, 2}, {8192, 1000}, {4096, 131072}};
+    bool custom = arguments_has(arguments, "--batch") || arguments_has(arguments, "--classes");
+    int rows = (int)arguments_integer(arguments, "--batch", 8192, 1, 1 << 24);
+    int classes = (int)arguments_integer(arguments, "--classes", 1000, 2, NET_MAX_WIDTH);
+    Platform *platform = bench_open(arguments, PRECISION_FP32);
+    Stream *stream = stream_create(platform->device, false);
+    for (int i = 0; i < (custom ? 1 : COUNT_OF(shapes)); i++) {
+        measure(platform, stream, custom ? rows : shapes[i][0], custom ? classes : shapes[i][1]);
+    }
+    stream_destroy(stream);
+    platform_close(platform);
+    return EXIT_DONE;
+}
+
+const Command bench_softmax = {
+    .name = "softmax",
+    .summary = "Sparse softmax cross-entropy, forward and backward",
+    .details = "Without options it times 55296 x 2, 8192 x 1000 and 4096 x 131072.",
+    .options = (const Option[]){BENCH_DEVICE_OPTION,
+                                {"--batch", 0, "N", false, "rows"},
+                                {"--classes", 0, "N", false, "logits a row"},
+                                {0}},
+    .run = run,
+};
