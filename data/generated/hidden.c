@@ -51,11 +51,12 @@ PORTABLE void draw_dense(const DenseColumn *column, const Keys *keys, uint32_t d
         uint32_t halves = (bits & 0xff00ffU) + (bits >> 8 & 0xff00ffU);
         float normal = (float)((int32_t)((halves & 0xffffU) + (halves >> 16)) - 510) / 147.8F;
         float exponent = column->centre + column->spread * normal;
-        float count =
-            (float)(int32_t)float_from_bits((uint32_t)(int32_t)((exponent + 127.0F) * 0x1p23F));
-        bool missing = draw_bits(keys, r, draw + 1) < column->missing;
-        float shifted = missing ? 1.0F : count + 1.0F;
-        values[r] = missing ? NAN : count;
+        int32_t count =
+            (int32_t)float_from_bits((uint32_t)(int32_t)((exponent + 127.0F) * 0x1p23F));
+        // Masks in place of branches let this vectorise.
+        uint32_t missing = 0 - (uint32_t)(draw_bits(keys, r, draw + 1) < column->missing);
+        float present = (float)(int32_t)((uint32_t)count & ~missing), shifted = present + 1.0F;
+        values[r] = float_from_bits(float_bits(present) | (float_bits(NAN) & missing));
         logits[r] += column->weight * ((float)(int32_t)float_bits(shifted) * 0x1p-23F - 127.0F);
     }
 }

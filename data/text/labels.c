@@ -96,6 +96,11 @@ static const char *read_number(const Labels *labels, Cell cell, double *value) {
 }
 
 const char *labels_read(Labels *labels, LabelsSeen *seen, int64_t line, Cell cell, float *label) {
+    unsigned digit = cell.length == 1 ? (unsigned)(cell.at[0] - '0') : 2;
+    if (labels->kind == LABELS_NUMBERS && digit <= 1 && seen->zero && seen->one) {
+        *label = (float)digit;
+        return NULL;
+    }
     // A class may well be called None.
     if (cell_is_missing(cell, NULL) &&
         (labels->kind == LABELS_NUMBERS || !cell_equals(cell, "none"))) {

@@ -1,6 +1,7 @@
 #include "data/text/parser.h"
 
 #include "data/text/cells.h"
+#include "data/text/quick.h"
 #include "runtime/fail.h"
 #include "runtime/memory.h"
 
@@ -74,13 +75,30 @@ static LabelKind detect_labels(const Parser *parser, int column) {
                                                                              : LABELS_NUMBERS;
 }
 
+static bool continues(const Run *run, const Use *use) {
+    const Use *first = run->first;
+    return run->count < QUICK_CELLS && use->role == first->role && use->format == first->format &&
+           use->column == first->column + run->count;
+}
+
+static void find_runs(Parser *parser) {
+    const Roles *roles = &parser->roles;
+    parser->runs = NEW(Run, roles->use_count);
+    for (const Use *use = roles->uses; use < roles->uses + roles->use_count; use++) {
+        if (use == roles->uses || !continues(&parser->runs[parser->run_count - 1], use)) {
+            parser->runs[parser->run_count++] = (Run){use};
+        }
+        parser->runs[parser->run_count - 1].count++;
+    }
+}
+
 void parser_open(Parser *parser, const TextTable *table, const ImportSpec *spec) {
     const Heading *heading = &table->dialect.heading;
     *parser = (Parser){.table = table,
                        .spec = spec,
-                       .bag_separator = spec->bag_separator ? spec->bag_separator : "|",
-                       .plain = spec->missing.count == 0};
+                       .bag_separator = spec->bag_separator ? spec->bag_separator : "|"};
     parser->roles = roles_resolve(heading, spec, table->name);
+    find_runs(parser);
     parser->decimal = table->kinds    ? DECIMAL_POINT
                       : spec->decimal ? spec->decimal
                                       : detect_decimal(parser);
@@ -112,6 +130,7 @@ void parser_open(Parser *parser, const TextTable *table, const ImportSpec *spec)
 void parser_close(Parser *parser) {
     roles_free(&parser->roles);
     labels_free(&parser->labels);
+    free(parser->runs);
 }
 
 static const char *read_dense(const Parser *parser, Cell cell, float *value) {
@@ -197,22 +216,24 @@ static const char *read_cell(Parser *parser, const Use *use, Cell cell, Parsed *
     }
 }
 
-// Criteo's cells, and most others, are short runs of digits.
-PORTABLE bool read_quickly(const Use *use, Cell cell, bool may_be_hex, float *dense,
-                           uint64_t *sparse) {
-    uint32_t value;
-    if (use->role == ROLE_SPARSE && use->format == ID_HEX) {
-        return may_be_hex && cell_quick_hex(cell, &sparse[use->index]);
+// Returns a bit for each of the run's cells that is still to be read.
+static uint64_t read_quickly(const Parser *parser, Run run, const Cell *cells, Rows *rows) {
+    const Schema *schema = &parser->roles.schema;
+    const Use *use = run.first;
+    if (parser->spec->missing.count > 0) { // digits may then mean a missing value
+        return quick_none(run.count);
     }
-    uint64_t if_empty = 0 - (uint64_t)(cell.length == 0);
-    bool digits = cell_quick_digits(cell, &value);
     if (use->role == ROLE_DENSE) {
-        dense[use->index] =
-            float_from_bits(float_bits((float)value) | (float_bits(NAN) & (uint32_t)if_empty));
-    } else if (use->role == ROLE_SPARSE) {
-        sparse[use->index] = value | if_empty;
+        return quick_numbers(cells, run.count,
+                             rows->dense + rows->count * schema->dense.count + use->index);
     }
-    return digits && (use->role == ROLE_DENSE || use->role == ROLE_SPARSE);
+    // A number in Parquet is decimal, whatever its column's format.
+    if (use->role != ROLE_SPARSE || (use->format == ID_HEX && parser->table->kinds)) {
+        return quick_none(run.count);
+    }
+    uint64_t *ids = rows->sparse + rows->count * schema->sparse.count + use->index;
+    return use->format == ID_HEX ? quick_hex_ids(cells, run.count, ids)
+                                 : quick_decimal_ids(cells, run.count, ids);
 }
 
 static char *describe_cell(const Parser *parser, int column, Cell cell, const char *fault) {
@@ -250,19 +271,15 @@ static char *read_record(Parser *parser, Parsed *parsed) {
     if (rows->count == rows->capacity) {
         rows_reserve(rows, &roles->schema, rows->count + 1, 0);
     }
-    float *dense = rows->dense ? rows->dense + rows->count * roles->schema.dense.count : NULL;
-    uint64_t *sparse =
-        rows->sparse ? rows->sparse + rows->count * roles->schema.sparse.count : NULL;
-    bool plain = parser->plain, may_be_hex = !parser->table->kinds;
-    const Cell *cells = record->cells;
-    for (const Use *use = roles->uses, *end = use + roles->use_count; use < end; use++) {
-        if (plain && read_quickly(use, cells[use->column], may_be_hex, dense, sparse)) {
-            continue;
-        }
-        Cell cell = cell_trim(cells[use->column]);
-        const char *fault = read_cell(parser, use, cell, parsed);
-        if (fault) {
-            return describe_cell(parser, use->column, cell, fault);
+    for (const Run *run = parser->runs; run < parser->runs + parser->run_count; run++) {
+        uint64_t left = read_quickly(parser, *run, record->cells + run->first->column, rows);
+        for (; left; left &= left - 1) {
+            const Use *use = run->first + __builtin_ctzll(left);
+            Cell cell = cell_trim(record->cells[use->column]);
+            const char *fault = read_cell(parser, use, cell, parsed);
+            if (fault) {
+                return describe_cell(parser, use->column, cell, fault);
+            }
         }
     }
     rows->count++;

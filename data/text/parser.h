@@ -6,6 +6,12 @@
 
 enum { MOST_LISTED_ROWS = 100 };
 
+// Uses that follow one another in the table and in a row, and are read alike.
+typedef struct Run {
+    const Use *first;
+    int count;
+} Run;
+
 typedef struct Parser {
     const TextTable *table;
     const ImportSpec *spec;
@@ -13,7 +19,8 @@ typedef struct Parser {
     Labels labels;
     Decimal decimal;
     const char *bag_separator;
-    bool plain; // no text of the user's means missing, so the quick paths may be taken
+    Run *runs;
+    int run_count;
 } Parser;
 
 // Settles the columns' uses, and what the table's first lines say of its numbers and labels.
