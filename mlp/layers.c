@@ -70,12 +70,13 @@ static Norm norm_of(const Net *net, const Layer *layer) {
 
 // Sums over the whole batch. With a gradient, this rank's own sums are the norm's gradients.
 static void take_moments(Net *net, Stream *stream, const Layer *layer, int rows,
-                         const void *gradient) {
+                         const void *gradient, bool centred) {
     MomentsArgs args = {net_grid(net, rows, layer->linear.out),
                         {.both = layer->moments},
                         layer->unnormed,
                         gradient,
-                        norm_of(net, layer)};
+                        norm_of(net, layer),
+                        centred};
     if (gradient) {
         args.sums.first = net->flat[FLAT_GRADIENT] + layer->norm_bias;
         args.sums.second = net->flat[FLAT_GRADIENT] + layer->norm_weight;
@@ -90,13 +91,16 @@ static void layer_forward(Net *net, Stream *stream, const NetBatch *batch, const
     float dropout = batch->step ? layer->dropout : 0;
     linear_forward(net, stream, &layer->linear, batch->rows, layer->input, result, net->type,
                    !layer->normed);
-    if (layer->normed && batch->step) {
-        take_moments(net, stream, layer, batch->rows, NULL);
-    }
     if (layer->normed) {
-        net->ops->normalize(stream, &(NormalizeArgs){layer->linear.out, batch->global_rows,
-                                                     batch->step ? layer->moments : NULL,
-                                                     norm_of(net, layer)});
+        NormalizeArgs args = {layer->linear.out, batch->global_rows, NULL, norm_of(net, layer)};
+        if (batch->step) {
+            args.moments = layer->moments;
+            take_moments(net, stream, layer, batch->rows, NULL, false);
+            net->ops->normalize(stream, &args);
+            args.centred = true;
+            take_moments(net, stream, layer, batch->rows, NULL, true);
+        }
+        net->ops->normalize(stream, &args);
     }
     if (layer->normed || dropout > 0) {
         net->ops->activate(
@@ -132,7 +136,7 @@ void layers_backward(Net *net, Stream *stream, const NetBatch *batch, Layer *lay
     for (int i = count - 1; i >= 0; i--) {
         const Layer *layer = &layers[i];
         if (layer->normed) {
-            take_moments(net, stream, layer, batch->rows, layer->gradient);
+            take_moments(net, stream, layer, batch->rows, layer->gradient, false);
             net->ops->norm_backward(
                 stream,
                 &(NormBackwardArgs){net_grid(net, batch->rows, layer->linear.out),

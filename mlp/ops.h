@@ -75,21 +75,24 @@ typedef struct ActivateArgs {
     int64_t first_row; // of this rank in the batch
 } ActivateArgs;
 
-// Without `gradient`: the sums of input and of its square. With it: those of the gradient, and of
-// the gradient times the normalised input.
+// Without `gradient`: the sums of input, less the norm's mean if `centred`, and of its square.
+// With it: those of the gradient, and of the gradient times the normalised input.
 typedef struct MomentsArgs {
     Grid grid;
     Sums sums;
     const void *input, *gradient;
     Norm norm;
+    bool centred;
 } MomentsArgs;
 
-// Sets the norm's mean and deviation from `moments` over `rows` rows, and updates its running
-// statistics; or, with no moments, from those.
+// Sets the norm's mean and deviation from `centred` moments over `rows` rows, and updates its
+// running statistics; or, with no moments, from those. Other moments set only the mean: a variance
+// taken from them would drown in rounding where the mean is large.
 typedef struct NormalizeArgs {
     int width, rows;
     const double *moments;
     Norm norm;
+    bool centred;
 } NormalizeArgs;
 
 // Takes a gradient back through the norm, in place, given its moments over `global_rows`.

@@ -127,6 +127,7 @@ PORTABLE Octet times(Octet a, Octet b) {
 PORTABLE Terms moments_cell(const MomentsArgs *args, int row, int column) {
     Octet x = cell_load(args->grid, args->input, row, column);
     if (!args->gradient) {
+        x = args->centred ? octet_add_scaled(x, -1, column_load(args->norm.mean, column)) : x;
         return terms_of(x, times(x, x));
     }
     Octet g = cell_load(args->grid, args->gradient, row, column);
@@ -138,8 +139,13 @@ PORTABLE void normalize_item(const NormalizeArgs *args, int64_t column) {
     double mean = norm->running_mean[column], variance = norm->running_variance[column];
     if (args->moments) {
         double old_mean = mean, old_variance = variance, rows = args->rows;
-        mean = args->moments[column] / rows;
-        variance = fmax(args->moments[args->width + column] / rows - mean * mean, 0.0);
+        double shift = args->moments[column] / rows;
+        if (!args->centred) {
+            norm->mean[column] = (float)shift;
+            return;
+        }
+        mean = norm->mean[column] + shift;
+        variance = fmax(args->moments[args->width + column] / rows - shift * shift, 0.0);
         double unbiased = rows > 1 ? variance * rows / (rows - 1) : old_variance;
         norm->running_mean[column] = (float)(old_mean + NORM_MOMENTUM * (mean - old_mean));
         norm->running_variance[column] =
