@@ -18,7 +18,7 @@ def draw(seed, count, rate=0.2, shape=lambda scores: scores):
     return {
         "labels": labels,
         "scores": shape(random.normal(size=count) + labels - 2).astype("f4"),
-        "weights": random.choice([0, 0.1, 1, 37.5], count).astype("f4"),
+        "weights": random.choice([0, 0.001, 0.3, 1], count).astype("f4"),
         "groups": random.integers(0, 2**64, 40, dtype="u8")[random.zipf(1.3, count) % 40],
     }
 
@@ -80,7 +80,7 @@ def expected_metrics(rows):
         "group_auc_by_rows": np.average(aucs, weights=[group.sum() for group in groups]),
         "weighted_auc": roc_auc_score(classes, scores, sample_weight=weights),
         "weighted_log_loss": np.average(losses, weights=weights),
-        "constant": len(set(scores)) == 1,
+        "constant": int(len(set(scores)) == 1),
     }
 
 

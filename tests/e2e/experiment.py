@@ -1,0 +1,129 @@
+"""Small seeded experiments: a config, data of any shape, and initial weights."""
+
+from itertools import pairwise
+
+import numpy as np
+import yaml
+from program import dlrm, summary
+from reference import Reference, write_arrays, write_weights
+
+# Nine batches an epoch, the last of them short.
+CONFIG = {
+    "model.embedding_dim": 8,
+    "model.bottom_mlp": [20, 8],
+    "model.top_mlp": [33, 12],
+    "optimizer.name": "sgd",
+    "optimizer.lr": 0.2,
+    "train.batch_size": 64,
+    "train.steps": 20,
+    "train.shuffle": False,
+    "train.precision": "fp32",
+    "train.log_every": 1,
+}
+DATA = {"rows": 541, "dense": 5, "sparse": 4, "bags": 0, "ids": 60}
+
+
+def draw_ids(random, count, distinct):
+    """Skewed ids that every column shares, among them 0, 2^64 - 1 and others above 2^63."""
+    numbers = (distinct ** random.random(count)).astype("u8") - np.uint64(1)
+    return np.where(numbers == 1, np.uint64(2**64 - 1), numbers * np.uint64(0x9E3779B97F4A7C15))
+
+
+def draw_data(seed, config, rows, dense, sparse, bags, ids, weights=False, soft=False, offset=0):
+    random = np.random.default_rng(seed)
+    data = {"sparse": draw_ids(random, (rows, sparse), ids)}
+    classes = config.get("model.classes", 2)
+    noise = (random.random(rows) < 0.3) * random.integers(0, classes, rows)
+    data["label"] = ((data["sparse"][:, 0] % 1009).astype(int) + noise) % classes
+    if soft:
+        data["label"] = np.abs(data["label"] - random.random(rows) / 3).astype("f4")
+    if dense:
+        values = np.round(random.lognormal(1, 1, (rows, dense))) - 4 + offset
+        missing = random.random((rows, dense)) < (0 if offset else 0.1)
+        data["dense"] = np.where(missing, np.nan, values).astype("f4")
+    if weights:
+        data["weight"] = random.choice([0, 0.5, 1, 3], rows).astype("f4")
+    for bag in range(bags):
+        lengths = random.choice([0, 1, 2, 5, 100], rows, p=[0.3, 0.3, 0.2, 0.19, 0.01])
+        data[f"bags/B{bag}/offsets"] = np.cumsum([0, *lengths])
+        data[f"bags/B{bag}/ids"] = draw_ids(random, lengths.sum(), ids)
+    return data
+
+
+def dense_shapes(config, dense, columns):
+    dim, bottom = config["model.embedding_dim"], config["model.bottom_mlp"] if dense else []
+    kind, shapes = config.get("model.interaction", "dot"), {}
+    width = columns * dim + sum(bottom[-1:])
+    if kind == "dot":
+        features = columns + bool(dense) + config.get("model.dot_diagonal", False)
+        width = features * (features - 1) // 2 + sum(bottom[-1:])
+    rank = config.get("model.cross_rank", 0)
+    for k in range(config.get("model.cross_layers", 3) if kind == "cross" else 0):
+        shapes |= {f"cross/{k}/weight": (width, rank or width), f"cross/{k}/bias": (width,)}
+        shapes |= {f"cross/{k}/projection": (rank, width)} if rank else {}
+    outputs = 1 if config.get("model.loss") == "bce" else config.get("model.classes", 2)
+    for part, widths in (
+        ("bottom", [dense, *bottom]),
+        ("top", [width, *config["model.top_mlp"], outputs]),
+    ):
+        for k, (inputs, units) in enumerate(pairwise(widths)):
+            shapes |= {f"{part}/{k}/weight": (units, inputs), f"{part}/{k}/bias": (units,)}
+            if config.get("model.batch_norm") and k < len(widths) - 2:
+                for leaf in ("norm_weight", "norm_bias", "norm_mean", "norm_variance"):
+                    shapes[f"{part}/{k}/{leaf}"] = (units,)
+    return shapes
+
+
+class Experiment:
+    """`changes` holds keys of the config, which have a dot, and arguments of draw_data."""
+
+    def __init__(self, directory, changes):
+        self.directory, self.runs = directory, 0
+        self.config = CONFIG | {key: value for key, value in changes.items() if "." in key}
+        shape = DATA | {key: value for key, value in changes.items() if "." not in key}
+        self.train = draw_data(1, self.config, **shape)
+        self.valid = draw_data(2, self.config, **shape | {"rows": 200, "ids": 2 * shape["ids"]})
+        self.config["data.train"] = str(write_arrays(directory / "train.h5", self.train))
+        self.config["data.valid"] = str(write_arrays(directory / "valid.h5", self.valid))
+        self.reference = Reference(self.config, self.train)
+        if not shape["dense"]:
+            del self.config["model.bottom_mlp"]
+        self.dense = shape["dense"]
+
+    def start_from_drawn_weights(self):
+        random, dim, weights = np.random.default_rng(3), self.config["model.embedding_dim"], {}
+        columns = len(self.reference.inputs(self.train)[1])
+        for name, shape in dense_shapes(self.config, self.dense, columns).items():
+            centre = (
+                1
+                if name.endswith(("norm_weight", "norm_variance"))
+                else 0.1 * name.endswith("bias")
+            )
+            weights[name] = centre + random.uniform(-1, 1, shape) * (
+                shape[1] ** -0.5 if shape[1:] else 0.1
+            )
+        scale = 0.03 if "bags/B0/ids" in self.train else 0.3
+        for table, ids in self.reference.admitted_ids().items():
+            weights[f"{table}/ids"] = np.array(ids, "u8")
+            weights[f"{table}/weights"] = random.normal(0, scale, (len(ids), dim))
+            if self.config.get("embedding.min_count", 1) > 1:
+                weights[f"{table}/rare"] = random.normal(0, scale, dim)
+        weights = {k: v if k.endswith("/ids") else v.astype("f4") for k, v in weights.items()}
+        self.config["train.init"] = str(write_weights(self.directory / "init", weights))
+        return weights
+
+    def arguments(self, device, changes=None):
+        """The arguments of a new run, and its directory."""
+        self.runs += 1
+        run, sections = self.directory / f"run-{self.runs}", {}
+        for key, value in (self.config | (changes or {})).items():
+            section, name = key.split(".")
+            sections.setdefault(section, {})[name] = value
+        run.with_suffix(".yaml").write_text(yaml.safe_dump(sections))
+        return ["train", run.with_suffix(".yaml"), f"output={run}", f"train.device={device}"], run
+
+    def run(self, device, ranks=1, changes=None, threads=1):
+        arguments, run = self.arguments(device, changes)
+        dlrm(*arguments, ranks=ranks, env={"OMP_NUM_THREADS": str(threads)})
+        assert (summary(run)["device"], summary(run)["ranks"]) == (device, ranks)
+        return run
