@@ -1,5 +1,6 @@
 #include "app/run/journal.h"
 
+#include "app/run/events.h"
 #include "runtime/fail.h"
 #include "runtime/files.h"
 #include "runtime/memory.h"
@@ -13,6 +14,7 @@ struct Journal {
     char *path;
     int descriptor;
     int64_t bytes;
+    Events *events;
 };
 
 // The end of the last whole line within `bytes`, which a file that was edited may not reach.
@@ -38,11 +40,13 @@ Journal *journal_open(const char *directory, int64_t bytes) {
     if (journal->descriptor < 0 || ftruncate(journal->descriptor, journal->bytes) != 0) {
         fail(EXIT_ERROR, "%s: cannot write: %s", journal->path, strerror(errno));
     }
+    journal->events = events_open(directory);
     return journal;
 }
 
 void journal_close(Journal *journal) {
     if (journal) {
+        events_close(journal->events);
         close(journal->descriptor);
         free(journal->path);
         free(journal);
@@ -87,6 +91,7 @@ void journal_add(Journal *journal, const JournalEntry *entry) {
     text_add(&line, "}\n");
     file_write_at(journal->descriptor, journal->path, line.chars, line.length, journal->bytes);
     journal->bytes += (int64_t)line.length;
+    events_add(journal->events, line.chars);
     text_free(&line);
 }
 

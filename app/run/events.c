@@ -1,0 +1,157 @@
+// The file is a sequence of TFRecords, each an Event in the encoding of Protocol Buffers.
+#include "app/run/events.h"
+
+#include "app/run/history.h"
+#include "runtime/files.h"
+#include "runtime/memory.h"
+#include "runtime/numeric.h"
+
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#define NAME_PREFIX "events.out.tfevents."
+#define NAME_SUFFIX ".dlrm"
+
+// A field's first byte: its number, and how its value is encoded.
+enum {
+    EVENT_WALL_TIME = 1 << 3 | 1,
+    EVENT_STEP = 2 << 3 | 0,
+    EVENT_FILE_VERSION = 3 << 3 | 2,
+    EVENT_SUMMARY = 5 << 3 | 2,
+    SUMMARY_VALUE = 1 << 3 | 2,
+    VALUE_TAG = 1 << 3 | 2,
+    VALUE_SIMPLE = 2 << 3 | 5,
+};
+
+struct Events {
+    char *path;
+    int descriptor;
+    int64_t bytes;
+    double origin; // the time of day at which the run's `seconds` were 0
+};
+
+static void add_varint(Text *message, uint64_t value) {
+    do {
+        uint8_t byte = (value & 0x7f) | (value > 0x7f ? 0x80 : 0);
+        text_add_bytes(message, &byte, 1);
+        value >>= 7;
+    } while (value);
+}
+
+static void add_field(Text *message, int field, const void *bytes, size_t count) {
+    add_varint(message, (uint64_t)field);
+    if ((field & 7) == 2) {
+        add_varint(message, count);
+    }
+    text_add_bytes(message, bytes, count);
+}
+
+// CRC-32C, masked as TFRecords have it.
+static void add_checksum(Text *record, const void *bytes, size_t count) {
+    uint32_t crc = UINT32_MAX;
+    for (size_t i = 0; i < count; i++) {
+        crc ^= ((const uint8_t *)bytes)[i];
+        for (int bit = 0; bit < 8; bit++) {
+            crc = crc >> 1 ^ (crc & 1 ? 0x82f63b78U : 0);
+        }
+    }
+    crc = (~crc >> 15 | ~crc << 17) + 0xa282ead8U;
+    text_add_bytes(record, &crc, sizeof crc);
+}
+
+static void write_event(Events *events, double time, int64_t step, int field, const Text *content) {
+    Text event = {0}, record = {0};
+    add_field(&event, EVENT_WALL_TIME, &time, sizeof time);
+    add_varint(&event, EVENT_STEP);
+    add_varint(&event, (uint64_t)step);
+    add_field(&event, field, content->chars, content->length);
+    uint64_t length = event.length;
+    text_add_bytes(&record, &length, sizeof length);
+    add_checksum(&record, &length, sizeof length);
+    text_add_bytes(&record, event.chars, event.length);
+    add_checksum(&record, event.chars, event.length);
+    file_write_at(events->descriptor, events->path, record.chars, record.length, events->bytes);
+    events->bytes += (int64_t)record.length;
+    text_free(&event);
+    text_free(&record);
+}
+
+// Adds an object's numbers as GROUP/KEY.
+static void add_scalars(Text *summary, const char *group, const Node *object) {
+    for (int i = 0; object && object->kind == NODE_MAP && i < object->count; i++) {
+        const char *key = object->keys[i]->text;
+        float number = (float)history_number(object, key);
+        if (!isnan(number) && !(strcmp(group, "train") == 0 && strcmp(key, "step") == 0)) {
+            char *tag = text_format("%s/%s", group, key);
+            Text value = {0};
+            add_field(&value, VALUE_TAG, tag, strlen(tag));
+            add_field(&value, VALUE_SIMPLE, &number, sizeof number);
+            add_field(summary, SUMMARY_VALUE, value.chars, value.length);
+            text_free(&value);
+            free(tag);
+        }
+    }
+}
+
+static double seconds_of(const Node *line) {
+    return fmax(history_number(line, "seconds"), 0);
+}
+
+static void add_line(void *context, const Node *line) {
+    Events *events = context;
+    const Node *valid = node_find(line, "valid");
+    Text summary = {0};
+    text_add(&summary, "%s", "");
+    add_scalars(&summary, "train", line);
+    add_scalars(&summary, "valid", valid);
+    add_scalars(&summary, "valid_unseen",
+                valid && valid->kind == NODE_MAP ? node_find(valid, "unseen") : NULL);
+    write_event(events, events->origin + seconds_of(line), (int64_t)history_number(line, "step"),
+                EVENT_SUMMARY, &summary);
+    text_free(&summary);
+}
+
+// Removes earlier files, and returns the time in their name, or else `now`. A file is named
+// NAME_PREFIX, that time, a count of the run's starts, and NAME_SUFFIX.
+static long long remove_earlier(const char *directory, long long now, long *starts) {
+    Names paths = file_list(directory);
+    for (int i = 0; i < paths.count; i++) {
+        const char *name = file_name_of(paths.items[i]);
+        if (text_starts_with(name, NAME_PREFIX) && text_ends_with(name, NAME_SUFFIX)) {
+            char *end = NULL;
+            now = strtoll(name + strlen(NAME_PREFIX), &end, 10);
+            *starts = *end == '.' ? strtol(end + 1, NULL, 10) % 1000000 : 0;
+            file_remove(paths.items[i]);
+        }
+    }
+    names_free(&paths);
+    return now;
+}
+
+Events *events_open(const char *directory) {
+    long starts = 0;
+    long long origin = remove_earlier(directory, time(NULL), &starts);
+    Events *events = NEW(Events, 1);
+    events->origin = (double)origin;
+    // A TensorBoard that is watching moves on to a file whose name sorts later.
+    events->path =
+        text_format("%s/" NAME_PREFIX "%lld.%06ld" NAME_SUFFIX, directory, origin, starts + 1);
+    events->descriptor = file_create(events->path, events->path);
+    Text version = {0};
+    text_add(&version, "brain.Event:2");
+    write_event(events, events->origin, 0, EVENT_FILE_VERSION, &version);
+    text_free(&version);
+    history_read(directory, add_line, events);
+    return events;
+}
+
+void events_close(Events *events) {
+    close(events->descriptor);
+    free(events->path);
+    free(events);
+}
+
+void events_add(Events *events, const char *line) {
+    history_visit_line(line, strlen(line), add_line, events);
+}
