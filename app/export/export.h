@@ -1,0 +1,38 @@
+// An export: a model's weights as safetensors, and what else it takes to serve them, as JSON.
+// docs/serving.md gives the format.
+#pragma once
+
+#include "app/checkpoint/checkpoint.h"
+
+#define EXPORT_FORMAT "dlrm-export"
+enum { EXPORT_VERSION = 1, EXAMPLE_ROWS = 8 };
+
+// An id that the examples use as an unseen one.
+#define EXAMPLE_STRANGER 0xf00dfacecafe0123ULL
+
+// The ids of a table that the examples draw from.
+typedef struct TableSample {
+    uint64_t ids[EXAMPLE_ROWS];
+    int count;
+} TableSample;
+
+// The tables may be far larger than memory, so the examples are scored by a model that holds all
+// dense weights and only the rows that they read.
+typedef struct Export {
+    const Checkpoint *checkpoint;
+    Model *model;
+    TableSample *samples; // [tables]
+} Export;
+
+// Writes model.safetensors and model.json in `directory`, on one rank.
+void export_write(const Checkpoint *checkpoint, const char *directory);
+
+// Writes the weights to `path`, which messages call `name`, and fills the model's tables and the
+// samples.
+void export_write_weights(Export *export, const char *path, const char *name);
+
+// Adds the members of model.json, all but the examples.
+void export_describe(const Export *export, Text *json);
+
+// Adds a list of made-up rows, each with the model's score.
+void export_add_examples(const Export *export, Text *json);

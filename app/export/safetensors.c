@@ -1,0 +1,54 @@
+#include "app/export/safetensors.h"
+
+#include "runtime/files.h"
+
+#include <unistd.h>
+
+static size_t bytes_of(const Tensor *tensor, int64_t rows) {
+    return (size_t)(rows * MAX(tensor->columns, 1)) * type_size(tensor->type);
+}
+
+static void add_entry(Text *header, const Tensor *tensor, int64_t end) {
+    static const char *const types[] = {
+        [TYPE_F32] = "F32", [TYPE_BF16] = "BF16", [TYPE_F16] = "F16", [TYPE_I64] = "U64"};
+    text_add(header, ",");
+    text_add_json_string(header, tensor->name);
+    text_add(header, ":{\"dtype\":\"%s\",\"shape\":[%lld", types[tensor->type],
+             (long long)tensor->rows);
+    if (tensor->columns) {
+        text_add(header, ",%lld", (long long)tensor->columns);
+    }
+    text_add(header, "],\"data_offsets\":[%lld,%lld]}", (long long)tensor->place, (long long)end);
+}
+
+TensorFile tensor_file_create(const char *path, const char *name, Tensor *tensors, int count) {
+    Text header = {0};
+    text_add(&header, "{\"__metadata__\":{\"format\":\"pt\"}");
+    int64_t end = 0;
+    for (int i = 0; i < count; i++) {
+        tensors[i].place = end;
+        end += (int64_t)bytes_of(&tensors[i], tensors[i].rows);
+        add_entry(&header, &tensors[i], end);
+    }
+    text_add(&header, "}%*s", (int)(7 - header.length % 8), "");
+
+    TensorFile file = {name, file_create(path, name)};
+    uint64_t length = header.length;
+    file_write_at(file.descriptor, name, &length, sizeof length, 0);
+    file_write_at(file.descriptor, name, header.chars, length, sizeof length);
+    for (int i = 0; i < count; i++) {
+        tensors[i].place += (int64_t)(sizeof length + length);
+    }
+    text_free(&header);
+    return file;
+}
+
+void tensor_file_append(const TensorFile *file, Tensor *tensor, const void *values, int64_t rows) {
+    size_t bytes = bytes_of(tensor, rows);
+    file_write_at(file->descriptor, file->name, values, bytes, tensor->place);
+    tensor->place += (int64_t)bytes;
+}
+
+void tensor_file_close(TensorFile *file) {
+    close(file->descriptor);
+}

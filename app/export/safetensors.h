@@ -1,0 +1,22 @@
+// Writes a safetensors file: its tensors are declared first, and then filled in pieces.
+#pragma once
+
+#include "runtime/numeric.h"
+
+typedef struct Tensor {
+    char *name;
+    Type type;             // TYPE_I64 stands for unsigned ids
+    int64_t rows, columns; // a vector has 0 columns
+    int64_t place;         // in the file, of the next value to write
+} Tensor;
+
+typedef struct TensorFile {
+    const char *name;
+    int descriptor;
+} TensorFile;
+
+// Lays the tensors out in their order, which keeps them aligned if wider types come first.
+// Messages call the file `name`.
+TensorFile tensor_file_create(const char *path, const char *name, Tensor *tensors, int count);
+void tensor_file_append(const TensorFile *file, Tensor *tensor, const void *values, int64_t rows);
+void tensor_file_close(TensorFile *file);

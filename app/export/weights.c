@@ -1,0 +1,100 @@
+#include "app/export/export.h"
+
+#include "app/checkpoint/tables.h"
+#include "app/export/safetensors.h"
+#include "embedding/transfer.h"
+#include "runtime/memory.h"
+
+#include <stdlib.h>
+
+typedef struct TableCopy {
+    Export *export;
+    const TensorFile *file;
+    int32_t table;
+    Tensor *ids, *weights;
+    int64_t rows;
+} TableCopy;
+
+// The model gets the sample, and the rows that the stranger and the buckets may read.
+static void copy_rows(void *context, const uint64_t *ids, const void *weights, int64_t count) {
+    TableCopy *copy = context;
+    const Model *model = copy->export->model;
+    const EmbeddingSpec *spec = &model->layout.embedding;
+    copy->rows += count;
+    REQUIRE(copy->rows <= copy->ids->rows);
+    tensor_file_append(copy->file, copy->ids, ids, count);
+    tensor_file_append(copy->file, copy->weights, weights, count);
+
+    TableSample *sample = &copy->export->samples[copy->table];
+    uint64_t modulus = spec->tables[copy->table].modulus;
+    uint64_t stranger = modulus ? EXAMPLE_STRANGER % modulus : EXAMPLE_STRANGER;
+    for (int64_t row = 0; row < count; row++) {
+        uint64_t id = ids[row];
+        if (sample->count < EXAMPLE_ROWS) {
+            sample->ids[sample->count++] = id;
+        } else if (id != stranger && id > (uint64_t)model->transform.buckets) {
+            continue;
+        }
+        char *values = (char *)weights + (size_t)row * spec->dim * type_size(spec->row_type);
+        embedding_import(model->embedding, &(RowChunk){1, &copy->table, &id, values});
+    }
+}
+
+static void copy_rare_row(const TableCopy *copy, const char *table, Tensor *rare) {
+    void *values = memory_alloc((size_t)rare->rows, type_size(rare->type));
+    REQUIRE(
+        checkpoint_read_rare(copy->export->checkpoint, table, (int)rare->rows, rare->type, values));
+    tensor_file_append(copy->file, rare, values, rare->rows);
+    embedding_import_rare(copy->export->model->embedding, copy->table, values, NULL);
+    free(values);
+}
+
+static void copy_dense(Net *net, const TensorFile *file, Tensor *tensors) {
+    for (int i = 0; i < net_tensor_count(net); i++) {
+        float *values = NEW(float, (tensors[i].rows * MAX(tensors[i].columns, 1)));
+        net_read(net, i, 0, values);
+        tensor_file_append(file, &tensors[i], values, tensors[i].rows);
+        free(values);
+    }
+}
+
+void export_write_weights(Export *export, const char *path, const char *name) {
+    const Manifest *manifest = export->checkpoint->manifest;
+    const EmbeddingSpec *spec = &export->model->layout.embedding;
+    Net *net = export->model->net;
+    int tables = spec->table_count, rare_count = spec->min_count > 1 ? tables : 0;
+    int count = 2 * tables + net_tensor_count(net) + rare_count;
+    Tensor *ids = NEW(Tensor, count), *dense = ids + tables;
+    Tensor *weights = dense + net_tensor_count(net), *rare = weights + tables;
+    for (int i = 0; i < net_tensor_count(net); i++) {
+        const NetTensor *tensor = net_tensor(net, i);
+        dense[i] = (Tensor){text_copy(tensor->name), TYPE_F32, tensor->rows, tensor->columns};
+    }
+    for (int t = 0; t < tables; t++) {
+        const char *table = manifest->tables.items[t];
+        int64_t rows = manifest->table_rows[t];
+        ids[t] = (Tensor){text_format("%s/ids", table), TYPE_I64, rows};
+        weights[t] = (Tensor){text_format("%s/weights", table), spec->row_type, rows, spec->dim};
+        if (rare_count) {
+            rare[t] = (Tensor){text_format("%s/rare", table), spec->row_type, spec->dim};
+        }
+    }
+
+    TensorFile file = tensor_file_create(path, name, ids, count);
+    copy_dense(net, &file, dense);
+    for (int t = 0; t < tables; t++) {
+        TableCopy copy = {export, &file, t, &ids[t], &weights[t]};
+        const char *table = manifest->tables.items[t];
+        checkpoint_visit_table(export->checkpoint, table, spec->dim, spec->row_type, copy_rows,
+                               &copy);
+        REQUIRE(copy.rows == ids[t].rows);
+        if (rare_count) {
+            copy_rare_row(&copy, table, &rare[t]);
+        }
+    }
+    tensor_file_close(&file);
+    for (int i = 0; i < count; i++) {
+        free(ids[i].name);
+    }
+    free(ids);
+}

@@ -1,0 +1,331 @@
+#!/usr/bin/env python3
+"""Turns the output of `dlrm export` into an ONNX model that takes raw values and ids.
+
+Inputs: `dense` float32 [rows, columns], with NaN for missing; `sparse` int64 [rows, columns]; and
+for each bag `bags/NAME/ids` int64 [n] and `bags/NAME/offsets` int64 [rows + 1]. An id is its 64
+bits. Outputs: `probability` [rows], and with more than two classes `class` and `probabilities`.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any, BinaryIO, NoReturn
+
+
+def fail(message: str, status: int = 2) -> NoReturn:
+    print(f"dlrm-onnx: error: {message}", file=sys.stderr)
+    sys.exit(status)
+
+
+try:
+    import numpy as np
+    import onnx
+    from onnx import TensorProto, helper
+except ImportError as missing:
+    fail(f"{sys.executable} lacks {missing.name}; install it with `pip install onnx`", 1)
+
+OPSET, IR_VERSION, EXPORT_VERSION = 17, 8, 1
+INLINE_BYTES = 1_900_000_000  # an ONNX file ends at 2 GiB
+ALIGNMENT = 1 << 16  # of external tensors, so that a runtime can map them
+FAN_OUT = 32  # of the tree in which ids are searched
+FLOAT_MAX = float(np.finfo("f4").max)
+INT64, FLOAT = TensorProto.INT64, TensorProto.FLOAT
+# NumPy has no bfloat16, so such rows are carried as uint16.
+STORED = {"U64": "<i8", "F32": "<f4", "F16": "<f2", "BF16": "<u2"}
+TYPES = {
+    "int64": INT64,
+    "uint64": TensorProto.UINT64,
+    "float32": FLOAT,
+    "float16": TensorProto.FLOAT16,
+    "uint16": TensorProto.BFLOAT16,
+}
+
+
+def map_tensors(path: Path) -> dict[str, Any]:
+    """The tensors of a safetensors file, without reading them into memory."""
+    content = np.memmap(path, "u1", "r")
+    start = 8 + int(content[:8].view("<u8")[0])
+    header = json.loads(content[8 : min(start, 1 << 27)].tobytes())
+    header.pop("__metadata__", None)
+    return {
+        name: content[start + entry["data_offsets"][0] : start + entry["data_offsets"][1]]
+        .view(STORED[entry["dtype"]])
+        .reshape(entry["shape"])
+        for name, entry in header.items()
+    }
+
+
+class Graph:
+    """Collects nodes. An operand is a value's name, or a constant: an array, or Python numbers."""
+
+    def __init__(self, external: BinaryIO | None, location: str) -> None:
+        self.external, self.location = external, location
+        self.proto = helper.make_graph([], "dlrm", [], [])
+
+    def constant(self, *pieces: Any) -> str:
+        """The pieces, one after the other along their first axis."""
+        first = np.asarray(pieces[0])
+        if first.dtype == np.float64:
+            first = first.astype("f4")
+        pieces = (first, *pieces[1:])
+        tensor = self.proto.initializer.add()
+        tensor.name = f"constant_{len(self.proto.initializer)}"
+        tensor.data_type = TYPES[first.dtype.name]  # type: ignore[assignment,unused-ignore]
+        tensor.dims.extend([sum(map(len, pieces)), *first.shape[1:]] if first.ndim else [])
+        size = sum(piece.nbytes for piece in pieces)
+        if self.external is None or size < 1024:
+            tensor.raw_data = b"".join(piece.tobytes() for piece in pieces)
+            return str(tensor.name)
+        offset = self.external.seek(-self.external.tell() % ALIGNMENT, os.SEEK_CUR)
+        for piece in pieces:
+            self.external.write(np.ascontiguousarray(piece).reshape(-1).view("u1").data)
+        tensor.data_location = TensorProto.EXTERNAL
+        for key, value in ("location", self.location), ("offset", offset), ("length", size):
+            tensor.external_data.add(key=key, value=str(value))
+        return str(tensor.name)
+
+    def __call__(self, kind: str, *operands: Any, **attributes: Any) -> str:
+        inputs = [x if isinstance(x, str) else self.constant(x) for x in operands]
+        name = f"{kind}_{len(self.proto.node)}"
+        self.proto.node.append(helper.make_node(kind, inputs, [name], name, **attributes))
+        return name
+
+    def input(self, name: str, kind: int, shape: list[Any]) -> str:
+        self.proto.input.append(helper.make_tensor_value_info(name, kind, shape))
+        return name
+
+    def output(self, name: str, value: str, kind: int, shape: list[Any]) -> None:
+        self.proto.node.append(helper.make_node("Identity", [value], [name]))
+        self.proto.output.append(helper.make_tensor_value_info(name, kind, shape))
+
+    def count(self, mask: str) -> str:
+        """The true values in each row."""
+        return self("ReduceSum", self("Cast", mask, to=INT64), [1], keepdims=0)
+
+
+class Table:
+    """Finds ids in a sorted tree, since ONNX's own maps cannot be kept as external data."""
+
+    def __init__(self, graph: Graph, name: str, rules: dict[str, Any], tensors: dict[str, Any]):
+        self.graph, self.rules = graph, rules
+        ids, weights = tensors[f"{name}/ids"], tensors[f"{name}/weights"]
+        zeros = np.zeros((1, weights.shape[1]), weights.dtype)
+        unseen = tensors[f"{name}/rare"][None] if rules["unseen"] == "rare" else zeros
+        self.unseen_row, self.padding_row = len(ids), len(ids) + 1
+        self.weights = graph.constant(weights, unseen, zeros)
+        order = np.argsort(ids)
+        self.rows = graph.constant(order, np.array([self.unseen_row]))
+        # A level holds the last id of each block of the one below. All end in the largest int64.
+        self.levels: list[str] = []
+        level, largest = ids[order], np.iinfo("i8").max
+        level = np.append(level, largest)
+        while len(level) > 1 or not self.levels:
+            blocks = np.append(level, np.full(-len(level) % FAN_OUT, largest)).reshape(-1, FAN_OUT)
+            self.levels.insert(0, graph.constant(blocks))
+            level = blocks[:, -1]
+
+    def is_padding(self, ids: str) -> str:
+        return self.graph("Equal", ids, np.array(int(self.rules["padding_id"]), "u8").view("i8"))
+
+    def look_up(self, ids: str) -> str:
+        """[n] ids give [n, dim] floats."""
+        g, keys = self.graph, ids
+        if self.rules["modulus"] is not None:
+            unsigned = g("Cast", ids, to=TensorProto.UINT64)
+            keys = g("Cast", g("Mod", unsigned, np.uint64(int(self.rules["modulus"]))), to=INT64)
+        column, place = g("Unsqueeze", keys, [1]), g("Mul", keys, 0)
+        for level in self.levels:
+            block = g("Gather", level, place)
+            place = g("Add", g("Mul", place, FAN_OUT), g.count(g("Less", block, column)))
+        found = g("Greater", g.count(g("Equal", block, column)), 0)
+        rows = g("Where", found, g("Gather", self.rows, place), self.unseen_row)
+        if self.rules["padding_id"] is not None:
+            rows = g("Where", self.is_padding(ids), self.padding_row, rows)
+        return g("Cast", g("Gather", self.weights, rows), to=FLOAT)
+
+    def pool(self, ids: str, offsets: str, dim: int, mean: bool) -> str:
+        g = self.graph
+
+        def add_at(shape: str, places: str, values: str) -> str:
+            return g("ScatterElements", g("Expand", 0.0, shape), places, values, reduction="add")
+
+        # An id's bag is the number of bags that end at or before it.
+        count, ends = g("Shape", ids), g("Slice", offsets, [1], [np.iinfo("i8").max])
+        bags = g("Shape", ends)
+        marks = add_at(g("Add", count, 1), ends, g("Expand", 1.0, bags))
+        bag = g("Slice", g("CumSum", g("Cast", marks, to=INT64), 0), [0], count)
+        rows = self.look_up(ids)
+        places = g("Expand", g("Unsqueeze", bag, [1]), g("Shape", rows))
+        sums = add_at(g("Concat", bags, [dim], axis=0), places, rows)
+        if not mean:
+            return sums
+        counted = g("Expand", 1.0, count)
+        if self.rules["padding_id"] is not None:
+            counted = g("Where", self.is_padding(ids), 0.0, counted)
+        return g("Div", sums, g("Unsqueeze", g("Max", add_at(bags, bag, counted), 1.0), [1]))
+
+
+class Builder:
+    def __init__(self, graph: Graph, model: dict[str, Any], tensors: dict[str, Any]) -> None:
+        self.g, self.model, self.tensors, self.network = graph, model, tensors, model["network"]
+
+    def transform_dense(self) -> str:
+        g, rules = self.g, self.model["dense"]
+        raw = g.input("dense", FLOAT, ["rows", len(rules["columns"])])
+        x = g("Clip", raw, -FLOAT_MAX, FLOAT_MAX)
+        if rules["log_shift"] is not None:
+            x = g("Log", g("Max", g("Add", x, float(rules["log_shift"])), 1.0))
+        x = g("Where", g("IsNaN", raw), float(rules["missing"]), x)
+        if rules["mean"] is not None:
+            mean, deviation = (np.array(rules[key], "f4") for key in ("mean", "deviation"))
+            x = g("Clip", g("Div", g("Sub", x, mean), deviation), -FLOAT_MAX, FLOAT_MAX)
+        return x
+
+    def bucket(self, index: int) -> str:
+        g, thresholds = self.g, self.model["dense"]["bucket_thresholds"][index]
+        x = g("Gather", "dense", index, axis=1)
+        edges = np.array([-np.inf, *thresholds], "f4")  # NaN reaches none, which is bucket 0
+        return g.count(g("GreaterOrEqual", g("Unsqueeze", x, [1]), edges))
+
+    def embed(self) -> list[str]:
+        g, model, vectors = self.g, self.model, []
+        tables = {name: Table(g, name, t, self.tensors) for name, t in model["tables"].items()}
+        sparse = sum(feature["kind"] == "sparse" for feature in model["features"])
+        if sparse:
+            g.input("sparse", INT64, ["rows", sparse])
+        for feature in model["features"]:
+            table, index, bag = tables[feature["table"]], feature["index"], feature["column"]
+            if feature["kind"] == "sparse":
+                vectors.append(table.look_up(g("Gather", "sparse", index, axis=1)))
+            elif feature["kind"] == "bucket":
+                vectors.append(table.look_up(self.bucket(index)))
+            else:
+                ids = g.input(f"bags/{bag}/ids", INT64, [f"ids_of_bag_{index}"])
+                offsets = g.input(f"bags/{bag}/offsets", INT64, ["rows_plus_1"])
+                mean = model["pooling"] == "mean"
+                vectors.append(table.pool(ids, offsets, model["embedding_dim"], mean))
+        return vectors
+
+    def linear(self, x: str, *names: str) -> str:
+        return self.g("Gemm", x, *(self.tensors[name] for name in names), transB=1)
+
+    def mlp(self, part: str, x: str) -> str:
+        """Without the activation of the last layer."""
+        layers = self.network[f"{part}_layers"]
+        for k in range(layers):
+            x = self.linear(x, f"{part}/{k}/weight", f"{part}/{k}/bias")
+            if k + 1 < layers and self.network["batch_norm"]:
+                leaves = ("weight", "bias", "mean", "variance")
+                norm = (self.tensors[f"{part}/{k}/norm_{leaf}"] for leaf in leaves)
+                epsilon = self.network["batch_norm_epsilon"]
+                x = self.g("BatchNormalization", x, *norm, epsilon=epsilon)
+            x = self.g("Relu", x) if k + 1 < layers else x
+        return x
+
+    def interact(self, bottom: list[str], embedded: list[str]) -> str:
+        g, count = self.g, len(bottom + embedded)
+        x = first = g("Concat", *bottom, *embedded, axis=1)
+        if self.network["interaction"] == "dot":
+            stacked = g("Reshape", x, [0, count, self.model["embedding_dim"]])
+            products = g("MatMul", stacked, g("Transpose", stacked, perm=[0, 2, 1]))
+            i, j = np.tril_indices(count, 0 if self.network["dot_diagonal"] else -1)
+            pairs = g("Gather", g("Reshape", products, [0, count * count]), i * count + j, axis=1)
+            return g("Concat", *bottom, pairs, axis=1)
+        for k in range(self.network["cross_layers"]):
+            projection = f"cross/{k}/projection"
+            inner = self.linear(x, projection) if projection in self.tensors else x
+            inner = self.linear(inner, f"cross/{k}/weight", f"cross/{k}/bias")
+            x = g("Add", g("Mul", first, inner), x)
+        return x
+
+    def build(self) -> None:
+        g, classes, bottom = self.g, self.network["classes"], []
+        if self.model["dense"]["columns"]:
+            bottom.append(g("Relu", self.mlp("bottom", self.transform_dense())))
+        logits = self.mlp("top", self.interact(bottom, self.embed()))
+        if classes > 2:
+            all_classes = g("Softmax", logits, axis=1)
+            largest = g("ReduceMax", all_classes, axes=[1], keepdims=0)
+            g.output("probability", largest, FLOAT, ["rows"])
+            g.output("class", g("ArgMax", logits, axis=1, keepdims=0), INT64, ["rows"])
+            g.output("probabilities", all_classes, FLOAT, ["rows", classes])
+            return
+        odds = g("Gather", logits, -1, axis=1)
+        if self.network["loss"] == "softmax":
+            odds = g("Sub", odds, g("Gather", logits, 0, axis=1))
+        # ONNX Runtime's Sigmoid is coarse for the small probabilities that clicks have.
+        against = g("Exp", g("Sub", -float(self.network["logit_offset"]), odds))
+        g.output("probability", g("Reciprocal", g("Add", against, 1.0)), FLOAT, ["rows"])
+
+
+def read_export(directory: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    path = directory / "model.json"
+    if not path.is_file():
+        fail(f"{directory} has no model.json; make an export with `dlrm export MODEL -o DIR`")
+    try:
+        model = json.loads(path.read_bytes())
+        if model["version"] > EXPORT_VERSION:
+            fail(f"{path}: version {model['version']} needs a newer dlrm-onnx")
+        path = directory / "model.safetensors"
+        return model, map_tensors(path)
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        fail(f"{path}: damaged, or not from `dlrm export`: {error}")
+
+
+def convert(directory: Path, output: Path, external: bool) -> None:
+    model, tensors = read_export(directory)
+    ids = sum(tensor.nbytes for name, tensor in tensors.items() if name.endswith("/ids"))
+    external |= sum(tensor.nbytes for tensor in tensors.values()) + 2 * ids > INLINE_BYTES
+    data = f"{output.name}.data"
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=output.parent, prefix=f".{output.name}.") as scratch:
+        with open(Path(scratch, data), "wb") as file:
+            graph = Graph(file if external else None, data)
+            try:
+                Builder(graph, model, tensors).build()
+            except KeyError as error:
+                fail(f"{directory}: the export lacks {error}; export the model again")
+        result = helper.make_model(
+            graph.proto,
+            opset_imports=[helper.make_opsetid("", OPSET)],
+            ir_version=IR_VERSION,
+            producer_name="dlrm",
+        )
+        helper.set_model_props(result, {"dlrm": json.dumps(model)})
+        Path(scratch, output.name).write_bytes(result.SerializeToString())
+        onnx.checker.check_model(str(Path(scratch, output.name)))
+        for name in [data, output.name] if external else [output.name]:
+            os.replace(Path(scratch, name), output.parent / name)
+    print(
+        f"dlrm-onnx: wrote {output}" + f", which needs {data} beside it" * external, file=sys.stderr
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        "dlrm-onnx", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("export", type=Path, metavar="DIR", help="the output of `dlrm export`")
+    parser.add_argument("-o", "--output", type=Path, help="the default is DIR/model.onnx")
+    parser.add_argument(
+        "--external-data",
+        action="store_true",
+        help="keep the weights in OUTPUT.data, as is always done near 2 GB",
+    )
+    arguments = parser.parse_args()
+    output = arguments.output or arguments.export / "model.onnx"
+    if output.is_dir() or output.suffix in (".json", ".safetensors"):
+        fail(f"{output}: not a name for an ONNX file; try {arguments.export / 'model.onnx'}")
+    try:
+        convert(arguments.export, output, arguments.external_data)
+    except OSError as error:
+        fail(f"{output}: cannot write: {error.strerror}", 1)
+
+
+if __name__ == "__main__":
+    main()
