@@ -19,7 +19,7 @@ add_subdirectory(mlp)
 add_subdirectory(data)
 add_subdirectory(app)
 
-include(Install OPTIONAL)
+include(Install)
 
 if(DLRM_TESTS)
   enable_testing()

@@ -1,0 +1,18 @@
+# Compilers and libraries from conda-forge, to build without root. See docs/install.md.
+name: dlrm
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - c-compiler
+  - cmake>=3.22
+  - ninja
+  - pkg-config
+  - openmpi
+  - hdf5=*=nompi*
+  - libdeflate
+  - onednn=*=omp*
+  - xxhash
+  - yaml
+  - zlib
+  - zstd
