@@ -2,7 +2,7 @@
 #
 #   unit/NAME_test.c        runs alone
 #   unit/NAME_ranks_test.c  runs on one rank and on three
-#   unit/NAME_gpu_test.c    needs a GPU, and has the label `gpu`
+#   unit/NAME_gpu_test.c    needs a GPU, and has the label `gpu`; NAME may end in _ranks
 #   e2e/test_NAME.py        runs the program, through pytest
 #   fuzz/NAME_fuzz.c        is a fuzz target, and replays the files in fuzz/NAME/
 #   programs/NAME.c         is built for the Python tests to run
@@ -32,7 +32,10 @@ foreach(source ${programs})
   elseif(name MATCHES "_test$")
     dlrm_test(${name} unit ${name})
   endif()
-  if(name MATCHES "_ranks_test$")
+  if(name MATCHES "_ranks_gpu_test$")
+    dlrm_test(${name}_on_3 gpu ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 3
+              $<TARGET_FILE:${name}>)
+  elseif(name MATCHES "_ranks_test$")
     dlrm_test(${name}_on_3 unit ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 3
               $<TARGET_FILE:${name}>)
   endif()

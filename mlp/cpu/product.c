@@ -102,6 +102,31 @@ static void multiply_bf16(const ProductArgs *args, Tile tile, const float *sums)
     }
 }
 
+VECTORISED static void widen(float *to, const uint16_t *from, int rows, int columns, int pitch) {
+    for (ptrdiff_t row = 0; row < rows; row++) {
+        for (int column = 0; column < columns; column++) {
+            to[row * columns + column] = bf16_to_float(from[row * pitch + column]);
+        }
+    }
+}
+
+// For a CPU without bf16 instructions: the same product, in fp32, a slice of the sum at a time.
+static void multiply_widened(const ProductArgs *args, Tile tile, float *sums) {
+    enum { SLICE = 128 };
+    _Alignas(64) float a[TILE_ROWS * SLICE], b[TILE_COLUMNS * SLICE];
+    bool at = args->a_transposed, bt = args->b_transposed;
+    for (ptrdiff_t first = 0; first < args->k; first += SLICE) {
+        int k = (int)MIN(SLICE, args->k - first), a_width = at ? tile.rows : k,
+            b_width = bt ? k : tile.columns;
+        widen(a, (const uint16_t *)a_of(args, tile) + first * (at ? args->m : 1),
+              at ? k : tile.rows, a_width, at ? args->m : args->k);
+        widen(b, (const uint16_t *)b_of(args, tile) + first * (bt ? 1 : args->n),
+              bt ? tile.columns : k, b_width, bt ? args->k : args->n);
+        DNNL_CHECK(dnnl_sgemm(at ? 'T' : 'N', bt ? 'T' : 'N', tile.rows, tile.columns, k, 1, a,
+                              a_width, b, b_width, first > 0, sums, tile.columns));
+    }
+}
+
 VECTORISED static void finish_tile(ProductArgs args, Tile tile, const float *sums) {
     Grid c = {args.m, args.n, args.c_type}, own = {tile.rows, tile.columns, TYPE_F32};
     for (int row = 0; row < tile.rows; row++) {
@@ -124,8 +149,10 @@ VECTORISED static void finish_tile(ProductArgs args, Tile tile, const float *sum
 
 static void multiply_tile(const ProductArgs *args, Tile tile) {
     _Alignas(64) float sums[TILE_ROWS * TILE_COLUMNS];
-    if (args->precision == PRECISION_BF16) {
+    if (args->precision == PRECISION_BF16 && cpu_has_bf16()) {
         multiply_bf16(args, tile, sums);
+    } else if (args->precision == PRECISION_BF16) {
+        multiply_widened(args, tile, sums);
     } else {
         DNNL_CHECK(dnnl_sgemm(args->a_transposed ? 'T' : 'N', args->b_transposed ? 'T' : 'N',
                               tile.rows, tile.columns, args->k, 1, a_of(args, tile),

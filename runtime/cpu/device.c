@@ -26,7 +26,7 @@ static void open_cpu(int ordinal, DeviceInfo *info) {
                          .processors = omp_get_max_threads(),
                          .scratch_bytes = 8 << 20,
                          .is_host = true,
-                         .precisions = 1U << PRECISION_FP32,
+                         .precisions = 1U << PRECISION_FP32 | 1U << PRECISION_BF16,
                          .default_precision = PRECISION_FP32};
     snprintf(info->software, sizeof info->software, "OpenMP %d", _OPENMP);
     char line[4096];
@@ -36,8 +36,6 @@ static void open_cpu(int ordinal, DeviceInfo *info) {
         if (value && text_starts_with(line, "model name")) {
             snprintf(info->model, sizeof info->model, "%.*s", (int)strcspn(value + 2, "\n"),
                      value + 2);
-        } else if (text_starts_with(line, "flags") && strstr(line, " avx512_bf16")) {
-            info->precisions |= 1U << PRECISION_BF16;
         }
     }
     if (file) {

@@ -1,0 +1,168 @@
+#include "tests/support/devices/cases.h"
+
+#include "app/model/step.h"
+#include "app/model/training.h"
+#include "runtime/memory.h"
+#include "runtime/random.h"
+#include "tests/support/check.h"
+
+#include <stdlib.h>
+
+// clang-format off
+const ModelCase model_cases[] = {
+    {3, 4, 0, "model.embedding_dim=5 model.bottom_mlp=[9,5] optimizer.name=sgd train.batch_size=333"},
+    {0, 2, 3, "model.embedding_dim=12 embedding.pooling=mean embedding.min_count=3 model.dot_diagonal=true "
+              "optimizer.name=adam optimizer.clip_norm=0.01 embedding.padding_id=1 model.loss=bce", true},
+    {2, 0, 2, "model.embedding_dim=19 embedding.parts=[3,16] optimizer.name=rowwise_adagrad "
+              "model.interaction=cat model.batch_norm=true model.dropout=0.3 model.bottom_mlp=[11,6] "
+              "embedding.exchange=int8 embedding.initializer=normal", true},
+    {1, 3, 1, "model.interaction=cross model.cross_layers=2 model.cross_rank=5 model.embedding_dim=7 "
+              "optimizer.name=ftrl optimizer.l1=1e-5 embedding.l2=0.01 embedding.modulus=97 "
+              "model.classes=7 model.split=class embedding.initializer=truncated_normal"},
+    {5, 3, 1, "model.embedding_dim=8 embedding.store=host embedding.cache_mb=0.04 embedding.row_type=fp16 "
+              "optimizer.name=momentum optimizer.weight_decay=0.1 model.classes=301 train.batch_size=41"},
+    {2, 2, 0, "model.embedding_dim=300 model.bottom_mlp=[300] optimizer.name=rowwise_adagrad "
+              "embedding.row_type=bf16 model.top_mlp=[] train.batch_size=2 model.classes=9001"},
+    {4, 37, 0, "model.embedding_dim=3 model.bottom_mlp=[3] train.precision=bf16 train.batch_size=70"},
+    {13, 9, 2, "model.embedding_dim=44 train.precision=bf16 model.dot_diagonal=true model.dropout=0.1 "
+               "model.batch_norm=true embedding.row_type=bf16 model.classes=50", true},
+    {6, 2, 2, "model.interaction=cross model.embedding_dim=16 train.precision=bf16 embedding.exchange=fp32", true},
+    {13, 5, 0, "train.precision=tf32 model.top_mlp=[64,40]", .large = true},
+    {13, 26, 0, "model.embedding_dim=128 model.bottom_mlp=[256,128] model.top_mlp=[512,256,72] "
+                "train.precision=bf16 train.batch_size=2203 embedding.modulus=50 model.loss=bce", .large = true},
+    {13, 0, 4, "model.embedding_dim=128 model.bottom_mlp=[128] model.top_mlp=[256,256] model.interaction=cross "
+               "model.cross_rank=64 model.cross_layers=2 train.precision=bf16 train.batch_size=2100 "
+               "embedding.modulus=300", .large = true},
+    {0},
+};
+// clang-format on
+
+enum { LONGEST_BAG = 70 };
+
+typedef struct Trial {
+    Model *model;
+    Dice dice;
+    Batch ring[PIPELINE_SLOTS];
+    int taken, count;
+    void *scores;
+    uint64_t hash;
+} Trial;
+
+// A third of the ids are one hot key, and the rest are skewed or anywhere in 64 bits.
+static uint64_t draw_id(Dice *dice) {
+    int kind = dice_between(dice, 0, 8);
+    return kind < 3    ? UINT64_MAX
+           : kind == 3 ? dice_bits(dice)
+                       : (uint64_t)dice_between(dice, 0, 1 << (2 * kind - 6));
+}
+
+static const Batch *draw_batch(void *context) {
+    Trial *trial = context;
+    const NetSpec *net = &trial->model->layout.net;
+    const EmbeddingSpec *embedding = &trial->model->layout.embedding;
+    Dice *dice = &trial->dice;
+    Batch *batch = &trial->ring[trial->taken++ % PIPELINE_SLOTS];
+    Rows *rows = &batch->rows;
+    batch->global_rows = trial->taken == trial->count ? (net->batch_size + 1) / 2 : net->batch_size;
+    rows->count = share_begin(batch->global_rows, world_rank() + 1, world_size()) -
+                  share_begin(batch->global_rows, world_rank(), world_size());
+    for (int64_t row = 0; row < rows->count; row++) {
+        rows->label[row] = (float)dice_between(dice, 0, net->classes - 1);
+        rows->weight[row] = (float)dice_between(dice, 1, 8) / 4;
+    }
+    for (int64_t i = 0; i < rows->count * net->dense; i++) {
+        rows->dense[i] = dice_normal(dice);
+    }
+    for (int64_t i = 0; i < rows->count * embedding->singles; i++) {
+        rows->sparse[i] = draw_id(dice);
+    }
+    for (int64_t bag = 0; bag < rows->count * embedding->bags; bag++) {
+        int length = dice_between(dice, 0, dice_between(dice, 0, 50) ? 3 : LONGEST_BAG);
+        rows->bag_offsets[bag + 1] = rows->bag_offsets[bag] + length;
+        for (int i = 0; i < length; i++) {
+            rows->bag_ids[rows->bag_offsets[bag] + i] = draw_id(dice);
+        }
+    }
+    return batch;
+}
+
+static Feed restart(Trial *trial, int count) {
+    trial->dice = (Dice){(uint64_t)world_rank() + 1};
+    trial->taken = 0;
+    trial->count = count;
+    return (Feed){draw_batch, trial};
+}
+
+static bool observe(void *context, const StepReport *report) {
+    Trial *trial = context;
+    trial->hash = hash_pair(trial->hash, float_bits((float)report->loss));
+    return true;
+}
+
+static void score(void *context, Flight *flight) {
+    const Trial *trial = context;
+    step_score(trial->model->pipeline, flight, trial->scores);
+}
+
+static void train_and_score(Trial *trial, int steps) {
+    Model *model = trial->model;
+    if (model->layout.embedding.min_count > 1) {
+        pipeline_run_pass(model->pipeline, &(Pass){EMBEDDING_COUNT, restart(trial, steps), steps});
+        embedding_admit(model->embedding);
+    }
+    int64_t done;
+    training_run_fed(model, restart(trial, steps), &(Stretch){0, steps, 1, observe, trial}, &done);
+    CHECK(done == steps);
+    size_t words = (size_t)model->layout.embedding.max_rows * sizeof(ClassScore) / sizeof(uint32_t);
+    uint32_t *scores =
+        device_alloc(model->platform->device, MEMORY_PINNED, words * sizeof *scores, "scores");
+    trial->scores = scores;
+    pipeline_run_pass(model->pipeline,
+                      &(Pass){EMBEDDING_SCORE, {draw_batch, trial}, 1, score, NULL, trial});
+    for (size_t i = 0; i < words; i++) {
+        trial->hash = hash_pair(trial->hash, scores[i]);
+    }
+}
+
+static Config *load_config(const ModelCase *model_case, const char *more_settings) {
+    char *text = text_format("train.batch_size=150 model.top_mlp=[21,10] embedding.scale=0.3 "
+                             "optimizer.eps=1e-3 %s %s",
+                             model_case->settings, more_settings),
+         *rest = text;
+    Names settings = {0};
+    for (const char *word; (word = strtok_r(rest, " ", &rest));) {
+        names_add(&settings, word);
+    }
+    Config *config = config_load(NULL, &settings);
+    names_free(&settings);
+    free(text);
+    return config;
+}
+
+uint64_t case_run(const ModelCase *model_case, const char *device, const char *more_settings,
+                  int steps) {
+    Config *config = load_config(model_case, more_settings);
+    Schema schema = {.has_label = true, .has_weight = true};
+    schema_number_columns(&schema.dense, "I", model_case->dense);
+    schema_number_columns(&schema.sparse, "C", model_case->singles);
+    schema_number_columns(&schema.bags, "B", model_case->bags);
+    schema_set_id_format(&schema, ID_AUTO);
+    Platform *platform = platform_open(&(PlatformSpec){
+        device, config->train.precision, config->train.mode == MODE_EAGER, model_case->exchange});
+    Trial trial = {model_create(platform, config, &schema,
+                                &(Transform){DENSE_NONE, model_case->dense}, MODEL_TRAIN)};
+    for (int slot = 0; slot < PIPELINE_SLOTS; slot++) {
+        Rows *rows = &trial.ring[slot].rows;
+        rows_reserve(rows, &schema, config->train.batch_size,
+                     (int64_t)config->train.batch_size * model_case->bags * LONGEST_BAG);
+    }
+    train_and_score(&trial, steps);
+    for (int slot = 0; slot < PIPELINE_SLOTS; slot++) {
+        rows_free(&trial.ring[slot].rows);
+    }
+    model_destroy(trial.model);
+    platform_close(platform);
+    schema_free(&schema);
+    config_free(config);
+    return trial.hash;
+}

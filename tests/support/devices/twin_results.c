@@ -1,0 +1,299 @@
+// Where each op's results lie, for the ops whose floats round otherwise on another device, or whose
+// threads may number things in another order.
+#include "embedding/kernels/index.h"
+#include "mlp/ops.h"
+#include "runtime/memory.h"
+#include "tests/support/check.h"
+#include "tests/support/devices/twin.h"
+
+static void near_array(const void *values, int64_t count, Type type) {
+    twin_near(values, 1, count, 0, type);
+}
+
+static void near_matrix(const void *values, int64_t rows, int64_t width, Type type) {
+    twin_near(values, rows, width, (size_t)width * type_size(type), type);
+}
+
+static void near_grid(const void *values, Grid grid) {
+    near_matrix(values, grid.rows, grid.width, grid.type);
+}
+
+static void near_sums(const Sums *sums, int width) {
+    near_array(sums->first, width, TYPE_F32);
+    near_array(sums->second, width, TYPE_F32);
+    near_array(sums->second_negated, width, TYPE_F32);
+    near_array(sums->both, width, TYPE_F64);
+    near_array(sums->both ? sums->both + width : NULL, width, TYPE_F64);
+}
+
+static void near_vectors(Vectors vectors, int64_t count, int stride) {
+    twin_near(vectors.base, count, stride, (size_t)vectors.pitch, vectors.type);
+}
+
+static void dense_update(const void *any) {
+    const DenseUpdateArgs *args = any;
+    near_array(args->weights, args->count, TYPE_F32);
+    near_array(args->state[0], args->count, TYPE_F32);
+    near_array(args->state[1], args->count, TYPE_F32);
+    near_array(args->weights_bf16, args->count, TYPE_BF16);
+}
+
+static void squared_norm(const void *any) {
+    near_array(((const SquaredNormArgs *)any)->sum, 1, TYPE_F64);
+}
+
+static void group(const void *any) {
+    const GroupArgs *args = any;
+    const Plan *plan = &args->plan;
+    const Run *their_runs = twin_theirs(plan->runs);
+    const Chunk *their_chunks = twin_theirs(plan->chunks);
+    for (int key = 0; key < plan->counts->distinct; key++) {
+        Run ours = plan->runs[key], theirs = their_runs[key];
+        if (ours.chunk >= 0) {
+            size_t bytes = (size_t)divide_up(ours.length, CHUNK_LENGTH) * sizeof(Chunk);
+            CHECK(memcmp(plan->chunks + ours.chunk, their_chunks + theirs.chunk, bytes) == 0);
+            twin_accept(&plan->runs[key].chunk, sizeof ours.chunk);
+        }
+    }
+    twin_accept(plan->chunks, (size_t)plan->counts->chunks * sizeof(Chunk));
+    twin_accept(args->work, (size_t)group_work_count(args->count) * sizeof *args->work);
+}
+
+// Both indexes hold the same keys. Rows from `first_new` on may be numbered otherwise, and counts
+// may have gone past `enough` by different amounts.
+static void same_index(Index ours, int32_t first_new, int32_t enough) {
+    Index theirs = {twin_theirs(ours.entries), ours.size};
+    int64_t entries = 0, row_sum = 0;
+    for (uint32_t at = 0; at < ours.size; at++) {
+        Entry entry = ours.entries[at], other = theirs.entries[at];
+        entries += (entry.table_plus_1 != 0) - (other.table_plus_1 != 0);
+        row_sum += MAX(entry.row, 0) - MAX(other.row, 0);
+        if (entry.table_plus_1 == 0) {
+            continue;
+        }
+        int32_t found = index_find(theirs, (Key){entry.id, entry.table_plus_1 - 1});
+        CHECK(found != ROW_NONE);
+        int32_t row = found >= 0 ? found : theirs.entries[-2 - found].row;
+        CHECK(MAX(MIN(row, first_new), -1 - enough) == MAX(MIN(entry.row, first_new), -1 - enough));
+    }
+    CHECK(entries == 0 && row_sum == 0);
+    twin_accept(ours.entries, ours.size * sizeof(Entry));
+}
+
+static void create(const void *any) {
+    const CreateArgs *args = any;
+    const LookupArgs *lookup = &args->lookup;
+    Index theirs = {twin_theirs(lookup->index.entries), lookup->index.size};
+    const int32_t *their_rows = twin_theirs(lookup->rows);
+    int count = lookup->count ? *lookup->count : lookup->most;
+    for (int i = 0; i < count; i++) {
+        CHECK(their_rows[i] == index_find(theirs, lookup->keys[i]));
+    }
+    same_index(lookup->index,
+               args->creation == CREATE_ROWS ? MAX(lookup->counters->rows - count, 0) : INT32_MAX,
+               INT32_MAX);
+    twin_accept(lookup->rows, (size_t)count * sizeof *lookup->rows);
+}
+
+static void count_keys(const void *any) {
+    const CountKeysArgs *args = any;
+    same_index(args->index, INT32_MAX, args->enough);
+}
+
+static void rehash(const void *any) {
+    const RehashArgs *args = any;
+    if (args->to.size) {
+        same_index(args->to, INT32_MAX, INT32_MAX);
+    }
+}
+
+// Either may choose any slots, but its books must be right.
+static void assign(const void *any) {
+    const AssignArgs *args = any;
+    const int32_t *places = twin_theirs(args->places),
+                  *slot_of_row = twin_theirs(args->slot_of_row);
+    const CacheSlot *slots = twin_theirs(args->slots);
+    const Counters *counters = twin_theirs(args->counters);
+    for (int i = 0; i < *args->count; i++) {
+        int32_t row = args->rows[i], place = places[i];
+        CHECK(row < args->fixed
+                  ? place == row
+                  : place < args->capacity && slots[place].row_plus_1 == row + 1 &&
+                        slot_of_row[row] == place && slots[place].batch == args->batch);
+    }
+    CHECK(counters->fetches == args->counters->fetches &&
+          counters->filled == args->counters->filled);
+    for (int where = 0; where < 2; where++) {
+        const Move *fetches = twin_theirs(args->fetches[where]),
+                   *evictions = twin_theirs(args->evictions[where]);
+        for (int i = 0; i < counters->fetches; i++) {
+            CHECK(slot_of_row[fetches[i].row] == fetches[i].slot);
+        }
+        for (int i = 0; i < counters->evictions; i++) {
+            CHECK(slot_of_row[evictions[i].row] == -1 &&
+                  slots[evictions[i].slot].batch == args->batch);
+        }
+        twin_accept(args->fetches[where], (size_t)args->most * sizeof(Move));
+        twin_accept(args->evictions[where], (size_t)args->most * sizeof(Move));
+    }
+    twin_accept(args->places, (size_t)args->most * sizeof *places);
+    twin_accept(args->slot_of_row, (size_t)counters->rows * sizeof *slot_of_row);
+    twin_accept(args->slots, (size_t)args->capacity * sizeof *slots);
+    twin_accept(args->counters, sizeof *counters);
+}
+
+static void pool(const void *any) {
+    const PoolArgs *args = any;
+    near_vectors(args->to, (int64_t)args->rows * args->bags, args->stride);
+}
+
+static void sum_chunks(const void *any) {
+    const Gradients *args = any;
+    near_matrix(args->partials, args->plan.counts->chunks, args->stride, TYPE_F32);
+}
+
+static void reduce(const void *any) {
+    const ReduceArgs *args = any;
+    int64_t count = args->touched ? ((char *)args->touched - args->to.base) / args->to.pitch
+                                  : args->gradients.plan.counts->distinct;
+    near_vectors(args->to, count, args->gradients.stride);
+}
+
+static void update(const void *any) {
+    const UpdateArgs *args = any;
+    if (args->norm) {
+        CHECK_NEAR(exact_value(twin_theirs(args->norm)), exact_value(args->norm),
+                   1e-5 * exact_value(args->norm));
+        twin_accept(args->norm, sizeof *args->norm);
+        return;
+    }
+    int rows = 0;
+    for (int key = 0; key < args->gradients.plan.counts->distinct; key++) {
+        rows = MAX(rows, 1 + (args->places ? args->places[key] : key));
+    }
+    const RowFormat *format = &args->format;
+    near_vectors(args->store, rows, format->shape.stride);
+    int width = format->rule == RULE_ROWWISE_ADAGRAD ? format->shape.parts : format->shape.stride;
+    for (int which = 0; which < rule_state_count(format->rule); which++) {
+        twin_near(args->store.base + format->state_offset + 4L * which * width, rows, width,
+                  (size_t)args->store.pitch, TYPE_F32);
+    }
+}
+
+static void product(const void *any) {
+    const ProductArgs *args = any;
+    near_matrix(args->c, args->m, args->n, args->c_type);
+}
+
+static void mask(const void *any) {
+    const MaskArgs *args = any;
+    near_grid(args->gradient, args->grid);
+    near_sums(&args->sums, args->grid.width);
+}
+
+static void masked_product(const void *any) {
+    mask(&((const MaskedProductArgs *)any)->mask);
+}
+
+static void activate(const void *any) {
+    const ActivateArgs *args = any;
+    near_grid(args->output, args->grid);
+}
+
+static void moments(const void *any) {
+    const MomentsArgs *args = any;
+    near_sums(&args->sums, args->grid.width);
+}
+
+static void normalize(const void *any) {
+    const NormalizeArgs *args = any;
+    near_array(args->norm.running_mean, args->width, TYPE_F32);
+    near_array(args->norm.running_variance, args->width, TYPE_F32);
+    near_array(args->norm.mean, args->width, TYPE_F32);
+    near_array(args->norm.inverse_deviation, args->width, TYPE_F32);
+}
+
+static void norm_backward(const void *any) {
+    const NormBackwardArgs *args = any;
+    near_grid(args->gradient, args->grid);
+}
+
+static void cross_forward(const void *any) {
+    const CrossArgs *args = any;
+    near_grid(args->output, args->grid);
+}
+
+static void cross_backward(const void *any) {
+    const CrossArgs *args = any;
+    near_grid(args->gate_gradient, args->grid);
+    near_grid(args->first_gradient, args->grid);
+    near_sums(&args->sums, args->grid.width);
+}
+
+static void dot_forward(const void *any) {
+    const InteractArgs *args = any;
+    near_grid(args->output, args->grid);
+}
+
+static void dot_backward(const void *any) {
+    const InteractArgs *args = any;
+    Grid grid = args->grid;
+    near_matrix(args->features.gradient, (int64_t)grid.rows * args->columns,
+                features_stride(args->dim), grid.type);
+    near_matrix(args->bottom_gradient, grid.rows, features_stride(args->bottom_width), grid.type);
+}
+
+static void head(const void *any) {
+    const HeadArgs *args = any;
+    near_array(args->results, args->grid.rows, TYPE_F32);
+    near_array(args->losses, args->grid.rows, TYPE_F32);
+}
+
+static void head_backward(const void *any) {
+    const HeadArgs *args = any;
+    near_grid(args->mask.gradient, args->grid);
+    near_sums(&args->sums, args->grid.width);
+}
+
+static void total(const void *any) {
+    const TotalArgs *args = any;
+    near_array(args->totals[0], 1, TYPE_F32);
+    near_array(args->totals[1], 1, TYPE_F32);
+    near_array(args->second_negated, 1, TYPE_F32);
+}
+
+static void softmax(const void *any) {
+    const SoftmaxArgs *args = any;
+    twin_near(&args->parts->sum, (int64_t)args->ranks * args->rows, 1, sizeof(SoftmaxPart),
+              TYPE_F32);
+    near_matrix(args->gradient, args->rows, args->pitch, args->type);
+    if (args->gradient) { // else they are counts
+        near_array(args->results, args->rows, TYPE_F32);
+    }
+}
+
+static void class_scores(const void *any) {
+    const ClassScoresArgs *args = any;
+    twin_near(&args->scores->probability, args->rows, 2, sizeof(ClassScore), TYPE_F32);
+}
+
+void twin_compare_results(const char *name, const void *args) {
+#define OP(op) \
+    { #op, op }
+    static const struct {
+        const char *name;
+        void (*compare)(const void *args);
+    } ops[] = {OP(dense_update), OP(squared_norm),   OP(group),         OP(create),
+               OP(count_keys),   OP(rehash),         OP(assign),        OP(pool),
+               OP(sum_chunks),   OP(reduce),         OP(update),        OP(product),
+               OP(mask),         OP(masked_product), OP(activate),      OP(moments),
+               OP(normalize),    OP(norm_backward),  OP(cross_forward), OP(cross_backward),
+               OP(dot_forward),  OP(dot_backward),   OP(head),          OP(head_backward),
+               OP(total),        OP(softmax),        OP(class_scores)};
+#undef OP
+    for (int i = 0; i < COUNT_OF(ops); i++) {
+        if (strcmp(ops[i].name, name) == 0) {
+            ops[i].compare(args);
+        }
+    }
+}

@@ -1,0 +1,26 @@
+// Every CUDA op of the model gives what its CPU twin gives.
+#include "tests/support/check.h"
+#include "tests/support/devices/cases.h"
+#include "tests/support/devices/twin.h"
+
+#include <stdlib.h>
+
+// An argument picks one case by its number.
+int main(int argc, char **argv) {
+    device_close(check_open_gpu());
+    world_start();
+    twin_register(backend_find("cuda"), 1);
+    for (const ModelCase *model_case = model_cases; model_case->settings; model_case++) {
+        if (argc > 1 ? model_case - model_cases == strtol(argv[1], NULL, 10)
+                     : !model_case->large || world_size() == 1) {
+            twin_begin(model_case->settings,
+                       strstr(model_case->settings, "precision=") ? 5e-3 : 5e-5);
+            case_run(model_case, "twin", "", strstr(model_case->settings, "store=") ? 10 : 2);
+        }
+    }
+    if (argc == 1) {
+        twin_check_coverage();
+    }
+    world_finish();
+    return 0;
+}
