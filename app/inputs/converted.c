@@ -40,7 +40,7 @@ static char *temporary_directory(void) {
     return path;
 }
 
-static char *cache_directory(const char *chosen) {
+char *converted_directory(const char *chosen) {
     if (chosen) {
         file_make_directory(chosen);
         return text_copy(chosen);
@@ -115,7 +115,7 @@ static Source *open_in_place(const char *path, const ImportSpec *spec) {
 // Fills the gaps in `sources`, one for each of `inputs`.
 static void open_converted(const Names *inputs, ImportSpec spec, const char *chosen,
                            Source **sources) {
-    char *directory = cache_directory(chosen);
+    char *directory = converted_directory(chosen);
     Names entries = {0};
     spec.scratch = directory;
     for (int i = 0; i < inputs->count; i++) {

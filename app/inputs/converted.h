@@ -5,6 +5,9 @@
 #include "data/dataset.h"
 #include "data/import/spec.h"
 
-// Collective. The cache is the directory `chosen`; or, if that is NULL, in the user's cache, or
-// else in a temporary directory of the user's.
+// The cache: `chosen`; or, if that is NULL, in the user's cache, or else in a temporary directory
+// of the user's. To be freed.
+char *converted_directory(const char *chosen);
+
+// Collective. `chosen` is as above.
 Dataset *converted_open(const Names *files, const ImportSpec *spec, const char *chosen);

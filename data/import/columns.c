@@ -5,7 +5,7 @@
 #include "data/text/cells.h"
 #include "runtime/fail.h"
 
-static bool is_matrix(const Hdf5File *file) {
+bool columns_are_matrix(const Hdf5File *file) {
     Names members = hdf5_members(file, "/");
     bool matrix = members.count == 1 && strcmp(members.items[0], "data") == 0;
     names_free(&members);
@@ -31,7 +31,7 @@ static Heading matrix_heading(const Hdf5File *file, const ImportSpec *spec) {
 
 Heading columns_heading(const Hdf5File *file, const ImportSpec *spec) {
     Heading heading =
-        is_matrix(file) ? matrix_heading(file, spec) : (Heading){hdf5_members(file, "/")};
+        columns_are_matrix(file) ? matrix_heading(file, spec) : (Heading){hdf5_members(file, "/")};
     heading_recognise(&heading);
     return heading;
 }
@@ -53,7 +53,7 @@ Source *columns_open(const Hdf5File *file, const ImportSpec *spec) {
     array_source_own(source, file->descriptor);
     Heading heading = columns_heading(file, spec);
     Roles roles = roles_resolve(&heading, spec, file->name);
-    bool matrix = is_matrix(file);
+    bool matrix = columns_are_matrix(file);
     if (matrix) {
         array_source_add(source, hdf5_array(file, "data"));
     }

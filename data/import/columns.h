@@ -5,6 +5,7 @@
 #include "data/import/roles.h"
 #include "data/source.h"
 
-// Both are called with the library's lock held.
+// All are called with the library's lock held.
+bool columns_are_matrix(const Hdf5File *file);
 Heading columns_heading(const Hdf5File *file, const ImportSpec *spec);
 Source *columns_open(const Hdf5File *file, const ImportSpec *spec); // it takes the descriptor

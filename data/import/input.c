@@ -7,12 +7,15 @@
 
 #include <stdlib.h>
 
-Input *input_open(const char *path, const ImportSpec *spec) {
+static Input *open_input(const char *path, const ImportSpec *spec, bool may_be_unknown) {
     Input *input = NEW(Input, 1);
     Format format = format_detect(path);
     if (format == FORMAT_TEXT || format == FORMAT_PARQUET) {
         table_open(&input->table, path, format == FORMAT_PARQUET, spec);
-        parser_open(&input->parser, &input->table, spec);
+        input->unknown = may_be_unknown && !roles_are_known(&input->table.dialect.heading, spec);
+        if (!input->unknown) {
+            parser_open(&input->parser, &input->table, spec);
+        }
         input->has_id_rules = true;
         return input;
     }
@@ -23,6 +26,14 @@ Input *input_open(const char *path, const ImportSpec *spec) {
         fail(EXIT_INPUT, "%s: there are no rows", path);
     }
     return input;
+}
+
+Input *input_open(const char *path, const ImportSpec *spec) {
+    return open_input(path, spec, false);
+}
+
+Input *input_open_any(const char *path, const ImportSpec *spec) {
+    return open_input(path, spec, true);
 }
 
 void input_close(Input *input) {

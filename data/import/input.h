@@ -8,9 +8,11 @@ typedef struct Input {
     TextTable table;
     Parser parser;
     bool has_id_rules;
+    bool unknown; // a table whose columns have no roles, and so no parser
 } Input;
 
 Input *input_open(const char *path, const ImportSpec *spec);
+Input *input_open_any(const char *path, const ImportSpec *spec); // it may be `unknown`
 void input_close(Input *input);
 const Schema *input_schema(const Input *input);
 

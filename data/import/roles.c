@@ -202,7 +202,7 @@ static void use_label(Resolver *resolver) {
     schema->has_group = use_single(resolver, ROLE_GROUP, "group", spec->group, required);
 }
 
-bool roles_is_known(const Heading *heading, const ImportSpec *spec) {
+bool roles_are_known(const Heading *heading, const ImportSpec *spec) {
     return heading->criteo.count > 0 || spec->model || spec->sparse || spec->bags;
 }
 

@@ -32,7 +32,7 @@ typedef struct Roles {
 } Roles;
 
 // Whether the user, the model or Criteo's layout says which columns hold ids.
-bool roles_is_known(const Heading *heading, const ImportSpec *spec);
+bool roles_are_known(const Heading *heading, const ImportSpec *spec);
 
 // A column that cannot be found is bad input. `name` is the file's, for messages.
 Roles roles_resolve(const Heading *heading, const ImportSpec *spec, const char *name);

@@ -1,0 +1,241 @@
+#include "app/inputs/proposal.h"
+
+#include "app/config/document.h"
+#include "data/text/cells.h"
+#include "runtime/memory.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <strings.h>
+
+enum { FEW_VALUES = 32, SMALL_ROWS = 200000 };
+
+// Whether one of a name's words, in snake, kebab or camel case, is in `words`, as " word ".
+static bool has_word(const char *name, const char *words) {
+    for (const char *at = name; *at;) {
+        char word[32] = " ";
+        size_t length = 0;
+        while (isalpha((unsigned char)at[length]) && length < sizeof word - 3 &&
+               !(length > 0 && isupper((unsigned char)at[length]) &&
+                 islower((unsigned char)at[length - 1]))) {
+            word[1 + length] = (char)tolower((unsigned char)at[length]);
+            length++;
+        }
+        word[1 + length] = ' ';
+        if (length > 0 && strstr(words, word)) {
+            return true;
+        }
+        at += MAX(length, 1);
+    }
+    return false;
+}
+
+static bool names_ids(const char *name) {
+    size_t length = strlen(name);
+    return has_word(name,
+                    " id ids user item ad customer brand category cate campaign code type zip "
+                    "site app device key c cat ") ||
+           (length > 2 && strcasecmp(name + length - 2, "id") == 0 &&
+            !has_word(name, " bid paid "));
+}
+
+static bool names_amounts(const char *name) {
+    return has_word(name, " age price cost count num number amount total hours days years length "
+                          "size score rate clicks views i int ");
+}
+
+static int64_t values_of(const ColumnSurvey *column) {
+    return distinct_count(&column->distinct);
+}
+
+// By its name; else the last column or the first, or any, that has two values.
+static int choose_label(const Survey *survey, const ImportSpec *spec) {
+    static const char *const names[] = {"label",      "click",      "clicked", "clk",
+                                        "is_click",   "is_clicked", "target",  "y",
+                                        "conversion", "converted",  "class",   "labels"};
+    int count = survey->column_count;
+    for (int n = -1; n < COUNT_OF(names); n++) {
+        const char *name = n < 0 ? spec->label : names[n];
+        for (int c = 0; name && c < count; c++) {
+            if (strcasecmp(survey->columns[c].name, name) == 0) {
+                return c;
+            }
+        }
+    }
+    for (int i = 0; i < count; i++) {
+        const ColumnSurvey *column = &survey->columns[(i + count - 1) % count];
+        if (values_of(column) == 2 && column->missing == 0 && *column->name) {
+            return (i + count - 1) % count;
+        }
+    }
+    return -1;
+}
+
+static Role choose_role(const ColumnSurvey *column) {
+    bool numeric = column->numbers == column->items;
+    if (!*column->name || values_of(column) < 2) {
+        return ROLE_NONE;
+    }
+    if (2 * column->times > column->present) { // days recur, and moments do not
+        return 20 * values_of(column) < column->present ? ROLE_SPARSE : ROLE_NONE;
+    }
+    if (column->lists > 0 && 20 * column->lists >= column->present) {
+        return ROLE_BAG;
+    }
+    if (numeric &&
+        (column->fractions || (names_amounts(column->name) && !names_ids(column->name)))) {
+        return ROLE_DENSE;
+    }
+    if (survey_is_unique(column)) {
+        return ROLE_NONE;
+    }
+    return !numeric || names_ids(column->name) || values_of(column) <= FEW_VALUES ||
+                   column->least > 1e7
+               ? ROLE_SPARSE
+               : ROLE_DENSE;
+}
+
+// One bag separator serves all columns, and one column can be the row id.
+static char choose_roles(const Survey *survey, int label, Role *roles) {
+    char separator = 0;
+    bool has_row_id = false, has_ids = false;
+    for (int c = 0; c < survey->column_count; c++) {
+        const ColumnSurvey *column = &survey->columns[c];
+        roles[c] = c == label ? ROLE_LABEL : choose_role(column);
+        if (roles[c] == ROLE_BAG && column->list_separator) {
+            separator = (char)(separator ? separator : column->list_separator);
+            roles[c] = separator == column->list_separator ? ROLE_BAG : ROLE_NONE;
+        }
+        if (roles[c] == ROLE_NONE && !has_row_id && *column->name && !column->times &&
+            survey_is_unique(column)) {
+            roles[c] = ROLE_ROW_ID;
+            has_row_id = true;
+        }
+        has_ids |= roles[c] == ROLE_SPARSE || roles[c] == ROLE_BAG;
+    }
+    // A model needs ids: without any, the column of fewest values gives them.
+    int fewest = -1;
+    for (int c = 0; !has_ids && c < survey->column_count; c++) {
+        if (roles[c] == ROLE_DENSE &&
+            (fewest < 0 || values_of(&survey->columns[c]) < values_of(&survey->columns[fewest]))) {
+            fewest = c;
+        }
+    }
+    if (fewest >= 0) {
+        roles[fewest] = ROLE_SPARSE;
+    }
+    return separator;
+}
+
+static void add_setting(Text *config, const char *key, const char *value) {
+    text_add(config, "  %s: ", key);
+    document_add_string(config, value);
+    text_add(config, "\n");
+}
+
+// Every column if `roles` is NULL.
+static void add_columns(Text *config, const char *key, const Survey *survey, const Role *roles,
+                        Role role) {
+    Names names = {0};
+    for (int c = 0; c < survey->column_count; c++) {
+        if (!roles || roles[c] == role) {
+            names_add(&names, survey->columns[c].name);
+        }
+    }
+    if (role == ROLE_ROW_ID && names.count > 0) {
+        add_setting(config, key, names.items[0]);
+    } else if (names.count > 0 || role == ROLE_DENSE) {
+        text_add(config, "  %s: ", key);
+        document_add_names(config, &names);
+        text_add(config, "\n");
+    }
+    names_free(&names);
+}
+
+// Of two values, class 1 is the one that says so, or else the rarer.
+static double add_label(Text *config, const ColumnSurvey *label) {
+    add_setting(config, "label", label->name);
+    if (label->numbers == label->items && label->least >= -1 && label->most <= 1) {
+        double mean = label->sum / (double)label->numbers;
+        return label->least < 0 ? (mean + 1) / 2 : mean;
+    }
+    if (label->values.count != 2) {
+        return NAN;
+    }
+    int one = label->value_counts[1] <= label->value_counts[0];
+    for (int i = 0; i < 2; i++) {
+        const char *value = label->values.items[i];
+        one = strcasecmp(value, "yes") == 0 || strcasecmp(value, "true") == 0 ? i : one;
+    }
+    const char *positive = label->values.items[one];
+    if (cell_boolean((Cell){positive, strlen(positive)}) < 0) {
+        add_setting(config, "positive", positive);
+    }
+    return (double)label->value_counts[one] / (double)label->present;
+}
+
+static void add_dense_settings(Text *config, const Survey *survey, const Role *roles) {
+    bool any = false, negative = false;
+    for (int c = 0; c < survey->column_count; c++) {
+        any |= roles[c] == ROLE_DENSE;
+        negative |= roles[c] == ROLE_DENSE && survey->columns[c].least < 0;
+    }
+    if (negative) {
+        text_add(config, "  dense_transform: none # log1p would make negative values 0\n");
+    }
+    if (any) {
+        text_add(config, "  standardize: true\n"
+                         "  buckets: 32 # each dense column also gives an id, by its quantile\n");
+    }
+}
+
+static void add_training(Text *config, const Survey *survey, const ColumnSurvey *label) {
+    bool numbered = label && label->numbers == label->items;
+    if (numbered && label->fractions) {
+        text_add(config, "model:\n  loss: bce # the labels are probabilities\n");
+    } else if (label && values_of(label) > 2) {
+        text_add(config, "model:\n  classes: %.0f\n",
+                 numbered ? label->most + 1 : (double)values_of(label));
+    }
+    text_add(config, "embedding:\n  min_count: 5 # rarer ids share a row\n");
+    if (survey->rows <= SMALL_ROWS) {
+        text_add(config, "train:\n  epochs: 4\n  eval_every: epoch\n");
+    }
+    text_add(config, "output: runs/first\n");
+}
+
+Proposal proposal_make(const Survey *survey, const Names *paths, const ImportSpec *spec) {
+    Proposal proposal = {.roles = NEW(Role, survey->column_count), .click_rate = NAN};
+    Text *config = &proposal.config;
+    int label = choose_label(survey, spec);
+    char separator[2] = {choose_roles(survey, label, proposal.roles)};
+    text_add(config, "data:\n  train: ");
+    document_add_names(config, paths);
+    text_add(config, "\n  valid_fraction: 0.1\n");
+    if (!survey->has_header || spec->columns.count) {
+        add_columns(config, "columns", survey, NULL, ROLE_NONE);
+    }
+    if (spec->separator) {
+        add_setting(config, "separator", (char[]){spec->separator, '\0'});
+    }
+    if (label >= 0) {
+        proposal.click_rate = add_label(config, &survey->columns[label]);
+    } else {
+        text_add(config, "  # label: no column looks like one\n");
+    }
+    add_columns(config, "dense", survey, proposal.roles, ROLE_DENSE);
+    add_columns(config, "sparse", survey, proposal.roles, ROLE_SPARSE);
+    add_columns(config, "bags", survey, proposal.roles, ROLE_BAG);
+    if (separator[0]) {
+        add_setting(config, "bag_separator", separator);
+    }
+    add_columns(config, "row_id", survey, proposal.roles, ROLE_ROW_ID);
+    add_dense_settings(config, survey, proposal.roles);
+    add_training(config, survey, label >= 0 ? &survey->columns[label] : NULL);
+    return proposal;
+}
+
+void proposal_free(Proposal *proposal) {
+    free(proposal->roles);
+    text_free(&proposal->config);
+}

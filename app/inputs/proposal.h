@@ -1,0 +1,14 @@
+// Guesses what the columns of an unknown table are, and writes a config to start from.
+#pragma once
+
+#include "data/survey/survey.h"
+
+typedef struct Proposal {
+    Role *roles;       // of each column; ROLE_NONE if it is left out
+    double click_rate; // NaN without a label of two values
+    Text config;       // YAML
+} Proposal;
+
+// `paths` are the files as the user named them.
+Proposal proposal_make(const Survey *survey, const Names *paths, const ImportSpec *spec);
+void proposal_free(Proposal *proposal);

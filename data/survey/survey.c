@@ -1,0 +1,225 @@
+#include "data/survey/survey.h"
+
+#include "data/import/format.h"
+#include "data/mapping.h"
+#include "runtime/fail.h"
+#include "runtime/memory.h"
+#include "runtime/numeric.h"
+
+#include <stdlib.h>
+
+enum { ALL_SLOTS = 1 << 25, MOST_SLOTS = 1 << 20, LEAST_UNIQUE_ROWS = 20 };
+
+ColumnSurvey *survey_add_column(Survey *survey, const char *name, Role role, int of_columns) {
+    int64_t slots = MOST_SLOTS;
+    while (slots * of_columns > ALL_SLOTS) {
+        slots /= 2;
+    }
+    survey->columns =
+        memory_resize(survey->columns, (size_t)survey->column_count + 1, sizeof(ColumnSurvey));
+    ColumnSurvey *column = &survey->columns[survey->column_count++];
+    *column = (ColumnSurvey){.name = text_copy(name),
+                             .role = role,
+                             .distinct = {slots},
+                             .least = INFINITY,
+                             .most = -INFINITY,
+                             .least_id = UINT64_MAX};
+    return column;
+}
+
+void survey_count_number(ColumnSurvey *column, double value) {
+    column->numbers++;
+    column->least = MIN(column->least, value);
+    column->most = MAX(column->most, value);
+    column->sum += value;
+}
+
+void survey_count_text(ColumnSurvey *column, Cell text, int64_t count) {
+    Names *values = &column->values;
+    int found = 0;
+    while (found < values->count && !cell_equals(text, values->items[found])) {
+        found++;
+    }
+    if (found == values->count && found < SURVEY_VALUES) {
+        char *copy = cell_copy((Cell){text.at, MIN(text.length, 200)});
+        names_add(values, copy);
+        free(copy);
+    }
+    if (found < SURVEY_VALUES) {
+        column->value_counts[found] += count;
+    }
+}
+
+static void add_columns(Survey *survey, const Schema *schema) {
+    const Names *lists[] = {&schema->dense, &schema->sparse, &schema->bags};
+    int count = 3 + schema->dense.count + schema->sparse.count + schema->bags.count;
+    survey->schema = schema_copy(schema);
+    if (schema->has_label) {
+        survey_add_column(survey, "label", ROLE_LABEL, count);
+    }
+    if (schema->has_weight) {
+        survey_add_column(survey, "weight", ROLE_WEIGHT, count);
+    }
+    if (schema->has_group) {
+        survey_add_column(survey, "group", ROLE_GROUP, count);
+    }
+    for (int l = 0; l < COUNT_OF(lists); l++) {
+        for (int i = 0; i < lists[l]->count; i++) {
+            survey_add_column(survey, lists[l]->items[i], (Role)(ROLE_DENSE + l), count);
+        }
+    }
+}
+
+static void count_floats(ColumnSurvey *column, const float *values, int64_t rows, int stride) {
+    for (int64_t row = 0; row < rows; row++) {
+        float value = values[row * stride];
+        *(isnan(value) ? &column->missing : &column->present) += 1;
+        if (!isnan(value)) {
+            column->items++;
+            survey_count_number(column, value);
+            distinct_add(&column->distinct, float_bits(value));
+        }
+    }
+}
+
+static void count_ids(ColumnSurvey *column, const uint64_t *ids, int64_t count) {
+    *(count == 0 ? &column->missing : &column->present) += 1;
+    column->items += count;
+    for (int64_t i = 0; i < count; i++) {
+        column->least_id = MIN(column->least_id, ids[i]);
+        column->most_id = MAX(column->most_id, ids[i]);
+        distinct_add(&column->distinct, ids[i]);
+    }
+}
+
+// `index` counts through the dense, sparse and bag columns.
+static void count_column(ColumnSurvey *column, const Schema *schema, const Rows *rows, int index) {
+    int sparse = index - schema->dense.count, bag = sparse - schema->sparse.count;
+    if (column->role == ROLE_LABEL || column->role == ROLE_WEIGHT) {
+        count_floats(column, column->role == ROLE_LABEL ? rows->label : rows->weight, rows->count,
+                     1);
+        return;
+    }
+    if (column->role == ROLE_DENSE) {
+        count_floats(column, rows->dense + index, rows->count, schema->dense.count);
+        return;
+    }
+    for (int64_t row = 0; row < rows->count; row++) {
+        if (column->role == ROLE_GROUP) {
+            count_ids(column, rows->group + row, 1);
+        } else if (column->role == ROLE_SPARSE) {
+            const uint64_t *id = rows->sparse + row * schema->sparse.count + sparse;
+            count_ids(column, id, *id != id_format_missing(schema->id_formats[sparse]));
+        } else {
+            const int32_t *offsets = rows->bag_offsets + row * schema->bags.count + bag;
+            count_ids(column, rows->bag_ids + offsets[0], offsets[1] - offsets[0]);
+        }
+    }
+}
+
+typedef struct Pass {
+    Survey *survey;
+    const Schema *file;
+    Mapping mapping;
+    Rows mapped;
+    int64_t class_counts[SURVEY_VALUES]; // by the numbers that the file's labels come with
+} Pass;
+
+static void take(void *context, const Rows *rows) {
+    Pass *pass = context;
+    Survey *survey = pass->survey;
+    const Schema *schema = &survey->schema;
+    if (rows->count == 0) {
+        return;
+    }
+    rows_restart(&pass->mapped, schema, rows->count);
+    mapping_append(&pass->mapping, &pass->mapped, schema, rows, pass->file);
+    int singles = schema->has_label + schema->has_weight + schema->has_group;
+    for (int c = 0; c < survey->column_count; c++) {
+        count_column(&survey->columns[c], schema, &pass->mapped, c - singles);
+    }
+    for (int64_t row = 0; schema->has_label && row < rows->count; row++) {
+        if (rows->label[row] >= 0 && rows->label[row] < SURVEY_VALUES) {
+            pass->class_counts[(int)rows->label[row]]++;
+        }
+    }
+}
+
+static void add_known(Survey *survey, Input *input, const char *path, int threads) {
+    const Schema *file = input_schema(input);
+    Schema *schema = &survey->schema;
+    if (survey->column_count == 0) {
+        add_columns(survey, file);
+        schema->has_row_id = false;
+    }
+    if (schema->has_label > file->has_label || schema->has_weight > file->has_weight ||
+        schema->has_group > file->has_group) {
+        fail(EXIT_INPUT, "%s: it lacks the first file's label, weight or group", path);
+    }
+    Names known = schema->classes;
+    schema->classes = (Names){0}; // so that labels are not mapped: they are counted by name
+    Pass pass = {survey, file, mapping_make(schema, file, path, false)};
+    schema->classes = known;
+    ImportReport report = {.notes = survey->notes};
+    float *renumber;
+    Names classes =
+        input_load(input, &(RowSink){.take = take, .context = &pass}, threads, &report, &renumber);
+    for (int i = 0; schema->has_label && i < MIN(classes.count, SURVEY_VALUES); i++) {
+        const char *name = classes.items[renumber ? (int)renumber[i] : i];
+        survey_count_text(&survey->columns[0], (Cell){name, strlen(name)}, pass.class_counts[i]);
+    }
+    mapping_merge_classes(&schema->classes, &classes);
+    survey->rows += report.rows;
+    survey->notes = report.notes;
+    names_free(&classes);
+    free(renumber);
+    rows_free(&pass.mapped);
+    mapping_free(&pass.mapping);
+}
+
+void survey_add_file(Survey *survey, const char *path, const ImportSpec *spec, int threads) {
+    if (format_detect(path) == FORMAT_HDF5 && survey_unknown_hdf5(survey, path, spec)) {
+        return;
+    }
+    Input *input = input_open_any(path, spec);
+    if (input->unknown) {
+        survey_unknown_table(survey, &input->table, spec);
+    } else if (survey->unknown) {
+        fail(EXIT_INPUT, "%s: its columns are not those of the first file", path);
+    } else {
+        add_known(survey, input, path, threads);
+    }
+    input_close(input);
+}
+
+void survey_free(Survey *survey) {
+    for (int c = 0; c < survey->column_count; c++) {
+        free(survey->columns[c].name);
+        distinct_free(&survey->columns[c].distinct);
+        names_free(&survey->columns[c].values);
+    }
+    free(survey->columns);
+    schema_free(&survey->schema);
+    names_free(&survey->notes);
+}
+
+bool survey_is_unique(const ColumnSurvey *column) {
+    double least = distinct_is_exact(&column->distinct) ? 0.999 : 0.98;
+    bool ids = column->role == ROLE_SPARSE ||
+               (column->role == ROLE_NONE && !column->fractions && !column->lists);
+    return ids && column->present >= LEAST_UNIQUE_ROWS &&
+           (double)distinct_count(&column->distinct) >= least * (double)column->present;
+}
+
+double survey_click_rate(const Survey *survey) {
+    const Names *classes = &survey->schema.classes;
+    if (!survey->schema.has_label || survey->rows == 0) {
+        return NAN;
+    }
+    const ColumnSurvey *label = &survey->columns[0];
+    if (classes->count == 0) {
+        return label->least >= 0 && label->most <= 1 ? label->sum / (double)label->numbers : NAN;
+    }
+    int one = classes->count == 2 ? schema_find(&label->values, classes->items[1]) : -1;
+    return one < 0 ? NAN : (double)label->value_counts[one] / (double)survey->rows;
+}

@@ -1,0 +1,199 @@
+// Tables whose columns have no roles yet: every cell is looked at as text.
+#include "data/survey/survey.h"
+
+#include "data/arrays/data_file.h"
+#include "data/import/columns.h"
+#include "data/text/cells.h"
+#include "runtime/fail.h"
+#include "runtime/log.h"
+#include "runtime/memory.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum { STEP_VALUES = 1 << 18 };
+
+static void take_columns(Survey *survey, const Names *names, bool has_header, const char *path) {
+    bool same = survey->unknown && survey->column_count == names->count;
+    for (int c = 0; same && has_header && c < names->count; c++) {
+        same =
+            cell_equals((Cell){names->items[c], strlen(names->items[c])}, survey->columns[c].name);
+    }
+    if (survey->column_count > 0 && !same) {
+        fail(EXIT_INPUT, "%s: its columns are not those of the first file", path);
+    }
+    for (int c = 0; !same && c < names->count; c++) {
+        char *name = has_header ? text_copy(names->items[c]) : text_format("column%d", c + 1);
+        survey_add_column(survey, name, ROLE_NONE, names->count);
+        free(name);
+    }
+    survey->unknown = true;
+    survey->has_header = has_header;
+}
+
+// 2017-05-06 and 06/05/2017, with or without a time.
+static bool is_time(Cell cell) {
+    int digits = 0, marks = 0;
+    for (size_t i = 0; i < MIN(cell.length, 10); i++) {
+        digits += cell.at[i] >= '0' && cell.at[i] <= '9';
+        marks += cell.at[i] == '-' || cell.at[i] == '/';
+    }
+    return digits == 8 && marks == 2;
+}
+
+static void count_list(ColumnSurvey *column, Cell cell, const char *candidates) {
+    for (const char *separator = candidates; *separator; separator++) {
+        if (memchr(cell.at, *separator, cell.length) &&
+            (column->lists == 0 || column->list_separator == *separator)) {
+            column->list_separator = *separator;
+            column->lists++;
+            return;
+        }
+    }
+}
+
+static void count_cell(ColumnSurvey *column, Cell cell, const ImportSpec *spec) {
+    if (cell_is_missing(cell, &spec->missing) || cell_equals(cell, "?")) {
+        column->missing++;
+        return;
+    }
+    column->present++;
+    column->items++;
+    uint64_t key;
+    double value;
+    bool whole = cell_whole(cell, &key);
+    if (!cell_number(cell, spec->decimal ? spec->decimal : DECIMAL_POINT, &value) &&
+        (whole || !memchr(cell.at, 'e', cell.length) || memchr(cell.at, '.', cell.length))) {
+        survey_count_number(column, value); // but 12e34 is more likely hex
+        column->fractions += value != floor(value);
+    } else {
+        column->times += is_time(cell);
+        count_list(column, cell, "|^");
+    }
+    distinct_add(&column->distinct, whole ? key : XXH3_64bits(cell.at, cell.length));
+    if (column->values.count < SURVEY_VALUES) {
+        survey_count_text(column, cell, 1);
+    }
+}
+
+// Returns whether the record was malformed.
+static bool count_record(Survey *survey, const TextTable *table, const Record *record,
+                         const ImportSpec *spec) {
+    if (record_is_blank(record) || table_is_header(table, record)) {
+        return false;
+    }
+    if (record->fault || record->count != table->dialect.heading.names.count) {
+        return true;
+    }
+    for (int c = 0; c < survey->column_count; c++) {
+        ColumnSurvey *column = &survey->columns[c];
+        count_cell(column, cell_trim(record->cells[c]), spec);
+        if (table->kinds &&
+            (table->kinds[c] == KIND_TEXT_LIST || table->kinds[c] == KIND_NUMBER_LIST)) {
+            column->lists = column->present;
+            column->list_separator = 0;
+        }
+    }
+    survey->rows++;
+    return false;
+}
+
+void survey_unknown_table(Survey *survey, TextTable *table, const ImportSpec *spec) {
+    Names names = table->dialect.heading.names;
+    names.count -= table->kinds != NULL; // the Parquet helper's own last column
+    take_columns(survey, &names, table->dialect.has_header || spec->columns.count, table->name);
+    TablePiece piece = {0};
+    Record record = {0};
+    ImportReport report = {.notes = survey->notes};
+    int64_t line = table->first_line, first_bad = 0;
+    while (table_next(table, &piece)) {
+        if (piece.endless) {
+            table_refuse_endless(table, line);
+        }
+        const char *end = piece.text.chars + piece.text.length;
+        for (const char *at = piece.text.chars; at < end; line += record.lines) {
+            at = record_split(&record, at, end, table->dialect.separator);
+            if (count_record(survey, table, &record, spec) && report.bad_rows++ == 0) {
+                first_bad = line;
+            }
+        }
+        if (log_progress_due()) {
+            log_progress("%s: %s rows", table->name, text_count((double)survey->rows).chars);
+        }
+    }
+    if (report.bad_rows > 0) {
+        import_note(&report,
+                    "%s:%lld: this row and %lld more have stray quotes or not %d columns, and are "
+                    "not counted; data.max_bad_rows allows skipping them",
+                    table->name, (long long)first_bad, (long long)report.bad_rows - 1, names.count);
+    }
+    survey->notes = report.notes;
+    record_free(&record);
+    text_free(&piece.text);
+}
+
+static Brief print_value(const char *value, ValueType type) {
+    Brief text;
+    uint64_t id;
+    double number;
+    if (type >= VALUE_F32) {
+        number = type == VALUE_F32 ? *(const float *)value : *(const double *)value;
+        snprintf(text.chars, sizeof text.chars, "%.17g", number);
+    } else {
+        values_to_ids((Block){value, type, 1, 1, 1, 1}, &id, 0, &number);
+        snprintf(text.chars, sizeof text.chars, type >= VALUE_U8 ? "%llu" : "%lld",
+                 (unsigned long long)id);
+    }
+    return text;
+}
+
+// Each value of a row is a column of its own, from `columns` on, or else part of a list.
+static void count_array(ColumnSurvey *columns, const Array *array, bool is_list,
+                        const ImportSpec *spec) {
+    int64_t step = STEP_VALUES / MAX(array->width, 1);
+    char *values = memory_alloc((size_t)step, array_row_bytes(array));
+    for (int64_t first = 0; first < array->rows; first += step) {
+        int64_t count = MIN(step, array->rows - first);
+        array_read(array, first, count, values);
+        for (int64_t i = 0; i < count * array->width; i++) {
+            Brief text = print_value(values + i * value_size(array->type), array->type);
+            count_cell(columns + (is_list ? 0 : i % array->width),
+                       (Cell){text.chars, strlen(text.chars)}, spec);
+        }
+    }
+    columns->lists = is_list ? columns->present : 0;
+    free(values);
+}
+
+static void count_datasets(Survey *survey, const Hdf5File *file, const Names *names,
+                           const ImportSpec *spec) {
+    bool matrix = columns_are_matrix(file);
+    int64_t rows = 0;
+    take_columns(survey, names, true, file->name);
+    for (int c = 0; c < (matrix ? 1 : names->count); c++) {
+        Array array = hdf5_array(file, matrix ? "data" : names->items[c]);
+        count_array(&survey->columns[c], &array, !matrix && array.width > 1, spec);
+        rows = array.rows;
+        array_free(&array);
+    }
+    survey->rows += rows;
+}
+
+bool survey_unknown_hdf5(Survey *survey, const char *path, const ImportSpec *spec) {
+    hdf5_lock();
+    Hdf5File file = hdf5_open(path, path);
+    bool unknown = !data_file_recognise(&file);
+    Heading heading = unknown ? columns_heading(&file, spec) : (Heading){0};
+    unknown = unknown && heading.names.count > 0 && !roles_are_known(&heading, spec);
+    if (unknown) {
+        count_datasets(survey, &file, &heading.names, spec);
+    }
+    heading_free(&heading);
+    hdf5_close(&file);
+    hdf5_unlock();
+    close(file.descriptor);
+    return unknown;
+}
