@@ -89,7 +89,7 @@ void progress_free(Progress *progress) {
     free(progress->best.members);
 }
 
-static double score_of(const Metrics *metrics, SelectBy by) {
+double progress_score(const Metrics *metrics, SelectBy by) {
     double score = by == SELECT_LOG_LOSS    ? -metrics->log_loss
                    : by == SELECT_ACCURACY  ? metrics->accuracy
                    : by == SELECT_GROUP_AUC ? metrics->group_auc
@@ -121,7 +121,7 @@ void progress_judge(Progress *progress, const Config *config, const Metrics *met
     Text members = {0};
     metrics_add_json(&members, metrics, true);
     free(progress->last.members);
-    progress->last = (Evaluation){progress->step, score_of(metrics, config->train.select_by),
+    progress->last = (Evaluation){progress->step, progress_score(metrics, config->train.select_by),
                                   metrics->auc, members.chars};
     if (beats(progress->last.score, progress->best.score)) {
         free(progress->best.members);

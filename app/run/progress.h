@@ -38,6 +38,9 @@ Progress progress_read(const Manifest *manifest);
 char *progress_format(const Progress *progress); // as ManifestFacts takes it; to be freed
 void progress_free(Progress *progress);
 
+// An Evaluation's score.
+double progress_score(const Metrics *metrics, SelectBy by);
+
 // Takes in the current model's validation metrics: the best model, the plateau and the patience.
 void progress_judge(Progress *progress, const Config *config, const Metrics *metrics,
                     bool scheduled);

@@ -1,0 +1,79 @@
+#include "app/report/report.h"
+#include "app/commands/commands.h"
+#include "app/report/markup.h"
+#include "runtime/files.h"
+#include "runtime/log.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static void add_table(Text *text, Table table) {
+    text_add(text, "%s", text->length ? "\n" : "");
+    table_add_text(&table, text);
+    table_free(&table);
+}
+
+static void print_report(const Report *report) {
+    Text text = {0};
+    add_table(&text, report_results(report));
+    if (report->keys.count) {
+        Table settings = report_settings(report);
+        table_fit(&settings, 120);
+        add_table(&text, settings);
+    }
+    add_table(&text, report_resources(report));
+    text_add(&text, "\n%s\n", report_legend);
+    char *verdict = report_verdict(report);
+    if (verdict) {
+        text_add(&text, "\n");
+        markup_add_plain(&text, verdict);
+        text_add(&text, "\n");
+    }
+    free(verdict);
+    fputs(text.chars, stdout);
+    fflush(stdout);
+    for (int i = 0; i < report->warnings.count; i++) {
+        text.length = 0;
+        markup_add_plain(&text, report->warnings.items[i]);
+        log_warning("%s", text.chars);
+    }
+    text_free(&text);
+}
+
+static void check_output(const char *path) {
+    bool is_page = text_ends_with(path, ".html") || text_ends_with(path, ".htm");
+    if (file_is_directory(path) || text_ends_with(path, "/") || (file_exists(path) && !is_page)) {
+        fail(EXIT_INPUT, "%s: the page would replace this; give a name that ends in .html", path);
+    }
+}
+
+static ExitStatus run(const Arguments *arguments) {
+    const char *path = arguments_text(arguments, "--output", NULL);
+    if (path) {
+        check_output(path);
+    }
+    Report report = report_load(&arguments->operands);
+    if (path) {
+        Text html = {0};
+        report_add_page(&report, &html);
+        file_write(path, html.chars, html.length);
+        text_free(&html);
+    }
+    print_report(&report);
+    report_free(&report);
+    return EXIT_DONE;
+}
+
+const Command command_report = {
+    .name = "report",
+    .operands = "RUN...",
+    .summary = "Compare runs: their settings, results, speed and memory",
+    .details = "RUN is a run directory, finished or not, or a directory of them. Runs that differ\n"
+               "only in train.seed are grouped, with their mean and spread.",
+    .options = (const Option[]){{"--output", 'o', "REPORT.html", false,
+                                 "also write a self-contained page with plots"},
+                                {0}},
+    .min_operands = 1,
+    .max_operands = -1,
+    .run = run,
+};
