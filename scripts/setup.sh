@@ -51,7 +51,7 @@ install_build_packages() {
 
 # Python packages go into $DLRM_VENV, apart from the system's.
 install_test_packages() {
-    install_packages python3-venv ca-certificates git file man-db procps iproute2
+    install_packages python3-venv ca-certificates git file groff-base procps iproute2
     # Ubuntu has Chromium only as a snap. Without it the report's browser tests are skipped.
     if grep -qsx ID=debian /etc/os-release; then
         install_packages chromium fonts-dejavu-core

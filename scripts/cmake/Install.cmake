@@ -16,19 +16,17 @@ install(TARGETS dlrm DESTINATION bin)
 install(PROGRAMS scripts/to_onnx.py DESTINATION bin RENAME dlrm-onnx)
 install(PROGRAMS scripts/train.sbatch DESTINATION ${shared})
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/scripts/to_onnx.py ${PROJECT_BINARY_DIR}/dlrm-onnx SYMBOLIC)
-install(FILES README.md DESTINATION share/doc/dlrm)
+install(FILES README.md DESTINATION share/doc/dlrm OPTIONAL)
 install(DIRECTORY docs DESTINATION share/doc/dlrm PATTERN __pycache__ EXCLUDE)
 
 # The program writes its own manual and completion, from its tables of commands and keys.
-foreach(pair "manual;man/man1/dlrm.1" "completion;bash-completion/completions/dlrm")
-  list(GET pair 0 option)
-  list(GET pair 1 path)
-  cmake_path(GET path PARENT_PATH directory)
-  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/${directory})
-  add_custom_command(OUTPUT share/${path} COMMAND dlrm --${option} > share/${path} DEPENDS dlrm)
-  add_custom_target(${option} ALL DEPENDS share/${path})
-  install(FILES ${PROJECT_BINARY_DIR}/share/${path} DESTINATION share/${directory})
-endforeach()
+add_custom_command(OUTPUT dlrm.1.gz dlrm.bash DEPENDS dlrm
+                   COMMAND dlrm --manual > dlrm.1 COMMAND gzip -9nf dlrm.1
+                   COMMAND dlrm --completion > dlrm.bash)
+add_custom_target(manual ALL DEPENDS dlrm.1.gz dlrm.bash)
+install(FILES ${PROJECT_BINARY_DIR}/dlrm.1.gz DESTINATION share/man/man1)
+install(FILES ${PROJECT_BINARY_DIR}/dlrm.bash DESTINATION share/bash-completion/completions
+        RENAME dlrm)
 
 set(CPACK_GENERATOR TGZ)
 find_program(DPKG_SHLIBDEPS dpkg-shlibdeps)
@@ -44,7 +42,7 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, python3")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, python3-onnx")
 # The launcher must be that of the MPI library, which dpkg-shlibdeps cannot know.
 if(MPI_C_LIBRARIES MATCHES mpich)
   set(CPACK_DEBIAN_PACKAGE_DEPENDS mpich)

@@ -1,0 +1,88 @@
+#!/usr/bin/env bash
+# Builds and installs the committed tree in the other ways that docs/install.md promises.
+#   scripts/portability.sh [clang-mpich] [conda] [debian]
+# shellcheck source=scripts/setup.sh
+source "$(dirname "$0")/setup.sh"
+
+scratch=$(mktemp -d)
+trap 'rm -rf --one-file-system "$scratch"' EXIT
+
+clone() {
+    git clone --quiet "file://$source_dir" "$1"
+}
+
+# What an installed program must do, in an empty directory.
+use_installed='set -e
+dlrm generate -o data.h5 --rows 20000
+mpirun -n 2 dlrm train demo data.train=data.h5 data.valid_fraction=0.2 output=run >/dev/null
+dlrm report run -o report.html
+dlrm export run -o export'
+
+check_clang_mpich() {
+    install_build_packages
+    install_test_packages
+    install_packages clang libomp-dev libmpich-dev mpich
+    mkdir "$scratch/mpich"
+    ln -s "$(command -v mpirun.mpich)" "$scratch/mpich/mpirun"
+    build "$scratch/build" all -DCMAKE_C_COMPILER=clang -DMPI_EXECUTABLE_SUFFIX=.mpich \
+        -DDLRM_CUDA=OFF -DDLRM_WERROR=ON
+    PATH=$scratch/mpich:$PATH ctest --test-dir "$scratch/build" --output-on-failure
+}
+
+check_conda() {
+    local conda prefix=$scratch/environment
+    conda=$(command -v micromamba || command -v mamba || command -v conda) ||
+        { echo "This needs micromamba, mamba or conda." >&2 && return 1; }
+    clone "$scratch/clone"
+    "$conda" env create --quiet --yes --prefix "$prefix" --file "$scratch/clone/scripts/environment.yml"
+    "$conda" run --prefix "$prefix" bash -ec "
+        cd '$scratch/clone'
+        cmake -G Ninja -B build -DDLRM_CUDA=OFF -DDLRM_TESTS=OFF -DDLRM_WERROR=ON
+        cmake --build build
+        cmake --install build --prefix '$prefix' >/dev/null
+        mkdir ../work && cd ../work && rm -rf ../clone
+        $use_installed"
+}
+
+# in_root ROOT COMMANDS. The mounts end with the command.
+in_root() {
+    # shellcheck disable=SC2016 # the inner shell expands these
+    unshare --mount sh -ec 'for d in dev proc sys; do mount --rbind /$d "$0/$d"; done; exec "$@"' \
+        "$1" chroot "$1" env -i HOME=/root PATH=/usr/sbin:/usr/bin:/sbin:/bin \
+        ${PIP_CERT:+PIP_CERT=/etc/pip-cert.pem} bash -ec "cd; $2"
+}
+
+check_debian() {
+    ((EUID == 0)) || { echo "debootstrap needs root: run this with sudo." >&2 && return 1; }
+    install_packages debootstrap
+    local builder=$scratch/builder user=$scratch/user
+    unshare --mount debootstrap --variant=minbase "${DEBIAN_SUITE:-bookworm}" "$builder" \
+        ${DEBIAN_MIRROR:+"$DEBIAN_MIRROR"} >/dev/null
+    cp /etc/hosts /etc/resolv.conf "$builder/etc"
+    [[ -z ${PIP_CERT:-} ]] || cp "$PIP_CERT" "$builder/etc/pip-cert.pem"
+    cp -a "$builder" "$user"
+    clone "$builder/root/dlrm"
+    in_root "$builder" "cd dlrm; scripts/run.sh -DDLRM_WERROR=ON; cmake --build build --target package"
+
+    say "Using the .deb on a machine that has nothing else"
+    cp "$builder"/root/dlrm/build/*.deb "$user/tmp"
+    in_root "$user" "apt-get update -qq; export DEBIAN_FRONTEND=noninteractive
+        apt-get install -qq --no-install-recommends /tmp/*.deb >/dev/null
+        $(declare -px "${!OMPI_@}"); $use_installed"
+
+    in_root "$builder" "cd dlrm; scripts/test.sh"
+    say "Using the installed clone, with the checkout gone"
+    in_root "$builder" "cmake --install dlrm/build --prefix .local >/dev/null; rm -rf dlrm
+        PATH=~/.local/bin:\$PATH; $(declare -px "${!OMPI_@}"); $use_installed"
+}
+
+(($#)) || set -- clang-mpich conda debian
+for name; do
+    if ! declare -F "check_${name//-/_}" >/dev/null; then
+        echo "Usage: $0 [clang-mpich] [conda] [debian]" >&2
+        exit 2
+    fi
+    say "Checking $name"
+    "check_${name//-/_}"
+done
+say "Done"
