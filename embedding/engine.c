@@ -110,6 +110,7 @@ static void close_slot(Device *device, Slot *slot) {
     }
     buffer_free(device, &slot->batch.buffer);
     buffer_free(device, &slot->received.buffer);
+    replay_release(device, &slot->plan);
     free(slot->asked_by);
     event_destroy(device, slot->planned);
 }

@@ -25,6 +25,8 @@ typedef struct Slot {
     PlanCounts *counts;           // pinned: the batch's
     int64_t *asked_of, *asked_by; // [ranks]: keys to and from each rank; the first is pinned
     Event *planned;
+    Replay plan; // of a training batch like `replayed`
+    Ids replayed;
 } Slot;
 
 // While exchanging, every rank has the rare rows, and their gradients are summed over the ranks.

@@ -1,6 +1,7 @@
 // What depends on a batch's ids alone, and so runs ahead of its step.
 #include "embedding/engine.h"
 
+#include "embedding/store/cache.h"
 #include "runtime/fail.h"
 
 static void fit_keys(Embedding *embedding, Keyed *keyed, int64_t count) {
@@ -32,14 +33,20 @@ static void group_owned(Embedding *embedding, Stream *stream, const Slot *slot, 
     embedding->ops->group(stream, &args);
 }
 
-void embedding_plan(Embedding *embedding, Stream *stream, int slot_number, const Ids *ids,
-                    EmbeddingMode mode) {
+typedef struct Planning {
+    Embedding *embedding;
+    Stream *stream;
+    Slot *slot;
+} Planning;
+
+static void enqueue_plan(void *context) {
+    const Planning *planning = context;
+    Embedding *embedding = planning->embedding;
+    Stream *stream = planning->stream;
+    Slot *slot = planning->slot;
     const EmbeddingSpec *spec = &embedding->spec;
-    Slot *slot = &embedding->slots[slot_number];
+    const Ids *ids = &slot->ids;
     Keyed *batch = &slot->batch;
-    slot->ids = *ids;
-    slot->mode = mode;
-    fit_keys(embedding, batch, (int64_t)ids->rows * spec->singles + ids->bag_id_count);
     int32_t *sources = spec->bags ? batch->sources : NULL;
     embedding->ops->make_keys(stream, &(MakeKeysArgs){*ids, spec->singles, spec->bags,
                                                       embedding->column_table, embedding->tables,
@@ -55,12 +62,35 @@ void embedding_plan(Embedding *embedding, Stream *stream, int slot_number, const
         group_owned(embedding, stream, slot, group);
     }
     stream_copy(stream, slot->counts, batch->plan.counts, sizeof(PlanCounts));
-    event_record(slot->planned, stream);
     if (spec->bags) {
         embedding->ops->index_features(
             stream, &(IndexFeaturesArgs){batch->plan.inverse, slot->index, ids->rows, spec->singles,
                                          spec->bags, first_key_vector(embedding)});
     }
+}
+
+static bool same_shape(const Ids *a, const Ids *b) {
+    return a->rows == b->rows && a->singles == b->singles && a->bag_offsets == b->bag_offsets &&
+           a->bag_ids == b->bag_ids && a->bag_id_count == b->bag_id_count;
+}
+
+// A slot that gets training batches of one shape twice in a row makes their plan a graph. Bags of
+// varying lengths rarely do, and are planned op by op.
+void embedding_plan(Embedding *embedding, Stream *stream, int slot_number, const Ids *ids,
+                    EmbeddingMode mode) {
+    Slot *slot = &embedding->slots[slot_number];
+    bool training = mode == EMBEDDING_TRAIN;
+    if (training && same_shape(ids, &slot->ids) && !same_shape(ids, &slot->replayed)) {
+        replay_release(embedding->device, &slot->plan);
+        slot->replayed = *ids;
+    }
+    slot->ids = *ids;
+    slot->mode = mode;
+    fit_keys(embedding, &slot->batch,
+             (int64_t)ids->rows * embedding->spec.singles + ids->bag_id_count);
+    device_replay(training && same_shape(ids, &slot->replayed) ? &slot->plan : NULL, stream,
+                  enqueue_plan, &(Planning){embedding, stream, slot});
+    event_record(slot->planned, stream);
 }
 
 int embedding_distinct_keys(Embedding *embedding, int slot) {
@@ -122,6 +152,9 @@ bool embedding_route(Embedding *embedding, Stream *stream, int slot_number) {
     Slot *slot = &embedding->slots[slot_number];
     Store *store = &embedding->store;
     bool exchanging = embedding->comm->exchanging;
+    if (store->cache) { // while the device still works on the plan
+        cache_write_back(store->cache);
+    }
     int distinct = embedding_distinct_keys(embedding, slot_number);
     if (exchanging) {
         receive_keys(embedding, stream, slot);

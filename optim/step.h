@@ -13,7 +13,7 @@ typedef struct Step {
     // Set by the step, on each rank for its own part.
     float loss;              // this rank's part of the batch's mean loss
     double squared_norms[2]; // for clipping: of the dense and of the embedding gradients
-    int32_t bad_weight;      // an update that writes a non-finite weight stores 1 here
+    int64_t bad_weight;      // an update that writes a non-finite weight stores 1 here
 } Step;
 
 enum { NORM_DENSE, NORM_EMBEDDING };

@@ -175,6 +175,10 @@ Stream *stream_create(Device *device, bool urgent) {
     return stream;
 }
 
+Stream *stream_create_for_copies(Device *device) {
+    return make_stream(device, true);
+}
+
 void stream_destroy(Stream *stream) {
     device_drain(stream->device);
     device_free(stream->device, stream->scratch);

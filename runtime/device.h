@@ -133,6 +133,7 @@ void device_range(Device *device, const char *name);
 
 // The work of an urgent stream goes first where streams compete.
 Stream *stream_create(Device *device, bool urgent);
+Stream *stream_create_for_copies(Device *device); // it has no scratch
 void stream_destroy(Stream *stream);
 void stream_copy(Stream *stream, void *to, const void *from, size_t bytes); // device or pinned
 void stream_fill(Stream *stream, void *to, int byte, size_t bytes);

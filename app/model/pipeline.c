@@ -167,7 +167,6 @@ static void plan(Pipeline *pipeline, const Pass *pass, Flight *flight) {
 
 static bool route(Pipeline *pipeline, Flight *flight) {
     Embedding *embedding = pipeline->model->embedding;
-    embedding_distinct_keys(embedding, flight->slot); // the wait is no part of the stage
     profile_begin(pipeline->profile, pipeline->plan, flight->slot, STAGE_ROUTE);
     bool routed = embedding_route(embedding, pipeline->plan, flight->slot);
     profile_end(pipeline->profile, pipeline->plan, flight->slot, STAGE_ROUTE);
@@ -187,7 +186,7 @@ static void execute(Pipeline *pipeline, const Pass *pass, Flight *flight) {
 static bool retire(Pipeline *pipeline, const Pass *pass, const Flight *flight) {
     event_sync(pipeline->main->device, flight->done);
     sentinel_tick();
-    profile_retire(pipeline->profile, flight->slot, pass->mode == EMBEDDING_TRAIN,
+    profile_retire(pipeline->profile, flight->slot, pass->mode == EMBEDDING_TRAIN && pass->execute,
                    flight->input_wait);
     return !pass->retire || pass->retire(pass->context, flight);
 }

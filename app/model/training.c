@@ -64,7 +64,7 @@ static bool retire(void *context, const Flight *flight) {
     Training *training = context;
     const Step *result = flight->result;
     enum { LOSS, BAD_WEIGHT, STOP, SUMS };
-    double sums[SUMS] = {result->loss, result->bad_weight, training->wants_to_stop};
+    double sums[SUMS] = {result->loss, (double)result->bad_weight, training->wants_to_stop};
     world_all_reduce(sums, SUMS, TYPE_F64, REDUCE_SUM);
     if (!isfinite(sums[LOSS]) || sums[BAD_WEIGHT] > 0) {
         fail(EXIT_DIVERGED,

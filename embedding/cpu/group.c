@@ -84,6 +84,6 @@ void embedding_cpu_group(Stream *stream, const GroupArgs *args) {
     *plan->counts = (PlanCounts){args->count, distinct, 0, plan->counts->leading};
     for (int u = 0; u < distinct; u++) {
         int first = u ? ends[u - 1] : 0;
-        finish_run(plan, u, (Run){.first = first, .length = ends[u] - first});
+        finish_run(plan, u, plan->distinct[u], (Run){.first = first, .length = ends[u] - first});
     }
 }

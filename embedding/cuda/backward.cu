@@ -5,12 +5,9 @@ template <Type type, int IN_FLIGHT>
 static __device__ __forceinline__ Octet sum_positions(const Gradients &g, int first, int length,
                                                       int column) {
     const int32_t *sources = g.plan.sources + first;
-    return sum_vectors < type,
-           type == TYPE_F32
-               ? IN_FLIGHT / 2
-               : IN_FLIGHT > (
-                                 g.from, column, length, [&](int k) { return sources[k]; },
-                                 [&](int source) { return g.scales ? g.scales[source] : 1.0F; });
+    return sum_vectors<type, IN_FLIGHT>(
+        g.from, column, length, [&](int k) { return sources[k]; },
+        [&](int source) { return g.scales ? g.scales[source] : 1.0F; });
 }
 
 template <Type type>
@@ -23,7 +20,7 @@ static __device__ __forceinline__ Octet sum_run(const Gradients &g, Run run, int
         return sum_positions<type, 4>(g, run.first, run.length, column);
     }
     Vectors partials = {reinterpret_cast<char *>(g.partials), 4 * g.stride, TYPE_F32};
-    return sum_vectors<TYPE_F32, 2>(
+    return sum_vectors<TYPE_F32, 4>(
         partials, column, (run.length + CHUNK_LENGTH - 1) / CHUNK_LENGTH,
         [&](int k) { return run.chunk + k; }, [](int) { return 1.0F; });
 }

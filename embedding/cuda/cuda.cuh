@@ -69,10 +69,11 @@ template <Type type> struct Packed {
 };
 
 // The sum, in order, of scale(i) x from[i] over i = index(k) for k below `length`. A negative i
-// counts as zeros.
-template <Type type, int IN_FLIGHT, typename IndexOf, typename ScaleOf>
+// counts as zeros. It keeps HALVES loads of 16-bit values in flight, or half as many of fp32.
+template <Type type, int HALVES, typename IndexOf, typename ScaleOf>
 static __device__ __forceinline__ Octet sum_vectors(Vectors from, int column, int length,
                                                     IndexOf index, ScaleOf scale) {
+    constexpr int IN_FLIGHT = type == TYPE_F32 ? HALVES / 2 : HALVES;
     Octet sum = octet_zero();
     for (int first = 0; first < length; first += IN_FLIGHT) {
         int which[IN_FLIGHT];

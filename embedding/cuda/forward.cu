@@ -24,27 +24,31 @@ void embedding_cuda_gather(Stream *stream, const GatherArgs *args) {
     launch_teams(stream, gather_vectors, args, args->most / 4, args->shape.stride);
 }
 
-template <Type type>
+template <Type type, int IN_FLIGHT>
 static __global__ void pool_bags(const __grid_constant__ PoolArgs args, Team team) {
     TEAM_LOOP(team, bag, args.rows * args.bags) {
         const int32_t *index = args.index + args.offsets[bag];
         int length = args.offsets[bag + 1] - args.offsets[bag];
         COLUMN_LOOP(team, column, args.stride) {
-            Octet sum = sum_vectors < type,
-                  type == TYPE_F32
-                      ? 4
-                      : 8 > (
-                                args.from, column, length, [&](int k) { return index[k]; },
-                                [](int) { return 1.0F; });
+            Octet sum = sum_vectors<type, IN_FLIGHT>(
+                args.from, column, length, [&](int k) { return index[k]; },
+                [](int) { return 1.0F; });
             octet_store(vector_at(args.to, bag), args.to.type, column,
                         octet_add_scaled(octet_zero(), bag_scale(&args, bag), sum));
         }
     }
 }
 
+template <int IN_FLIGHT> static auto pool_kernel(Type type) {
+    return type == TYPE_F32    ? pool_bags<TYPE_F32, IN_FLIGHT>
+           : type == TYPE_BF16 ? pool_bags<TYPE_BF16, IN_FLIGHT>
+                               : pool_bags<TYPE_F16, IN_FLIGHT>;
+}
+
+// Where the bags are too few to fill the GPU, each thread hides more latency by itself.
 void embedding_cuda_pool(Stream *stream, const PoolArgs *args) {
-    auto kernel = args->from.type == TYPE_F32    ? pool_bags<TYPE_F32>
-                  : args->from.type == TYPE_BF16 ? pool_bags<TYPE_BF16>
-                                                 : pool_bags<TYPE_F16>;
-    launch_teams(stream, kernel, args, int64_t{args->rows} * args->bags, args->stride);
+    int64_t bags = int64_t{args->rows} * args->bags;
+    bool few = bags << Team(args->stride).shift <= 256 * stream->device->info.processors;
+    launch_teams(stream, few ? pool_kernel<32>(args->from.type) : pool_kernel<8>(args->from.type),
+                 args, bags, args->stride);
 }

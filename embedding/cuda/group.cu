@@ -15,6 +15,8 @@ struct Grouping {
     GroupArgs args;
     uint32_t *table;
     uint32_t size;
+    uint32_t
+        position_mask;  // an entry's other bits are of the key's hash, to spare most comparisons
     uint32_t *order;    // owner x count + first position; before that, the place in the table
     int32_t *positions; // beside `order`
     int32_t *numbers;   // of each sorted position's key, from 1
@@ -25,14 +27,16 @@ static __device__ void enter_key(const Grouping *g, int64_t item) {
     uint32_t position = item;
     Key key = g->args.keys[position];
     uint32_t at = key_hash(key, HASH_PLAN, g->size);
+    uint32_t mine = (key_hash(key, HASH_INDEX, ~0U) & ~g->position_mask) | position;
     for (;; at = at + 1 < g->size ? at + 1 : 0) {
         uint32_t held = __ldcg(&g->table[at]);
-        if (held == ~0U && (held = atomicCAS(&g->table[at], ~0U, position)) == ~0U) {
+        if (held == ~0U && (held = atomicCAS(&g->table[at], ~0U, mine)) == ~0U) {
             break;
         }
-        if (key_equal(g->args.keys[held], key)) {
-            if (position < held) {
-                atomicMin(&g->table[at], position);
+        if ((held ^ mine) <= g->position_mask &&
+            key_equal(g->args.keys[held & g->position_mask], key)) {
+            if (mine < held) {
+                atomicMin(&g->table[at], mine);
             }
             break;
         }
@@ -43,7 +47,7 @@ static __device__ void enter_key(const Grouping *g, int64_t item) {
 static __device__ void make_order(const Grouping *g, int64_t position) {
     const GroupArgs &args = g->args;
     uint32_t owner = args.ranks > 1 ? key_hash(args.keys[position], HASH_OWNER, args.ranks) : 0;
-    g->order[position] = owner * args.count + g->table[g->order[position]];
+    g->order[position] = owner * args.count + (g->table[g->order[position]] & g->position_mask);
     g->positions[position] = position;
     if (position == 0) {
         *args.plan.counts = {args.count, 0, 0, 0};
@@ -65,7 +69,6 @@ static __device__ void spread_numbers(const Grouping *g, int64_t i) {
     args.plan.sources[i] = args.sources ? args.sources[position] : position;
     if (StartsRun{g->order}(i)) {
         g->firsts[key] = i;
-        args.plan.distinct[key] = args.keys[position];
         if (args.owners) {
             args.owners[key] = g->order[i] / args.count;
         }
@@ -84,7 +87,8 @@ static __global__ void finish_runs(const __grid_constant__ Grouping g) {
     int distinct = g.args.plan.counts->distinct;
     GRID_LOOP(key, distinct) {
         int first = g.firsts[key], end = key + 1 < distinct ? g.firsts[key + 1] : g.args.count;
-        finish_run(&g.args.plan, key, Run{first, end - first, 0, 0});
+        finish_run(&g.args.plan, key, g.args.keys[g.positions[first]],
+                   Run{first, end - first, 0, 0});
     }
 }
 
@@ -109,7 +113,8 @@ static void sort_and_number(Stream *stream, Grouping *g) {
 
 void embedding_cuda_group(Stream *stream, const GroupArgs *args) {
     Grouping g = {*args, reinterpret_cast<uint32_t *>(args->work),
-                  static_cast<uint32_t>(group_table_size(args->count))};
+                  static_cast<uint32_t>(group_table_size(args->count)),
+                  ~0U >> __builtin_clz(args->count | 1)};
     g.order = g.table + g.size;
     g.positions = args->work + g.size + round_up(args->count, 64);
     if (args->count == 0) {

@@ -43,7 +43,7 @@ PORTABLE void make_bag_keys(const MakeKeysArgs *args, int bag, int lane, int lan
 }
 
 // Completes a run whose `first` and `length` are set, and lists its chunks if it is long.
-PORTABLE void finish_run(const Plan *plan, int key, Run run) {
+PORTABLE void finish_run(const Plan *plan, int number, Key key, Run run) {
     run.source = plan->sources[run.first];
     run.chunk = -1;
     if (run.length > CHUNK_LENGTH) {
@@ -55,8 +55,9 @@ PORTABLE void finish_run(const Plan *plan, int key, Run run) {
             plan->chunks[run.chunk + i] = chunk;
         }
     }
-    plan->runs[key] = run;
-    plan->distinct[key].count = run.length;
+    key.count = run.length;
+    plan->runs[number] = run;
+    plan->distinct[number] = key;
 }
 
 PORTABLE void compose_item(const ComposeArgs *args, int64_t i) {

@@ -8,6 +8,8 @@
 
 #include <stdlib.h>
 
+enum { FETCH_PIECE_BYTES = 8 << 20 };
+
 // Rows on their way in one direction. Each pair is by MemoryKind.
 typedef struct Lane {
     Buffer moves[2], rows[2];
@@ -23,6 +25,7 @@ struct Cache {
     int64_t batches;
     int in_flight[PIPELINE_SLOTS]; // keys of the latest batches
     Lane fetched, evicted;
+    Stream *uploads; // beside the evictions, which go the other way
     Event *evictions_landed;
     bool dirty, warned;
     EmbeddingStats stats;
@@ -43,6 +46,7 @@ Cache *cache_open(Store *store, const EmbeddingSpec *spec) {
         cache->fetched.moves[kind].kind = cache->fetched.rows[kind].kind = kind;
     }
     cache->evicted = cache->fetched;
+    cache->uploads = stream_create_for_copies(device);
     cache->evictions_landed = event_create(device, false);
     return cache;
 }
@@ -56,6 +60,7 @@ void cache_close(Cache *cache) {
         buffer_free(device, &lane->moves[i % 2]);
         buffer_free(device, &lane->rows[i % 2]);
     }
+    stream_destroy(cache->uploads);
     event_destroy(device, cache->evictions_landed);
     backing_close(cache->backing);
     free(cache);
@@ -144,7 +149,7 @@ static void start_eviction(Cache *cache, Stream *stream, int count) {
 }
 
 // No batch fetches a row that it evicts, so this can wait until the next batch.
-static void finish_eviction(Cache *cache) {
+void cache_write_back(Cache *cache) {
     Lane *lane = &cache->evicted;
     event_sync(cache->store->device, cache->evictions_landed);
     backing_write(cache->backing, lane->moves[MEMORY_PINNED].memory, 0, lane->count,
@@ -154,12 +159,21 @@ static void finish_eviction(Cache *cache) {
 
 static void fetch(Cache *cache, Stream *stream, int count) {
     Lane *lane = &cache->fetched;
-    size_t bytes = (size_t)count * (size_t)cache->store->format.bytes;
+    size_t row_bytes = (size_t)cache->store->format.bytes, bytes = (size_t)count * row_bytes;
     lane->count = count;
     fit_pair(cache, lane->rows, bytes);
-    backing_read(cache->backing, lane->moves[MEMORY_PINNED].memory, 0, count,
-                 lane->rows[MEMORY_PINNED].memory);
-    stream_copy(stream, lane->rows[MEMORY_DEVICE].memory, lane->rows[MEMORY_PINNED].memory, bytes);
+    // One piece crosses to the device while the host gathers the next.
+    int piece = (int)MAX(FETCH_PIECE_BYTES / row_bytes, 1);
+    for (int first = 0; first < count; first += piece) {
+        int some = MIN(piece, count - first);
+        size_t offset = (size_t)first * row_bytes;
+        char *packed = (char *)lane->rows[MEMORY_PINNED].memory + offset;
+        backing_read(cache->backing, (const Move *)lane->moves[MEMORY_PINNED].memory + first, 0,
+                     some, packed);
+        stream_copy(cache->uploads, (char *)lane->rows[MEMORY_DEVICE].memory + offset, packed,
+                    (size_t)some * row_bytes);
+    }
+    stream_follow(stream, cache->uploads);
     move_rows(cache, stream, lane, true);
     cache->stats.bytes_fetched += (int64_t)bytes;
 }
@@ -167,7 +181,6 @@ static void fetch(Cache *cache, Stream *stream, int count) {
 void cache_serve(Cache *cache, Stream *stream, const Request *request, int32_t first_new) {
     Store *store = cache->store;
     hold_in_flight(cache, stream, request->most);
-    finish_eviction(cache);
     Buffer *fetches = cache->fetched.moves, *evictions = cache->evicted.moves;
     fit_pair(cache, fetches, (size_t)request->most * sizeof(Move));
     fit_pair(cache, evictions, (size_t)request->most * sizeof(Move));
@@ -203,7 +216,7 @@ static void flush(Cache *cache) {
     int most = MAX((32 << 20) / cache->store->format.bytes, 1);
     CacheSlot *slots = NEW(CacheSlot, most);
     Buffer *moves = cache->evicted.moves;
-    finish_eviction(cache);
+    cache_write_back(cache);
     for (int64_t first = 0; first < cache->usable; first += most) {
         int count = (int)MIN(most, cache->usable - first), dirty = 0;
         CacheSlot *stored = (CacheSlot *)cache->slots.base + first;
@@ -220,7 +233,7 @@ static void flush(Cache *cache) {
         stream_copy(device->setup, moves[MEMORY_DEVICE].memory, moves[MEMORY_PINNED].memory,
                     (size_t)dirty * sizeof(Move));
         start_eviction(cache, device->setup, dirty);
-        finish_eviction(cache);
+        cache_write_back(cache);
     }
     free(slots);
     cache->dirty = false;
@@ -230,7 +243,7 @@ void cache_read(Cache *cache, int64_t first, int64_t count, char *rows) {
     if (cache->dirty) {
         flush(cache);
     }
-    finish_eviction(cache);
+    cache_write_back(cache);
     backing_read(cache->backing, NULL, first, count, rows);
 }
 

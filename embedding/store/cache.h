@@ -11,6 +11,9 @@ void cache_close(Cache *cache);
 // Makes room for `rows` rows in all, or returns false.
 bool cache_fit(Cache *cache, Stream *stream, int64_t rows);
 
+// Stores the rows that the latest batch evicted. It must come between two calls of cache_serve.
+void cache_write_back(Cache *cache);
+
 // Sets the request's places, and brings in its rows below `first_new`. It waits for `stream`.
 void cache_serve(Cache *cache, Stream *stream, const Request *request, int32_t first_new);
 

@@ -38,6 +38,9 @@ static bool rebuild_index(Store *store, Stream *stream, int64_t keys, int32_t le
     store_publish(store, stream);
     device_free(store->device, store->index.entries);
     store->index = grown;
+    if (store->rare_rows) { // plans then read the index
+        device_forget_graphs(store->device);
+    }
     return true;
 }
 

@@ -27,7 +27,8 @@ static void run_ops(const MetricsOps *ops, Stream *stream, ScoredRows rows, int3
     ops->tally(stream, &(TallyArgs){rows, 0, ladder, out + 2 * count + 1});
 }
 
-static void compare(Device *gpu, Dice *dice, int count, int kind) {
+static void compare(Stream *stream, Dice *dice, int count, int kind) {
+    Device *gpu = stream->device;
     uint32_t *keys = device_alloc(gpu, MEMORY_PINNED, (size_t)count * sizeof *keys, "keys");
     uint8_t *classes = device_alloc(gpu, MEMORY_PINNED, (size_t)count, "classes");
     int32_t rare = 0;
@@ -41,7 +42,7 @@ static void compare(Device *gpu, Dice *dice, int count, int kind) {
     uint32_t *out = device_alloc(gpu, MEMORY_DEVICE, words * sizeof *out, "results");
     ScoredRows rows = {keys, classes, count};
     run_ops(&metrics_cpu_ops, NULL, rows, rare, expected);
-    run_ops(backend_find("cuda")->metrics, gpu->setup, rows, rare, out);
+    run_ops(backend_find("cuda")->metrics, stream, rows, rare, out);
     device_download(gpu, actual, out, words * sizeof *out);
     for (size_t i = 0; i < words; i++) {
         CHECK_THAT(actual[i] == expected[i], "%d rows of kind %d, %d rare: word %zu is %u, not %u",
@@ -56,13 +57,15 @@ static void compare(Device *gpu, Dice *dice, int count, int kind) {
 
 int main(void) {
     Device *gpu = check_open_gpu();
+    Stream *stream = stream_create(gpu, false);
     Dice dice = {1};
     const int counts[] = {1, 2, 33, 4096, 4097, 70001, 5000003};
     for (int c = 0; c < COUNT_OF(counts); c++) {
         for (int kind = 0; kind < KINDS; kind++) {
-            compare(gpu, &dice, counts[c], kind);
+            compare(stream, &dice, counts[c], kind);
         }
     }
+    stream_destroy(stream);
     device_close(gpu);
     return 0;
 }
