@@ -33,6 +33,7 @@ static Schema common_schema(Source *const *sources, int count, const Schema *col
     Schema schema = schema_copy(columns ? columns : first);
     schema.has_label = schema.has_weight = schema.has_group = schema.has_row_id = true;
     schema.dense_transformed = first->dense_transformed;
+    schema.has_positive = first->has_positive;
     free(schema.row_id_name);
     schema.row_id_name = text_copy(first->row_id_name);
     bool classes_fixed = columns && columns->classes.count > 0;
@@ -47,7 +48,7 @@ static Schema common_schema(Source *const *sources, int count, const Schema *col
                  file->dense_transformed ? "transformed already" : "raw", sources[0]->name);
         }
         if (!classes_fixed) {
-            mapping_merge_classes(&schema.classes, &file->classes);
+            mapping_merge_classes(&schema.classes, file);
         }
     }
     return schema;

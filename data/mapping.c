@@ -37,15 +37,17 @@ static bool is_identity(const int *columns, const Names *wanted, const Names *pr
     return same;
 }
 
-// Two classes are the same two if class 1 is: class 0 is then whatever else a file holds.
-static bool same_classes(const Names *a, const Names *b) {
-    return names_equal(a, b) ||
-           (a->count == 2 && b->count == 2 && strcasecmp(a->items[1], b->items[1]) == 0);
+static bool same_classes(const Names *wanted, const Schema *file) {
+    const Names *present = &file->classes;
+    return names_equal(wanted, present) ||
+           (file->has_positive && wanted->count == 2 && present->count == 2 &&
+            strcasecmp(wanted->items[1], present->items[1]) == 0);
 }
 
-static void find_classes(Mapping *mapping, const Names *wanted, const Names *present,
+static void find_classes(Mapping *mapping, const Names *wanted, const Schema *file,
                          const char *name) {
-    if (wanted->count == 0 || present->count == 0 || same_classes(wanted, present)) {
+    const Names *present = &file->classes;
+    if (wanted->count == 0 || present->count == 0 || same_classes(wanted, file)) {
         return;
     }
     mapping->class_count = present->count;
@@ -105,7 +107,7 @@ Mapping mapping_make(const Schema *wanted, const Schema *file, const char *name,
     if (check_rules) {
         check_id_rules(&mapping, wanted, file, name);
     }
-    find_classes(&mapping, &wanted->classes, &file->classes, name);
+    find_classes(&mapping, &wanted->classes, file, name);
     mapping.identical =
         is_identity(mapping.dense, &wanted->dense, &file->dense) &&
         is_identity(mapping.sparse, &wanted->sparse, &file->sparse) &&
@@ -185,8 +187,9 @@ static bool is_sorted(const Names *names) {
     return true;
 }
 
-void mapping_merge_classes(Names *classes, const Names *more) {
-    if (same_classes(classes, more)) {
+void mapping_merge_classes(Names *classes, const Schema *file) {
+    const Names *more = &file->classes;
+    if (same_classes(classes, file)) {
         return;
     }
     bool sorted = is_sorted(classes) && is_sorted(more);

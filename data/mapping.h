@@ -25,5 +25,5 @@ void mapping_append(const Mapping *mapping, Rows *to, const Schema *wanted, cons
 
 float mapping_label(const Mapping *mapping, float label);
 
-// Adds to `classes` the names of `more` that it lacks. Names in sorted order stay so.
-void mapping_merge_classes(Names *classes, const Names *more);
+// Adds to `classes` the names of the file's that it lacks. Names in sorted order stay so.
+void mapping_merge_classes(Names *classes, const Schema *file);

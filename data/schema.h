@@ -21,6 +21,7 @@ typedef struct Schema {
     char *group_name;       // a sparse column that gives the groups where a file has none; or NULL
     bool dense_transformed; // the dense values are logged already
     Names classes;          // the text of each class, where labels were text
+    bool has_positive;      // class 1 was chosen by name, and class 0 is any other label
 } Schema;
 
 Schema schema_copy(const Schema *schema);

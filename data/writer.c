@@ -257,6 +257,9 @@ static void write_attributes(Writer *writer, const Names *classes) {
     if (schema->has_row_id && schema->row_id_name) {
         output_name(file, "row_id_name", schema->row_id_name);
     }
+    if (schema->has_positive) {
+        output_integer(file, "one_against_rest", 1);
+    }
     output_integer(file, "rows", writer->rows);
     output_integer(file, "dense_transformed", schema->dense_transformed);
     output_integer(file, "checksum_scope", data_file_checksum_scope(schema));

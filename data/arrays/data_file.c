@@ -164,6 +164,7 @@ Source *data_file_open(const char *path, const char *name) {
     add_row_ids(source, &file);
     read_id_formats(&file, &source->base);
     hdf5_read_names(&file, "class_names", &schema->classes);
+    schema->has_positive = hdf5_read_integer(&file, "one_against_rest", 0) != 0;
     schema->dense_transformed = hdf5_read_integer(&file, "dense_transformed", 0) != 0;
     array_source_finish(source);
     add_checksums(source, &file);

@@ -22,6 +22,7 @@ typedef struct Use {
     Role role;
     int index;       // among the schema's columns of that role
     IdFormat format; // of an id
+    char thousands;  // the mark that groups the digits of this column's ids, or 0
 } Use;
 
 // A column may have several uses, or none. Bags come in the schema's order.

@@ -59,6 +59,29 @@ static size_t grouped_bytes(Cell cell, char mark) {
     return at > start + lead ? at : 0;
 }
 
+// A number in ASCII, from one with a true minus sign or with fixed spaces between its thousands.
+static Cell without_typography(Cell cell, char buffer[MOST_NUMBER_BYTES]) {
+    static const char *const marks[] = {"\xe2\x88\x92", "\xc2\xa0", "\xe2\x80\xaf"};
+    size_t length = 0;
+    for (size_t at = 0; at < cell.length; at++) {
+        int found = -1;
+        for (int m = 0; cell.at[at] & 0x80 && m < COUNT_OF(marks); m++) {
+            size_t bytes = strlen(marks[m]);
+            if (cell.length - at >= bytes && memcmp(cell.at + at, marks[m], bytes) == 0) {
+                found = m;
+                at += bytes - 1;
+                break;
+            }
+        }
+        if (length == MOST_NUMBER_BYTES || (found > 0 && count_digits(cell, at + 1) != 3)) {
+            return cell;
+        }
+        buffer[length] = (char)(found < 0 ? cell.at[at] : '-');
+        length += found <= 0;
+    }
+    return (Cell){buffer, length};
+}
+
 // Reads a number whose decimal mark is `mark`, and whose thousands the other mark may group.
 static bool read_number(Cell cell, char mark, double *value) {
     static const double tens[] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
@@ -103,6 +126,8 @@ static bool read_number(Cell cell, char mark, double *value) {
 
 Decimal cell_decimal(Cell cell) {
     double value;
+    char buffer[MOST_NUMBER_BYTES];
+    cell = without_typography(cell, buffer);
     bool point = read_number(cell, '.', &value), comma = read_number(cell, ',', &value);
     return point == comma ? DECIMAL_DETECT : point ? DECIMAL_POINT : DECIMAL_COMMA;
 }
@@ -117,7 +142,9 @@ const char *cell_number(Cell cell, Decimal decimal, double *value) {
                    "comma or point";
         }
     } else if (!read_number(cell, mark == '.' ? ',' : '.', value)) {
-        return NOT_A_NUMBER;
+        char buffer[MOST_NUMBER_BYTES];
+        Cell plain = without_typography(cell, buffer);
+        return plain.length < cell.length ? cell_number(plain, decimal, value) : NOT_A_NUMBER;
     }
     return fabs(*value) <= FLT_MAX ? NULL : "is too large for a 32-bit float";
 }
@@ -149,6 +176,20 @@ bool cell_whole(Cell cell, uint64_t *value) {
     }
     *value = cell.at[0] == '-' ? 0 - magnitude : magnitude;
     return cell.at[0] != '-' || magnitude <= (uint64_t)1 << 63;
+}
+
+bool cell_grouped(Cell cell, char mark, uint64_t *value) {
+    char digits[32];
+    size_t length = 0;
+    if (cell.length == 0 || cell.length > sizeof digits ||
+        grouped_bytes(cell, mark) != cell.length) {
+        return false;
+    }
+    for (size_t at = 0; at < cell.length; at++) {
+        digits[length] = cell.at[at];
+        length += cell.at[at] != mark;
+    }
+    return cell_whole((Cell){digits, length}, value);
 }
 
 static const char *hex_id(Cell cell, uint64_t *id) {
@@ -184,6 +225,10 @@ static const char *text_id(Cell cell, uint64_t *id) {
     }
     if (seen < 0x80) {
         *id = XXH64(cell.at, cell.length, 0);
+        return NULL;
+    }
+    char buffer[MOST_NUMBER_BYTES];
+    if (cell_whole(without_typography(cell, buffer), id)) {
         return NULL;
     }
     char *text = cell_copy(cell);

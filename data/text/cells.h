@@ -22,6 +22,9 @@ Decimal cell_decimal(Cell cell);
 // A whole number of 64 bits, signed or not, perhaps with zeros after a decimal mark.
 bool cell_whole(Cell cell, uint64_t *value);
 
+// A whole number of at least 1000, whose thousands `mark` groups.
+bool cell_grouped(Cell cell, char mark, uint64_t *value);
+
 const char *cell_id(Cell cell, IdFormat format, uint64_t *id);
 
 // The id of a cell that was a number before it became text.

@@ -254,18 +254,29 @@ static void fit_width(Dialect *dialect, int width) {
     }
 }
 
+// A header with some of Criteo's names has lost a column, and its places prove nothing.
+static bool has_criteo_names(const Names *names) {
+    return schema_find(names, "I1") >= 0 || schema_find(names, "C1") >= 0 ||
+           (names->count == CRITEO_FEATURES && schema_find(names, "label") >= 0);
+}
+
 static void name_columns(Dialect *dialect, const ImportSpec *spec, int start) {
     Names *names = &dialect->heading.names;
     int votes, width = usual_width(&dialect->sample, dialect->first_row, &votes);
-    if (spec->columns.count || dialect->has_header) {
-        *names = names_copy(spec->columns.count ? &spec->columns : &dialect->sample.records[start]);
+    // The user's names replace a header only where the user has said that there is one.
+    bool given = spec->columns.count && (!dialect->has_header || spec->header == ANSWER_YES);
+    if (given || dialect->has_header) {
+        *names = names_copy(given ? &spec->columns : &dialect->sample.records[start]);
+        if (given && width == names->count - 1 && spec->label_use == LABEL_IGNORED) {
+            names_remove(names, spec->label ? spec->label : "label");
+        }
         fit_width(dialect, width);
         heading_recognise(&dialect->heading);
     }
-    for (int c = 0; !spec->columns.count && !dialect->has_header && c < width; c++) {
+    for (int c = 0; !given && !dialect->has_header && c < width; c++) {
         names_add(names, "");
     }
-    if (!dialect->heading.criteo.count && !spec->columns.count) {
+    if (!dialect->heading.criteo.count && !given && !has_criteo_names(names)) {
         recognise_by_content(dialect);
     }
 }

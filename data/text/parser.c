@@ -2,6 +2,7 @@
 
 #include "data/text/cells.h"
 #include "data/text/quick.h"
+#include "data/text/sniff.h"
 #include "runtime/fail.h"
 #include "runtime/memory.h"
 
@@ -9,70 +10,6 @@
 
 static char column_kind(const Parser *parser, int column) {
     return parser->table->kinds ? parser->table->kinds[column] : (char)KIND_TEXT;
-}
-
-// Numbers that prove their decimal mark speak for those that do not.
-static Decimal detect_decimal(const Parser *parser) {
-    const Dialect *dialect = &parser->table->dialect;
-    int proofs[3] = {0};
-    const char *doubtful = NULL;
-    for (const Use *use = parser->roles.uses; use < parser->roles.uses + parser->roles.use_count;
-         use++) {
-        bool numeric =
-            use->role == ROLE_DENSE || use->role == ROLE_WEIGHT || use->role == ROLE_LABEL;
-        for (int row = 0; numeric && row < dialect_sample_rows(dialect); row++) {
-            Cell cell = dialect_cell(dialect, row, use->column);
-            double value;
-            proofs[cell_decimal(cell)]++;
-            doubtful = strchr(cell.at, '.') && !cell_number(cell, DECIMAL_POINT, &value) ? cell.at
-                                                                                         : doubtful;
-        }
-    }
-    bool point = proofs[DECIMAL_POINT] > 0, comma = proofs[DECIMAL_COMMA] > 0;
-    if (!point && !comma && doubtful && dialect->separator == ';') {
-        fail(EXIT_INPUT,
-             "%s: '%s' may have a decimal point or a point between thousands; set data.decimal to "
-             "point or comma",
-             parser->table->name, doubtful);
-    }
-    return point == comma ? DECIMAL_DETECT : point ? DECIMAL_POINT : DECIMAL_COMMA;
-}
-
-static bool detect_logged(const Parser *parser) {
-    const Dialect *dialect = &parser->table->dialect;
-    int rows = dialect_sample_rows(dialect), count = 0;
-    float *values = NEW(float, (size_t)rows * parser->roles.schema.dense.count);
-    for (const Use *use = parser->roles.uses; use < parser->roles.uses + parser->roles.use_count;
-         use++) {
-        for (int row = 0; use->role == ROLE_DENSE && row < rows; row++) {
-            double value;
-            if (!cell_number(dialect_cell(dialect, row, use->column), parser->decimal, &value)) {
-                values[count++] = (float)value;
-            }
-        }
-    }
-    bool logged = roles_looks_logged(values, count);
-    free(values);
-    return logged;
-}
-
-static LabelKind detect_labels(const Parser *parser, int column) {
-    const Dialect *dialect = &parser->table->dialect;
-    const ImportSpec *spec = parser->spec;
-    if (spec->positive || (spec->model && spec->model->classes.count > 0)) {
-        return spec->positive ? LABELS_POSITIVE : LABELS_NAMES;
-    }
-    int numbers = 0, words = 0;
-    for (int row = 0; row < dialect_sample_rows(dialect); row++) {
-        Cell cell = dialect_cell(dialect, row, column);
-        double value;
-        if (!cell_is_missing(cell, NULL)) {
-            bool number = cell_boolean(cell) >= 0 || !cell_number(cell, DECIMAL_POINT, &value);
-            *(number ? &numbers : &words) += 1;
-        }
-    }
-    return words > numbers && !spec->model && !dialect->heading.criteo.count ? LABELS_NAMES
-                                                                             : LABELS_NUMBERS;
 }
 
 static bool continues(const Run *run, const Use *use) {
@@ -99,11 +36,10 @@ void parser_open(Parser *parser, const TextTable *table, const ImportSpec *spec)
                        .bag_separator = spec->bag_separator ? spec->bag_separator : "|"};
     parser->roles = roles_resolve(heading, spec, table->name);
     find_runs(parser);
-    parser->decimal = table->kinds    ? DECIMAL_POINT
-                      : spec->decimal ? spec->decimal
-                                      : detect_decimal(parser);
+    parser->decimal = sniff_decimal(table, &parser->roles, spec);
     if (heading->criteo.count && spec->dense_transformed == ANSWER_DETECT) {
-        parser->roles.schema.dense_transformed = detect_logged(parser);
+        parser->roles.schema.dense_transformed =
+            sniff_logged(table, &parser->roles, parser->decimal);
     }
     parser->labels = (Labels){.classes = spec->has_classes       ? spec->classes
                                          : heading->criteo.count ? 2
@@ -122,7 +58,8 @@ void parser_open(Parser *parser, const TextTable *table, const ImportSpec *spec)
                       : "nested values, which cannot be used");
         }
         if (use->role == ROLE_LABEL) {
-            parser->labels.kind = detect_labels(parser, use->column);
+            parser->labels.kind = sniff_labels(table, use->column, spec);
+            parser->roles.schema.has_positive = parser->labels.kind == LABELS_POSITIVE;
         }
     }
 }
@@ -152,6 +89,9 @@ static const char *read_dense(const Parser *parser, Cell cell, float *value) {
 static const char *read_id(const Parser *parser, const Use *use, Cell cell, uint64_t *id) {
     if (cell_is_missing(cell, &parser->spec->missing)) {
         *id = id_format_missing(use->format);
+        return NULL;
+    }
+    if (use->thousands && cell_grouped(cell, use->thousands, id)) {
         return NULL;
     }
     char kind = column_kind(parser, use->column);

@@ -59,13 +59,17 @@ def print_file(path: str) -> None:
             stream, buffer_size=BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True
         )
         kinds = [kind_of(field.type) for field in file.schema_arrow]
-        names = [f"{kind}:{name}" for kind, name in zip(kinds, file.schema_arrow.names)]
+        names = [
+            f"{kind}:{name}" for kind, name in zip(kinds, file.schema_arrow.names, strict=True)
+        ]
         # A constant last column keeps a row of missing values from looking like a blank line.
         quoted = ['"' + name.replace('"', '""') + '"' for name in [*names, "x:"]]
         sys.stdout.buffer.write((",".join(quoted) + "\n").encode())
         options = csv.WriteOptions(include_header=False)
         for batch in file.iter_batches(BATCH_ROWS, use_threads=False):
-            columns = [printable(column, kind) for column, kind in zip(batch.columns, kinds)]
+            columns = [
+                printable(column, kind) for column, kind in zip(batch.columns, kinds, strict=True)
+            ]
             columns.append(pa.repeat(0, batch.num_rows))
             csv.write_csv(pa.record_batch(columns, quoted), sys.stdout.buffer, options)
 

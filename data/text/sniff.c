@@ -1,0 +1,123 @@
+#include "data/text/sniff.h"
+
+#include "data/text/cells.h"
+#include "runtime/fail.h"
+#include "runtime/memory.h"
+
+#include <stdlib.h>
+
+// A cell such as 1,234 of a column whose every number could have its thousands grouped by `mark`.
+// With `mixed`, some must be bare digits and several not, which fixed decimals would not give.
+static const char *grouped_example(const Dialect *dialect, int column, char mark, bool mixed) {
+    const char *example = NULL;
+    int bare = 0, grouped = 0;
+    for (int row = 0; row < dialect_sample_rows(dialect); row++) {
+        Cell cell = dialect_cell(dialect, row, column);
+        uint64_t value;
+        if (cell_grouped(cell, mark, &value)) {
+            example = example ? example : cell.at;
+            grouped++;
+        } else if (cell_whole(cell, &value) && (mixed || value + 999 < 1999)) {
+            bare++;
+        } else if (!cell_is_missing(cell, NULL)) {
+            return NULL;
+        }
+    }
+    return !mixed || (bare > 0 && grouped > 2) ? example : NULL;
+}
+
+static bool holds_numbers(const Use *use) {
+    return use->role == ROLE_DENSE || use->role == ROLE_WEIGHT || use->role == ROLE_LABEL;
+}
+
+static bool holds_ids(const Use *use) {
+    return (use->role == ROLE_SPARSE || use->role == ROLE_GROUP) && use->format == ID_AUTO;
+}
+
+// Numbers that prove their decimal mark speak for those that do not.
+static Decimal proven_decimal(const Dialect *dialect, const Roles *roles) {
+    int proofs[3] = {0};
+    for (const Use *use = roles->uses; use < roles->uses + roles->use_count; use++) {
+        bool numeric = holds_numbers(use) ||
+                       (holds_ids(use) && (grouped_example(dialect, use->column, ',', false) ||
+                                           grouped_example(dialect, use->column, '.', false)));
+        for (int row = 0; numeric && row < dialect_sample_rows(dialect); row++) {
+            proofs[cell_decimal(dialect_cell(dialect, row, use->column))]++;
+        }
+    }
+    bool point = proofs[DECIMAL_POINT] > 0, comma = proofs[DECIMAL_COMMA] > 0;
+    return point == comma ? DECIMAL_DETECT : point ? DECIMAL_POINT : DECIMAL_COMMA;
+}
+
+// Where commas separate cells, points do not group thousands.
+static void refuse_doubt(const TextTable *table, const Use *use) {
+    const Dialect *dialect = &table->dialect;
+    const char *doubtful = NULL;
+    if (dialect->separator != ',' && (holds_numbers(use) || holds_ids(use))) {
+        doubtful = grouped_example(dialect, use->column, '.', true);
+    }
+    if (!doubtful && dialect->separator == ';' && (holds_numbers(use) || holds_ids(use))) {
+        doubtful = grouped_example(dialect, use->column, '.', false);
+    }
+    if (!doubtful && holds_ids(use)) {
+        doubtful = grouped_example(dialect, use->column, ',', false);
+    }
+    if (doubtful) {
+        fail(EXIT_INPUT,
+             "%s: column %d: '%s' may have a decimal mark or a mark between thousands; set "
+             "data.decimal to point or comma",
+             table->name, use->column + 1, doubtful);
+    }
+}
+
+Decimal sniff_decimal(const TextTable *table, Roles *roles, const ImportSpec *spec) {
+    if (table->kinds) {
+        return DECIMAL_POINT;
+    }
+    Decimal decimal = spec->decimal ? spec->decimal : proven_decimal(&table->dialect, roles);
+    char mark = decimal == DECIMAL_COMMA ? '.' : ',';
+    for (Use *use = roles->uses; use < roles->uses + roles->use_count; use++) {
+        if (decimal == DECIMAL_DETECT) {
+            refuse_doubt(table, use);
+        } else if (holds_ids(use) && grouped_example(&table->dialect, use->column, mark, false)) {
+            use->thousands = mark;
+        }
+    }
+    return decimal;
+}
+
+bool sniff_logged(const TextTable *table, const Roles *roles, Decimal decimal) {
+    const Dialect *dialect = &table->dialect;
+    int rows = dialect_sample_rows(dialect), count = 0;
+    float *values = NEW(float, (size_t)rows * roles->schema.dense.count);
+    for (const Use *use = roles->uses; use < roles->uses + roles->use_count; use++) {
+        for (int row = 0; use->role == ROLE_DENSE && row < rows; row++) {
+            double value;
+            if (!cell_number(dialect_cell(dialect, row, use->column), decimal, &value)) {
+                values[count++] = (float)value;
+            }
+        }
+    }
+    bool logged = roles_looks_logged(values, count);
+    free(values);
+    return logged;
+}
+
+LabelKind sniff_labels(const TextTable *table, int column, const ImportSpec *spec) {
+    const Dialect *dialect = &table->dialect;
+    if (spec->positive) {
+        return LABELS_POSITIVE;
+    }
+    int numbers = 0, words = 0;
+    for (int row = 0; row < dialect_sample_rows(dialect); row++) {
+        Cell cell = dialect_cell(dialect, row, column);
+        double value;
+        if (!cell_is_missing(cell, NULL)) {
+            bool number = cell_boolean(cell) >= 0 || !cell_number(cell, DECIMAL_POINT, &value);
+            *(number ? &numbers : &words) += 1;
+        }
+    }
+    bool named = spec->model ? spec->model->classes.count > 0
+                             : words > numbers && !dialect->heading.criteo.count;
+    return named ? LABELS_NAMES : LABELS_NUMBERS;
+}

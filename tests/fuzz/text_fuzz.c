@@ -1,0 +1,94 @@
+// Any bytes are refused as bad input, or give rows; and the same rows without the quick paths. The
+// input's length picks the spec.
+#include "data/text/load.h"
+#include "runtime/fail.h"
+#include "runtime/files.h"
+#include "runtime/memory.h"
+#include "runtime/random.h"
+#include "tests/fuzz/target.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+typedef struct Case {
+    const char *path;
+    ImportSpec spec;
+    TextTable table;
+    Parser parser;
+    ImportReport report;
+    uint64_t hash;
+} Case;
+
+static void take(void *context, const Rows *rows) {
+    Case *given = context;
+    uint32_t *checksums = NEW(uint32_t, rows->count);
+    rows_checksums(rows, &given->parser.roles.schema, checksums);
+    for (int64_t row = 0; row < rows->count; row++) {
+        given->hash = hash_pair(given->hash, checksums[row]);
+    }
+    free(checksums);
+}
+
+static void load(void *context) {
+    Case *given = context;
+    float *renumber;
+    table_open(&given->table, given->path, false, &given->spec);
+    parser_open(&given->parser, &given->table, &given->spec);
+    Names classes =
+        text_load(&given->table, &given->parser, &(RowSink){.take = take, .context = given}, 1,
+                  &given->report, &renumber);
+    names_free(&classes);
+    free(renumber);
+}
+
+// A hash of the rows, or of the refusal.
+static uint64_t outcome(const char *path, ImportSpec spec) {
+    Case given = {path, spec};
+    Failure failure;
+    if (!fail_catch(load, &given, &failure)) {
+        if (failure.status != EXIT_INPUT) {
+            abort();
+        }
+        given.hash = random_seed_for(0, failure.message);
+    }
+    parser_close(&given.parser);
+    table_close(&given.table);
+    names_free(&given.report.notes);
+    return given.hash;
+}
+
+static ImportSpec choose_spec(size_t choice) {
+    static char *words[] = {"x", "user", "item", "tags", "y", "x", "user", "item", "tags"};
+    static const Names dense = {words, 1}, sparse = {words + 1, 2}, bags = {words + 3, 1};
+    ImportSpec spec = {.max_bad_rows = choice & 1 ? 1000 : 0};
+    if (choice & 2) {
+        spec.label = "y";
+        spec.dense = &dense;
+        spec.sparse = &sparse;
+        spec.bags = &bags;
+        spec.hex_columns = (Names){words + 2, (choice & 4) != 0};
+        spec.positive = choice & 8 ? "yes" : NULL;
+        spec.columns = (Names){words + 4, choice & 16 ? 5 : 0};
+        spec.weight = choice & 32 ? "x" : NULL;
+        spec.group = spec.row_id = choice & 32 ? "user" : NULL;
+    }
+    return spec;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
+    int descriptor = memfd_create("input", 0);
+    char *path = text_format("/proc/self/fd/%d", descriptor);
+    file_write_at(descriptor, path, bytes, count, 0);
+    // Both Criteo's layout and named columns are tried.
+    for (size_t named = 0; named <= 2; named += 2) {
+        ImportSpec quick = choose_spec((count & ~(size_t)2) | named), general = quick;
+        general.missing = (Names){(char *[]){"NA"}, 1}; // it is missing anyway
+        if (outcome(path, quick) != outcome(path, general)) {
+            abort();
+        }
+    }
+    close(descriptor);
+    free(path);
+    return 0;
+}

@@ -1,0 +1,103 @@
+// An epoch holds each row once, and batch t is the same on any ranks and threads, from any start.
+#include "data/reader.h"
+#include "runtime/memory.h"
+#include "tests/support/check.h"
+#include "tests/support/numbered.h"
+
+#include <omp.h>
+#include <stdlib.h>
+
+typedef struct Case {
+    int64_t rows;
+    int bags, batch_size;
+    bool shuffle;
+    double keep;
+} Case;
+
+// The numbers of the rows of batches `first` up to `end`, at [batch * batch_size + place], else -1.
+static int64_t *read_batches(Dataset *data, Case given, int ranks, int64_t first, int64_t end) {
+    int64_t *numbers = NEW(int64_t, end * given.batch_size);
+    memset(numbers, -1, (size_t)(end * given.batch_size) * sizeof(int64_t));
+    Transform transform = transform_fit(data, DENSE_NONE, false, 0);
+    for (int rank = 0; rank < ranks; rank++) {
+        Reader *reader = reader_open(
+            &(ReaderSpec){data, &transform, given.batch_size, rank, ranks, given.shuffle, 7, 2, 2});
+        reader_start(reader, 0, 1); // what it has read ahead is dropped
+        reader_start(reader, first, end);
+        for (int64_t b = first; b < end; b++) {
+            const Batch *batch = reader_next(reader);
+            int64_t at = share_begin(batch->global_rows, rank, ranks);
+            CHECK(at + batch->rows.count == share_begin(batch->global_rows, rank + 1, ranks));
+            for (int64_t row = 0; row < batch->rows.count; row++) {
+                numbers[b * given.batch_size + at + row] =
+                    numbered_check(&batch->rows, row, given.rows, given.bags);
+            }
+        }
+        reader_close(reader);
+    }
+    return numbers;
+}
+
+static void check_epoch(const int64_t *numbers, int64_t rows, Case given) {
+    bool *seen = NEW(bool, given.rows);
+    int64_t clicks = 0;
+    for (int64_t i = 0; i < rows; i++) {
+        CHECK(numbers[i] >= 0 && !seen[numbers[i]]);
+        CHECK(given.shuffle || i == 0 || numbers[i] > numbers[i - 1]);
+        seen[numbers[i]] = true;
+        clicks += 2 * numbers[i] >= given.rows;
+    }
+    CHECK(clicks == given.rows / 2);
+    double others = (double)(given.rows - clicks);
+    CHECK_NEAR((double)(rows - clicks), others * given.keep, 2 * sqrt(others) * (given.keep < 1));
+    free(seen);
+}
+
+// The file is sorted by label, and every stretch of batches must still have both labels alike.
+static void check_mixed(const int64_t *numbers, int64_t rows) {
+    enum { STRETCH = 4096 };
+    for (int64_t first = 0; first + STRETCH <= rows; first += STRETCH) {
+        int clicks = 0;
+        for (int i = 0; i < STRETCH; i++) {
+            clicks += 2 * numbers[first + i] >= rows;
+        }
+        CHECK_NEAR((double)clicks / STRETCH, 0.5, 0.06);
+    }
+}
+
+static void check_case(Case given, Dice *dice) {
+    Dataset *data = numbered_open(given.rows, given.bags);
+    dataset_drop_negatives(data, given.keep, 3);
+    int64_t rows = dataset_rows(data), batches = divide_up(rows, given.batch_size);
+    int64_t epoch = batches * given.batch_size, start = dice_between(dice, 0, (int)batches);
+    omp_set_num_threads(1);
+    int64_t *whole = read_batches(data, given, 1, 0, 2 * batches);
+    check_epoch(whole, rows, given);
+    check_epoch(whole + epoch, rows, given);
+    if (given.shuffle && given.keep == 1 && rows > 20) {
+        CHECK(memcmp(whole, whole + epoch, (size_t)rows * sizeof(int64_t)) != 0);
+        check_mixed(whole, rows);
+    }
+    omp_set_num_threads(dice_between(dice, 2, 5));
+    int64_t *parts = read_batches(data, given, dice_between(dice, 2, 5), start, 2 * batches);
+    for (int64_t i = start * given.batch_size; i < 2 * epoch; i++) {
+        CHECK(parts[i] == whole[i]);
+    }
+    free(whole);
+    free(parts);
+    dataset_close(data);
+}
+
+int main(void) {
+    Dice dice = {1};
+    check_case((Case){5, 0, 4, true, 1}, &dice);
+    check_case((Case){1, 1, 128, true, 1}, &dice);
+    check_case((Case){1700001, 0, 6912, true, 1}, &dice); // several windows
+    for (int i = 0; i < 24; i++) {
+        check_case((Case){dice_between(&dice, 2, 12000), dice_between(&dice, 0, 3),
+                          dice_between(&dice, 20, i % 3 ? 300 : 5000), i % 2,
+                          i % 4 < 3 && i % 8 ? 1 : 0.3},
+                   &dice);
+    }
+    return 0;
+}
