@@ -22,5 +22,6 @@ each_file '*.sh' .ci/run -- shellcheck --external-sources
 "$DLRM_VENV/bin/ruff" format --check --quiet
 each_file '*.py' ':!tests/' -- "$DLRM_VENV/bin/mypy"
 say "clang-tidy"
-each_file '*.c' ':!tests/' -- -n 4 -P "$(nproc)" clang-tidy -p build --quiet \
-    --extra-arg=-fno-caret-diagnostics
+# The analyzer's budget for a function is a tenth of its default, which takes minutes longer.
+each_file '*.c' -- -n 4 -P "$(nproc)" clang-tidy -p build --quiet --extra-arg=-fno-caret-diagnostics \
+    --extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes=20000}

@@ -21,6 +21,7 @@ static bool asks_for_help(int count, char **words) {
 
 static const Command *find_subcommand(const Command *command, const char *path, const char *name) {
     Names known = {0};
+    REQUIRE(command->subcommands);
     for (const Command *const *sub = command->subcommands; *sub; sub++) {
         if (name && strcmp((*sub)->name, name) == 0) {
             names_free(&known);

@@ -17,23 +17,10 @@ static ExitStatus describe_program(const Arguments *arguments) {
     return EXIT_DONE;
 }
 
-static const Command *commands[] = {&command_train,   &command_eval,     &command_predict,
-                                    &command_convert, &command_generate, &command_inspect,
-                                    &command_plan,    &command_report,   &command_export,
-                                    &command_bench,   &command_doctor,   NULL};
-
-// Until every command exists: a link that only warns leaves the missing ones at the image's start.
-extern const char __ehdr_start[];
-__attribute__((constructor)) static void drop_missing_commands(void) {
-    int kept = 0;
-    for (size_t i = 0; i < sizeof commands / sizeof commands[0]; i++) {
-        const Command *command = commands[i];
-        commands[i] = NULL;
-        if (command && (const void *)command != __ehdr_start) {
-            commands[kept++] = command;
-        }
-    }
-}
+static const Command *const commands[] = {&command_train,   &command_eval,     &command_predict,
+                                          &command_convert, &command_generate, &command_inspect,
+                                          &command_plan,    &command_report,   &command_export,
+                                          &command_bench,   &command_doctor,   NULL};
 
 const Command command_program = {
     .name = "dlrm",

@@ -214,6 +214,7 @@ void value_free(const Key *key, void *field) {
 
 static void write_choice(const Key *key, int choice, Text *text) {
     Names choices = value_choices(key);
+    REQUIRE(choices.items && choice < choices.count);
     text_add(text, "%s", choices.items[choice]);
     names_free(&choices);
 }

@@ -34,6 +34,7 @@ static void add_file(Names *files, const char *path) {
     names_free(&set);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it
 static void add_path(Names *files, const char *path, int depth) {
     if (!file_is_directory(path)) {
         add_file(files, path);

@@ -61,7 +61,7 @@ static bool ranks_share_a_device(const DeviceOps *ops, int ordinal) {
 static const char *obstacle(const Backend *backend, bool may_share, int *ordinal) {
     const char *why = "it has no device";
     int count = backend->device->count(&why);
-    if (world_max(count == 0)) {
+    if (world_max(count == 0) || count == 0) {
         return count == 0 ? why : "another rank's host has no device";
     }
     *ordinal = world_host_rank() % count;

@@ -19,5 +19,4 @@ typedef struct GeneratedFile {
 GeneratedFile generator_write(Source *generator, const char *path);
 
 // As the source's `read`. `logits` gets each row's true log-odds, or is NULL.
-void generator_read(const Source *generator, int64_t first, int64_t count, Rows *rows,
-                    float *logits);
+void generator_read(const Source *source, int64_t first, int64_t count, Rows *rows, float *logits);

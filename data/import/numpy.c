@@ -105,7 +105,7 @@ Names numpy_set_of(const char *path) {
 Source *numpy_open_set(const char *path) {
     static const Role roles[] = {ROLE_DENSE, ROLE_SPARSE, ROLE_LABEL};
     Names set = numpy_set_of(path);
-    if (set.count == 0) {
+    if (set.count != COUNT_OF(roles)) {
         fail(EXIT_INPUT,
              "%s: .npy files come as NAME_dense.npy, NAME_sparse.npy and NAME_labels.npy", path);
     }

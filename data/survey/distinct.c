@@ -24,7 +24,7 @@ static void make_room(Distinct *distinct) {
     distinct->slot_count = MIN(MAX(2 * count, 16), distinct->most_slots);
     distinct->slots = NEW(uint64_t, distinct->slot_count);
     distinct->kept = 0;
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0; old && i < count; i++) {
         keep(distinct, old[i]);
     }
     free(old);

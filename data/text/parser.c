@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 static char column_kind(const Parser *parser, int column) {
-    return parser->table->kinds ? parser->table->kinds[column] : (char)KIND_TEXT;
+    return (char)(parser->table->kinds ? parser->table->kinds[column] : KIND_TEXT);
 }
 
 static bool continues(const Run *run, const Use *use) {

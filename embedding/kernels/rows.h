@@ -82,7 +82,7 @@ PORTABLE float round_stochastically(float value, Type type, uint32_t noise16) {
 // The row that the update of key `i` changes, or NULL if it is left out.
 PORTABLE char *update_row(const UpdateArgs *args, int i) {
     bool sweep = !args->gradients.plan.runs;
-    int32_t place = sweep ? i : args->places[i];
+    int32_t place = sweep ? i : args->places[i]; // NOLINT(*NullDereference): a plan has places
     if (place < args->first_place || (args->touched && args->touched[i] == 0)) {
         return NULL;
     }
