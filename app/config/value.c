@@ -1,6 +1,7 @@
 // Reads and writes the value of each kind of key.
 #include "app/config/keys.h"
 
+#include "runtime/fail.h"
 #include "runtime/memory.h"
 
 #include <stdlib.h>
