@@ -115,6 +115,10 @@ int64_t dataset_rows(const Dataset *dataset) {
                                 : dataset->end - dataset->first;
 }
 
+bool dataset_has_id_rules(const Dataset *dataset) {
+    return dataset->sources[0]->has_id_rules || dataset->schema.named;
+}
+
 double dataset_row_bytes(const Dataset *dataset) {
     int64_t ids = 0;
     for (int i = 0; dataset->schema.bags.count && i < dataset->count; i++) {

@@ -25,6 +25,9 @@ void dataset_drop_negatives(Dataset *dataset, double keep, uint64_t seed);
 const Schema *dataset_schema(const Dataset *dataset);
 int64_t dataset_rows(const Dataset *dataset);
 
+// Whether the schema's id formats are known to hold, and are not just the default.
+bool dataset_has_id_rules(const Dataset *dataset);
+
 // The mean size of a row in memory.
 double dataset_row_bytes(const Dataset *dataset);
 

@@ -1,9 +1,9 @@
 #include "app/commands/commands.h"
 #include "app/inputs/conversion.h"
 #include "app/inputs/inputs.h"
+#include "app/inputs/interrupt.h"
 #include "app/inputs/paths.h"
 #include "app/inputs/settings.h"
-#include "data/arrays/data_file.h"
 #include "data/import/format.h"
 #include "data/import/join.h"
 #include "data/shuffle.h"
@@ -21,6 +21,7 @@
 typedef struct Request {
     const Arguments *arguments;
     const char *output;
+    char *parts; // the directory, beside the output, in which inputs are first converted apart
     Names inputs;
     ImportSpec spec;
     Config *range; // its data.train_rows is --rows; or NULL
@@ -104,9 +105,7 @@ static int64_t convert_each(const Request *request) {
     return rows;
 }
 
-static int64_t write_joined(const Request *request, Source **sources, const char *scratch) {
-    bool ruled = sources[0]->has_id_rules;
-    Dataset *all = join_sources(sources, request->inputs.count, &request->spec);
+static int64_t write_joined(const Request *request, const Dataset *all) {
     Dataset *data = request->range ? inputs_slice(all, &request->range->data.train_rows, "--rows")
                                    : dataset_slice(all, 0, dataset_rows(all));
     int64_t rows = dataset_rows(data);
@@ -115,11 +114,11 @@ static int64_t write_joined(const Request *request, Source **sources, const char
     }
     RowSink sink = {.writer = writer_open(request->output, dataset_schema(data))};
     writer_expect(sink.writer, rows);
-    if (!ruled) {
+    if (!dataset_has_id_rules(data)) {
         writer_omit_id_rules(sink.writer);
     }
     if (arguments_has(request->arguments, "--shuffle")) {
-        char *runs = text_format("%s/runs.h5", scratch);
+        char *runs = text_format("%s/runs.h5", request->parts);
         int64_t seed = arguments_integer(request->arguments, "--seed", 0, 0, INT64_MAX);
         shuffle_dataset(data, &sink,
                         &(ShuffleSpec){(uint64_t)seed, runs, SHUFFLE_BYTES, omp_get_max_threads()});
@@ -129,48 +128,30 @@ static int64_t write_joined(const Request *request, Source **sources, const char
     }
     writer_finish(sink.writer, NULL);
     dataset_close(data);
-    dataset_close(all);
     return rows;
 }
 
-// Inputs are first converted apart, beside the output. A job that is killed finds those again.
+// A job that is interrupted or killed finds its parts again.
 static int64_t convert_and_join(const Request *request) {
     const Names *inputs = &request->inputs;
-    char *scratch =
-        text_format("%s/.%s.parts", request->spec.scratch, file_name_of(request->output));
-    Names unread = {0}, parts = {0};
-    int *part_of = NEW(int, inputs->count);
-    for (int i = 0; i < inputs->count; i++) {
-        Format format = format_detect(inputs->items[i]);
-        part_of[i] = format == FORMAT_TEXT || format == FORMAT_PARQUET ? parts.count : -1;
-        if (part_of[i] >= 0) {
-            char *part = text_format("%s/%d.h5", scratch, i);
-            names_add(&unread, inputs->items[i]);
-            names_add(&parts, part);
-            free(part);
-        }
+    Source **sources = NEW(Source *, inputs->count);
+    Names unread = join_open_in_place(inputs, &request->spec, sources), parts = {0};
+    for (int i = 0; i < unread.count; i++) {
+        char *part = text_format("%s/%d.h5", request->parts, i);
+        names_add(&parts, part);
+        free(part);
     }
-    fail_removes(scratch);
+    fail_removes(request->parts);
     conversion_run(&unread, &parts, &request->spec, true);
-    int64_t rows = 0;
-    if (world_rank() == 0) {
-        Source **sources = NEW(Source *, inputs->count);
-        for (int i = 0; i < inputs->count; i++) {
-            const char *path = inputs->items[i];
-            sources[i] = part_of[i] >= 0
-                             ? data_file_open(parts.items[part_of[i]], import_display_name(path))
-                             : join_open_source(path, format_detect(path), &request->spec);
-        }
-        rows = write_joined(request, sources, scratch);
-        free(sources);
-    }
-    rows = world_sum(rows);
-    file_remove(scratch);
-    fail_keep(scratch);
+    join_open_converted(&unread, &parts, sources);
+    Dataset *all = join_sources(sources, inputs->count, &request->spec);
+    int64_t rows = world_sum(world_rank() == 0 ? write_joined(request, all) : 0);
+    dataset_close(all);
+    file_remove(request->parts);
+    fail_keep(request->parts);
     names_free(&unread);
     names_free(&parts);
-    free(part_of);
-    free(scratch);
+    free(sources);
     return rows;
 }
 
@@ -223,6 +204,8 @@ static ExitStatus convert(const Arguments *arguments) {
                                                     : file_directory_of(request.output);
     request.spec.scratch = scratch;
     request.spec.allow_empty = request.inputs.count > 1;
+    request.parts = text_format("%s/.%s.parts", scratch, file_name_of(request.output));
+    interrupt_cleans_up(request.parts);
     int64_t rows = convert_all(&request);
     log_progress_end();
     if (world_rank() == 0) {
@@ -233,6 +216,7 @@ static ExitStatus convert(const Arguments *arguments) {
         text_free(&output);
     }
     free(scratch);
+    free(request.parts);
     names_free(&request.inputs);
     if (request.range) {
         config_free(request.range);

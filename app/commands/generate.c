@@ -1,5 +1,6 @@
 #include "app/commands/commands.h"
 
+#include "app/inputs/interrupt.h"
 #include "data/generated/generator.h"
 #include "runtime/log.h"
 
@@ -14,6 +15,7 @@ static ExitStatus run(const Arguments *arguments) {
     long long seed = arguments_integer(arguments, "--seed", 0, 0, INT64_MAX);
     char *name = text_format("generated:%s,rows=%lld,seed=%lld", like, rows, seed);
     Source *generator = generator_open(name);
+    interrupt_cleans_up(NULL);
     GeneratedFile result = generator_write(generator, path);
 
     Text json = {0};

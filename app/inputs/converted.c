@@ -3,7 +3,6 @@
 #include "app/inputs/converted.h"
 
 #include "app/inputs/conversion.h"
-#include "data/arrays/data_file.h"
 #include "data/import/format.h"
 #include "data/import/join.h"
 #include "runtime/fail.h"
@@ -22,7 +21,6 @@ enum {
     HASH_CHARS = 17, // with the dash
     NAME_CHARS = 3 * HASH_CHARS + 2,
     UNUSED_SECONDS = 30 * 24 * 3600,
-    MOST_SLOW_BYTES = 64 << 20, // of compressed HDF5 that is read in place
 };
 
 static void make_directory(void *path) {
@@ -99,19 +97,6 @@ static void evict(const char *directory, const Names *wanted) {
     names_free(&entries);
 }
 
-static Source *open_in_place(const char *path, const ImportSpec *spec) {
-    Format format = format_detect(path);
-    if (format == FORMAT_TEXT || format == FORMAT_PARQUET || format == FORMAT_NPZ) {
-        return NULL;
-    }
-    Source *source = join_open_source(path, format, spec);
-    if (source->slow_bytes > MOST_SLOW_BYTES) {
-        source_close(source);
-        return NULL;
-    }
-    return source;
-}
-
 // Fills the gaps in `sources`, one for each of `inputs`.
 static void open_converted(const Names *inputs, ImportSpec spec, const char *chosen,
                            Source **sources) {
@@ -127,12 +112,7 @@ static void open_converted(const Names *inputs, ImportSpec spec, const char *cho
         evict(directory, &entries);
     }
     conversion_run(inputs, &entries, &spec, true);
-    for (int i = 0; i < inputs->count; i++) {
-        while (*sources) {
-            sources++;
-        }
-        *sources = data_file_open(entries.items[i], import_display_name(inputs->items[i]));
-    }
+    join_open_converted(inputs, &entries, sources);
     world_barrier();
     for (int i = 0; world_rank() == 0 && i < inputs->count; i++) {
         if (format_is_stream(inputs->items[i])) {
@@ -145,13 +125,7 @@ static void open_converted(const Names *inputs, ImportSpec spec, const char *cho
 
 Dataset *converted_open(const Names *files, const ImportSpec *spec, const char *chosen) {
     Source **sources = NEW(Source *, files->count);
-    Names others = {0};
-    for (int i = 0; i < files->count; i++) {
-        sources[i] = open_in_place(files->items[i], spec);
-        if (!sources[i]) {
-            names_add(&others, files->items[i]);
-        }
-    }
+    Names others = join_open_in_place(files, spec, sources);
     if (others.count > 0) {
         open_converted(&others, *spec, chosen, sources);
     }

@@ -27,7 +27,12 @@ Dataset *inputs_open(const Config *config, const Names *paths, const Schema *col
 }
 
 Dataset *inputs_open_unlabelled(const Config *config, const Names *paths, const Schema *columns) {
-    return open_for(LABEL_IGNORED, config, paths, columns);
+    Dataset *dataset = open_for(LABEL_IGNORED, config, paths, columns);
+    if (config->data.row_id && !dataset_schema(dataset)->has_row_id) {
+        log_warning("%s has no row ids; to keep '%s', convert it with data.row_id", paths->items[0],
+                    config->data.row_id);
+    }
+    return dataset;
 }
 
 static Dataset *open_labelled(const Config *config, const char *key, const Names *paths,

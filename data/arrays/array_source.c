@@ -320,7 +320,7 @@ Source *array_source_finish(ArraySource *source) {
     }
     for (const Array *array = source->arrays; array < source->arrays + source->array_count;
          array++) {
-        base->slow_bytes += array->offsets ? 0 : array->rows * (int64_t)array_row_bytes(array);
+        base->sequential |= !array->offsets && array->rows > 0;
     }
     return base;
 }

@@ -14,7 +14,6 @@ enum {
     MOST_DIRECT_CHUNKS = 8192, // finding a chunk's address takes time in proportion to their number
     MOST_COLUMNS = 1 << 16,
     MOST_NAME_BYTES = 1 << 28,
-    CHUNK_CACHE_BYTES = 128 << 20,
 };
 
 static pthread_mutex_t library_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
@@ -80,7 +79,6 @@ Hdf5File hdf5_open(const char *path, const char *name) {
     allow_many_files();
     Hdf5File file = {.descriptor = file_open_input(path), .path = path, .name = name};
     hid_t access = hdf5_file_access();
-    H5Pset_cache(access, 0, 10007, CHUNK_CACHE_BYTES, 0);
     file.id = checked(H5Fopen(path, H5F_ACC_RDONLY, access), name);
     H5Pclose(access);
     return file;
@@ -228,6 +226,15 @@ static void locate(Array *array, const Hdf5File *file, hid_t space, bool native)
     H5Pclose(creation);
 }
 
+// Rows are read nearly in order, so a cache of three bands of chunks unpacks each chunk once.
+static void reopen_with_cache(Array *array, const Hdf5File *file, const char *path) {
+    hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
+    H5Pset_chunk_cache(access, 10007, 3 * (size_t)array->chunk_rows * array_row_bytes(array), 0);
+    H5Dclose(array->handle);
+    array->handle = checked(H5Dopen2(file->id, path, access), array->name);
+    H5Pclose(access);
+}
+
 Array hdf5_array(const Hdf5File *file, const char *path) {
     Array array = {.name = text_format("%s: %s", file->name, path),
                    .descriptor = file->descriptor,
@@ -259,6 +266,8 @@ Array hdf5_array(const Hdf5File *file, const char *path) {
     if (array.offsets) {
         H5Dclose(array.handle);
         array.release = NULL;
+    } else {
+        reopen_with_cache(&array, file, path);
     }
     return array;
 }

@@ -16,11 +16,9 @@ static Input *open_input(const char *path, const ImportSpec *spec, bool may_be_u
         if (!input->unknown) {
             parser_open(&input->parser, &input->table, spec);
         }
-        input->has_id_rules = true;
         return input;
     }
     Source *source = join_open_source(path, format, spec);
-    input->has_id_rules = source->has_id_rules || source->schema.named;
     input->dataset = join_sources(&source, 1, spec);
     if (dataset_rows(input->dataset) == 0 && !spec->allow_empty) {
         fail(EXIT_INPUT, "%s: there are no rows", path);
@@ -67,7 +65,7 @@ void input_convert(const char *path, const char *output, const ImportSpec *spec,
     Writer *writer = writer_open(output, input_schema(input));
     ImportReport report = {0};
     float *renumber;
-    if (!input->has_id_rules) {
+    if (input->dataset && !dataset_has_id_rules(input->dataset)) {
         writer_omit_id_rules(writer);
     }
     Names classes = input_load(input, &(RowSink){.writer = writer}, threads, &report, &renumber);

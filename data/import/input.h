@@ -7,7 +7,6 @@ typedef struct Input {
     Dataset *dataset; // for the formats that can be read at any position; else the next two
     TextTable table;
     Parser parser;
-    bool has_id_rules;
     bool unknown; // a table whose columns have no roles, and so no parser
 } Input;
 

@@ -4,8 +4,10 @@
 #include "data/generated/generator.h"
 #include "data/import/binary.h"
 #include "data/import/columns.h"
+#include "data/import/format.h"
 #include "data/import/numpy.h"
 #include "runtime/fail.h"
+#include "runtime/log.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -36,6 +38,32 @@ Source *join_open_source(const char *path, Format format, const ImportSpec *spec
     return source;
 }
 
+Names join_open_in_place(const Names *files, const ImportSpec *spec, Source **sources) {
+    Names others = {0};
+    for (int i = 0; i < files->count; i++) {
+        Format format = format_detect(files->items[i]);
+        bool packed = format == FORMAT_TEXT || format == FORMAT_PARQUET || format == FORMAT_NPZ;
+        sources[i] = packed ? NULL : join_open_source(files->items[i], format, spec);
+        if (sources[i] && sources[i]->sequential) {
+            source_close(sources[i]);
+            sources[i] = NULL;
+        }
+        if (!sources[i]) {
+            names_add(&others, files->items[i]);
+        }
+    }
+    return others;
+}
+
+void join_open_converted(const Names *others, const Names *converted, Source **sources) {
+    for (int i = 0; i < others->count; i++) {
+        while (*sources) {
+            sources++;
+        }
+        *sources = data_file_open(converted->items[i], import_display_name(others->items[i]));
+    }
+}
+
 static void check_classes(const Schema *schema, const ImportSpec *spec, const char *name) {
     int most = spec->classes == 0 ? 2 : spec->classes;
     if (spec->has_classes && spec->label_use != LABEL_IGNORED && schema->classes.count > most) {
@@ -60,12 +88,21 @@ static Schema choose_columns(const Source *first, const ImportSpec *spec) {
     schema.named |= (schema.dense.count && schema_find(&file->dense, schema.dense.items[0]) < 0) ||
                     (schema.sparse.count && schema_find(&file->sparse, schema.sparse.items[0]) < 0);
     schema_set_id_format(&schema, ID_AUTO);
+    bool overruled = false;
     for (int i = 0; i < schema.sparse.count + schema.bags.count; i++) {
         const char *name = schema_id_column(&schema, i);
         bool bag = i >= schema.sparse.count;
         int there = schema_find(bag ? &file->bags : &file->sparse, name);
         IdFormat own = there < 0 ? ID_AUTO : file->id_formats[there + bag * file->sparse.count];
-        schema.id_formats[i] = import_id_format(spec, name, own);
+        IdFormat wanted = import_id_format(spec, name, own);
+        bool fixed = first->has_id_rules && there >= 0;
+        schema.id_formats[i] = fixed ? own : wanted;
+        overruled |= fixed && own != wanted;
+    }
+    if (overruled) {
+        log_warning(
+            "%s: its ids are made already, so its own id formats hold and not data.id_format",
+            first->name);
     }
     return schema;
 }

@@ -7,5 +7,10 @@
 // Opens any format but text and Parquet.
 Source *join_open_source(const char *path, Format format, const ImportSpec *spec);
 
+// Opens the files that are quick to read in any order, into `sources`, and returns the others. The
+// second function fills the gaps that they left, with the data files that they were converted to.
+Names join_open_in_place(const Names *files, const ImportSpec *spec, Source **sources);
+void join_open_converted(const Names *others, const Names *converted, Source **sources);
+
 // It takes over the sources.
 Dataset *join_sources(Source **sources, int count, const ImportSpec *spec);

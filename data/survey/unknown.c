@@ -74,7 +74,7 @@ static void count_cell(ColumnSurvey *column, Cell cell, const ImportSpec *spec) 
         count_list(column, cell, "|^");
     }
     distinct_add(&column->distinct, whole ? key : XXH3_64bits(cell.at, cell.length));
-    if (column->values.count < SURVEY_VALUES) {
+    if (column->values.count <= 2) { // enough to find a label's rarer value
         survey_count_text(column, cell, 1);
     }
 }

@@ -95,8 +95,8 @@ static Encoding detect(const Decoder *decoder, const char *head, size_t length) 
     }
     if (zeros[0] + zeros[1] > 4) {
         fail(EXIT_INPUT,
-             "%s: this is not text, HDF5, Parquet or NumPy data; for raw binary rows set "
-             "data.format to criteo-bin, nvidia-bin or hugectr-bin",
+             "%s: this is not text, nor an uncompressed file of HDF5, Parquet, NumPy or raw binary "
+             "rows",
              decoder->name);
     }
     return ENCODING_BYTES;

@@ -80,7 +80,9 @@ static void finish(void *context, void *memory) {
     Job *job = context;
     Piece *piece = memory;
     const Rows *rows = &piece->parsed.rows;
-    double share = piece->input.share;
+    int64_t known = job->table->rows;
+    double share =
+        known > 0 ? (double)(job->report->rows + rows->count) / (double)known : piece->input.share;
     if (piece->input.endless) {
         table_refuse_endless(job->table, job->lines + 1);
     }
@@ -88,7 +90,7 @@ static void finish(void *context, void *memory) {
     check_labels(job, &piece->parsed.labels);
     if (job->sink->writer && job->report->rows == 0) {
         writer_expect(job->sink->writer,
-                      share > 0 ? (int64_t)((double)rows->count / share) : ROWS_OF_A_STREAM);
+                      share > 0 ? llround((double)rows->count / share) : ROWS_OF_A_STREAM);
     }
     sink_put(job->sink, rows, &piece->packet);
     job->lines += piece->parsed.lines;

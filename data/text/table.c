@@ -49,6 +49,7 @@ static void take_kinds(TextTable *table) {
         table->kinds[c] = name[0];
         memmove(name, name + 2, strlen(name) - 1);
     }
+    table->rows = strtoll(heading->names.items[heading->names.count - 1], NULL, 10);
     names_free(&heading->criteo);
     heading_recognise(heading);
     table->first_line = 1;

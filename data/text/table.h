@@ -12,6 +12,7 @@ typedef struct TextTable {
     Decoder decoder;
     Dialect dialect;
     char *kinds;        // of each column of a Parquet file; else NULL
+    int64_t rows;       // of a Parquet file; else 0
     int64_t first_line; // of the data, from 1; Parquet counts rows
     Text pending;       // read, and not yet handed out
 } TextTable;

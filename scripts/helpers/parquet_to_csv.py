@@ -63,7 +63,8 @@ def print_file(path: str) -> None:
             f"{kind}:{name}" for kind, name in zip(kinds, file.schema_arrow.names, strict=True)
         ]
         # A constant last column keeps a row of missing values from looking like a blank line.
-        quoted = ['"' + name.replace('"', '""') + '"' for name in [*names, "x:"]]
+        # Its name is the number of rows.
+        quoted = ['"' + name.replace('"', '""') + '"' for name in [*names, f"x:{file.metadata.num_rows}"]]
         sys.stdout.buffer.write((",".join(quoted) + "\n").encode())
         options = csv.WriteOptions(include_header=False)
         for batch in file.iter_batches(BATCH_ROWS, use_threads=False):

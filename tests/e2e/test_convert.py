@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import resource
+import signal
 import subprocess
 import sys
 
@@ -67,7 +68,8 @@ def test_a_directory_resumes_at_the_file_that_failed(tmp_path, days):
     assert load(out / "day_0.h5")["dense"].shape == (750, 1)
 
 
-def test_a_killed_conversion_keeps_its_files_and_leaves_no_output(tmp_path):
+@pytest.mark.parametrize("end", [signal.SIGKILL, signal.SIGTERM])
+def test_a_killed_conversion_keeps_its_files_and_leaves_no_output(tmp_path, end):
     first, pipe, out = save(tmp_path / "first.tsv", TEXT), tmp_path / "pipe", tmp_path / "out"
     os.mkfifo(pipe)
     words = command("convert", first, pipe, "-o", out / "all.h5")
@@ -76,11 +78,12 @@ def test_a_killed_conversion_keeps_its_files_and_leaves_no_output(tmp_path):
             with pipe.open("w") as stream:
                 stream.write(TEXT)
                 wait_for(lambda: list(out.glob(".*/.1.h5.partial*")))
-                job.kill()
-                job.wait()
+                job.send_signal(end)
+                assert job.wait(60) == -end
         finally:
             job.kill()
     assert not (out / "all.h5").exists()
+    assert bool(list(out.glob(".*/.*partial*"))) == (end == signal.SIGKILL)
     pipe.unlink()
     messages = dlrm("convert", first, save(pipe, TEXT), "-o", out / "all.h5").stderr
     assert "1 of 2 files are converted already" in messages

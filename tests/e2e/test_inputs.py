@@ -122,6 +122,13 @@ def test_id_rules_travel_with_the_model(tmp_path):
     assert "id_format auto" in refusal("eval", run, convert(digits, *keys))
 
 
+def test_a_data_file_keeps_its_own_id_formats(tmp_path):
+    path = save_criteo(tmp_path / "day.tsv", DATA)
+    keys = [f"data.train={convert(path)}", f"data.valid={path}", "data.id_format=auto"]
+    assert "not data.id_format" in train(tmp_path / "run", *keys).stderr
+    assert set(evaluate(tmp_path / "run", path)["unseen"].values()) == {0}
+
+
 def test_classes_keep_their_numbers_across_files(tmp_path):
     def log(name, *classes):
         return save(tmp_path / name, "y,a\n" + "".join(f"{c},{c}\n" for c in classes) * 100)
