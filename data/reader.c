@@ -1,8 +1,10 @@
-// Threads do two kinds of task: loading a lane of a window, and gathering a batch from the lanes of
-// a loaded window. Windows and batches each lie in a ring.
+// Threads do two kinds of task. Loading a lane of a window deals its rows straight into the
+// window's batches, which spares a pass through memory. Finishing a batch adds its bags, whose
+// places are known only once all lanes are loaded. Windows and batches each lie in a ring.
 #include "data/reader.h"
 
 #include "data/order.h"
+#include "runtime/cores.h"
 #include "runtime/fail.h"
 #include "runtime/memory.h"
 #include "runtime/numeric.h"
@@ -14,16 +16,17 @@
 
 enum { MOST_THREADS = 32, READ_ROWS = 1024, AHEAD_BYTES = 64 << 20, ALIGNMENT = 256 };
 
-typedef struct Lane {
-    Rows rows;
+// A thread's own memory.
+typedef struct Scratch {
+    Rows read, lane;
     int32_t *picks;
-} Lane;
+} Scratch;
 
 typedef struct Loaded {
     Window window;
-    Lane *lanes;
+    Rows *bags;           // of each lane, in the order of its deal
     int lanes_left;       // to be loaded
-    int64_t batches_left; // to be gathered; at 0 the place is free
+    int64_t batches_left; // to be finished; at 0 the place is free
 } Loaded;
 
 typedef struct Slot {
@@ -33,7 +36,9 @@ typedef struct Slot {
 
 struct Reader {
     ReaderSpec spec;
-    Schema schema; // of the batches
+    Schema schema;        // of the batches
+    Schema fixed, bagged; // views of it: without the bags, and only those
+    cpu_set_t cores;
     Order order;
     Loaded *windows;
     Slot *slots;
@@ -45,7 +50,7 @@ struct Reader {
     pthread_cond_t has_work, has_batch;
     void **allocations; // released only at the end, since releasing waits for the device
     int allocation_count;
-    int64_t end, taken, next_batch; // batches
+    int64_t first, end, taken, next_batch; // batches
     int64_t next_window, end_window;
     int next_lane, running;
     bool closing;
@@ -84,28 +89,56 @@ static void check_rows(const Reader *reader, const Rows *rows, int64_t first) {
     }
 }
 
-static void load_lane(Reader *reader, Loaded *loaded, int index, Rows *scratch) {
-    const Window *window = &loaded->window;
-    if (my_deal(reader, window, index, window->first_batch).count == 0 &&
-        my_deal(reader, window, index, window->first_batch + window->batches - 1).count == 0) {
-        return;
-    }
-    Lane *lane = &loaded->lanes[index];
-    Span part = order_lane(&reader->order, window, index);
-    lane->picks = memory_resize(lane->picks, (size_t)part.count, sizeof(int32_t));
-    order_deal(&reader->order, window, index, lane->picks, part.count);
-    if (lane->rows.capacity < part.count) {
-        rows_free(&lane->rows); // so that it gets the exact size
-    }
-    rows_restart(&lane->rows, &reader->schema, part.count);
+static Slot *slot_of(const Reader *reader, int64_t batch) {
+    return &reader->slots[batch % reader->slot_count];
+}
+
+static void read_lane(const Reader *reader, const Window *window, Span part, Scratch *scratch) {
+    rows_restart(&scratch->lane, &reader->schema, part.count);
     while (part.count > 0) {
         Span run =
             order_run(&reader->order, window, (Span){part.first, MIN(part.count, READ_ROWS)});
-        dataset_read(reader->spec.dataset, run.first, run.count, scratch);
-        check_rows(reader, scratch, run.first);
-        transform_append(reader->spec.transform, &lane->rows, &reader->schema, scratch,
+        dataset_read(reader->spec.dataset, run.first, run.count, &scratch->read);
+        check_rows(reader, &scratch->read, run.first);
+        transform_append(reader->spec.transform, &scratch->lane, &reader->schema, &scratch->read,
                          dataset_schema(reader->spec.dataset));
         part = (Span){part.first + run.count, part.count - run.count};
+    }
+}
+
+// `batches` are those of the window that were asked for.
+static void load_lane(const Reader *reader, Loaded *loaded, int lane, Span batches,
+                      Scratch *scratch) {
+    const Order *order = &reader->order;
+    const Window *window = &loaded->window;
+    if (my_deal(reader, window, lane, window->first_batch).count == 0 &&
+        my_deal(reader, window, lane, window->first_batch + window->batches - 1).count == 0) {
+        return;
+    }
+    Span part = order_lane(order, window, lane);
+    read_lane(reader, window, part, scratch);
+    scratch->picks = memory_resize(scratch->picks, (size_t)part.count, sizeof(int32_t));
+    order_deal(order, window, lane, scratch->picks, part.count);
+    for (int64_t batch = batches.first; batch < batches.first + batches.count; batch++) {
+        Span deal = my_deal(reader, window, lane, batch);
+        const Rows *all = &slot_of(reader, batch)->batch.rows;
+        int64_t start = share_begin(order_batch_rows(order, batch), lane, order->lanes);
+        Rows view = {MAX(start - my_part(reader, batch).first, 0),
+                     all->label,
+                     all->weight,
+                     all->group,
+                     all->dense,
+                     all->sparse,
+                     .capacity = all->capacity};
+        if (deal.count > 0) {
+            rows_gather(&view, &scratch->lane, &reader->fixed, scratch->picks + deal.first,
+                        deal.count);
+        }
+    }
+    if (reader->schema.bags.count) {
+        rows_restart(&loaded->bags[lane], &reader->bagged, part.count);
+        rows_gather(&loaded->bags[lane], &scratch->lane, &reader->bagged, scratch->picks,
+                    part.count);
     }
 }
 
@@ -120,38 +153,37 @@ static void *allocate(Reader *reader, size_t bytes) {
     return memory;
 }
 
-static void fit_bag_ids(Reader *reader, const Loaded *loaded, int64_t batch, Rows *rows) {
+static void join_bags(Reader *reader, const Loaded *loaded, int64_t batch, Rows *rows) {
+    const Schema *schema = &reader->bagged;
     int64_t ids = 0;
-    for (int l = 0; l < reader->order.lanes; l++) {
-        const Lane *lane = &loaded->lanes[l];
-        Span deal = my_deal(reader, &loaded->window, l, batch);
-        for (int64_t i = deal.first; i < deal.first + deal.count; i++) {
-            ids += rows_bag_start(&lane->rows, &reader->schema, lane->picks[i] + 1) -
-                   rows_bag_start(&lane->rows, &reader->schema, lane->picks[i]);
+    for (int lane = 0; lane < reader->order.lanes; lane++) {
+        Span deal = my_deal(reader, &loaded->window, lane, batch);
+        if (deal.count > 0) {
+            ids += rows_bag_start(&loaded->bags[lane], schema, deal.first + deal.count) -
+                   rows_bag_start(&loaded->bags[lane], schema, deal.first);
         }
     }
     if (ids > rows->bag_id_capacity) {
         rows->bag_id_capacity = ids * 3 / 2;
         rows->bag_ids = allocate(reader, (size_t)rows->bag_id_capacity * sizeof(uint64_t));
     }
+    Rows view = {.bag_offsets = rows->bag_offsets,
+                 .bag_ids = rows->bag_ids,
+                 .capacity = rows->capacity,
+                 .bag_id_capacity = rows->bag_id_capacity};
+    for (int lane = 0; lane < reader->order.lanes; lane++) {
+        Span deal = my_deal(reader, &loaded->window, lane, batch);
+        if (deal.count > 0) {
+            rows_append(&view, &loaded->bags[lane], schema, deal.first, deal.count);
+        }
+    }
 }
 
-static void gather_batch(Reader *reader, const Loaded *loaded, int64_t number, Batch *batch) {
-    if (reader->schema.bags.count) {
-        fit_bag_ids(reader, loaded, number, &batch->rows);
-        batch->rows.bag_offsets[0] = 0;
-    }
+static void finish_batch(Reader *reader, const Loaded *loaded, int64_t number, Batch *batch) {
     batch->global_rows = order_batch_rows(&reader->order, number);
-    batch->rows.count = 0;
-    for (int l = 0; l < reader->order.lanes; l++) {
-        const Lane *lane = &loaded->lanes[l];
-        Span deal = my_deal(reader, &loaded->window, l, number);
-        if (deal.count > 0 && reader->order.shuffle) {
-            rows_gather(&batch->rows, &lane->rows, &reader->schema, lane->picks + deal.first,
-                        deal.count);
-        } else if (deal.count > 0) {
-            rows_append(&batch->rows, &lane->rows, &reader->schema, deal.first, deal.count);
-        }
+    batch->rows.count = my_part(reader, number).count;
+    if (reader->schema.bags.count) {
+        join_bags(reader, loaded, number, &batch->rows);
     }
 }
 
@@ -161,24 +193,34 @@ static Loaded *window_place(const Reader *reader, int64_t window) {
     return &reader->windows[window % reader->window_count];
 }
 
-static bool can_gather(const Reader *reader) {
+static bool can_finish(const Reader *reader) {
     int64_t batch = reader->next_batch;
-    if (batch >= reader->end || batch >= reader->taken + reader->slot_count - reader->spec.held) {
+    if (batch >= reader->end) {
         return false;
     }
     int64_t window = order_window_of(&reader->order, batch);
     return window < reader->next_window && window_place(reader, window)->lanes_left == 0;
 }
 
+static Span wanted_batches(const Reader *reader, const Window *window) {
+    int64_t first = MAX(window->first_batch, reader->first);
+    return (Span){first, MIN(window->first_batch + window->batches, reader->end) - first};
+}
+
 static bool can_load(const Reader *reader) {
-    return reader->next_window < reader->end_window &&
-           (reader->next_lane > 0 || window_place(reader, reader->next_window)->batches_left == 0);
+    if (reader->next_window >= reader->end_window || reader->next_lane > 0) {
+        return reader->next_window < reader->end_window;
+    }
+    Window window = order_window(&reader->order, reader->next_window);
+    Span batches = wanted_batches(reader, &window);
+    return window_place(reader, reader->next_window)->batches_left == 0 &&
+           batches.first + batches.count <= reader->taken + reader->slot_count - reader->spec.held;
 }
 
 // Each thread that takes a task wakes one more if there is another, so idle threads stay asleep.
 static void begin_task(Reader *reader) {
     reader->running++;
-    if (can_gather(reader) || can_load(reader)) {
+    if (can_finish(reader) || can_load(reader)) {
         pthread_cond_signal(&reader->has_work);
     }
     pthread_mutex_unlock(&reader->lock);
@@ -191,43 +233,44 @@ static void end_task(Reader *reader) {
     pthread_cond_signal(&reader->has_batch);
 }
 
-static void run_gather(Reader *reader) {
+static void run_finish(Reader *reader) {
     int64_t batch = reader->next_batch++;
     Loaded *loaded = window_place(reader, order_window_of(&reader->order, batch));
-    Slot *slot = &reader->slots[batch % reader->slot_count];
+    Slot *slot = slot_of(reader, batch);
     begin_task(reader);
-    gather_batch(reader, loaded, batch, &slot->batch);
+    finish_batch(reader, loaded, batch, &slot->batch);
     end_task(reader);
     slot->ready = true;
     loaded->batches_left--;
 }
 
-static void run_load(Reader *reader, Rows *scratch) {
+static void run_load(Reader *reader, Scratch *scratch) {
     Loaded *loaded = window_place(reader, reader->next_window);
     int lane = reader->next_lane++;
     if (lane == 0) {
-        Window window = loaded->window = order_window(&reader->order, reader->next_window);
+        loaded->window = order_window(&reader->order, reader->next_window);
         loaded->lanes_left = reader->order.lanes;
-        loaded->batches_left =
-            window.first_batch + window.batches - MAX(window.first_batch, reader->taken);
+        loaded->batches_left = wanted_batches(reader, &loaded->window).count;
     }
+    Span batches = wanted_batches(reader, &loaded->window);
     if (reader->next_lane == reader->order.lanes) {
         reader->next_lane = 0;
         reader->next_window++;
     }
     begin_task(reader);
-    load_lane(reader, loaded, lane, scratch);
+    load_lane(reader, loaded, lane, batches, scratch);
     end_task(reader);
     loaded->lanes_left--;
 }
 
 static void *work(void *context) {
     Reader *reader = context;
-    Rows scratch = {0};
+    Scratch scratch = {0};
+    cores_work_in_background(&reader->cores);
     pthread_mutex_lock(&reader->lock);
     while (!reader->closing) {
-        if (can_gather(reader)) {
-            run_gather(reader);
+        if (can_finish(reader)) {
+            run_finish(reader);
         } else if (can_load(reader)) {
             run_load(reader, &scratch);
         } else {
@@ -235,7 +278,9 @@ static void *work(void *context) {
         }
     }
     pthread_mutex_unlock(&reader->lock);
-    rows_free(&scratch);
+    rows_free(&scratch.read);
+    rows_free(&scratch.lane);
+    free(scratch.picks);
     return NULL;
 }
 
@@ -251,7 +296,7 @@ static size_t place_slots(Reader *reader, char *slab, int64_t count) {
     int bags = schema->bags.count;
     double id_bytes = dataset_row_bytes(reader->spec.dataset) -
                       (double)rows_fixed_bytes(dataset_schema(reader->spec.dataset));
-    int64_t ids = bags ? (int64_t)(id_bytes / sizeof(uint64_t) * (double)count * 1.1) + 4096 : 0;
+    int64_t ids = bags ? (int64_t)(id_bytes / sizeof(uint64_t) * (double)count * 1.25) + 64 : 0;
     size_t used = 0;
     for (int s = 0; s < reader->slot_count; s++) {
         Rows *rows = &reader->slots[s].batch.rows;
@@ -268,23 +313,31 @@ static size_t place_slots(Reader *reader, char *slab, int64_t count) {
     return used;
 }
 
-static int slot_count(const ReaderSpec *spec, double batch_bytes) {
-    return spec->held + (int)MIN(MAX(AHEAD_BYTES / batch_bytes, 3), 16);
+static int thread_count(void) {
+    return MIN(omp_get_max_threads(), MOST_THREADS);
 }
 
-static int window_count(const ReaderSpec *spec) {
-    return spec->shuffle ? 2 : 4;
+// Without shuffling a window is one batch.
+static int window_count(const Order *order, double batch_bytes) {
+    return order->shuffle ? 2 : (int)MIN(MAX(AHEAD_BYTES / batch_bytes, 4), 16);
+}
+
+static int slot_count(const Order *order, double batch_bytes, int held) {
+    return held + window_count(order, batch_bytes) * (int)divide_up(order->batches, order->windows);
 }
 
 ReaderFootprint reader_footprint(const ReaderSpec *spec, int64_t batches) {
     double row_bytes = dataset_row_bytes(spec->dataset);
+    double bag_bytes = row_bytes - (double)rows_fixed_bytes(dataset_schema(spec->dataset));
     Order order = order_make(dataset_rows(spec->dataset), row_bytes, spec->batch_size,
                              spec->shuffle, spec->seed);
     double rows = (double)divide_up(MIN(spec->batch_size, order.rows), spec->ranks);
-    double window = (double)order.rows / (double)order.windows / spec->ranks;
-    int64_t windows = MIN(window_count(spec), order_window_of(&order, MAX(batches - 1, 0)) + 1);
-    return (ReaderFootprint){slot_count(spec, rows * row_bytes) * rows * row_bytes,
-                             (double)windows * window * (row_bytes + sizeof(int32_t))};
+    double window = (double)order.rows / (double)order.windows;
+    double slots = (double)MIN(slot_count(&order, rows * row_bytes, spec->held), batches);
+    double lanes = MIN(thread_count(), divide_up(order.lanes, spec->ranks));
+    return (ReaderFootprint){slots * rows * row_bytes,
+                             slots * rows * bag_bytes +
+                                 lanes * window / order.lanes * (row_bytes + sizeof(int32_t))};
 }
 
 // Memory and threads come at the first start, so a reader that only counts batches costs nothing.
@@ -292,15 +345,16 @@ static void prepare(Reader *reader) {
     const ReaderSpec *spec = &reader->spec;
     int64_t rows = divide_up(MIN(spec->batch_size, reader->order.rows), spec->ranks);
     double batch_bytes = (double)rows * dataset_row_bytes(spec->dataset);
-    reader->slot_count = slot_count(spec, batch_bytes);
+    reader->slot_count = slot_count(&reader->order, batch_bytes, spec->held);
     reader->slots = NEW(Slot, reader->slot_count);
     place_slots(reader, allocate(reader, place_slots(reader, NULL, rows)), rows);
-    reader->window_count = window_count(spec);
+    reader->window_count = window_count(&reader->order, batch_bytes);
     reader->windows = NEW(Loaded, reader->window_count);
     for (int w = 0; w < reader->window_count; w++) {
-        reader->windows[w].lanes = NEW(Lane, reader->order.lanes);
+        reader->windows[w].bags = NEW(Rows, reader->order.lanes);
     }
-    reader->thread_count = MIN(omp_get_max_threads(), MOST_THREADS);
+    reader->cores = cores_allowed();
+    reader->thread_count = thread_count();
     for (int t = 0; t < reader->thread_count; t++) {
         int error = pthread_create(&reader->threads[t], NULL, work, reader);
         if (error) {
@@ -314,6 +368,9 @@ Reader *reader_open(const ReaderSpec *spec) {
     reader->spec = *spec;
     reader->spec.held = MAX(spec->held, 1);
     reader->schema = transform_schema(spec->transform, dataset_schema(spec->dataset));
+    reader->fixed = reader->schema;
+    reader->fixed.bags = (Names){0};
+    reader->bagged = (Schema){.bags = reader->schema.bags};
     reader->order = order_make(dataset_rows(spec->dataset), dataset_row_bytes(spec->dataset),
                                spec->batch_size, spec->shuffle, spec->seed);
     pthread_mutex_init(&reader->lock, NULL);
@@ -342,10 +399,9 @@ void reader_close(Reader *reader) {
     }
     for (int w = 0; w < reader->window_count; w++) {
         for (int l = 0; l < reader->order.lanes; l++) {
-            rows_free(&reader->windows[w].lanes[l].rows);
-            free(reader->windows[w].lanes[l].picks);
+            rows_free(&reader->windows[w].bags[l]);
         }
-        free(reader->windows[w].lanes);
+        free(reader->windows[w].bags);
     }
     free(reader->windows);
     free(reader->slots);
@@ -379,7 +435,7 @@ void reader_start(Reader *reader, int64_t first, int64_t end) {
     for (int w = 0; w < reader->window_count; w++) {
         reader->windows[w].batches_left = 0;
     }
-    reader->taken = reader->next_batch = first;
+    reader->first = reader->taken = reader->next_batch = first;
     reader->next_lane = 0;
     if (!empty) {
         reader->end = end;
@@ -393,7 +449,7 @@ void reader_start(Reader *reader, int64_t first, int64_t end) {
 const Batch *reader_next(Reader *reader) {
     REQUIRE(reader->taken < reader->end);
     pthread_mutex_lock(&reader->lock);
-    Slot *slot = &reader->slots[reader->taken % reader->slot_count];
+    Slot *slot = slot_of(reader, reader->taken);
     while (!slot->ready) {
         pthread_cond_wait(&reader->has_batch, &reader->lock);
     }

@@ -1,5 +1,6 @@
 #include "data/rows.h"
 
+#include "runtime/cpu/streaming.h"
 #include "runtime/fail.h"
 #include "runtime/memory.h"
 #include "runtime/random.h"
@@ -79,16 +80,10 @@ PORTABLE void copy_values(void *to, int64_t at, const void *from, int64_t first,
     }
 }
 
-// rows_append into room that is there.
-PORTABLE void copy_rows(Rows *to, const Rows *from, const Schema *schema, int64_t first,
-                        int64_t count) {
-    int64_t at = to->count, bags = schema->bags.count;
-    copy_values(to->label, at, from->label, first, count, sizeof(float));
-    copy_values(to->weight, at, from->weight, first, count, sizeof(float));
-    copy_values(to->group, at, from->group, first, count, sizeof(uint64_t));
-    copy_values(to->dense, at, from->dense, first, count, schema->dense.count * sizeof(float));
-    copy_values(to->sparse, at, from->sparse, first, count,
-                schema->sparse.count * sizeof(uint64_t));
+// Copies what has no fixed size, bags and row ids, into room that is there.
+PORTABLE void copy_lists(Rows *to, int64_t at, const Rows *from, const Schema *schema,
+                         int64_t first, int64_t count) {
+    int64_t bags = schema->bags.count;
     if (bags) {
         const int32_t *source = from->bag_offsets + first * bags;
         int32_t *target = to->bag_offsets + at * bags, shift = target[0] - source[0];
@@ -102,39 +97,68 @@ PORTABLE void copy_rows(Rows *to, const Rows *from, const Schema *schema, int64_
         const char *id = rows_row_id(from, first + i);
         rows_set_row_id(to, at + i, id, strlen(id));
     }
-    to->count += count;
 }
 
 void rows_append(Rows *to, const Rows *from, const Schema *schema, int64_t first, int64_t count) {
     int64_t ids = rows_bag_start(from, schema, first + count) - rows_bag_start(from, schema, first);
     rows_reserve(to, schema, to->count + count, rows_bag_start(to, schema, to->count) + ids);
-    if (count > 0) {
-        copy_rows(to, from, schema, first, count);
+    if (count == 0) {
+        return;
+    }
+    int64_t at = to->count;
+    copy_values(to->label, at, from->label, first, count, sizeof(float));
+    copy_values(to->weight, at, from->weight, first, count, sizeof(float));
+    copy_values(to->group, at, from->group, first, count, sizeof(uint64_t));
+    copy_values(to->dense, at, from->dense, first, count, schema->dense.count * sizeof(float));
+    copy_values(to->sparse, at, from->sparse, first, count,
+                schema->sparse.count * sizeof(uint64_t));
+    copy_lists(to, at, from, schema, first, count);
+    to->count += count;
+}
+
+PORTABLE void pick_values(char *to, const char *from, const int32_t *picks, int64_t count,
+                          int64_t more, size_t bytes) {
+    enum { AHEAD = 12 };
+    for (int64_t i = 0; i < count; i++) {
+        for (size_t line = 0; i + AHEAD < count + more && line < MIN(bytes, 512) + 60; line += 64) {
+            __builtin_prefetch(from + picks[i + AHEAD] * bytes + MIN(line, bytes - 1));
+        }
+        memcpy(to + i * bytes, from + picks[i] * bytes, bytes);
     }
 }
 
-PORTABLE void prefetch_row(const void *array, int64_t row, size_t bytes) {
-    for (size_t i = 0; array && i < MIN(bytes, 512) + 63; i += 64) {
-        __builtin_prefetch((const char *)array + row * bytes + MIN(i, bytes - 1));
+// One array's part of rows_gather. Many rows leave in whole lines, past the caches.
+PORTABLE void gather_values(void *to, int64_t at, const void *from, const int32_t *picks,
+                            int64_t count, size_t bytes) {
+    char staged[8192];
+    int64_t most = to ? (int64_t)(sizeof staged / bytes) : 0;
+    int64_t done = 0;
+    for (; most > 0 && done + most <= count; done += most) {
+        pick_values(staged, from, picks + done, most, count - done - most, bytes);
+        streaming_copy((char *)to + (at + done) * bytes, staged, most * bytes);
+    }
+    if (to) {
+        pick_values((char *)to + (at + done) * bytes, from, picks + done, count - done, 0, bytes);
     }
 }
 
 void rows_gather(Rows *to, const Rows *from, const Schema *schema, const int32_t *picks,
                  int64_t count) {
-    enum { AHEAD = 8 };
-    int64_t ids = rows_bag_start(to, schema, to->count);
+    int64_t at = to->count, ids = rows_bag_start(to, schema, at);
     for (int64_t i = 0; schema->bags.count && i < count; i++) {
         ids += rows_bag_start(from, schema, picks[i] + 1) - rows_bag_start(from, schema, picks[i]);
     }
-    rows_reserve(to, schema, to->count + count, ids);
-    for (int64_t i = 0; i < count; i++) {
-        if (i + AHEAD < count) {
-            prefetch_row(from->label, picks[i + AHEAD], sizeof(float));
-            prefetch_row(from->dense, picks[i + AHEAD], schema->dense.count * sizeof(float));
-            prefetch_row(from->sparse, picks[i + AHEAD], schema->sparse.count * sizeof(uint64_t));
-        }
-        copy_rows(to, from, schema, picks[i], 1);
+    rows_reserve(to, schema, at + count, ids);
+    gather_values(to->label, at, from->label, picks, count, 4);
+    gather_values(to->weight, at, from->weight, picks, count, 4);
+    gather_values(to->group, at, from->group, picks, count, 8);
+    gather_values(to->dense, at, from->dense, picks, count, (size_t)schema->dense.count * 4);
+    gather_values(to->sparse, at, from->sparse, picks, count, (size_t)schema->sparse.count * 8);
+    streaming_finish();
+    for (int64_t i = 0; (schema->bags.count || schema->has_row_id) && i < count; i++) {
+        copy_lists(to, at + i, from, schema, picks[i], 1);
     }
+    to->count += count;
 }
 
 size_t rows_fixed_bytes(const Schema *schema) {

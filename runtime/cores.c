@@ -2,8 +2,10 @@
 
 #include "runtime/numeric.h"
 
+#include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static cpu_set_t allowed_for(pid_t process) {
@@ -15,8 +17,26 @@ static cpu_set_t allowed_for(pid_t process) {
     return set;
 }
 
+// Under OMP_PROC_BIND, OpenMP has already confined the first thread to one of its places.
 cpu_set_t cores_allowed(void) {
-    return allowed_for(0);
+    cpu_set_t set = allowed_for(0);
+    for (int place = 0; place < omp_get_num_places(); place++) {
+        int cores[CPU_SETSIZE], count = omp_get_place_num_procs(place);
+        if (count <= CPU_SETSIZE) {
+            omp_get_place_proc_ids(place, cores);
+            for (int i = 0; i < count; i++) {
+                CPU_SET(cores[i], &set);
+            }
+        }
+    }
+    return set;
+}
+
+// Neither call is needed for a right result, so a refusal is ignored.
+void cores_work_in_background(const cpu_set_t *cores) {
+    id_t thread = (id_t)gettid();
+    (void)sched_setaffinity(0, sizeof *cores, cores);
+    (void)setpriority(PRIO_PROCESS, thread, getpriority(PRIO_PROCESS, thread) + 5);
 }
 
 // The cores' worth of time that a container's quota grants.

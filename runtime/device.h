@@ -89,7 +89,7 @@ struct Device {
     int64_t generation;      // of the graphs; see device_forget_graphs
     size_t held[2], peak[2]; // bytes, by MemoryKind
     struct Allocation *allocations;
-    Stream *setup; // for device_upload and device_download
+    Stream *setup; // for device_upload and device_download; it has no scratch
 };
 
 extern const DeviceOps device_cpu_ops, device_cuda_ops;
@@ -133,7 +133,7 @@ void device_range(Device *device, const char *name);
 
 // The work of an urgent stream goes first where streams compete.
 Stream *stream_create(Device *device, bool urgent);
-Stream *stream_create_for_copies(Device *device); // it has no scratch
+Stream *stream_create_for_copies(Device *device); // without scratch
 void stream_destroy(Stream *stream);
 void stream_copy(Stream *stream, void *to, const void *from, size_t bytes); // device or pinned
 void stream_fill(Stream *stream, void *to, int byte, size_t bytes);

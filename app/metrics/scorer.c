@@ -125,7 +125,10 @@ static void measure_ranking(const Scorer *scorer, int64_t own_positives, Metrics
     ScoredRows rows = {(const uint32_t *)scorer->keys.base, (const uint8_t *)scorer->classes.base,
                        scorer->count};
     AucWork work = {0};
-    Auc auc = auc_measure(scorer->platform, device->setup, &work, rows, own_positives);
+    Stream *stream = stream_create(device, false);
+    device_drain(device);
+    Auc auc = auc_measure(scorer->platform, stream, &work, rows, own_positives);
+    stream_destroy(stream);
     auc_work_free(device, &work);
     metrics->auc = auc.value;
     metrics->auc_error = auc.error;

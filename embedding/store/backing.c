@@ -1,5 +1,6 @@
 #include "embedding/store/backing.h"
 
+#include "runtime/cpu/streaming.h"
 #include "runtime/files.h"
 #include "runtime/memory.h"
 #include "runtime/pages.h"
@@ -64,7 +65,7 @@ static void copy(Backing *backing, int64_t row, int64_t rows, char *packed, bool
     size_t bytes = (size_t)rows * backing->row_bytes, offset = (size_t)row * backing->row_bytes;
     if (backing->memory) {
         char *stored = backing->memory + offset;
-        memcpy(writing ? stored : packed, writing ? packed : stored, bytes);
+        streaming_copy(writing ? stored : packed, writing ? packed : stored, bytes);
     } else if (writing) {
         file_write_at(backing->descriptor, backing->name, packed, bytes, (int64_t)offset);
     } else {
@@ -76,6 +77,7 @@ static void transfer(Backing *backing, const Move *moves, int64_t first, int64_t
                      char *packed, bool writing) {
     bool seeks = !backing->memory && moves && count > 4096;
     // NOLINTNEXTLINE(*DeadStores): the pragma reads it
+    bool prefetches = backing->memory && (!writing || backing->row_bytes % LINE_BYTES);
     int threads = seeks ? DISK_THREADS : count > 1024 ? omp_get_max_threads() : 1;
 #pragma omp parallel for schedule(dynamic) num_threads(threads)
     for (int64_t begin = 0; begin < count; begin += 256) {
@@ -85,13 +87,14 @@ static void transfer(Backing *backing, const Move *moves, int64_t first, int64_t
                  writing);
         }
         for (int64_t i = begin; moves && i < end; i++) {
-            for (size_t at = 0; backing->memory && i + AHEAD < end && at < backing->row_bytes;
-                 at += 64) {
-                __builtin_prefetch(backing->memory +
-                                   (size_t)moves[i + AHEAD].row * backing->row_bytes + at);
+            for (size_t at = 0; prefetches && i + AHEAD < count && at < backing->row_bytes;
+                 at += LINE_BYTES) {
+                __builtin_prefetch(
+                    backing->memory + (size_t)moves[i + AHEAD].row * backing->row_bytes + at, 0, 2);
             }
             copy(backing, moves[i].row, 1, packed + i * (int64_t)backing->row_bytes, writing);
         }
+        streaming_finish();
         sentinel_tick();
     }
 }

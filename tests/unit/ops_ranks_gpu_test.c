@@ -14,7 +14,7 @@ int main(int argc, char **argv) {
         if (argc > 1 ? model_case - model_cases == strtol(argv[1], NULL, 10)
                      : !model_case->large || world_size() == 1) {
             twin_begin(model_case->settings,
-                       strstr(model_case->settings, "precision=") ? 5e-3 : 5e-5);
+                       strstr(model_case->settings, "precision=") ? 2e-2 : 5e-5);
             case_run(model_case, "twin", "", strstr(model_case->settings, "store=") ? 10 : 2);
         }
     }

@@ -45,6 +45,7 @@ static void select_class(Stream *stream, const SelectClassArgs *args) {
 
 static void sort_keys(Stream *stream, const SortKeysArgs *args) {
     cub::DoubleBuffer<uint32_t> keys(args->keys, args->spare);
+    REQUIRE(stream->scratch); // without it CUB would only tell the size
     size_t room = stream->device->info.scratch_bytes;
     CUDA_CHECK(cub::DeviceRadixSort::SortKeys(stream->scratch, room, keys, args->count, 0, 32,
                                               cuda_stream(stream)));

@@ -202,6 +202,10 @@ static void activate(const void *any) {
 
 static void moments(const void *any) {
     const MomentsArgs *args = any;
+    if (args->centred) { // the first sums are then rounding errors, small beside the second
+        near_array(args->sums.both, 2L * args->grid.width, TYPE_F64);
+        return;
+    }
     near_sums(&args->sums, args->grid.width);
 }
 
