@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-enum { FEW_VALUES = 32, SMALL_ROWS = 200000 };
+enum { FEW_VALUES = 32, TINY_ROWS = 10000, SMALL_ROWS = 200000 };
 
 // Whether one of a name's words, in snake, kebab or camel case, is in `words`, as " word ".
 static bool has_word(const char *name, const char *words) {
@@ -199,7 +199,8 @@ static void add_training(Text *config, const Survey *survey, const ColumnSurvey 
     }
     text_add(config, "embedding:\n  min_count: 5 # rarer ids share a row\n");
     if (survey->rows <= SMALL_ROWS) {
-        text_add(config, "train:\n  epochs: 4\n  eval_every: epoch\n");
+        text_add(config, "train:\n%s  epochs: 4\n  eval_every: epoch\n",
+                 survey->rows <= TINY_ROWS ? "  batch_size: 32\n" : "");
     }
     text_add(config, "output: runs/first\n");
 }

@@ -44,15 +44,29 @@ static bool is_time(Cell cell) {
     return digits == 8 && marks == 2;
 }
 
-static void count_list(ColumnSurvey *column, Cell cell, const char *candidates) {
-    for (const char *separator = candidates; *separator; separator++) {
-        if (memchr(cell.at, *separator, cell.length) &&
-            (column->lists == 0 || column->list_separator == *separator)) {
-            column->list_separator = *separator;
-            column->lists++;
-            return;
-        }
+static void count_value(ColumnSurvey *column, Cell cell) {
+    uint64_t number;
+    distinct_add(&column->distinct,
+                 cell_whole(cell, &number) ? number : XXH3_64bits(cell.at, cell.length));
+}
+
+// Counts the items of a cell that is a list, and returns whether it is one.
+static bool count_list(ColumnSurvey *column, Cell cell) {
+    const char *separator = "|^" PARQUET_LIST_SEPARATOR, *end = cell.at + cell.length;
+    while (*separator && !memchr(cell.at, *separator, cell.length)) {
+        separator++;
     }
+    if (!*separator || (column->list_separator && column->list_separator != *separator)) {
+        return false;
+    }
+    column->list_separator = *separator;
+    column->lists++;
+    for (const char *at = cell.at, *stop; at < end; at = stop + 1) {
+        stop = memchr(at, *separator, (size_t)(end - at));
+        stop = stop ? stop : end;
+        count_value(column, cell_trim((Cell){at, (size_t)(stop - at)}));
+    }
+    return true;
 }
 
 static void count_cell(ColumnSurvey *column, Cell cell, const ImportSpec *spec) {
@@ -71,9 +85,11 @@ static void count_cell(ColumnSurvey *column, Cell cell, const ImportSpec *spec) 
         column->fractions += value != floor(value);
     } else {
         column->times += is_time(cell);
-        count_list(column, cell, "|^");
+        if (count_list(column, cell)) {
+            return;
+        }
     }
-    distinct_add(&column->distinct, whole ? key : XXH3_64bits(cell.at, cell.length));
+    count_value(column, cell);
     if (column->values.count <= 2) { // enough to find a label's rarer value
         survey_count_text(column, cell, 1);
     }

@@ -72,7 +72,6 @@ def test_a_proposed_config_trains(tmp_path, has_header):
     dlrm(
         "train",
         "shop.yaml",
-        "train.batch_size=32",
         "train.device=cpu",
         cwd=tmp_path,
         env=ONE_THREAD,
