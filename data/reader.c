@@ -326,7 +326,7 @@ static int slot_count(const Order *order, double batch_bytes, int held) {
     return held + window_count(order, batch_bytes) * (int)divide_up(order->batches, order->windows);
 }
 
-ReaderFootprint reader_footprint(const ReaderSpec *spec, int64_t batches) {
+double reader_footprint(const ReaderSpec *spec, int64_t batches) {
     double row_bytes = dataset_row_bytes(spec->dataset);
     double bag_bytes = row_bytes - (double)rows_fixed_bytes(dataset_schema(spec->dataset));
     Order order = order_make(dataset_rows(spec->dataset), row_bytes, spec->batch_size,
@@ -335,9 +335,8 @@ ReaderFootprint reader_footprint(const ReaderSpec *spec, int64_t batches) {
     double window = (double)order.rows / (double)order.windows;
     double slots = (double)MIN(slot_count(&order, rows * row_bytes, spec->held), batches);
     double lanes = MIN(thread_count(), divide_up(order.lanes, spec->ranks));
-    return (ReaderFootprint){slots * rows * row_bytes,
-                             slots * rows * bag_bytes +
-                                 lanes * window / order.lanes * (row_bytes + sizeof(int32_t))};
+    return slots * rows * (row_bytes + bag_bytes) +
+           lanes * window / order.lanes * (row_bytes + sizeof(int32_t));
 }
 
 // Memory and threads come at the first start, so a reader that only counts batches costs nothing.

@@ -29,12 +29,8 @@ typedef struct Batch {
 Reader *reader_open(const ReaderSpec *spec); // collective
 void reader_close(Reader *reader);
 
-// The bytes that a rank's reader would hold, without opening it: from `allocate`, and its own.
-typedef struct ReaderFootprint {
-    double batches, windows;
-} ReaderFootprint;
-
-ReaderFootprint reader_footprint(const ReaderSpec *spec, int64_t batches);
+// About the bytes that a rank's reader would hold for its first `batches`, without opening it.
+double reader_footprint(const ReaderSpec *spec, int64_t batches);
 
 int64_t reader_epoch_rows(const Reader *reader);
 int64_t reader_epoch_batches(const Reader *reader);

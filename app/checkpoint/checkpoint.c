@@ -1,6 +1,7 @@
 #include "app/checkpoint/checkpoint.h"
 
 #include "app/checkpoint/checksum.h"
+#include "app/checkpoint/chunk.h"
 #include "app/checkpoint/parts.h"
 #include "embedding/transfer.h"
 #include "runtime/files.h"
@@ -73,6 +74,12 @@ double checkpoint_bytes(const Layout *layout, double rows, int ranks) {
     double dense = (double)net_footprint(&layout->net, 1).weights * 4 *
                    (1 + rule_state_count(layout->net.optimizer.rule));
     return rows * row + dense + table_overhead * spec->table_count * ranks + other_overhead;
+}
+
+double checkpoint_buffer_bytes(const Layout *layout, double rows, bool saving) {
+    Chunk chunk = chunk_make(&layout->embedding, true, saving);
+    double row = (double)(chunk.weight_bytes + chunk.state_bytes) + 16;
+    return fmin(rows, (double)chunk_limit(&chunk)) * row * (saving ? 3 : 2);
 }
 
 // Links are resolved at once, since a run in progress moves them.

@@ -21,6 +21,9 @@ uint64_t checkpoint_digest(Model *model);
 // About the size of a model's checkpoint with `rows` embedding rows in all.
 double checkpoint_bytes(const Layout *layout, double rows, int ranks);
 
+// The host memory that a rank with `rows` rows takes to save them, or only to give their digest.
+double checkpoint_buffer_bytes(const Layout *layout, double rows, bool saving);
+
 // The checkpoint that `path` stands for, to be freed: itself, or a run's best, else its latest.
 char *checkpoint_locate(const char *path);
 

@@ -3,10 +3,18 @@
 #include "app/run/run.h"
 #include "embedding/footprint.h"
 #include "runtime/log.h"
+#include "runtime/memory.h"
 
 #include <stdio.h>
 
-enum { CENSUS_IDS = 1 << 28 };
+enum {
+    CENSUS_IDS = 1 << 28,
+    SCORE_BYTES = 6,                    // that a scored row keeps until the metrics are known
+    GPU_SCRATCH_BYTES = 6 * (32 << 20), // of its streams
+    // About what the program and its libraries keep resident on Debian 12, CUDA's aside.
+    PROCESS_BYTES = 22 << 20,
+    MPI_BYTES = 8 << 20,
+};
 
 typedef struct Plan {
     int ranks;
@@ -16,7 +24,7 @@ typedef struct Plan {
     Census census;
     double checkpoint, weights;
     // Bytes of one rank.
-    double rows, index, buffers, network, pinned, host_rows, disk_rows, process;
+    double rows, index, counting, buffers, network, host_buffers, host_rows, disk_rows, process;
     double sent_rows, sent_dense;
 } Plan;
 
@@ -34,7 +42,7 @@ static void choose_device(const Config *config, Plan *plan) {
     plan->precision = config->train.precision == PRECISION_AUTO ? usual : config->train.precision;
 }
 
-static void add_up(const Layout *layout, Plan *plan) {
+static void add_model(const Layout *layout, Plan *plan) {
     const Census *census = &plan->census;
     EmbeddingLoad load = {plan->ranks, (int64_t)(census->rows / plan->ranks),
                           (int64_t)census->batch_ids, (int64_t)census->batch_keys};
@@ -46,21 +54,52 @@ static void add_up(const Layout *layout, Plan *plan) {
     plan->checkpoint = checkpoint_bytes(layout, census->rows, plan->ranks);
     plan->rows = (double)tables.device_rows;
     plan->index = (double)tables.index;
+    if (layout->embedding.min_count > 1) {
+        // Counting holds every key, in an old index and a grown one, but no rows yet.
+        load.rows = (int64_t)(census->keys / plan->ranks);
+        double counting = 1.4 * (double)embedding_footprint(&layout->embedding, &load).index;
+        plan->counting = fmax(counting - plan->index - plan->rows, 0);
+    }
     plan->buffers = (double)tables.buffers + PIPELINE_SLOTS * batch;
-    plan->network = (double)net.device_bytes;
-    plan->pinned = (double)tables.pinned + 2 * PIPELINE_SLOTS * batch;
+    plan->network = (double)net.device_bytes + (plan->on_host ? 0 : GPU_SCRATCH_BYTES);
+    plan->host_buffers = (double)tables.pinned;
     plan->host_rows = (double)tables.host_rows;
     plan->disk_rows = (double)tables.disk_rows;
     plan->sent_rows = (double)tables.exchanged;
     plan->sent_dense = (double)comm_all_reduce_bytes(4 * net.exchanged_values, plan->ranks);
 }
 
+static double reader_bytes(const Config *config, const Plan *plan, Dataset *data, bool training) {
+    ReaderSpec spec = {.dataset = data,
+                       .batch_size = config->train.batch_size,
+                       .ranks = plan->ranks,
+                       .shuffle = training && config->train.shuffle,
+                       .seed = config->train.seed,
+                       .held = PIPELINE_SLOTS};
+    return data ? reader_footprint(&spec, training ? plan->steps : dataset_rows(data)) : 0;
+}
+
+// Counting, scoring and saving take turns, so only the largest of them adds to the peak.
+static void add_host(const Config *config, const Layout *layout, const Splits *splits, Plan *plan) {
+    double scoring = 0,
+           saving = checkpoint_buffer_bytes(layout, plan->census.rows / plan->ranks,
+                                            config->train.checkpoint_every != EVERY_NEVER);
+    Dataset *scored[] = {splits->valid, splits->test};
+    for (int i = 0; i < COUNT_OF(scored); i++) {
+        double rows = scored[i] ? (double)dataset_rows(scored[i]) / plan->ranks : 0;
+        scoring = fmax(scoring, SCORE_BYTES * rows + reader_bytes(config, plan, scored[i], false));
+    }
+    plan->host_buffers += reader_bytes(config, plan, splits->train, true) +
+                          fmax(fmax(scoring, saving) - (plan->on_host ? plan->counting : 0), 0);
+    plan->process = PROCESS_BYTES + (plan->ranks > 1 ? MPI_BYTES : 0);
+}
+
 static double device_bytes(const Plan *plan) {
-    return plan->rows + plan->index + plan->buffers + plan->network;
+    return plan->rows + plan->index + plan->counting + plan->buffers + plan->network;
 }
 
 static double host_bytes(const Plan *plan) {
-    return plan->pinned + plan->host_rows + plan->process +
+    return plan->host_buffers + plan->host_rows + plan->process +
            (plan->on_host ? device_bytes(plan) : 0);
 }
 
@@ -94,11 +133,13 @@ static void print_table(const Config *config, const Plan *plan) {
     print_size(config->embedding.store == STORE_DEVICE ? "  rows and their state" : "  cache",
                plan->rows);
     print_size("  index", plan->index);
+    print_size("  more, to count ids for min_count", plan->counting);
     print_size("  batches in flight", plan->buffers);
     print_size("  dense network", plan->network);
     print_size(plan->on_host ? "Host memory per rank, in all" : "Host memory per rank",
                host_bytes(plan));
     print_size("  rows and their state", plan->host_rows);
+    print_size("  reading, scoring and saving", plan->host_buffers);
     print_size("Disk store per rank", plan->disk_rows);
     print_size("Each checkpoint", plan->checkpoint);
     print_size("Sent per rank and step", plan->sent_rows + plan->sent_dense);
@@ -116,7 +157,8 @@ static ExitStatus plan_run(const Arguments *arguments) {
     Layout layout =
         layout_make(config, dataset_schema(splits.train), plan.precision, plan.ranks, MODEL_TRAIN);
     plan.census = census_take(config, &layout, splits.train, plan.steps, plan.ranks, CENSUS_IDS);
-    add_up(&layout, &plan);
+    add_model(&layout, &plan);
+    add_host(config, &layout, &splits, &plan);
     log_progress_end();
     if (world_rank() == 0 && arguments_has(arguments, "--json")) {
         print_json(&plan);

@@ -126,6 +126,9 @@ static void extrapolate(const Counter *counter, const double *halfway, double fa
         double power = halfway[table] > 0 ? fmin(fmax(log2(seen / halfway[table]), 0), 1) : 1;
         double rows = fmax(seen, fmin(seen * pow(factor, power), table_bound(spec)));
         census->rows += rows;
+        const Sketch *sketch = &counter->sketches[table];
+        double keys = ldexp((double)sketch->used, sketch->level);
+        census->keys += fmax(keys, fmin(keys * pow(factor, fmin(power, 0.8)), table_bound(spec)));
         census->firm_rows += spec->rows > 0 && rows >= (double)spec->rows ? rows : seen;
         free(counter->sketches[table].entries);
     }

@@ -6,6 +6,7 @@
 typedef struct Census {
     double rows;      // the estimate, over all tables
     double firm_rows; // the part of it that was counted, or that a table's given size bears out
+    double keys;      // distinct ones, those below min_count too
     bool complete;    // all the data was read, so nothing is extrapolated
     // In one rank's part of a batch: its ids, and the distinct keys among them.
     double batch_ids, batch_keys;

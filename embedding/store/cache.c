@@ -213,7 +213,7 @@ void cache_serve(Cache *cache, Stream *stream, const Request *request, int32_t f
 // Writes the changed rows back, and keeps them cached.
 static void flush(Cache *cache) {
     Device *device = cache->store->device;
-    int most = MAX((32 << 20) / cache->store->format.bytes, 1);
+    int most = MAX((4 << 20) / cache->store->format.bytes, 1); // the device may be nearly full
     CacheSlot *slots = NEW(CacheSlot, most);
     Buffer *moves = cache->evicted.moves;
     cache_write_back(cache);
