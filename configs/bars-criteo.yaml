@@ -11,7 +11,6 @@ data:
 model:
   embedding_dim: 10
   bottom_mlp: [400, 400, 400, 10]
-  bottom_dropout: 0.2
   interaction: dot
   top_mlp: [400, 400, 400]
   batch_norm: true

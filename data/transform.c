@@ -90,7 +90,8 @@ void transform_append(const Transform *transform, Rows *to, const Schema *result
     for (int64_t row = 0; transform->mean && row < from->count; row++) {
         for (int c = 0; c < columns; c++) {
             float *value = &dense[row * columns + c];
-            *value = clamp_finite((*value - transform->mean[c]) / transform->deviation[c]);
+            double centred = (double)*value - transform->mean[c]; // a float could overflow
+            *value = clamp_finite((float)(centred / transform->deviation[c]));
         }
     }
 }

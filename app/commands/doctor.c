@@ -38,7 +38,9 @@ static void print_versions(void) {
     for (int i = 0; backend_at(i); i++) {
         const char *why = "";
         int count = backend_at(i)->device->count(&why);
-        if (count > 0) {
+        if (count == INT32_MAX) {
+            printf("%s: available\n", backend_at(i)->name);
+        } else if (count > 0) {
             printf("%s: %d on this host\n", backend_at(i)->name, count);
         } else {
             printf("%s: none (%s)\n", backend_at(i)->name, why);

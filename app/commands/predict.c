@@ -79,6 +79,12 @@ static void flush_lines(Predictor *predictor) {
 
 static void add_header(Predictor *predictor) {
     const Schema *schema = dataset_schema(predictor->data);
+    const char *wanted = predictor->model->config->data.row_id;
+    if (wanted && !schema->has_row_id) {
+        log_warning("data.row_id: the data has no column '%s'; HDF5 has it only if it was "
+                    "converted with this key",
+                    wanted);
+    }
     if (schema->has_row_id) {
         const char *name = schema->row_id_name;
         bool usable = name && strcmp(name, "probability") != 0 && strcmp(name, "class") != 0;

@@ -16,9 +16,11 @@
 // clang-format off
 const Key config_keys[] = {
     {AT(data.train, KEY_NAMES), NULL,
-     "Required. Paths, globs or directories: HDF5, or anything `convert` reads."},
-    {AT(data.valid, KEY_NAMES), NULL, "Data that is scored during training, to choose the best model."},
-    {AT(data.test, KEY_NAMES), NULL, "Data that the best model scores once, at the end."},
+     "Required. Paths, globs or directories: HDF5, or anything `convert` reads.", .flags = KEY_PATH},
+    {AT(data.valid, KEY_NAMES), NULL, "Data that is scored during training, to choose the best model.",
+     .flags = KEY_PATH},
+    {AT(data.test, KEY_NAMES), NULL, "Data that the best model scores once, at the end.",
+     .flags = KEY_PATH},
     {AT(data.valid_fraction, KEY_NUMBER), NULL,
      "In place of `valid`: this share of the last rows of `train`.", 0, BELOW_ONE},
     {AT(data.test_fraction, KEY_NUMBER), NULL,
@@ -57,7 +59,7 @@ const Key config_keys[] = {
     {AT(data.max_bad_rows, KEY_INT64), "0", "Malformed rows to skip and list before giving up.",
      0, MANY, .flags = KEY_SCORING},
     {AT(data.cache, KEY_TEXT), NULL, "The directory for converted text, in place of the user's cache.",
-     .flags = FREE},
+     .flags = FREE | KEY_PATH},
     {AT(data.dense_transformed, KEY_TRISTATE), "auto",
      "Whether the dense values are logged already, so that `dense_transform` is skipped.",
      .flags = KEY_SCORING},
@@ -111,8 +113,9 @@ const Key config_keys[] = {
      1e-6, 1e9, .flags = FREE},
     {AT(embedding.store_mb, KEY_NUMBER), "0", "The most MiB of rows per rank; 0 is all the room there is.",
      0, 1e9, .flags = FREE},
-    {AT(embedding.directory, KEY_TEXT), NULL, "Where the disk store keeps its scratch file.",
-     .flags = FREE},
+    {AT(embedding.directory, KEY_TEXT), NULL,
+     "Where the disk store keeps its scratch file; else the run directory, or for scoring $TMPDIR.",
+     .flags = FREE | KEY_PATH},
     {AT(embedding.parts, KEY_WIDTHS), NULL,
      "Widths of independent embeddings of the same ids, concatenated to `embedding_dim`.",
      1, 4096, .flags = KEY_DERIVED | KEY_IF_GIVEN},
@@ -187,7 +190,8 @@ const Key config_keys[] = {
     {AT(train.mode, KEY_CHOICE), "graph", "Whether steps are replayed as graphs. The results are the same.",
      .choices = "graph|eager", .flags = FREE},
     {AT(train.init, KEY_TEXT), NULL,
-     "A run, a checkpoint or bare weights to start from, with a fresh optimizer and schedule."},
+     "A run, a checkpoint or bare weights to start from, with a fresh optimizer and schedule.",
+     .flags = KEY_PATH},
     {AT(train.init_optimizer, KEY_BOOL), "false", "`init` brings its optimizer's state too."},
     {AT(train.eval_every, KEY_INTERVAL), "epoch", "When to score `data.valid`; always at the end too.",
      .flags = KEY_RESUME},
@@ -213,7 +217,7 @@ const Key config_keys[] = {
      "Ends a job in which no rank has made progress for this long; 0 is off.", .flags = FREE},
     {AT(train.profile, KEY_BOOL), "false", "Prints the time of each stage of a step.", .flags = FREE},
 
-    {AT(output, KEY_TEXT), NULL, "Required. The run directory.", .flags = KEY_RESUME},
+    {AT(output, KEY_TEXT), NULL, "Required. The run directory.", .flags = KEY_RESUME | KEY_PATH},
 };
 // clang-format on
 

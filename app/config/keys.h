@@ -30,6 +30,7 @@ enum {
     KEY_RULE = 16,    // also a key of optimizer.embedding; `offset` is within RuleConfig
     KEY_TABLE = 32,   // also a key of each table; `offset` is within TableConfig
     KEY_TABLE_ONLY = 64,
+    KEY_PATH = 128, // a leading ~/ is the home directory
 };
 
 typedef struct Key {
@@ -49,6 +50,9 @@ extern const int config_key_count;
 
 // Prints docs/config.md.
 void keys_print_reference(void);
+
+// Refuses text that is too long, or that YAML cannot hold.
+void value_check_text(const Node *node, const char *text);
 
 // Reads a node into the key's field, which may hold an earlier value.
 void value_read(const Key *key, const Node *node, void *field);

@@ -10,7 +10,7 @@ static const char introduction[] =
     "another, found beside the file or among the presets. `KEY=VALUE` on the command line "
     "overrides\n"
     "a key: `optimizer.lr=0.1`, `'model.top_mlp=[64,32]'`. `null` takes back a key that has no\n"
-    "default. Paths in values are relative to the working directory.\n\n"
+    "default. Paths in values are relative to the working directory, or start with `~/`.\n\n"
     "An unknown or repeated key is an error. A file may hold 16 MiB and 2^20 values with its "
     "aliases\n"
     "expanded, nested 32 deep; merge keys (`<<`) are refused.\n\n"

@@ -132,6 +132,7 @@ static void require_map(const Node *node, const char *name) {
 
 static int table_scope(ConfigOrigins *origins, const char *table, const Node *at) {
     if (names_find(&origins->tables, table) < 0) {
+        value_check_text(at, table);
         if (!*table || strlen(table) > MAX_TABLE_NAME || origins->tables.count == MAX_TABLES) {
             node_fail(at, "there may be %d tables, with names of 1 to %d bytes", MAX_TABLES,
                       MAX_TABLE_NAME);

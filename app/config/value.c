@@ -34,15 +34,20 @@ static int read_choice(const Key *key, const Node *node) {
     node_fail(node, "expected one of %s, not '%.200s'", names_join(&choices, ", "), text);
 }
 
-static void check_text(const Node *node, const char *text) {
+void value_check_text(const Node *node, const char *text) {
     if (strlen(text) > MAX_TEXT_BYTES) {
         node_fail(node, "the text is longer than %d bytes", MAX_TEXT_BYTES);
+    }
+    for (const char *c = text; *c; c += text_character_bytes(c)) {
+        if (text_character_bytes(c) == 0) {
+            node_fail(node, "the text is not UTF-8, so the run could not record it");
+        }
     }
 }
 
 static char *read_text(const Node *node) {
     const char *text = node_text(node);
-    check_text(node, text);
+    value_check_text(node, text);
     if (!*text) {
         node_fail(node, "the text is empty");
     }
@@ -54,9 +59,9 @@ static Names read_names(const Node *node) {
         node_fail(node, "more than %d items", MAX_NAMES);
     }
     for (int i = 0; i < node->count; i++) {
-        check_text(node->items[i], node->items[i]->text ? node->items[i]->text : "");
+        value_check_text(node->items[i], node->items[i]->text ? node->items[i]->text : "");
     }
-    check_text(node, node->text ? node->text : "");
+    value_check_text(node, node->text ? node->text : "");
     return node_names(node);
 }
 
@@ -175,6 +180,22 @@ static Choice read_tristate(const Node *node) {
                                                     : CHOICE_NO;
 }
 
+static void expand_home(char **path) {
+    const char *home = getenv("HOME");
+    if (home && text_starts_with(*path, "~/")) {
+        char *expanded = text_format("%s%s", home, *path + 1);
+        free(*path);
+        *path = expanded;
+    }
+}
+
+static void expand_paths(const Key *key, void *field) {
+    Names paths = key->kind == KEY_NAMES ? *(Names *)field : (Names){field, 1};
+    for (int i = 0; i < paths.count; i++) {
+        expand_home(&paths.items[i]);
+    }
+}
+
 // clang-format off
 void value_read(const Key *key, const Node *node, void *field) {
     value_free(key, field);
@@ -194,6 +215,9 @@ void value_read(const Key *key, const Node *node, void *field) {
     case KEY_INTERVAL:  *(int64_t *)field = read_interval(node); break;
     case KEY_DURATION:  *(double *)field = read_duration(node); break;
     case KEY_ID_FORMAT: read_id_format(key, node, field); break;
+    }
+    if (key->flags & KEY_PATH) {
+        expand_paths(key, field);
     }
 }
 // clang-format on

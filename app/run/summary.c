@@ -193,15 +193,32 @@ void run_print_summary(const char *output) {
     document_free(summary);
 }
 
+typedef struct Ending {
+    const char *output;
+    int64_t steps;
+    bool early;
+} Ending;
+
+static void read_ending(void *context) {
+    Ending *ending = context;
+    Node *summary = load_summary(ending->output);
+    ending->steps = node_integer(node_get(summary, "steps"), 0, INT64_MAX);
+    ending->early = strcmp(node_text(node_get(summary, "ended_by")), "steps") != 0;
+    document_free(summary);
+}
+
 // A run that ended early goes on only when the key that ended it has changed.
 bool run_is_finished(const Config *config, int64_t steps) {
     if (!file_exists_in(config->output, "summary.json")) {
         return false;
     }
-    Node *summary = load_summary(config->output);
-    int64_t done = node_integer(node_get(summary, "steps"), 0, INT64_MAX);
-    bool finished = done >= steps;
-    if (!finished && strcmp(node_text(node_get(summary, "ended_by")), "steps") != 0) {
+    Ending ending = {config->output};
+    Failure damage;
+    if (!fail_catch(read_ending, &ending, &damage)) {
+        fail(damage.status, "%s. Remove this file, and the run writes it anew", damage.message);
+    }
+    bool finished = ending.steps >= steps;
+    if (!finished && ending.early) {
         char *path = text_format("%s/config.yaml", config->output);
         Config *earlier = config_load(path, NULL);
         finished = earlier->train.patience == config->train.patience &&
@@ -210,8 +227,8 @@ bool run_is_finished(const Config *config, int64_t steps) {
         free(path);
     }
     if (finished) {
-        log_info("%s has finished already, after %lld steps", config->output, (long long)done);
+        log_info("%s has finished already, after %lld steps", config->output,
+                 (long long)ending.steps);
     }
-    document_free(summary);
     return finished;
 }

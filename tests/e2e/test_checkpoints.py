@@ -54,15 +54,23 @@ def test_the_files_are_as_documented(tmp_path):
     assert len(table_rows(tmp_path, "C1")) == summary(tmp_path)["tables"]["C1"]
 
 
-def test_version_1_still_loads():
-    fixture = SOURCE / "tests/data/checkpoint-v1"
-    expected = json.loads((fixture / "expected.json").read_text())
-    metrics = evaluate(fixture / "model", fixture / "rows.h5")
-    assert metrics["log_loss"] == pytest.approx(expected["log_loss"], abs=1e-6)
+def test_a_run_of_version_1_is_scored_and_continued(tmp_path):
+    """The loss is that which the run's own summary gave when it was made."""
+    run = shutil.copytree(SOURCE / "tests/formats/run-1", tmp_path / "run", symlinks=True)
+    expected = summary(run)["valid"]["log_loss"]
+    assert evaluate(run, run / "rows.h5")["log_loss"] == pytest.approx(expected, abs=1e-6)
+    dlrm("train", "config.yaml", "train.steps=3", cwd=run)
+    assert [line["step"] for line in history(run)] == [2, 3]
+    assert summary(run)["valid"]["log_loss"] < expected
 
 
 def test_pruning_keeps_the_best_and_the_latest(tmp_path):
-    keys = ["train.epochs=4", "train.eval_every=20", "train.checkpoint_every=15", "optimizer.lr=0.1"]
+    keys = [
+        "train.epochs=4",
+        "train.eval_every=20",
+        "train.checkpoint_every=15",
+        "optimizer.lr=0.1",
+    ]
     train(tmp_path, *keys, f"data.test={VALID}")
     result = summary(tmp_path)
     assert result["best"]["step"] < 100  # later ones have learnt the ids by heart
@@ -133,7 +141,9 @@ def test_no_name_leads_outside_the_run(tmp_path):
     tables = {name: {"columns": [f"C{k + 1}"]} for k, name in enumerate(names)}
     run, keys = tmp_path / "a/b/run", [f"embedding.tables={json.dumps(tables)}"]
     train(run, *keys, "embedding.store=disk", "train.steps=3")
-    assert digest(run, *keys, "train.steps=6") == digest(run.parent / "whole", *keys, "train.steps=6")
+    assert digest(run, *keys, "train.steps=6") == digest(
+        run.parent / "whole", *keys, "train.steps=6"
+    )
     assert set(names) <= summary(run)["tables"].keys()
     inside = (run, run.parent / "whole")
     files = [path for path in tmp_path.rglob("*") if path.is_file()]

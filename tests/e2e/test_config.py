@@ -76,7 +76,10 @@ def test_a_bad_config_is_refused_with_its_place(tmp_path, name):
 
 
 def test_an_absurd_model_is_refused(tmp_path):
-    keys = ["model.top_mlp=[65536,65536,65536,65536,65536,65536,65536,65536]", "optimizer.name=adam"]
+    keys = [
+        "model.top_mlp=[65536,65536,65536,65536,65536,65536,65536,65536]",
+        "optimizer.name=adam",
+    ]
     result = train(tmp_path, *keys, status=None)
     assert result.returncode in (1, 2)
     assert result.stderr.count("dlrm: error:") == 1
@@ -129,3 +132,9 @@ def test_a_users_config_in_the_run_directory_is_kept(tmp_path):
     (tmp_path / "config.yaml").write_text(SMALL.read_text())
     dlrm("train", tmp_path / "config.yaml", f"output={tmp_path}", "train.steps=1")
     assert (tmp_path / "config.yaml.1").read_text() == SMALL.read_text()
+
+
+def test_paths_may_start_at_home_and_must_be_utf_8(tmp_path):
+    train("~/run", "train.steps=1", env={"HOME": str(tmp_path)}, cwd=tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["run"]
+    assert "not UTF-8" in refused(tmp_path / "caf\udce9")

@@ -107,6 +107,10 @@ def test_a_finished_run_prints_its_result_and_can_be_continued(tmp_path):
     assert train(tmp_path, "train.log_every=7", ranks=2).stdout == first
     assert (tmp_path / "summary.json").read_bytes() == before
     assert json.loads(first)["steps"] == 47
+    (tmp_path / "summary.json").write_bytes(before[:99])
+    assert "Remove this file" in refused(tmp_path)
+    (tmp_path / "summary.json").unlink()
+    assert json.loads(train(tmp_path).stdout)["valid"] == json.loads(first)["valid"]
     assert json.loads(train(tmp_path, "train.epochs=2").stdout)["samples"] == 6000
 
 

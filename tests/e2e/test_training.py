@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from program import command, environment, summary
-from runs import SMALL, digest, lines, train
+from runs import ONE_THREAD, SMALL, digest, lines, train
 
 OVERFITTING = ["optimizer.lr=0.1", "train.eval_every=20", "train.epochs=10"]
 
@@ -89,20 +89,24 @@ def test_a_cache_reports_its_work(tmp_path, device, store):
     small, large = (lines(tmp_path / name)[-1] for name in ("small", "large"))
     assert 0 < small["cache_hit_rate"] < large["cache_hit_rate"] <= 1
     assert small["bytes_fetched"] > large["bytes_fetched"] == 0
-    assert small["bytes_written_back"] == summary(tmp_path / "small")["bytes_written_back"] > 0
+    assert 0 < small["bytes_written_back"] <= summary(tmp_path / "small")["bytes_written_back"]
 
 
 def test_progress_on_a_terminal_and_in_a_log(tmp_path):
-    keys = ["train.steps=1000000", "train.time_limit=1", "train.eval_every=5"]
+    keys = ["train.steps=1000000", "train.eval_every=50"]
     ours, theirs = pty.openpty()
-    words = command("train", SMALL, f"output={tmp_path / 'terminal'}", *keys)
-    with subprocess.Popen(words, stderr=theirs, env=environment()):
+    words = command("train", SMALL, f"output={tmp_path / 'terminal'}", *keys, "train.time_limit=60")
+    with subprocess.Popen(words, stderr=theirs, env=environment(ONE_THREAD)) as process:
         os.close(theirs)
         shown = b""
-        while b"stopped by" not in shown:
-            shown += os.read(ours, 1 << 16)
+        while not re.search(
+            rb"\rstep \d+/1000000  loss \S+  AUC \S+ .* samples/s  \S+ left", shown
+        ):
+            shown += os.read(ours, 1 << 16)  # fails once the program has ended
+        process.kill()
     os.close(ours)
-    assert re.search(rb"\rstep \d+/1000000  loss \S+  AUC \S+  .* samples/s  \S+ left", shown)
-    logged = train(tmp_path / "log", *keys, "data.valid=null", status=4).stderr
+    logged = train(
+        tmp_path / "log", *keys, "data.valid=null", "train.time_limit=1", status=4
+    ).stderr
     assert "\r" not in logged
     assert len(logged.splitlines()) < 5

@@ -1,0 +1,91 @@
+"""Every preset trains, and those for the sample of Criteo reach their figures."""
+
+import json
+from statistics import mean
+
+import numpy as np
+import pytest
+import yaml
+from program import SOURCE, dlrm, real_data
+from runs import ONE_THREAD, lines
+from test_one_embedding import PRESETS as ONE_EMBEDDING
+
+PRESETS = sorted(path.stem for path in (SOURCE / "configs").glob("*.yaml"))
+PROFILES = {"dcnv2": "multihot", "mlperf-reference": "terabyte"}
+PROFILES |= {name: "terabyte" for name in PRESETS if "terabyte" in name}
+
+
+def bars_data(directory, preset):
+    """Synthetic CSV with the columns and the kinds of values of a BARS data set."""
+    columns = yaml.safe_load((SOURCE / f"configs/{preset}.yaml").read_text())["data"]
+    random = np.random.default_rng(0)
+    ids = random.integers(0, 30, (600, len(columns["sparse"])))
+    table = np.hstack([ids[:, :1] % 2, random.random((600, len(columns["dense"]))), ids])
+    header = ",".join(["label", *columns["dense"], *columns["sparse"]])
+    np.savetxt(directory / "rows.csv", table, "%.6g", ",", header=header, comments="")
+    return directory / "rows.csv"
+
+
+@pytest.mark.parametrize("preset", [name for name in PRESETS if name not in ONE_EMBEDDING])
+def test_a_preset_trains(tmp_path, device, preset):
+    profile = PROFILES.get(preset, "kaggle")
+    data = f"generated:criteo-{profile},rows={3000 if 'paper' in preset else 600}"
+    if preset.startswith("bars"):
+        data = bars_data(tmp_path, preset)
+    keys = [f"data.train={data}", "train.batch_size=64", "train.steps=4", "train.log_every=1"]
+    keys += [] if preset in ("criteo-kaggle", "own-data") else ["data.valid_fraction=0.2"]
+    keys += [f"output={tmp_path / 'run'}", f"train.device={device}", "train.checkpoint_every=never"]
+    result = dlrm("train", preset, *keys, env=ONE_THREAD)
+    assert "warning" not in result.stderr
+    assert [0 < line["loss"] < 9 for line in lines(tmp_path / "run")] == [True] * 4
+    assert 0 < json.loads(result.stdout)["valid"]["log_loss"] < 9
+
+
+def test_the_docs_list_every_preset():
+    page = (SOURCE / "docs/presets.md").read_text()
+    assert [name for name in PRESETS if f"`{name}`" not in page] == []
+
+
+def on_the_sample(run, preset, device, ranks, seed=0):
+    keys = [f"output={run}", f"train.seed={seed}", f"train.device={device}"]
+    for split in ("train", "valid", "test"):
+        keys.append(f"data.{split}={real_data(f'criteo-kaggle/{split}.tsv.gz')}")
+    return json.loads(dlrm("train", preset, *keys, ranks=ranks).stdout)
+
+
+def mean_aucs(directory, *arguments):
+    runs = [on_the_sample(directory / str(seed), *arguments, seed) for seed in range(3)]
+    aucs = [mean(run[part]["auc"] for run in runs) for part in ("best", "test")]
+    print(arguments, aucs)
+    return aucs
+
+
+@pytest.mark.parametrize(
+    ("device", "ranks"),
+    [("cpu", 2), *(pytest.param("cuda", ranks, marks=pytest.mark.gpu) for ranks in (1, 2))],
+)
+def test_criteo_sample_is_level_with_pytorch(tmp_path, device, ranks):
+    best, test = mean_aucs(tmp_path, "criteo-sample", device, ranks)
+    assert best >= 0.767
+    assert test >= 0.750
+
+
+CPU_IF_SLOW = [
+    pytest.param("cpu", 2, marks=pytest.mark.slow),
+    pytest.param("cuda", 1, marks=pytest.mark.gpu),
+]
+
+
+@pytest.mark.parametrize(("device", "ranks"), CPU_IF_SLOW)
+def test_criteo_sample_best_is_ahead_of_pytorch(tmp_path, device, ranks):
+    assert mean_aucs(tmp_path, "criteo-sample-best", device, ranks)[1] >= 0.756
+
+
+@pytest.mark.parametrize(("device", "ranks"), CPU_IF_SLOW)
+def test_the_four_of_one_embedding_agree_on_the_sample(tmp_path, device, ranks):
+    runs = [on_the_sample(tmp_path / name, name, device, ranks) for name in ONE_EMBEDDING]
+    assert (runs[0]["digest"], runs[2]["digest"]) == (runs[1]["digest"], runs[3]["digest"])
+    for part in ("valid", "test"):
+        aucs = [run[part]["auc"] for run in runs]
+        print(part, aucs)
+        assert max(aucs) - min(aucs) <= 0.003

@@ -1,0 +1,35 @@
+// Any text is refused as bad input, or is a manifest from which a model can be laid out. The
+// checksum is passed over, as if the text had been forged.
+#include "app/run/progress.h"
+#include "runtime/fail.h"
+#include "tests/fuzz/target.h"
+
+#include <stdlib.h>
+
+typedef struct Case {
+    const char *text;
+    size_t length;
+    Manifest *manifest;
+} Case;
+
+static void load(void *context) {
+    Case *given = context;
+    Manifest *manifest = manifest_parse(given->text, given->length, "manifest.yaml");
+    given->manifest = manifest;
+    Progress progress = progress_read(manifest);
+    progress_free(&progress);
+    Layout layout =
+        layout_make(manifest->config, &manifest->schema, PRECISION_FP32, 1, MODEL_SCORE);
+    layout_free(&layout);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
+    Case given = {(const char *)bytes, count};
+    Failure failure;
+    manifest_is_intact(given.text, count);
+    if (!fail_catch(load, &given, &failure) && failure.status != EXIT_INPUT) {
+        abort();
+    }
+    manifest_free(given.manifest);
+    return 0;
+}
