@@ -8,7 +8,7 @@ static void begin_step(Stream *stream, const BeginStepArgs *args) {
     begin_step_item(args, 0);
 }
 
-VECTORISED static void update_block(DenseUpdateArgs args, int64_t first, int64_t end) {
+VECTORISED static void update_span(DenseUpdateArgs args, int64_t first, int64_t end) {
 #define UPDATE(rule)                                 \
     for (int64_t at = first; at < end; at += 8) {    \
         dense_update_octet(rule, &args, (size_t)at); \
@@ -21,7 +21,7 @@ static void dense_update(Stream *stream, const DenseUpdateArgs *args) {
     (void)stream;
 #pragma omp parallel for if (args->count > 4L * BLOCK)
     for (int64_t first = 0; first < args->count; first += BLOCK) {
-        update_block(*args, first, MIN(first + BLOCK, args->count));
+        update_span(*args, first, MIN(first + BLOCK, args->count));
     }
 }
 
