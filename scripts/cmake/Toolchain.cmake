@@ -9,6 +9,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # Without contraction, every compiler and instruction set rounds a formula alike.
 set(c_flags -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
     -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno -fno-trapping-math)
+if(CMAKE_C_COMPILER_ID MATCHES Clang)
+  list(APPEND c_flags -Wno-pass-failed) # `omp simd` is a hint, which clang may not take
+endif()
 set(cuda_flags --expt-relaxed-constexpr -lineinfo -Xcompiler=-Wall,-ffp-contract=off)
 if(DLRM_WERROR)
   list(APPEND c_flags -Werror)
