@@ -88,21 +88,14 @@ static void forward(Work *work) {
     stream_follow(main, rows);
 }
 
-// On several ranks the top's gradients travel during the bottom's backward pass. On one, the two
-// parts run side by side.
+// The two parts run side by side, and each one's gradients travel as soon as they are complete.
 static void dense_backward(Work *work) {
     Stream *main = work->pipeline->main, *side = work->pipeline->side;
-    if (work->pipeline->model->platform->comm->exchanging) {
-        run(work, main, STAGE_TOP_WEIGHTS);
-        stream_follow(side, main);
-        run(work, side, STAGE_ALL_REDUCE_TOP);
-        run(work, main, STAGE_BOTTOM_BACKWARD);
-        run(work, main, STAGE_ALL_REDUCE_BOTTOM);
-    } else {
-        stream_follow(side, main);
-        run(work, main, STAGE_TOP_WEIGHTS);
-        run(work, side, STAGE_BOTTOM_BACKWARD);
-    }
+    stream_follow(side, main);
+    run(work, main, STAGE_TOP_WEIGHTS);
+    run(work, side, STAGE_BOTTOM_BACKWARD);
+    run(work, main, STAGE_ALL_REDUCE_TOP);
+    run(work, side, STAGE_ALL_REDUCE_BOTTOM);
     stream_follow(main, side);
 }
 

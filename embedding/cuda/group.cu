@@ -14,7 +14,7 @@ extern "C" {
 struct Grouping {
     GroupArgs args;
     uint32_t *table;
-    uint32_t size;
+    uint32_t size; // less than there is room for, so that more of it stays in the cache
     uint32_t
         position_mask;  // an entry's other bits are of the key's hash, to spare most comparisons
     uint32_t *order;    // owner x count + first position; before that, the place in the table
@@ -113,10 +113,10 @@ static void sort_and_number(Stream *stream, Grouping *g) {
 
 void embedding_cuda_group(Stream *stream, const GroupArgs *args) {
     Grouping g = {*args, reinterpret_cast<uint32_t *>(args->work),
-                  static_cast<uint32_t>(group_table_size(args->count)),
+                  static_cast<uint32_t>(group_table_size(args->count) / 4 * 3),
                   ~0U >> __builtin_clz(args->count | 1)};
-    g.order = g.table + g.size;
-    g.positions = args->work + g.size + round_up(args->count, 64);
+    g.order = g.table + group_table_size(args->count);
+    g.positions = args->work + group_table_size(args->count) + round_up(args->count, 64);
     if (args->count == 0) {
         stream_fill(stream, args->plan.counts, 0, sizeof(PlanCounts));
     } else {

@@ -39,7 +39,7 @@ PORTABLE float initial_value(const Table *table, uint32_t bits) {
     case INIT_CONSTANT:
         return table->scale;
     default:
-        return table->scale * fmaf(2.0F, random_uniform(bits), -1.0F);
+        return table->scale * (2.0F * random_uniform(bits) - 1.0F);
     }
 }
 

@@ -68,11 +68,6 @@ SWEEP(cross_forward, CrossArgs)
 SWEEP(cross_backward, CrossArgs)
 SWEEP(head_backward, HeadArgs)
 
-static void masked_product(Stream *stream, const MaskedProductArgs *args) {
-    mlp_cpu_product(stream, &args->product);
-    mask(stream, &args->mask);
-}
-
 static void normalize(Stream *stream, const NormalizeArgs *args) {
     (void)stream;
     for (int column = 0; column < args->width; column++) {
@@ -118,6 +113,7 @@ static void class_scores(Stream *stream, const ClassScoresArgs *args) {
     }
 }
 
+#define masked_product mlp_cpu_masked_product
 #define product mlp_cpu_product
 #define dot_forward mlp_cpu_dot_forward
 #define dot_backward mlp_cpu_dot_backward

@@ -4,12 +4,14 @@
 #include "mlp/kernels/cells.h"
 #include "runtime/cpu/vector.h"
 #include "runtime/fail.h"
+#include "runtime/memory.h"
 
 #include <dnnl.h>
 #include <omp.h>
 #include <pthread.h>
+#include <stdlib.h>
 
-enum { TILE_ROWS = 256, TILE_COLUMNS = 256, WANTED_TILES = 16, LEAST_WORK = 1 << 22 };
+enum { TILE_ROWS = 256, TILE_COLUMNS = 512, WANTED_TILES = 16, LEAST_WORK = 1 << 22, AHEAD = 4 };
 
 typedef struct Tile {
     int row, column, rows, columns;
@@ -22,6 +24,13 @@ static void check(dnnl_status_t status, const char *call) {
         fail(EXIT_ERROR, "oneDNN: %s in %s",
              status == dnnl_out_of_memory ? "out of memory" : "an error", call);
     }
+}
+
+void mlp_cpu_sgemm(bool a_transposed, bool b_transposed, int m, int n, int k, const float *a,
+                   int a_pitch, const float *b, int b_pitch, bool accumulate, float *c,
+                   int c_pitch) {
+    DNNL_CHECK(dnnl_sgemm(a_transposed ? 'T' : 'N', b_transposed ? 'T' : 'N', m, n, k, 1, a,
+                          a_pitch, b, b_pitch, accumulate, c, c_pitch));
 }
 
 static const void *a_of(const ProductArgs *args, Tile tile) {
@@ -122,63 +131,117 @@ static void multiply_widened(const ProductArgs *args, Tile tile, float *sums) {
               at ? k : tile.rows, a_width, at ? args->m : args->k);
         widen(b, (const uint16_t *)b_of(args, tile) + first * (bt ? 1 : args->n),
               bt ? tile.columns : k, b_width, bt ? args->k : args->n);
-        DNNL_CHECK(dnnl_sgemm(at ? 'T' : 'N', bt ? 'T' : 'N', tile.rows, tile.columns, k, 1, a,
-                              a_width, b, b_width, first > 0, sums, tile.columns));
+        mlp_cpu_sgemm(at, bt, tile.rows, tile.columns, k, a, a_width, b, b_width, first > 0, sums,
+                      tile.columns);
     }
 }
 
-VECTORISED static void finish_tile(ProductArgs args, Tile tile, const float *sums) {
-    Grid c = {args.m, args.n, args.c_type}, own = {tile.rows, tile.columns, TYPE_F32};
+// The result goes through the bias, the ReLU and the mask while it is still in the cache. With a
+// mask, `totals` gets the sums of the tile's columns.
+PORTABLE void finish_rows(const ProductArgs *args, const MaskArgs *mask, Type type, Tile tile,
+                          const float *sums, float *totals) {
+    Grid c = {args->m, args->n, type}, own = {tile.rows, tile.columns, TYPE_F32};
+    size_t size = type_size(type);
     for (int row = 0; row < tile.rows; row++) {
+        size_t later =
+            ((size_t)(tile.row + row + AHEAD) * (size_t)args->n + (size_t)tile.column) * size;
+        for (size_t at = 0; row + AHEAD < tile.rows && at < (size_t)tile.columns * size; at += 64) {
+            __builtin_prefetch((char *)args->c + later + at, 1);
+            __builtin_prefetch((const char *)(mask ? mask->output : args->c) + later + at);
+        }
         for (int column = 0; column < tile.columns; column += 8) {
             Octet o = cell_load(own, sums, row, column);
             int at = tile.column + column;
-            if (args.bias) {
-                o = octet_add_scaled(o, 1, cell_load(c, args.bias, 0, at));
+            if (args->bias) {
+                o = octet_add_scaled(o, 1, cell_load(c, args->bias, 0, at));
             }
-            if (args.accumulate) {
-                o = octet_add_scaled(o, 1, cell_load(c, args.c, tile.row + row, at));
+            if (args->accumulate) {
+                o = octet_add_scaled(o, 1, cell_load(c, args->c, tile.row + row, at));
             }
-            EACH_OF_8(i) {
-                o.v[i] = args.relu && o.v[i] < 0 ? 0 : o.v[i];
+            if (args->relu) {
+                EACH_OF_8(i) {
+                    o.v[i] = o.v[i] < 0 ? 0 : o.v[i];
+                }
             }
-            cell_store(c, args.c, tile.row + row, at, o);
+            if (mask) {
+                o = masked(o, cell_load(c, mask->output, tile.row + row, at), mask->scale);
+                octet_store(totals, TYPE_F32, (size_t)column,
+                            octet_add_scaled(column_load(totals, column), 1, o));
+            }
+            cell_store(c, args->c, tile.row + row, at, o);
         }
     }
 }
 
-static void multiply_tile(const ProductArgs *args, Tile tile) {
+VECTORISED static void finish_tile(ProductArgs args, const MaskArgs *mask, Tile tile,
+                                   const float *sums, float *totals) {
+    MaskArgs own = mask ? *mask : (MaskArgs){0};
+    if (args.c_type != TYPE_F32) {
+        finish_rows(&args, mask ? &own : NULL, TYPE_BF16, tile, sums, totals);
+    } else if (mask) {
+        finish_rows(&args, &own, TYPE_F32, tile, sums, totals);
+    } else {
+        finish_rows(&args, NULL, TYPE_F32, tile, sums, totals);
+    }
+}
+
+static void multiply_tile(const ProductArgs *args, const MaskArgs *mask, Tile tile, float *totals) {
     _Alignas(64) float sums[TILE_ROWS * TILE_COLUMNS];
     if (args->precision == PRECISION_BF16 && cpu_has_bf16()) {
         multiply_bf16(args, tile, sums);
     } else if (args->precision == PRECISION_BF16) {
         multiply_widened(args, tile, sums);
     } else {
-        DNNL_CHECK(dnnl_sgemm(args->a_transposed ? 'T' : 'N', args->b_transposed ? 'T' : 'N',
-                              tile.rows, tile.columns, args->k, 1, a_of(args, tile),
-                              args->a_transposed ? args->m : args->k, b_of(args, tile),
-                              args->b_transposed ? args->k : args->n, 0, sums, tile.columns));
+        mlp_cpu_sgemm(args->a_transposed, args->b_transposed, tile.rows, tile.columns, args->k,
+                      a_of(args, tile), args->a_transposed ? args->m : args->k, b_of(args, tile),
+                      args->b_transposed ? args->k : args->n, false, sums, tile.columns);
     }
-    finish_tile(*args, tile, sums);
+    finish_tile(*args, mask, tile, sums, totals);
+}
+
+static Tile tile_size(const ProductArgs *args) {
+    Tile size = {.rows = MIN(TILE_ROWS, args->m), .columns = MIN(TILE_COLUMNS, args->n)};
+    while (divide_up(args->m, size.rows) * divide_up(args->n, size.columns) < WANTED_TILES &&
+           (int64_t)size.rows * size.columns * args->k >= 2L * LEAST_WORK &&
+           MAX(size.rows, size.columns) > 64) {
+        int *longer = size.rows >= size.columns ? &size.rows : &size.columns;
+        *longer = (int)round_up(*longer / 2, 16);
+    }
+    return size;
+}
+
+static void multiply(const ProductArgs *args, const MaskArgs *mask) {
+    Tile size = tile_size(args);
+    int64_t across = divide_up(args->n, size.columns), down = divide_up(args->m, size.rows);
+    float *totals = mask ? NEW(float, down * args->n) : NULL;
+#pragma omp parallel if (down * across > 1)
+    {
+        omp_set_num_threads(1); // for oneDNN, within this region only
+#pragma omp for schedule(dynamic)
+        for (int64_t t = 0; t < down * across; t++) {
+            int row = (int)(t / across) * size.rows, column = (int)(t % across) * size.columns;
+            multiply_tile(args, mask,
+                          (Tile){row, column, MIN(size.rows, args->m - row),
+                                 MIN(size.columns, args->n - column)},
+                          mask ? totals + t / across * args->n + column : NULL);
+        }
+    }
+    for (int column = 0; mask && column < args->n; column++) {
+        double sum = 0;
+        for (int64_t part = 0; part < down; part++) {
+            sum += totals[part * args->n + column];
+        }
+        sums_store(&mask->sums, args->n, column, sum, 0);
+    }
+    free(totals);
 }
 
 void mlp_cpu_product(Stream *stream, const ProductArgs *args) {
     (void)stream;
-    int rows = MIN(TILE_ROWS, args->m), columns = MIN(TILE_COLUMNS, args->n);
-    while (divide_up(args->m, rows) * divide_up(args->n, columns) < WANTED_TILES &&
-           (int64_t)rows * columns * args->k >= 2L * LEAST_WORK && MAX(rows, columns) > 64) {
-        int *longer = rows >= columns ? &rows : &columns;
-        *longer = (int)round_up(*longer / 2, 16);
-    }
-    int64_t across = divide_up(args->n, columns), tiles = divide_up(args->m, rows) * across;
-#pragma omp parallel if (tiles > 1)
-    {
-        omp_set_num_threads(1); // for oneDNN, within this region only
-#pragma omp for schedule(dynamic)
-        for (int64_t t = 0; t < tiles; t++) {
-            int row = (int)(t / across) * rows, column = (int)(t % across) * columns;
-            multiply_tile(args, (Tile){row, column, MIN(rows, args->m - row),
-                                       MIN(columns, args->n - column)});
-        }
-    }
+    multiply(args, NULL);
+}
+
+void mlp_cpu_masked_product(Stream *stream, const MaskedProductArgs *args) {
+    (void)stream;
+    multiply(&args->product, &args->mask);
 }
