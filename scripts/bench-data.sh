@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Times conversion, the reader and the generator, from and to memory. The text is synthetic, with
-# the lengths and gaps of Criteo's. It takes about 410 MB in /dev/shm for each million rows.
+# the lengths and gaps of Criteo's. It takes about 820 MB in /dev/shm for each million rows.
 #
 #   scripts/bench-data.sh [MILLIONS_OF_ROWS]
 set -euo pipefail
@@ -28,6 +28,16 @@ for threads in $(printf '%s\n' 1 2 "$(nproc)" | sort -nu); do
         OMP_NUM_THREADS=$threads "$build/dlrm" convert "$work/rows.tsv" -o "$work/rows.h5"
     done
 done
+
+# Writes to one file are serial, so several files at once are quicker.
+mkdir "$work/texts"
+split --number="l/$(nproc)" "$work/rows.tsv" "$work/texts/"
+for _ in 1 2 3; do
+    printf 'convert a file a core: '
+    "$build/dlrm" convert "$work/texts" -o "$work/files"
+    rm -r "$work/files"
+done
+rm -r "$work/texts"
 
 "${DLRM_PYTHON:-python3}" - "$work/rows.tsv" <<'END' || echo "pyarrow is not there"
 import sys, time

@@ -125,7 +125,7 @@ def test_a_shuffle_keeps_rows_whole(tmp_path):
     assert np.abs(np.corrcoef([*orders, np.arange(2000)]) - np.eye(3)).max() < 0.1
 
 
-@pytest.mark.parametrize("most", [1000, 300_000, 1_470_000])
+@pytest.mark.parametrize("most", [2000, 300_000, 1_470_000])
 def test_a_limit_on_file_sizes(tmp_path, most):
     path, output = save(tmp_path / "day.tsv", TEXT), save(tmp_path / "out.h5", "the old one")
 
