@@ -75,10 +75,8 @@ static void add_binary(Scorer *scorer, const Rows *rows, const float *scores) {
     uint32_t *keys = (uint32_t *)scorer->keys.base + scorer->count;
     uint8_t *classes = (uint8_t *)scorer->classes.base + scorer->count;
     int64_t least = scorer->spread.least, most = scorer->spread.most;
-#pragma omp parallel for num_threads(scorer->threads) reduction(min      \
-                                                                : least) \
-    reduction(max                                                        \
-              : most) if (rows->count >= 2048)
+    REQUIRE(omp_get_max_threads() <= scorer->threads);
+#pragma omp parallel for reduction(min : least) reduction(max : most) if (rows->count >= 2048)
     for (int64_t i = 0; i < rows->count; i++) {
         classes[i] = sums_add_binary(&scorer->sums[omp_get_thread_num()], scores[i], rows->label[i],
                                      rows->weight ? &rows->weight[i] : NULL);

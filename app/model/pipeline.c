@@ -4,6 +4,7 @@
 #include "runtime/memory.h"
 #include "runtime/sentinel.h"
 
+#include <omp.h>
 #include <stdlib.h>
 
 // The CPU has no use for several streams, and a profile times each stage alone.
@@ -195,6 +196,9 @@ static bool retire(Pipeline *pipeline, const Pass *pass, const Flight *flight) {
 // that batch's collectives. It waits for batch t - 2, whose slot batch t + 2 then takes.
 PassEnd pipeline_run_pass(Pipeline *pipeline, const Pass *pass) {
     PassEnd end = {pass->batches};
+    // OpenMP's threads spin between loops, so beside a GPU they leave half the cores to the reader.
+    int threads = omp_get_max_threads();
+    omp_set_num_threads(pipeline->main->device->info.is_host ? threads : (threads + 1) / 2);
 #define HAS(t) ((t) >= 0 && (t) < end.batches)
 #define FLIGHT(t) (&pipeline->flights[(t) % PIPELINE_SLOTS])
     for (int64_t t = -2; t < end.batches + 2; t++) {
@@ -214,6 +218,7 @@ PassEnd pipeline_run_pass(Pipeline *pipeline, const Pass *pass) {
     }
 #undef HAS
 #undef FLIGHT
+    omp_set_num_threads(threads);
     device_drain(pipeline->main->device);
     free_released(pipeline);
     return end;

@@ -33,20 +33,56 @@ def test_step_on_two_ranks():
 @pytest.mark.parametrize("store", ["host", "disk"])
 def test_a_cache_of_part_of_the_rows_has_misses(device, store):
     narrow = ["model.embedding_dim=8", "model.bottom_mlp=[8]", "--max-rows", 5000]
-    [result] = bench("step", "--batch", 16, "--iters", 1, *narrow, "--store", store, "--device", device, "model.top_mlp=[]")
+    [result] = bench(
+        "step",
+        "--batch",
+        16,
+        "--iters",
+        1,
+        *narrow,
+        "--store",
+        store,
+        "--device",
+        device,
+        "model.top_mlp=[]",
+    )
     assert 0.3 < result["hit_rate"] < 0.95
 
 
 def test_the_profile_names_the_stages(device):
-    stderr = dlrm("bench", "step", *SMALL, "--device", device, "--model", "dcnv2", "model.cross_rank=4", "train.profile=true").stderr
+    stderr = dlrm(
+        "bench",
+        "step",
+        *SMALL,
+        "--device",
+        device,
+        "--model",
+        "dcnv2",
+        "model.cross_rank=4",
+        "train.profile=true",
+    ).stderr
     for stage in ("wait for input", "plan", "pool", "bottom MLP backward", "update rows"):
         assert stage in stderr
 
 
 def test_the_other_workloads(device):
-    shape = ["--num-tables", 3, "--num-embeddings", 500, "--embedding-dim", 20, "--batch-size", 7, "--bag-size", 5]
+    shape = [
+        "--num-tables",
+        3,
+        "--num-embeddings",
+        500,
+        "--embedding-dim",
+        20,
+        "--batch-size",
+        7,
+        "--bag-size",
+        5,
+    ]
     bags = bench("bags", *shape, "--fp16", "--iters", 1, "--device", device)
-    assert [(line["lengths"], line["T"], line["D"]) for line in bags] == [("fixed", 3, 20), ("offsets", 3, 20)]
+    assert [(line["lengths"], line["T"], line["D"]) for line in bags] == [
+        ("fixed", 3, 20),
+        ("offsets", 3, 20),
+    ]
     [softmax] = bench("softmax", "--batch", 5, "--classes", 11, "--device", device)
     assert (softmax["batch"], softmax["classes"]) == (5, 11)
     [auc] = bench("auc", "--rows", 200000, "--device", device)

@@ -37,7 +37,14 @@ def test_the_last_row_of_a_table_of_more_than_2_to_the_31_values(tmp_path, place
     expected = -4 * weights / (1 + np.exp(-bias))  # one step on one row whose label is 0
     np.testing.assert_allclose(row, expected, rtol=2**-7)
 
-    dlrm("predict", tmp_path / "run", tmp_path / "ends.h5", "-o", tmp_path / "scores.csv", f"train.device={place}")
+    dlrm(
+        "predict",
+        tmp_path / "run",
+        tmp_path / "ends.h5",
+        "-o",
+        tmp_path / "scores.csv",
+        f"train.device={place}",
+    )
     probability = np.loadtxt(tmp_path / "scores.csv", skiprows=1)[1]
     assert np.log(probability / (1 - probability)) == pytest.approx(row @ weights + bias, abs=1e-4)
     assert abs(row @ weights) > 0.1
@@ -46,7 +53,9 @@ def test_the_last_row_of_a_table_of_more_than_2_to_the_31_values(tmp_path, place
 def test_131072_classes_split_over_ranks(tmp_path):
     classes, batch = 131072, 256
     items = np.arange(2 * batch, dtype="u8") % 8
-    write_arrays(tmp_path / "data.h5", {"sparse": items[:, None], "label": classes - 1 - 16000 * items})
+    write_arrays(
+        tmp_path / "data.h5", {"sparse": items[:, None], "label": classes - 1 - 16000 * items}
+    )
     config = tmp_path / "config.yaml"
     config.write_text(
         f"data: {{train: {tmp_path / 'data.h5'}, valid: {tmp_path / 'data.h5'}}}\n"
