@@ -50,14 +50,17 @@ static Config *make_config(const Arguments *arguments, bool dcn) {
     return config;
 }
 
-// The cache holds a tenth of the rows, or what the batches in flight need if that is more.
+// The cache holds a tenth of the rows, or what the batches in flight may need if that is more.
 static void size_cache(Config *config, const Schema *schema, int64_t max_rows) {
     Layout layout = layout_make(config, schema, PRECISION_FP32, world_size(), MODEL_TRAIN);
-    double rows = 0;
+    double rows = 0, in_flight = 0;
     for (int column = 0; column < CRITEO_IDS; column++) {
-        rows += (double)batches_table_rows(max_rows, column);
+        double table = (double)batches_table_rows(max_rows, column);
+        double ids = (double)config->train.batch_size *
+                     (schema->bags.count ? criteo_bag_lengths[column] : 1);
+        rows += table;
+        in_flight += PIPELINE_SLOTS * fmin(ids, table);
     }
-    double in_flight = (double)PIPELINE_SLOTS * config->train.batch_size * CRITEO_IDS / 2;
     config->embedding.cache_mb = fmax(rows / 10, in_flight) / world_size() *
                                  store_row_format(&layout.embedding).bytes / (1 << 20);
     layout_free(&layout);

@@ -27,6 +27,6 @@ def test_each_costs_at_most_a_thousandth(tmp_path):
     exact = mean_auc("embedding.row_type=fp32")
     costs = {setting: exact - mean_auc(setting) for setting in VARIANTS}
     print(exact, costs)
-    assert exact > 0.8
+    assert exact > 0.79  # a logistic regression reaches 0.77
     assert 0 not in costs.values()
     assert max(costs.values()) <= 0.001

@@ -59,7 +59,8 @@ def test_131072_classes_split_over_ranks(tmp_path):
     config = tmp_path / "config.yaml"
     config.write_text(
         f"data: {{train: {tmp_path / 'data.h5'}, valid: {tmp_path / 'data.h5'}}}\n"
-        f"model: {{embedding_dim: 8, interaction: cat, top_mlp: [], classes: {classes}, split: class}}\n"
+        "model: {embedding_dim: 8, interaction: cat, top_mlp: [], split: class,\n"
+        f"  classes: {classes}}}\n"
         "optimizer: {lr: 0.5}\n"
         f"train: {{batch_size: {batch}, steps: 6, device: cpu}}\n"
         f"output: {tmp_path / 'run'}\n"
