@@ -11,10 +11,11 @@ cmake -G Ninja -B build-fuzz -DCMAKE_C_COMPILER=clang -DDLRM_SANITIZE=ON -DDLRM_
 cmake --build build-fuzz --target "${name}_fuzz" --parallel "$(nproc)"
 mkdir -p "build-fuzz/corpus/$name"
 
-# A refusal frees nothing, so the fuzzer starts afresh every half minute.
+# A refusal frees nothing, so the fuzzer starts afresh every minute.
 export ASAN_OPTIONS=detect_leaks=0
 end=$((SECONDS + ${2:-600}))
 while ((SECONDS < end)); do
-    "build-fuzz/tests/${name}_fuzz" -max_total_time=30 -timeout=10 -rss_limit_mb=4096 -verbosity=0 \
-        -print_final_stats=1 -artifact_prefix=build-fuzz/ "build-fuzz/corpus/$name" "tests/fuzz/$name"
+    "build-fuzz/tests/${name}_fuzz" -max_total_time=60 -detect_leaks=0 -timeout=10 -rss_limit_mb=4096 \
+        -verbosity=0 -print_final_stats=1 -artifact_prefix=build-fuzz/ \
+        "build-fuzz/corpus/$name" "tests/fuzz/$name"
 done

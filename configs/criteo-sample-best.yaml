@@ -1,0 +1,23 @@
+# The best that we found for a sample of Criteo's logs, by its validation AUC. Data is given as for
+# criteo-sample.
+data:
+  standardize: true
+  buckets: 8
+
+model:
+  embedding_dim: 128
+  top_mlp: [1024]
+  dropout: 0.3
+
+embedding:
+  min_count: 2
+
+optimizer:
+  lr: 0.01
+  embedding: {lr: 0.015}
+
+train:
+  batch_size: 64
+  shuffle: false # the log is in time order, and its latest rows are most like those to come
+
+output: runs/criteo-sample-best
