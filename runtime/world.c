@@ -19,6 +19,13 @@ static struct {
     size_t request_capacity;
 } world = {.size = 1, .host_size = 1};
 
+// Open MPI's plugins leak, and are unloaded before a suppression could name them. So LeakSanitizer,
+// which calls this, checks only processes without a launcher.
+int __lsan_is_turned_off(void); // NOLINT(bugprone-reserved-identifier)
+int __lsan_is_turned_off(void) {
+    return world.launched;
+}
+
 // The first of these variables that holds a number, or -1.
 static long launcher_value(const char *const names[4]) {
     for (int i = 0; i < 4; i++) {

@@ -10,7 +10,7 @@ number_of() { # the first value of a key in the JSON on standard input
 }
 
 install_build_packages
-build build dlrm "$@"
+build build manual "$@" # the program and all else that `cmake --install` takes, without the tests
 
 say "Generating synthetic data"
 demo=runs/demo

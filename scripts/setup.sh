@@ -45,13 +45,13 @@ install_packages() {
 }
 
 install_build_packages() {
-    install_packages build-essential cmake ninja-build pkg-config libopenmpi-dev openmpi-bin \
+    install_packages build-essential cmake ninja-build pkg-config file libopenmpi-dev openmpi-bin \
         libhdf5-dev libyaml-dev libdnnl-dev libxxhash-dev libzstd-dev libdeflate-dev zlib1g-dev
 }
 
 # Python packages go into $DLRM_VENV, apart from the system's.
 install_test_packages() {
-    install_packages python3-venv ca-certificates git file groff-base procps iproute2
+    install_packages python3-venv ca-certificates git groff-base procps iproute2
     # Ubuntu has Chromium only as a snap. Without it the report's browser tests are skipped.
     if grep -qsx ID=debian /etc/os-release; then
         install_packages chromium fonts-dejavu-core

@@ -9,8 +9,7 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set(environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
     OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
-    DLRM_BUILD=${PROJECT_BINARY_DIR} DLRM_SOURCE=${PROJECT_SOURCE_DIR}
-    LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/leaks.txt:print_suppressions=0)
+    DLRM_BUILD=${PROJECT_BINARY_DIR} DLRM_SOURCE=${PROJECT_SOURCE_DIR})
 
 file(GLOB_RECURSE support CONFIGURE_DEPENDS support/*.c)
 add_library(dlrm_test_support STATIC ${support})

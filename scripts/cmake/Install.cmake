@@ -30,7 +30,8 @@ install(FILES ${PROJECT_BINARY_DIR}/dlrm.bash DESTINATION share/bash-completion/
 
 set(CPACK_GENERATOR TGZ)
 find_program(DPKG_SHLIBDEPS dpkg-shlibdeps)
-if(DPKG_SHLIBDEPS)
+find_program(FILE_PROGRAM file)
+if(DPKG_SHLIBDEPS AND FILE_PROGRAM)
   list(APPEND CPACK_GENERATOR DEB)
 endif()
 set(CPACK_PACKAGE_CONTACT "The dlrm developers" CACHE STRING "The packages' maintainer")
