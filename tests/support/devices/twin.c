@@ -8,6 +8,7 @@
 
 #include <omp.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 enum { ARENA_BYTES = 256 << 20, GUARD_BYTES = 256 };
 
@@ -166,9 +167,14 @@ void twin_register(const Backend *other, int other_threads) {
     twin.other_threads = other_threads;
     twin.our_stream = stream_create(cpu, false);
     twin.their_stream = stream_create(device, false);
-    twin.ours = device_alloc(device, MEMORY_PINNED, ARENA_BYTES, "the test");
     twin.theirs = device_alloc(device, MEMORY_PINNED, ARENA_BYTES, "the test");
     twin.mirror = device_alloc(device, MEMORY_DEVICE, ARENA_BYTES, "the test");
+    // A flag with stale padding after it can look like a pointer to hand_over. With the arenas a
+    // multiple of 2^32 apart, moving it changes only the padding.
+    char *room = mmap(NULL, (1ULL << 32) + ARENA_BYTES, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    CHECK(room != MAP_FAILED);
+    twin.ours = room + (uint32_t)((uintptr_t)twin.mirror - (uintptr_t)room);
 }
 
 void twin_begin(const char *name, double tolerance) {
