@@ -211,8 +211,10 @@ static ExitStatus convert(const Arguments *arguments) {
     if (world_rank() == 0) {
         Text output = {0};
         text_add_json_string(&output, request.output);
-        printf("{\"output\": %s, \"inputs\": %d, \"rows\": %lld, \"seconds\": %.3f}\n",
-               output.chars, request.inputs.count, (long long)rows, clock_seconds() - began);
+        printf("{\"output\": %s, \"inputs\": %d, \"rows\": %lld, \"seconds\": %.3f, "
+               "\"peak_memory_bytes\": %zu}\n",
+               output.chars, request.inputs.count, (long long)rows, clock_seconds() - began,
+               memory_peak());
         text_free(&output);
     }
     free(scratch);

@@ -31,9 +31,7 @@ def test_a_linear_model_falls_short(tmp_path, like, rate, rows):
     assert figures["click_rate"] == pytest.approx(rate, rel=0.03)
     train = logs.load(generate(tmp_path, like, rows)[0])
     valid = logs.load(generate(tmp_path, like, max(rows // 3, 100_000), seed=1)[0])
-    model = LogisticRegression(C=0.01, tol=1e-5, max_iter=500).fit(
-        linear_features(train), train["label"]
-    )
+    model = LogisticRegression(C=0.01).fit(linear_features(train), train["label"])
     auc = roc_auc_score(valid["label"], model.decision_function(linear_features(valid)))
     print(f"\nlogistic regression on {rows} rows of {like}: {auc:.4f}")
     assert 0.73 < auc < 0.80
