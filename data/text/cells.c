@@ -132,7 +132,7 @@ Decimal cell_decimal(Cell cell) {
     return point == comma ? DECIMAL_DETECT : point ? DECIMAL_POINT : DECIMAL_COMMA;
 }
 
-const char *cell_number(Cell cell, Decimal decimal, double *value) {
+static const char *ascii_number(Cell cell, Decimal decimal, double *value) {
     char mark = decimal == DECIMAL_COMMA ? ',' : '.';
     if (read_number(cell, mark, value)) {
         double other;
@@ -142,11 +142,16 @@ const char *cell_number(Cell cell, Decimal decimal, double *value) {
                    "comma or point";
         }
     } else if (!read_number(cell, mark == '.' ? ',' : '.', value)) {
-        char buffer[MOST_NUMBER_BYTES];
-        Cell plain = without_typography(cell, buffer);
-        return plain.length < cell.length ? cell_number(plain, decimal, value) : NOT_A_NUMBER;
+        return NOT_A_NUMBER;
     }
     return fabs(*value) <= FLT_MAX ? NULL : "is too large for a 32-bit float";
+}
+
+const char *cell_number(Cell cell, Decimal decimal, double *value) {
+    char buffer[MOST_NUMBER_BYTES];
+    const char *fault = ascii_number(cell, decimal, value);
+    return fault == NOT_A_NUMBER ? ascii_number(without_typography(cell, buffer), decimal, value)
+                                 : fault;
 }
 
 // Without ".0" or ".00" at its end. Three zeros may be a group of thousands, as in 5,000.

@@ -64,7 +64,8 @@ def print_file(path: str) -> None:
         ]
         # A constant last column keeps a row of missing values from looking like a blank line.
         # Its name is the number of rows.
-        quoted = ['"' + name.replace('"', '""') + '"' for name in [*names, f"x:{file.metadata.num_rows}"]]
+        names.append(f"x:{file.metadata.num_rows}")
+        quoted = ['"' + name.replace('"', '""') + '"' for name in names]
         sys.stdout.buffer.write((",".join(quoted) + "\n").encode())
         options = csv.WriteOptions(include_header=False)
         for batch in file.iter_batches(BATCH_ROWS, use_threads=False):
