@@ -11,6 +11,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -27,6 +28,10 @@ try:
     import onnx
     from onnx import TensorProto, helper
 except ImportError as missing:
+    venv = os.environ.get("DLRM_VENV", os.path.expanduser("~/.cache/dlrm/venv"))
+    other = shutil.which(os.environ.get("DLRM_PYTHON", f"{venv}/bin/python3"))
+    if other and not os.environ.get("DLRM_ONNX_RETRIED"):
+        os.execve(other, [other, *sys.argv], {**os.environ, "DLRM_ONNX_RETRIED": "1"})
     fail(f"{sys.executable} lacks {missing.name}; install it with `pip install onnx`", 1)
 
 OPSET, IR_VERSION, EXPORT_VERSION = 17, 8, 1

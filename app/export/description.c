@@ -126,7 +126,7 @@ static void add_features(Text *json, const Model *model) {
     text_add(json,
              "\n  ],\n  \"id_formats\": {\n"
              "    \"auto\": \"a whole number is itself, modulo 2^64; an empty cell is 2^64 - 1; "
-             "other text is its XXH64 with seed 0\",\n"
+             "other text is its XXH64 with seed 0, with true and false in lower case\",\n"
              "    \"hex\": \"hexadecimal; an empty cell is 0\"\n  }");
 }
 

@@ -154,6 +154,14 @@ def test_an_export_of_version_1_is_served(tmp_path):
     assert_served(export, *examples_of(export))
 
 
+def test_the_converter_finds_a_python_with_onnx():
+    bare = {"program": sys.executable, "status": None}  # -S hides the installed packages
+    found = dlrm("-S", BUILD / "dlrm-onnx", "-h", env={"DLRM_PYTHON": sys.executable}, **bare)
+    assert found.returncode == 0 and "usage" in found.stdout
+    lacking = dlrm("-S", BUILD / "dlrm-onnx", "-h", env={"DLRM_PYTHON": "/none"}, **bare)
+    assert lacking.returncode == 1 and "pip install onnx" in lacking.stderr
+
+
 def test_refusals(tmp_path, trained):
     out = tmp_path / "out"
     assert "no such directory" in refusal("export", tmp_path / "none", "-o", out)
