@@ -17,7 +17,7 @@ each_file() { # each_file PATTERN... -- COMMAND...
 install_packages clang-format clang-tidy libomp-dev shellcheck
 say "clang-format, shellcheck, ruff and mypy"
 each_file '*.c' '*.h' '*.cu' '*.cuh' -- clang-format --dry-run --Werror
-each_file '*.sh' .ci/run -- shellcheck --external-sources
+each_file '*.sh' '*.sbatch' .ci/run -- shellcheck --external-sources
 "$DLRM_VENV/bin/ruff" check --quiet
 "$DLRM_VENV/bin/ruff" format --check --quiet
 each_file '*.py' ':!tests/' -- "$DLRM_VENV/bin/mypy"

@@ -10,7 +10,7 @@ import time
 
 import pytest
 from program import DLRM, summary
-from runs import SMALL, Job, digest, evaluate, history, manifest, refused, saved_steps, train
+from runs import Job, digest, evaluate, history, manifest, refused, saved_steps, train
 
 VALID = "generated:criteo-kaggle,rows=400,seed=2"
 ENDLESS = ["train.steps=1000000", "data.valid=null", "train.checkpoint_every=20"]
