@@ -34,7 +34,7 @@ typedef struct GroupArgs {
 } GroupArgs;
 
 PORTABLE int64_t group_table_size(int count) {
-    return round_up(2 * (int64_t)count + 1, 64);
+    return round_up((int64_t)count * 3 / 2 + 1, 64);
 }
 
 PORTABLE int64_t group_work_count(int count) {

@@ -55,6 +55,7 @@ static void enqueue_plan(void *context) {
                        embedding->comm->size, batch->plan, batch->rows,  embedding->peer_counts,
                        embedding->work.memory};
     if (embedding->comm->exchanging) {
+        group.leading = 0;
         embedding->ops->group(stream, &group);
         stream_copy(stream, slot->asked_of, embedding->peer_counts, (size_t)group.ranks * 8);
     } else {

@@ -31,4 +31,23 @@ PORTABLE int32_t atomic_swap_if(int32_t *place, int32_t expected, int32_t value)
 #endif
 }
 
+// A value that other threads may be changing.
+PORTABLE int32_t atomic_load32(const int32_t *place) {
+#ifdef __CUDA_ARCH__
+    return __ldcg(place);
+#else
+    return __atomic_load_n(place, __ATOMIC_RELAXED);
+#endif
+}
+
+PORTABLE void atomic_min_unsigned(int32_t *place, uint32_t value) {
+#ifdef __CUDA_ARCH__
+    atomicMin((uint32_t *)place, value);
+#else
+    for (int32_t held = atomic_load32(place); value < (uint32_t)held;) {
+        held = atomic_swap_if(place, held, (int32_t)value);
+    }
+#endif
+}
+
 // NOLINTEND(readability-non-const-parameter)

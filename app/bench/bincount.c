@@ -1,4 +1,4 @@
-// Counts of int64 values in 65,536 bins.
+// Counts of int64 values, in as many bins as the largest needs.
 #include "app/bench/bench.h"
 
 #include "runtime/memory.h"
@@ -26,6 +26,7 @@ static void measure(Workload *workload, int64_t n, bool ones) {
     }
     workload->args.values = bench_upload(device, values, (size_t)n * sizeof *values);
     workload->args.count = n;
+    workload->args.bins = ones ? 2 : BINS;
     bench_print(workload->platform,
                 "\"workload\": \"bincount\", \"input\": \"%s\", \"n\": %lld, \"ms\": %.4f",
                 ones ? "ones" : "uniform65536", (long long)n,
@@ -35,7 +36,7 @@ static void measure(Workload *workload, int64_t n, bool ones) {
 
 static ExitStatus run(const Arguments *arguments) {
     static const int64_t sizes[] = {4096, 65536, 1 << 24};
-    Workload workload = {bench_open(arguments, PRECISION_FP32), .args.bins = BINS};
+    Workload workload = {bench_open(arguments, PRECISION_FP32)};
     Device *device = workload.platform->device;
     workload.stream = stream_create(device, false);
     workload.args.counts = device_alloc(device, MEMORY_DEVICE, BINS * sizeof(int64_t), "counts");

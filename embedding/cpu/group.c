@@ -3,31 +3,46 @@
 #include "embedding/kernels/keys.h"
 #include "runtime/bincount.h"
 
-enum { AHEAD = 16 };
+enum { AHEAD = 16, WORTH_THREADS = 8192, CLEARED_AT_A_TIME = 4096 };
+
+// Sets inverse[p] to the first position of the key at p.
+static void find_firsts(const GroupArgs *args) {
+    Firsts firsts = firsts_of(args);
+    int32_t *inverse = args->plan.inverse;
+    int count = args->count;
+#pragma omp parallel if (count > WORTH_THREADS)
+    {
+#pragma omp for
+        for (size_t at = 0; at < firsts.size; at += CLEARED_AT_A_TIME) {
+            memset(firsts.entries + at, 0xff,
+                   MIN(CLEARED_AT_A_TIME, firsts.size - at) * sizeof(int32_t));
+        }
+#pragma omp for
+        for (int p = 0; p < count; p++) {
+            __builtin_prefetch(&firsts.entries[key_hash(firsts.keys[MIN(p + AHEAD, count - 1)],
+                                                        HASH_PLAN, firsts.size)]);
+            inverse[p] = (int32_t)firsts_enter(&firsts, (uint32_t)p);
+        }
+#pragma omp for
+        for (int p = 0; p < count; p++) {
+            inverse[p] = (int32_t)firsts_position(&firsts, (uint32_t)inverse[p]);
+        }
+    }
+}
 
 // Numbers the keys in order of first position, into `inverse`, and returns how many there are.
 static int number_keys(const GroupArgs *args, int32_t *first_position) {
-    const Key *keys = args->keys;
-    int32_t *table = args->work, *inverse = args->plan.inverse, distinct = 0;
-    uint32_t size = (uint32_t)group_table_size(args->count);
-    memset(table, 0xff, size * sizeof *table);
-    args->plan.counts->leading = 0;
-    for (int p = 0; p < args->count; p++) {
-        if (p + AHEAD < args->count) {
-            __builtin_prefetch(&table[key_hash(keys[p + AHEAD], HASH_PLAN, size)]);
-        }
-        uint32_t at = key_hash(keys[p], HASH_PLAN, size);
-        while (table[at] >= 0 && !key_equal(keys[table[at]], keys[p])) {
-            at = at + 1 < size ? at + 1 : 0;
-        }
-        if (table[at] < 0) {
-            table[at] = first_position[distinct] = p;
-            inverse[p] = distinct++;
-            args->plan.counts->leading += p < args->leading;
-        } else {
-            inverse[p] = inverse[table[at]];
-        }
+    int32_t *inverse = args->plan.inverse, distinct = 0, leading = 0;
+    find_firsts(args);
+    for (int p = 0; p < args->count; p++) { // without a branch, which would be hard to predict
+        int32_t first = inverse[p];
+        first_position[distinct] = p;
+        inverse[p] = distinct;
+        inverse[p] = inverse[first];
+        distinct += first == p;
+        leading = p < args->leading ? distinct : leading;
     }
+    args->plan.counts->leading = leading;
     return distinct;
 }
 
@@ -66,9 +81,6 @@ void embedding_cpu_group(Stream *stream, const GroupArgs *args) {
     if (args->owners) {
         order_by_owner(stream, args, first_position, distinct, ends);
     }
-    for (int u = 0; u < distinct && !args->owners; u++) {
-        plan->distinct[u] = args->keys[first_position[u]];
-    }
     memset(ends, 0, (size_t)distinct * sizeof *ends);
     for (int p = 0; p < args->count; p++) {
         ends[plan->inverse[p]]++;
@@ -82,8 +94,10 @@ void embedding_cpu_group(Stream *stream, const GroupArgs *args) {
         plan->sources[ends[plan->inverse[p]]++] = args->sources ? args->sources[p] : p;
     }
     *plan->counts = (PlanCounts){args->count, distinct, 0, plan->counts->leading};
+#pragma omp parallel for if (distinct > WORTH_THREADS)
     for (int u = 0; u < distinct; u++) {
         int first = u ? ends[u - 1] : 0;
-        finish_run(plan, u, plan->distinct[u], (Run){.first = first, .length = ends[u] - first});
+        finish_run(plan, u, args->owners ? plan->distinct[u] : args->keys[first_position[u]],
+                   (Run){.first = first, .length = ends[u] - first});
     }
 }

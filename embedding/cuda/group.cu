@@ -13,41 +13,21 @@ extern "C" {
 
 struct Grouping {
     GroupArgs args;
-    uint32_t *table;
-    uint32_t size; // less than there is room for, so that more of it stays in the cache
-    uint32_t
-        position_mask;  // an entry's other bits are of the key's hash, to spare most comparisons
+    Firsts table;
     uint32_t *order;    // owner x count + first position; before that, the place in the table
     int32_t *positions; // beside `order`
     int32_t *numbers;   // of each sorted position's key, from 1
     int32_t *firsts;    // of each run
 };
 
-static __device__ void enter_key(const Grouping *g, int64_t item) {
-    uint32_t position = item;
-    Key key = g->args.keys[position];
-    uint32_t at = key_hash(key, HASH_PLAN, g->size);
-    uint32_t mine = (key_hash(key, HASH_INDEX, ~0U) & ~g->position_mask) | position;
-    for (;; at = at + 1 < g->size ? at + 1 : 0) {
-        uint32_t held = __ldcg(&g->table[at]);
-        if (held == ~0U && (held = atomicCAS(&g->table[at], ~0U, mine)) == ~0U) {
-            break;
-        }
-        if ((held ^ mine) <= g->position_mask &&
-            key_equal(g->args.keys[held & g->position_mask], key)) {
-            if (mine < held) {
-                atomicMin(&g->table[at], mine);
-            }
-            break;
-        }
-    }
-    g->order[position] = at;
+static __device__ void enter_key(const Grouping *g, int64_t position) {
+    g->order[position] = firsts_enter(&g->table, position);
 }
 
 static __device__ void make_order(const Grouping *g, int64_t position) {
     const GroupArgs &args = g->args;
     uint32_t owner = args.ranks > 1 ? key_hash(args.keys[position], HASH_OWNER, args.ranks) : 0;
-    g->order[position] = owner * args.count + (g->table[g->order[position]] & g->position_mask);
+    g->order[position] = owner * args.count + firsts_position(&g->table, g->order[position]);
     g->positions[position] = position;
     if (position == 0) {
         *args.plan.counts = {args.count, 0, 0, 0};
@@ -112,15 +92,13 @@ static void sort_and_number(Stream *stream, Grouping *g) {
 }
 
 void embedding_cuda_group(Stream *stream, const GroupArgs *args) {
-    Grouping g = {*args, reinterpret_cast<uint32_t *>(args->work),
-                  static_cast<uint32_t>(group_table_size(args->count) / 4 * 3),
-                  ~0U >> __builtin_clz(args->count | 1)};
-    g.order = g.table + group_table_size(args->count);
-    g.positions = args->work + group_table_size(args->count) + round_up(args->count, 64);
+    Grouping g = {*args, firsts_of(args)};
+    g.order = reinterpret_cast<uint32_t *>(args->work + g.table.size);
+    g.positions = args->work + g.table.size + round_up(args->count, 64);
     if (args->count == 0) {
         stream_fill(stream, args->plan.counts, 0, sizeof(PlanCounts));
     } else {
-        stream_fill(stream, g.table, 0xff, g.size * sizeof *g.table);
+        stream_fill(stream, g.table.entries, 0xff, g.table.size * sizeof(int32_t));
         cuda_each<enter_key>(stream, &g, args->count);
         cuda_each<make_order>(stream, &g, args->count);
         sort_and_number(stream, &g);

@@ -42,6 +42,47 @@ PORTABLE void make_bag_keys(const MakeKeysArgs *args, int bag, int lane, int lan
     }
 }
 
+// A scratch hash table that finds each key's first position. It starts as all ones. An entry holds
+// a position, and above it bits of the key's hash, which spare most comparisons.
+typedef struct Firsts {
+    const Key *keys;
+    int32_t *entries;
+    uint32_t size, position_mask;
+} Firsts;
+
+static inline Firsts firsts_of(const GroupArgs *args) {
+    Firsts firsts = {args->keys, args->work, (uint32_t)group_table_size(args->count),
+                     ~0U >> __builtin_clz((unsigned)args->count | 1U)};
+    return firsts;
+}
+
+// Any threads may enter positions in any order. Returns the key's entry.
+PORTABLE uint32_t firsts_enter(const Firsts *firsts, uint32_t position) {
+    Key key = firsts->keys[position];
+    uint32_t mask = firsts->position_mask,
+             mine = (key_hash(key, HASH_INDEX, ~0U) & ~mask) | position;
+    for (uint32_t at = key_hash(key, HASH_PLAN, firsts->size);;
+         at = at + 1 < firsts->size ? at + 1 : 0) {
+        int32_t *entry = &firsts->entries[at];
+        uint32_t held = (uint32_t)atomic_load32(entry);
+        held = held == ~0U ? (uint32_t)atomic_swap_if(entry, -1, (int32_t)mine) : held;
+        if (held == ~0U) {
+            return at;
+        }
+        if ((held ^ mine) <= mask && key_equal(firsts->keys[held & mask], key)) {
+            if (mine < held) {
+                atomic_min_unsigned(entry, mine);
+            }
+            return at;
+        }
+    }
+}
+
+// Once all positions are entered.
+PORTABLE uint32_t firsts_position(const Firsts *firsts, uint32_t at) {
+    return (uint32_t)firsts->entries[at] & firsts->position_mask;
+}
+
 // Completes a run whose `first` and `length` are set, and lists its chunks if it is long.
 PORTABLE void finish_run(const Plan *plan, int number, Key key, Run run) {
     run.source = plan->sources[run.first];

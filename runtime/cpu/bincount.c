@@ -5,7 +5,7 @@
 // Adds values `first` up to `end` to `counts`. Eight equal values in a row cost one addition, so
 // that a hot bin does not make every addition wait for the one before.
 static inline __attribute__((always_inline)) void
-count_range(BincountArgs args, bool narrow, int64_t first, int64_t end, uint32_t *counts) {
+count_range(BincountArgs args, bool narrow, int64_t first, int64_t end, int64_t *counts) {
     args.narrow = narrow;
     size_t size = narrow ? 4 : 8;
     while (first < end) {
@@ -23,34 +23,30 @@ count_range(BincountArgs args, bool narrow, int64_t first, int64_t end, uint32_t
     }
 }
 
-static void count_in_place(const BincountArgs *args, int64_t count) {
+static void add_weights(const BincountArgs *args, int64_t count) {
+    memset(args->sums, 0, (size_t)args->bins * sizeof(ExactSum));
     for (int64_t i = 0; i < count; i++) {
         int bin = bincount_bin(args, i);
-        if (bin >= 0 && args->weights) {
+        if (bin >= 0) {
             args->sums[bin].limbs[exact_limb(args->weights[i])] += exact_units(args->weights[i]);
-        } else if (bin >= 0) {
-            args->counts[bin]++;
         }
     }
 }
 
+// The first thread counts into the result, and the others into the scratch.
 void bincount_cpu(Stream *stream, const BincountArgs *args) {
     int64_t count = args->device_count ? *args->device_count : args->count;
-    size_t bins = (size_t)args->bins, pitch = (size_t)round_up(args->bins, 32);
     if (args->weights) {
-        memset(args->sums, 0, bins * sizeof(ExactSum));
-    } else {
-        memset(args->counts, 0, bins * sizeof(int64_t));
-    }
-    int64_t copies = (int64_t)(stream->device->info.scratch_bytes / 4 / pitch);
-    if (args->weights || copies == 0 || count < args->bins || count > UINT32_MAX) {
-        count_in_place(args, count);
+        add_weights(args, count);
         return;
     }
-    int parts = (int)MIN(MIN(copies, omp_get_max_threads()), divide_up(count, 1 << 16));
+    int64_t bins = args->bins, pitch = round_up(bins, 16), *scratch = stream->scratch;
+    int64_t copies = 1 + (int64_t)stream->device->info.scratch_bytes / 8 / pitch;
+    int parts = (int)MIN(MIN(copies, omp_get_max_threads()), 1 + count / MAX(1 << 16, 4 * bins));
 #pragma omp parallel for if (parts > 1)
     for (int part = 0; part < parts; part++) {
-        uint32_t *own = memset((uint32_t *)stream->scratch + (size_t)part * pitch, 0, bins * 4);
+        int64_t *own =
+            memset(part ? scratch + (part - 1) * pitch : args->counts, 0, (size_t)bins * 8);
         int64_t first = share_begin(count, part, parts), end = share_begin(count, part + 1, parts);
         if (args->narrow) {
             count_range(*args, true, first, end, own);
@@ -58,9 +54,9 @@ void bincount_cpu(Stream *stream, const BincountArgs *args) {
             count_range(*args, false, first, end, own);
         }
     }
-    for (size_t part = 0; part < (size_t)parts; part++) {
-        for (size_t bin = 0; bin < bins; bin++) {
-            args->counts[bin] += ((const uint32_t *)stream->scratch)[part * pitch + bin];
+    for (int64_t part = 1; part < parts; part++) {
+        for (int64_t bin = 0; bin < bins; bin++) {
+            args->counts[bin] += scratch[(part - 1) * pitch + bin];
         }
     }
 }
