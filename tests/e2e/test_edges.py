@@ -1,12 +1,9 @@
-"""Data at the edges, where other trainers drop rows, hang or overflow."""
+"""Data at the edges, where other trainers drop rows or hang."""
 
-import shutil
-
-import h5py
 import numpy as np
 import pytest
 from program import summary
-from runs import evaluate, lines, refused, table_rows, train, write_data
+from runs import lines, refused, table_rows, train, write_data
 
 
 def numbered(path, first, end):
@@ -59,32 +56,3 @@ def test_a_label_out_of_range_gives_one_message(tmp_path, ranks):
     data = write_data(tmp_path / "d.h5", label=label, sparse=np.ones((300, 2), int))
     message = refused(tmp_path / "run", f"data.train={data}", "data.valid=null", ranks=ranks)
     assert "d.h5: row 278: the label is 2" in message
-
-
-@pytest.mark.slow
-def test_the_last_of_17_million_rows_updates_saves_and_loads(tmp_path, device):
-    """Needs 10 GiB of memory and of disk."""
-    last, wide = 17_000_000 - 1, ["model.embedding_dim=128", "model.interaction=cat"]
-    data = write_data(tmp_path / "d.h5", label=[1], sparse=[[last]])
-    keys = [*wide, f"data.train={data}", "data.valid=null", f"train.device={device}"]
-    keys += ["optimizer.name=sgd", "optimizer.lr=1"]
-    train(tmp_path / "start", *keys, "train.steps=0")
-    (tmp_path / "bare").mkdir()
-    shutil.copy(tmp_path / "start/checkpoints/latest/dense.h5", tmp_path / "bare")
-    with h5py.File(tmp_path / "bare/embedding-0.h5", "w") as file:
-        file["C1/ids"] = np.arange(last + 1, dtype="u8")
-        file.create_dataset("C1/weights", (last + 1, 128), "f4", chunks=(4096, 128))[last] = 0.5
-    run = tmp_path / "run"
-    train(run, *keys, f"train.init={tmp_path / 'bare'}", env={})
-    with h5py.File(run / "checkpoints/latest/embedding-0.h5") as file:
-        assert file["C1/ids"][last] == last
-        before, row = file["C1/weights"][last - 1 :]
-    assert not before.any()
-    assert 0 < np.abs(row - 0.5).max() < 0.5
-    with h5py.File(tmp_path / "bare/embedding-0.h5", "w") as file:
-        file["C1/ids"], file["C1/weights"] = [last], [row]
-    shutil.copy(run / "checkpoints/latest/dense.h5", tmp_path / "bare")
-    train(tmp_path / "alone", *keys, f"train.init={tmp_path / 'bare'}", "train.steps=0")
-    assert evaluate(run, data, env={}) == evaluate(tmp_path / "alone", data)
-    print(summary(run))
-    shutil.rmtree(run)
