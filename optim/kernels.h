@@ -27,12 +27,14 @@
         break;                      \
     }
 
+// Adding one to an exponent of all ones carries into the sign's place. Two floats go at a time.
 PORTABLE bool octet_is_finite(Octet o) {
-    float zero = 0;
-    for (int i = 0; i < 8; i++) {
-        zero += o.v[i] * 0.0F;
+    uint64_t pairs[4], carries = 0;
+    memcpy(pairs, o.v, sizeof pairs);
+    for (int i = 0; i < 4; i++) {
+        carries |= (pairs[i] & 0x7f8000007f800000ULL) + 0x0080000000800000ULL;
     }
-    return zero == 0;
+    return (carries & 0x8000000080000000ULL) == 0;
 }
 
 // Updates eight weights from their finished gradients, and their state at state0 and state1.

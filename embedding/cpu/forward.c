@@ -4,7 +4,7 @@
 #include "embedding/kernels/vectors.h"
 #include "runtime/cpu/vector.h"
 
-enum { AHEAD = 12 };
+enum { AHEAD = 12, PREFETCHED_BYTES = 3072, WIDEST = 128 };
 
 VECTORISED static void gather_block(GatherArgs args, int first, int end) {
     int bytes = args.shape.stride * (int)type_size(args.from.type);
@@ -35,22 +35,39 @@ void embedding_cpu_gather(Stream *stream, const GatherArgs *args) {
     }
 }
 
+// Pools a bag's `width` columns from `column` on, with the sums in registers where `width` and
+// `type` are constants. The first columns fetch whole rows ahead.
+PORTABLE void pool_columns(const PoolArgs *args, Type type, int bag, int last, int column,
+                           int width) {
+    _Alignas(64) float sum[WIDEST] = {0};
+    int bytes = args->stride * (int)type_size(type), ahead = 4 + PREFETCHED_BYTES / bytes;
+    for (int i = args->offsets[bag]; i < args->offsets[bag + 1]; i++) {
+        if (column == 0 && i + ahead < last && args->index[i + ahead] >= 0) {
+            prefetch_bytes(vector_at(args->from, args->index[i + ahead]), bytes);
+        }
+        if (args->index[i] >= 0) {
+            add_vector(sum,
+                       vector_at(args->from, args->index[i]) + (size_t)column * type_size(type),
+                       type, 1, width);
+        }
+    }
+    store_vector(vector_at(args->to, bag) + (size_t)column * type_size(args->to.type),
+                 args->to.type, sum, bag_scale(args, bag), width);
+}
+
 VECTORISED static void pool_block(PoolArgs args, int first, int end) {
-    _Alignas(64) float sum[EMBEDDING_MAX_DIM];
-    int last = args.offsets[end], bytes = args.stride * (int)type_size(args.from.type);
+    int last = args.offsets[end];
     for (int bag = first; bag < end; bag++) {
-        memset(sum, 0, (size_t)args.stride * sizeof *sum);
-        for (int i = args.offsets[bag]; i < args.offsets[bag + 1]; i++) {
-            if (i + AHEAD < last && args.index[i + AHEAD] >= 0) {
-                prefetch_bytes(vector_at(args.from, args.index[i + AHEAD]), bytes);
-            }
-            if (args.index[i] >= 0) {
-                add_vector(sum, vector_at(args.from, args.index[i]), args.from.type, 1,
-                           args.stride);
+        for (int column = 0, width; column < args.stride; column += width) {
+            width = MIN(args.stride - column, WIDEST);
+            if (args.from.type == TYPE_F32 && width == WIDEST) {
+                pool_columns(&args, TYPE_F32, bag, last, column, WIDEST);
+            } else if (args.from.type == TYPE_F32 && width == WIDEST / 4) {
+                pool_columns(&args, TYPE_F32, bag, last, column, WIDEST / 4);
+            } else {
+                pool_columns(&args, args.from.type, bag, last, column, width);
             }
         }
-        store_vector(vector_at(args.to, bag), args.to.type, sum, bag_scale(&args, bag),
-                     args.stride);
     }
 }
 

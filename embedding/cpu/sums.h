@@ -9,7 +9,7 @@ enum { BLOCK = 128 };
 
 PORTABLE void prefetch_bytes(const char *start, int bytes) {
     for (int at = 0; at < bytes; at += 64) {
-        __builtin_prefetch(start + at);
+        __builtin_prefetch(start + at, 0, 2);
     }
 }
 

@@ -83,12 +83,22 @@ static void check_exact_sums(Dice *dice) {
     CHECK(exact_value(&sum) == 0x1.8p-130);
 }
 
+static void check_finiteness(void) {
+    const float values[] = {NAN, -INFINITY, INFINITY, -3.4028234e38F, 1e-45F, 0};
+    for (int i = 0; i < 8 * COUNT_OF(values); i++) {
+        Octet o = {{3.4028234e38F, -1, 2, 3, 4, 5, 6, 7}};
+        o.v[i % 8] = values[i / 8];
+        CHECK(octet_is_finite(o) == (isfinite(values[i / 8]) != 0));
+    }
+}
+
 int main(void) {
     Dice dice = {1};
     for (Type type = TYPE_BF16; type <= TYPE_F16; type++) {
         check_16_bits(type);
         check_stochastic_rounding(&dice, type);
     }
+    check_finiteness();
     check_philox();
     check_distributions(&dice);
     check_exact_sums(&dice);
