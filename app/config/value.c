@@ -190,9 +190,11 @@ static void expand_home(char **path) {
 }
 
 static void expand_paths(const Key *key, void *field) {
-    Names paths = key->kind == KEY_NAMES ? *(Names *)field : (Names){field, 1};
-    for (int i = 0; i < paths.count; i++) {
-        expand_home(&paths.items[i]);
+    if (key->kind == KEY_TEXT) {
+        expand_home(field);
+    }
+    for (int i = 0; key->kind == KEY_NAMES && i < ((Names *)field)->count; i++) {
+        expand_home(&((Names *)field)->items[i]);
     }
 }
 
