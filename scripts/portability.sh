@@ -50,7 +50,8 @@ check_conda() {
 # in_root ROOT COMMANDS. The mounts end with the command.
 in_root() {
     # shellcheck disable=SC2016 # the inner shell expands these
-    unshare --mount sh -ec 'for d in dev proc sys; do mount --rbind /$d "$0/$d"; done; exec "$@"' \
+    unshare --mount sh -ec 'mount --bind "$0" "$0"
+        for d in dev proc sys; do mount --rbind /$d "$0/$d"; done; exec "$@"' \
         "$1" chroot "$1" env -i HOME=/root PATH=/usr/sbin:/usr/bin:/sbin:/bin \
         ${PIP_CERT:+PIP_CERT=/etc/pip-cert.pem} bash -ec "cd; $2"
 }

@@ -77,6 +77,8 @@ def cluster(tmp_path):
     if subprocess.run(["ip", "netns", "add", hosts.hub]).returncode != 0:
         pytest.skip("network namespaces are not allowed here")
     try:
+        if subprocess.run(["ip", "netns", "exec", hosts.hub, "true"]).returncode != 0:
+            pytest.skip("network namespaces cannot be entered here, as in a chroot")
         hosts.connect()
         yield hosts
     finally:

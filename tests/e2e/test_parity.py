@@ -150,9 +150,10 @@ def assert_same_training(experiment, start, run, tolerance):
         assert scored["top_k_accuracy"] == pytest.approx(in_top.mean(), abs=max(tolerance, 0.006))
     elif tolerance <= 1e-3:
         scores = (logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0]).numpy()
-        assert scored["auc"] == pytest.approx(
-            roc_auc_score(labels >= 0.5, scores.round(9)), abs=0.002
-        )
+        # Rounding may order nearly equal scores either way.
+        nudge = np.where(labels >= 0.5, 1e-4, -1e-4)
+        least, most = (roc_auc_score(labels >= 0.5, scores + side * nudge) for side in (-1, 1))
+        assert least - 1e-9 <= scored["auc"] <= most + 1e-9
 
 
 @pytest.mark.parametrize(
