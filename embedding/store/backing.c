@@ -76,8 +76,8 @@ static void copy(Backing *backing, int64_t row, int64_t rows, char *packed, bool
 static void transfer(Backing *backing, const Move *moves, int64_t first, int64_t count,
                      char *packed, bool writing) {
     bool seeks = !backing->memory && moves && count > 4096;
-    // NOLINTNEXTLINE(*DeadStores): the pragma reads it
     bool prefetches = backing->memory && (!writing || backing->row_bytes % LINE_BYTES);
+    // NOLINTNEXTLINE(*DeadStores): the pragma reads it
     int threads = seeks ? DISK_THREADS : count > 1024 ? omp_get_max_threads() : 1;
 #pragma omp parallel for schedule(dynamic) num_threads(threads)
     for (int64_t begin = 0; begin < count; begin += 256) {

@@ -45,7 +45,8 @@ static void check_mixed(const Result *result) {
         near += i > 0 && llabs(number - result->numbers[i - 1]) < ROWS / 100;
     }
     for (int cell = 0; cell < PARTS * PARTS; cell++) {
-        CHECK_NEAR(counts[cell / PARTS][cell % PARTS], (double)ROWS / PARTS / PARTS, 60);
+        int count = counts[cell / PARTS][cell % PARTS];
+        CHECK_NEAR(count, (double)ROWS / PARTS / PARTS, 60);
     }
     CHECK_NEAR((double)near / ROWS, 0.02, 0.006);
     free(seen);
