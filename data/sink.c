@@ -1,6 +1,6 @@
 #include "data/sink.h"
 
-#include "data/pipeline.h"
+#include "data/relay.h"
 #include "runtime/log.h"
 #include "runtime/numeric.h"
 #include "runtime/sentinel.h"
@@ -70,7 +70,7 @@ static void release(void *memory) {
 
 void sink_fill(const RowSink *sink, const RowSupply *supply, int threads) {
     Job job = {sink, supply, .step = (int64_t)(PIECE_BYTES / MAX(supply->row_bytes, 32.0)) + 1};
-    pipeline_run(&(Pipeline){&job, sizeof(Piece), begin, work, finish, release}, threads);
+    relay_run(&(Relay){&job, sizeof(Piece), begin, work, finish, release}, threads);
 }
 
 static void read_dataset(void *dataset, int64_t first, int64_t count, Rows *rows) {

@@ -1,6 +1,6 @@
 #include "data/generated/generator.h"
 
-#include "data/pipeline.h"
+#include "data/relay.h"
 #include "data/writer.h"
 #include "runtime/log.h"
 #include "runtime/memory.h"
@@ -74,8 +74,7 @@ GeneratedFile generator_write(Source *generator, const char *path) {
         job.writer = writer_open(path, &generator->schema);
         writer_expect(job.writer, generator->rows);
     }
-    pipeline_run(&(Pipeline){&job, sizeof(Piece), begin, work, finish, release},
-                 omp_get_max_threads());
+    relay_run(&(Relay){&job, sizeof(Piece), begin, work, finish, release}, omp_get_max_threads());
     if (job.writer) {
         writer_finish(job.writer, NULL);
     }

@@ -1,6 +1,6 @@
 #include "data/text/load.h"
 
-#include "data/pipeline.h"
+#include "data/relay.h"
 #include "runtime/fail.h"
 #include "runtime/log.h"
 #include "runtime/numeric.h"
@@ -145,7 +145,7 @@ static void check_classes(const Job *job) {
 Names text_load(TextTable *table, Parser *parser, const RowSink *sink, int threads,
                 ImportReport *report, float **renumber) {
     Job job = {table, parser, sink, report, .lines = table->first_line - 1};
-    pipeline_run(&(Pipeline){&job, sizeof(Piece), begin, work, finish, release}, threads);
+    relay_run(&(Relay){&job, sizeof(Piece), begin, work, finish, release}, threads);
     if (report->rows == 0 && (report->bad_rows > 0 || !parser->spec->allow_empty)) {
         fail(EXIT_INPUT, "%s: there are no %srows", table->name, report->bad_rows ? "good " : "");
     }

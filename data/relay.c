@@ -1,4 +1,4 @@
-#include "data/pipeline.h"
+#include "data/relay.h"
 
 #include "runtime/fail.h"
 #include "runtime/memory.h"
@@ -12,7 +12,7 @@ enum { MOST_THREADS = 24 }; // more only wait for the two stages that run in ord
 // Pieces lie in a ring. No stage belongs to a thread: each takes whichever has work, the last
 // first.
 typedef struct Flow {
-    const Pipeline *pipeline;
+    const Relay *relay;
     char *pieces;
     bool *worked;
     int size;
@@ -23,13 +23,13 @@ typedef struct Flow {
 } Flow;
 
 static void *piece_at(const Flow *flow, int64_t number) {
-    return flow->pieces + (size_t)(number % flow->size) * flow->pipeline->piece_bytes;
+    return flow->pieces + (size_t)(number % flow->size) * flow->relay->piece_bytes;
 }
 
 static void finish_next(Flow *flow) {
     flow->finishing = true;
     pthread_mutex_unlock(&flow->lock);
-    flow->pipeline->finish(flow->pipeline->context, piece_at(flow, flow->finished));
+    flow->relay->finish(flow->relay->context, piece_at(flow, flow->finished));
     pthread_mutex_lock(&flow->lock);
     flow->worked[flow->finished++ % flow->size] = false;
     flow->finishing = false;
@@ -38,11 +38,11 @@ static void finish_next(Flow *flow) {
 
 // The thread that began a piece works on it too, while it is in that core's cache.
 static void begin_next(Flow *flow) {
-    const Pipeline *pipeline = flow->pipeline;
+    const Relay *relay = flow->relay;
     int64_t number = flow->begun;
     flow->beginning = true;
     pthread_mutex_unlock(&flow->lock);
-    bool more = pipeline->begin(pipeline->context, piece_at(flow, number));
+    bool more = relay->begin(relay->context, piece_at(flow, number));
     pthread_mutex_lock(&flow->lock);
     flow->beginning = false;
     flow->ended = !more;
@@ -50,7 +50,7 @@ static void begin_next(Flow *flow) {
         flow->begun++;
         pthread_mutex_unlock(&flow->lock);
         pthread_cond_signal(&flow->changed);
-        pipeline->work(pipeline->context, piece_at(flow, number));
+        relay->work(relay->context, piece_at(flow, number));
         pthread_mutex_lock(&flow->lock);
         flow->worked[number % flow->size] = true;
     }
@@ -73,13 +73,13 @@ static void *run(void *context) {
     return NULL;
 }
 
-void pipeline_run(const Pipeline *pipeline, int threads) {
+void relay_run(const Relay *relay, int threads) {
     threads = MIN(MAX(threads, 1), MOST_THREADS);
-    Flow flow = {.pipeline = pipeline,
+    Flow flow = {.relay = relay,
                  .size = 2 * threads - 1,
                  .lock = PTHREAD_MUTEX_INITIALIZER,
                  .changed = PTHREAD_COND_INITIALIZER};
-    flow.pieces = memory_alloc((size_t)flow.size, pipeline->piece_bytes);
+    flow.pieces = memory_alloc((size_t)flow.size, relay->piece_bytes);
     flow.worked = NEW(bool, flow.size);
     pthread_t helpers[MOST_THREADS];
     int started = 0;
@@ -91,7 +91,7 @@ void pipeline_run(const Pipeline *pipeline, int threads) {
         pthread_join(helpers[t], NULL);
     }
     for (int i = 0; i < flow.size; i++) {
-        pipeline->release(piece_at(&flow, i));
+        relay->release(piece_at(&flow, i));
     }
     free(flow.pieces);
     free(flow.worked);

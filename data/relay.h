@@ -5,13 +5,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-typedef struct Pipeline {
+typedef struct Relay {
     void *context;
     size_t piece_bytes; // of a piece's struct, which starts zeroed and is used again and again
     bool (*begin)(void *context, void *piece); // false at the end of the stream
     void (*work)(void *context, void *piece);  // in parallel
     void (*finish)(void *context, void *piece);
     void (*release)(void *piece);
-} Pipeline;
+} Relay;
 
-void pipeline_run(const Pipeline *pipeline, int threads);
+void relay_run(const Relay *relay, int threads);
