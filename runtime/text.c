@@ -183,6 +183,15 @@ char *names_join(const Names *names, const char *separator) {
     return text.chars;
 }
 
+void text_add_json_names(Text *text, const Names *names) {
+    text_add(text, "[");
+    for (int i = 0; i < names->count; i++) {
+        text_add(text, "%s", i ? ", " : "");
+        text_add_json_string(text, names->items[i]);
+    }
+    text_add(text, "]");
+}
+
 Names names_copy(const Names *names) {
     Names copy = {0};
     for (int i = 0; i < names->count; i++) {

@@ -46,15 +46,6 @@ static Brief bound(const ColumnSurvey *column, bool greatest, const char *otherw
     return text;
 }
 
-static void add_json_names(Text *out, const char *key, const Names *names) {
-    text_add(out, ", \"%s\": [", key);
-    for (int i = 0; i < names->count; i++) {
-        text_add(out, "%s", i ? ", " : "");
-        text_add_json_string(out, names->items[i]);
-    }
-    text_add(out, "]");
-}
-
 static void add_json(Text *out, const Findings *findings) {
     const Survey *survey = &findings->survey;
     text_add(out, "{\"kind\": \"data\", \"rows\": %lld, \"click_rate\": ", (long long)survey->rows);
@@ -72,9 +63,10 @@ static void add_json(Text *out, const Findings *findings) {
                  (long long)distinct_count(&column->distinct),
                  distinct_is_exact(&column->distinct) ? "true" : "false");
     }
-    text_add(out, "]");
-    add_json_names(out, "classes", &survey->schema.classes);
-    add_json_names(out, "warnings", &survey->notes);
+    text_add(out, "], \"classes\": ");
+    text_add_json_names(out, &survey->schema.classes);
+    text_add(out, ", \"warnings\": ");
+    text_add_json_names(out, &survey->notes);
     if (survey->unknown) {
         text_add(out, ", \"config\": ");
         text_add_json_string(out, findings->proposal.config.chars);

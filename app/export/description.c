@@ -10,15 +10,6 @@ static const char *flag(bool value) {
     return value ? "true" : "false";
 }
 
-static void add_names(Text *json, const char *key, const Names *names) {
-    text_add(json, "\"%s\": [", key);
-    for (int i = 0; i < names->count; i++) {
-        text_add(json, "%s", i ? ", " : "");
-        text_add_json_string(json, names->items[i]);
-    }
-    text_add(json, "]");
-}
-
 static void add_floats(Text *json, const float *values, int count, int stride) {
     text_add(json, "%s", values ? "[" : "null");
     for (int i = 0; values && i < count; i++) {
@@ -95,8 +86,8 @@ static void add_dense(Text *json, const Model *model) {
         [DENSE_NONE] = "\"none\", \"log_shift\": null, \"missing\": 0"};
     const Transform *transform = &model->transform;
     bool logged = model->schema.dense_transformed;
-    text_add(json, ",\n  \"dense\": {\n    ");
-    add_names(json, "columns", &model->schema.dense);
+    text_add(json, ",\n  \"dense\": {\n    \"columns\": ");
+    text_add_json_names(json, &model->schema.dense);
     text_add(json, ",\n    \"transform\": %s, \"logged_already\": %s,\n    \"mean\": ",
              rules[logged ? DENSE_NONE : transform->rule], flag(logged));
     add_floats(json, transform->mean, transform->columns, 1);
@@ -167,7 +158,8 @@ static void add_network(Text *json, const Model *model) {
              flag(net->dot_diagonal), net->interaction == INTERACTION_CROSS ? net->cross_layers : 0,
              flag(net->batch_norm), NORM_EPSILON, net->loss == LOSS_BCE ? "bce" : "softmax",
              net->classes, log(model->config->data.keep_negatives));
-    add_names(json, "class_names", &model->schema.classes);
+    text_add(json, "\"class_names\": ");
+    text_add_json_names(json, &model->schema.classes);
     text_add(json, "\n  }");
 }
 
