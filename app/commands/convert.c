@@ -4,7 +4,6 @@
 #include "app/inputs/interrupt.h"
 #include "app/inputs/paths.h"
 #include "app/inputs/settings.h"
-#include "data/import/format.h"
 #include "data/import/join.h"
 #include "data/shuffle.h"
 #include "runtime/clock.h"
@@ -16,7 +15,6 @@
 #include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 typedef struct Request {
     const Arguments *arguments;
@@ -27,30 +25,8 @@ typedef struct Request {
     Config *range; // its data.train_rows is --rows; or NULL
 } Request;
 
-static bool has_hdf5_name(const char *path) {
-    return text_ends_with(path, ".h5") || text_ends_with(path, ".hdf5");
-}
-
 static bool means_directory(const char *output) {
     return file_is_directory(output) || !strchr(file_name_of(output), '.');
-}
-
-// A slip in the arguments must not cost the user a file.
-static void check_output(const char *output, const Names *inputs) {
-    struct stat target, source;
-    if (stat(output, &target) != 0) {
-        return;
-    }
-    for (int i = 0; i < inputs->count; i++) {
-        if (stat(inputs->items[i], &source) == 0 && source.st_ino == target.st_ino &&
-            source.st_dev == target.st_dev) {
-            fail(EXIT_INPUT, "%s: the output is one of the inputs", output);
-        }
-    }
-    if (!S_ISREG(target.st_mode) ||
-        (!has_hdf5_name(output) && format_detect(output) != FORMAT_HDF5)) {
-        fail(EXIT_INPUT, "%s: this is not an HDF5 file, so it will not be replaced", output);
-    }
 }
 
 // day_0.tsv.gz gives day_0.h5. With `whole`, the name spells out the path.
@@ -98,7 +74,7 @@ static int64_t convert_each(const Request *request) {
         fail(EXIT_INPUT, "%s: this input is given twice", request->inputs.items[twice]);
     }
     for (int i = 0; i < outputs.count; i++) {
-        check_output(outputs.items[i], &request->inputs);
+        paths_check_output(outputs.items[i], &request->inputs);
     }
     int64_t rows = conversion_run(&request->inputs, &outputs, &request->spec, true);
     names_free(&outputs);
@@ -184,7 +160,7 @@ static int64_t convert_all(Request *request) {
         }
         return convert_each(request);
     }
-    check_output(request->output, &request->inputs);
+    paths_check_output(request->output, &request->inputs);
     if (reordered || request->inputs.count > 1) {
         return convert_and_join(request);
     }

@@ -1,6 +1,7 @@
 #include "app/commands/commands.h"
 
 #include "app/inputs/interrupt.h"
+#include "app/inputs/paths.h"
 #include "data/generated/generator.h"
 #include "runtime/log.h"
 
@@ -13,6 +14,9 @@ static ExitStatus run(const Arguments *arguments) {
         generator_profiles[arguments_choice(arguments, "--like", generator_profiles)];
     long long rows = arguments_integer(arguments, "--rows", 0, 1, 10000000000000);
     long long seed = arguments_integer(arguments, "--seed", 0, 0, INT64_MAX);
+    if (path) {
+        paths_check_output(path, &(Names){0});
+    }
     char *name = text_format("generated:%s,rows=%lld,seed=%lld", like, rows, seed);
     Source *generator = generator_open(name);
     interrupt_cleans_up(NULL);

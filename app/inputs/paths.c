@@ -1,6 +1,7 @@
 #include "app/inputs/paths.h"
 
 #include "data/generated/generator.h"
+#include "data/import/format.h"
 #include "data/import/numpy.h"
 #include "runtime/fail.h"
 #include "runtime/files.h"
@@ -10,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 enum { MOST_DEPTH = 16 };
 
@@ -88,4 +90,21 @@ Names paths_expand(const Names *patterns) {
         }
     }
     return files;
+}
+
+void paths_check_output(const char *output, const Names *inputs) {
+    struct stat target, source;
+    if (stat(output, &target) != 0) {
+        return;
+    }
+    for (int i = 0; i < inputs->count; i++) {
+        if (stat(inputs->items[i], &source) == 0 && source.st_ino == target.st_ino &&
+            source.st_dev == target.st_dev) {
+            fail(EXIT_INPUT, "%s: the output is one of the inputs", output);
+        }
+    }
+    bool named = text_ends_with(output, ".h5") || text_ends_with(output, ".hdf5");
+    if (!S_ISREG(target.st_mode) || (!named && format_detect(output) != FORMAT_HDF5)) {
+        fail(EXIT_INPUT, "%s: this is not an HDF5 file, so it will not be replaced", output);
+    }
 }

@@ -1,4 +1,5 @@
 import json
+import os
 
 import logs
 import numpy as np
@@ -83,3 +84,14 @@ def test_the_source_is_the_file(tmp_path, like):
     ]
     assert digests[0] == digests[1]
     assert "generated:PROFILE" in refusal("inspect", f"generated:{like},rows=many")
+
+
+def test_it_replaces_only_a_data_file(tmp_path):
+    log, pipe = logs.save(tmp_path / "log.csv", "a,b\n"), tmp_path / "pipe.h5"
+    os.mkfifo(pipe)
+    for path in log, pipe:
+        assert "will not be replaced" in refusal("generate", "-o", path, "--rows", 5)
+    assert log.read_text() == "a,b\n" and pipe.is_fifo()
+    for rows in 5, 7:
+        dlrm("generate", "-o", tmp_path / "rows", "--rows", rows)
+        assert len(logs.load(tmp_path / "rows")["label"]) == rows
