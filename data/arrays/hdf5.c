@@ -13,7 +13,8 @@
 enum {
     MOST_DIRECT_CHUNKS = 8192, // finding a chunk's address takes time in proportion to their number
     MOST_COLUMNS = 1 << 16,
-    MOST_NAME_BYTES = 1 << 28,
+    MOST_STRING_BYTES = 1 << 28, // that are read at once
+    STORED_STRING_BYTES = 16,    // in a chunk, for a string of any length
 };
 
 static pthread_mutex_t library_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
@@ -109,17 +110,19 @@ Names hdf5_members(const Hdf5File *file, const char *group) {
     return names;
 }
 
-static void read_through_library(const Array *array, int64_t first, int64_t count, void *values) {
+static void read_as(hid_t type, const Array *array, int64_t first, int64_t count, void *values) {
     hsize_t start[2] = {(hsize_t)first, 0}, size[2] = {(hsize_t)count, (hsize_t)array->width};
-    hdf5_lock();
     hid_t space = H5Dget_space(array->handle);
     hid_t memory = H5Screate_simple(H5Sget_simple_extent_ndims(space), size, NULL);
     H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, size, NULL);
-    checked(
-        H5Dread(array->handle, hdf5_value_type(array->type), memory, space, H5P_DEFAULT, values),
-        array->name);
+    checked(H5Dread(array->handle, type, memory, space, H5P_DEFAULT, values), array->name);
     H5Sclose(memory);
     H5Sclose(space);
+}
+
+static void read_through_library(const Array *array, int64_t first, int64_t count, void *values) {
+    hdf5_lock();
+    read_as(hdf5_value_type(array->type), array, first, count, values);
     hdf5_unlock();
 }
 
@@ -229,13 +232,17 @@ static void locate(Array *array, const Hdf5File *file, hid_t space, bool native)
 // Rows are read nearly in order, so a cache of three bands of chunks unpacks each chunk once.
 static void reopen_with_cache(Array *array, const Hdf5File *file, const char *path) {
     hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
-    H5Pset_chunk_cache(access, 10007, 3 * (size_t)array->chunk_rows * array_row_bytes(array), 0);
+    hid_t type = checked(H5Dget_type(array->handle), array->name);
+    size_t value_bytes = H5Tis_variable_str(type) > 0 ? STORED_STRING_BYTES : H5Tget_size(type);
+    H5Pset_chunk_cache(access, 10007, 3 * (size_t)(array->chunk_rows * array->width) * value_bytes,
+                       0);
+    H5Tclose(type);
     H5Dclose(array->handle);
     array->handle = checked(H5Dopen2(file->id, path, access), array->name);
     H5Pclose(access);
 }
 
-Array hdf5_array(const Hdf5File *file, const char *path) {
+static Array open_array(const Hdf5File *file, const char *path, bool text) {
     Array array = {.name = text_format("%s: %s", file->name, path),
                    .descriptor = file->descriptor,
                    .handle = H5Dopen2(file->id, path, H5P_DEFAULT),
@@ -258,7 +265,7 @@ Array hdf5_array(const Hdf5File *file, const char *path) {
     array.rows = (int64_t)shape[0];
     array.width = (int)shape[1];
     array.chunk_rows = MAX(array.rows, 1);
-    bool native = choose_type(&array);
+    bool native = !text && choose_type(&array);
     if (array.rows > 0 && array.width > 0) {
         locate(&array, file, space, native);
     }
@@ -272,21 +279,38 @@ Array hdf5_array(const Hdf5File *file, const char *path) {
     return array;
 }
 
-bool hdf5_read_names(const Hdf5File *file, const char *attribute, Names *names) {
-    if (checked(H5Aexists(file->id, attribute), file->name) == 0) {
+Array hdf5_array(const Hdf5File *file, const char *path) {
+    return open_array(file, path, false);
+}
+
+bool hdf5_holds_text(const Hdf5File *file, const char *path) {
+    hid_t dataset = H5Dopen2(file->id, path, H5P_DEFAULT);
+    if (dataset < 0) {
         return false;
     }
-    hid_t id = checked(H5Aopen(file->id, attribute, H5P_DEFAULT), file->name);
-    hid_t type = H5Aget_type(id), space = H5Aget_space(id);
-    int64_t count = H5Sget_simple_extent_npoints(space);
+    hid_t type = checked(H5Dget_type(dataset), file->name);
+    bool text = H5Tget_class(type) == H5T_STRING;
+    H5Tclose(type);
+    H5Dclose(dataset);
+    return text;
+}
+
+Array hdf5_text_array(const Hdf5File *file, const char *path) {
+    return open_array(file, path, true);
+}
+
+static size_t string_bytes(hid_t type) {
+    return H5Tis_variable_str(type) > 0 ? sizeof(char *) : H5Tget_size(type);
+}
+
+static bool strings_fit(hid_t type, int64_t count) {
+    return (double)count * (double)string_bytes(type) <= MOST_STRING_BYTES;
+}
+
+// Adds strings as the library read them, and frees them.
+static void take_strings(hid_t type, char *values, int64_t count, Names *names) {
     bool variable = H5Tis_variable_str(type) > 0;
-    size_t size = variable ? sizeof(char *) : H5Tget_size(type);
-    if (count > 0 &&
-        (H5Tget_class(type) != H5T_STRING || (double)count * (double)size > MOST_NAME_BYTES)) {
-        fail(EXIT_INPUT, "%s: the attribute '%s' must be a list of names", file->name, attribute);
-    }
-    char *values = memory_alloc((size_t)count, size);
-    checked(count > 0 ? H5Aread(id, type, values) : 0, file->name);
+    size_t size = string_bytes(type);
     for (int64_t i = 0; i < count; i++) {
         char *held = variable ? ((char **)values)[i] : NULL;
         char *name = variable ? text_copy(held ? held : "")
@@ -296,6 +320,35 @@ bool hdf5_read_names(const Hdf5File *file, const char *attribute, Names *names) 
         H5free_memory(held);
     }
     free(values);
+}
+
+Names hdf5_read_texts(const Array *array, int64_t first, int64_t count) {
+    hid_t type = checked(H5Dget_type(array->handle), array->name);
+    if (!strings_fit(type, count * array->width)) {
+        fail(EXIT_INPUT, "%s pads its text to %s a value; save it with a variable length",
+             array->name, text_bytes((double)string_bytes(type)).chars);
+    }
+    char *values = memory_alloc((size_t)(count * array->width), string_bytes(type));
+    read_as(type, array, first, count, values);
+    Names texts = {0};
+    take_strings(type, values, count * array->width, &texts);
+    H5Tclose(type);
+    return texts;
+}
+
+bool hdf5_read_names(const Hdf5File *file, const char *attribute, Names *names) {
+    if (checked(H5Aexists(file->id, attribute), file->name) == 0) {
+        return false;
+    }
+    hid_t id = checked(H5Aopen(file->id, attribute, H5P_DEFAULT), file->name);
+    hid_t type = H5Aget_type(id), space = H5Aget_space(id);
+    int64_t count = H5Sget_simple_extent_npoints(space);
+    if (count > 0 && (H5Tget_class(type) != H5T_STRING || !strings_fit(type, count))) {
+        fail(EXIT_INPUT, "%s: the attribute '%s' must be a list of names", file->name, attribute);
+    }
+    char *values = memory_alloc((size_t)count, string_bytes(type));
+    checked(count > 0 ? H5Aread(id, type, values) : 0, file->name);
+    take_strings(type, values, count, names);
     H5Sclose(space);
     H5Tclose(type);
     H5Aclose(id);

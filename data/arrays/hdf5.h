@@ -37,6 +37,11 @@ Names hdf5_members(const Hdf5File *file, const char *group); // in order of name
 // A numeric dataset of one or two dimensions that was written in full. Anything else is bad input.
 Array hdf5_array(const Hdf5File *file, const char *path);
 
+// The same for strings, of fixed or variable length. Only hdf5_read_texts can read such an array.
+bool hdf5_holds_text(const Hdf5File *file, const char *path);
+Array hdf5_text_array(const Hdf5File *file, const char *path);
+Names hdf5_read_texts(const Array *array, int64_t first, int64_t count); // of whole rows
+
 // Attributes of the root group. Without the attribute these return false, or `otherwise`.
 bool hdf5_read_names(const Hdf5File *file, const char *attribute, Names *names);
 int64_t hdf5_read_integer(const Hdf5File *file, const char *attribute, int64_t otherwise);

@@ -10,8 +10,9 @@
 static Input *open_input(const char *path, const ImportSpec *spec, bool may_be_unknown) {
     Input *input = NEW(Input, 1);
     Format format = format_detect(path);
-    if (format == FORMAT_TEXT || format == FORMAT_PARQUET) {
-        table_open(&input->table, path, format == FORMAT_PARQUET, spec);
+    if (format == FORMAT_TEXT || format == FORMAT_PARQUET ||
+        (format == FORMAT_HDF5 && printer_is_needed(path, spec, may_be_unknown))) {
+        table_open(&input->table, path, format, spec);
         input->unknown = may_be_unknown && !roles_are_known(&input->table.dialect.heading, spec);
         if (!input->unknown) {
             parser_open(&input->parser, &input->table, spec);

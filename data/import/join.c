@@ -6,6 +6,7 @@
 #include "data/import/columns.h"
 #include "data/import/format.h"
 #include "data/import/numpy.h"
+#include "data/text/printer.h"
 #include "runtime/fail.h"
 #include "runtime/log.h"
 
@@ -42,7 +43,8 @@ Names join_open_in_place(const Names *files, const ImportSpec *spec, Source **so
     Names others = {0};
     for (int i = 0; i < files->count; i++) {
         Format format = format_detect(files->items[i]);
-        bool packed = format == FORMAT_TEXT || format == FORMAT_PARQUET || format == FORMAT_NPZ;
+        bool packed = format == FORMAT_TEXT || format == FORMAT_PARQUET || format == FORMAT_NPZ ||
+                      (format == FORMAT_HDF5 && printer_is_needed(files->items[i], spec, false));
         sources[i] = packed ? NULL : join_open_source(files->items[i], format, spec);
         if (sources[i] && sources[i]->sequential) {
             source_close(sources[i]);

@@ -1,6 +1,5 @@
 #include "data/survey/survey.h"
 
-#include "data/import/format.h"
 #include "data/mapping.h"
 #include "runtime/fail.h"
 #include "runtime/memory.h"
@@ -179,9 +178,6 @@ static void add_known(Survey *survey, Input *input, const char *path, int thread
 }
 
 void survey_add_file(Survey *survey, const char *path, const ImportSpec *spec, int threads) {
-    if (format_detect(path) == FORMAT_HDF5 && survey_unknown_hdf5(survey, path, spec)) {
-        return;
-    }
     Input *input = input_open_any(path, spec);
     if (input->unknown) {
         survey_unknown_table(survey, &input->table, spec);

@@ -50,4 +50,3 @@ ColumnSurvey *survey_add_column(Survey *survey, const char *name, Role role, int
 void survey_count_number(ColumnSurvey *column, double value);
 void survey_count_text(ColumnSurvey *column, Cell text, int64_t count);
 void survey_unknown_table(Survey *survey, TextTable *table, const ImportSpec *spec);
-bool survey_unknown_hdf5(Survey *survey, const char *path, const ImportSpec *spec); // if it is one

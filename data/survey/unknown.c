@@ -1,20 +1,14 @@
 // Tables whose columns have no roles yet: every cell is looked at as text.
 #include "data/survey/survey.h"
 
-#include "data/arrays/data_file.h"
-#include "data/import/columns.h"
 #include "data/text/cells.h"
 #include "runtime/fail.h"
 #include "runtime/log.h"
 #include "runtime/memory.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
-
-enum { STEP_VALUES = 1 << 18 };
 
 static void take_columns(Survey *survey, const Names *names, bool has_header, const char *path) {
     bool same = survey->unknown && survey->column_count == names->count;
@@ -119,7 +113,7 @@ static bool count_record(Survey *survey, const TextTable *table, const Record *r
 
 void survey_unknown_table(Survey *survey, TextTable *table, const ImportSpec *spec) {
     Names names = table->dialect.heading.names;
-    names.count -= table->kinds != NULL; // the Parquet helper's own last column
+    names.count -= table->kinds != NULL; // the last column is not the file's own
     take_columns(survey, &names, table->dialect.has_header || spec->columns.count, table->name);
     TablePiece piece = {0};
     Record record = {0};
@@ -149,67 +143,4 @@ void survey_unknown_table(Survey *survey, TextTable *table, const ImportSpec *sp
     survey->notes = report.notes;
     record_free(&record);
     text_free(&piece.text);
-}
-
-static Brief print_value(const char *value, ValueType type) {
-    Brief text;
-    uint64_t id;
-    double number;
-    if (type >= VALUE_F32) {
-        number = type == VALUE_F32 ? *(const float *)value : *(const double *)value;
-        snprintf(text.chars, sizeof text.chars, "%.17g", number);
-    } else {
-        values_to_ids((Block){value, type, 1, 1, 1, 1}, &id, 0, &number);
-        snprintf(text.chars, sizeof text.chars, type >= VALUE_U8 ? "%llu" : "%lld",
-                 (unsigned long long)id);
-    }
-    return text;
-}
-
-// Each value of a row is a column of its own, from `columns` on, or else part of a list.
-static void count_array(ColumnSurvey *columns, const Array *array, bool is_list,
-                        const ImportSpec *spec) {
-    int64_t step = STEP_VALUES / MAX(array->width, 1);
-    char *values = memory_alloc((size_t)step, array_row_bytes(array));
-    for (int64_t first = 0; first < array->rows; first += step) {
-        int64_t count = MIN(step, array->rows - first);
-        array_read(array, first, count, values);
-        for (int64_t i = 0; i < count * array->width; i++) {
-            Brief text = print_value(values + i * value_size(array->type), array->type);
-            count_cell(columns + (is_list ? 0 : i % array->width),
-                       (Cell){text.chars, strlen(text.chars)}, spec);
-        }
-    }
-    columns->lists = is_list ? columns->present : 0;
-    free(values);
-}
-
-static void count_datasets(Survey *survey, const Hdf5File *file, const Names *names,
-                           const ImportSpec *spec) {
-    bool matrix = columns_are_matrix(file);
-    int64_t rows = 0;
-    take_columns(survey, names, true, file->name);
-    for (int c = 0; c < (matrix ? 1 : names->count); c++) {
-        Array array = hdf5_array(file, matrix ? "data" : names->items[c]);
-        count_array(&survey->columns[c], &array, !matrix && array.width > 1, spec);
-        rows = array.rows;
-        array_free(&array);
-    }
-    survey->rows += rows;
-}
-
-bool survey_unknown_hdf5(Survey *survey, const char *path, const ImportSpec *spec) {
-    hdf5_lock();
-    Hdf5File file = hdf5_open(path, path);
-    bool unknown = !data_file_recognise(&file);
-    Heading heading = unknown ? columns_heading(&file, spec) : (Heading){0};
-    unknown = unknown && heading.names.count > 0 && !roles_are_known(&heading, spec);
-    if (unknown) {
-        count_datasets(survey, &file, &heading.names, spec);
-    }
-    heading_free(&heading);
-    hdf5_close(&file);
-    hdf5_unlock();
-    close(file.descriptor);
-    return unknown;
 }

@@ -23,6 +23,8 @@ struct ByteStream {
     bool is_gzip, in_frame;
     z_stream gzip;
     ZSTD_DStream *zstd;
+    Producer produce; // in place of all the above; or NULL
+    void *producer;
 };
 
 static size_t read_fully(ByteStream *stream, void *buffer, size_t bytes) {
@@ -66,6 +68,13 @@ ByteStream *byte_stream_open(int descriptor, const char *name) {
         stream->zstd = ZSTD_createDStream();
         REQUIRE(stream->zstd);
     }
+    return stream;
+}
+
+ByteStream *byte_stream_of(Producer produce, void *producer) {
+    ByteStream *stream = NEW(ByteStream, 1);
+    stream->produce = produce;
+    stream->producer = producer;
     return stream;
 }
 
@@ -117,6 +126,9 @@ static size_t step_zstd(ByteStream *stream, void *buffer, size_t bytes) {
 }
 
 size_t byte_stream_read(ByteStream *stream, char *buffer, size_t bytes) {
+    if (stream->produce) {
+        return stream->produce(stream->producer, buffer, bytes);
+    }
     if (!stream->is_gzip && !stream->zstd) {
         size_t held = MIN(bytes, stream->end - stream->at);
         memcpy(buffer, stream->input + stream->at, held);

@@ -8,6 +8,11 @@ typedef struct ByteStream ByteStream;
 
 // Neither the descriptor nor `name`, which is for messages, is owned.
 ByteStream *byte_stream_open(int descriptor, const char *name);
+
+// Bytes that the program makes itself. A producer behaves as byte_stream_read does.
+typedef size_t (*Producer)(void *producer, char *buffer, size_t bytes);
+ByteStream *byte_stream_of(Producer produce, void *producer);
+
 void byte_stream_close(ByteStream *stream);
 
 // Returns less than `bytes` only at the end. A stream that is cut short or damaged is bad input.

@@ -55,16 +55,25 @@ static void take_kinds(TextTable *table) {
     table->first_line = 1;
 }
 
-void table_open(TextTable *table, const char *path, bool parquet, const ImportSpec *spec) {
-    bool is_input = strcmp(path, "-") == 0;
-    *table = (TextTable){.name = text_copy(import_display_name(path))};
-    if (parquet) {
-        table->helper = parquet_start(path);
+static ByteStream *open_stream(TextTable *table, const char *path, Format format,
+                               const ImportSpec *spec) {
+    if (format == FORMAT_HDF5) {
+        table->printer = printer_open(path, spec);
+        return byte_stream_of(printer_read, table->printer);
     }
-    table->descriptor = parquet    ? table->helper.output
-                        : is_input ? STDIN_FILENO
-                                   : file_open_input(path);
-    table->decoder = (Decoder){byte_stream_open(table->descriptor, table->name), table->name};
+    if (format == FORMAT_PARQUET) {
+        table->helper = parquet_start(path);
+        table->descriptor = table->helper.output;
+    } else {
+        table->descriptor = strcmp(path, "-") == 0 ? STDIN_FILENO : file_open_input(path);
+    }
+    return byte_stream_open(table->descriptor, table->name);
+}
+
+void table_open(TextTable *table, const char *path, Format format, const ImportSpec *spec) {
+    bool typed = format != FORMAT_TEXT;
+    *table = (TextTable){.name = text_copy(import_display_name(path))};
+    table->decoder = (Decoder){open_stream(table, path, format, spec), table->name};
     Text *text = &table->pending;
     do {
         read_more(table, text);
@@ -79,16 +88,17 @@ void table_open(TextTable *table, const char *path, bool parquet, const ImportSp
     }
     ImportSpec helper_spec = {.separator = ',', .header = ANSWER_YES};
     table->dialect = dialect_detect(text->chars, last ? (size_t)(last + 1 - text->chars) : 0,
-                                    parquet ? &helper_spec : spec, table->name);
+                                    typed ? &helper_spec : spec, table->name);
     table->first_line = 1 + count_lines(text->chars, table->dialect.data_start);
     drop_front(text, table->dialect.data_start);
-    if (parquet) {
+    if (typed) {
         take_kinds(table);
     }
 }
 
 void table_close(TextTable *table) {
     parquet_abandon(&table->helper);
+    printer_close(table->printer);
     byte_stream_close(table->decoder.stream);
     if (table->descriptor > STDIN_FILENO) {
         close(table->descriptor);

@@ -1,25 +1,27 @@
-// A table in text, or in Parquet, as a stream of pieces that hold whole records.
+// A table in text, Parquet or HDF5 by column, as a stream of pieces that hold whole records.
 #pragma once
 
 #include "data/text/dialect.h"
 #include "data/text/encoding.h"
 #include "data/text/parquet.h"
+#include "data/text/printer.h"
 
 typedef struct TextTable {
     char *name; // for messages
     int descriptor;
     Helper helper;
+    Printer *printer;
     Decoder decoder;
     Dialect dialect;
-    char *kinds;        // of each column of a Parquet file; else NULL
-    int64_t rows;       // of a Parquet file; else 0
-    int64_t first_line; // of the data, from 1; Parquet counts rows
+    char *kinds;        // of each column; NULL for text
+    int64_t rows;       // 0 for text
+    int64_t first_line; // of the data, from 1; the other formats count rows
     Text pending;       // read, and not yet handed out
 } TextTable;
 
 // Reads the first lines and detects the dialect. "-" is standard input. {0} may be closed, and so
 // may a table whose opening failed.
-void table_open(TextTable *table, const char *path, bool parquet, const ImportSpec *spec);
+void table_open(TextTable *table, const char *path, Format format, const ImportSpec *spec);
 void table_close(TextTable *table);
 
 typedef struct TablePiece {
@@ -31,7 +33,7 @@ typedef struct TablePiece {
 // False at the end.
 bool table_next(TextTable *table, TablePiece *piece);
 
-// "FILE:LINE", or "FILE: row N" for Parquet. To be freed.
+// "FILE:LINE", or "FILE: row N" for the other formats. To be freed.
 char *table_locate(const TextTable *table, int64_t line);
 
 __attribute__((noreturn)) void table_refuse_endless(const TextTable *table, int64_t line);

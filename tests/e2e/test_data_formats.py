@@ -102,6 +102,38 @@ def test_hdf5_by_column_and_as_a_matrix(tmp_path):
     assert data["bags/seen/ids"].tolist() == [1, 2, 3, 0]
 
 
+@pytest.mark.parametrize("kind", [h5py.string_dtype(), "S40"])
+def test_hdf5_by_column_with_strings(tmp_path, kind):
+    cells = logs.own_cells(6000)  # more than are printed at once
+    columns = dict(zip(OWN_HEADER, zip(*cells, strict=True), strict=True))
+    columns["click"] = ["yes" if cell == "1" else "no" for cell in columns["click"]]
+    columns["wide"] = [(tags + "||").split("|")[:3] for tags in columns["tags"]]
+    path = tmp_path / "log.h5"
+    with h5py.File(path, "w") as file:
+        file["age"] = np.array([cell or "nan" for cell in columns.pop("age")], np.float32)
+        file["user"] = np.array(columns.pop("user"), np.int16)
+        for name, values in columns.items():
+            texts = np.char.encode(values).astype(kind)
+            file.create_dataset(name, data=texts, dtype=kind, compression="gzip")
+    expected = logs.own(cells)
+    assert_holds(convert(path, *OWN_KEYS), expected)
+    wide = load(convert(path, "data.label=click", "data.bags=[wide]"))
+    np.testing.assert_array_equal(wide["bags/wide/ids"], expected["bags/tags/ids"])
+    report = json.loads(dlrm("inspect", path, "--json").stdout)
+    assert report["rows"] == 6000 and "bags: [tags, wide]" in report["config"]
+
+    keys = [*OWN_KEYS, "data.valid=", "train.steps=5"]
+    converted = convert(path, *OWN_KEYS)
+    assert len({digest(f"{p}.run", f"data.train={p}", *keys) for p in (path, converted)}) == 1
+
+    arguments = ["convert", path, "-o", tmp_path / "x.h5", *OWN_KEYS]
+    with h5py.File(path, "r+") as file:
+        file["notes"] = [b"an unused dataset may have any length"]
+        file["price"][4999] = b"free"
+    assert "row 5000: column 5 (price): 'free' is not a number" in refusal(*arguments)
+    assert "notes gives 1 rows" in refusal(*arguments, "data.row_id=notes")
+
+
 def test_parquet_of_strings_and_of_numbers(tmp_path):
     strings = dict(zip(HEADER, zip(*logs.criteo_cells(GAPS), strict=True), strict=True))
     for columns in strings, columns_of(GAPS):

@@ -33,7 +33,7 @@ static void take(void *context, const Rows *rows) {
 static void load(void *context) {
     Case *given = context;
     float *renumber;
-    table_open(&given->table, given->path, false, &given->spec);
+    table_open(&given->table, given->path, FORMAT_TEXT, &given->spec);
     parser_open(&given->parser, &given->table, &given->spec);
     Names classes =
         text_load(&given->table, &given->parser, &(RowSink){.take = take, .context = given}, 1,
