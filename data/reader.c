@@ -357,7 +357,9 @@ static void prepare(Reader *reader) {
     for (int t = 0; t < reader->thread_count; t++) {
         int error = pthread_create(&reader->threads[t], NULL, work, reader);
         if (error) {
-            fail(EXIT_ERROR, "cannot start a thread to read data: %s", strerror(error));
+            fail(EXIT_ERROR,
+                 "cannot start a thread to read data, for want of memory or threads: %s",
+                 strerror(error));
         }
     }
 }

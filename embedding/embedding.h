@@ -129,6 +129,7 @@ typedef struct EmbeddingStats {
     int64_t rows;
     int64_t cache_lookups, cache_hits;
     int64_t bytes_fetched, bytes_written_back;
+    int64_t device_full; // 1 if the host or disk store was full for want of device memory
 } EmbeddingStats;
 
 EmbeddingStats embedding_stats(const Embedding *embedding);

@@ -197,6 +197,7 @@ EmbeddingStats embedding_stats(const Embedding *embedding) {
     const Store *store = &embedding->store;
     EmbeddingStats stats = store->cache ? cache_stats(store->cache) : (EmbeddingStats){0};
     stats.rows = store->seen->rows - store->rare_rows;
+    stats.device_full = store->device_full;
     return stats;
 }
 

@@ -89,7 +89,7 @@ const Key config_keys[] = {
     {AT(model.loss, KEY_CHOICE), "softmax",
      "Sparse cross-entropy with a logit a class, or one logit with labels in [0, 1].",
      .choices = "softmax|bce"},
-    {AT(model.classes, KEY_INT), "2", "The number of classes.", 2, 1 << 24},
+    {AT(model.classes, KEY_INT), "2", "The number of classes.", 2, NET_MAX_WIDTH},
     {AT(model.split, KEY_CHOICE), "batch",
      "How ranks share the output layer. With `class` each holds only its own classes.",
      .choices = "batch|class", .flags = FREE},

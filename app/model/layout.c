@@ -132,9 +132,6 @@ static void check_sizes(const Config *config, const Layout *layout) {
         config_fail(config, "model.interaction", "it would give %lld values, and the limit is %d",
                     (long long)width, NET_MAX_WIDTH);
     }
-    if (net->classes > NET_MAX_WIDTH) {
-        config_fail(config, "model.classes", "the limit is %d", NET_MAX_WIDTH);
-    }
     if (layout->embedding.part_count > EMBEDDING_MAX_PARTS) {
         config_fail(config, "embedding.parts", "the limit is %d parts", EMBEDDING_MAX_PARTS);
     }

@@ -201,9 +201,17 @@ __attribute__((noreturn)) static void fail_store_full(Run *run) {
                                            "set embedding.store to disk",
                                            "set embedding.directory to a larger disk"};
     const EmbeddingConfig *embedding = &run->config->embedding;
-    int64_t rows = run_table_stats(run).rows;
+    EmbeddingStats stats = run_table_stats(run);
+    int64_t rows = stats.rows;
     save(run);
     world_barrier();
+    if (stats.device_full) {
+        fail(
+            EXIT_ERROR,
+            "the device's memory is full after step %lld, with the cache and the index of %s rows: "
+            "lower embedding.cache_mb, or use more ranks. %s",
+            (long long)run->progress.step, text_count((double)rows).chars, what_is_saved(run));
+    }
     fail(EXIT_ERROR,
          "the %s store is full after step %lld, with %s rows: %s%s, or use more ranks. %s",
          stores[embedding->store], (long long)run->progress.step, text_count((double)rows).chars,

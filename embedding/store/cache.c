@@ -74,34 +74,33 @@ static bool grow_filled(Stream *stream, Region *region, size_t bytes, int byte) 
 }
 
 // Slots get their memory as rows appear, so a small model does not pay for a large cache.
-static void fit_slots(Cache *cache, Stream *stream, int64_t rows) {
+static bool fit_slots(Cache *cache, Stream *stream, int64_t rows) {
     Store *store = cache->store;
     size_t slots = (size_t)MIN(rows, cache->capacity);
-    if (!region_grow(store->device, &store->rows, slots * (size_t)store->format.bytes) ||
-        !grow_filled(stream, &cache->slots, slots * sizeof(CacheSlot), 0)) {
-        fail(EXIT_ERROR, "out of memory: the cache cannot grow past %s; lower embedding.cache_mb",
-             text_bytes((double)store->rows.committed).chars);
-    }
-    cache->usable = MAX(cache->usable, (int64_t)slots);
+    bool fits = region_grow(store->device, &store->rows, slots * (size_t)store->format.bytes) &&
+                grow_filled(stream, &cache->slots, slots * sizeof(CacheSlot), 0);
+    cache->usable = fits ? MAX(cache->usable, (int64_t)slots) : cache->usable;
+    return fits;
 }
 
 bool cache_fit(Cache *cache, Stream *stream, int64_t rows) {
-    fit_slots(cache, stream, rows);
-    return backing_fit(cache->backing, rows) &&
-           grow_filled(stream, &cache->slot_of_row, (size_t)rows * sizeof(int32_t), 0xff);
+    bool on_device = fit_slots(cache, stream, rows) &&
+                     grow_filled(stream, &cache->slot_of_row, (size_t)rows * sizeof(int32_t), 0xff);
+    cache->store->device_full = !on_device;
+    return on_device && backing_fit(cache->backing, rows);
 }
 
-// A cache that is too small for batches like the first is refused. One that only later batches
-// overflow is enlarged, since a run should not be lost to that.
-static void hold_in_flight(Cache *cache, Stream *stream, int keys) {
+// A new run whose cache is too small for batches like the first is refused. Later, and in scoring,
+// the cache is enlarged instead, since no work should be lost to that.
+static void hold_in_flight(Cache *cache, Stream *stream, int keys, bool new_run) {
     Store *store = cache->store;
     cache->in_flight[cache->batches % PIPELINE_SLOTS] = keys;
     int64_t needed = store->rare_rows;
     for (int i = 0; i < PIPELINE_SLOTS; i++) {
-        needed += cache->batches == 0 ? keys : cache->in_flight[i];
+        needed += new_run ? keys : cache->in_flight[i];
     }
     double mebibytes = ceil((double)needed * store->format.bytes / (1 << 20) * 1000) / 1000;
-    if (needed > cache->capacity && cache->batches == 0) {
+    if (needed > cache->capacity && new_run) {
         fail(EXIT_INPUT,
              "embedding.cache_mb is too small for the %d batches in flight, of %d rows "
              "each: it must be at least %g",
@@ -115,7 +114,10 @@ static void hold_in_flight(Cache *cache, Stream *stream, int keys) {
         }
         cache->warned = true;
         cache->capacity = needed;
-        fit_slots(cache, stream, needed);
+        if (!fit_slots(cache, stream, needed)) {
+            fail(EXIT_ERROR,
+                 "out of memory for the rows of the batches in flight: lower train.batch_size");
+        }
     }
     cache->batches++;
 }
@@ -180,7 +182,9 @@ static void fetch(Cache *cache, Stream *stream, int count) {
 
 void cache_serve(Cache *cache, Stream *stream, const Request *request, int32_t first_new) {
     Store *store = cache->store;
-    hold_in_flight(cache, stream, request->most);
+    hold_in_flight(cache, stream, request->most,
+                   cache->batches == 0 && request->mode == EMBEDDING_TRAIN &&
+                       first_new == store->rare_rows);
     Buffer *fetches = cache->fetched.moves, *evictions = cache->evicted.moves;
     fit_pair(cache, fetches, (size_t)request->most * sizeof(Move));
     fit_pair(cache, evictions, (size_t)request->most * sizeof(Move));

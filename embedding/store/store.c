@@ -31,6 +31,7 @@ static bool rebuild_index(Store *store, Stream *stream, int64_t keys, int32_t le
     Index grown = {.size = (uint32_t)store_index_size(keys)};
     grown.entries = device_try_alloc(store->device, MEMORY_DEVICE, grown.size * sizeof(Entry));
     if (!grown.entries) {
+        store->device_full = store->cache != NULL;
         return false;
     }
     stream_fill(stream, &store->counters->entries, 0, sizeof(int32_t));
@@ -66,7 +67,8 @@ static void init_rows(Store *store, Stream *stream, const Request *request, int3
 
 __attribute__((noreturn)) static void fail_full(const Store *store) {
     fail(EXIT_ERROR, "the embedding store has no room for the model's rows: %s",
-         store->most_rows < STORE_MAX_ROWS ? "raise embedding.store_mb, or use more ranks"
+         store->device_full ? "the device is full; lower embedding.cache_mb, or use more ranks"
+         : store->most_rows < STORE_MAX_ROWS ? "raise embedding.store_mb, or use more ranks"
          : store->cache ? "set embedding.store to disk, on a disk with room, or use more ranks"
                         : "set embedding.store to host or disk, or use more ranks");
 }

@@ -17,6 +17,7 @@ typedef struct Store {
     Type row_type;
     int rare_rows; // the first rows, one for each table or none, which are always on the device
     int64_t most_rows;
+    bool device_full; // there was no room for the cache or the index, which are not the rows' own
     Index index;
     Region rows;               // the rows, or the cache's slots
     Region keys;               // of each row, pinned

@@ -10,7 +10,18 @@ import time
 
 import pytest
 from program import DLRM, summary
-from runs import Job, digest, evaluate, history, manifest, refused, saved_steps, train
+from runs import (
+    ONE_THREAD,
+    Job,
+    digest,
+    evaluate,
+    history,
+    manifest,
+    refused,
+    saved_steps,
+    train,
+    write_data,
+)
 
 VALID = "generated:criteo-kaggle,rows=400,seed=2"
 ENDLESS = ["train.steps=1000000", "data.valid=null", "train.checkpoint_every=20"]
@@ -189,3 +200,24 @@ def test_large_exchanges_are_split_up(tmp_path, device):
     again = [f"train.init={tmp_path / 'split'}", "train.steps=0"]
     assert digest(tmp_path / "moved", *keys, *again, ranks=3, env=small) == whole
     assert summary(tmp_path / "split")["bytes_sent"] > 20 * 1000
+
+
+def test_a_cache_that_outgrows_the_memory_saves_and_names_the_key(tmp_path):
+    if b"__asan_init" in DLRM.read_bytes():
+        pytest.skip("AddressSanitizer needs more addresses than the limit")
+    keys = [*GROWING, "model.embedding_dim=1024", "model.bottom_mlp=[1024]", "embedding.store=disk"]
+    keys += ["train.checkpoint_every=1000", "optimizer.name=sgd"]
+    limit = limited(resource.RLIMIT_DATA, 500 << 20)
+    message = refused(tmp_path, *keys, status=1, preexec_fn=limit, env=ONE_THREAD)
+    assert "lower embedding.cache_mb" in message
+    assert f"full after step {manifest(tmp_path)['step']}," in message
+
+
+def test_a_cache_that_sufficed_for_training_is_never_refused_later(tmp_path):
+    same = write_data(tmp_path / "same.h5", label=[0, 1] * 96, sparse=[[1, 2]] * 192)
+    varied = write_data(
+        tmp_path / "varied.h5", label=[0, 1] * 96, sparse=[[i, i] for i in range(192)]
+    )
+    keys = ["embedding.store=host", "embedding.cache_mb=0.001", f"data.train={same}", "data.valid="]
+    train(tmp_path / "run", *keys)
+    assert evaluate(tmp_path / "run", varied)["rows"] == 192
