@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 static void *checked(void *memory, size_t count, size_t size) {
     if (!memory) {
@@ -82,8 +83,13 @@ static int64_t control_group_room(void) {
 
 size_t memory_available(void) {
     int64_t host = kernel_number("/proc", "meminfo", "MemAvailable:");
-    int64_t group = control_group_room();
-    return (size_t)(host < 0 ? group : MIN(host * 1024, group));
+    int64_t room = control_group_room();
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_DATA, &limit) == 0 && limit.rlim_cur < INT64_MAX) {
+        int64_t used = 1024 * kernel_number("/proc/self", "status", "VmData:");
+        room = MIN(room, MAX((int64_t)limit.rlim_cur - used, 0));
+    }
+    return (size_t)(host < 0 ? room : MIN(host * 1024, room));
 }
 
 size_t memory_peak(void) {

@@ -11,7 +11,7 @@ __attribute__((returns_nonnull)) void *memory_resize(void *memory, size_t count,
 
 __attribute__((returns_nonnull)) void *memory_copy(const void *source, size_t bytes);
 
-// Bytes that this process can still take: the least of the host's and its control group's room.
+// Bytes that this process can still take, by the host, its control group and `ulimit -d`.
 size_t memory_available(void);
 
 // The most resident memory that this process has held.

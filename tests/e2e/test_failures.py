@@ -132,9 +132,10 @@ def test_too_little_memory(tmp_path):
         pytest.skip("AddressSanitizer needs more addresses than the limit")
     keys = [*GROWING, "model.embedding_dim=1024", "model.bottom_mlp=[1024]", "optimizer.name=adam"]
     train(tmp_path, *keys, "train.steps=1")
-    limit = limited(resource.RLIMIT_DATA, 300 << 20)
-    message = refused(tmp_path, *keys, "train.checkpoint_every=1000", status=1, preexec_fn=limit)
-    assert "memory" in message or "store is full" in message
+    keys.append("train.checkpoint_every=1000")
+    limit = limited(resource.RLIMIT_DATA, 500 << 20)
+    message = refused(tmp_path, *keys, status=1, preexec_fn=limit, env=ONE_THREAD)
+    assert f"store is full after step {manifest(tmp_path)['step']}," in message
     assert_it_loads(tmp_path)
 
 
