@@ -93,6 +93,11 @@ bool hdf5_has(const Hdf5File *file, const char *path) {
     return checked(H5Lexists(file->id, path, H5P_DEFAULT), file->name) > 0;
 }
 
+bool hdf5_is_group(const Hdf5File *file, const char *path) {
+    hid_t id = H5Gopen2(file->id, path, H5P_DEFAULT);
+    return id >= 0 && H5Gclose(id) >= 0;
+}
+
 static herr_t add_member(hid_t group, const char *name, const H5L_info_t *info, void *names) {
     (void)group, (void)info;
     names_add(names, name);

@@ -32,6 +32,7 @@ Hdf5File hdf5_open(const char *path, const char *name);
 void hdf5_close(Hdf5File *file);
 
 bool hdf5_has(const Hdf5File *file, const char *path);
+bool hdf5_is_group(const Hdf5File *file, const char *path);
 Names hdf5_members(const Hdf5File *file, const char *group); // in order of name
 
 // A numeric dataset of one or two dimensions that was written in full. Anything else is bad input.

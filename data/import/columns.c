@@ -5,8 +5,25 @@
 #include "data/text/cells.h"
 #include "runtime/fail.h"
 
+static Names list_datasets(const Hdf5File *file) {
+    Names members = hdf5_members(file, "/"), datasets = {0};
+    for (int i = 0; i < members.count; i++) {
+        if (!hdf5_is_group(file, members.items[i])) {
+            names_add(&datasets, members.items[i]);
+        }
+    }
+    names_free(&members);
+    if (datasets.count == 0) {
+        fail(EXIT_INPUT,
+             "%s: this HDF5 file has no datasets at its root: neither /sparse nor one for each "
+             "column. If pandas wrote it, save the table as Parquet or CSV",
+             file->name);
+    }
+    return datasets;
+}
+
 bool columns_are_matrix(const Hdf5File *file) {
-    Names members = hdf5_members(file, "/");
+    Names members = list_datasets(file);
     bool matrix = members.count == 1 && strcmp(members.items[0], "data") == 0;
     names_free(&members);
     return matrix;
@@ -31,7 +48,7 @@ static Heading matrix_heading(const Hdf5File *file, const ImportSpec *spec) {
 
 Heading columns_heading(const Hdf5File *file, const ImportSpec *spec) {
     Heading heading =
-        columns_are_matrix(file) ? matrix_heading(file, spec) : (Heading){hdf5_members(file, "/")};
+        columns_are_matrix(file) ? matrix_heading(file, spec) : (Heading){list_datasets(file)};
     heading_recognise(&heading);
     return heading;
 }

@@ -102,6 +102,14 @@ def test_hdf5_by_column_and_as_a_matrix(tmp_path):
     assert data["bags/seen/ids"].tolist() == [1, 2, 3, 0]
 
 
+def test_groups_are_no_columns(tmp_path):
+    path = write_data(tmp_path / "frame.h5", **{"data/block0_values": GAPS["dense"]})
+    assert "no datasets at its root" in refusal("inspect", path)
+    path = write_data(tmp_path / "own.h5", y=[0, 1], user=[3, 4], **{"notes/day": [1]})
+    report = json.loads(dlrm("inspect", path, "--json").stdout)
+    assert [column["name"] for column in report["columns"]] == ["user", "y"]
+
+
 @pytest.mark.parametrize("kind", [h5py.string_dtype(), "S40"])
 def test_hdf5_by_column_with_strings(tmp_path, kind):
     cells = logs.own_cells(6000)  # more than are printed at once
