@@ -152,9 +152,32 @@ static void add_columns(Text *config, const char *key, const Survey *survey, con
     names_free(&names);
 }
 
-// Of two values, class 1 is the one that says so, or else the rarer.
-static double add_label(Text *config, const ColumnSurvey *label) {
+// The keys under which the data was surveyed, without which it would be read in another way.
+static void add_reading(Text *config, const ImportSpec *spec) {
+    if (spec->separator) {
+        add_setting(config, "separator", (char[]){spec->separator, '\0'});
+    }
+    if (spec->header != ANSWER_DETECT) {
+        text_add(config, "  header: %s\n", spec->header == ANSWER_YES ? "true" : "false");
+    }
+    if (spec->decimal != DECIMAL_DETECT) {
+        add_setting(config, "decimal", spec->decimal == DECIMAL_COMMA ? "comma" : "point");
+    }
+    if (spec->missing.count > 0) {
+        text_add(config, "  missing: ");
+        document_add_names(config, &spec->missing);
+        text_add(config, "\n");
+    }
+}
+
+// Of two values, class 1 is the one that was given, or that says so, or else the rarer.
+static double add_label(Text *config, const ColumnSurvey *label, const char *given) {
     add_setting(config, "label", label->name);
+    if (given) {
+        add_setting(config, "positive", given);
+        int one = label->values.count == 2 ? schema_find(&label->values, given) : -1;
+        return one < 0 ? NAN : (double)label->value_counts[one] / (double)label->present;
+    }
     if (label->numbers == label->items && label->least >= -1 && label->most <= 1) {
         double mean = label->sum / (double)label->numbers;
         return label->least < 0 ? (mean + 1) / 2 : mean;
@@ -216,11 +239,9 @@ Proposal proposal_make(const Survey *survey, const Names *paths, const ImportSpe
     if (!survey->has_header || spec->columns.count) {
         add_columns(config, "columns", survey, NULL, ROLE_NONE);
     }
-    if (spec->separator) {
-        add_setting(config, "separator", (char[]){spec->separator, '\0'});
-    }
+    add_reading(config, spec);
     if (label >= 0) {
-        proposal.click_rate = add_label(config, &survey->columns[label]);
+        proposal.click_rate = add_label(config, &survey->columns[label], spec->positive);
     } else {
         text_add(config, "  # label: no column looks like one\n");
     }
@@ -232,7 +253,7 @@ Proposal proposal_make(const Survey *survey, const Names *paths, const ImportSpe
     }
     add_columns(config, "row_id", survey, proposal.roles, ROLE_ROW_ID);
     add_dense_settings(config, survey, proposal.roles);
-    add_training(config, survey, label >= 0 ? &survey->columns[label] : NULL);
+    add_training(config, survey, label >= 0 && !spec->positive ? &survey->columns[label] : NULL);
     return proposal;
 }
 

@@ -140,6 +140,12 @@ void survey_unknown_table(Survey *survey, TextTable *table, const ImportSpec *sp
                     "not counted; data.max_bad_rows allows skipping them",
                     table->name, (long long)first_bad, (long long)report.bad_rows - 1, names.count);
     }
+    if (names.count == 1 && !table->kinds) {
+        import_note(&report,
+                    "%s: only one column was found; if this is a table, name what stands between "
+                    "its cells, as in data.separator=space",
+                    table->name);
+    }
     survey->notes = report.notes;
     record_free(&record);
     text_free(&piece.text);

@@ -82,3 +82,20 @@ def test_a_proposed_config_trains(tmp_path, has_header):
 def test_malformed_rows_of_an_unknown_table_are_pointed_out(tmp_path):
     found = inspect(save(tmp_path / "log.csv", "click,a\n1,x\n0,y\n1\n0,x\n"))
     assert found["rows"] == 3 and "log.csv:4:" in found["warnings"][0]
+
+
+def test_a_table_of_one_column_is_pointed_out(tmp_path):
+    found = inspect(save(tmp_path / "log.txt", "click a\n0 x\n1 y\n"))
+    assert "data.separator=space" in found["warnings"][0]
+
+
+def test_a_proposal_keeps_the_keys_that_were_given(tmp_path):
+    path = save(tmp_path / "log.txt", "click a price\nno x 1,234\nyes y -999\nno y 2,500\n")
+    given = {"separator": " ", "header": True, "decimal": "comma", "missing": ["-999"]}
+    given["positive"] = "no"
+    found = inspect(path, *(f"data.{key}={json.dumps(value)}" for key, value in given.items()))
+    assert given.items() <= yaml.safe_load(found["config"])["data"].items()
+    assert found["click_rate"] == 2 / 3
+    data = logs.load(convert(path, "--config", save(tmp_path / "log.yaml", found["config"])))
+    assert data["label"].tolist() == [1, 0, 1]
+    np.testing.assert_array_equal(data["dense"][:, 0], np.float32([1.234, np.nan, 2.5]))
