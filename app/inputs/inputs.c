@@ -12,12 +12,33 @@ typedef struct Range {
     int64_t first, end;
 } Range;
 
+// Logged values do not say how they were logged, so only the user can tell whether the two agree.
+static void warn_of_other_logging(const Config *config, const Schema *model, const Schema *data,
+                                  const char *name) {
+    if (data->dense.count == 0 || data->dense_transformed == model->dense_transformed) {
+        return;
+    }
+    if (data->dense_transformed) {
+        log_warning("%s: its dense values are logged already, unlike the training data's; they "
+                    "must have been logged as data.dense_transform does",
+                    name);
+    } else if (config->data.dense_transform != DENSE_NONE) {
+        log_warning("%s: its dense values are taken as raw and get data.dense_transform, which "
+                    "must be how the training data was logged; if they are logged too, set "
+                    "data.dense_transformed=true",
+                    name);
+    }
+}
+
 static Dataset *open_for(LabelUse use, const Config *config, const Names *paths,
                          const Schema *columns) {
     Names files = paths_expand(paths);
     ImportSpec spec = settings_import_spec(config, columns, use);
     spec.allow_empty = files.count > 1 || use == LABEL_IGNORED;
     Dataset *dataset = converted_open(&files, &spec, config->data.cache);
+    if (columns) {
+        warn_of_other_logging(config, columns, dataset_schema(dataset), paths->items[0]);
+    }
     names_free(&files);
     return dataset;
 }

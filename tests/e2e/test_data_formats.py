@@ -189,6 +189,9 @@ def test_logged_values_are_not_logged_again(tmp_path):
         assert digest(f"{path}.run", f"data.train={path}", "data.valid=") == expected
     assert digest(tmp_path / "twice", f"data.train={plain}", "data.valid=") != expected
     raw = logs.save_criteo(tmp_path / "raw.tsv", RAW)
+    assert "taken as raw" in dlrm("eval", f"{parquet}.run", raw).stderr
+    assert "logged" not in dlrm("eval", f"{parquet}.run", parquet).stderr
+    assert "logged already" in dlrm("eval", tmp_path / "twice", parquet).stderr
     assert "unlike those of" in refused(tmp_path / "mixed", f"data.train=[{parquet}, {raw}]")
 
 
