@@ -1,6 +1,7 @@
 #include "app/checkpoint/saved.h"
 #include "app/commands/commands.h"
 #include "app/inputs/inputs.h"
+#include "app/inputs/paths.h"
 #include "app/model/scoring.h"
 #include "runtime/files.h"
 #include "runtime/log.h"
@@ -15,6 +16,7 @@ typedef struct Output {
     const char *path;
     char *partial; // NULL for a pipe or a device, which is written as it is
     FILE *file;
+    char *target; // what `partial` replaces
 } Output;
 
 typedef struct Predictor {
@@ -27,14 +29,16 @@ typedef struct Predictor {
 } Predictor;
 
 static void refuse_input_as_output(const char *path, const struct stat *output,
-                                   const Names *inputs) {
-    for (int i = 0; i < inputs->count; i++) {
+                                   const Names *patterns) {
+    Names inputs = paths_expand(patterns);
+    for (int i = 0; i < inputs.count; i++) {
         struct stat input;
-        if (stat(inputs->items[i], &input) == 0 && input.st_dev == output->st_dev &&
+        if (stat(inputs.items[i], &input) == 0 && input.st_dev == output->st_dev &&
             input.st_ino == output->st_ino) {
             fail(EXIT_INPUT, "%s: this is an input; give -o another name", path);
         }
     }
+    names_free(&inputs);
 }
 
 static Output output_open(const char *path, const Names *inputs) {
@@ -49,12 +53,13 @@ static Output output_open(const char *path, const Names *inputs) {
     if (exists) {
         refuse_input_as_output(path, &status, inputs);
     }
-    char *partial = exists && !S_ISREG(status.st_mode) ? NULL : file_begin(path);
+    char *target = exists ? realpath(path, NULL) : text_copy(path); // a link stays a link
+    char *partial = !target || (exists && !S_ISREG(status.st_mode)) ? NULL : file_begin(target);
     FILE *file = fopen(partial ? partial : path, "we");
     if (!file) {
         fail(EXIT_ERROR, "%s: cannot write: %s", path, strerror(errno));
     }
-    return (Output){path, partial, file};
+    return (Output){path, partial, file, target};
 }
 
 static void output_close(Output *output) {
@@ -62,8 +67,9 @@ static void output_close(Output *output) {
         fail(EXIT_ERROR, "%s: cannot write: %s", output->path, strerror(errno));
     }
     if (output->partial) {
-        file_commit(output->partial, output->path);
+        file_commit(output->partial, output->target);
     }
+    free(output->target);
 }
 
 // Collective. Writes every rank's lines, in rank order.

@@ -92,10 +92,20 @@ def test_a_failed_predict_leaves_the_old_output(tmp_path, trained):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
+def test_scores_go_through_a_link(tmp_path, trained):
+    run, data, _ = trained
+    link, target = tmp_path / "link.csv", tmp_path / "target.csv"
+    target.write_text("old")
+    link.symlink_to(target)
+    dlrm("predict", run, data, "-o", link)
+    assert link.is_symlink() and "probability" in target.read_text()
+
+
 def test_what_scoring_refuses(tmp_path, trained):
     run, data, arrays = trained
     narrow = write_data(tmp_path / "narrow.h5", **arrays | {"sparse": arrays["sparse"][:, :2]})
     assert "this is an input" in refusal("predict", run, data, "-o", data)
+    assert "this is an input" in refusal("predict", run, tmp_path / "*.h5", "-o", narrow)
     assert "this is a directory" in refusal("predict", run, data, "-o", tmp_path)
     assert "narrow.h5" in refusal("eval", run, narrow)
     assert "a model is a run directory" in refusal("eval", data, run)
