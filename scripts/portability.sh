@@ -27,8 +27,10 @@ check_clang_mpich() {
     chmod +x "$scratch/mpich/mpirun"
     build "$scratch/build" all -DCMAKE_C_COMPILER=clang -DMPI_EXECUTABLE_SUFFIX=.mpich \
         -DDLRM_CUDA=OFF -DDLRM_WERROR=ON
-    # Some other tests set a limit on file sizes, under which MPICH and clang's OpenMP cannot start.
-    PATH=$scratch/mpich:$PATH ctest --test-dir "$scratch/build" --output-on-failure \
+    # Clang's OpenMP cannot start under a small limit on file sizes, and MPICH's launcher dies of
+    # SIGUSR2, so the tests that use these are left out.
+    PYTEST_ADDOPTS='-k "not failed_predict and not saves_and_stops[cpu-12-2]"' \
+        PATH=$scratch/mpich:$PATH ctest --test-dir "$scratch/build" --output-on-failure \
         --tests-regex 'test_(parity|metrics|resume|scoring|third_device|install)'
 }
 
