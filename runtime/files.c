@@ -132,6 +132,10 @@ void file_write_at(int descriptor, const char *path, const void *buffer, size_t 
 }
 
 char *file_begin(const char *path) {
+    struct stat old;
+    if (stat(path, &old) == 0 && !S_ISREG(old.st_mode) && !S_ISDIR(old.st_mode)) {
+        fail(EXIT_INPUT, "%s: this is a device, pipe or socket, so it will not be replaced", path);
+    }
     char *directory = file_directory_of(path);
     file_make_directory(directory);
     if (access(directory, W_OK) != 0) {

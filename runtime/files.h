@@ -23,7 +23,7 @@ void file_write_at(int descriptor, const char *path, const void *buffer, size_t 
 
 // An output appears whole or not at all: write a file or directory at the name that file_begin
 // returns, beside `path`, then hand both to file_commit, which syncs, renames and frees the name.
-// A failure in between removes it.
+// A failure in between removes it. Only a file, a directory or a link to one is ever replaced.
 char *file_begin(const char *path);
 void file_commit(char *partial, const char *path);
 

@@ -1,6 +1,7 @@
 """`dlrm report`: its tables against the runs' own files, and its page in a browser."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -206,3 +207,11 @@ def test_pointing_at_a_name_picks_out_its_lines(page):
     page.locator(".legend .key.g1").hover()
     expect(page.locator(".series.g1").first).to_have_css("opacity", "1")
     expect(page.locator(".series.g0").first).not_to_have_css("opacity", "1")
+
+
+def test_the_page_never_replaces_a_pipe(runs, tmp_path):
+    os.mkfifo(tmp_path / "page.html")
+    assert "will not be replaced" in refusal(
+        "report", runs / "base-0b", "-o", tmp_path / "page.html"
+    )
+    assert (tmp_path / "page.html").is_fifo()
