@@ -7,14 +7,14 @@ data:
 model:
   embedding_dim: 128
   top_mlp: [1024]
-  dropout: 0.3
+  dropout: 0.1
 
 embedding:
   min_count: 2
 
 optimizer:
-  lr: 0.01
-  embedding: {lr: 0.015}
+  lr: 0.007
+  embedding: {lr: 0.022}
 
 train:
   batch_size: 64

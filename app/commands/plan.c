@@ -149,6 +149,7 @@ static void print_table(const Config *config, const Plan *plan) {
 
 static ExitStatus plan_run(const Arguments *arguments) {
     Config *config = config_load(arguments->operands.items[0], &arguments->overrides);
+    config_require(config, "data.train");
     Plan plan = {.ranks = (int)arguments_integer(arguments, "--ranks", world_size(), 1, 4096)};
     choose_device(config, &plan);
     Splits splits = run_open_data(config, NULL);

@@ -24,10 +24,8 @@ static void close_run(Run *run) {
 
 static ExitStatus train(const Arguments *arguments) {
     Config *config = config_load(arguments->operands.items[0], &arguments->overrides);
-    if (config->data.train.count == 0 || !config->output) {
-        const char *key = config->data.train.count == 0 ? "data.train" : "output";
-        config_fail(config, key, "this key is required; add %s=PATH", key);
-    }
+    config_require(config, "data.train");
+    config_require(config, "output");
     stop_listen(config);
     sentinel_set_timeout(config->train.timeout);
     config_warn_unused(config);

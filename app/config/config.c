@@ -128,6 +128,13 @@ bool config_given(const Config *config, const char *key) {
     return find_at_or_below(config, key) != NULL;
 }
 
+void config_require(const Config *config, const char *key) {
+    const Setting *setting = find_at_or_below(config, key);
+    if (!setting || (setting->value.kind == NODE_LIST && setting->value.count == 0)) {
+        config_fail(config, key, "this key is required; add %s=PATH", key);
+    }
+}
+
 void config_fail(const Config *config, const char *key, const char *format, ...) {
     char cause[FAIL_MESSAGE_BYTES];
     va_list arguments;

@@ -163,6 +163,9 @@ void config_free(Config *config);
 // this for the keys without a default, and for data.id_format.
 bool config_given(const Config *config, const char *key);
 
+// Refuses a config that leaves out this key, or gives it an empty list.
+void config_require(const Config *config, const char *key);
+
 // Ends the job with status 2 and "FILE:LINE: KEY: cause", from where the key was set.
 __attribute__((noreturn, format(printf, 3, 4))) void
 config_fail(const Config *config, const char *key, const char *format, ...);

@@ -276,6 +276,10 @@ void settings_add_file(ConfigOrigins *origins, const char *name) {
     int count = 0;
     for (char *path = locate(name, name, NULL); path;) {
         const Node *map = chain[count++] = keep(origins, document_load(path));
+        if (map->kind == NODE_SCALAR) {
+            node_fail(map, "this is not a config, which is a map of keys with a space after each "
+                           "colon. For a data file, `dlrm inspect` proposes one");
+        }
         require_map(map, "a config");
         const Node *extends = node_find(map, "extends");
         char *directory = file_directory_of(path);

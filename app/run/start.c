@@ -10,9 +10,6 @@
 enum { CENSUS_IDS = 1 << 25 };
 
 Splits run_open_data(const Config *config, const Schema *columns) {
-    if (config->data.train.count == 0) {
-        config_fail(config, "data.train", "this key is required; add data.train=FILE");
-    }
     Splits splits = inputs_open_splits(config, columns);
     if (config->data.keep_negatives < 1) {
         dataset_drop_negatives(splits.train, config->data.keep_negatives, config->train.seed);
