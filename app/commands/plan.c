@@ -11,8 +11,8 @@ enum {
     CENSUS_IDS = 1 << 28,
     SCORE_BYTES = 6,                    // that a scored row keeps until the metrics are known
     GPU_SCRATCH_BYTES = 6 * (32 << 20), // of its streams
-    // About what the program and its libraries keep resident on Debian 12, CUDA's aside.
-    PROCESS_BYTES = 22 << 20,
+    // About what the libraries add to a process that has just started, on Debian 12.
+    LIBRARY_BYTES = 8 << 20,
     MPI_BYTES = 8 << 20,
 };
 
@@ -91,7 +91,7 @@ static void add_host(const Config *config, const Layout *layout, const Splits *s
     }
     plan->host_buffers += reader_bytes(config, plan, splits->train, true) +
                           fmax(fmax(scoring, saving) - (plan->on_host ? plan->counting : 0), 0);
-    plan->process = PROCESS_BYTES + (plan->ranks > 1 ? MPI_BYTES : 0);
+    plan->process += LIBRARY_BYTES + (plan->ranks > 1 && world_size() == 1 ? MPI_BYTES : 0);
 }
 
 static double device_bytes(const Plan *plan) {
@@ -151,6 +151,7 @@ static ExitStatus plan_run(const Arguments *arguments) {
     Config *config = config_load(arguments->operands.items[0], &arguments->overrides);
     config_require(config, "data.train");
     Plan plan = {.ranks = (int)arguments_integer(arguments, "--ranks", world_size(), 1, 4096)};
+    plan.process = (double)memory_peak(); // a CUDA build starts 150 MB larger, also on the CPU
     choose_device(config, &plan);
     Splits splits = run_open_data(config, NULL);
     plan.train_rows = dataset_rows(splits.train);
