@@ -16,7 +16,7 @@ install(TARGETS dlrm DESTINATION bin)
 install(PROGRAMS scripts/to_onnx.py DESTINATION bin RENAME dlrm-onnx)
 install(PROGRAMS scripts/train.sbatch DESTINATION ${shared})
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/scripts/to_onnx.py ${PROJECT_BINARY_DIR}/dlrm-onnx SYMBOLIC)
-install(FILES README.md DESTINATION share/doc/dlrm OPTIONAL)
+install(FILES README.md DESTINATION share/doc/dlrm)
 install(DIRECTORY docs DESTINATION share/doc/dlrm PATTERN __pycache__ EXCLUDE)
 
 # The program writes its own manual and completion, from its tables of commands and keys.
