@@ -46,7 +46,7 @@ def runnable(page):
     return [b for b in blocks if b[0] == "file" or (not b[0] and b[2] in ("sh", "bash", "python"))]
 
 
-@pytest.mark.parametrize("page", filter(runnable, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(runnable, PAGES)), ids=lambda page: page.name)
 def test_commands(tmp_path, given, page):
     directory = shutil.copytree(given, tmp_path / "work", symlinks=True)
     path = os.pathsep.join([str(BUILD), str(Path(sys.executable).parent), os.environ["PATH"]])
