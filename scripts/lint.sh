@@ -22,6 +22,8 @@ each_file '*.sh' '*.sbatch' .ci/run -- shellcheck --external-sources
 "$DLRM_VENV/bin/ruff" format --check --quiet
 each_file '*.py' ':!tests/' -- "$DLRM_VENV/bin/mypy"
 say "clang-tidy"
+mkdir -p build/tidy # for the compile commands, less the flags that only GCC knows
+sed -E 's/ -m(move|store)-max=[0-9]+//g' build/compile_commands.json >build/tidy/compile_commands.json
 # The analyzer's budget for a function is a tenth of its default, which takes minutes longer.
-each_file '*.c' -- -n 4 -P "$(nproc)" clang-tidy -p build --quiet --extra-arg=-fno-caret-diagnostics \
-    --extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes=20000}
+each_file '*.c' -- -n 4 -P "$(nproc)" clang-tidy -p build/tidy --quiet \
+    --extra-arg={-fno-caret-diagnostics,-Xclang,-analyzer-config,-Xclang,max-nodes=20000}
