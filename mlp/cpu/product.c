@@ -11,7 +11,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-enum { TILE_ROWS = 256, TILE_COLUMNS = 512, WANTED_TILES = 16, LEAST_WORK = 1 << 22, AHEAD = 4 };
+enum { TILE_SHORT = 256, TILE_LONG = 512, WANTED_TILES = 16, LEAST_WORK = 1 << 22, AHEAD = 4 };
+enum { LINE = 64 / sizeof(float) };
 
 typedef struct Tile {
     int row, column, rows, columns;
@@ -33,13 +34,18 @@ void mlp_cpu_sgemm(bool a_transposed, bool b_transposed, int m, int n, int k, co
                           a_pitch, b, b_pitch, accumulate, c, c_pitch));
 }
 
-static const void *a_of(const ProductArgs *args, Tile tile) {
-    size_t offset = (size_t)tile.row * (size_t)(args->a_transposed ? 1 : args->k);
+// Where a tile's operands are, from term `first` of the sum on.
+static const void *a_of(const ProductArgs *args, Tile tile, size_t first) {
+    size_t row = (size_t)tile.row;
+    size_t offset =
+        args->a_transposed ? first * (size_t)args->m + row : row * (size_t)args->k + first;
     return (const char *)args->a + offset * type_size(precision_type(args->precision));
 }
 
-static const void *b_of(const ProductArgs *args, Tile tile) {
-    size_t offset = (size_t)tile.column * (size_t)(args->b_transposed ? args->k : 1);
+static const void *b_of(const ProductArgs *args, Tile tile, size_t first) {
+    size_t column = (size_t)tile.column;
+    size_t offset =
+        args->b_transposed ? column * (size_t)args->k + first : first * (size_t)args->n + column;
     return (const char *)args->b + offset * type_size(precision_type(args->precision));
 }
 
@@ -94,9 +100,9 @@ static void multiply_bf16(const ProductArgs *args, Tile tile, const float *sums)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, open_engine);
     dnnl_exec_arg_t operands[3] = {
-        {DNNL_ARG_SRC, wrap(a_of(args, tile), dnnl_bf16, tile.rows, args->k,
+        {DNNL_ARG_SRC, wrap(a_of(args, tile, 0), dnnl_bf16, tile.rows, args->k,
                             args->a_transposed ? args->m : args->k, args->a_transposed)},
-        {DNNL_ARG_WEIGHTS, wrap(b_of(args, tile), dnnl_bf16, args->k, tile.columns,
+        {DNNL_ARG_WEIGHTS, wrap(b_of(args, tile, 0), dnnl_bf16, args->k, tile.columns,
                                 args->b_transposed ? args->k : args->n, args->b_transposed)},
         {DNNL_ARG_DST, wrap(sums, dnnl_f32, tile.rows, tile.columns, tile.columns, false)}};
     dnnl_primitive_t primitive = find_primitive(operands);
@@ -111,28 +117,45 @@ static void multiply_bf16(const ProductArgs *args, Tile tile, const float *sums)
     }
 }
 
-VECTORISED static void widen(float *to, const uint16_t *from, int rows, int columns, int pitch) {
+// A part of an operand, in fp32.
+typedef struct Slice {
+    const float *values;
+    int pitch;
+} Slice;
+
+VECTORISED static Slice stage(float *room, const void *from, Type type, int rows, int columns,
+                              int pitch) {
+    int own_pitch = (int)round_up(columns, 2L * LINE) + LINE; // an odd number of cache lines
     for (ptrdiff_t row = 0; row < rows; row++) {
+        float *restrict to = room + row * own_pitch;
+        if (type == TYPE_F32) {
+            memcpy(to, (const float *)from + row * pitch, (size_t)columns * sizeof *to);
+            continue;
+        }
         for (int column = 0; column < columns; column++) {
-            to[row * columns + column] = bf16_to_float(from[row * pitch + column]);
+            to[column] = bf16_to_float(((const uint16_t *)from)[row * pitch + column]);
         }
     }
+    return (Slice){room, own_pitch};
 }
 
-// For a CPU without bf16 instructions: the same product, in fp32, a slice of the sum at a time.
-static void multiply_widened(const ProductArgs *args, Tile tile, float *sums) {
-    enum { SLICE = 128 };
-    _Alignas(64) float a[TILE_ROWS * SLICE], b[TILE_COLUMNS * SLICE];
+// The product in fp32, a slice of the sum at a time, from copies of the operands.
+static void multiply_staged(const ProductArgs *args, Tile tile, float *sums) {
+    enum { SLICE = TILE_SHORT }; // so that each room also holds its operand transposed
+    _Alignas(64) float a_room[TILE_LONG * (SLICE + LINE)], b_room[SLICE * (TILE_SHORT + LINE)];
+    Type type = precision_type(args->precision);
     bool at = args->a_transposed, bt = args->b_transposed;
-    for (ptrdiff_t first = 0; first < args->k; first += SLICE) {
-        int k = (int)MIN(SLICE, args->k - first), a_width = at ? tile.rows : k,
-            b_width = bt ? k : tile.columns;
-        widen(a, (const uint16_t *)a_of(args, tile) + first * (at ? args->m : 1),
-              at ? k : tile.rows, a_width, at ? args->m : args->k);
-        widen(b, (const uint16_t *)b_of(args, tile) + first * (bt ? 1 : args->n),
-              bt ? tile.columns : k, b_width, bt ? args->k : args->n);
-        mlp_cpu_sgemm(at, bt, tile.rows, tile.columns, k, a, a_width, b, b_width, first > 0, sums,
-                      tile.columns);
+    int a_pitch = at ? args->m : args->k, b_pitch = bt ? args->k : args->n;
+    for (int first = 0; first < args->k; first += SLICE) {
+        int k = MIN(SLICE, args->k - first);
+        Slice a = {a_of(args, tile, first), a_pitch};
+        if (at || type != TYPE_F32) {
+            a = stage(a_room, a.values, type, at ? k : tile.rows, at ? tile.rows : k, a_pitch);
+        }
+        Slice b = stage(b_room, b_of(args, tile, first), type, bt ? tile.columns : k,
+                        bt ? k : tile.columns, b_pitch);
+        mlp_cpu_sgemm(at, bt, tile.rows, tile.columns, k, a.values, a.pitch, b.values, b.pitch,
+                      first > 0, sums, tile.columns);
     }
 }
 
@@ -185,22 +208,34 @@ VECTORISED static void finish_tile(ProductArgs args, const MaskArgs *mask, Tile 
     }
 }
 
+// Operands are staged to widen bf16 where the CPU cannot multiply it, and to change the pitch of
+// fp32 before AVX-512: oneDNN's AVX2 kernels read tiles in place, and lose half their speed or more
+// when the rows lie a power of two apart and so share a few sets of the cache.
+static bool staged(const ProductArgs *args) {
+    unsigned needed = args->precision == PRECISION_BF16 ? dnnl_cpu_isa_avx512_core_bf16
+                                                        : dnnl_cpu_isa_avx512_core;
+    return (dnnl_get_effective_cpu_isa() & needed) != needed;
+}
+
 static void multiply_tile(const ProductArgs *args, const MaskArgs *mask, Tile tile, float *totals) {
-    _Alignas(64) float sums[TILE_ROWS * TILE_COLUMNS];
-    if (args->precision == PRECISION_BF16 && cpu_has_bf16()) {
-        multiply_bf16(args, tile, sums);
+    _Alignas(64) float sums[TILE_SHORT * TILE_LONG];
+    if (staged(args)) {
+        multiply_staged(args, tile, sums);
     } else if (args->precision == PRECISION_BF16) {
-        multiply_widened(args, tile, sums);
+        multiply_bf16(args, tile, sums);
     } else {
         mlp_cpu_sgemm(args->a_transposed, args->b_transposed, tile.rows, tile.columns, args->k,
-                      a_of(args, tile), args->a_transposed ? args->m : args->k, b_of(args, tile),
-                      args->b_transposed ? args->k : args->n, false, sums, tile.columns);
+                      a_of(args, tile, 0), args->a_transposed ? args->m : args->k,
+                      b_of(args, tile, 0), args->b_transposed ? args->k : args->n, false, sums,
+                      tile.columns);
     }
     finish_tile(*args, mask, tile, sums, totals);
 }
 
 static Tile tile_size(const ProductArgs *args) {
-    Tile size = {.rows = MIN(TILE_ROWS, args->m), .columns = MIN(TILE_COLUMNS, args->n)};
+    bool tall = staged(args); // so that each copy of b serves more rows
+    Tile size = {.rows = MIN(tall ? TILE_LONG : TILE_SHORT, args->m),
+                 .columns = MIN(tall ? TILE_SHORT : TILE_LONG, args->n)};
     while (divide_up(args->m, size.rows) * divide_up(args->n, size.columns) < WANTED_TILES &&
            (int64_t)size.rows * size.columns * args->k >= 2L * LEAST_WORK &&
            MAX(size.rows, size.columns) > 64) {

@@ -8,11 +8,3 @@
 #else
 #define VECTORISED
 #endif
-
-static inline int cpu_has_bf16(void) {
-#ifdef __x86_64__
-    return __builtin_cpu_supports("avx512bf16");
-#else
-    return 0;
-#endif
-}
