@@ -28,15 +28,10 @@ typedef struct Predictor {
     Text lines;
 } Predictor;
 
-static void refuse_input_as_output(const char *path, const struct stat *output,
-                                   const Names *patterns) {
+static void refuse_input_as_output(const char *path, const Names *patterns) {
     Names inputs = paths_expand(patterns);
-    for (int i = 0; i < inputs.count; i++) {
-        struct stat input;
-        if (stat(inputs.items[i], &input) == 0 && input.st_dev == output->st_dev &&
-            input.st_ino == output->st_ino) {
-            fail(EXIT_INPUT, "%s: this is an input; give -o another name", path);
-        }
+    if (paths_include(&inputs, path)) {
+        fail(EXIT_INPUT, "%s: this is an input; give -o another name", path);
     }
     names_free(&inputs);
 }
@@ -51,7 +46,7 @@ static Output output_open(const char *path, const Names *inputs) {
         fail(EXIT_INPUT, "%s: this is a directory; -o takes the name of a file", path);
     }
     if (exists) {
-        refuse_input_as_output(path, &status, inputs);
+        refuse_input_as_output(path, inputs);
     }
     char *target = exists ? realpath(path, NULL) : text_copy(path); // a link stays a link
     char *partial = !target || (exists && !S_ISREG(status.st_mode)) ? NULL : file_begin(target);
@@ -85,12 +80,6 @@ static void flush_lines(Predictor *predictor) {
 
 static void add_header(Predictor *predictor) {
     const Schema *schema = dataset_schema(predictor->data);
-    const char *wanted = predictor->model->config->data.row_id;
-    if (wanted && !schema->has_row_id) {
-        log_warning("data.row_id: the data has no column '%s'; HDF5 has it only if it was "
-                    "converted with this key",
-                    wanted);
-    }
     if (schema->has_row_id) {
         const char *name = schema->row_id_name;
         bool usable = name && strcmp(name, "probability") != 0 && strcmp(name, "class") != 0;

@@ -92,16 +92,27 @@ Names paths_expand(const Names *patterns) {
     return files;
 }
 
+bool paths_include(const Names *files, const char *path) {
+    struct stat wanted, file;
+    if (stat(path, &wanted) != 0) {
+        return false;
+    }
+    for (int i = 0; i < files->count; i++) {
+        if (stat(files->items[i], &file) == 0 && file.st_ino == wanted.st_ino &&
+            file.st_dev == wanted.st_dev) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void paths_check_output(const char *output, const Names *inputs) {
-    struct stat target, source;
+    struct stat target;
     if (stat(output, &target) != 0) {
         return;
     }
-    for (int i = 0; i < inputs->count; i++) {
-        if (stat(inputs->items[i], &source) == 0 && source.st_ino == target.st_ino &&
-            source.st_dev == target.st_dev) {
-            fail(EXIT_INPUT, "%s: the output is one of the inputs", output);
-        }
+    if (paths_include(inputs, output)) {
+        fail(EXIT_INPUT, "%s: the output is one of the inputs", output);
     }
     bool named = text_ends_with(output, ".h5") || text_ends_with(output, ".hdf5");
     if (!S_ISREG(target.st_mode) || (!named && format_detect(output) != FORMAT_HDF5)) {

@@ -78,6 +78,13 @@ def test_text_keeps_its_ids_row_ids_and_classes(tmp_path):
     assert evaluate(tmp_path / "run", tmp_path / "test.csv")["unseen"] == {"user": 0.25, "site": 0}
 
 
+def test_a_missing_row_id_is_warned_of_once(tmp_path, trained):
+    run, data, _ = trained
+    result = dlrm("predict", run, data, "-o", tmp_path / "scores.csv", "data.row_id=Id")
+    assert result.stderr.count("warning:") == 1
+    assert f"{data} has no row ids; to keep 'Id'" in result.stderr
+
+
 def test_a_failed_predict_leaves_the_old_output(tmp_path, trained):
     run, data, _ = trained
     scores = tmp_path / "scores.csv"
