@@ -183,11 +183,11 @@ char *names_join(const Names *names, const char *separator) {
     return text.chars;
 }
 
-void text_add_json_names(Text *text, const Names *names) {
+void text_add_names(Text *text, const Names *names, void (*add)(Text *, const char *)) {
     text_add(text, "[");
     for (int i = 0; i < names->count; i++) {
         text_add(text, "%s", i ? ", " : "");
-        text_add_json_string(text, names->items[i]);
+        add(text, names->items[i]);
     }
     text_add(text, "]");
 }

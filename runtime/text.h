@@ -39,7 +39,7 @@ int names_find(const Names *names, const char *name); // the index, or -1
 void names_remove(Names *names, const char *name);    // if it is there
 bool names_equal(const Names *a, const Names *b);
 char *names_join(const Names *names, const char *separator); // to be freed
-void text_add_json_names(Text *text, const Names *names);    // as an array
+void text_add_names(Text *text, const Names *names, void (*add)(Text *, const char *)); // [a, b]
 Names names_copy(const Names *names);
 void names_free(Names *names);
 

@@ -64,9 +64,9 @@ static void add_json(Text *out, const Findings *findings) {
                  distinct_is_exact(&column->distinct) ? "true" : "false");
     }
     text_add(out, "], \"classes\": ");
-    text_add_json_names(out, &survey->schema.classes);
+    text_add_names(out, &survey->schema.classes, text_add_json_string);
     text_add(out, ", \"warnings\": ");
-    text_add_json_names(out, &survey->notes);
+    text_add_names(out, &survey->notes, text_add_json_string);
     if (survey->unknown) {
         text_add(out, ", \"config\": ");
         text_add_json_string(out, findings->proposal.config.chars);

@@ -241,12 +241,7 @@ void document_add_number(Text *text, double value) {
 }
 
 void document_add_names(Text *text, const Names *names) {
-    text_add(text, "[");
-    for (int i = 0; i < names->count; i++) {
-        text_add(text, "%s", i ? ", " : "");
-        document_add_string(text, names->items[i]);
-    }
-    text_add(text, "]");
+    text_add_names(text, names, document_add_string);
 }
 
 void document_add_json(Text *text, const Node *node, int depth) { // NOLINT(misc-no-recursion)

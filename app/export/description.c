@@ -87,7 +87,7 @@ static void add_dense(Text *json, const Model *model) {
     const Transform *transform = &model->transform;
     bool logged = model->schema.dense_transformed;
     text_add(json, ",\n  \"dense\": {\n    \"columns\": ");
-    text_add_json_names(json, &model->schema.dense);
+    text_add_names(json, &model->schema.dense, text_add_json_string);
     text_add(json, ",\n    \"transform\": %s, \"logged_already\": %s,\n    \"mean\": ",
              rules[logged ? DENSE_NONE : transform->rule], flag(logged));
     add_floats(json, transform->mean, transform->columns, 1);
@@ -159,7 +159,7 @@ static void add_network(Text *json, const Model *model) {
              flag(net->batch_norm), NORM_EPSILON, net->loss == LOSS_BCE ? "bce" : "softmax",
              net->classes, log(model->config->data.keep_negatives));
     text_add(json, "\"class_names\": ");
-    text_add_json_names(json, &model->schema.classes);
+    text_add_names(json, &model->schema.classes, text_add_json_string);
     text_add(json, "\n  }");
 }
 
