@@ -5,7 +5,8 @@ from itertools import pairwise
 import numpy as np
 import yaml
 from program import dlrm, summary
-from reference import Reference, write_arrays, write_weights
+from reference import Reference, write_weights
+from runs import write_data
 
 # Nine batches an epoch, the last of them short.
 CONFIG = {
@@ -83,8 +84,8 @@ class Experiment:
         shape = DATA | {key: value for key, value in changes.items() if "." not in key}
         self.train = draw_data(1, self.config, **shape)
         self.valid = draw_data(2, self.config, **shape | {"rows": 200, "ids": 2 * shape["ids"]})
-        self.config["data.train"] = str(write_arrays(directory / "train.h5", self.train))
-        self.config["data.valid"] = str(write_arrays(directory / "valid.h5", self.valid))
+        self.config["data.train"] = str(write_data(directory / "train.h5", **self.train))
+        self.config["data.valid"] = str(write_data(directory / "valid.h5", **self.valid))
         self.reference = Reference(self.config, self.train)
         if not shape["dense"]:
             del self.config["model.bottom_mlp"]

@@ -10,6 +10,7 @@ import h5py
 import numpy as np
 import torch
 from reference_rules import Rule, dropout_mask, rate_factor, transform_dense
+from runs import write_data
 from torch.nn import functional
 
 
@@ -36,18 +37,11 @@ def is_dense(name):
     return name.split("/")[0] in ("bottom", "top", "cross")
 
 
-def write_arrays(path, arrays):
-    with h5py.File(path, "w") as file:
-        for name, array in arrays.items():
-            file[name] = array
-    return path
-
-
 def write_weights(directory, weights):
     directory.mkdir()
-    write_arrays(directory / "dense.h5", {k: v for k, v in weights.items() if is_dense(k)})
-    write_arrays(
-        directory / "embedding-0.h5", {k: v for k, v in weights.items() if not is_dense(k)}
+    write_data(directory / "dense.h5", **{k: v for k, v in weights.items() if is_dense(k)})
+    write_data(
+        directory / "embedding-0.h5", **{k: v for k, v in weights.items() if not is_dense(k)}
     )
     return directory
 

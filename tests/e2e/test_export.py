@@ -11,7 +11,8 @@ import pytest
 import torch
 from experiment import Experiment
 from program import BUILD, SOURCE, dlrm, refusal, summary
-from reference import read_weights, write_arrays, write_weights
+from reference import read_weights, write_weights
+from runs import write_data
 from safetensors.numpy import load_file
 
 sys.path.insert(0, str(SOURCE / "docs/examples"))
@@ -52,7 +53,7 @@ def run_onnx(path, data):
 
 
 def predict(directory, model, data):
-    path, scores = write_arrays(directory / "rows.h5", data), directory / "scores.csv"
+    path, scores = write_data(directory / "rows.h5", **data), directory / "scores.csv"
     dlrm("predict", model, path, "-o", scores, "train.device=cpu")
     return np.genfromtxt(scores, delimiter=",", names=True, ndmin=1)
 

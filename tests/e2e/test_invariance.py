@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from experiment import Experiment
 from program import dlrm, refusal, summary
-from reference import read_weights, write_arrays
+from reference import read_weights
+from runs import write_data
 from sklearn.metrics import roc_auc_score
 
 LARGE = {
@@ -98,8 +99,8 @@ def test_data_sorted_by_label_trains_as_well(tmp_path):
     )
     mixed = summary(experiment.run("cpu"))["valid"]
     order = np.argsort(experiment.train["label"], kind="stable")
-    write_arrays(
-        experiment.config["data.train"], {k: v[order] for k, v in experiment.train.items()}
+    write_data(
+        experiment.config["data.train"], **{k: v[order] for k, v in experiment.train.items()}
     )
     ordered = summary(experiment.run("cpu"))["valid"]
     assert mixed["auc"] > 0.75

@@ -4,7 +4,7 @@ import h5py
 import numpy as np
 import pytest
 from program import dlrm, summary
-from reference import write_arrays
+from runs import write_data
 
 
 @pytest.mark.parametrize(
@@ -15,8 +15,8 @@ def test_the_last_row_of_a_table_of_more_than_2_to_the_31_values(tmp_path, place
     """It takes 4 GiB of memory and of disk."""
     dim, batch = 4096, 4096
     ids = np.arange(2**31 // dim + 1, dtype="u8")  # the last is alone in its batch
-    write_arrays(tmp_path / "all.h5", {"sparse": ids[:, None], "label": ids % 2})
-    write_arrays(tmp_path / "ends.h5", {"sparse": ids[[0, -1], None]})
+    write_data(tmp_path / "all.h5", sparse=ids[:, None], label=ids % 2)
+    write_data(tmp_path / "ends.h5", sparse=ids[[0, -1], None])
     config = tmp_path / "config.yaml"
     config.write_text(
         f"data: {{train: {tmp_path / 'all.h5'}}}\n"
@@ -53,9 +53,7 @@ def test_the_last_row_of_a_table_of_more_than_2_to_the_31_values(tmp_path, place
 def test_131072_classes_split_over_ranks(tmp_path):
     classes, batch = 131072, 256
     items = np.arange(2 * batch, dtype="u8") % 8
-    write_arrays(
-        tmp_path / "data.h5", {"sparse": items[:, None], "label": classes - 1 - 16000 * items}
-    )
+    write_data(tmp_path / "data.h5", sparse=items[:, None], label=classes - 1 - 16000 * items)
     config = tmp_path / "config.yaml"
     config.write_text(
         f"data: {{train: {tmp_path / 'data.h5'}, valid: {tmp_path / 'data.h5'}}}\n"
