@@ -7,12 +7,6 @@
 // A thread's items are taken in blocks of this many.
 enum { BLOCK = 128 };
 
-PORTABLE void prefetch_bytes(const char *start, int bytes) {
-    for (int at = 0; at < bytes; at += 64) {
-        __builtin_prefetch(start + at, 0, 2);
-    }
-}
-
 PORTABLE void add_vector(float *restrict sum, const void *vector, Type type, float scale,
                          int stride) {
     if (type == TYPE_F32) {

@@ -1,95 +1,164 @@
-// The dot interaction on the CPU: a small matrix product for each row, on its features in fp32.
+// The dot interaction on the CPU, on each row's features in fp32. These products are too small for
+// oneDNN, whose every call packs its operands, so blocks of sums are kept in registers here.
 #include "mlp/cpu/cpu.h"
 #include "mlp/kernels/interaction.h"
 #include "runtime/cpu/vector.h"
 #include "runtime/memory.h"
 
-#include <omp.h>
 #include <stdlib.h>
 
-// A thread's matrices for one row.
+// A block has BLOCK sums: of SIDE x SIDE pairs forward, and of as many features backward.
+enum { SIDE = 3, BLOCK = SIDE * SIDE };
+
+// An Octet that the compiler keeps in a register.
+typedef float Lanes __attribute__((vector_size(sizeof(Octet)), aligned(4), may_alias));
+
+// NOLINTNEXTLINE(*-macro-parentheses)
+#define EACH_OF_BLOCK(k) _Pragma("GCC unroll 9") for (int k = 0; k < BLOCK; k++)
+
+// A thread's matrices for one row. Past the features they hold zeros, up to a whole block.
 typedef struct Work {
-    int features, stride, pitch;
-    float *vectors, *gradients; // [features][stride]
-    float *pairs;               // [features][pitch]
+    int features, padded, octets;
+    Lanes *vectors, *gradients; // [padded][octets]
+    float *pairs;               // [padded][padded]
 } Work;
 
-VECTORISED static void load_features(const InteractArgs *args, const Work *work, int row) {
-    Type type = args->grid.type;
-    for (int i = 0; i < work->features; i++) {
-        const char *vector = feature_vector(args, row, i);
-        const char *next = feature_vector(args, MIN(row + 1, args->grid.rows - 1), i);
-        for (size_t at = 0; at < vector_bytes(args, args->dim); at += 64) {
-            __builtin_prefetch(next + at);
-        }
-        float *to = work->vectors + (ptrdiff_t)i * work->stride;
-        for (size_t at = 0; at < (size_t)work->stride; at += 8) {
-            octet_store(to, TYPE_F32, at, octet_load(vector, type, at));
-        }
+PORTABLE void copy_vector(void *to, Type to_type, const void *from, Type from_type, int octets) {
+    if (to_type == TYPE_F32 && from_type == TYPE_F32) {
+        memcpy(to, from, (size_t)octets * sizeof(Octet));
+        return;
+    }
+    for (size_t at = 0; at < 8 * (size_t)octets; at += 8) {
+        octet_store(to, to_type, at, octet_load(from, from_type, at));
     }
 }
 
-static void forward_row(const InteractArgs *args, const Work *work, int row) {
-    Type type = args->grid.type;
-    mlp_cpu_sgemm(false, true, work->features, work->features, work->stride, work->vectors,
-                  work->stride, work->vectors, work->stride, false, work->pairs, work->pitch);
-    char *out = (char *)row_of(args->grid, args->output, row);
-    memset(out + (size_t)(args->grid.width - 8) * type_size(type), 0, 8 * type_size(type));
-    memcpy(out, feature_vector(args, row, 0), (size_t)args->bottom_width * type_size(type));
-    size_t column = (size_t)args->bottom_width;
+PORTABLE void load_features(const InteractArgs *args, const Work *work, int row) {
     for (int i = 0; i < work->features; i++) {
-        for (int j = 0; j < i + args->diagonal; j++) {
-            typed_store(out, type, column++, work->pairs[i * work->pitch + j]);
-        }
+        copy_vector(work->vectors + (ptrdiff_t)i * work->octets, TYPE_F32,
+                    feature_vector(args, row, i), args->grid.type, work->octets);
     }
 }
 
-VECTORISED static void store_gradients(const InteractArgs *args, const Work *work, int row) {
-    Type type = args->grid.type;
-    for (int i = 0; i < work->features; i++) {
-        char *to = feature_gradient(args, row, i);
-        for (int column = 0; column < work->stride; column += 8) {
-            Octet g = column_load(work->gradients + (ptrdiff_t)i * work->stride, column);
-            if (i == 0 && args->bottom_width) {
-                g = octet_add_scaled(
-                    g, 1,
-                    load_some(row_of(args->grid, args->gradient, row), type, column, args->dim));
+PORTABLE void multiply_pairs(const Work *work, int first_i, int first_j) {
+    const Lanes *a = work->vectors + (ptrdiff_t)first_i * work->octets;
+    const Lanes *b = work->vectors + (ptrdiff_t)first_j * work->octets;
+    Lanes sums[BLOCK] = {{0}};
+    for (ptrdiff_t at = 0, octets = work->octets; at < octets; at++) {
+        EACH_OF_BLOCK(k) {
+            sums[k] += a[k / SIDE * octets + at] * b[k % SIDE * octets + at];
+        }
+    }
+    EACH_OF_BLOCK(k) {
+        Lanes s = sums[k];
+        s += __builtin_shufflevector(s, s, 4, 5, 6, 7, 0, 1, 2, 3);
+        s += __builtin_shufflevector(s, s, 2, 3, 0, 1, 6, 7, 4, 5);
+        work->pairs[(first_i + k / SIDE) * work->padded + first_j + k % SIDE] = s[0] + s[1];
+    }
+}
+
+VECTORISED static void forward_row(InteractArgs args, Work work, int row) {
+    Type type = args.grid.type;
+    int next = MIN(row + 1, args.grid.rows - 1), fetched = 0;
+    load_features(&args, &work, row);
+    for (int i = 0; i < work.features; i += SIDE) {
+        for (int j = 0; j <= i; j += SIDE) {
+            if (fetched < work.features) { // one at a time, so that fetching overlaps the sums
+                prefetch_bytes(feature_vector(&args, next, fetched++),
+                               (int)vector_bytes(&args, args.dim));
             }
-            octet_store(to, type, (size_t)column, g);
+            multiply_pairs(&work, i, j);
+        }
+    }
+    char *out = (char *)row_of(args.grid, args.output, row);
+    memset(out + (size_t)(args.grid.width - 8) * type_size(type), 0, 8 * type_size(type));
+    memcpy(out, feature_vector(&args, row, 0), (size_t)args.bottom_width * type_size(type));
+    size_t column = (size_t)args.bottom_width;
+    for (int i = 0; i < work.features; i++) {
+        for (int j = 0; j < i + args.diagonal; j++) {
+            typed_store(out, type, column++, work.pairs[i * work.padded + j]);
         }
     }
 }
 
-static void backward_row(const InteractArgs *args, const Work *work, int row) {
-    const char *gradient = row_of(args->grid, args->gradient, row);
-    for (int i = 0; i < work->features; i++) {
+// Where a feature's gradient is summed: in its place, if that holds fp32.
+PORTABLE Lanes *gradient_sums(const InteractArgs *args, const Work *work, int row, int feature) {
+    return args->grid.type == TYPE_F32 && feature < work->features
+               ? (Lanes *)feature_gradient(args, row, feature)
+               : work->gradients + (ptrdiff_t)feature * work->octets;
+}
+
+// The gradients of a block of features. Meanwhile it fetches what the next row has for them.
+PORTABLE void weigh_features(const InteractArgs *args, const Work *work, int row, int first) {
+    Lanes *to[BLOCK];
+    const char *later[2][BLOCK];
+    for (int k = 0, next = MIN(row + 1, args->grid.rows - 1); k < BLOCK; k++) {
+        to[k] = gradient_sums(args, work, row, first + k);
+        later[0][k] = feature_vector(args, next, MIN(first + k, work->features - 1));
+        later[1][k] = feature_gradient(args, next, MIN(first + k, work->features - 1));
+    }
+    for (int octet = 0; octet < work->octets; octet++) {
+        Lanes sums[BLOCK] = {{0}};
+        for (ptrdiff_t j = 0; j < work->features; j++) {
+            Lanes vector = work->vectors[j * work->octets + octet];
+            EACH_OF_BLOCK(k) {
+                sums[k] += work->pairs[j * work->padded + first + k] * vector;
+            }
+        }
+        EACH_OF_BLOCK(k) {
+            to[k][octet] = sums[k];
+            prefetch_bytes(later[octet % 2][k] + vector_bytes(args, 8 * octet), 1);
+        }
+    }
+}
+
+// Adds what the bottom MLP's output gets past the pairs, and narrows the gradients if they are
+// bf16.
+PORTABLE void finish_gradients(const InteractArgs *args, const Work *work, int row) {
+    Type type = args->grid.type;
+    Lanes *bottom = gradient_sums(args, work, row, 0);
+    for (int column = 0; args->bottom_width && column < args->dim; column += 8) {
+        Octet passed = load_some(row_of(args->grid, args->gradient, row), type, column, args->dim);
+        octet_store(bottom, TYPE_F32, (size_t)column,
+                    octet_add_scaled(column_load((float *)bottom, column), 1, passed));
+    }
+    for (int i = 0; type != TYPE_F32 && i < work->features; i++) {
+        copy_vector(feature_gradient(args, row, i), type, gradient_sums(args, work, row, i),
+                    TYPE_F32, work->octets);
+    }
+}
+
+VECTORISED static void backward_row(InteractArgs args, Work work, int row) {
+    const char *gradient = row_of(args.grid, args.gradient, row);
+    load_features(&args, &work, row);
+    for (int i = 0; i < work.features; i++) {
         for (int j = 0; j <= i; j++) {
-            work->pairs[i * work->pitch + j] = work->pairs[j * work->pitch + i] =
-                pair_weight(args, gradient, i, j);
+            work.pairs[i * work.padded + j] = work.pairs[j * work.padded + i] =
+                pair_weight(&args, gradient, i, j);
         }
     }
-    mlp_cpu_sgemm(false, false, work->features, work->stride, work->features, work->pairs,
-                  work->pitch, work->vectors, work->stride, false, work->gradients, work->stride);
-    store_gradients(args, work, row);
+    for (int first = 0; first < work.features; first += BLOCK) {
+        weigh_features(&args, &work, row, first);
+    }
+    finish_gradients(&args, &work, row);
 }
 
-static void interact(const InteractArgs *args,
-                     void (*one_row)(const InteractArgs *, const Work *, int)) {
+static void interact(const InteractArgs *args, void (*one_row)(InteractArgs, Work, int)) {
 #pragma omp parallel if (args->grid.rows > 16)
     {
-        omp_set_num_threads(1); // for oneDNN, within this region only
-        Work work = {feature_count(args), features_stride(args->dim),
-                     (int)round_up(feature_count(args), 16)};
-        size_t values = (size_t)work.features * (size_t)work.stride;
-        work.vectors = NEW(float, 2 * values + (size_t)work.features * (size_t)work.pitch);
-        work.gradients = work.vectors + values;
-        work.pairs = work.gradients + values;
+        Work work = {feature_count(args), (int)round_up(feature_count(args), BLOCK),
+                     features_stride(args->dim) / 8};
+        size_t lanes = (size_t)work.padded * (size_t)work.octets;
+        Lanes *room = NEW(Lanes, 2 * lanes + 1);
+        work.vectors = (Lanes *)((char *)room + -(uintptr_t)room % sizeof *room);
+        work.gradients = work.vectors + lanes;
+        work.pairs = NEW(float, (size_t)work.padded *(size_t)work.padded);
 #pragma omp for schedule(dynamic, 16)
         for (int row = 0; row < args->grid.rows; row++) {
-            load_features(args, &work, row);
-            one_row(args, &work, row);
+            one_row(*args, work, row);
         }
-        free(work.vectors);
+        free(room);
+        free(work.pairs);
     }
 }
 

@@ -12,6 +12,7 @@
 #include <stdlib.h>
 
 enum { TILE_SHORT = 256, TILE_LONG = 512, WANTED_TILES = 16, LEAST_WORK = 1 << 22, AHEAD = 4 };
+enum { STORE_COST = 128 }; // writing a result takes about as long as this many terms of its sum
 enum { LINE = 64 / sizeof(float) };
 
 typedef struct Tile {
@@ -27,9 +28,10 @@ static void check(dnnl_status_t status, const char *call) {
     }
 }
 
-void mlp_cpu_sgemm(bool a_transposed, bool b_transposed, int m, int n, int k, const float *a,
-                   int a_pitch, const float *b, int b_pitch, bool accumulate, float *c,
-                   int c_pitch) {
+// c [m][n] = or += a b, on the calling thread, whose number of OpenMP threads must be 1.
+static void sgemm(bool a_transposed, bool b_transposed, int m, int n, int k, const float *a,
+                  int a_pitch, const float *b, int b_pitch, bool accumulate, float *c,
+                  int c_pitch) {
     DNNL_CHECK(dnnl_sgemm(a_transposed ? 'T' : 'N', b_transposed ? 'T' : 'N', m, n, k, 1, a,
                           a_pitch, b, b_pitch, accumulate, c, c_pitch));
 }
@@ -154,8 +156,8 @@ static void multiply_staged(const ProductArgs *args, Tile tile, float *sums) {
         }
         Slice b = stage(b_room, b_of(args, tile, first), type, bt ? tile.columns : k,
                         bt ? k : tile.columns, b_pitch);
-        mlp_cpu_sgemm(at, bt, tile.rows, tile.columns, k, a.values, a.pitch, b.values, b.pitch,
-                      first > 0, sums, tile.columns);
+        sgemm(at, bt, tile.rows, tile.columns, k, a.values, a.pitch, b.values, b.pitch, first > 0,
+              sums, tile.columns);
     }
 }
 
@@ -224,20 +226,20 @@ static void multiply_tile(const ProductArgs *args, const MaskArgs *mask, Tile ti
     } else if (args->precision == PRECISION_BF16) {
         multiply_bf16(args, tile, sums);
     } else {
-        mlp_cpu_sgemm(args->a_transposed, args->b_transposed, tile.rows, tile.columns, args->k,
-                      a_of(args, tile, 0), args->a_transposed ? args->m : args->k,
-                      b_of(args, tile, 0), args->b_transposed ? args->k : args->n, false, sums,
-                      tile.columns);
+        sgemm(args->a_transposed, args->b_transposed, tile.rows, tile.columns, args->k,
+              a_of(args, tile, 0), args->a_transposed ? args->m : args->k, b_of(args, tile, 0),
+              args->b_transposed ? args->k : args->n, false, sums, tile.columns);
     }
     finish_tile(*args, mask, tile, sums, totals);
 }
 
 static Tile tile_size(const ProductArgs *args) {
     bool tall = staged(args); // so that each copy of b serves more rows
+    int cost = MAX(args->k, STORE_COST);
     Tile size = {.rows = MIN(tall ? TILE_LONG : TILE_SHORT, args->m),
                  .columns = MIN(tall ? TILE_SHORT : TILE_LONG, args->n)};
     while (divide_up(args->m, size.rows) * divide_up(args->n, size.columns) < WANTED_TILES &&
-           (int64_t)size.rows * size.columns * args->k >= 2L * LEAST_WORK &&
+           (int64_t)size.rows * size.columns * cost >= 2L * LEAST_WORK &&
            MAX(size.rows, size.columns) > 64) {
         int *longer = size.rows >= size.columns ? &size.rows : &size.columns;
         *longer = (int)round_up(*longer / 2, 16);

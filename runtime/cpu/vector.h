@@ -1,4 +1,7 @@
+// What the CPU's inner loops share.
 #pragma once
+
+#include "runtime/numeric.h"
 
 // Compiles a function for several generations of x86-64, of which the loader picks the best that
 // the processor has. Put it on a function that an OpenMP loop calls, since the body of the loop
@@ -8,3 +11,9 @@
 #else
 #define VECTORISED
 #endif
+
+PORTABLE void prefetch_bytes(const char *start, int bytes) {
+    for (int at = 0; at < bytes; at += 64) {
+        __builtin_prefetch(start + at, 0, 2);
+    }
+}
