@@ -6,6 +6,7 @@
 #   e2e/test_NAME.py        runs the program, through pytest
 #   fuzz/NAME_fuzz.c        is a fuzz target, and replays the files in fuzz/NAME/
 #   programs/NAME.c         is built for the Python tests to run
+#   preloads/NAME.c         is a library for them to put in LD_PRELOAD
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set(environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
     OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
@@ -38,6 +39,13 @@ foreach(source ${programs})
     dlrm_test(${name}_on_3 unit ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 3
               $<TARGET_FILE:${name}>)
   endif()
+endforeach()
+
+file(GLOB preloads CONFIGURE_DEPENDS preloads/*.c)
+foreach(source ${preloads})
+  cmake_path(GET source STEM name)
+  add_library(${name} MODULE ${source})
+  target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
 endforeach()
 
 # Products take another path where oneDNN has no AVX-512.

@@ -9,7 +9,7 @@ import subprocess
 import time
 
 import pytest
-from program import DLRM, summary
+from program import BUILD, DLRM, summary
 from runs import (
     ONE_THREAD,
     Job,
@@ -190,6 +190,22 @@ def test_a_stopped_rank_is_named(tmp_path, device, victim):
     assert "(train.timeout) at step " in messages
     assert " waits in " in messages
     assert f"missing: rank {victim} (no answer)" in messages
+    assert_it_loads(tmp_path / "run")
+
+
+@pytest.mark.gpu
+def test_an_asynchronous_error_of_nccl_ends_a_rank_that_waits(tmp_path):
+    """The error is put into NCCL's answer while rank 0 waits for a peer that is stopped."""
+    sign = tmp_path / "broken"
+    env = {"LD_PRELOAD": str(BUILD / "tests/libnccl_error.so"), "BROKEN_LINK": str(sign)}
+    with Job(tmp_path / "run", *ENDLESS, "train.device=cuda", ranks=2, env=env) as job:
+        job.wait_for_checkpoint()
+        os.kill(job.ranks()[1], signal.SIGSTOP)
+        time.sleep(1)
+        sign.touch()
+        status, messages = job.end()
+    assert (status, messages.count("dlrm: error:")) == (1, 1), messages
+    assert "NCCL on rank 0: remote process exited" in messages
     assert_it_loads(tmp_path / "run")
 
 
