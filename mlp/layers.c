@@ -29,7 +29,8 @@ void linear_forward(Net *net, Stream *stream, const Linear *linear, int rows, co
                            .precision = net->spec.precision,
                            .c_type = type,
                            .bias = linear->bias < 0 ? NULL : weights_at(net, linear->bias, type),
-                           .relu = relu};
+                           .relu = relu,
+                           .a_sparse = linear->sparse_input};
     net_product(net, stream, &product, NULL);
 }
 
@@ -42,7 +43,8 @@ ProductArgs linear_input_gradient(const Net *net, const Linear *linear, int rows
                          weights_at(net, linear->weights, net->type),
                          input_gradient,
                          .precision = net->spec.precision,
-                         .c_type = net->type};
+                         .c_type = net->type,
+                         .a_sparse = linear->sparse_gradient};
 }
 
 void linear_weight_gradient(Net *net, Stream *stream, const Linear *linear, int rows,
@@ -52,9 +54,10 @@ void linear_weight_gradient(Net *net, Stream *stream, const Linear *linear, int 
         stream_fill(stream, to, 0, (size_t)linear->out * (size_t)linear->in * sizeof *to);
         return;
     }
-    net->ops->product(stream, &(ProductArgs){linear->out, linear->in, rows, gradient, input, to,
-                                             .a_transposed = true, .precision = net->spec.precision,
-                                             .c_type = TYPE_F32});
+    net->ops->product(stream,
+                      &(ProductArgs){linear->out, linear->in, rows, gradient, input, to,
+                                     .a_transposed = true, .precision = net->spec.precision,
+                                     .c_type = TYPE_F32, .a_sparse = linear->sparse_gradient});
 }
 
 static Norm norm_of(const Net *net, const Layer *layer) {

@@ -20,7 +20,8 @@ typedef struct Tensor {
 // y = x W^T + b, on padded widths.
 typedef struct Linear {
     int in, out;
-    int64_t weights, bias; // offsets; `bias` is -1 without one
+    int64_t weights, bias;              // offsets; `bias` is -1 without one
+    bool sparse_input, sparse_gradient; // x and the gradient of y, as ProductArgs has it
 } Linear;
 
 typedef struct Layer {

@@ -76,7 +76,8 @@ static void add_norm(Net *net, Layer *layer, int width) {
 // A matrix that feeds the next layer.
 typedef struct Signal {
     const void *values;
-    int width; // unpadded
+    int width;   // unpadded
+    bool sparse; // it has passed a ReLU
 } Signal;
 
 // The bottom's last layer is no hidden one: it has ReLU, but neither batch norm nor dropout.
@@ -96,12 +97,14 @@ static Layer *add_layers(Net *net, NetPart part, Signal *signal) {
         if (hidden && spec->batch_norm) {
             add_norm(net, layer, width);
         }
+        layer->linear.sparse_input = signal->sparse;
+        layer->linear.sparse_gradient = !layer->normed;
         layer->dropout = !hidden ? 0 : top ? spec->dropout : spec->bottom_dropout;
         layer->dropout_seed = random_seed_for(random_seed_for(spec->seed, "dropout"), layer->name);
         layer->input = signal->values;
         layer->output = take_matrix(net, layer->linear.out);
         layer->gradient = take_matrix(net, layer->linear.out);
-        *signal = (Signal){layer->output, width};
+        *signal = (Signal){layer->output, width, true};
     }
     return layers;
 }
@@ -152,6 +155,7 @@ static void add_output(Net *net, Signal signal) {
                                             .first_row = output->first_class,
                                             .held_rows = output->classes},
                                 spec->init);
+    output->linear.sparse_input = signal.sparse;
     net->split_begin = output->split ? begin : net->flat_count;
     output->results = take(net, rows * 4);
     if (output->logits <= 2) {
@@ -188,7 +192,7 @@ void net_lay_out(Net *net) {
     net->bottom_width = signal.width;
     net->top_begin = net->flat_count;
 
-    signal.width = (int)net_interaction_width(spec);
+    signal = (Signal){.width = (int)net_interaction_width(spec)};
     net->width = padded(signal.width);
     signal.values = net->interacted = take_matrix(net, net->width);
     net->interacted_gradient = take_matrix(net, net->width);

@@ -15,6 +15,7 @@ typedef struct ProductArgs {
     const void *bias; // [n] of c_type, or NULL
     bool relu;        // needs `bias`
     bool accumulate;  // adds to c
+    bool a_sparse; // a hint: a has passed a ReLU or its mask, so about half of it or more is zero
 } ProductArgs;
 
 typedef struct Grid {

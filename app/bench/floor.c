@@ -4,8 +4,14 @@
 #include "mlp/ops.h"
 #include "runtime/memory.h"
 
-static const int layers[][2] = {{16, 512},    {512, 256},  {256, 128}, {480, 1024},
-                                {1024, 1024}, {1024, 512}, {512, 256}};
+typedef struct LayerShape {
+    int in, out;
+    bool behind_relu;
+} LayerShape;
+
+static const LayerShape layers[] = {{16, 512},       {512, 256, true},   {256, 128, true},
+                                    {480, 1024},     {1024, 1024, true}, {1024, 512, true},
+                                    {512, 256, true}};
 
 typedef struct Workload {
     Platform *platform;
@@ -23,19 +29,59 @@ static void *matrix(const Platform *platform, int rows, int columns, Type type) 
     return memory;
 }
 
-static void add_layer(Workload *workload, int rows, int in, int out) {
+// The CPU passes over zeros, so there it gets as many as a ReLU leaves in the step.
+static void *activations(const Platform *platform, int rows, int columns, bool sparse) {
+    Type type = precision_type(platform->precision);
+    void *memory = matrix(platform, rows, columns, type);
+    for (size_t i = 0; sparse && platform->device->info.is_host && i < (size_t)rows * columns;
+         i++) {
+        typed_store(memory, type, i, fmaxf(0, typed_load(memory, type, i)));
+    }
+    return memory;
+}
+
+static void add_layer(Workload *workload, int rows, LayerShape layer) {
     const Platform *platform = workload->platform;
     Precision precision = platform->precision;
     Type type = precision_type(precision);
-    const void *x = matrix(platform, rows, in, type), *w = matrix(platform, out, in, type);
-    const void *dy = matrix(platform, rows, out, type);
+    int in = layer.in, out = layer.out;
+    const void *x = activations(platform, rows, in, layer.behind_relu),
+               *w = matrix(platform, out, in, type);
+    const void *dy = activations(platform, rows, out, true);
     ProductArgs *next = workload->products + workload->count;
-    next[0] = (ProductArgs){rows,  out,  in,        x,   w, matrix(platform, rows, out, type),
-                            false, true, precision, type};
-    next[1] = (ProductArgs){out,  in,    rows,      dy,      x, matrix(platform, out, in, TYPE_F32),
-                            true, false, precision, TYPE_F32};
-    next[2] = (ProductArgs){rows,  in,    out,       dy,  w, matrix(platform, rows, in, type),
-                            false, false, precision, type};
+    next[0] = (ProductArgs){rows,
+                            out,
+                            in,
+                            x,
+                            w,
+                            matrix(platform, rows, out, type),
+                            false,
+                            true,
+                            precision,
+                            type,
+                            .a_sparse = layer.behind_relu};
+    next[1] = (ProductArgs){out,
+                            in,
+                            rows,
+                            dy,
+                            x,
+                            matrix(platform, out, in, TYPE_F32),
+                            true,
+                            false,
+                            precision,
+                            TYPE_F32,
+                            .a_sparse = true};
+    next[2] = (ProductArgs){rows,
+                            in,
+                            out,
+                            dy,
+                            w,
+                            matrix(platform, rows, in, type),
+                            false,
+                            false,
+                            precision,
+                            type,
+                            .a_sparse = true};
     workload->count += workload->count ? 3 : 2; // the first layer needs no gradient of its input
 }
 
@@ -57,7 +103,7 @@ static ExitStatus run(const Arguments *arguments) {
     Workload workload = {bench_open(arguments, PRECISION_AUTO)};
     workload.stream = stream_create(workload.platform->device, false);
     for (int i = 0; i < COUNT_OF(layers); i++) {
-        add_layer(&workload, rows, layers[i][0], layers[i][1]);
+        add_layer(&workload, rows, layers[i]);
     }
     bench_print(workload.platform, "\"workload\": \"floor\", \"batch\": %d, \"ms\": %.4f", rows,
                 bench_median_ms(workload.stream, enqueue, &workload, 7));

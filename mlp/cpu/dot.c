@@ -12,6 +12,7 @@ enum { SIDE = 3, BLOCK = SIDE * SIDE };
 
 // An Octet that the compiler keeps in a register.
 typedef float Lanes __attribute__((vector_size(sizeof(Octet)), aligned(4), may_alias));
+typedef float HalfLanes __attribute__((vector_size(sizeof(Octet) / 2)));
 
 // NOLINTNEXTLINE(*-macro-parentheses)
 #define EACH_OF_BLOCK(k) _Pragma("GCC unroll 9") for (int k = 0; k < BLOCK; k++)
@@ -51,9 +52,9 @@ PORTABLE void multiply_pairs(const Work *work, int first_i, int first_j) {
     }
     EACH_OF_BLOCK(k) {
         Lanes s = sums[k];
-        s += __builtin_shufflevector(s, s, 4, 5, 6, 7, 0, 1, 2, 3);
-        s += __builtin_shufflevector(s, s, 2, 3, 0, 1, 6, 7, 4, 5);
-        work->pairs[(first_i + k / SIDE) * work->padded + first_j + k % SIDE] = s[0] + s[1];
+        HalfLanes h = (HalfLanes){s[0], s[1], s[2], s[3]} + (HalfLanes){s[4], s[5], s[6], s[7]};
+        work->pairs[(first_i + k / SIDE) * work->padded + first_j + k % SIDE] =
+            (h[0] + h[2]) + (h[1] + h[3]);
     }
 }
 

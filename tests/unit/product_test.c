@@ -12,12 +12,14 @@ typedef struct Matrix {
     void *stored;
 } Matrix;
 
-static Matrix random_matrix(Dice *dice, int rows, int columns, Type type, bool transposed) {
+static Matrix random_matrix(Dice *dice, int rows, int columns, Type type, bool transposed,
+                            bool sparse) {
     Matrix matrix = {NEW(int8_t, (size_t)rows * columns),
                      NEW(char, (size_t)rows *columns *type_size(type))};
     for (size_t row = 0; row < (size_t)rows; row++) {
         for (size_t column = 0; column < (size_t)columns; column++) {
-            int value = dice_between(dice, -8, 8);
+            int zeros = sparse ? (int)(row % 5) : 0; // in quarters, so some rows have nothing else
+            int value = dice_between(dice, 1, 4) <= zeros ? 0 : dice_between(dice, -8, 8);
             matrix.integers[row * columns + column] = (int8_t)value;
             typed_store(matrix.stored, type,
                         transposed ? column * rows + row : row * columns + column, (float)value);
@@ -29,9 +31,9 @@ static Matrix random_matrix(Dice *dice, int rows, int columns, Type type, bool t
 static void check_product(Dice *dice, ProductArgs args) {
     int m = args.m, n = args.n, k = args.k;
     Type type = precision_type(args.precision);
-    Matrix a = random_matrix(dice, m, k, type, args.a_transposed),
-           b = random_matrix(dice, k, n, type, args.b_transposed),
-           c = random_matrix(dice, m, n, TYPE_F32, false);
+    Matrix a = random_matrix(dice, m, k, type, args.a_transposed, args.a_sparse),
+           b = random_matrix(dice, k, n, type, args.b_transposed, false),
+           c = random_matrix(dice, m, n, TYPE_F32, false, false);
     args.a = a.stored;
     args.b = b.stored;
     args.c = c.stored;
@@ -66,11 +68,12 @@ int main(void) {
                             .b_transposed = form % 3 == 2,
                             .precision = form < 3 ? PRECISION_FP32 : PRECISION_BF16,
                             .c_type = TYPE_F32};
-        for (int i = 0; i < 12; i++) {
-            int most = i < 8 ? 70 : 700;
+        for (int i = 0; i < 24; i++) {
+            int most = i < 14 ? 70 : 700;
             args.m = random_size(&dice, most, args.a_transposed);
             args.n = random_size(&dice, most, true);
             args.k = random_size(&dice, most, !args.a_transposed);
+            args.a_sparse = i % 2;
             args.accumulate = dice_between(&dice, 0, 1);
             check_product(&dice, args);
         }
@@ -78,6 +81,9 @@ int main(void) {
         args.m = 1544;
         args.n = 1032;
         args.k = 264;
+        args.a_sparse = false;
+        check_product(&dice, args);
+        args.a_sparse = true;
         check_product(&dice, args);
     }
     return 0;
