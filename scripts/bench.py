@@ -108,7 +108,7 @@ def train(bench: Bench) -> Iterator[Row]:
             f"{timed('criteo-sample', 1000, 1)[1]:.2f} s",
             "",
         )
-        for rows, steps in ((2_764_800, 1500), (27_648_000, 3000)):
+        for rows, steps in ((2_764_800, 6000), (27_648_000, 12000)):
             summary, seconds = timed("criteo-terabyte", rows, steps)
             yield (
                 f"`train`, {steps:,} steps over a file of {rows / 1e6:.1f} M rows",
