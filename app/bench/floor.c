@@ -40,49 +40,31 @@ static void *activations(const Platform *platform, int rows, int columns, bool s
     return memory;
 }
 
+static void add_product(Workload *workload, ProductArgs product, Type c_type) {
+    product.precision = workload->platform->precision;
+    product.c_type = c_type;
+    product.c = matrix(workload->platform, product.m, product.n, c_type);
+    workload->products[workload->count++] = product;
+}
+
 static void add_layer(Workload *workload, int rows, LayerShape layer) {
     const Platform *platform = workload->platform;
-    Precision precision = platform->precision;
-    Type type = precision_type(precision);
+    Type type = precision_type(platform->precision);
     int in = layer.in, out = layer.out;
     const void *x = activations(platform, rows, in, layer.behind_relu),
                *w = matrix(platform, out, in, type);
     const void *dy = activations(platform, rows, out, true);
-    ProductArgs *next = workload->products + workload->count;
-    next[0] = (ProductArgs){rows,
-                            out,
-                            in,
-                            x,
-                            w,
-                            matrix(platform, rows, out, type),
-                            false,
-                            true,
-                            precision,
-                            type,
-                            .a_sparse = layer.behind_relu};
-    next[1] = (ProductArgs){out,
-                            in,
-                            rows,
-                            dy,
-                            x,
-                            matrix(platform, out, in, TYPE_F32),
-                            true,
-                            false,
-                            precision,
-                            TYPE_F32,
-                            .a_sparse = true};
-    next[2] = (ProductArgs){rows,
-                            in,
-                            out,
-                            dy,
-                            w,
-                            matrix(platform, rows, in, type),
-                            false,
-                            false,
-                            precision,
-                            type,
-                            .a_sparse = true};
-    workload->count += workload->count ? 3 : 2; // the first layer needs no gradient of its input
+    bool first = workload->count == 0; // it needs no gradient of its input
+    add_product(
+        workload,
+        (ProductArgs){rows, out, in, x, w, .b_transposed = true, .a_sparse = layer.behind_relu},
+        type);
+    add_product(workload,
+                (ProductArgs){out, in, rows, dy, x, .a_transposed = true, .a_sparse = true},
+                TYPE_F32);
+    if (!first) {
+        add_product(workload, (ProductArgs){rows, in, out, dy, w, .a_sparse = true}, type);
+    }
 }
 
 static void multiply(void *context) {
