@@ -24,20 +24,10 @@ typedef struct Work {
     float *pairs;               // [padded][padded]
 } Work;
 
-PORTABLE void copy_vector(void *to, Type to_type, const void *from, Type from_type, int octets) {
-    if (to_type == TYPE_F32 && from_type == TYPE_F32) {
-        memcpy(to, from, (size_t)octets * sizeof(Octet));
-        return;
-    }
-    for (size_t at = 0; at < 8 * (size_t)octets; at += 8) {
-        octet_store(to, to_type, at, octet_load(from, from_type, at));
-    }
-}
-
 PORTABLE void load_features(const InteractArgs *args, const Work *work, int row) {
     for (int i = 0; i < work->features; i++) {
         copy_vector(work->vectors + (ptrdiff_t)i * work->octets, TYPE_F32,
-                    feature_vector(args, row, i), args->grid.type, work->octets);
+                    feature_vector(args, row, i), args->grid.type, 8 * work->octets);
     }
 }
 
@@ -125,7 +115,7 @@ PORTABLE void finish_gradients(const InteractArgs *args, const Work *work, int r
     }
     for (int i = 0; type != TYPE_F32 && i < work->features; i++) {
         copy_vector(feature_gradient(args, row, i), type, gradient_sums(args, work, row, i),
-                    TYPE_F32, work->octets);
+                    TYPE_F32, 8 * work->octets);
     }
 }
 

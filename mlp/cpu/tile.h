@@ -57,16 +57,3 @@ static inline Operand tile_b(const ProductArgs *args, Tile tile, int first) {
 PORTABLE const char *operand_row(Operand operand, int row) {
     return operand.values + (size_t)row * (size_t)operand.pitch * type_size(operand.type);
 }
-
-// The first `count` values of a row, in fp32.
-PORTABLE void operand_copy_row(float *restrict to, Operand from, int row, int count) {
-    const void *values = operand_row(from, row);
-    if (from.type == TYPE_F32) {
-        memcpy(to, values, (size_t)count * sizeof *to);
-        return;
-    }
-#pragma omp simd
-    for (int i = 0; i < count; i++) {
-        to[i] = bf16_to_float(((const uint16_t *)values)[i]);
-    }
-}

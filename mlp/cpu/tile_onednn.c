@@ -93,7 +93,8 @@ static void multiply_fp32(const ProductArgs *args, Tile tile, int terms, Operand
 VECTORISED static Operand stage(float *room, Operand from, int rows, int columns) {
     int pitch = (int)round_up(columns, 2L * TILE_LINE) + TILE_LINE; // an odd number of cache lines
     for (int row = 0; row < rows; row++) {
-        operand_copy_row(room + (ptrdiff_t)row * pitch, from, row, columns);
+        copy_vector(room + (ptrdiff_t)row * pitch, TYPE_F32, operand_row(from, row), from.type,
+                    columns);
     }
     return (Operand){(const char *)room, pitch, TYPE_F32};
 }

@@ -2,6 +2,7 @@
 // activations and of their gradients are zero. For a slice of the sum, each row of a becomes a list
 // of its other terms, and picks rows from a panel of b that stays in the first cache.
 #include "mlp/cpu/tile.h"
+#include "runtime/cpu/vector.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -106,7 +107,7 @@ AVX2 static void list_columns(Lists *lists, Operand a, int columns, int terms) {
     enum { PITCH = TILE_SHORT + TILE_LINE };
     _Alignas(64) float copy[SLICE][PITCH], turned[8][SLICE];
     for (int term = 0; term < terms; term++) {
-        operand_copy_row(copy[term], a, term, columns);
+        copy_vector(copy[term], TYPE_F32, operand_row(a, term), a.type, columns);
     }
     memset(copy + terms, 0, (size_t)(round_up(terms, 8) - terms) * sizeof *copy);
     for (int column = 0; column < columns; column += 8) {

@@ -17,3 +17,21 @@ PORTABLE void prefetch_bytes(const char *start, int bytes) {
         __builtin_prefetch(start + at, 0, 2);
     }
 }
+
+// Copies `count` values. Each side is fp32 or bf16.
+PORTABLE void copy_vector(void *restrict to, Type to_type, const void *from, Type from_type,
+                          int count) {
+    if (to_type == from_type) {
+        memcpy(to, from, (size_t)count * type_size(to_type));
+    } else if (to_type == TYPE_F32) {
+#pragma omp simd
+        for (int i = 0; i < count; i++) {
+            ((float *)to)[i] = bf16_to_float(((const uint16_t *)from)[i]);
+        }
+    } else {
+#pragma omp simd
+        for (int i = 0; i < count; i++) {
+            typed_store(to, TYPE_BF16, (size_t)i, ((const float *)from)[i]);
+        }
+    }
+}
