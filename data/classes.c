@@ -9,7 +9,7 @@
 #include <strings.h>
 
 bool class_name_number(const char *name, double *number) {
-    Cell cell = {name, strlen(name)};
+    Cell cell = {.at = name, .length = strlen(name)};
     int truth = cell_boolean(cell);
     *number = truth;
     return truth >= 0 || !cell_number(cell, DECIMAL_POINT, number);

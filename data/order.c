@@ -58,7 +58,8 @@ static int64_t lane_start(const Order *order, const Window *window, int lane) {
 
 Span order_lane(const Order *order, const Window *window, int lane) {
     int64_t first = lane_start(order, window, lane);
-    return (Span){window->position + first, lane_start(order, window, lane + 1) - first};
+    return (Span){.first = window->position + first,
+                  .count = lane_start(order, window, lane + 1) - first};
 }
 
 // A bijection on the numbers below `count`: a Feistel network on the next even power of two,
@@ -88,8 +89,8 @@ Span order_run(const Order *order, const Window *window, Span part) {
     }
     uint64_t seed = hash_pair(order->seed, (uint64_t)(window->number / order->windows));
     int64_t within = part.first % order->block_rows;
-    return (Span){permute(block, blocks, seed) * order->block_rows + within,
-                  MIN(part.count, order->block_rows - within)};
+    return (Span){.first = permute(block, blocks, seed) * order->block_rows + within,
+                  .count = MIN(part.count, order->block_rows - within)};
 }
 
 void order_permutation(int32_t *picks, int64_t count, uint64_t seed) {
@@ -118,5 +119,6 @@ Span order_dealt(const Order *order, const Window *window, int lane, int64_t bat
     int64_t start = share_begin(rows, lane, order->lanes);
     int64_t first = MAX(start, wanted.first);
     int64_t end = MIN(share_begin(rows, lane + 1, order->lanes), wanted.first + wanted.count);
-    return (Span){(batch - window->first_batch) * width + first - start, MAX(end - first, 0)};
+    return (Span){.first = (batch - window->first_batch) * width + first - start,
+                  .count = MAX(end - first, 0)};
 }

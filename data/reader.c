@@ -59,7 +59,8 @@ struct Reader {
 static Span my_part(const Reader *reader, int64_t batch) {
     int rows = order_batch_rows(&reader->order, batch);
     int64_t first = share_begin(rows, reader->spec.rank, reader->spec.ranks);
-    return (Span){first, share_begin(rows, reader->spec.rank + 1, reader->spec.ranks) - first};
+    return (Span){.first = first,
+                  .count = share_begin(rows, reader->spec.rank + 1, reader->spec.ranks) - first};
 }
 
 static Span my_deal(const Reader *reader, const Window *window, int lane, int64_t batch) {
@@ -96,13 +97,13 @@ static Slot *slot_of(const Reader *reader, int64_t batch) {
 static void read_lane(const Reader *reader, const Window *window, Span part, Scratch *scratch) {
     rows_restart(&scratch->lane, &reader->schema, part.count);
     while (part.count > 0) {
-        Span run =
-            order_run(&reader->order, window, (Span){part.first, MIN(part.count, READ_ROWS)});
+        Span run = order_run(&reader->order, window,
+                             (Span){.first = part.first, .count = MIN(part.count, READ_ROWS)});
         dataset_read(reader->spec.dataset, run.first, run.count, &scratch->read);
         check_rows(reader, &scratch->read, run.first);
         transform_append(reader->spec.transform, &scratch->lane, &reader->schema, &scratch->read,
                          dataset_schema(reader->spec.dataset));
-        part = (Span){part.first + run.count, part.count - run.count};
+        part = (Span){.first = part.first + run.count, .count = part.count - run.count};
     }
 }
 
@@ -123,12 +124,12 @@ static void load_lane(const Reader *reader, Loaded *loaded, int lane, Span batch
         Span deal = my_deal(reader, window, lane, batch);
         const Rows *all = &slot_of(reader, batch)->batch.rows;
         int64_t start = share_begin(order_batch_rows(order, batch), lane, order->lanes);
-        Rows view = {MAX(start - my_part(reader, batch).first, 0),
-                     all->label,
-                     all->weight,
-                     all->group,
-                     all->dense,
-                     all->sparse,
+        Rows view = {.count = MAX(start - my_part(reader, batch).first, 0),
+                     .label = all->label,
+                     .weight = all->weight,
+                     .group = all->group,
+                     .dense = all->dense,
+                     .sparse = all->sparse,
                      .capacity = all->capacity};
         if (deal.count > 0) {
             rows_gather(&view, &scratch->lane, &reader->fixed, scratch->picks + deal.first,
@@ -204,7 +205,8 @@ static bool can_finish(const Reader *reader) {
 
 static Span wanted_batches(const Reader *reader, const Window *window) {
     int64_t first = MAX(window->first_batch, reader->first);
-    return (Span){first, MIN(window->first_batch + window->batches, reader->end) - first};
+    return (Span){.first = first,
+                  .count = MIN(window->first_batch + window->batches, reader->end) - first};
 }
 
 static bool can_load(const Reader *reader) {

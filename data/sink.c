@@ -69,8 +69,16 @@ static void release(void *memory) {
 }
 
 void sink_fill(const RowSink *sink, const RowSupply *supply, int threads) {
-    Job job = {sink, supply, .step = (int64_t)(PIECE_BYTES / MAX(supply->row_bytes, 32.0)) + 1};
-    relay_run(&(Relay){&job, sizeof(Piece), begin, work, finish, release}, threads);
+    Job job = {.sink = sink,
+               .supply = supply,
+               .step = (int64_t)(PIECE_BYTES / MAX(supply->row_bytes, 32.0)) + 1};
+    relay_run(&(Relay){.context = &job,
+                       .piece_bytes = sizeof(Piece),
+                       .begin = begin,
+                       .work = work,
+                       .finish = finish,
+                       .release = release},
+              threads);
 }
 
 static void read_dataset(void *dataset, int64_t first, int64_t count, Rows *rows) {
@@ -78,11 +86,11 @@ static void read_dataset(void *dataset, int64_t first, int64_t count, Rows *rows
 }
 
 void sink_fill_from_dataset(const RowSink *sink, Dataset *dataset, int threads) {
-    RowSupply supply = {"reading",
-                        dataset_schema(dataset),
-                        dataset_rows(dataset),
-                        dataset_row_bytes(dataset),
-                        read_dataset,
-                        dataset};
+    RowSupply supply = {.name = "reading",
+                        .schema = dataset_schema(dataset),
+                        .rows = dataset_rows(dataset),
+                        .row_bytes = dataset_row_bytes(dataset),
+                        .read = read_dataset,
+                        .context = dataset};
     sink_fill(sink, &supply, threads);
 }

@@ -103,8 +103,9 @@ static ListOutput start_lists(Writer *writer, const char *group, const char *val
     char *values_path = text_format("%s/%s", group, values);
     char *offsets_path = text_format("%s/offsets", group);
     ListOutput lists = {
-        output_array(&writer->file, values_path, type, 0, writer->expected * MAX(mean_length, 1)),
-        output_array(&writer->file, offsets_path, VALUE_I64, 0, writer->expected + 1)};
+        .values = output_array(&writer->file, values_path, type, 0,
+                               writer->expected * MAX(mean_length, 1)),
+        .offsets = output_array(&writer->file, offsets_path, VALUE_I64, 0, writer->expected + 1)};
     append(writer, &lists.offsets, 1, &(int64_t){0});
     free(values_path);
     free(offsets_path);

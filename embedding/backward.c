@@ -3,9 +3,12 @@
 #include "embedding/engine.h"
 
 static Gradients batch_gradients(const Embedding *embedding, const Slot *slot) {
-    return (Gradients){slot->batch.plan,
-                       engine_vectors(embedding, embedding->gradient, embedding->spec.feature_type),
-                       slot->scales, embedding->partials.memory, embedding->stride};
+    return (Gradients){
+        .plan = slot->batch.plan,
+        .from = engine_vectors(embedding, embedding->gradient, embedding->spec.feature_type),
+        .scales = slot->scales,
+        .partials = embedding->partials.memory,
+        .stride = embedding->stride};
 }
 
 static Vectors wire(const Embedding *embedding, const Buffer *buffer) {
@@ -23,8 +26,11 @@ static Gradients owned_gradients(const Embedding *embedding, const Slot *slot) {
     if (!embedding->comm->exchanging) {
         return batch_gradients(embedding, slot);
     }
-    return (Gradients){slot->received.plan, summable(embedding, &embedding->wire_owned), NULL,
-                       embedding->partials.memory, embedding->stride};
+    return (Gradients){.plan = slot->received.plan,
+                       .from = summable(embedding, &embedding->wire_owned),
+                       .scales = NULL,
+                       .partials = embedding->partials.memory,
+                       .stride = embedding->stride};
 }
 
 static float *rare_touched(const Embedding *embedding) {
@@ -38,11 +44,14 @@ void embedding_reduce(Embedding *embedding, Stream *stream, int slot) {
         return;
     }
     Vectors sums = summable(embedding, &embedding->wire_asked);
-    embedding->ops->reduce(stream, &(ReduceArgs){gradients, sums});
+    embedding->ops->reduce(stream, &(ReduceArgs){.gradients = gradients, .to = sums});
     if (embedding->spec.exchange_type == TYPE_I8) {
         engine_gather(embedding, stream,
-                      (GatherArgs){sums, wire(embedding, &embedding->wire_asked), NULL,
-                                   &gradients.plan.counts->distinct, gradients.plan.capacity});
+                      (GatherArgs){.from = sums,
+                                   .to = wire(embedding, &embedding->wire_asked),
+                                   .index = NULL,
+                                   .count = &gradients.plan.counts->distinct,
+                                   .most = gradients.plan.capacity});
     }
 }
 
@@ -58,8 +67,11 @@ void embedding_exchange_gradients(Embedding *embedding, Stream *stream, int slot
                       slot->asked_by, (size_t)arrived.pitch);
     if (arrived.type == TYPE_I8) {
         engine_gather(embedding, stream,
-                      (GatherArgs){arrived, owned.from, NULL, &owned.plan.counts->positions,
-                                   owned.plan.capacity});
+                      (GatherArgs){.from = arrived,
+                                   .to = owned.from,
+                                   .index = NULL,
+                                   .count = &owned.plan.counts->positions,
+                                   .most = owned.plan.capacity});
     }
     float *rare = embedding->rare.sums;
     if (rare || comm->size > CHUNK_LENGTH) { // else no run is long
@@ -69,8 +81,9 @@ void embedding_exchange_gradients(Embedding *embedding, Stream *stream, int slot
         size_t count = (size_t)embedding->store.rare_rows * (size_t)(embedding->stride + 1);
         stream_fill(stream, rare, 0, count * sizeof(float));
         embedding->ops->reduce(stream,
-                               &(ReduceArgs){owned, engine_vectors(embedding, rare, TYPE_F32),
-                                             rare_touched(embedding)});
+                               &(ReduceArgs){.gradients = owned,
+                                             .to = engine_vectors(embedding, rare, TYPE_F32),
+                                             .touched = rare_touched(embedding)});
         comm_all_reduce(comm, stream, rare, count, TYPE_F32, REDUCE_SUM);
     }
 }
@@ -102,7 +115,8 @@ static void visit_rows(Embedding *embedding, Stream *stream, Slot *slot, Step *s
         embedding->ops->update(stream, &args);
     }
     if (spec->l2 > 0) {
-        args.gradients.plan = (Plan){slot->all_rows, (Key *)store->keys.base, .capacity = 1 << 20};
+        args.gradients.plan = (Plan){
+            .counts = slot->all_rows, .distinct = (Key *)store->keys.base, .capacity = 1 << 20};
         args.places = NULL;
         args.touched = NULL;
         embedding->ops->update(stream, &args);
@@ -111,7 +125,7 @@ static void visit_rows(Embedding *embedding, Stream *stream, Slot *slot, Step *s
 
 void embedding_measure(Embedding *embedding, Stream *stream, int slot, Step *step) {
     visit_rows(embedding, stream, &embedding->slots[slot], step, embedding->norm);
-    embedding->ops->finish_norm(stream, &(FinishNormArgs){embedding->norm, step});
+    embedding->ops->finish_norm(stream, &(FinishNormArgs){.norm = embedding->norm, .step = step});
 }
 
 void embedding_update(Embedding *embedding, Stream *stream, int slot, Step *step) {

@@ -68,12 +68,13 @@ static void copy_spec(Embedding *embedding, const EmbeddingSpec *spec) {
         const TableSpec *table = &spec->tables[t];
         bool by_rows = table->initializer == INIT_SQRT_ROWS;
         specs[t].name = text_copy(table->name);
-        tables[t] = (Table){table->modulus,
-                            table->padding_id,
-                            random_seed_for(random_seed_for(spec->seed, "rows"), table->name),
-                            by_rows ? (float)sqrt(1.0 / (double)MAX(table->rows, 1)) : table->scale,
-                            by_rows ? INIT_UNIFORM : table->initializer,
-                            table->has_padding};
+        tables[t] = (Table){
+            .modulus = table->modulus,
+            .padding_id = table->padding_id,
+            .seed = random_seed_for(random_seed_for(spec->seed, "rows"), table->name),
+            .scale = by_rows ? (float)sqrt(1.0 / (double)MAX(table->rows, 1)) : table->scale,
+            .initializer = by_rows ? INIT_UNIFORM : table->initializer,
+            .has_padding = table->has_padding};
     }
     size_t column_bytes = (size_t)embedding->columns * sizeof(int);
     own->tables = specs;
@@ -122,12 +123,13 @@ static void open_rare_sums(Embedding *embedding) {
     Run *runs = NEW(Run, count);
     int32_t *numbers = NEW(int32_t, count);
     for (int t = 0; t < count; t++) {
-        runs[t] = (Run){t, 1, t, -1};
+        runs[t] = (Run){.first = t, .length = 1, .source = t, .chunk = -1};
         numbers[t] = t;
     }
     Device *device = embedding->device;
     size_t n = (size_t)count;
-    device_upload(device, tables->plan.counts, &(PlanCounts){count, count}, sizeof(PlanCounts));
+    device_upload(device, tables->plan.counts, &(PlanCounts){.positions = count, .distinct = count},
+                  sizeof(PlanCounts));
     device_upload(device, tables->plan.distinct, embedding->store.keys.base, n * sizeof(Key));
     device_upload(device, tables->plan.runs, runs, n * sizeof(Run));
     device_upload(device, tables->plan.sources, numbers, n * sizeof(int32_t));
@@ -140,9 +142,9 @@ static void open_rare_sums(Embedding *embedding) {
 Embedding *embedding_create(Comm *comm, Device *device, const EmbeddingOps *ops,
                             const EmbeddingSpec *spec) {
     Embedding *embedding = NEW(Embedding, 1);
-    *embedding = (Embedding){comm,
-                             device,
-                             ops,
+    *embedding = (Embedding){.comm = comm,
+                             .device = device,
+                             .ops = ops,
                              .columns = spec->singles + spec->bags,
                              .stride = features_stride(spec->dim),
                              .staging.kind = MEMORY_PINNED};

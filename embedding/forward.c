@@ -3,7 +3,8 @@
 #include "embedding/engine.h"
 
 Vectors engine_vectors(const Embedding *embedding, void *base, Type type) {
-    return (Vectors){base, engine_pitch(&embedding->store.format.shape, type), type};
+    return (Vectors){
+        .base = base, .pitch = engine_pitch(&embedding->store.format.shape, type), .type = type};
 }
 
 void engine_gather(Embedding *embedding, Stream *stream, GatherArgs args) {
@@ -31,9 +32,9 @@ static Vectors arriving(const Embedding *embedding) {
 
 Features embedding_features(const Embedding *embedding, int slot_number) {
     const Slot *slot = &embedding->slots[slot_number];
-    return (Features){embedding->vectors.memory,
-                      embedding->spec.bags ? slot->index : slot->batch.plan.inverse,
-                      embedding->gradient};
+    return (Features){.vectors = embedding->vectors.memory,
+                      .index = embedding->spec.bags ? slot->index : slot->batch.plan.inverse,
+                      .gradient = embedding->gradient};
 }
 
 void embedding_gather(Embedding *embedding, Stream *stream, int slot) {
@@ -43,13 +44,18 @@ void embedding_gather(Embedding *embedding, Stream *stream, int slot) {
         Vectors wire =
             engine_vectors(embedding, embedding->wire_owned.memory, embedding->spec.exchange_type);
         engine_gather(embedding, stream,
-                      (GatherArgs){rows, wire, owned->place_of_position,
-                                   &owned->plan.counts->positions, owned->plan.capacity});
+                      (GatherArgs){.from = rows,
+                                   .to = wire,
+                                   .index = owned->place_of_position,
+                                   .count = &owned->plan.counts->positions,
+                                   .most = owned->plan.capacity});
     } else if (embedding->spec.singles) {
         engine_gather(embedding, stream,
-                      (GatherArgs){rows, key_vectors(embedding), owned->places,
-                                   &owned->plan.counts->leading,
-                                   embedding->spec.max_rows * embedding->spec.singles});
+                      (GatherArgs){.from = rows,
+                                   .to = key_vectors(embedding),
+                                   .index = owned->places,
+                                   .count = &owned->plan.counts->leading,
+                                   .most = embedding->spec.max_rows * embedding->spec.singles});
     }
 }
 
@@ -69,16 +75,24 @@ void embedding_pool(Embedding *embedding, Stream *stream, int slot_number) {
     bool exchanging = embedding->comm->exchanging;
     if (exchanging && spec->exchange_type != spec->feature_type) {
         engine_gather(embedding, stream,
-                      (GatherArgs){arriving(embedding), key_vectors(embedding), NULL,
-                                   &plan->counts->distinct, plan->capacity});
+                      (GatherArgs){.from = arriving(embedding),
+                                   .to = key_vectors(embedding),
+                                   .index = NULL,
+                                   .count = &plan->counts->distinct,
+                                   .most = plan->capacity});
     }
     if (spec->bags) {
         const int32_t *index = exchanging ? plan->inverse : slot->batch.place_of_position;
-        embedding->ops->pool(
-            stream,
-            &(PoolArgs){exchanging ? key_vectors(embedding) : store_vectors(&embedding->store),
-                        bag_vectors(embedding), index + (ptrdiff_t)slot->ids.rows * spec->singles,
-                        slot->ids.bag_offsets, slot->scales, slot->ids.rows, spec->singles,
-                        spec->bags, embedding->stride});
+        embedding->ops->pool(stream,
+                             &(PoolArgs){.from = exchanging ? key_vectors(embedding)
+                                                            : store_vectors(&embedding->store),
+                                         .to = bag_vectors(embedding),
+                                         .index = index + (ptrdiff_t)slot->ids.rows * spec->singles,
+                                         .offsets = slot->ids.bag_offsets,
+                                         .scales = slot->scales,
+                                         .rows = slot->ids.rows,
+                                         .singles = spec->singles,
+                                         .bags = spec->bags,
+                                         .stride = embedding->stride});
     }
 }

@@ -25,8 +25,10 @@ static void fit_keys(Embedding *embedding, Keyed *keyed, int64_t count) {
 static void group_owned(Embedding *embedding, Stream *stream, const Slot *slot, GroupArgs args) {
     if (embedding->store.rare_rows && slot->mode != EMBEDDING_COUNT) {
         embedding->ops->mark_rare(stream,
-                                  &(MarkRareArgs){embedding->store.index, (Key *)args.keys,
-                                                  args.count, slot->mode == EMBEDDING_SCORE});
+                                  &(MarkRareArgs){.index = embedding->store.index,
+                                                  .keys = (Key *)args.keys,
+                                                  .count = args.count,
+                                                  .need_row = slot->mode == EMBEDDING_SCORE});
     }
     args.ranks = 1;
     args.work = embedding->work.memory;
@@ -48,12 +50,23 @@ static void enqueue_plan(void *context) {
     const Ids *ids = &slot->ids;
     Keyed *batch = &slot->batch;
     int32_t *sources = spec->bags ? batch->sources : NULL;
-    embedding->ops->make_keys(stream, &(MakeKeysArgs){*ids, spec->singles, spec->bags,
-                                                      embedding->column_table, embedding->tables,
-                                                      batch->keys, sources, slot->scales});
-    GroupArgs group = {batch->keys,           sources,     batch->count, ids->rows * spec->singles,
-                       embedding->comm->size, batch->plan, batch->rows,  embedding->peer_counts,
-                       embedding->work.memory};
+    embedding->ops->make_keys(stream, &(MakeKeysArgs){.ids = *ids,
+                                                      .singles = spec->singles,
+                                                      .bags = spec->bags,
+                                                      .column_table = embedding->column_table,
+                                                      .tables = embedding->tables,
+                                                      .keys = batch->keys,
+                                                      .sources = sources,
+                                                      .scales = slot->scales});
+    GroupArgs group = {.keys = batch->keys,
+                       .sources = sources,
+                       .count = batch->count,
+                       .leading = ids->rows * spec->singles,
+                       .ranks = embedding->comm->size,
+                       .plan = batch->plan,
+                       .owners = batch->rows,
+                       .peer_counts = embedding->peer_counts,
+                       .work = embedding->work.memory};
     if (embedding->comm->exchanging) {
         group.leading = 0;
         embedding->ops->group(stream, &group);
@@ -65,8 +78,12 @@ static void enqueue_plan(void *context) {
     stream_copy(stream, slot->counts, batch->plan.counts, sizeof(PlanCounts));
     if (spec->bags) {
         embedding->ops->index_features(
-            stream, &(IndexFeaturesArgs){batch->plan.inverse, slot->index, ids->rows, spec->singles,
-                                         spec->bags, first_key_vector(embedding)});
+            stream, &(IndexFeaturesArgs){.inverse = batch->plan.inverse,
+                                         .index = slot->index,
+                                         .rows = ids->rows,
+                                         .singles = spec->singles,
+                                         .bags = spec->bags,
+                                         .first_key = first_key_vector(embedding)});
     }
 }
 
@@ -90,7 +107,8 @@ void embedding_plan(Embedding *embedding, Stream *stream, int slot_number, const
     fit_keys(embedding, &slot->batch,
              (int64_t)ids->rows * embedding->spec.singles + ids->bag_id_count);
     device_replay(training && same_shape(ids, &slot->replayed) ? &slot->plan : NULL, stream,
-                  enqueue_plan, &(Planning){embedding, stream, slot});
+                  enqueue_plan,
+                  &(Planning){.embedding = embedding, .stream = stream, .slot = slot});
     event_record(slot->planned, stream);
 }
 
@@ -145,10 +163,14 @@ static void count_unseen(Embedding *embedding, Stream *stream, Slot *slot) {
         comm_all_to_all_v(embedding->comm, stream, slot->received.place_of_position, slot->asked_by,
                           batch->places, slot->asked_of, sizeof(int32_t));
     }
-    embedding->ops->count_unseen(
-        stream, &(CountUnseenArgs){slot->ids, embedding->spec.singles, embedding->spec.bags,
-                                   batch->keys, batch->plan.inverse, batch->places,
-                                   embedding->store.rare_rows, embedding->unseen});
+    embedding->ops->count_unseen(stream, &(CountUnseenArgs){.ids = slot->ids,
+                                                            .singles = embedding->spec.singles,
+                                                            .bags = embedding->spec.bags,
+                                                            .keys = batch->keys,
+                                                            .inverse = batch->plan.inverse,
+                                                            .places = batch->places,
+                                                            .known = embedding->store.rare_rows,
+                                                            .counts = embedding->unseen});
 }
 
 bool embedding_route(Embedding *embedding, Stream *stream, int slot_number) {
@@ -160,27 +182,33 @@ bool embedding_route(Embedding *embedding, Stream *stream, int slot_number) {
     }
     int distinct = embedding_distinct_keys(embedding, slot_number);
     Keyed *owned = slot_owned(embedding, slot);
-    Request request = {owned->plan.distinct,
-                       &owned->plan.counts->distinct,
-                       exchanging ? owned->count : distinct,
-                       owned->rows,
-                       owned->places,
-                       slot->mode};
+    Request request = {.keys = owned->plan.distinct,
+                       .count = &owned->plan.counts->distinct,
+                       .most = exchanging ? owned->count : distinct,
+                       .rows = owned->rows,
+                       .places = owned->places,
+                       .mode = slot->mode};
     bool full = !store_find(store, stream, &request);
     if (slot->mode != EMBEDDING_SCORE && world_max(full)) {
         return false;
     }
     store_place(store, stream, &request);
     if (slot->mode == EMBEDDING_COUNT) {
-        embedding->ops->count_keys(
-            stream, &(CountKeysArgs){store->index, owned->keys, owned->plan.inverse, owned->rows,
-                                     owned->count, (int32_t)embedding->spec.min_count});
+        embedding->ops->count_keys(stream,
+                                   &(CountKeysArgs){.index = store->index,
+                                                    .keys = owned->keys,
+                                                    .inverse = owned->plan.inverse,
+                                                    .rows = owned->rows,
+                                                    .count = owned->count,
+                                                    .enough = (int32_t)embedding->spec.min_count});
         return true;
     }
     fit_vectors(embedding, slot);
     if (exchanging || embedding->spec.bags) {
-        embedding->ops->compose(stream, &(ComposeArgs){owned->places, owned->plan.inverse,
-                                                       owned->place_of_position, owned->count});
+        embedding->ops->compose(stream, &(ComposeArgs){.table = owned->places,
+                                                       .index = owned->plan.inverse,
+                                                       .out = owned->place_of_position,
+                                                       .count = owned->count});
     }
     if (slot->mode == EMBEDDING_SCORE) {
         count_unseen(embedding, stream, slot);

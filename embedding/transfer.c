@@ -19,7 +19,7 @@ int embedding_state_width(const EmbeddingSpec *spec) {
 }
 
 int embedding_owner(int table, uint64_t id, int ranks) {
-    return (int)key_hash((Key){id, table}, HASH_OWNER, (uint32_t)ranks);
+    return (int)key_hash((Key){.id = id, .table = table}, HASH_OWNER, (uint32_t)ranks);
 }
 
 static const Key *exported_keys(const Embedding *embedding) {
@@ -96,7 +96,7 @@ void embedding_export(Embedding *embedding, int64_t first, const RowChunk *chunk
 static int64_t enter_keys(Embedding *embedding, const RowChunk *chunk, Creation creation) {
     Key *keys = NEW(Key, chunk->count);
     for (int64_t i = 0; i < chunk->count; i++) {
-        keys[i] = (Key){chunk->ids[i], chunk->tables[i]};
+        keys[i] = (Key){.id = chunk->ids[i], .table = chunk->tables[i]};
     }
     int64_t repeated = store_enter(&embedding->store, keys, (int)chunk->count, creation);
     free(keys);
@@ -130,7 +130,9 @@ void embedding_export_admitted(Embedding *embedding, void (*visit)(void *, const
     }
     Index index = embedding->store.index;
     Entry *entries = NEW(Entry, ENTRIES_AT_A_TIME);
-    RowChunk chunk = {0, NEW(int32_t, ENTRIES_AT_A_TIME), NEW(uint64_t, ENTRIES_AT_A_TIME)};
+    RowChunk chunk = {.count = 0,
+                      .tables = NEW(int32_t, ENTRIES_AT_A_TIME),
+                      .ids = NEW(uint64_t, ENTRIES_AT_A_TIME)};
     for (size_t first = 0; first < index.size; first += ENTRIES_AT_A_TIME) {
         size_t count = MIN(ENTRIES_AT_A_TIME, index.size - first);
         device_download(embedding->device, entries, index.entries + first, count * sizeof(Entry));

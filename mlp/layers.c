@@ -9,7 +9,7 @@ static const void *weights_at(const Net *net, int64_t offset, Type type) {
 void net_product(Net *net, Stream *stream, const ProductArgs *product, const MaskArgs *mask) {
     bool masking = mask && mask->output;
     if (product->m > 0 && masking) {
-        net->ops->masked_product(stream, &(MaskedProductArgs){*product, *mask});
+        net->ops->masked_product(stream, &(MaskedProductArgs){.product = *product, .mask = *mask});
     } else if (product->m > 0) {
         net->ops->product(stream, product);
     } else if (masking) {
@@ -19,12 +19,12 @@ void net_product(Net *net, Stream *stream, const ProductArgs *product, const Mas
 
 void linear_forward(Net *net, Stream *stream, const Linear *linear, int rows, const void *input,
                     void *output, Type type, bool relu) {
-    ProductArgs product = {rows,
-                           linear->out,
-                           linear->in,
-                           input,
-                           weights_at(net, linear->weights, net->type),
-                           output,
+    ProductArgs product = {.m = rows,
+                           .n = linear->out,
+                           .k = linear->in,
+                           .a = input,
+                           .b = weights_at(net, linear->weights, net->type),
+                           .c = output,
                            .b_transposed = true,
                            .precision = net->spec.precision,
                            .c_type = type,
@@ -36,12 +36,12 @@ void linear_forward(Net *net, Stream *stream, const Linear *linear, int rows, co
 
 ProductArgs linear_input_gradient(const Net *net, const Linear *linear, int rows,
                                   const void *gradient, void *input_gradient) {
-    return (ProductArgs){rows,
-                         linear->in,
-                         linear->out,
-                         gradient,
-                         weights_at(net, linear->weights, net->type),
-                         input_gradient,
+    return (ProductArgs){.m = rows,
+                         .n = linear->in,
+                         .k = linear->out,
+                         .a = gradient,
+                         .b = weights_at(net, linear->weights, net->type),
+                         .c = input_gradient,
                          .precision = net->spec.precision,
                          .c_type = net->type,
                          .a_sparse = linear->sparse_gradient};
@@ -54,32 +54,39 @@ void linear_weight_gradient(Net *net, Stream *stream, const Linear *linear, int 
         stream_fill(stream, to, 0, (size_t)linear->out * (size_t)linear->in * sizeof *to);
         return;
     }
-    net->ops->product(stream,
-                      &(ProductArgs){linear->out, linear->in, rows, gradient, input, to,
-                                     .a_transposed = true, .precision = net->spec.precision,
-                                     .c_type = TYPE_F32, .a_sparse = linear->sparse_gradient});
+    net->ops->product(stream, &(ProductArgs){.m = linear->out,
+                                             .n = linear->in,
+                                             .k = rows,
+                                             .a = gradient,
+                                             .b = input,
+                                             .c = to,
+                                             .a_transposed = true,
+                                             .precision = net->spec.precision,
+                                             .c_type = TYPE_F32,
+                                             .a_sparse = linear->sparse_gradient});
 }
 
 static Norm norm_of(const Net *net, const Layer *layer) {
     const float *weights = net->flat[FLAT_WEIGHTS];
-    return !layer->normed ? (Norm){0}
-                          : (Norm){weights + layer->norm_weight,
-                                   weights + layer->norm_bias,
-                                   net->running + layer->running_mean,
-                                   net->running + layer->running_variance,
-                                   layer->batch_statistics,
-                                   layer->batch_statistics + layer->linear.out};
+    return !layer->normed
+               ? (Norm){0}
+               : (Norm){.weight = weights + layer->norm_weight,
+                        .bias = weights + layer->norm_bias,
+                        .running_mean = net->running + layer->running_mean,
+                        .running_variance = net->running + layer->running_variance,
+                        .mean = layer->batch_statistics,
+                        .inverse_deviation = layer->batch_statistics + layer->linear.out};
 }
 
 // Sums over the whole batch. With a gradient, this rank's own sums are the norm's gradients.
 static void take_moments(Net *net, Stream *stream, const Layer *layer, int rows,
                          const void *gradient, bool centred) {
-    MomentsArgs args = {net_grid(net, rows, layer->linear.out),
-                        {.both = layer->moments},
-                        layer->unnormed,
-                        gradient,
-                        norm_of(net, layer),
-                        centred};
+    MomentsArgs args = {.grid = net_grid(net, rows, layer->linear.out),
+                        .sums = {.both = layer->moments},
+                        .input = layer->unnormed,
+                        .gradient = gradient,
+                        .norm = norm_of(net, layer),
+                        .centred = centred};
     if (gradient) {
         args.sums.first = net->flat[FLAT_GRADIENT] + layer->norm_bias;
         args.sums.second = net->flat[FLAT_GRADIENT] + layer->norm_weight;
@@ -95,7 +102,10 @@ static void layer_forward(Net *net, Stream *stream, const NetBatch *batch, const
     linear_forward(net, stream, &layer->linear, batch->rows, layer->input, result, net->type,
                    !layer->normed);
     if (layer->normed) {
-        NormalizeArgs args = {layer->linear.out, batch->global_rows, NULL, norm_of(net, layer)};
+        NormalizeArgs args = {.width = layer->linear.out,
+                              .rows = batch->global_rows,
+                              .moments = NULL,
+                              .norm = norm_of(net, layer)};
         if (batch->step) {
             args.moments = layer->moments;
             take_moments(net, stream, layer, batch->rows, NULL, false);
@@ -108,9 +118,13 @@ static void layer_forward(Net *net, Stream *stream, const NetBatch *batch, const
     if (layer->normed || dropout > 0) {
         net->ops->activate(
             stream,
-            &(ActivateArgs){net_grid(net, batch->rows, layer->linear.out), .input = result,
-                            .output = layer->output, .norm = norm_of(net, layer),
-                            .dropout = dropout, .seed = layer->dropout_seed, .step = batch->step,
+            &(ActivateArgs){.grid = net_grid(net, batch->rows, layer->linear.out),
+                            .input = result,
+                            .output = layer->output,
+                            .norm = norm_of(net, layer),
+                            .dropout = dropout,
+                            .seed = layer->dropout_seed,
+                            .step = batch->step,
                             .first_row = share_begin(batch->global_rows, net->rank, net->ranks)});
     }
 }
@@ -127,11 +141,12 @@ MaskArgs layers_mask(const Net *net, const Layer *layers, int count, int rows) {
         return (MaskArgs){0};
     }
     const Layer *layer = &layers[count - 1];
-    return (MaskArgs){net_grid(net, rows, layer->linear.out),
-                      {layer->normed ? NULL : net->flat[FLAT_GRADIENT] + layer->linear.bias},
-                      layer->gradient,
-                      layer->output,
-                      1 / (1 - layer->dropout)};
+    return (MaskArgs){
+        .grid = net_grid(net, rows, layer->linear.out),
+        .sums = {.first = layer->normed ? NULL : net->flat[FLAT_GRADIENT] + layer->linear.bias},
+        .gradient = layer->gradient,
+        .output = layer->output,
+        .scale = 1 / (1 - layer->dropout)};
 }
 
 void layers_backward(Net *net, Stream *stream, const NetBatch *batch, Layer *layers, int count,
@@ -141,11 +156,12 @@ void layers_backward(Net *net, Stream *stream, const NetBatch *batch, Layer *lay
         if (layer->normed) {
             take_moments(net, stream, layer, batch->rows, layer->gradient, false);
             net->ops->norm_backward(
-                stream,
-                &(NormBackwardArgs){net_grid(net, batch->rows, layer->linear.out),
-                                    .gradient = layer->gradient, .input = layer->unnormed,
-                                    .moments = layer->moments, .global_rows = batch->global_rows,
-                                    .norm = norm_of(net, layer)});
+                stream, &(NormBackwardArgs){.grid = net_grid(net, batch->rows, layer->linear.out),
+                                            .gradient = layer->gradient,
+                                            .input = layer->unnormed,
+                                            .moments = layer->moments,
+                                            .global_rows = batch->global_rows,
+                                            .norm = norm_of(net, layer)});
         }
         MaskArgs mask = layers_mask(net, layers, i, batch->rows);
         ProductArgs product =

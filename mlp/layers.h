@@ -92,7 +92,7 @@ void net_lay_out(Net *net);
 void net_initialize(Net *net);
 
 static inline Grid net_grid(const Net *net, int rows, int width) {
-    return (Grid){rows, width, net->type};
+    return (Grid){.rows = rows, .width = width, .type = net->type};
 }
 
 // What a gradient passes on its way into the last of `count` layers; no mask if there are none.

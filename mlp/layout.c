@@ -46,11 +46,13 @@ static Linear add_linear(Net *net, const char *layer, const char *leaf, NetTenso
                          DenseInit init) {
     double in = (double)shape.columns, out = (double)shape.rows;
     bool uniform = init == DENSE_INIT_UNIFORM;
-    Tensor tensor = {shape, .filling = uniform ? FILL_UNIFORM : FILL_NORMAL,
+    Tensor tensor = {.named = shape,
+                     .filling = uniform ? FILL_UNIFORM : FILL_NORMAL,
                      .scale = (float)sqrt(uniform ? 1 / in : 2 / (in + out))};
-    Linear linear = {padded((int)in),
-                     padded(MAX((int)(shape.sharded ? shape.held_rows : shape.rows), 1)),
-                     add_tensor(net, layer, leaf, tensor), -1};
+    Linear linear = {.in = padded((int)in),
+                     .out = padded(MAX((int)(shape.sharded ? shape.held_rows : shape.rows), 1)),
+                     .weights = add_tensor(net, layer, leaf, tensor),
+                     .bias = -1};
     if (strcmp(leaf, "weight") == 0) {
         tensor.named.columns = 0;
         tensor.filling = init == DENSE_INIT_XAVIER ? FILL_ZEROS : tensor.filling;
@@ -61,7 +63,8 @@ static Linear add_linear(Net *net, const char *layer, const char *leaf, NetTenso
 }
 
 static void add_norm(Net *net, Layer *layer, int width) {
-    Tensor zeros = {{.rows = width}}, ones = {{.rows = width}, .filling = FILL_ONES};
+    Tensor zeros = {.named = {.rows = width}},
+           ones = {.named = {.rows = width}, .filling = FILL_ONES};
     layer->normed = true;
     layer->norm_weight = add_tensor(net, layer->name, "norm_weight", ones);
     layer->norm_bias = add_tensor(net, layer->name, "norm_bias", zeros);
@@ -104,7 +107,7 @@ static Layer *add_layers(Net *net, NetPart part, Signal *signal) {
         layer->input = signal->values;
         layer->output = take_matrix(net, layer->linear.out);
         layer->gradient = take_matrix(net, layer->linear.out);
-        *signal = (Signal){layer->output, width, true};
+        *signal = (Signal){.values = layer->output, .width = width, .sparse = true};
     }
     return layers;
 }
@@ -187,7 +190,7 @@ void net_lay_out(Net *net) {
     spec->bottom_count = spec->dense ? spec->bottom_count : 0;
     spec->cross_layers = spec->interaction == INTERACTION_CROSS ? spec->cross_layers : 0;
     net->dense = take_matrix(net, padded(spec->dense));
-    Signal signal = {net->dense, spec->dense};
+    Signal signal = {.values = net->dense, .width = spec->dense};
     net->bottom = add_layers(net, NET_BOTTOM, &signal);
     net->bottom_width = signal.width;
     net->top_begin = net->flat_count;

@@ -42,7 +42,8 @@ void net_destroy(Net *net) {
 
 NetFootprint net_footprint(const NetSpec *spec, int ranks) {
     Net *net = lay_out(NULL, spec, ranks - 1, ranks);
-    NetFootprint footprint = {0, net->device_bytes, net->split_begin};
+    NetFootprint footprint = {
+        .weights = 0, .device_bytes = net->device_bytes, .exchanged_values = net->split_begin};
     for (int i = 0; i < net->tensor_count; i++) {
         const Tensor *tensor = &net->tensors[i];
         const NetTensor *named = &tensor->named;
@@ -66,10 +67,12 @@ bool net_communicates(const Net *net) {
 
 void net_forward_bottom(Net *net, Stream *stream, const NetBatch *batch) {
     if (net->spec.bottom_count) {
-        net->ops->convert(stream,
-                          &(ConvertArgs){net_grid(net, batch->rows, net->bottom[0].linear.in),
-                                         .to = net->dense, .from = batch->dense,
-                                         .from_type = TYPE_F32, .columns = net->spec.dense});
+        net->ops->convert(
+            stream, &(ConvertArgs){.grid = net_grid(net, batch->rows, net->bottom[0].linear.in),
+                                   .to = net->dense,
+                                   .from = batch->dense,
+                                   .from_type = TYPE_F32,
+                                   .columns = net->spec.dense});
         layers_forward(net, stream, batch, net->bottom, net->spec.bottom_count);
     }
 }
@@ -77,31 +80,31 @@ void net_forward_bottom(Net *net, Stream *stream, const NetBatch *batch) {
 static InteractArgs interact_args(const Net *net, const NetBatch *batch) {
     const NetSpec *spec = &net->spec;
     MaskArgs bottom = layers_mask(net, net->bottom, spec->bottom_count, batch->rows);
-    return (InteractArgs){net_grid(net, batch->rows, net->width),
-                          spec->columns,
-                          spec->dim,
-                          spec->dot_diagonal,
-                          batch->features,
-                          bottom.output,
-                          net->bottom_width,
-                          net->interacted,
-                          net->interacted_gradient,
-                          net->first_gradient,
-                          bottom.gradient};
+    return (InteractArgs){.grid = net_grid(net, batch->rows, net->width),
+                          .columns = spec->columns,
+                          .dim = spec->dim,
+                          .diagonal = spec->dot_diagonal,
+                          .features = batch->features,
+                          .bottom = bottom.output,
+                          .bottom_width = net->bottom_width,
+                          .output = net->interacted,
+                          .gradient = net->interacted_gradient,
+                          .more_gradient = net->first_gradient,
+                          .bottom_gradient = bottom.gradient};
 }
 
 static CrossArgs cross_args(const Net *net, int index, int rows) {
     const CrossLayer *layer = &net->cross[index];
-    return (CrossArgs){net_grid(net, rows, net->width),
-                       {net->flat[FLAT_GRADIENT] + layer->linear.bias},
-                       net->interacted,
-                       layer->gate,
-                       layer->input,
-                       layer->output,
-                       net->interacted_gradient,
-                       layer->gate_gradient,
-                       net->first_gradient,
-                       index + 1 < net->spec.cross_layers};
+    return (CrossArgs){.grid = net_grid(net, rows, net->width),
+                       .sums = {.first = net->flat[FLAT_GRADIENT] + layer->linear.bias},
+                       .first = net->interacted,
+                       .gate = layer->gate,
+                       .input = layer->input,
+                       .output = layer->output,
+                       .gradient = net->interacted_gradient,
+                       .gate_gradient = layer->gate_gradient,
+                       .first_gradient = net->first_gradient,
+                       .accumulate = index + 1 < net->spec.cross_layers};
 }
 
 static void cross_forward(Net *net, Stream *stream, int index, int rows) {
@@ -196,20 +199,20 @@ void net_all_reduce(Net *net, Stream *stream, NetPart part) {
 
 void net_measure(Net *net, Stream *stream, Step *step) {
     int64_t begin = net->rank == 0 ? 0 : net->split_begin; // what all ranks have is counted once
-    net->optim->squared_norm(stream, &(SquaredNormArgs){net->flat[FLAT_GRADIENT] + begin,
-                                                        net->flat_count - begin,
-                                                        &step->squared_norms[NORM_DENSE]});
+    net->optim->squared_norm(stream, &(SquaredNormArgs){.values = net->flat[FLAT_GRADIENT] + begin,
+                                                        .count = net->flat_count - begin,
+                                                        .sum = &step->squared_norms[NORM_DENSE]});
 }
 
 void net_update(Net *net, Stream *stream, Step *step) {
-    net->optim->dense_update(stream,
-                             &(DenseUpdateArgs){net->spec.optimizer,
-                                                step,
-                                                net->flat_count,
-                                                net->flat[FLAT_WEIGHTS],
-                                                {net->flat[FLAT_STATE_0], net->flat[FLAT_STATE_1]},
-                                                net->flat[FLAT_GRADIENT],
-                                                net->weights_bf16});
+    net->optim->dense_update(
+        stream, &(DenseUpdateArgs){.optimizer = net->spec.optimizer,
+                                   .step = step,
+                                   .count = net->flat_count,
+                                   .weights = net->flat[FLAT_WEIGHTS],
+                                   .state = {net->flat[FLAT_STATE_0], net->flat[FLAT_STATE_1]},
+                                   .gradient = net->flat[FLAT_GRADIENT],
+                                   .weights_bf16 = net->weights_bf16});
 }
 
 void net_score(Net *net, Stream *stream, const NetBatch *batch, void *scores) {

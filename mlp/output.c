@@ -3,13 +3,15 @@
 #include "mlp/layers.h"
 
 static Targets own_targets(const NetBatch *batch) {
-    return (Targets){batch->label, batch->weight, 1.0F / (float)batch->global_rows};
+    return (Targets){.label = batch->label,
+                     .weight = batch->weight,
+                     .inverse_rows = 1.0F / (float)batch->global_rows};
 }
 
 static HeadArgs head_args(const Net *net, const NetBatch *batch) {
     const Output *output = &net->output;
     const float *weights = net->flat[FLAT_WEIGHTS];
-    return (HeadArgs){net_grid(net, batch->rows, output->linear.in),
+    return (HeadArgs){.grid = net_grid(net, batch->rows, output->linear.in),
                       .input = output->input,
                       .weights = weights + output->linear.weights,
                       .bias = weights + output->linear.bias,
@@ -25,8 +27,9 @@ static void train_head(Net *net, Stream *stream, const NetBatch *batch, const Ma
     args.results = output->results;
     args.losses = output->losses;
     args.mask = *mask;
-    args.sums =
-        (Sums){mask->sums.first, gradient + (two ? output->linear.in : 0), two ? gradient : NULL};
+    args.sums = (Sums){.first = mask->sums.first,
+                       .second = gradient + (two ? output->linear.in : 0),
+                       .second_negated = two ? gradient : NULL};
     net->ops->head(stream, &args);
     net->ops->head_backward(stream, &args);
 }
@@ -43,11 +46,12 @@ static int own_first_row(const Net *net, const NetBatch *batch) {
 static void convert(Net *net, Stream *stream, int rows, void *to, Type to_type, const void *from,
                     Type from_type) {
     int width = net->output.linear.in;
-    net->ops->convert(stream, &(ConvertArgs){{rows, width, to_type},
-                                             .to = to,
-                                             .from = from,
-                                             .from_type = from_type,
-                                             .columns = width});
+    net->ops->convert(stream,
+                      &(ConvertArgs){.grid = {.rows = rows, .width = width, .type = to_type},
+                                     .to = to,
+                                     .from = from,
+                                     .from_type = from_type,
+                                     .columns = width});
 }
 
 // Gives every rank the whole batch's input and targets, as a sum in which each adds its own rows.
@@ -64,19 +68,20 @@ static Targets gather_batch(Net *net, Stream *stream, const NetBatch *batch) {
     comm_all_reduce(net->comm, stream, output->gathered, all * (width + 2), TYPE_F32, REDUCE_SUM);
     convert(net, stream, batch->global_rows, output->whole_input, net->type, output->gathered,
             TYPE_F32);
-    return (Targets){batch->label ? labels : NULL, batch->weight ? weights : NULL,
-                     own_targets(batch).inverse_rows};
+    return (Targets){.label = batch->label ? labels : NULL,
+                     .weight = batch->weight ? weights : NULL,
+                     .inverse_rows = own_targets(batch).inverse_rows};
 }
 
 static SoftmaxArgs run_softmax(Net *net, Stream *stream, const NetBatch *batch) {
     const Output *output = &net->output;
     bool split = output->split;
-    SoftmaxArgs args = {softmax_rows(net, batch),
-                        output->classes,
-                        output->linear.out,
-                        output->first_class,
-                        output->logit_values,
-                        split ? gather_batch(net, stream, batch) : own_targets(batch),
+    SoftmaxArgs args = {.rows = softmax_rows(net, batch),
+                        .classes = output->classes,
+                        .pitch = output->linear.out,
+                        .first_class = output->first_class,
+                        .logits = output->logit_values,
+                        .targets = split ? gather_batch(net, stream, batch) : own_targets(batch),
                         .measure = true,
                         .finish = !split,
                         .parts = output->parts,
@@ -128,8 +133,9 @@ void output_train(Net *net, Stream *stream, const NetBatch *batch, const MaskArg
 void output_finish(Net *net, Stream *stream, const NetBatch *batch) {
     const Output *output = &net->output;
     float *bias = net->flat[FLAT_GRADIENT] + output->linear.bias;
-    TotalArgs total = {
-        batch->rows, {output->losses + own_first_row(net, batch)}, {&batch->step->loss}};
+    TotalArgs total = {.count = batch->rows,
+                       .values = {output->losses + own_first_row(net, batch)},
+                       .totals = {&batch->step->loss}};
     if (output->logits <= 2) {
         total.values[1] = output->results;
         total.totals[1] = bias + output->logits - 1;
@@ -139,9 +145,9 @@ void output_finish(Net *net, Stream *stream, const NetBatch *batch) {
         linear_weight_gradient(net, stream, &output->linear, rows,
                                output->split ? output->whole_input : output->input,
                                output->logit_gradient);
-        net->ops->mask(
-            stream,
-            &(MaskArgs){net_grid(net, rows, output->linear.out), {bias}, output->logit_gradient});
+        net->ops->mask(stream, &(MaskArgs){.grid = net_grid(net, rows, output->linear.out),
+                                           .sums = {.first = bias},
+                                           .gradient = output->logit_gradient});
     }
     net->ops->total(stream, &total);
 }
@@ -158,6 +164,8 @@ void output_score(Net *net, Stream *stream, const NetBatch *batch, void *scores)
         comm_all_reduce(net->comm, stream, softmax.results, (size_t)softmax.rows, TYPE_F32,
                         REDUCE_SUM);
     }
-    net->ops->class_scores(
-        stream, &(ClassScoresArgs){softmax, own_first_row(net, batch), batch->rows, scores});
+    net->ops->class_scores(stream, &(ClassScoresArgs){.softmax = softmax,
+                                                      .first_row = own_first_row(net, batch),
+                                                      .rows = batch->rows,
+                                                      .scores = scores});
 }

@@ -19,8 +19,9 @@ typedef struct Extent {
 } Extent;
 
 static Extent extent_of(const NetTensor *named) {
-    return (Extent){(size_t)named->held_rows, (size_t)MAX(named->columns, 1),
-                    (size_t)MAX(round_up(named->columns, 8), 1)};
+    return (Extent){.rows = (size_t)named->held_rows,
+                    .columns = (size_t)MAX(named->columns, 1),
+                    .pitch = (size_t)MAX(round_up(named->columns, 8), 1)};
 }
 
 // Tensors pass in blocks of this many rows, since a last layer can take gigabytes.

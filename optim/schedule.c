@@ -13,6 +13,7 @@ double schedule_factor(const Schedule *schedule, int64_t step) {
 }
 
 Rate schedule_rate(const Optimizer *optimizer, double lr, int64_t step) {
-    return (Rate){(float)lr, (float)(1 / (1 - pow(optimizer->beta1, (double)step))),
-                  (float)(1 / (1 - pow(optimizer->beta2, (double)step)))};
+    return (Rate){.lr = (float)lr,
+                  .debias1 = (float)(1 / (1 - pow(optimizer->beta1, (double)step))),
+                  .debias2 = (float)(1 / (1 - pow(optimizer->beta2, (double)step)))};
 }

@@ -10,7 +10,8 @@ double clock_seconds(void) {
 }
 
 void clock_sleep(double seconds) {
-    struct timespec left = {(time_t)seconds, (long)((seconds - (double)(time_t)seconds) * 1e9)};
+    struct timespec left = {.tv_sec = (time_t)seconds,
+                            .tv_nsec = (long)((seconds - (double)(time_t)seconds) * 1e9)};
     while (nanosleep(&left, &left) != 0 && errno == EINTR) {
     }
 }
@@ -19,6 +20,7 @@ bool clock_wait(sem_t *semaphore, double seconds) {
     struct timespec end;
     clock_gettime(CLOCK_REALTIME, &end);
     long long nanoseconds = end.tv_nsec + (long long)(seconds * 1e9);
-    end = (struct timespec){end.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+    end = (struct timespec){.tv_sec = end.tv_sec + nanoseconds / 1000000000,
+                            .tv_nsec = nanoseconds % 1000000000};
     return sem_timedwait(semaphore, &end) == 0;
 }

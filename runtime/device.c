@@ -57,7 +57,8 @@ void *device_try_alloc(Device *device, MemoryKind kind, size_t bytes) {
     if (memory) {
         Allocation *allocation = NEW(Allocation, 1);
         pthread_mutex_lock(&allocation_lock);
-        *allocation = (Allocation){memory, bytes, kind, device->allocations};
+        *allocation = (Allocation){
+            .memory = memory, .bytes = bytes, .kind = kind, .next = device->allocations};
         device->allocations = allocation;
         pthread_mutex_unlock(&allocation_lock);
         account(device, kind, bytes, 0);

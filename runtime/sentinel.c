@@ -104,7 +104,9 @@ static RankState own_state(void) {
         sentinel.progress_seen = sentinel.progress;
         sentinel.progress_time = clock_seconds();
     }
-    return (RankState){true, clock_seconds() - sentinel.progress_time, sentinel.collectives};
+    return (RankState){.answered = true,
+                       .idle_seconds = clock_seconds() - sentinel.progress_time,
+                       .collectives = sentinel.collectives};
 }
 
 // Handles the messages that have come. Returns true, with `failure` set, if one reports a failure.

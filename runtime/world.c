@@ -52,14 +52,16 @@ typedef struct Launch {
 // be left from an outer srun, unless MPICH's mpirun has set it, along with MPI_LOCALNRANKS.
 static Launch read_launch(void) {
     if (getenv("OMPI_COMM_WORLD_SIZE")) {
-        return (Launch){number_in("OMPI_COMM_WORLD_SIZE"), number_in("OMPI_COMM_WORLD_RANK")};
+        return (Launch){.size = number_in("OMPI_COMM_WORLD_SIZE"),
+                        .rank = number_in("OMPI_COMM_WORLD_RANK")};
     }
     if (getenv("SLURM_STEP_NUM_TASKS") && !getenv("MPI_LOCALNRANKS")) {
-        Launch step = {number_in("SLURM_STEP_NUM_TASKS"), number_in("SLURM_PROCID")};
-        return step.size > 1 && !started_by_srun_shell() ? step : (Launch){-1, -1};
+        Launch step = {.size = number_in("SLURM_STEP_NUM_TASKS"),
+                       .rank = number_in("SLURM_PROCID")};
+        return step.size > 1 && !started_by_srun_shell() ? step : (Launch){.size = -1, .rank = -1};
     }
-    return (Launch){number_in("PMI_SIZE"),
-                    number_in(getenv("PMI_RANK") ? "PMI_RANK" : "PMIX_RANK")};
+    return (Launch){.size = number_in("PMI_SIZE"),
+                    .rank = number_in(getenv("PMI_RANK") ? "PMI_RANK" : "PMIX_RANK")};
 }
 
 bool world_is_first_process(void) {

@@ -30,8 +30,9 @@ static void draw_rows(Workload *workload, int64_t count) {
         positives += classes[i];
     }
     Device *device = workload->platform->device;
-    workload->rows = (ScoredRows){bench_upload(device, keys, (size_t)count * sizeof *keys),
-                                  bench_upload(device, classes, (size_t)count), count};
+    workload->rows = (ScoredRows){.keys = bench_upload(device, keys, (size_t)count * sizeof *keys),
+                                  .classes = bench_upload(device, classes, (size_t)count),
+                                  .count = count};
     workload->positives = positives;
 }
 
@@ -44,7 +45,7 @@ static void measure(void *context, int call) {
 
 static ExitStatus run(const Arguments *arguments) {
     int64_t count = arguments_integer(arguments, "--rows", 89137319, 1000, UINT32_MAX);
-    Workload workload = {bench_open(arguments, PRECISION_FP32)};
+    Workload workload = {.platform = bench_open(arguments, PRECISION_FP32)};
     Device *device = workload.platform->device;
     workload.stream = stream_create(device, false);
     draw_rows(&workload, count);

@@ -28,22 +28,23 @@ static Embedding *create_engine(const Platform *platform, BagShape shape, Type r
     Names names = {0};
     schema_number_columns(&names, "T", shape.tables);
     for (int t = 0; t < shape.tables; t++) {
-        tables[t] = (TableSpec){names.items[t], INIT_UNIFORM, 0.05F};
+        tables[t] =
+            (TableSpec){.name = names.items[t], .initializer = INIT_UNIFORM, .scale = 0.05F};
         column_table[t] = t;
     }
     Embedding *embedding =
         embedding_create(platform->comm, platform->device, platform->backend->embedding,
-                         &(EmbeddingSpec){tables,
-                                          shape.tables,
-                                          0,
-                                          shape.tables,
-                                          column_table,
-                                          shape.dim,
-                                          &shape.dim,
-                                          1,
-                                          POOL_SUM,
-                                          1,
-                                          {RULE_SGD},
+                         &(EmbeddingSpec){.tables = tables,
+                                          .table_count = shape.tables,
+                                          .singles = 0,
+                                          .bags = shape.tables,
+                                          .column_table = column_table,
+                                          .dim = shape.dim,
+                                          .parts = &shape.dim,
+                                          .part_count = 1,
+                                          .pooling = POOL_SUM,
+                                          .min_count = 1,
+                                          .optimizer = {.rule = RULE_SGD},
                                           .row_type = row_type,
                                           .max_rows = shape.batch});
     names_free(&names);
@@ -71,9 +72,11 @@ static Ids make_ids(const Workload *workload, uint64_t seed, bool ragged, int64_
             (first < 0 ? hash_pair(seed, (uint64_t)i) : (uint64_t)in_order) % (uint64_t)shape.rows;
     }
     Device *device = workload->platform->device;
-    return (Ids){shape.batch, NULL,
-                 bench_upload(device, offsets, (size_t)(bags + 1) * sizeof *offsets),
-                 bench_upload(device, ids, (size_t)count * sizeof *ids), count};
+    return (Ids){.rows = shape.batch,
+                 .singles = NULL,
+                 .bag_offsets = bench_upload(device, offsets, (size_t)(bags + 1) * sizeof *offsets),
+                 .bag_ids = bench_upload(device, ids, (size_t)count * sizeof *ids),
+                 .bag_id_count = count};
 }
 
 static void free_ids(const Workload *workload, const Ids *ids) {
@@ -156,8 +159,8 @@ static void measure(Workload *workload, bool ragged, Type row_type, int rounds) 
                          FORWARD | BACKWARD | FROM_IDS};
     double ms[COUNT_OF(kinds)];
     for (int i = 0; i < COUNT_OF(kinds); i++) {
-        ms[i] =
-            bench_median_ms(workload->stream, enqueue_timed, &(Timed){workload, kinds[i]}, rounds);
+        ms[i] = bench_median_ms(workload->stream, enqueue_timed,
+                                &(Timed){.workload = workload, .what = kinds[i]}, rounds);
     }
     double bytes =
         (double)type_size(row_type) * shape.batch * shape.tables * shape.length * shape.dim;
@@ -179,14 +182,14 @@ static void measure(Workload *workload, bool ragged, Type row_type, int rounds) 
 static void run_shape(const Arguments *arguments, Platform *platform, BagShape shape) {
     Device *device = platform->device;
     Type row_type = arguments_has(arguments, "--fp16") ? TYPE_F16 : TYPE_F32;
-    Workload workload = {platform,
-                         shape,
-                         create_engine(platform, shape, row_type),
-                         stream_create(device, false),
-                         stream_create(device, true),
-                         device_alloc(device, MEMORY_DEVICE, sizeof(Step), "a step")};
-    device_upload(device, workload.step, &(Step){1, .embedding.lr = 0.01F, .gradient_scale = 1},
-                  sizeof(Step));
+    Workload workload = {.platform = platform,
+                         .shape = shape,
+                         .embedding = create_engine(platform, shape, row_type),
+                         .stream = stream_create(device, false),
+                         .plan = stream_create(device, true),
+                         .step = device_alloc(device, MEMORY_DEVICE, sizeof(Step), "a step")};
+    device_upload(device, workload.step,
+                  &(Step){.number = 1, .embedding.lr = 0.01F, .gradient_scale = 1}, sizeof(Step));
     for (int slot = 0; slot < PIPELINE_SLOTS; slot++) {
         workload.planned[slot] = event_create(device, false);
         workload.done[slot] = event_create(device, false);
@@ -212,13 +215,15 @@ static void run_shape(const Arguments *arguments, Platform *platform, BagShape s
 static ExitStatus run(const Arguments *arguments) {
     Platform *platform = bench_open(arguments, PRECISION_FP32);
     int tables = platform->device->info.is_host ? 16 : 64;
-    BagShape small = {tables, 10000, 32, 128, 32}, large = {tables, 1000000, 128, 2048, 32};
+    BagShape small = {.tables = tables, .rows = 10000, .dim = 32, .batch = 128, .length = 32},
+             large = {.tables = tables, .rows = 1000000, .dim = 128, .batch = 2048, .length = 32};
     BagShape asked = {
-        (int)arguments_integer(arguments, "--num-tables", large.tables, 1, 4096),
-        (int)arguments_integer(arguments, "--num-embeddings", large.rows, 1, 1000000000),
-        (int)arguments_integer(arguments, "--embedding-dim", large.dim, 1, EMBEDDING_MAX_DIM),
-        (int)arguments_integer(arguments, "--batch-size", large.batch, 1, 1 << 20),
-        (int)arguments_integer(arguments, "--bag-size", large.length, 1, 1 << 20)};
+        .tables = (int)arguments_integer(arguments, "--num-tables", large.tables, 1, 4096),
+        .rows = (int)arguments_integer(arguments, "--num-embeddings", large.rows, 1, 1000000000),
+        .dim =
+            (int)arguments_integer(arguments, "--embedding-dim", large.dim, 1, EMBEDDING_MAX_DIM),
+        .batch = (int)arguments_integer(arguments, "--batch-size", large.batch, 1, 1 << 20),
+        .length = (int)arguments_integer(arguments, "--bag-size", large.length, 1, 1 << 20)};
     if ((int64_t)asked.tables * asked.batch * asked.length > EMBEDDING_MAX_BATCH_IDS) {
         fail(EXIT_INPUT, "a batch may have at most %d ids", EMBEDDING_MAX_BATCH_IDS);
     }

@@ -60,17 +60,19 @@ void batches_create_rows(const Batches *batches) {
     size_t ids = (size_t)rows * CRITEO_IDS;
     uint64_t *memory = pinned(batches, PIPELINE_SLOTS * ids * sizeof *memory);
     int32_t *offsets = make_offsets(batches, rows, false);
-    Enumeration enumeration = {batches};
+    Enumeration enumeration = {.batches = batches};
     for (size_t slot = 0; slot < PIPELINE_SLOTS; slot++) {
         // The ids serve as singles or as bags, and no dense value is read.
-        enumeration.ring[slot] =
-            (Batch){{rows, .dense = (float *)memory, .sparse = memory + slot * ids,
-                     .bag_offsets = offsets, .bag_ids = memory + slot * ids},
-                    model->layout.net.batch_size};
+        enumeration.ring[slot] = (Batch){.rows = {.count = rows,
+                                                  .dense = (float *)memory,
+                                                  .sparse = memory + slot * ids,
+                                                  .bag_offsets = offsets,
+                                                  .bag_ids = memory + slot * ids},
+                                         .global_rows = model->layout.net.batch_size};
     }
-    Pass pass = {EMBEDDING_TRAIN,
-                 {next_in_order, &enumeration},
-                 divide_up(most, model->layout.net.batch_size)};
+    Pass pass = {.mode = EMBEDDING_TRAIN,
+                 .feed = {.next = next_in_order, .context = &enumeration},
+                 .batches = divide_up(most, model->layout.net.batch_size)};
     if (pipeline_run_pass(model->pipeline, &pass).store_full) {
         fail(EXIT_ERROR, "the tables do not fit: lower --max-rows, or choose another --store");
     }
@@ -108,10 +110,13 @@ static Batch draw_batch(const Batches *batches, uint64_t number, int32_t *offset
     Device *device = batches->model->platform->device;
     size_t n = (size_t)count;
     ids = bench_upload(device, ids, n * (size_t)width * sizeof *ids);
-    return (Batch){{count, .label = bench_upload(device, label, n * sizeof *label),
-                    .dense = bench_upload(device, dense, n * CRITEO_DENSE * sizeof *dense),
-                    .sparse = ids, .bag_offsets = offsets, .bag_ids = ids},
-                   batches->model->layout.net.batch_size};
+    return (Batch){.rows = {.count = count,
+                            .label = bench_upload(device, label, n * sizeof *label),
+                            .dense = bench_upload(device, dense, n * CRITEO_DENSE * sizeof *dense),
+                            .sparse = ids,
+                            .bag_offsets = offsets,
+                            .bag_ids = ids},
+                   .global_rows = batches->model->layout.net.batch_size};
 }
 
 static const Batch *next_drawn(void *context) {
@@ -128,7 +133,7 @@ Feed batches_draw(Batches *batches, int count) {
     for (int i = 0; i < count; i++) {
         batches->drawn[i] = draw_batch(batches, (uint64_t)i, offsets);
     }
-    return (Feed){next_drawn, batches};
+    return (Feed){.next = next_drawn, .context = batches};
 }
 
 void batches_free(Batches *batches) {

@@ -9,7 +9,8 @@
 #include <stdlib.h>
 
 Platform *bench_open(const Arguments *arguments, Precision precision) {
-    return platform_open(&(PlatformSpec){arguments_text(arguments, "--device", "auto"), precision});
+    return platform_open(&(PlatformSpec){.device = arguments_text(arguments, "--device", "auto"),
+                                         .precision = precision});
 }
 
 void *bench_upload(Device *device, void *host, size_t bytes) {

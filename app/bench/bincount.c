@@ -36,7 +36,7 @@ static void measure(Workload *workload, int64_t n, bool ones) {
 
 static ExitStatus run(const Arguments *arguments) {
     static const int64_t sizes[] = {4096, 65536, 1 << 24};
-    Workload workload = {bench_open(arguments, PRECISION_FP32)};
+    Workload workload = {.platform = bench_open(arguments, PRECISION_FP32)};
     Device *device = workload.platform->device;
     workload.stream = stream_create(device, false);
     workload.args.counts = device_alloc(device, MEMORY_DEVICE, BINS * sizeof(int64_t), "counts");

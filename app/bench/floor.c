@@ -55,15 +55,24 @@ static void add_layer(Workload *workload, int rows, LayerShape layer) {
                *w = matrix(platform, out, in, type);
     const void *dy = activations(platform, rows, out, true);
     bool first = workload->count == 0; // it needs no gradient of its input
+    add_product(workload,
+                (ProductArgs){.m = rows,
+                              .n = out,
+                              .k = in,
+                              .a = x,
+                              .b = w,
+                              .b_transposed = true,
+                              .a_sparse = layer.behind_relu},
+                type);
     add_product(
         workload,
-        (ProductArgs){rows, out, in, x, w, .b_transposed = true, .a_sparse = layer.behind_relu},
-        type);
-    add_product(workload,
-                (ProductArgs){out, in, rows, dy, x, .a_transposed = true, .a_sparse = true},
-                TYPE_F32);
+        (ProductArgs){
+            .m = out, .n = in, .k = rows, .a = dy, .b = x, .a_transposed = true, .a_sparse = true},
+        TYPE_F32);
     if (!first) {
-        add_product(workload, (ProductArgs){rows, in, out, dy, w, .a_sparse = true}, type);
+        add_product(workload,
+                    (ProductArgs){.m = rows, .n = in, .k = out, .a = dy, .b = w, .a_sparse = true},
+                    type);
     }
 }
 
@@ -82,7 +91,7 @@ static void enqueue(void *context, int call) {
 
 static ExitStatus run(const Arguments *arguments) {
     int rows = (int)arguments_integer(arguments, "--batch", 55296, 1, 1 << 20);
-    Workload workload = {bench_open(arguments, PRECISION_AUTO)};
+    Workload workload = {.platform = bench_open(arguments, PRECISION_AUTO)};
     workload.stream = stream_create(workload.platform->device, false);
     for (int i = 0; i < COUNT_OF(layers); i++) {
         add_layer(&workload, rows, layers[i]);

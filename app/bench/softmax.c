@@ -17,8 +17,9 @@ static void enqueue(void *context, int call) {
     const Workload *workload = context;
     const SoftmaxArgs *args = &workload->args;
     workload->ops->softmax(workload->stream, args);
-    workload->ops->total(workload->stream,
-                         &(TotalArgs){args->rows, {args->results}, {workload->loss}});
+    workload->ops->total(
+        workload->stream,
+        &(TotalArgs){.count = args->rows, .values = {args->results}, .totals = {workload->loss}});
 }
 
 static void measure(const Platform *platform, Stream *stream, int rows, int classes) {
@@ -34,22 +35,23 @@ static void measure(const Platform *platform, Stream *stream, int rows, int clas
     }
     labels = bench_upload(device, labels, n * sizeof *labels);
     bench_fill_normal(device, logits, cells, TYPE_F32);
-    Workload workload = {platform->backend->mlp,
-                         stream,
-                         {rows,
-                          classes,
-                          pitch,
-                          0,
-                          logits,
-                          {labels, NULL, 1.0F / (float)rows},
-                          .measure = true,
-                          .finish = true,
-                          .parts = parts,
-                          .ranks = 1,
-                          .gradient = logits + cells,
-                          .type = TYPE_F32,
-                          .results = losses},
-                         losses + rows};
+    Workload workload = {
+        .ops = platform->backend->mlp,
+        .stream = stream,
+        .args = {.rows = rows,
+                 .classes = classes,
+                 .pitch = pitch,
+                 .first_class = 0,
+                 .logits = logits,
+                 .targets = {.label = labels, .weight = NULL, .inverse_rows = 1.0F / (float)rows},
+                 .measure = true,
+                 .finish = true,
+                 .parts = parts,
+                 .ranks = 1,
+                 .gradient = logits + cells,
+                 .type = TYPE_F32,
+                 .results = losses},
+        .loss = losses + rows};
     bench_print(platform,
                 "\"workload\": \"softmax\", \"batch\": %d, \"classes\": %d, "
                 "\"forward_backward_ms\": %.4f",

@@ -122,18 +122,22 @@ static void print_result(const Timing *timing, const char *name, int64_t steps, 
 static void measure(const Arguments *arguments, Model *model, Batches *batches, const char *name) {
     bool cached = model->config->embedding.store != STORE_DEVICE;
     bool on_host = model->platform->device->info.is_host;
-    Timing timing = {model,
-                     cached    ? 64
-                     : on_host ? PIPELINE_SLOTS
-                               : WARM_UP,
-                     (int)arguments_integer(arguments, "--iters", on_host ? 4 : 20, 1, 100000)};
+    Timing timing = {.model = model,
+                     .warm_up = cached    ? 64
+                                : on_host ? PIPELINE_SLOTS
+                                          : WARM_UP,
+                     .round_steps =
+                         (int)arguments_integer(arguments, "--iters", on_host ? 4 : 20, 1, 100000)};
     int steps = timing.warm_up + ROUNDS * timing.round_steps + PIPELINE_SLOTS;
     batches_create_rows(batches);
     Feed feed = batches_draw(
         batches, cached || arguments_has(arguments, "--fresh") ? steps : ROTATING_BATCHES);
     int64_t done, sent = model->platform->comm->bytes_sent;
-    if (training_run_fed(model, feed, &(Stretch){0, steps, 1, observe, &timing}, &done) !=
-        STRETCH_DONE) {
+    if (training_run_fed(
+            model, feed,
+            &(Stretch){
+                .first = 0, .end = steps, .rate_scale = 1, .observe = observe, .context = &timing},
+            &done) != STRETCH_DONE) {
         fail(EXIT_ERROR, "the store is full: lower --max-rows");
     }
     print_result(&timing, name, steps, model->platform->comm->bytes_sent - sent);
@@ -151,12 +155,15 @@ static ExitStatus run(const Arguments *arguments) {
     if (!config_given(config, "embedding.cache_mb")) {
         size_cache(config, &schema, max_rows);
     }
-    Platform *platform = platform_open(&(PlatformSpec){
-        arguments_text(arguments, "--device", config->train.device), config->train.precision,
-        config->train.mode == MODE_EAGER, arguments_has(arguments, "--exchange")});
-    Model *model = model_create(platform, config, &schema, &(Transform){DENSE_NONE, CRITEO_DENSE},
-                                MODEL_TRAIN);
-    measure(arguments, model, &(Batches){model, max_rows}, models[kind]);
+    Platform *platform = platform_open(
+        &(PlatformSpec){.device = arguments_text(arguments, "--device", config->train.device),
+                        .precision = config->train.precision,
+                        .eager = config->train.mode == MODE_EAGER,
+                        .always_exchange = arguments_has(arguments, "--exchange")});
+    Model *model =
+        model_create(platform, config, &schema,
+                     &(Transform){.rule = DENSE_NONE, .columns = CRITEO_DENSE}, MODEL_TRAIN);
+    measure(arguments, model, &(Batches){.model = model, .max_rows = max_rows}, models[kind]);
     model_destroy(model);
     platform_close(platform);
     schema_free(&schema);

@@ -24,7 +24,7 @@ ArrayFile *array_file_open(const char *path) {
         hdf5_fail_to_read(path);
     }
     ArrayFile *file = NEW(ArrayFile, 1);
-    *file = (ArrayFile){text_copy(path), handle};
+    *file = (ArrayFile){.path = text_copy(path), .handle = handle};
     return file;
 }
 
@@ -76,7 +76,7 @@ static hid_t open_array(ArrayFile *file, const char *name, Shape *shape) {
         (rank == 2 && sizes[1] == 0)) {
         fail(EXIT_INPUT, "%s: /%s is not a vector or a matrix of a likely size", file->path, name);
     }
-    *shape = (Shape){(int64_t)sizes[0], (int64_t)sizes[1]};
+    *shape = (Shape){.rows = (int64_t)sizes[0], .columns = (int64_t)sizes[1]};
     return set;
 }
 

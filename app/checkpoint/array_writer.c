@@ -46,7 +46,7 @@ static int64_t checked(const ArrayWriter *writer, int64_t result) {
 
 ArrayWriter *array_writer_open(const char *path, const char *name) {
     ArrayWriter *writer = NEW(ArrayWriter, 1);
-    *writer = (ArrayWriter){text_copy(path), text_copy(name), .descriptor = -1};
+    *writer = (ArrayWriter){.path = text_copy(path), .name = text_copy(name), .descriptor = -1};
     hid_t access = hdf5_access();
     errno = 0;
     writer->file = checked(writer, H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, access));
@@ -87,8 +87,10 @@ void array_writer_append(ArrayWriter *writer, int array, const void *bytes, size
     writer->pieces = memory_resize(writer->pieces, most, sizeof(Piece));
     for (size_t done = 0; done < count; done += PIECE_BYTES) {
         int64_t size = (int64_t)MIN(count - done, PIECE_BYTES);
-        writer->pieces[writer->piece_count++] =
-            (Piece){array, (const char *)bytes + done, to->offset + to->appended, {size}};
+        writer->pieces[writer->piece_count++] = (Piece){.array = array,
+                                                        .bytes = (const char *)bytes + done,
+                                                        .offset = to->offset + to->appended,
+                                                        .record = {.bytes = size}};
         to->appended += size;
     }
 }

@@ -45,7 +45,7 @@ static char *begin_directory(const char *path, Partial *partial) {
 uint64_t checkpoint_save(Model *model, const char *path, int64_t step, const char *progress) {
     Partial partial;
     char *hidden = begin_directory(path, &partial);
-    Destination to = {hidden, path};
+    Destination to = {.partial = hidden, .path = path};
     int tables = model->layout.table_names.count, count = FILE_FIRST_EMBEDDING + world_size();
     FileRecord *files = NEW(FileRecord, count);
     uint64_t digest = dense_save(model, &to, files);
@@ -56,7 +56,14 @@ uint64_t checkpoint_save(Model *model, const char *path, int64_t step, const cha
     embedding_count_rows(model->embedding, rows);
     world_all_reduce(rows, (size_t)tables, TYPE_I64, REDUCE_SUM);
     if (world_rank() == 0) {
-        write_manifest(model, &(ManifestFacts){step, digest, rows, files, count, progress}, hidden);
+        write_manifest(model,
+                       &(ManifestFacts){.step = step,
+                                        .digest = digest,
+                                        .table_rows = rows,
+                                        .files = files,
+                                        .file_count = count,
+                                        .progress = progress},
+                       hidden);
         partial_commit(&partial);
     }
     world_barrier();

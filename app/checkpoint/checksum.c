@@ -12,12 +12,12 @@
 enum { BLOCK_BYTES = 1 << 20, PIECE_BYTES = 32 << 20 };
 
 FileRecord checksum_of(const void *bytes, size_t count) {
-    return (FileRecord){(int64_t)count, libdeflate_crc32(0, bytes, count)};
+    return (FileRecord){.bytes = (int64_t)count, .crc = libdeflate_crc32(0, bytes, count)};
 }
 
 FileRecord checksum_join(FileRecord first, FileRecord second) {
-    return (FileRecord){first.bytes + second.bytes,
-                        (uint32_t)crc32_combine(first.crc, second.crc, second.bytes)};
+    return (FileRecord){.bytes = first.bytes + second.bytes,
+                        .crc = (uint32_t)crc32_combine(first.crc, second.crc, second.bytes)};
 }
 
 FileRecord checksum_of_range(int descriptor, const char *path, int64_t offset, int64_t bytes) {
@@ -48,7 +48,8 @@ static Piece *cut_pieces(const Manifest *manifest, int64_t *count) {
     for (int file = 0; file < manifest->file_count; file++) {
         int64_t bytes = manifest->files[file].bytes;
         for (int64_t offset = 0; offset < bytes; offset += PIECE_BYTES) {
-            *next++ = (Piece){file, offset, MIN(bytes - offset, PIECE_BYTES)};
+            *next++ =
+                (Piece){.file = file, .offset = offset, .bytes = MIN(bytes - offset, PIECE_BYTES)};
         }
     }
     return pieces;
@@ -85,7 +86,8 @@ static char *compare(const char *directory, const Manifest *manifest, const Piec
     for (int file = 0; file < manifest->file_count; file++) {
         FileRecord whole = {0};
         for (; i < count && pieces[i].file == file; i++) {
-            whole = checksum_join(whole, (FileRecord){pieces[i].bytes, (uint32_t)crcs[i]});
+            whole = checksum_join(whole,
+                                  (FileRecord){.bytes = pieces[i].bytes, .crc = (uint32_t)crcs[i]});
         }
         if (whole.crc != manifest->files[file].crc) {
             char *path = manifest_file_path(directory, file);

@@ -101,7 +101,8 @@ static void load_file(const Checkpoint *checkpoint, Net *net, int number) {
         float *values = NEW(float, held_values(tensor));
         for (int array = first; array <= first * tensor->state_count; array++) {
             char *name = array_name(tensor, array);
-            array_file_expect(file, name, (Shape){tensor->rows, tensor->columns});
+            array_file_expect(file, name,
+                              (Shape){.rows = tensor->rows, .columns = tensor->columns});
             array_file_read(file, name, TYPE_F32, tensor->first_row, tensor->held_rows, values);
             if (!checkpoint->manifest) {
                 weights_require_finite(values, TYPE_F32, held_values(tensor), path, name);

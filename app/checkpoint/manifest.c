@@ -204,8 +204,8 @@ static void read_files(const Node *map, Manifest *manifest) {
         }
         free(path);
         manifest->files[file] = (FileRecord){
-            node_integer(node_get(map->items[file], "bytes"), 1, 1LL << 48),
-            (uint32_t)node_integer(node_get(map->items[file], "crc32"), 0, UINT32_MAX)};
+            .bytes = node_integer(node_get(map->items[file], "bytes"), 1, 1LL << 48),
+            .crc = (uint32_t)node_integer(node_get(map->items[file], "crc32"), 0, UINT32_MAX)};
     }
 }
 

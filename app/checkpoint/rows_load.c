@@ -41,7 +41,7 @@ static int64_t take_vector(Loader *loader, int table, const char *leaf, Names *u
     int64_t length = -1;
     if (names_find(unused, name) >= 0) {
         length = array_file_shape(loader->file, name).rows;
-        array_file_expect(loader->file, name, (Shape){length});
+        array_file_expect(loader->file, name, (Shape){.rows = length});
         names_remove(unused, name);
     }
     free(name);
@@ -63,10 +63,11 @@ static void survey_file(Loader *loader, int number, bool with_state) {
                 width = embedding_state_width(spec);
         int64_t at = (int64_t)number * spec->table_count + table;
         if (rows >= 0) {
-            take_matrix(loader, table, "weights", (Shape){rows, spec->dim}, &unused);
+            take_matrix(loader, table, "weights", (Shape){.rows = rows, .columns = spec->dim},
+                        &unused);
         }
         if (rows >= 0 && with_state && width > 0) {
-            take_matrix(loader, table, "state", (Shape){rows, width}, &unused);
+            take_matrix(loader, table, "state", (Shape){.rows = rows, .columns = width}, &unused);
         }
         int64_t admitted = take_vector(loader, table, "admitted", &unused);
         loader->rows[at] = MAX(rows, 0);
@@ -107,8 +108,10 @@ static Piece *list_pieces(const Loader *loader, const int64_t *counts, int64_t *
     *count = 0;
     for (int64_t at = 0; at < (int64_t)files * tables; at++) {
         for (int64_t first = 0; first < counts[at]; first += limit) {
-            Piece piece = {(int)(at / tables), (int)(at % tables), first,
-                           MIN(counts[at] - first, limit)};
+            Piece piece = {.file = (int)(at / tables),
+                           .table = (int)(at % tables),
+                           .first = first,
+                           .count = MIN(counts[at] - first, limit)};
             if ((files == world_size() ? piece.file : all++ % world_size()) == world_rank()) {
                 pieces = memory_resize(pieces, (size_t)*count + 1, sizeof piece);
                 pieces[(*count)++] = piece;
@@ -229,7 +232,7 @@ static void load_rare(Loader *loader, int table, bool with_state) {
 
 void rows_load(const Checkpoint *checkpoint, Model *model, LoadParts parts) {
     const EmbeddingSpec *spec = embedding_spec(model->embedding);
-    Loader loader = {checkpoint, model->embedding, spec};
+    Loader loader = {.checkpoint = checkpoint, .embedding = model->embedding, .spec = spec};
     bool with_state = parts != LOAD_WEIGHTS, with_rare = false;
     survey(&loader, with_state);
     transfer(&loader, loader.rows, chunk_make(spec, true, with_state));

@@ -49,21 +49,24 @@ static void declare_tables(Saver *saver) {
     for (int table = 0; table < spec->table_count; table++) {
         TableArrays *arrays = &saver->arrays[table];
         int64_t rows = saver->counts[table];
-        arrays->ids = declare(saver, table, "ids", TYPE_I64, (Shape){rows});
-        arrays->weights =
-            declare(saver, table, "weights", spec->row_type, (Shape){rows, spec->dim});
+        arrays->ids = declare(saver, table, "ids", TYPE_I64, (Shape){.rows = rows});
+        arrays->weights = declare(saver, table, "weights", spec->row_type,
+                                  (Shape){.rows = rows, .columns = spec->dim});
         if (width > 0) {
-            arrays->state = declare(saver, table, "state", TYPE_F32, (Shape){rows, width});
+            arrays->state =
+                declare(saver, table, "state", TYPE_F32, (Shape){.rows = rows, .columns = width});
         }
         if (admitted[table] > 0) {
             arrays->admitted =
-                declare(saver, table, "admitted", TYPE_I64, (Shape){admitted[table]});
+                declare(saver, table, "admitted", TYPE_I64, (Shape){.rows = admitted[table]});
         }
         if (saver->with_rare) {
-            arrays->rare = declare(saver, table, "rare", spec->row_type, (Shape){spec->dim});
+            arrays->rare =
+                declare(saver, table, "rare", spec->row_type, (Shape){.rows = spec->dim});
         }
         if (saver->with_rare && width > 0) {
-            arrays->rare_state = declare(saver, table, "rare_state", TYPE_F32, (Shape){width});
+            arrays->rare_state =
+                declare(saver, table, "rare_state", TYPE_F32, (Shape){.rows = width});
         }
     }
     free(admitted);

@@ -30,8 +30,8 @@ void checkpoint_visit_table(const Checkpoint *checkpoint, const char *table, int
         int64_t rows = array_file_has(file, ids_name) ? array_file_shape(file, ids_name).rows : 0;
         for (int64_t first = 0; first < rows; first += limit) {
             int64_t count = MIN(rows - first, limit);
-            array_file_expect(file, ids_name, (Shape){rows});
-            array_file_expect(file, weights_name, (Shape){rows, dim});
+            array_file_expect(file, ids_name, (Shape){.rows = rows});
+            array_file_expect(file, weights_name, (Shape){.rows = rows, .columns = dim});
             array_file_read(file, ids_name, TYPE_I64, first, count, ids);
             array_file_read(file, weights_name, type, first, count, weights);
             visit(context, ids, weights, count);
@@ -49,7 +49,7 @@ static bool read_vector(ArrayFile *file, const char *table, const char *leaf, in
     char *name = table_array_name(table, leaf);
     bool found = array_file_has(file, name);
     if (found) {
-        array_file_expect(file, name, (Shape){length});
+        array_file_expect(file, name, (Shape){.rows = length});
         array_file_read(file, name, type, 0, length, values);
     }
     free(name);

@@ -182,7 +182,10 @@ static int64_t write_joined(const Request *request, const Dataset *all) {
         char *runs = text_format("%s/runs.h5", request->parts);
         int64_t seed = arguments_integer(request->arguments, "--seed", 0, 0, INT64_MAX);
         shuffle_dataset(data, &sink,
-                        &(ShuffleSpec){(uint64_t)seed, runs, SHUFFLE_BYTES, omp_get_max_threads()});
+                        &(ShuffleSpec){.seed = (uint64_t)seed,
+                                       .scratch = runs,
+                                       .bytes = SHUFFLE_BYTES,
+                                       .threads = omp_get_max_threads()});
         free(runs);
     } else {
         sink_fill_from_dataset(&sink, data, omp_get_max_threads());
@@ -228,9 +231,10 @@ static int64_t convert_to_one(Request *request, bool joining) {
         cleanup_add(request->parts, CLEANUP_ON_ERROR);
     }
     world_barrier();
-    int64_t rows = joining ? convert_and_join(request)
-                           : conversion_run(&request->inputs, &(Names){&request->target, 1},
-                                            &request->spec, false);
+    int64_t rows =
+        joining ? convert_and_join(request)
+                : conversion_run(&request->inputs, &(Names){.items = &request->target, .count = 1},
+                                 &request->spec, false);
     if (world_rank() == 0) {
         file_remove(request->parts);
         cleanup_cancel(request->parts);
@@ -264,7 +268,7 @@ static void read_range(void *context) {
     const char *end = text + first + (text[first] == ':');
     char *setting = text_format("data.train_rows=[%s%.*s, %s]", first ? "" : "0", first, text,
                                 *end || !text[first] ? end : "end");
-    request->range = config_load(NULL, &(Names){&setting, 1});
+    request->range = config_load(NULL, &(Names){.items = &setting, .count = 1});
     free(setting);
 }
 

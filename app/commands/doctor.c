@@ -135,7 +135,13 @@ static bool test_training(Platform *platform, const Config *config) {
     Reader *reader = training_open_reader(model, data);
     double losses[2] = {0};
     int64_t steps;
-    training_run(model, reader, &(Stretch){0, TEST_STEPS, 1, note_loss, losses}, &steps);
+    training_run(model, reader,
+                 &(Stretch){.first = 0,
+                            .end = TEST_STEPS,
+                            .rate_scale = 1,
+                            .observe = note_loss,
+                            .context = losses},
+                 &steps);
     reader_close(reader);
     model_destroy(model);
     transform_free(&transform);

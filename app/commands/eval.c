@@ -8,7 +8,7 @@
 
 static ExitStatus eval(const Arguments *arguments) {
     const Names *operands = &arguments->operands;
-    Names paths = {operands->items + 1, operands->count - 1};
+    Names paths = {.items = operands->items + 1, .count = operands->count - 1};
     Model *model = saved_open(operands->items[0], &arguments->overrides);
     Dataset *data = inputs_open(model->config, &paths, &model->schema);
     if (!dataset_schema(data)->has_label) {

@@ -47,8 +47,10 @@ static void choose_device(const Config *config, Plan *plan) {
 
 static void add_model(const Layout *layout, const Schema *schema, Plan *plan) {
     const Census *census = &plan->census;
-    EmbeddingLoad load = {plan->ranks, (int64_t)(census->rows / plan->ranks),
-                          (int64_t)census->batch_ids, (int64_t)census->batch_keys};
+    EmbeddingLoad load = {.ranks = plan->ranks,
+                          .rows = (int64_t)(census->rows / plan->ranks),
+                          .ids = (int64_t)census->batch_ids,
+                          .distinct = (int64_t)census->batch_keys};
     EmbeddingFootprint tables = embedding_footprint(&layout->embedding, &load);
     NetFootprint net = net_footprint(&layout->net, plan->ranks);
     double batch = 8 * census->batch_ids + 4.0 * layout->embedding.max_rows *

@@ -170,7 +170,7 @@ static void write_batch(void *context, const Batch *batch, const void *scores) {
 
 static ExitStatus predict(const Arguments *arguments) {
     const Names *operands = &arguments->operands;
-    Names paths = {operands->items + 1, operands->count - 1};
+    Names paths = {.items = operands->items + 1, .count = operands->count - 1};
     Predictor predictor = {0};
     if (world_rank() == 0) {
         predictor.output = output_open(arguments_text(arguments, "--output", NULL), &paths);

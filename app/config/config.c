@@ -44,11 +44,12 @@ static void derive(Config *config) {
     int dim = config->model.embedding_dim;
     if (!config->model.bottom_mlp.items) {
         int widths[] = {256, 64, dim};
-        config->model.bottom_mlp = (Widths){memory_copy(widths, sizeof widths), COUNT_OF(widths)};
+        config->model.bottom_mlp =
+            (Widths){.items = memory_copy(widths, sizeof widths), .count = COUNT_OF(widths)};
     }
     EmbeddingConfig *embedding = &config->embedding;
     if (!embedding->parts.items) {
-        embedding->parts = (Widths){memory_copy(&dim, sizeof dim), 1};
+        embedding->parts = (Widths){.items = memory_copy(&dim, sizeof dim), .count = 1};
     }
     embedding->exchange_auto = embedding->exchange_choice == EXCHANGE_AUTO;
     embedding->exchange = embedding->exchange_auto ? TYPE_F32 : (Type)embedding->exchange_choice;

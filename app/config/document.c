@@ -116,7 +116,7 @@ static Anchor *add_anchor(Parser *parser, Node *node) {
     }
     Anchor *anchor = &parser->anchors[parser->anchor_names.count];
     names_add(&parser->anchor_names, name);
-    *anchor = (Anchor){node, 0};
+    *anchor = (Anchor){.node = node, .weight = 0};
     return anchor;
 }
 

@@ -118,7 +118,11 @@ static void set_key(ConfigOrigins *origins, const Key *key, int scope, const Nod
     origins->settings =
         memory_resize(origins->settings, (size_t)origins->count + 1, sizeof(Setting));
     Setting *setting = &origins->settings[origins->count++];
-    *setting = (Setting){key, scope, scope_name(origins, key, scope), *value, origins->layer};
+    *setting = (Setting){.key = key,
+                         .scope = scope,
+                         .name = scope_name(origins, key, scope),
+                         .value = *value,
+                         .layer = origins->layer};
     setting->value.label = setting->name;
 }
 

@@ -69,7 +69,7 @@ static Widths read_widths(const Key *key, const Node *node) {
     if (node->kind != NODE_LIST || node->count > MAX_WIDTHS) {
         node_fail(node, "expected a list of at most %d widths, such as [256, 64]", MAX_WIDTHS);
     }
-    Widths widths = {NEW(int, node->count), node->count};
+    Widths widths = {.items = NEW(int, node->count), .count = node->count};
     for (int i = 0; i < node->count; i++) {
         widths.items[i] =
             (int)node_integer(node->items[i], (int64_t)key->least, (int64_t)key->most);
@@ -110,7 +110,8 @@ static RowRange read_rows(const Node *node) {
     if (node->kind != NODE_LIST || node->count != 2) {
         node_fail(node, "expected [FIRST, END], such as [0, 1000], [0, 6/7] or [0.5, end]");
     }
-    RowRange range = {true, read_bound(node->items[0]), read_bound(node->items[1])};
+    RowRange range = {
+        .given = true, .first = read_bound(node->items[0]), .end = read_bound(node->items[1])};
     if (range.end.share > 0 ? range.first.share >= range.end.share
                             : range.first.row >= range.end.row) {
         node_fail(node, "the range holds no rows");

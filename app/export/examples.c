@@ -122,8 +122,10 @@ void export_add_examples(const Export *export, Text *json) {
     source->bag_ids = rows_bag_start(&examples->rows, schema, EXAMPLE_ROWS);
     Dataset *data = dataset_from_sources(&source, 1, NULL, false);
     text_add(json, "[");
-    scoring_run(model, data, false, add_scored,
-                &(Listing){examples, model->layout.net.classes, 0, json});
+    scoring_run(
+        model, data, false, add_scored,
+        &(Listing){
+            .examples = examples, .classes = model->layout.net.classes, .rows = 0, .json = json});
     text_add(json, "\n  ]");
     dataset_close(data);
 }

@@ -11,7 +11,8 @@ static Config *plain_config(const Manifest *manifest) {
     char *keys[] = {"train.device=cpu",    "train.precision=fp32",     "train.batch_size=8",
                     "train.profile=false", "embedding.store=device",   "embedding.store_mb=0",
                     "embedding.l2=0",      "embedding.directory=null", "embedding.exchange=fp32"};
-    return config_from_node(node_get(manifest->root, "config"), &(Names){keys, COUNT_OF(keys)});
+    return config_from_node(node_get(manifest->root, "config"),
+                            &(Names){.items = keys, .count = COUNT_OF(keys)});
 }
 
 void export_write(const Checkpoint *checkpoint, const char *path) {
@@ -19,10 +20,10 @@ void export_write(const Checkpoint *checkpoint, const char *path) {
     ExportDirectory directory = export_directory_begin(path);
     Config *config = plain_config(manifest);
     Platform *platform = model_open_platform(config);
-    Export export = {
-        checkpoint,
-        model_create(platform, config, &manifest->schema, &manifest->transform, MODEL_SCORE),
-        NEW(TableSample, manifest->tables.count)};
+    Export export = {.checkpoint = checkpoint,
+                     .model = model_create(platform, config, &manifest->schema,
+                                           &manifest->transform, MODEL_SCORE),
+                     .samples = NEW(TableSample, manifest->tables.count)};
     dense_load(checkpoint, export.model, LOAD_WEIGHTS);
     export_write_weights(&export, &directory.weights);
 

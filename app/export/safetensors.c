@@ -32,7 +32,7 @@ TensorFile tensor_file_begin(int descriptor, const char *name, Tensor *tensors, 
     }
     text_add(&header, "}%*s", (int)(7 - header.length % 8), "");
 
-    TensorFile file = {name, descriptor};
+    TensorFile file = {.name = name, .descriptor = descriptor};
     uint64_t length = header.length;
     file_write_at(file.descriptor, name, &length, sizeof length, 0);
     file_write_at(file.descriptor, name, header.chars, length, sizeof length);

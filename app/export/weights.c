@@ -36,7 +36,9 @@ static void copy_rows(void *context, const uint64_t *ids, const void *weights, i
             continue;
         }
         char *values = (char *)weights + (size_t)row * spec->dim * type_size(spec->row_type);
-        embedding_import(model->embedding, &(RowChunk){1, &copy->table, &id, values});
+        embedding_import(
+            model->embedding,
+            &(RowChunk){.count = 1, .tables = &copy->table, .ids = &id, .weights = values});
     }
 }
 
@@ -68,22 +70,30 @@ void export_write_weights(Export *export, const Partial *output) {
     Tensor *weights = dense + net_tensor_count(net), *rare = weights + tables;
     for (int i = 0; i < net_tensor_count(net); i++) {
         const NetTensor *tensor = net_tensor(net, i);
-        dense[i] = (Tensor){text_copy(tensor->name), TYPE_F32, tensor->rows, tensor->columns};
+        dense[i] = (Tensor){.name = text_copy(tensor->name),
+                            .type = TYPE_F32,
+                            .rows = tensor->rows,
+                            .columns = tensor->columns};
     }
     for (int t = 0; t < tables; t++) {
         const char *table = manifest->tables.items[t];
         int64_t rows = manifest->table_rows[t];
-        ids[t] = (Tensor){text_format("%s/ids", table), TYPE_I64, rows};
-        weights[t] = (Tensor){text_format("%s/weights", table), spec->row_type, rows, spec->dim};
+        ids[t] = (Tensor){.name = text_format("%s/ids", table), .type = TYPE_I64, .rows = rows};
+        weights[t] = (Tensor){.name = text_format("%s/weights", table),
+                              .type = spec->row_type,
+                              .rows = rows,
+                              .columns = spec->dim};
         if (rare_count) {
-            rare[t] = (Tensor){text_format("%s/rare", table), spec->row_type, spec->dim};
+            rare[t] = (Tensor){
+                .name = text_format("%s/rare", table), .type = spec->row_type, .rows = spec->dim};
         }
     }
 
     TensorFile file = tensor_file_begin(output->descriptor, output->target, ids, count);
     copy_dense(net, &file, dense);
     for (int t = 0; t < tables; t++) {
-        TableCopy copy = {export, &file, t, &ids[t], &weights[t]};
+        TableCopy copy = {
+            .export = export, .file = &file, .table = t, .ids = &ids[t], .weights = &weights[t]};
         const char *table = manifest->tables.items[t];
         checkpoint_visit_table(export->checkpoint, table, spec->dim, spec->row_type, copy_rows,
                                &copy);

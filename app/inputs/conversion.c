@@ -142,7 +142,7 @@ static int64_t report(const Names *outputs) {
 
 int64_t conversion_run(const Names *inputs, const Names *outputs, const ImportSpec *spec,
                        bool stamped) {
-    Work work = {inputs, outputs, spec};
+    Work work = {.inputs = inputs, .outputs = outputs, .spec = spec};
     uint64_t key = import_spec_key(spec);
     for (int i = 0; stamped && i < inputs->count; i++) {
         char *origin = world_rank() == 0 ? origin_of(inputs->items[i], key) : NULL;

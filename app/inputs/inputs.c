@@ -72,9 +72,9 @@ static int64_t bound_row(RowBound bound, int64_t rows) {
 
 static Range resolve(const char *key, const RowRange *given, int64_t rows) {
     if (!given->given) {
-        return (Range){0, rows};
+        return (Range){.first = 0, .end = rows};
     }
-    Range range = {bound_row(given->first, rows), bound_row(given->end, rows)};
+    Range range = {.first = bound_row(given->first, rows), .end = bound_row(given->end, rows)};
     if (range.end > rows || range.first >= range.end) {
         fail(EXIT_INPUT, "%s asks for the rows from %lld up to %lld, but there are %lld", key,
              (long long)range.first, (long long)range.end, (long long)rows);

@@ -191,7 +191,7 @@ static double add_label(Text *config, const ColumnSurvey *label, const char *giv
         one = strcasecmp(value, "yes") == 0 || strcasecmp(value, "true") == 0 ? i : one;
     }
     const char *positive = label->values.items[one];
-    if (cell_boolean((Cell){positive, strlen(positive)}) < 0) {
+    if (cell_boolean((Cell){.at = positive, .length = strlen(positive)}) < 0) {
         add_setting(config, "positive", positive);
     }
     return (double)label->value_counts[one] / (double)label->present;

@@ -53,16 +53,21 @@ static void rank_rows(Platform *platform, Stream *stream, AucWork *work, ScoredR
     ranking->keys = buffer_fit(platform->device, &work->pinned, 3 * pitch * word, "the AUC");
     ranking->tallies = ranking->keys + pitch;
 
-    ops->select_class(stream,
-                      &(SelectClassArgs){rows, ranking->rare_class, keys, (int32_t *)spare});
+    ops->select_class(stream, &(SelectClassArgs){.rows = rows,
+                                                 .class_index = ranking->rare_class,
+                                                 .keys = keys,
+                                                 .found = (int32_t *)spare});
     if (world_size() > 1) {
         gather_keys(stream, ranking, keys, own_rare);
     }
-    Ladder ladder = {keys, (int32_t)ranking->rare, spare};
-    ops->sort_keys(stream, &(SortKeysArgs){keys, spare, ladder.count});
+    Ladder ladder = {.keys = keys, .count = (int32_t)ranking->rare, .starts = spare};
+    ops->sort_keys(stream, &(SortKeysArgs){.keys = keys, .spare = spare, .count = ladder.count});
     ops->index_keys(stream, &ladder);
     stream_fill(stream, tallies, 0, tally_count(ranking) * word);
-    ops->tally(stream, &(TallyArgs){rows, !ranking->rare_class, ladder, tallies});
+    ops->tally(stream, &(TallyArgs){.rows = rows,
+                                    .class_index = !ranking->rare_class,
+                                    .ladder = ladder,
+                                    .tallies = tallies});
     stream_copy(stream, ranking->keys, keys, (size_t)ranking->rare * word);
     stream_copy(stream, ranking->tallies, tallies, tally_count(ranking) * word);
     stream_sync(stream);
@@ -140,7 +145,8 @@ static Auc summarize(const Ranking *ranking) {
         all.common_squares += parts[p].common_squares;
     }
     Wide common_sum = pairs - all.rare_sum;
-    Auc auc = {(double)(ranking->rare_class ? all.rare_sum : common_sum) / (double)pairs, NAN};
+    Auc auc = {.value = (double)(ranking->rare_class ? all.rare_sum : common_sum) / (double)pairs,
+               .error = NAN};
     if (ranking->rare > 1) {
         auc.error =
             sqrt(variance_of_mean(all.rare_sum, all.rare_squares, ranking->rare, ranking->common) +
@@ -156,9 +162,10 @@ Auc auc_measure(Platform *platform, Stream *stream, AucWork *work, ScoredRows ro
     world_all_reduce(all, 2, TYPE_I64, REDUCE_SUM);
     REQUIRE(all[0] + all[1] <= UINT32_MAX);
     uint8_t rare_class = all[1] <= all[0];
-    Ranking ranking = {rare_class, all[rare_class], all[!rare_class]};
+    Ranking ranking = {
+        .rare_class = rare_class, .rare = all[rare_class], .common = all[!rare_class]};
     if (ranking.rare == 0) {
-        return (Auc){NAN, NAN};
+        return (Auc){.value = NAN, .error = NAN};
     }
     rank_rows(platform, stream, work, rows, own[rare_class], &ranking);
     return summarize(&ranking);

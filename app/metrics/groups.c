@@ -77,10 +77,10 @@ GroupAuc groups_measure(ScoredRows rows, const uint64_t *groups) {
     Member *members = NEW(Member, count);
 #pragma omp parallel for if (count > 1 << 15)
     for (int64_t i = 0; i < count; i++) {
-        members[i] = (Member){rows.keys[i],
-                              {(uint32_t)groups[i], (uint32_t)(groups[i] >> 32)},
-                              (uint32_t)(hash_mix(groups[i]) % ranks),
-                              rows.classes[i]};
+        members[i] = (Member){.key = rows.keys[i],
+                              .group = {(uint32_t)groups[i], (uint32_t)(groups[i] >> 32)},
+                              .owner = (uint32_t)(hash_mix(groups[i]) % ranks),
+                              .positive = rows.classes[i]};
     }
     if (ranks > 1) {
         members = exchange(members, &count);
@@ -92,6 +92,7 @@ GroupAuc groups_measure(ScoredRows rows, const uint64_t *groups) {
     }
     free(members);
     world_all_reduce(&sums, sizeof sums / sizeof(int64_t), TYPE_I64, REDUCE_SUM);
-    return (GroupAuc){sums.groups, exact_value(&sums.aucs) / (double)sums.groups,
-                      exact_value(&sums.aucs_by_rows) / (double)sums.rows};
+    return (GroupAuc){.groups = sums.groups,
+                      .mean = exact_value(&sums.aucs) / (double)sums.groups,
+                      .mean_by_rows = exact_value(&sums.aucs_by_rows) / (double)sums.rows};
 }

@@ -24,7 +24,7 @@ PORTABLE Buckets ladder_buckets(const Ladder *ladder) {
     int32_t last = ladder->count - 1;
     float low = score_of_key(ladder->keys[last / 1024]);
     float width = score_of_key(ladder->keys[last - last / 1024]) - low;
-    Buckets buckets = {low, width > 0 ? (float)last / width : 0, last};
+    Buckets buckets = {.origin = low, .scale = width > 0 ? (float)last / width : 0, .last = last};
     return buckets;
 }
 

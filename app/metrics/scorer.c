@@ -35,9 +35,12 @@ struct Scorer {
 
 Scorer *scorer_create(Platform *platform, int classes, int top_k) {
     Scorer *scorer = NEW(Scorer, 1);
-    *scorer = (Scorer){platform, classes, classes > 2 ? top_k : 0, omp_get_max_threads()};
+    *scorer = (Scorer){.platform = platform,
+                       .class_count = classes,
+                       .top_k = classes > 2 ? top_k : 0,
+                       .threads = omp_get_max_threads()};
     scorer->sums = NEW(Sums, scorer->threads);
-    scorer->spread = (Spread){INT64_MAX, INT64_MIN};
+    scorer->spread = (Spread){.least = INT64_MAX, .most = INT64_MIN};
     scorer->keys = region_reserve(platform->device, MEMORY_PINNED, most_rows * sizeof(uint32_t));
     scorer->classes = region_reserve(platform->device, MEMORY_PINNED, most_rows);
     return scorer;
@@ -84,7 +87,7 @@ static void add_binary(Scorer *scorer, const Rows *rows, const float *scores) {
         least = MIN(least, keys[i]);
         most = MAX(most, keys[i]);
     }
-    scorer->spread = (Spread){least, most};
+    scorer->spread = (Spread){.least = least, .most = most};
     if (rows->weight) {
         memcpy(scorer->weights + scorer->count, rows->weight, (size_t)rows->count * sizeof(float));
     }
@@ -120,8 +123,9 @@ void scorer_add(Scorer *scorer, const Rows *rows, const void *scores) {
 // The metrics that depend on the order of the scores.
 static void measure_ranking(const Scorer *scorer, int64_t own_positives, Metrics *metrics) {
     Device *device = scorer->platform->device;
-    ScoredRows rows = {(const uint32_t *)scorer->keys.base, (const uint8_t *)scorer->classes.base,
-                       scorer->count};
+    ScoredRows rows = {.keys = (const uint32_t *)scorer->keys.base,
+                       .classes = (const uint8_t *)scorer->classes.base,
+                       .count = scorer->count};
     AucWork work = {0};
     Stream *stream = stream_create(device, false);
     device_drain(device);

@@ -35,7 +35,8 @@ static uint64_t *gather_class(ScoredRows rows, const float *weights, uint8_t cla
 }
 
 static Distribution distribution_of(const uint64_t *sorted, int64_t count) {
-    Distribution result = {0, NEW(uint32_t, count), NEW(double, count + 1)};
+    Distribution result = {
+        .count = 0, .keys = NEW(uint32_t, count), .below = NEW(double, count + 1)};
     double weight = 0;
     for (int64_t i = 0; i < count; i++) {
         if (i == 0 || sorted[i] >> 32 != sorted[i - 1] >> 32) {

@@ -7,16 +7,16 @@
 #include <stdlib.h>
 
 static Optimizer optimizer_of(const RuleConfig *rule, ModelUse use) {
-    return use == MODEL_SCORE ? (Optimizer){RULE_SGD}
-                              : (Optimizer){rule->name,
-                                            (float)rule->eps,
-                                            (float)rule->momentum,
-                                            (float)rule->betas[0],
-                                            (float)rule->betas[1],
-                                            (float)rule->weight_decay,
-                                            (float)rule->l1,
-                                            (float)rule->l2,
-                                            (float)rule->beta};
+    return use == MODEL_SCORE ? (Optimizer){.rule = RULE_SGD}
+                              : (Optimizer){.rule = rule->name,
+                                            .eps = (float)rule->eps,
+                                            .momentum = (float)rule->momentum,
+                                            .beta1 = (float)rule->betas[0],
+                                            .beta2 = (float)rule->betas[1],
+                                            .weight_decay = (float)rule->weight_decay,
+                                            .l1 = (float)rule->l1,
+                                            .l2 = (float)rule->l2,
+                                            .beta = (float)rule->beta};
 }
 
 // Returns the number of single columns.
@@ -66,8 +66,13 @@ static TableSpec table_spec(const Config *config, const char *name, const TableC
         config_fail(config, table->name ? "embedding.tables" : "embedding.initializer",
                     "sqrt_rows needs the `rows` or the `modulus` of the table '%s'", name);
     }
-    return (TableSpec){name,           table->initializer, (float)table->scale, rows,
-                       table->modulus, table->has_padding, table->padding_id};
+    return (TableSpec){.name = name,
+                       .initializer = table->initializer,
+                       .scale = (float)table->scale,
+                       .rows = rows,
+                       .modulus = table->modulus,
+                       .has_padding = table->has_padding,
+                       .padding_id = table->padding_id};
 }
 
 // Tables are numbered in the order of their first columns.

@@ -10,16 +10,21 @@ Platform *model_open_platform(const Config *config) {
         !backend_find(train->device)) {
         config_fail(config, "train.device", "expected auto, cpu or cuda, not '%s'", train->device);
     }
-    return platform_open(
-        &(PlatformSpec){train->device, train->precision, train->mode == MODE_EAGER});
+    return platform_open(&(PlatformSpec){.device = train->device,
+                                         .precision = train->precision,
+                                         .eager = train->mode == MODE_EAGER});
 }
 
 Model *model_create(Platform *platform, const Config *config, const Schema *schema,
                     const Transform *transform, ModelUse use) {
     const Backend *backend = platform->backend;
     Model *model = NEW(Model, 1);
-    *model = (Model){platform, config, schema_copy(schema), transform_copy(transform),
-                     layout_make(config, schema, platform->precision, platform->comm->size, use)};
+    *model = (Model){
+        .platform = platform,
+        .config = config,
+        .schema = schema_copy(schema),
+        .transform = transform_copy(transform),
+        .layout = layout_make(config, schema, platform->precision, platform->comm->size, use)};
     model->embedding = embedding_create(platform->comm, platform->device, backend->embedding,
                                         &model->layout.embedding);
     model->net = net_create(platform->comm, platform->device, backend->mlp, backend->optim,

@@ -25,9 +25,11 @@ Pipeline *pipeline_create(Model *model) {
     pipeline->copy = open_stream(pipeline, true);
     pipeline->plan = open_stream(pipeline, true);
     for (int slot = 0; slot < PIPELINE_SLOTS; slot++) {
-        pipeline->flights[slot] = (Flight){
-            slot, .routed = event_create(device, false), .done = event_create(device, false),
-            .result = device_alloc(device, MEMORY_PINNED, sizeof(Step), "a step")};
+        pipeline->flights[slot] =
+            (Flight){.slot = slot,
+                     .routed = event_create(device, false),
+                     .done = event_create(device, false),
+                     .result = device_alloc(device, MEMORY_PINNED, sizeof(Step), "a step")};
     }
     pipeline->step = device_alloc(device, MEMORY_DEVICE, sizeof(Step), "a step");
     pipeline->profile = profile_create(device, model->config->train.profile);
@@ -115,7 +117,7 @@ static const Batch *next_of_reader(void *reader) {
 }
 
 Feed pipeline_feed(Reader *reader) {
-    return (Feed){next_of_reader, reader};
+    return (Feed){.next = next_of_reader, .context = reader};
 }
 
 static void *copy_in(Stream *stream, Buffer *buffer, const void *from, size_t bytes) {
@@ -129,8 +131,9 @@ static Ids copy_batch(const Pipeline *pipeline, Flight *flight) {
     const Rows *rows = &flight->batch->rows;
     Stream *stream = pipeline->copy;
     size_t count = (size_t)rows->count, bags = (size_t)layout->embedding.bags;
-    Ids ids = {(int)count, copy_in(stream, &flight->singles, rows->sparse,
-                                   count * (size_t)layout->embedding.singles * 8)};
+    Ids ids = {.rows = (int)count,
+               .singles = copy_in(stream, &flight->singles, rows->sparse,
+                                  count * (size_t)layout->embedding.singles * 8)};
     if (bags) {
         ids.bag_id_count = rows->bag_offsets[count * bags];
         ids.bag_offsets =
@@ -139,10 +142,12 @@ static Ids copy_batch(const Pipeline *pipeline, Flight *flight) {
             copy_in(stream, &flight->bag_ids, rows->bag_ids, (size_t)ids.bag_id_count * 8);
     }
     flight->net = (NetBatch){
-        ids.rows, flight->batch->global_rows,
-        copy_in(stream, &flight->dense, rows->dense, count * (size_t)layout->net.dense * 4),
-        rows->label ? copy_in(stream, &flight->label, rows->label, count * 4) : NULL,
-        rows->weight ? copy_in(stream, &flight->weight, rows->weight, count * 4) : NULL};
+        .rows = ids.rows,
+        .global_rows = flight->batch->global_rows,
+        .dense =
+            copy_in(stream, &flight->dense, rows->dense, count * (size_t)layout->net.dense * 4),
+        .label = rows->label ? copy_in(stream, &flight->label, rows->label, count * 4) : NULL,
+        .weight = rows->weight ? copy_in(stream, &flight->weight, rows->weight, count * 4) : NULL};
     return ids;
 }
 
@@ -203,7 +208,7 @@ static bool retire(Pipeline *pipeline, const Pass *pass, const Flight *flight) {
 // them to fetch rows, waits for them only once the device has batch t to work on. The turn ends by
 // waiting for batch t - 2, whose slot batch t + 2 then takes.
 PassEnd pipeline_run_pass(Pipeline *pipeline, const Pass *pass) {
-    PassEnd end = {pass->batches};
+    PassEnd end = {.batches = pass->batches};
     // OpenMP's threads spin between loops, so beside a GPU they leave half the cores to the reader.
     int threads = omp_get_max_threads();
     omp_set_num_threads(pipeline->main->device->info.is_host ? threads : (threads + 1) / 2);
@@ -217,7 +222,7 @@ PassEnd pipeline_run_pass(Pipeline *pipeline, const Pass *pass) {
             execute(pipeline, pass, FLIGHT(t));
         }
         if (HAS(t + 1) && !route(pipeline, FLIGHT(t + 1))) {
-            end = (PassEnd){t + 1, true};
+            end = (PassEnd){.batches = t + 1, .store_full = true};
         }
         if (HAS(t - 2) && !retire(pipeline, pass, FLIGHT(t - 2))) {
             end.batches = MIN(end.batches, t + 2);

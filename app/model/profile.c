@@ -50,7 +50,8 @@ Profile *profile_create(Device *device, bool timed) {
     profile->device = device;
     profile->timed = timed;
     for (int i = 0; timed && i < COUNT_OF(profile->spans); i++) {
-        profile->spans[i] = (Span){event_create(device, true), event_create(device, true)};
+        profile->spans[i] =
+            (Span){.begin = event_create(device, true), .end = event_create(device, true)};
     }
     return profile;
 }

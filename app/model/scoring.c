@@ -43,8 +43,8 @@ static bool retire(void *context, const Flight *flight) {
 static bool score(Scoring scoring, Dataset *data, bool labelled) {
     Model *model = scoring.model;
     Device *device = model->platform->device;
-    Reader *reader =
-        pipeline_open_reader(model->pipeline, (ReaderSpec){data, .classes = labelled ? 0 : -1});
+    Reader *reader = pipeline_open_reader(
+        model->pipeline, (ReaderSpec){.dataset = data, .classes = labelled ? 0 : -1});
     scoring.batches = reader_epoch_batches(reader);
     scoring.score_bytes = model->layout.net.classes > 2 ? sizeof(ClassScore) : sizeof(float);
     scoring.slot_bytes = (size_t)model->layout.embedding.max_rows * scoring.score_bytes;
@@ -52,9 +52,12 @@ static bool score(Scoring scoring, Dataset *data, bool labelled) {
     scoring.on_host =
         device_alloc(device, MEMORY_PINNED, PIPELINE_SLOTS * scoring.slot_bytes, "scores");
     reader_start(reader, 0, scoring.batches);
-    PassEnd end =
-        pipeline_run_pass(model->pipeline, &(Pass){EMBEDDING_SCORE, pipeline_feed(reader),
-                                                   scoring.batches, execute, retire, &scoring});
+    PassEnd end = pipeline_run_pass(model->pipeline, &(Pass){.mode = EMBEDDING_SCORE,
+                                                             .feed = pipeline_feed(reader),
+                                                             .batches = scoring.batches,
+                                                             .execute = execute,
+                                                             .retire = retire,
+                                                             .context = &scoring});
     reader_close(reader);
     device_free(device, scoring.on_device);
     device_free(device, scoring.on_host);
@@ -108,7 +111,8 @@ static void warn_of_dead_model(Model *model, const Evaluation *evaluation, const
 bool scoring_try_to_evaluate(Model *model, Dataset *data, bool (*should_stop)(void),
                              Metrics *metrics) {
     const ModelConfig *config = &model->config->model;
-    Evaluation evaluation = {scorer_create(model->platform, config->classes, config->top_k)};
+    Evaluation evaluation = {.scorer =
+                                 scorer_create(model->platform, config->classes, config->top_k)};
     Scoring scoring = {
         .model = model, .visit = add_scores, .context = &evaluation, .should_stop = should_stop};
     bool done = score(scoring, data, true);

@@ -18,7 +18,8 @@ static void clip(const Work *work) {
     comm_all_reduce(model->platform->comm, work->stream, step->squared_norms, 2, TYPE_F64,
                     REDUCE_SUM);
     model->platform->backend->optim->clip(
-        work->stream, &(ClipArgs){step, (float)model->config->optimizer.clip_norm});
+        work->stream,
+        &(ClipArgs){.step = step, .max_norm = (float)model->config->optimizer.clip_norm});
 }
 
 static void enqueue_stage(void *context) {
@@ -125,11 +126,11 @@ void step_train(Pipeline *pipeline, Flight *flight) {
     flight->net.step = pipeline->step;
     device_range(model->platform->device, "step");
     device_replay(full && !staged ? &flight->whole : NULL, pipeline->main, enqueue_step,
-                  &(Work){pipeline, flight, full && staged});
+                  &(Work){.pipeline = pipeline, .flight = flight, .stage_graphs = full && staged});
     device_range(model->platform->device, NULL);
 }
 
 void step_score(Pipeline *pipeline, Flight *flight, void *scores) {
-    forward(&(Work){pipeline, flight});
+    forward(&(Work){.pipeline = pipeline, .flight = flight});
     net_score(pipeline->model->net, pipeline->main, &flight->net, scores);
 }

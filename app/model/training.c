@@ -7,7 +7,8 @@
 Reader *training_open_reader(Model *model, Dataset *train) {
     const TrainConfig *config = &model->config->train;
     return pipeline_open_reader(
-        model->pipeline, (ReaderSpec){train, .shuffle = config->shuffle, .seed = config->seed});
+        model->pipeline,
+        (ReaderSpec){.dataset = train, .shuffle = config->shuffle, .seed = config->seed});
 }
 
 static bool show_counting(void *context, const Flight *flight) {
@@ -21,7 +22,12 @@ static bool show_counting(void *context, const Flight *flight) {
 void training_count_keys(Model *model, Reader *reader) {
     int64_t batches = reader_epoch_batches(reader);
     reader_start(reader, 0, batches);
-    Pass pass = {EMBEDDING_COUNT, pipeline_feed(reader), batches, NULL, show_counting, reader};
+    Pass pass = {.mode = EMBEDDING_COUNT,
+                 .feed = pipeline_feed(reader),
+                 .batches = batches,
+                 .execute = NULL,
+                 .retire = show_counting,
+                 .context = reader};
     if (pipeline_run_pass(model->pipeline, &pass).store_full) {
         fail(EXIT_ERROR, "there is no room to count the ids for embedding.min_count: set "
                          "embedding.modulus, or use more ranks");
@@ -40,16 +46,20 @@ static Step step_numbers(const Training *training, int64_t number) {
     const OptimizerConfig *config = &model->config->optimizer;
     double factor = training->stretch->rate_scale * schedule_factor(&config->schedule, number);
     return (Step){
-        number, schedule_rate(&model->layout.net.optimizer, factor * config->dense.lr, number),
-        schedule_rate(&model->layout.embedding.optimizer, factor * config->embedding.lr, number),
-        1.0F};
+        .number = number,
+        .dense = schedule_rate(&model->layout.net.optimizer, factor * config->dense.lr, number),
+        .embedding = schedule_rate(&model->layout.embedding.optimizer,
+                                   factor * config->embedding.lr, number),
+        .gradient_scale = 1.0F};
 }
 
 // One op hands the host the results of the step before, and sets up the next.
 static void begin_step(const Training *training, int64_t number, Step *previous) {
     const Pipeline *pipeline = training->model->pipeline;
     training->model->platform->backend->optim->begin_step(
-        pipeline->main, &(BeginStepArgs){pipeline->step, previous, step_numbers(training, number)});
+        pipeline->main, &(BeginStepArgs){.step = pipeline->step,
+                                         .previous = previous,
+                                         .next = step_numbers(training, number)});
 }
 
 static void execute(void *context, Flight *flight) {
@@ -73,15 +83,23 @@ static bool retire(void *context, const Flight *flight) {
              (long long)result->number, isfinite(sums[LOSS]) ? "a weight" : "the loss");
     }
     const Stretch *stretch = training->stretch;
-    StepReport report = {result->number, flight->net.global_rows, sums[LOSS], result->dense.lr};
+    StepReport report = {.step = result->number,
+                         .rows = flight->net.global_rows,
+                         .loss = sums[LOSS],
+                         .lr = result->dense.lr};
     training->wants_to_stop |= !stretch->observe(stretch->context, &report);
     return sums[STOP] == 0;
 }
 
 StretchEnd training_run_fed(Model *model, Feed feed, const Stretch *stretch, int64_t *steps) {
-    Training training = {model, stretch};
+    Training training = {.model = model, .stretch = stretch};
     begin_step(&training, stretch->first + 1, NULL);
-    Pass pass = {EMBEDDING_TRAIN, feed, stretch->end - stretch->first, execute, retire, &training};
+    Pass pass = {.mode = EMBEDDING_TRAIN,
+                 .feed = feed,
+                 .batches = stretch->end - stretch->first,
+                 .execute = execute,
+                 .retire = retire,
+                 .context = &training};
     PassEnd end = pipeline_run_pass(model->pipeline, &pass);
     *steps = stretch->first + end.batches;
     return end.store_full          ? STRETCH_STORE_FULL

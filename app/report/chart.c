@@ -16,8 +16,8 @@ typedef struct Scale {
 
 void chart_add_series(Chart *chart, const char *name, int group, int capacity) {
     chart->series = memory_resize(chart->series, (size_t)chart->series_count + 1, sizeof(Series));
-    chart->series[chart->series_count++] =
-        (Series){name, group, memory_alloc((size_t)capacity, 2 * sizeof(double))};
+    chart->series[chart->series_count++] = (Series){
+        .name = name, .group = group, .points = memory_alloc((size_t)capacity, 2 * sizeof(double))};
 }
 
 void chart_add_point(Chart *chart, double x, double y) {
@@ -67,7 +67,7 @@ static double round_tick(double least, Unit unit) {
 // `low` stays above `high` if there are no points.
 static Scale fit(const Chart *chart, int side, double from, double to) {
     const Axis *axis = side ? &chart->y : &chart->x;
-    Scale scale = {INFINITY, -INFINITY, 1, from, to};
+    Scale scale = {.low = INFINITY, .high = -INFINITY, .tick = 1, .from = from, .to = to};
     for (const Series *s = chart->series; s < chart->series + chart->series_count; s++) {
         for (int i = 0; i < s->count; i++) {
             double own = s->points[i][side], other = s->points[i][chart->diagonal ? !side : side];

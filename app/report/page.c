@@ -29,9 +29,12 @@ static void add_table(Text *html, const char *title, Table table) {
 static void plot_history(const Report *report, Text *html, const char *title, Quantity x,
                          Quantity y) {
     Chart chart = {
-        title,
-        x == AT_SAMPLES ? (Axis){"samples", UNIT_COUNT, true} : (Axis){"time", UNIT_SECONDS, true},
-        y == AT_TABLE_ROWS ? (Axis){NULL, UNIT_COUNT, true} : (Axis){0}, .settles = y == AT_LOSS};
+        .title = title,
+        .x = x == AT_SAMPLES ? (Axis){.title = "samples", .unit = UNIT_COUNT, .from_zero = true}
+                             : (Axis){.title = "time", .unit = UNIT_SECONDS, .from_zero = true},
+        .y = y == AT_TABLE_ROWS ? (Axis){.title = NULL, .unit = UNIT_COUNT, .from_zero = true}
+                                : (Axis){0},
+        .settles = y == AT_LOSS};
     for (int g = 0; g < report->group_count; g++) {
         const Group *group = &report->groups[g];
         for (const Trial *run = group->runs; run < group->runs + group->count; run++) {
@@ -88,9 +91,13 @@ static void add_charts(const Report *report, Text *html) {
         plot_history(report, &charts, titles[3][by_time], x, AT_LOSS);
     }
     plot_curve(report, &charts, "roc_curve",
-               (Chart){"ROC of the best model", {"false positive rate"}, {"true positive rate"}});
+               (Chart){.title = "ROC of the best model",
+                       .x = {.title = "false positive rate"},
+                       .y = {.title = "true positive rate"}});
     plot_curve(report, &charts, "calibration_curve",
-               (Chart){"Calibration of the best model", {"predicted rate"}, {"observed rate"}});
+               (Chart){.title = "Calibration of the best model",
+                       .x = {.title = "predicted rate"},
+                       .y = {.title = "observed rate"}});
     plot_history(report, &charts, "Table growth: rows in all tables", AT_SAMPLES, AT_TABLE_ROWS);
     if (!charts.length) {
         return;

@@ -258,7 +258,7 @@ static void check_data(Report *report, const char *split, const char *title) {
 
 Report report_load(const Names *paths) {
     Names found = find_runs(paths);
-    Report report = {NEW(Trial, found.count), found.count};
+    Report report = {.runs = NEW(Trial, found.count), .run_count = found.count};
     for (int i = 0; i < found.count; i++) {
         report.runs[i] = trial_load(found.items[i]);
     }
@@ -293,5 +293,6 @@ Spread report_spread(const Group *group, const char *section, const char *key) {
     for (int i = 0; i < group->count; i++) {
         squares += pow(trial_number(&group->runs[i], section, key) - mean, 2);
     }
-    return (Spread){mean, group->count > 1 ? sqrt(squares / (group->count - 1)) : NAN};
+    return (Spread){.mean = mean,
+                    .deviation = group->count > 1 ? sqrt(squares / (group->count - 1)) : NAN};
 }

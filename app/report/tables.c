@@ -82,7 +82,7 @@ static Table tabulate(const Report *report, const Column *columns, int count, bo
         const Group *group = &report->groups[g];
         int members = with_members && group->count > 1 ? group->count : 0;
         for (int m = -1; m < members; m++) {
-            Group part = m < 0 ? *group : (Group){group->runs + m, 1};
+            Group part = m < 0 ? *group : (Group){.runs = group->runs + m, .count = 1};
             table_add_row(&table, g, m >= 0);
             if (part.count > 1) {
                 table_add_cell(&table, "%s (mean of %d seeds)", group->name, group->count);

@@ -137,7 +137,7 @@ Trial trial_load(const char *path) {
     trial.config = config_load(config, NULL);
     config_flatten(trial.config, &trial.keys, &trial.values);
     trial.finished = file_exists(summary);
-    Loading loading = {&trial};
+    Loading loading = {.trial = &trial};
     history_read(path, add_line, &loading);
     trial.summary = trial.finished ? load_summary(summary) : summary_so_far(&loading);
     text_free(&loading.last_valid);

@@ -27,7 +27,7 @@ static Sketch sketch_make(uint64_t at_least) {
     while (size < at_least) {
         size *= 2;
     }
-    return (Sketch){NEW(SketchEntry, size), size};
+    return (Sketch){.entries = NEW(SketchEntry, size), .size = size};
 }
 
 static bool sketch_takes(const Sketch *sketch, uint64_t hash) {
@@ -48,7 +48,9 @@ static void sketch_add(Sketch *sketch, uint64_t hash, bool met) {
         return;
     }
     SketchEntry *entry = sketch_entry(sketch, hash);
-    *entry = (SketchEntry){hash, entry->count + (entry->count < UINT32_MAX), entry->met || met};
+    *entry = (SketchEntry){.hash = hash,
+                           .count = entry->count + (entry->count < UINT32_MAX),
+                           .met = entry->met || met};
     if (2 * sketch->used > sketch->size) {
         Sketch half = sketch_make(sketch->size);
         half.level = sketch->level + 1;
@@ -147,7 +149,10 @@ Census census_take(const Config *config, const Layout *layout, Dataset *train, i
                                                .seed = config->train.seed,
                                                .classes = -1,
                                                .held = 1});
-    Counter counter = {spec, schema->sparse.count, NEW(Sketch, spec->table_count), true};
+    Counter counter = {.spec = spec,
+                       .sparse = schema->sparse.count,
+                       .sketches = NEW(Sketch, spec->table_count),
+                       .by_table = true};
     for (int table = 0; table < spec->table_count; table++) {
         counter.sketches[table] = sketch_make((uint64_t)(SKETCH_ENTRIES / 2 / spec->table_count));
     }

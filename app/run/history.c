@@ -31,7 +31,7 @@ static void parse(void *context) {
 }
 
 bool history_visit_line(const char *text, size_t length, HistoryVisitor visit, void *context) {
-    Line line = {text, length};
+    Line line = {.text = text, .length = length};
     Failure failure;
     double step = fail_catch(parse, &line, &failure) ? history_number(line.object, "step") : -1;
     bool sound = step >= 0 && step < 0x1p62;

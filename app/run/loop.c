@@ -126,7 +126,11 @@ static StretchEnd train_stretch(Loop *loop) {
     double waited = training_input_wait(run->model);
     loop->stretch_began = clock_seconds();
     int64_t done = progress->step;
-    Stretch stretch = {done, loop->end, progress->rate_scale, observe, loop};
+    Stretch stretch = {.first = done,
+                       .end = loop->end,
+                       .rate_scale = progress->rate_scale,
+                       .observe = observe,
+                       .context = loop};
     StretchEnd end = training_run(run->model, run->reader, &stretch, &done);
     REQUIRE(done == progress->step);
     progress->seconds.training = training_seconds(loop);

@@ -41,8 +41,8 @@ static const struct {
 };
 
 Progress progress_start(void) {
-    return (Progress){.last = {-1, NAN, NAN, text_copy("")},
-                      .best = {-1, NAN, NAN, text_copy("")},
+    return (Progress){.last = {.step = -1, .score = NAN, .auc = NAN, .members = text_copy("")},
+                      .best = {.step = -1, .score = NAN, .auc = NAN, .members = text_copy("")},
                       .record = NAN,
                       .rate_scale = 1};
 }
@@ -125,8 +125,10 @@ void progress_judge(Progress *progress, const Config *config, const Metrics *met
     Text members = {0};
     metrics_add_json(&members, metrics, true);
     free(progress->last.members);
-    progress->last = (Evaluation){progress->step, progress_score(metrics, config->train.select_by),
-                                  metrics->auc, members.chars};
+    progress->last = (Evaluation){.step = progress->step,
+                                  .score = progress_score(metrics, config->train.select_by),
+                                  .auc = metrics->auc,
+                                  .members = members.chars};
     if (beats(progress->last.score, progress->best.score)) {
         free(progress->best.members);
         progress->best = progress->last;

@@ -215,7 +215,7 @@ bool run_is_finished(const Config *config, int64_t steps) {
     if (file_is_absent_in(config->output, "summary.json")) {
         return false;
     }
-    Ending ending = {config->output};
+    Ending ending = {.output = config->output};
     Failure damage;
     char *summary = text_format("%s/summary.json", config->output);
     close(file_open_input(summary)); // one that may not be read is not damaged

@@ -166,7 +166,7 @@ static void add_checksums(ArraySource *source, const Hdf5File *file) {
 // As in text, so that a manifest gives the names back as they are.
 static void make_utf8(Names *names) {
     for (int i = 0; i < names->count; i++) {
-        char *name = cell_copy((Cell){names->items[i], strlen(names->items[i])});
+        char *name = cell_copy((Cell){.at = names->items[i], .length = strlen(names->items[i])});
         free(names->items[i]);
         names->items[i] = name;
     }
@@ -225,7 +225,8 @@ Stamp data_file_stamp(const char *path) {
     Stamp stamp = {0};
     hdf5_lock();
     hid_t access = hdf5_file_access();
-    Hdf5File file = {H5Fopen(path, H5F_ACC_RDONLY, access), -1, path, path};
+    Hdf5File file = {
+        .id = H5Fopen(path, H5F_ACC_RDONLY, access), .descriptor = -1, .path = path, .name = path};
     H5Pclose(access);
     if (file.id >= 0) {
         stamp.is_ours =

@@ -173,7 +173,9 @@ void output_widen(OutputFile *file, OutputArray *output) {
     for (int64_t first = 0; first < old->rows; first += step) {
         int64_t count = MIN(step, old->rows - first);
         array_read(old, first, count, values);
-        values_to_ids((Block){values, old->type, 1, count * old->width}, ids, 0, NULL);
+        values_to_ids(
+            (Block){.from = values, .type = old->type, .rows = 1, .columns = count * old->width},
+            ids, 0, NULL);
         output_write(file, &wide, first, count, ids);
     }
     free(values);

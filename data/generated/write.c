@@ -74,7 +74,13 @@ GeneratedFile generator_write(Source *generator, const char *path) {
         job.writer = writer_open(path, &generator->schema);
         writer_expect(job.writer, generator->rows);
     }
-    relay_run(&(Relay){&job, sizeof(Piece), begin, work, finish, release}, omp_get_max_threads());
+    relay_run(&(Relay){.context = &job,
+                       .piece_bytes = sizeof(Piece),
+                       .begin = begin,
+                       .work = work,
+                       .finish = finish,
+                       .release = release},
+              omp_get_max_threads());
     if (job.writer) {
         writer_finish(job.writer, NULL);
     }
@@ -85,6 +91,7 @@ GeneratedFile generator_write(Source *generator, const char *path) {
         positives += (double)job.bins[bin][1];
     }
     free(job.bins);
-    return (GeneratedFile){(int64_t)positives,
-                           positives * negatives > 0 ? ordered / (positives * negatives) : NAN};
+    return (GeneratedFile){.clicks = (int64_t)positives,
+                           .best_auc =
+                               positives * negatives > 0 ? ordered / (positives * negatives) : NAN};
 }

@@ -262,7 +262,7 @@ static void warn_of_other_cell_rules(const Files *files) {
                                files->columns->bags.count > 0 &&
                                strcmp(own->bag_separator, spec->bag_separator) != 0;
         if (other_missing || other_separator) {
-            Names texts = {own->missing.items + 1, own->missing.count - 1};
+            Names texts = {.items = own->missing.items + 1, .count = own->missing.count - 1};
             char *value = other_missing ? names_join(&texts, ",") : text_copy(own->bag_separator);
             log_warning("%s was converted with data.%s=%s%s%s, and its rows stay so; give the same "
                         "here, or text will be read otherwise",

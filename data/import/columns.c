@@ -34,7 +34,7 @@ static Heading matrix_heading(const Hdf5File *file, const ImportSpec *spec) {
     Array matrix = hdf5_array(file, "data");
     int width = matrix.width;
     array_free(&matrix);
-    Heading heading = {names_copy(&spec->columns)};
+    Heading heading = {.names = names_copy(&spec->columns)};
     if (heading.names.count == 0 && width == CRITEO_DENSE + CRITEO_IDS + 1) {
         schema_number_columns(&heading.names, "I", CRITEO_DENSE);
         schema_number_columns(&heading.names, "C", CRITEO_IDS);
@@ -48,8 +48,8 @@ static Heading matrix_heading(const Hdf5File *file, const ImportSpec *spec) {
 }
 
 Heading columns_heading(const Hdf5File *file, const ImportSpec *spec) {
-    Heading heading =
-        columns_are_matrix(file) ? matrix_heading(file, spec) : (Heading){list_datasets(file)};
+    Heading heading = columns_are_matrix(file) ? matrix_heading(file, spec)
+                                               : (Heading){.names = list_datasets(file)};
     heading_recognise(&heading);
     return heading;
 }

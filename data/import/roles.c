@@ -115,7 +115,8 @@ __attribute__((noreturn)) static void refuse_absent(const Resolver *resolver, co
 static void add_use(Resolver *resolver, int column, Role role, int index, IdFormat format) {
     Roles *roles = &resolver->roles;
     roles->uses = memory_resize(roles->uses, (size_t)roles->use_count + 1, sizeof(Use));
-    roles->uses[roles->use_count++] = (Use){column, role, index, format};
+    roles->uses[roles->use_count++] =
+        (Use){.column = column, .role = role, .index = index, .format = format};
 }
 
 static IdFormat column_format(const Resolver *resolver, int column, const char *name) {
@@ -230,7 +231,7 @@ static void check_format_columns(const Resolver *resolver, const Names *columns)
 }
 
 Roles roles_resolve(const Heading *heading, const ImportSpec *spec, const char *name) {
-    Resolver resolver = {heading, spec, name};
+    Resolver resolver = {.heading = heading, .spec = spec, .name = name};
     Schema *schema = &resolver.roles.schema, criteo = criteo_schema(false);
     const Schema *model = spec->model;
     const Names *usual_dense = heading->criteo.count ? &criteo.dense : NULL;

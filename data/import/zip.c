@@ -46,9 +46,11 @@ static uint64_t find_directory(const Archive *archive) {
 }
 
 static Member read_entry(const Archive *archive, uint64_t entry, uint64_t extra, uint64_t end) {
-    Member member = {number_at(archive, entry + 10, 2), number_at(archive, entry + 16, 4),
-                     number_at(archive, entry + 24, 4), number_at(archive, entry + 20, 4),
-                     number_at(archive, entry + 42, 4)};
+    Member member = {.method = number_at(archive, entry + 10, 2),
+                     .crc = number_at(archive, entry + 16, 4),
+                     .bytes = number_at(archive, entry + 24, 4),
+                     .packed_bytes = number_at(archive, entry + 20, 4),
+                     .header = number_at(archive, entry + 42, 4)};
     while (extra < end && number_at(archive, extra, 2) != 1) {
         extra += 4 + number_at(archive, extra + 2, 2);
     }
@@ -115,7 +117,7 @@ static void unpack(const Archive *archive, const Member *member, int output, con
 }
 
 int zip_unpack(const char *path, const char *member, const char *scratch) {
-    Archive archive = {file_open_input(path), path, file_size(path)};
+    Archive archive = {.descriptor = file_open_input(path), .path = path, .size = file_size(path)};
     Member found;
     int output = -1;
     if (find_member(&archive, member, &found)) {

@@ -45,5 +45,5 @@ int64_t distinct_count(const Distinct *distinct) {
 
 void distinct_free(Distinct *distinct) {
     free(distinct->slots);
-    *distinct = (Distinct){distinct->most_slots};
+    *distinct = (Distinct){.most_slots = distinct->most_slots};
 }

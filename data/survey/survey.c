@@ -19,7 +19,7 @@ ColumnSurvey *survey_add_column(Survey *survey, const char *name, Role role, int
     ColumnSurvey *column = &survey->columns[survey->column_count++];
     *column = (ColumnSurvey){.name = text_copy(name),
                              .role = role,
-                             .distinct = {slots},
+                             .distinct = {.most_slots = slots},
                              .least = INFINITY,
                              .most = -INFINITY,
                              .least_id = UINT64_MAX};
@@ -40,7 +40,7 @@ void survey_count_text(ColumnSurvey *column, Cell text, int64_t count) {
         found++;
     }
     if (found == values->count && found < SURVEY_VALUES) {
-        char *copy = cell_copy((Cell){text.at, MIN(text.length, 200)});
+        char *copy = cell_copy((Cell){.at = text.at, .length = MIN(text.length, 200)});
         names_add(values, copy);
         free(copy);
     }
@@ -156,14 +156,17 @@ static void add_known(Survey *survey, Input *input, const char *path, int thread
         fail(EXIT_INPUT, "%s: it lacks the first file's label, weight or group", path);
     }
     // Labels are not mapped: they are counted by name.
-    Pass pass = {survey, file, mapping_make(schema, file, (ClassMap){0}, path, false)};
+    Pass pass = {.survey = survey,
+                 .file = file,
+                 .mapping = mapping_make(schema, file, (ClassMap){0}, path, false)};
     ImportReport report = {.notes = survey->notes};
     float *renumber;
     Names classes =
         input_load(input, &(RowSink){.take = take, .context = &pass}, threads, &report, &renumber);
     for (int i = 0; schema->has_label && i < MIN(classes.count, SURVEY_VALUES); i++) {
         const char *name = classes.items[renumber ? (int)renumber[i] : i];
-        survey_count_text(&survey->columns[0], (Cell){name, strlen(name)}, pass.class_counts[i]);
+        survey_count_text(&survey->columns[0], (Cell){.at = name, .length = strlen(name)},
+                          pass.class_counts[i]);
     }
     classes_merge(&survey->class_merge, &schema->classes,
                   &(Schema){.classes = classes, .has_positive = file->has_positive});

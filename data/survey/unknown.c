@@ -13,8 +13,8 @@
 static void take_columns(Survey *survey, const Names *names, bool has_header, const char *path) {
     bool same = survey->unknown && survey->column_count == names->count;
     for (int c = 0; same && has_header && c < names->count; c++) {
-        same =
-            cell_equals((Cell){names->items[c], strlen(names->items[c])}, survey->columns[c].name);
+        same = cell_equals((Cell){.at = names->items[c], .length = strlen(names->items[c])},
+                           survey->columns[c].name);
     }
     if (survey->column_count > 0 && !same) {
         fail(EXIT_INPUT, "%s: its columns are not those of the first file", path);
@@ -58,7 +58,7 @@ static bool count_list(ColumnSurvey *column, Cell cell) {
     for (const char *at = cell.at, *stop; at < end; at = stop + 1) {
         stop = memchr(at, *separator, (size_t)(end - at));
         stop = stop ? stop : end;
-        count_value(column, cell_trim((Cell){at, (size_t)(stop - at)}));
+        count_value(column, cell_trim((Cell){.at = at, .length = (size_t)(stop - at)}));
     }
     return true;
 }

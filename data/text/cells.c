@@ -79,7 +79,7 @@ static Cell without_typography(Cell cell, char buffer[MOST_NUMBER_BYTES]) {
         buffer[length] = (char)(found < 0 ? cell.at[at] : '-');
         length += found <= 0;
     }
-    return (Cell){buffer, length};
+    return (Cell){.at = buffer, .length = length};
 }
 
 // Reads a number whose decimal mark is `mark`, and whose thousands the other mark may group.
@@ -163,7 +163,7 @@ static Cell drop_zero_fraction(Cell cell) {
     bool marked =
         length > 1 && length < cell.length &&
         (cell.at[length - 1] == '.' || (cell.at[length - 1] == ',' && cell.length - length != 3));
-    return (Cell){cell.at, marked ? length - 1 : cell.length};
+    return (Cell){.at = cell.at, .length = marked ? length - 1 : cell.length};
 }
 
 bool cell_whole(Cell cell, uint64_t *value) {
@@ -194,7 +194,7 @@ bool cell_grouped(Cell cell, char mark, uint64_t *value) {
         digits[length] = cell.at[at];
         length += cell.at[at] != mark;
     }
-    return cell_whole((Cell){digits, length}, value);
+    return cell_whole((Cell){.at = digits, .length = length}, value);
 }
 
 static const char *hex_id(Cell cell, uint64_t *id) {

@@ -10,7 +10,8 @@
 enum { SAMPLE_RECORDS = 1000, MOST_TITLE_LINES = 30, CRITEO_FEATURES = CRITEO_DENSE + CRITEO_IDS };
 
 static Sample take_sample(const char *text, size_t length, char separator) {
-    Sample sample = {NEW(Names, SAMPLE_RECORDS), NEW(size_t, SAMPLE_RECORDS + 1)};
+    Sample sample = {.records = NEW(Names, SAMPLE_RECORDS),
+                     .starts = NEW(size_t, SAMPLE_RECORDS + 1)};
     Record record = {0};
     for (const char *at = text; at < text + length && sample.count < SAMPLE_RECORDS;) {
         sample.starts[sample.count] = (size_t)(at - text);
@@ -19,7 +20,8 @@ static Sample take_sample(const char *text, size_t length, char separator) {
             continue;
         }
         Names *cells = &sample.records[sample.count++];
-        *cells = (Names){NEW(char *, MIN(record.count, MOST_CELLS)), MIN(record.count, MOST_CELLS)};
+        *cells = (Names){.items = NEW(char *, MIN(record.count, MOST_CELLS)),
+                         .count = MIN(record.count, MOST_CELLS)};
         for (int c = 0; c < cells->count; c++) {
             cells->items[c] = cell_copy(cell_trim(record.cells[c]));
         }
@@ -39,7 +41,7 @@ static void sample_free(Sample *sample) {
 }
 
 static Cell as_cell(const char *text) {
-    return (Cell){text, strlen(text)};
+    return (Cell){.at = text, .length = strlen(text)};
 }
 
 static bool is_number(const char *text) {

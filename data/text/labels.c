@@ -28,7 +28,8 @@ static int look_up(Labels *labels, const char *name, int most, const char **kept
 }
 
 static bool is_positive(const Labels *labels, const char *text) {
-    Cell cell = {text, strlen(text)}, positive = {labels->positive, strlen(labels->positive)};
+    Cell cell = {.at = text, .length = strlen(text)},
+         positive = {.at = labels->positive, .length = strlen(labels->positive)};
     double a, b;
     return cell_equals(cell, labels->positive) ||
            (!cell_number(cell, labels->decimal, &a) && !cell_number(positive, DECIMAL_POINT, &b) &&

@@ -109,7 +109,8 @@ static void release(void *memory) {
 }
 
 static char *list_some(const Names *names) {
-    Names sorted = names_copy(names), first = {sorted.items, MIN(sorted.count, 6)};
+    Names sorted = names_copy(names),
+          first = {.items = sorted.items, .count = MIN(sorted.count, 6)};
     schema_sort(&sorted);
     char *joined = names_join(&first, "', '");
     char *text = text_format("'%s'%s", joined, names->count > first.count ? " and more" : "");
@@ -144,8 +145,18 @@ static void check_classes(const Job *job) {
 
 Names text_load(TextTable *table, Parser *parser, const RowSink *sink, int threads,
                 ImportReport *report, float **renumber) {
-    Job job = {table, parser, sink, report, .lines = table->first_line - 1};
-    relay_run(&(Relay){&job, sizeof(Piece), begin, work, finish, release}, threads);
+    Job job = {.table = table,
+               .parser = parser,
+               .sink = sink,
+               .report = report,
+               .lines = table->first_line - 1};
+    relay_run(&(Relay){.context = &job,
+                       .piece_bytes = sizeof(Piece),
+                       .begin = begin,
+                       .work = work,
+                       .finish = finish,
+                       .release = release},
+              threads);
     if (report->rows == 0 && (report->bad_rows > 0 || !parser->spec->allow_empty)) {
         fail(EXIT_INPUT, "%s: there are no %srows", table->name, report->bad_rows ? "good " : "");
     }

@@ -25,7 +25,7 @@ static void find_runs(Parser *parser) {
     parser->runs = NEW(Run, roles->use_count);
     for (const Use *use = roles->uses; use < roles->uses + roles->use_count; use++) {
         if (use == roles->uses || !continues(parser, &parser->runs[parser->run_count - 1], use)) {
-            parser->runs[parser->run_count++] = (Run){use};
+            parser->runs[parser->run_count++] = (Run){.first = use};
         }
         parser->runs[parser->run_count - 1].count++;
     }
@@ -116,7 +116,7 @@ static const char *read_bag(const Parser *parser, const Use *use, Cell cell, Row
     for (const char *at = cell.at, *end = cell.at + cell.length; at < end;) {
         const char *stop = gap == 1 ? memchr(at, *separator, (size_t)(end - at))
                                     : memmem(at, (size_t)(end - at), separator, gap);
-        Cell item = cell_trim((Cell){at, (size_t)((stop ? stop : end) - at)});
+        Cell item = cell_trim((Cell){.at = at, .length = (size_t)((stop ? stop : end) - at)});
         at = stop ? stop + gap : end;
         if (!cell_is_missing(item, &parser->spec->missing)) {
             const char *fault = read_id(parser, use, item, &rows->bag_ids[offsets[1]++]);
@@ -184,7 +184,7 @@ static char *describe_cell(const Parser *parser, int column, Cell cell, const ch
     const Heading *heading = &parser->table->dialect.heading;
     const char *name = heading->names.items[column];
     name = *name || !heading->criteo.count ? name : heading->criteo.items[column];
-    Cell shown = {cell.at, MIN(cell.length, 60)};
+    Cell shown = {.at = cell.at, .length = MIN(cell.length, 60)};
     while (shown.length < cell.length && shown.length > 56 &&
            (cell.at[shown.length] & 0xc0) == 0x80) {
         shown.length--;

@@ -172,7 +172,13 @@ static void add_number(Text *lines, const char *value, ValueType type) {
     double number;
     if (type < VALUE_F32) {
         uint64_t id;
-        values_to_ids((Block){value, type, 1, 1, 1, 1}, &id, 0, &number);
+        values_to_ids((Block){.from = value,
+                              .type = type,
+                              .rows = 1,
+                              .columns = 1,
+                              .from_stride = 1,
+                              .to_stride = 1},
+                      &id, 0, &number);
         text_add(lines, type >= VALUE_U8 ? "%llu" : "%lld", (unsigned long long)id);
         return;
     }

@@ -84,13 +84,14 @@ static const char *split_with_quotes(Record *record, const char *at, const char 
         size_t before = record->unquoted.length;
         if (*at == '"') {
             at = take_quoted(record, at, end, separator);
-            *make_room(record, record->count++) = (Cell){NULL, record->unquoted.length - before};
+            *make_room(record, record->count++) =
+                (Cell){.at = NULL, .length = record->unquoted.length - before};
             continue;
         }
         while (*at != separator && *at != '\n') {
             at++;
         }
-        *make_room(record, record->count++) = (Cell){start, (size_t)(at - start)};
+        *make_room(record, record->count++) = (Cell){.at = start, .length = (size_t)(at - start)};
     } while (*at++ != '\n');
     decoder_reserve(&record->unquoted, 0);
     const char *next = record->unquoted.chars;
@@ -118,12 +119,13 @@ const char *record_split(Record *record, const char *at, const char *end, char s
         for (uint64_t left = find_bytes(block, separator) & in_line; left;
              left &= left - 1, count++) {
             const char *stop = block + __builtin_ctzll(left);
-            *cell++ = (Cell){start, (size_t)(stop - start)};
+            *cell++ = (Cell){.at = start, .length = (size_t)(stop - start)};
             start = stop + 1;
         }
         if (newlines) {
             const char *stop = block + __builtin_ctzll(newlines);
-            *cell = (Cell){start, (size_t)(stop - start) - (stop > start && stop[-1] == '\r')};
+            *cell = (Cell){.at = start,
+                           .length = (size_t)(stop - start) - (stop > start && stop[-1] == '\r')};
             record->count = count + 1;
             return stop + 1;
         }
@@ -184,7 +186,7 @@ static size_t blank_bytes(Cell cell, bool backwards) {
 
 Cell cell_trim(Cell cell) {
     for (size_t bytes; cell.length > 0 && (bytes = blank_bytes(cell, false)) > 0;) {
-        cell = (Cell){cell.at + bytes, cell.length - bytes};
+        cell = (Cell){.at = cell.at + bytes, .length = cell.length - bytes};
     }
     for (size_t bytes; cell.length > 0 && (bytes = blank_bytes(cell, true)) > 0;) {
         cell.length -= bytes;

@@ -113,8 +113,8 @@ static size_t step_gzip(ByteStream *stream, char *buffer, size_t bytes) {
 }
 
 static size_t step_zstd(ByteStream *stream, void *buffer, size_t bytes) {
-    ZSTD_inBuffer in = {stream->input, stream->end, stream->at};
-    ZSTD_outBuffer out = {buffer, bytes, 0};
+    ZSTD_inBuffer in = {.src = stream->input, .size = stream->end, .pos = stream->at};
+    ZSTD_outBuffer out = {.dst = buffer, .size = bytes, .pos = 0};
     size_t result = ZSTD_decompressStream(stream->zstd, &out, &in);
     if (ZSTD_isError(result)) {
         fail(EXIT_INPUT, "%s: the zstd data is damaged, or needs a window above 128 MiB (%s)",

@@ -73,7 +73,8 @@ static ByteStream *open_stream(TextTable *table, const char *path, Format format
 void table_open(TextTable *table, const char *path, Format format, const ImportSpec *spec) {
     bool typed = format != FORMAT_TEXT;
     *table = (TextTable){.name = text_copy(import_display_name(path))};
-    table->decoder = (Decoder){open_stream(table, path, format, spec), table->name};
+    table->decoder =
+        (Decoder){.stream = open_stream(table, path, format, spec), .name = table->name};
     Text *text = &table->pending;
     do {
         read_more(table, text);

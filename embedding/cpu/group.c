@@ -93,7 +93,10 @@ void embedding_cpu_group(Stream *stream, const GroupArgs *args) {
     for (int p = 0; p < args->count; p++) {
         plan->sources[ends[plan->inverse[p]]++] = args->sources ? args->sources[p] : p;
     }
-    *plan->counts = (PlanCounts){args->count, distinct, 0, plan->counts->leading};
+    *plan->counts = (PlanCounts){.positions = args->count,
+                                 .distinct = distinct,
+                                 .chunks = 0,
+                                 .leading = plan->counts->leading};
 #pragma omp parallel for if (distinct > WORTH_THREADS)
     for (int u = 0; u < distinct; u++) {
         int first = u ? ends[u - 1] : 0;

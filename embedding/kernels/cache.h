@@ -12,7 +12,10 @@ PORTABLE void touch_item(const AssignArgs *args, int64_t i) {
     int32_t row = args->rows[i], place = row < args->fixed ? row : args->slot_of_row[row];
     args->places[i] = place;
     if (place >= args->fixed) {
-        CacheSlot used = {row + 1, args->batch, args->slots[place].dirty || args->dirty, 1};
+        CacheSlot used = {.row_plus_1 = row + 1,
+                          .batch = args->batch,
+                          .dirty = args->slots[place].dirty || args->dirty,
+                          .referenced = 1};
         args->slots[place] = used;
     }
 }
@@ -46,7 +49,7 @@ PORTABLE int32_t take_slot(const AssignArgs *args) {
 }
 
 PORTABLE void list_move(Move *const lists[2], int32_t *count, int32_t row, int32_t slot) {
-    Move move = {row, slot};
+    Move move = {.row = row, .slot = slot};
     int32_t at = atomic_add32(count, 1);
     lists[0][at] = lists[1][at] = move;
 }

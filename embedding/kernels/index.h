@@ -37,7 +37,7 @@ PORTABLE void mark_rare_item(const MarkRareArgs *args, int64_t i) {
     Key key = args->keys[i];
     int32_t row = index_find(args->index, key);
     if (key.table >= 0 && (row == ROW_NONE || (row < 0 && args->need_row))) {
-        Key rare = {(uint64_t)key.table, TABLE_RARE, key.count};
+        Key rare = {.id = (uint64_t)key.table, .table = TABLE_RARE, .count = key.count};
         args->keys[i] = rare;
     }
 }
@@ -83,7 +83,7 @@ PORTABLE void count_keys_item(const CountKeysArgs *args, int64_t i) {
 PORTABLE void rehash_item(const RehashArgs *args, int64_t i) {
     Entry entry = args->from.entries[i];
     if (entry.table_plus_1 != 0 && (entry.row >= 0 || -1 - entry.row >= args->least)) {
-        Key key = {entry.id, entry.table_plus_1 - 1, 0};
+        Key key = {.id = entry.id, .table = entry.table_plus_1 - 1, .count = 0};
         if (args->to.size) {
             index_claim(args->to, key, entry.row);
         }

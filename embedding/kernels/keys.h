@@ -6,8 +6,10 @@
 PORTABLE Key key_of_id(const MakeKeysArgs *args, int column, uint64_t id) {
     int32_t number = args->column_table[column];
     const Table *table = &args->tables[number];
-    Key padding = {0, TABLE_PADDING, 1};
-    Key key = {table->modulus && id >= table->modulus ? id % table->modulus : id, number, 1};
+    Key padding = {.id = 0, .table = TABLE_PADDING, .count = 1};
+    Key key = {.id = table->modulus && id >= table->modulus ? id % table->modulus : id,
+               .table = number,
+               .count = 1};
     return table->has_padding && id == table->padding_id ? padding : key;
 }
 
@@ -51,8 +53,10 @@ typedef struct Firsts {
 } Firsts;
 
 static inline Firsts firsts_of(const GroupArgs *args) {
-    Firsts firsts = {args->keys, args->work, (uint32_t)group_table_size(args->count),
-                     ~0U >> __builtin_clz((unsigned)args->count | 1U)};
+    Firsts firsts = {.keys = args->keys,
+                     .entries = args->work,
+                     .size = (uint32_t)group_table_size(args->count),
+                     .position_mask = ~0U >> __builtin_clz((unsigned)args->count | 1U)};
     return firsts;
 }
 
@@ -91,8 +95,8 @@ PORTABLE void finish_run(const Plan *plan, int number, Key key, Run run) {
         int chunks = (int)divide_up(run.length, CHUNK_LENGTH);
         run.chunk = atomic_add32(&plan->counts->chunks, chunks);
         for (int i = 0; i < chunks; i++) {
-            Chunk chunk = {run.first + i * CHUNK_LENGTH,
-                           MIN(CHUNK_LENGTH, run.length - i * CHUNK_LENGTH)};
+            Chunk chunk = {.first = run.first + i * CHUNK_LENGTH,
+                           .length = MIN(CHUNK_LENGTH, run.length - i * CHUNK_LENGTH)};
             plan->chunks[run.chunk + i] = chunk;
         }
     }

@@ -134,9 +134,11 @@ static void fit_pair(Cache *cache, Buffer pair[2], size_t bytes) {
 }
 
 static void move_rows(Cache *cache, Stream *stream, const Lane *lane, bool into_cache) {
-    cache->store->ops->move_rows(
-        stream, &(MoveRowsArgs){store_vectors(cache->store), lane->rows[MEMORY_DEVICE].memory,
-                                lane->moves[MEMORY_DEVICE].memory, lane->count, into_cache});
+    cache->store->ops->move_rows(stream, &(MoveRowsArgs){.cache = store_vectors(cache->store),
+                                                         .packed = lane->rows[MEMORY_DEVICE].memory,
+                                                         .moves = lane->moves[MEMORY_DEVICE].memory,
+                                                         .count = lane->count,
+                                                         .into_cache = into_cache});
 }
 
 static void start_eviction(Cache *cache, Stream *stream, int count) {
@@ -229,7 +231,7 @@ static void flush(Cache *cache) {
         for (int i = 0; i < count; i++) {
             if (slots[i].dirty) {
                 ((Move *)moves[MEMORY_PINNED].memory)[dirty++] =
-                    (Move){slots[i].row_plus_1 - 1, (int32_t)first + i};
+                    (Move){.row = slots[i].row_plus_1 - 1, .slot = (int32_t)first + i};
             }
             slots[i].dirty = 0;
         }

@@ -7,13 +7,16 @@
 #include <stdlib.h>
 
 RowFormat store_row_format(const EmbeddingSpec *spec) {
-    Shape shape = {spec->dim, features_stride(spec->dim), spec->part_count};
+    Shape shape = {
+        .dim = spec->dim, .stride = features_stride(spec->dim), .parts = spec->part_count};
     REQUIRE(spec->dim <= EMBEDDING_MAX_DIM && spec->part_count <= EMBEDDING_MAX_PARTS);
     for (int part = 0, end = 0; part < shape.parts; part++) {
         end += spec->parts[part];
         shape.part_end[part] = part + 1 < shape.parts ? end : shape.stride;
     }
-    RowFormat format = {shape, spec->optimizer.rule, shape.stride * (int)type_size(spec->row_type)};
+    RowFormat format = {.shape = shape,
+                        .rule = spec->optimizer.rule,
+                        .state_offset = shape.stride * (int)type_size(spec->row_type)};
     int floats = format.rule == RULE_ROWWISE_ADAGRAD ? shape.parts
                                                      : rule_state_count(format.rule) * shape.stride;
     int end = format.state_offset + 4 * floats;
@@ -35,7 +38,10 @@ static bool rebuild_index(Store *store, Stream *stream, int64_t keys, int32_t le
         return false;
     }
     stream_fill(stream, &store->counters->entries, 0, sizeof(int32_t));
-    store->ops->rehash(stream, &(RehashArgs){store->index, grown, least, store->counters});
+    store->ops->rehash(stream, &(RehashArgs){.from = store->index,
+                                             .to = grown,
+                                             .least = least,
+                                             .counters = store->counters});
     store_publish(store, stream);
     device_free(store->device, store->index.entries);
     store->index = grown;
@@ -59,10 +65,16 @@ static bool fit_rows(Store *store, Stream *stream, int64_t rows) {
 }
 
 static void init_rows(Store *store, Stream *stream, const Request *request, int32_t first_row) {
-    store->ops->init_rows(stream, &(InitRowsArgs){request->keys, request->rows, request->places,
-                                                  request->count, request->most, first_row,
-                                                  store->tables, store->format,
-                                                  store_vectors(store), (Key *)store->keys.base});
+    store->ops->init_rows(stream, &(InitRowsArgs){.keys = request->keys,
+                                                  .rows = request->rows,
+                                                  .places = request->places,
+                                                  .count = request->count,
+                                                  .most = request->most,
+                                                  .first_row = first_row,
+                                                  .tables = store->tables,
+                                                  .format = store->format,
+                                                  .store = store_vectors(store),
+                                                  .key_of_row = (Key *)store->keys.base});
 }
 
 __attribute__((noreturn)) static void fail_full(const Store *store) {
@@ -79,19 +91,27 @@ static void create_rare_rows(Store *store) {
     Key *keys = device_alloc(device, MEMORY_PINNED, count * (sizeof(Key) + 4), "rare rows");
     int32_t *rows = (int32_t *)(keys + count);
     for (int table = 0; table < store->rare_rows; table++) {
-        keys[table] = (Key){(uint64_t)table, TABLE_RARE};
+        keys[table] = (Key){.id = (uint64_t)table, .table = TABLE_RARE};
         rows[table] = table;
     }
     if (!fit_rows(store, device->setup, store->rare_rows)) {
         fail_full(store);
     }
-    init_rows(store, device->setup, &(Request){keys, NULL, store->rare_rows, rows, rows}, 0);
+    init_rows(
+        store, device->setup,
+        &(Request){
+            .keys = keys, .count = NULL, .most = store->rare_rows, .rows = rows, .places = rows},
+        0);
     device_free(device, keys);
 }
 
 void store_open(Store *store, Device *device, const EmbeddingOps *ops, const EmbeddingSpec *spec,
                 const Table *tables) {
-    *store = (Store){device, ops, tables, store_row_format(spec), spec->row_type};
+    *store = (Store){.device = device,
+                     .ops = ops,
+                     .tables = tables,
+                     .format = store_row_format(spec),
+                     .row_type = spec->row_type};
     size_t row_bytes = (size_t)store->format.bytes;
     store->rare_rows = spec->min_count > 1 ? spec->table_count : 0;
     store->most_rows = spec->store_bytes
@@ -128,7 +148,8 @@ void store_close(Store *store) {
 }
 
 Vectors store_vectors(const Store *store) {
-    return (Vectors){store->rows.base, store->format.bytes, store->row_type};
+    return (Vectors){
+        .base = store->rows.base, .pitch = store->format.bytes, .type = store->row_type};
 }
 
 void store_publish(Store *store, Stream *stream) {
@@ -142,8 +163,12 @@ Counters store_counters(Store *store) {
 }
 
 static LookupArgs lookup_args(const Store *store, const Request *request) {
-    return (LookupArgs){store->index,  request->keys, request->count,
-                        request->most, request->rows, store->counters};
+    return (LookupArgs){.index = store->index,
+                        .keys = request->keys,
+                        .count = request->count,
+                        .most = request->most,
+                        .rows = request->rows,
+                        .counters = store->counters};
 }
 
 // Room is made as if every key were new. Only where that fails does the host wait for the count.
@@ -171,7 +196,8 @@ void store_place(Store *store, Stream *stream, const Request *request) {
     int32_t first_new = store_counters(store).rows;
     if (request->mode != EMBEDDING_SCORE) {
         Creation creation = request->mode == EMBEDDING_TRAIN ? CREATE_ROWS : CREATE_ENTRIES;
-        store->ops->create(stream, &(CreateArgs){lookup_args(store, request), creation});
+        store->ops->create(
+            stream, &(CreateArgs){.lookup = lookup_args(store, request), .creation = creation});
     }
     if (store->cache && request->mode != EMBEDDING_COUNT) {
         cache_serve(store->cache, stream, request, first_new);
@@ -186,7 +212,9 @@ void store_drop_rare(Store *store, int32_t least) {
     Stream *stream = store->device->setup;
     device_drain(store->device);
     stream_fill(stream, &store->counters->entries, 0, sizeof(int32_t));
-    store->ops->rehash(stream, &(RehashArgs){store->index, {0}, least, store->counters});
+    store->ops->rehash(
+        stream, &(RehashArgs){
+                    .from = store->index, .to = {0}, .least = least, .counters = store->counters});
     store_publish(store, stream);
     if (!rebuild_index(store, stream, store_counters(store).entries, least)) {
         fail_full(store);
@@ -206,10 +234,13 @@ int64_t store_enter(Store *store, const Key *keys, int count, Creation creation)
     size_t bytes = (size_t)count * sizeof(Key);
     Key *staged = device_alloc(device, MEMORY_DEVICE, bytes + (size_t)count * 4, "imported keys");
     device_upload(device, staged, keys, bytes);
-    LookupArgs lookup =
-        lookup_args(store, &(Request){staged, NULL, count, (int32_t *)(staged + count)});
+    LookupArgs lookup = lookup_args(store, &(Request){.keys = staged,
+                                                      .count = NULL,
+                                                      .most = count,
+                                                      .rows = (int32_t *)(staged + count)});
     store->ops->lookup(stream, &lookup);
-    store->ops->create(stream, &(CreateArgs){lookup, creation, before.rows});
+    store->ops->create(
+        stream, &(CreateArgs){.lookup = lookup, .creation = creation, .first_row = before.rows});
     store->ops->lookup(stream, &lookup); // a repeated key now finds another's row
     store_publish(store, stream);
     int32_t *rows = NEW(int32_t, count);

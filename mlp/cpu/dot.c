@@ -137,8 +137,9 @@ VECTORISED static void backward_row(InteractArgs args, Work work, int row) {
 static void interact(const InteractArgs *args, void (*one_row)(InteractArgs, Work, int)) {
 #pragma omp parallel if (args->grid.rows > 16)
     {
-        Work work = {feature_count(args), (int)round_up(feature_count(args), BLOCK),
-                     features_stride(args->dim) / 8};
+        Work work = {.features = feature_count(args),
+                     .padded = (int)round_up(feature_count(args), BLOCK),
+                     .octets = features_stride(args->dim) / 8};
         size_t lanes = (size_t)work.padded * (size_t)work.octets;
         Lanes *room = NEW(Lanes, 2 * lanes + 1);
         work.vectors = (Lanes *)((char *)room + -(uintptr_t)room % sizeof *room);

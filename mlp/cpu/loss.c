@@ -66,7 +66,10 @@ VECTORISED static SoftmaxPart measure_row(const float *logits, int classes, int 
     for (int i = 0; i < 8; i++) {
         sum += sums[i];
     }
-    return (SoftmaxPart){largest, (float)sum, 0, (float)(first_class + best)};
+    return (SoftmaxPart){.largest = largest,
+                         .sum = (float)sum,
+                         .label_logit = 0,
+                         .best = (float)(first_class + best)};
 }
 
 VECTORISED static void finish_row(SoftmaxArgs args, const float *logits, int row) {
@@ -86,7 +89,8 @@ VECTORISED static void finish_row(SoftmaxArgs args, const float *logits, int row
             bool is_label = column + i == label && label < args.classes;
             g.v[i] = scale * (g.v[i] * inverse - (is_label ? 1.0F : 0.0F));
         }
-        cell_store((Grid){args.rows, args.pitch, args.type}, args.gradient, row, column, g);
+        cell_store((Grid){.rows = args.rows, .width = args.pitch, .type = args.type}, args.gradient,
+                   row, column, g);
     }
     args.results[row] = scale * softmax_loss(whole);
 }

@@ -16,7 +16,8 @@ enum { STORE_COST = 128 }; // writing a result takes about as long as this many 
 // mask, `totals` gets the sums of the tile's columns.
 PORTABLE void finish_rows(const ProductArgs *args, const MaskArgs *mask, Type type, Tile tile,
                           const float *sums, float *totals) {
-    Grid c = {args->m, args->n, type}, own = {tile.rows, tile_pitch(tile), TYPE_F32};
+    Grid c = {.rows = args->m, .width = args->n, .type = type},
+         own = {.rows = tile.rows, .width = tile_pitch(tile), .type = TYPE_F32};
     size_t size = type_size(type);
     for (int row = 0; row < tile.rows; row++) {
         size_t later =
@@ -104,8 +105,10 @@ static void multiply(const ProductArgs *args, const MaskArgs *mask) {
         for (int64_t t = 0; t < down * across; t++) {
             int row = (int)(t / across) * size.rows, column = (int)(t % across) * size.columns;
             multiply_tile(args, mask,
-                          (Tile){row, column, MIN(size.rows, args->m - row),
-                                 MIN(size.columns, args->n - column)},
+                          (Tile){.row = row,
+                                 .column = column,
+                                 .rows = MIN(size.rows, args->m - row),
+                                 .columns = MIN(size.columns, args->n - column)},
                           mask ? totals + t / across * args->n + column : NULL);
         }
     }

@@ -41,7 +41,8 @@ static inline Operand operand_at(const ProductArgs *args, const void *matrix, in
                                  int column) {
     Type type = precision_type(args->precision);
     size_t offset = (size_t)row * (size_t)pitch + (size_t)column;
-    return (Operand){(const char *)matrix + offset * type_size(type), pitch, type};
+    return (Operand){
+        .values = (const char *)matrix + offset * type_size(type), .pitch = pitch, .type = type};
 }
 
 static inline Operand tile_a(const ProductArgs *args, Tile tile, int first) {

@@ -96,7 +96,7 @@ VECTORISED static Operand stage(float *room, Operand from, int rows, int columns
         copy_vector(room + (ptrdiff_t)row * pitch, TYPE_F32, operand_row(from, row), from.type,
                     columns);
     }
-    return (Operand){(const char *)room, pitch, TYPE_F32};
+    return (Operand){.values = (const char *)room, .pitch = pitch, .type = TYPE_F32};
 }
 
 // The product in fp32, a slice of the sum at a time, from copies of the operands.

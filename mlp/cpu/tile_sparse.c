@@ -113,13 +113,17 @@ AVX2 static void list_columns(Lists *lists, Operand a, int columns, int terms) {
     for (int column = 0; column < columns; column += 8) {
         for (int term = 0; term < terms; term += 8) {
             __m256 v[8];
-            load_transposed(v, (Operand){(const char *)copy, PITCH, TYPE_F32}, term, column);
+            load_transposed(
+                v, (Operand){.values = (const char *)copy, .pitch = PITCH, .type = TYPE_F32}, term,
+                column);
             UNROLLED(i, 8) {
                 _mm256_store_ps(&turned[i][term], v[i]);
             }
         }
         for (int i = 0; i < 8; i++) {
-            list_row(lists, column + i, (Operand){(const char *)turned, SLICE, TYPE_F32}, i, terms);
+            list_row(lists, column + i,
+                     (Operand){.values = (const char *)turned, .pitch = SLICE, .type = TYPE_F32}, i,
+                     terms);
         }
     }
 }

@@ -14,7 +14,7 @@ typedef struct Terms {
 } Terms;
 
 PORTABLE Terms terms_of(Octet first, Octet second) {
-    Terms terms = {first, second};
+    Terms terms = {.first = first, .second = second};
     return terms;
 }
 

@@ -90,7 +90,9 @@ PORTABLE void class_scores_item(const ClassScoresArgs *args, int64_t i) {
     int row = args->first_row + (int)i;
     SoftmaxPart whole = softmax_whole(&args->softmax, row);
     bool labelled = args->softmax.targets.label != NULL;
-    ClassScore score = {(int32_t)whole.best, 1 / whole.sum, labelled ? softmax_loss(whole) : 0,
-                        labelled ? (int32_t)args->softmax.results[row] : 0};
+    ClassScore score = {.predicted = (int32_t)whole.best,
+                        .probability = 1 / whole.sum,
+                        .loss = labelled ? softmax_loss(whole) : 0,
+                        .label_rank = labelled ? (int32_t)args->softmax.results[row] : 0};
     args->scores[i] = score;
 }

@@ -30,7 +30,7 @@ static void release(Case *given) {
 static void check_round_trip(const Config *config) {
     Text written = {0};
     config_write(config, &written, 0);
-    Case again = {written.chars, written.length};
+    Case again = {.text = written.chars, .length = written.length};
     Failure failure;
     if (!fail_catch(load, &again, &failure) || config_differences(config, again.config).count > 0) {
         abort();
@@ -40,7 +40,7 @@ static void check_round_trip(const Config *config) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
-    Case given = {(const char *)bytes, count};
+    Case given = {.text = (const char *)bytes, .length = count};
     char *copy = text_format("%.*s", (int)count, given.text);
     for (char *rest = copy; rest;) {
         const char *line = strsep(&rest, "\n");

@@ -24,7 +24,7 @@ static void load(void *context) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
-    Case given = {(const char *)bytes, count};
+    Case given = {.text = (const char *)bytes, .length = count};
     Failure failure;
     if (!fail_catch(load, &given, &failure) && failure.status != EXIT_INPUT) {
         abort();

@@ -44,7 +44,7 @@ static void load(void *context) {
 
 // A hash of the rows, or of the refusal.
 static uint64_t outcome(const char *path, ImportSpec spec) {
-    Case given = {path, spec};
+    Case given = {.path = path, .spec = spec};
     Failure failure;
     if (!fail_catch(load, &given, &failure)) {
         if (failure.status != EXIT_INPUT) {
@@ -60,16 +60,18 @@ static uint64_t outcome(const char *path, ImportSpec spec) {
 
 static ImportSpec choose_spec(size_t choice) {
     static char *words[] = {"x", "user", "item", "tags", "y", "x", "user", "item", "tags"};
-    static const Names dense = {words, 1}, sparse = {words + 1, 2}, bags = {words + 3, 1};
+    static const Names dense = {.items = words, .count = 1},
+                       sparse = {.items = words + 1, .count = 2},
+                       bags = {.items = words + 3, .count = 1};
     ImportSpec spec = {.max_bad_rows = choice & 1 ? 1000 : 0};
     if (choice & 2) {
         spec.label = "y";
         spec.dense = &dense;
         spec.sparse = &sparse;
         spec.bags = &bags;
-        spec.hex_columns = (Names){words + 2, (choice & 4) != 0};
+        spec.hex_columns = (Names){.items = words + 2, .count = (choice & 4) != 0};
         spec.positive = choice & 8 ? "yes" : NULL;
-        spec.columns = (Names){words + 4, choice & 16 ? 5 : 0};
+        spec.columns = (Names){.items = words + 4, .count = choice & 16 ? 5 : 0};
         spec.weight = choice & 32 ? "x" : NULL;
         spec.group = spec.row_id = choice & 32 ? "user" : NULL;
     }
@@ -83,7 +85,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
     // Both Criteo's layout and named columns are tried.
     for (size_t named = 0; named <= 2; named += 2) {
         ImportSpec quick = choose_spec((count & ~(size_t)2) | named), general = quick;
-        general.missing = (Names){(char *[]){"NA"}, 1}; // it is missing anyway
+        general.missing = (Names){.items = (char *[]){"NA"}, .count = 1}; // it is missing anyway
         if (outcome(path, quick) != outcome(path, general)) {
             abort();
         }

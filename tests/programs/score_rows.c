@@ -22,9 +22,10 @@ static void score_file(Platform *platform, const char *path) {
     for (int64_t batch = 0; batch < header->count; batch += BATCH) {
         int64_t size = MIN(BATCH, header->count - batch);
         int64_t first = batch + share_begin(size, world_rank(), world_size());
-        Rows rows = {batch + share_begin(size, world_rank() + 1, world_size()) - first,
-                     labels + first, header->with_extras ? weights + first : NULL,
-                     header->with_extras ? groups + first : NULL};
+        Rows rows = {.count = batch + share_begin(size, world_rank() + 1, world_size()) - first,
+                     .label = labels + first,
+                     .weight = header->with_extras ? weights + first : NULL,
+                     .group = header->with_extras ? groups + first : NULL};
         scorer_add(scorer, &rows, (char *)(weights + header->count) + (size_t)first * score_bytes);
     }
     Metrics metrics = scorer_finish(scorer);

@@ -30,11 +30,15 @@ static void check_one(const Platform *platform, Stream *stream, Dice *dice, int 
     }
     size_t size = weighted ? sizeof(ExactSum) : sizeof(int64_t);
     stream_fill(stream, results, 1, (size_t)bins * size);
-    platform->backend->bincount(
-        stream,
-        &(BincountArgs){is_narrow ? (void *)narrow : wide, is_narrow, count,
-                        *used < count ? used : NULL, bins, weighted ? NULL : (int64_t *)results,
-                        weighted ? weights : NULL, weighted ? results : NULL});
+    platform->backend->bincount(stream,
+                                &(BincountArgs){.values = is_narrow ? (void *)narrow : wide,
+                                                .narrow = is_narrow,
+                                                .count = count,
+                                                .device_count = *used < count ? used : NULL,
+                                                .bins = bins,
+                                                .counts = weighted ? NULL : (int64_t *)results,
+                                                .weights = weighted ? weights : NULL,
+                                                .sums = weighted ? results : NULL});
     void *found = memory_alloc(cells, size);
     device_download(device, found, results, cells * size);
     for (size_t bin = 0; bin < cells; bin++) {
@@ -52,9 +56,9 @@ static void check_one(const Platform *platform, Stream *stream, Dice *dice, int 
 
 void bincounts_check(const char *backend) {
     static const int counts[] = {0, 1, 31, 4097, 300001}, bins[] = {1, 3, 64, 1000, 65536, 70001};
-    Platform *platform = platform_open(&(PlatformSpec){backend});
+    Platform *platform = platform_open(&(PlatformSpec){.device = backend});
     Stream *stream = stream_create(platform->device, false);
-    Dice dice = {1};
+    Dice dice = {.state = 1};
     for (int trial = 0; trial < 3 * COUNT_OF(counts) * COUNT_OF(bins); trial++) {
         check_one(platform, stream, &dice, counts[trial % COUNT_OF(counts)],
                   bins[trial % COUNT_OF(bins)]);

@@ -23,14 +23,15 @@ static void check_quick(Dice *dice) {
             texts[c][i] = (char)(dice_between(dice, 0, 30) ? HEX[dice_between(dice, 0, last)]
                                                            : dice_between(dice, 1, 255));
         }
-        cells[c] = (Cell){texts[c], (size_t)dice_between(dice, 0, 10)};
+        cells[c] = (Cell){.at = texts[c], .length = (size_t)dice_between(dice, 0, 10)};
     }
     uint64_t hex[QUICK_CELLS], decimal[QUICK_CELLS];
     float numbers[QUICK_CELLS];
     uint64_t hex_left = quick_hex_ids(cells, count, hex);
     uint64_t decimal_left = quick_decimal_ids(cells, count, decimal);
     CHECK(quick_numbers(cells, count, numbers) == decimal_left);
-    bool quick = quick_hex_ids(&(Cell){"00000000", 1}, 1, &(uint64_t){0}) == 0; // on this processor
+    bool quick = quick_hex_ids(&(Cell){.at = "00000000", .length = 1}, 1, &(uint64_t){0}) ==
+                 0; // on this processor
     for (int c = 0; c < count; c++) {
         char *text = texts[c];
         text[cells[c].length] = '\0';
@@ -58,7 +59,7 @@ static void check_number(Dice *dice) {
 }
 
 int main(void) {
-    Dice dice = {2};
+    Dice dice = {.state = 2};
     for (int i = 0; i < 20000; i++) {
         check_quick(&dice);
         check_number(&dice);

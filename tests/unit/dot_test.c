@@ -90,11 +90,13 @@ static void check_shape(Dice *dice, Type type, bool diagonal, bool with_bottom) 
     void *vectors = random_rows(dice, type, VECTORS, dim, stride);
     void *bottom = random_rows(dice, type, rows, dim, stride);
     void *gradient = random_rows(dice, type, rows, used, width);
-    InteractArgs args = {.grid = {rows, width, type},
+    InteractArgs args = {.grid = {.rows = rows, .width = width, .type = type},
                          .columns = columns,
                          .dim = dim,
                          .diagonal = diagonal,
-                         .features = {vectors, index, unwritten(type, rows * columns, stride)},
+                         .features = {.vectors = vectors,
+                                      .index = index,
+                                      .gradient = unwritten(type, rows * columns, stride)},
                          .bottom = bottom,
                          .bottom_width = bottom_width,
                          .output = unwritten(type, rows, width),
@@ -118,7 +120,7 @@ static void check_shape(Dice *dice, Type type, bool diagonal, bool with_bottom) 
 }
 
 int main(void) {
-    Dice dice = {5};
+    Dice dice = {.state = 5};
     for (int i = 0; i < 160; i++) {
         check_shape(&dice, i & 1 ? TYPE_BF16 : TYPE_F32, i & 2, i & 4);
     }

@@ -20,11 +20,17 @@ static float draw_score(Dice *dice, int kind) {
 static void run_ops(const MetricsOps *ops, Stream *stream, ScoredRows rows, int32_t rare,
                     uint32_t *out) {
     size_t count = (size_t)rare;
-    Ladder ladder = {out, rare, out + count};
-    ops->select_class(stream, &(SelectClassArgs){rows, 1, out, (int32_t *)out + 4 * count + 2});
-    ops->sort_keys(stream, &(SortKeysArgs){out, ladder.starts, rare});
+    Ladder ladder = {.keys = out, .count = rare, .starts = out + count};
+    ops->select_class(stream, &(SelectClassArgs){.rows = rows,
+                                                 .class_index = 1,
+                                                 .keys = out,
+                                                 .found = (int32_t *)out + 4 * count + 2});
+    ops->sort_keys(stream, &(SortKeysArgs){.keys = out, .spare = ladder.starts, .count = rare});
     ops->index_keys(stream, &ladder);
-    ops->tally(stream, &(TallyArgs){rows, 0, ladder, out + 2 * count + 1});
+    ops->tally(stream, &(TallyArgs){.rows = rows,
+                                    .class_index = 0,
+                                    .ladder = ladder,
+                                    .tallies = out + 2 * count + 1});
 }
 
 static void compare(Stream *stream, Dice *dice, int count, int kind) {
@@ -40,7 +46,7 @@ static void compare(Stream *stream, Dice *dice, int count, int kind) {
     size_t words = 4 * (size_t)rare + 64; // ends with words that no op may touch
     uint32_t *expected = NEW(uint32_t, words), *actual = NEW(uint32_t, words);
     uint32_t *out = device_alloc(gpu, MEMORY_DEVICE, words * sizeof *out, "results");
-    ScoredRows rows = {keys, classes, count};
+    ScoredRows rows = {.keys = keys, .classes = classes, .count = count};
     run_ops(&metrics_cpu_ops, NULL, rows, rare, expected);
     run_ops(backend_find("cuda")->metrics, stream, rows, rare, out);
     device_download(gpu, actual, out, words * sizeof *out);
@@ -58,7 +64,7 @@ static void compare(Stream *stream, Dice *dice, int count, int kind) {
 int main(void) {
     Device *gpu = check_open_gpu();
     Stream *stream = stream_create(gpu, false);
-    Dice dice = {1};
+    Dice dice = {.state = 1};
     const int counts[] = {1, 2, 33, 4096, 4097, 70001, 5000003};
     for (int c = 0; c < COUNT_OF(counts); c++) {
         for (int kind = 0; kind < KINDS; kind++) {

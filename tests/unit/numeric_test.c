@@ -93,7 +93,7 @@ static void check_finiteness(void) {
 }
 
 int main(void) {
-    Dice dice = {1};
+    Dice dice = {.state = 1};
     for (Type type = TYPE_BF16; type <= TYPE_F16; type++) {
         check_16_bits(type);
         check_stochastic_rounding(&dice, type);

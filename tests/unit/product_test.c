@@ -14,8 +14,8 @@ typedef struct Matrix {
 
 static Matrix random_matrix(Dice *dice, int rows, int columns, Type type, bool transposed,
                             bool sparse) {
-    Matrix matrix = {NEW(int8_t, (size_t)rows * columns),
-                     NEW(char, (size_t)rows *columns *type_size(type))};
+    Matrix matrix = {.integers = NEW(int8_t, (size_t)rows * columns),
+                     .stored = NEW(char, (size_t)rows *columns *type_size(type))};
     for (size_t row = 0; row < (size_t)rows; row++) {
         for (size_t column = 0; column < (size_t)columns; column++) {
             int zeros = sparse ? (int)(row % 5) : 0; // in quarters, so some rows have nothing else
@@ -62,7 +62,7 @@ static int random_size(Dice *dice, int most, bool padded) {
 }
 
 int main(void) {
-    Dice dice = {3};
+    Dice dice = {.state = 3};
     for (int form = 0; form < 6; form++) { // a layer's three products, in two precisions
         ProductArgs args = {.a_transposed = form % 3 == 1,
                             .b_transposed = form % 3 == 2,

@@ -20,8 +20,15 @@ static int64_t *read_batches(Dataset *data, Case given, int ranks, int64_t first
     memset(numbers, -1, (size_t)(end * given.batch_size) * sizeof(int64_t));
     Transform transform = transform_fit(data, DENSE_NONE, false, 0);
     for (int rank = 0; rank < ranks; rank++) {
-        Reader *reader = reader_open(
-            &(ReaderSpec){data, &transform, given.batch_size, rank, ranks, given.shuffle, 7, 2, 2});
+        Reader *reader = reader_open(&(ReaderSpec){.dataset = data,
+                                                   .transform = &transform,
+                                                   .batch_size = given.batch_size,
+                                                   .rank = rank,
+                                                   .ranks = ranks,
+                                                   .shuffle = given.shuffle,
+                                                   .seed = 7,
+                                                   .classes = 2,
+                                                   .held = 2});
         reader_start(reader, 0, 1); // what it has read ahead is dropped
         reader_start(reader, first, end);
         for (int64_t b = first; b < end; b++) {
@@ -89,14 +96,17 @@ static void check_case(Case given, Dice *dice) {
 }
 
 int main(void) {
-    Dice dice = {1};
-    check_case((Case){5, 0, 4, true, 1}, &dice);
-    check_case((Case){1, 1, 128, true, 1}, &dice);
-    check_case((Case){1700001, 0, 6912, true, 1}, &dice); // several windows
+    Dice dice = {.state = 1};
+    check_case((Case){.rows = 5, .bags = 0, .batch_size = 4, .shuffle = true, .keep = 1}, &dice);
+    check_case((Case){.rows = 1, .bags = 1, .batch_size = 128, .shuffle = true, .keep = 1}, &dice);
+    check_case((Case){.rows = 1700001, .bags = 0, .batch_size = 6912, .shuffle = true, .keep = 1},
+               &dice); // several windows
     for (int i = 0; i < 24; i++) {
-        check_case((Case){dice_between(&dice, 2, 12000), dice_between(&dice, 0, 3),
-                          dice_between(&dice, 20, i % 3 ? 300 : 5000), i % 2,
-                          i % 4 < 3 && i % 8 ? 1 : 0.3},
+        check_case((Case){.rows = dice_between(&dice, 2, 12000),
+                          .bags = dice_between(&dice, 0, 3),
+                          .batch_size = dice_between(&dice, 20, i % 3 ? 300 : 5000),
+                          .shuffle = i % 2,
+                          .keep = i % 4 < 3 && i % 8 ? 1 : 0.3},
                    &dice);
     }
     return 0;

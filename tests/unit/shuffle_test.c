@@ -25,8 +25,9 @@ static Result *shuffled(size_t bytes, int threads) {
     Result *result = NEW(Result, 1);
     Dataset *data = numbered_open(ROWS, BAGS);
     char *scratch = text_format("%s/runs.h5", check_directory());
-    shuffle_dataset(data, &(RowSink){.take = take, .context = result},
-                    &(ShuffleSpec){5, scratch, bytes, threads});
+    shuffle_dataset(
+        data, &(RowSink){.take = take, .context = result},
+        &(ShuffleSpec){.seed = 5, .scratch = scratch, .bytes = bytes, .threads = threads});
     CHECK(result->count == ROWS && !file_exists(scratch));
     free(scratch);
     dataset_close(data);

@@ -25,7 +25,8 @@ static Rows transformed(const Transform *transform, bool logged) {
     schema_number_columns(&raw.dense, "I", 1);
     Schema schema = transform_schema(transform, &raw);
     Rows result = {0};
-    transform_append(transform, &result, &schema, &(Rows){COUNT_OF(values), .dense = values}, &raw);
+    transform_append(transform, &result, &schema,
+                     &(Rows){.count = COUNT_OF(values), .dense = values}, &raw);
     schema_free(&schema);
     schema_free(&raw);
     return result;
@@ -33,7 +34,10 @@ static Rows transformed(const Transform *transform, bool logged) {
 
 static void check_rules(void) {
     for (DenseRule rule = DENSE_LOG1P; rule <= DENSE_NONE; rule++) {
-        Transform plain = {rule, 1}, scaled = {rule, 1, (float[]){1}, (float[]){1e-3F}};
+        Transform plain = {.rule = rule, .columns = 1}, scaled = {.rule = rule,
+                                                                  .columns = 1,
+                                                                  .mean = (float[]){1},
+                                                                  .deviation = (float[]){1e-3F}};
         Rows raw = transformed(&plain, false), logged = transformed(&plain, true);
         Rows standard = transformed(&scaled, false);
         for (int i = 0; i < COUNT_OF(values); i++) {

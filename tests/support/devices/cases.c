@@ -87,10 +87,10 @@ static const Batch *draw_batch(void *context) {
 }
 
 static Feed restart(Trial *trial, int count) {
-    trial->dice = (Dice){(uint64_t)world_rank() + 1};
+    trial->dice = (Dice){.state = (uint64_t)world_rank() + 1};
     trial->taken = 0;
     trial->count = count;
-    return (Feed){draw_batch, trial};
+    return (Feed){.next = draw_batch, .context = trial};
 }
 
 static bool observe(void *context, const StepReport *report) {
@@ -107,18 +107,27 @@ static void score(void *context, Flight *flight) {
 static void train_and_score(Trial *trial, int steps) {
     Model *model = trial->model;
     if (model->layout.embedding.min_count > 1) {
-        pipeline_run_pass(model->pipeline, &(Pass){EMBEDDING_COUNT, restart(trial, steps), steps});
+        pipeline_run_pass(
+            model->pipeline,
+            &(Pass){.mode = EMBEDDING_COUNT, .feed = restart(trial, steps), .batches = steps});
         embedding_admit(model->embedding);
     }
     int64_t done;
-    training_run_fed(model, restart(trial, steps), &(Stretch){0, steps, 1, observe, trial}, &done);
+    training_run_fed(
+        model, restart(trial, steps),
+        &(Stretch){.first = 0, .end = steps, .rate_scale = 1, .observe = observe, .context = trial},
+        &done);
     CHECK(done == steps);
     size_t words = (size_t)model->layout.embedding.max_rows * sizeof(ClassScore) / sizeof(uint32_t);
     uint32_t *scores =
         device_alloc(model->platform->device, MEMORY_PINNED, words * sizeof *scores, "scores");
     trial->scores = scores;
-    pipeline_run_pass(model->pipeline,
-                      &(Pass){EMBEDDING_SCORE, {draw_batch, trial}, 1, score, NULL, trial});
+    pipeline_run_pass(model->pipeline, &(Pass){.mode = EMBEDDING_SCORE,
+                                               .feed = {.next = draw_batch, .context = trial},
+                                               .batches = 1,
+                                               .execute = score,
+                                               .retire = NULL,
+                                               .context = trial});
     for (size_t i = 0; i < words; i++) {
         trial->hash = hash_pair(trial->hash, scores[i]);
     }
@@ -147,10 +156,14 @@ uint64_t case_run(const ModelCase *model_case, const char *device, const char *m
     schema_number_columns(&schema.sparse, "C", model_case->singles);
     schema_number_columns(&schema.bags, "B", model_case->bags);
     schema_set_id_format(&schema, ID_AUTO);
-    Platform *platform = platform_open(&(PlatformSpec){
-        device, config->train.precision, config->train.mode == MODE_EAGER, model_case->exchange});
-    Trial trial = {model_create(platform, config, &schema,
-                                &(Transform){DENSE_NONE, model_case->dense}, MODEL_TRAIN)};
+    Platform *platform = platform_open(&(PlatformSpec){.device = device,
+                                                       .precision = config->train.precision,
+                                                       .eager = config->train.mode == MODE_EAGER,
+                                                       .always_exchange = model_case->exchange});
+    Trial trial = {.model =
+                       model_create(platform, config, &schema,
+                                    &(Transform){.rule = DENSE_NONE, .columns = model_case->dense},
+                                    MODEL_TRAIN)};
     for (int slot = 0; slot < PIPELINE_SLOTS; slot++) {
         Rows *rows = &trial.ring[slot].rows;
         rows_reserve(rows, &schema, config->train.batch_size,

@@ -39,7 +39,8 @@ static void enqueue(Stream *stream, void (*run)(Stream *, const void *), const v
                     size_t bytes) {
     Queue *queue = stream->handle;
     REQUIRE(!capture || queue->in_capture);
-    append(capture ? capture : queue, (Task){run, stream, memory_copy(args, bytes)});
+    append(capture ? capture : queue,
+           (Task){.run = run, .stream = stream, .args = memory_copy(args, bytes)});
 }
 
 static void run_until(Queue *queue, int64_t count) {
@@ -97,11 +98,13 @@ static void transfer(Stream *stream, const void *args) {
 }
 
 static void copy(Stream *stream, void *to, const void *from, size_t bytes) {
-    enqueue(stream, transfer, &(Transfer){to, from, bytes}, sizeof(Transfer));
+    enqueue(stream, transfer, &(Transfer){.to = to, .from = from, .bytes = bytes},
+            sizeof(Transfer));
 }
 
 static void fill(Stream *stream, void *to, int byte, size_t bytes) {
-    enqueue(stream, transfer, &(Transfer){to, NULL, bytes, byte}, sizeof(Transfer));
+    enqueue(stream, transfer, &(Transfer){.to = to, .from = NULL, .bytes = bytes, .byte = byte},
+            sizeof(Transfer));
 }
 
 static Event *create_event(bool timed) {
@@ -111,7 +114,7 @@ static Event *create_event(bool timed) {
 
 static void record_event(Event *event, Stream *stream) {
     Queue *queue = stream->handle;
-    *event = (Event){queue, queue->count, queue->in_capture};
+    *event = (Event){.queue = queue, .after = queue->count, .in_capture = queue->in_capture};
 }
 
 // In a capture the order of the calls is the graph's, and an event only brings a stream in.
@@ -192,8 +195,13 @@ WRAP_METRICS_OPS
 const Backend *lazy_backend(void) {
     static DeviceOps device;
     static CommOps comm;
-    static const Backend backend = {"lazy",           &device,    &comm,         &optim_table,
-                                    &embedding_table, &mlp_table, &metrics_table};
+    static const Backend backend = {.name = "lazy",
+                                    .device = &device,
+                                    .comm = &comm,
+                                    .optim = &optim_table,
+                                    .embedding = &embedding_table,
+                                    .mlp = &mlp_table,
+                                    .metrics = &metrics_table};
     device = device_cpu_ops;
     device.stream_create = create_stream;
     device.stream_destroy = destroy_stream;

@@ -152,8 +152,12 @@ static void keep_region(Region *region) {
 
 void twin_register(const Backend *other, int other_threads) {
     static DeviceOps ops;
-    static const Backend backend = {"twin",           &ops,      &comm_mpi_ops, &optim_table,
-                                    &embedding_table, &mlp_table};
+    static const Backend backend = {.name = "twin",
+                                    .device = &ops,
+                                    .comm = &comm_mpi_ops,
+                                    .optim = &optim_table,
+                                    .embedding = &embedding_table,
+                                    .mlp = &mlp_table};
     ops = device_cpu_ops;
     ops.open = open_twin;
     ops.alloc = take;

@@ -62,7 +62,7 @@ static void group(const void *any) {
 // Both indexes hold the same keys. Rows from `first_new` on may be numbered otherwise, and counts
 // may have gone past `enough` by different amounts.
 static void same_index(Index ours, int32_t first_new, int32_t enough) {
-    Index theirs = {twin_theirs(ours.entries), ours.size};
+    Index theirs = {.entries = twin_theirs(ours.entries), .size = ours.size};
     int64_t entries = 0, row_sum = 0;
     for (uint32_t at = 0; at < ours.size; at++) {
         Entry entry = ours.entries[at], other = theirs.entries[at];
@@ -71,7 +71,7 @@ static void same_index(Index ours, int32_t first_new, int32_t enough) {
         if (entry.table_plus_1 == 0) {
             continue;
         }
-        int32_t found = index_find(theirs, (Key){entry.id, entry.table_plus_1 - 1});
+        int32_t found = index_find(theirs, (Key){.id = entry.id, .table = entry.table_plus_1 - 1});
         CHECK(found != ROW_NONE);
         int32_t row = found >= 0 ? found : theirs.entries[-2 - found].row;
         CHECK(MAX(MIN(row, first_new), -1 - enough) == MAX(MIN(entry.row, first_new), -1 - enough));
@@ -83,7 +83,7 @@ static void same_index(Index ours, int32_t first_new, int32_t enough) {
 static void create(const void *any) {
     const CreateArgs *args = any;
     const LookupArgs *lookup = &args->lookup;
-    Index theirs = {twin_theirs(lookup->index.entries), lookup->index.size};
+    Index theirs = {.entries = twin_theirs(lookup->index.entries), .size = lookup->index.size};
     const int32_t *their_rows = twin_theirs(lookup->rows);
     int count = lookup->count ? *lookup->count : lookup->most;
     for (int i = 0; i < count; i++) {
