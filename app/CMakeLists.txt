@@ -1,5 +1,5 @@
 dlrm_module(app USES data mlp embedding optim runtime
-            LIBRARIES HDF5::HDF5 dlrm::yaml dlrm::xxhash dlrm::deflate ZLIB::ZLIB)
+            LIBRARIES MPI::MPI_C HDF5::HDF5 dlrm::yaml dlrm::xxhash dlrm::deflate ZLIB::ZLIB)
 target_compile_definitions(dlrm_app PRIVATE DLRM_VERSION="${PROJECT_VERSION}")
 
 add_executable(dlrm main.c)

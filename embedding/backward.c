@@ -63,8 +63,8 @@ void embedding_exchange_gradients(Embedding *embedding, Stream *stream, int slot
     }
     Gradients owned = owned_gradients(embedding, slot);
     Vectors arrived = wire(embedding, &embedding->wire_owned);
-    comm_all_to_all_v(comm, stream, embedding->wire_asked.memory, slot->asked_of, arrived.base,
-                      slot->asked_by, (size_t)arrived.pitch);
+    collective_all_to_all_v(comm, stream, embedding->wire_asked.memory, slot->asked_of,
+                            arrived.base, slot->asked_by, (size_t)arrived.pitch);
     if (arrived.type == TYPE_I8) {
         engine_gather(embedding, stream,
                       (GatherArgs){.from = arrived,
@@ -84,7 +84,7 @@ void embedding_exchange_gradients(Embedding *embedding, Stream *stream, int slot
                                &(ReduceArgs){.gradients = owned,
                                              .to = engine_vectors(embedding, rare, TYPE_F32),
                                              .touched = rare_touched(embedding)});
-        comm_all_reduce(comm, stream, rare, count, TYPE_F32, REDUCE_SUM);
+        collective_all_reduce(comm, stream, rare, count, TYPE_F32, REDUCE_SUM);
     }
 }
 
@@ -116,7 +116,7 @@ static void visit_rows(Embedding *embedding, Stream *stream, Slot *slot, Step *s
     }
     if (spec->l2 > 0) {
         args.gradients.plan = (Plan){
-            .counts = slot->all_rows, .distinct = (Key *)store->keys.base, .capacity = 1 << 20};
+            .counts = slot->all_rows, .distinct = (Key *)store->keys->base, .capacity = 1 << 20};
         args.places = NULL;
         args.touched = NULL;
         embedding->ops->update(stream, &args);

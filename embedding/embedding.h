@@ -13,8 +13,8 @@
 #pragma once
 
 #include "optim/step.h"
-#include "runtime/comm.h"
-#include "runtime/features.h"
+#include "runtime/device/features.h"
+#include "runtime/ranks/collectives.h"
 
 typedef struct Embedding Embedding;
 typedef struct EmbeddingOps EmbeddingOps;
@@ -58,7 +58,7 @@ typedef struct EmbeddingSpec {
     int part_count;   // at least 1
     Pooling pooling;
     int64_t min_count;
-    Optimizer optimizer; // RULE_SGD, which has no state, for a model that only scores
+    Optimizer optimizer; // OPTIMIZER_SGD, which has no state, for a model that only scores
     float l2;            // adds l2 w to the gradient of every row, at every step
     bool clip;           // `update` must wait for the global norm
     StoreKind store;

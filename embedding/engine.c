@@ -2,52 +2,53 @@
 #include "embedding/engine.h"
 
 #include "embedding/store/cache.h"
-#include "runtime/memory.h"
-#include "runtime/text.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/text.h"
 
 #include <stdlib.h>
 
-int engine_pitch(const Shape *shape, Type type) {
+int engine_pitch(const VectorShape *shape, Type type) {
     int scales = type == TYPE_I8 ? 4 * shape->parts : 0;
     return (int)round_up(shape->stride * (int)type_size(type) + scales, 16);
 }
 
 // Lays the arrays out from address `start`, and returns where they end.
-static uintptr_t lay_out(Keyed *keyed, uintptr_t start, int capacity) {
+static uintptr_t lay_out(KeyPlan *key_plan, uintptr_t start, int capacity) {
     size_t n = (size_t)capacity;
 #define TAKE(field, count) \
     (field) = (void *)start, start += (size_t)round_up((int64_t)((count) * sizeof *(field)), 256)
     // NOLINTBEGIN(performance-no-int-to-ptr)
-    TAKE(keyed->plan.counts, 1);
-    TAKE(keyed->plan.distinct, n);
-    TAKE(keyed->plan.inverse, n);
-    TAKE(keyed->plan.runs, n);
-    TAKE(keyed->plan.sources, n);
-    TAKE(keyed->plan.chunks, (size_t)plan_most_chunks(capacity));
-    TAKE(keyed->keys, n);
-    TAKE(keyed->sources, n);
-    TAKE(keyed->rows, n);
-    TAKE(keyed->places, n);
-    TAKE(keyed->place_of_position, n);
+    TAKE(key_plan->plan.counts, 1);
+    TAKE(key_plan->plan.distinct, n);
+    TAKE(key_plan->plan.inverse, n);
+    TAKE(key_plan->plan.runs, n);
+    TAKE(key_plan->plan.sources, n);
+    TAKE(key_plan->plan.chunks, (size_t)plan_most_chunks(capacity));
+    TAKE(key_plan->keys, n);
+    TAKE(key_plan->sources, n);
+    TAKE(key_plan->rows, n);
+    TAKE(key_plan->places, n);
+    TAKE(key_plan->place_of_position, n);
     // NOLINTEND(performance-no-int-to-ptr)
 #undef TAKE
-    keyed->plan.capacity = capacity;
+    key_plan->plan.capacity = capacity;
     return start;
 }
 
-size_t keyed_bytes(int count) {
-    Keyed keyed;
-    return lay_out(&keyed, 0, count);
+size_t key_plan_bytes(int count) {
+    KeyPlan key_plan;
+    return lay_out(&key_plan, 0, count);
 }
 
-void keyed_fit(Embedding *embedding, Keyed *keyed, int count) {
-    keyed->count = count;
-    if (count > keyed->plan.capacity || !keyed->buffer.memory) {
-        int capacity = count + count / (keyed->buffer.memory ? 4 : 16);
-        buffer_free(embedding->device, &keyed->buffer);
-        buffer_fit(embedding->device, &keyed->buffer, keyed_bytes(capacity), "a batch's plan");
-        lay_out(keyed, (uintptr_t)keyed->buffer.memory, capacity);
-        keyed->places = embedding->store.cache ? keyed->places : keyed->rows;
+void key_plan_fit(Embedding *embedding, KeyPlan *key_plan, int count) {
+    key_plan->count = count;
+    if (count > key_plan->plan.capacity || !key_plan->buffer.memory) {
+        int capacity = count + count / (key_plan->buffer.memory ? 4 : 16);
+        buffer_free(&key_plan->buffer);
+        buffer_fit(embedding->device, &key_plan->buffer, key_plan_bytes(capacity),
+                   "a batch's plan");
+        lay_out(key_plan, (uintptr_t)key_plan->buffer.memory, capacity);
+        key_plan->places = embedding->store.cache ? key_plan->places : key_plan->rows;
     }
 }
 
@@ -63,12 +64,12 @@ static void copy_spec(Embedding *embedding, const EmbeddingSpec *spec) {
     EmbeddingSpec *own = &embedding->spec;
     *own = *spec;
     TableSpec *specs = memory_copy(spec->tables, (size_t)spec->table_count * sizeof(TableSpec));
-    Table *tables = NEW(Table, spec->table_count);
+    TableRules *tables = NEW(TableRules, spec->table_count);
     for (int t = 0; t < spec->table_count; t++) {
         const TableSpec *table = &spec->tables[t];
         bool by_rows = table->initializer == INIT_SQRT_ROWS;
         specs[t].name = text_copy(table->name);
-        tables[t] = (Table){
+        tables[t] = (TableRules){
             .modulus = table->modulus,
             .padding_id = table->padding_id,
             .seed = random_seed_for(random_seed_for(spec->seed, "rows"), table->name),
@@ -81,9 +82,10 @@ static void copy_spec(Embedding *embedding, const EmbeddingSpec *spec) {
     own->column_table = memory_copy(spec->column_table, column_bytes);
     own->parts = memory_copy(spec->parts, (size_t)spec->part_count * sizeof(int));
     own->directory = text_copy(spec->directory);
-    embedding->tables = on_device(embedding, tables, (size_t)spec->table_count * sizeof(Table));
+    embedding->tables =
+        on_device(embedding, tables, (size_t)spec->table_count * sizeof(TableRules));
     embedding->column_table = on_device(embedding, spec->column_table, column_bytes);
-    free(tables);
+    memory_free(tables);
 }
 
 static void open_slot(Embedding *embedding, Slot *slot) {
@@ -104,39 +106,38 @@ static void open_slot(Embedding *embedding, Slot *slot) {
     slot->planned = event_create(device, false);
 }
 
-static void close_slot(Device *device, Slot *slot) {
+static void close_slot(Slot *slot) {
     void *memories[] = {slot->index, slot->scales, slot->all_rows, slot->counts, slot->asked_of};
     for (int i = 0; i < COUNT_OF(memories); i++) {
-        device_free(device, memories[i]);
+        device_free(memories[i]);
     }
-    buffer_free(device, &slot->batch.buffer);
-    buffer_free(device, &slot->received.buffer);
-    replay_release(device, &slot->plan);
-    free(slot->asked_by);
-    event_destroy(device, slot->planned);
+    buffer_free(&slot->batch.buffer);
+    buffer_free(&slot->received.buffer);
+    replay_release(&slot->plan);
+    memory_free(slot->asked_by);
 }
 
 static void open_rare_sums(Embedding *embedding) {
     int count = embedding->store.rare_rows;
-    Keyed *tables = &embedding->rare.tables;
-    keyed_fit(embedding, tables, count);
-    Run *runs = NEW(Run, count);
+    KeyPlan *tables = &embedding->rare.tables;
+    key_plan_fit(embedding, tables, count);
+    KeyRun *runs = NEW(KeyRun, count);
     int32_t *numbers = NEW(int32_t, count);
     for (int t = 0; t < count; t++) {
-        runs[t] = (Run){.first = t, .length = 1, .source = t, .chunk = -1};
+        runs[t] = (KeyRun){.first = t, .length = 1, .source = t, .chunk = -1};
         numbers[t] = t;
     }
     Device *device = embedding->device;
     size_t n = (size_t)count;
     device_upload(device, tables->plan.counts, &(PlanCounts){.positions = count, .distinct = count},
                   sizeof(PlanCounts));
-    device_upload(device, tables->plan.distinct, embedding->store.keys.base, n * sizeof(Key));
-    device_upload(device, tables->plan.runs, runs, n * sizeof(Run));
+    device_upload(device, tables->plan.distinct, embedding->store.keys->base, n * sizeof(Key));
+    device_upload(device, tables->plan.runs, runs, n * sizeof(KeyRun));
     device_upload(device, tables->plan.sources, numbers, n * sizeof(int32_t));
     device_upload(device, tables->places, numbers, n * sizeof(int32_t));
     embedding->rare.sums = on_device(embedding, NULL, n * (size_t)(embedding->stride + 1) * 4);
-    free(runs);
-    free(numbers);
+    memory_free(runs);
+    memory_free(numbers);
 }
 
 Embedding *embedding_create(Comm *comm, Device *device, const EmbeddingOps *ops,
@@ -166,33 +167,32 @@ Embedding *embedding_create(Comm *comm, Device *device, const EmbeddingOps *ops,
 }
 
 void embedding_destroy(Embedding *embedding) {
-    Device *device = embedding->device;
     store_close(&embedding->store);
     for (int s = 0; s < PIPELINE_SLOTS; s++) {
-        close_slot(device, &embedding->slots[s]);
+        close_slot(&embedding->slots[s]);
     }
     Buffer *buffers[] = {&embedding->work,       &embedding->vectors,
                          &embedding->partials,   &embedding->wire_asked,
                          &embedding->wire_owned, &embedding->wide,
                          &embedding->staging,    &embedding->rare.tables.buffer};
     for (int i = 0; i < COUNT_OF(buffers); i++) {
-        buffer_free(device, buffers[i]);
+        buffer_free(buffers[i]);
     }
     void *memories[] = {embedding->tables,      embedding->column_table, embedding->gradient,
                         embedding->peer_counts, embedding->unseen,       embedding->norm,
                         embedding->rare.sums};
     for (int i = 0; i < COUNT_OF(memories); i++) {
-        device_free(device, memories[i]);
+        device_free(memories[i]);
     }
     EmbeddingSpec *spec = &embedding->spec;
     for (int t = 0; t < spec->table_count; t++) {
-        free((void *)spec->tables[t].name);
+        memory_free(spec->tables[t].name);
     }
-    free((void *)spec->tables);
-    free((void *)spec->column_table);
-    free((void *)spec->parts);
-    free((void *)spec->directory);
-    free(embedding);
+    memory_free(spec->tables);
+    memory_free(spec->column_table);
+    memory_free(spec->parts);
+    memory_free(spec->directory);
+    memory_free(embedding);
 }
 
 EmbeddingStats embedding_stats(const Embedding *embedding) {
@@ -209,6 +209,6 @@ void embedding_take_unseen(Embedding *embedding, int64_t *ids, int64_t *unseen) 
     device_download(embedding->device, unseen, embedding->unseen + columns, bytes);
     stream_fill(embedding->device->setup, embedding->unseen, 0, 2 * bytes);
     device_drain(embedding->device);
-    world_all_reduce(ids, columns, TYPE_I64, REDUCE_SUM);
-    world_all_reduce(unseen, columns, TYPE_I64, REDUCE_SUM);
+    comm_all_reduce(embedding->comm, ids, columns, TYPE_I64, REDUCE_SUM);
+    comm_all_reduce(embedding->comm, unseen, columns, TYPE_I64, REDUCE_SUM);
 }

@@ -4,7 +4,7 @@
 #include "embedding/store/store.h"
 
 // A list of keys, its plan, and where its rows are. All arrays lie in `buffer`.
-typedef struct Keyed {
+typedef struct KeyPlan {
     Buffer buffer;
     int count;
     Key *keys;
@@ -12,14 +12,14 @@ typedef struct Keyed {
     int32_t *sources;           // [count]
     int32_t *rows, *places;     // [distinct]
     int32_t *place_of_position; // [count]
-} Keyed;
+} KeyPlan;
 
 typedef struct Slot {
     Ids ids;
     EmbeddingMode mode;
-    Keyed batch;    // this rank's ids
-    Keyed received; // while exchanging: the keys that the ranks ask this one for
-    int32_t *index; // Features.index, where there are bags
+    KeyPlan batch;    // this rank's ids
+    KeyPlan received; // while exchanging: the keys that the ranks ask this one for
+    int32_t *index;   // Features.index, where there are bags
     float *scales;
     PlanCounts *all_rows;         // for L2's sweep: the rows that exist once this batch is routed
     PlanCounts *counts;           // pinned: the batch's
@@ -31,8 +31,8 @@ typedef struct Slot {
 
 // While exchanging, every rank has the rare rows, and their gradients are summed over the ranks.
 typedef struct RareSums {
-    Keyed tables; // a plan with one position for each
-    float *sums;  // [tables][stride], then whether each was touched
+    KeyPlan tables; // a plan with one position for each
+    float *sums;    // [tables][stride], then whether each was touched
 } RareSums;
 
 struct Embedding {
@@ -41,7 +41,7 @@ struct Embedding {
     const EmbeddingOps *ops;
     EmbeddingSpec spec;
     int columns, stride;
-    Table *tables;         // on the device
+    TableRules *tables;    // on the device
     int32_t *column_table; // on the device
     Store store;
     Slot slots[PIPELINE_SLOTS];
@@ -55,16 +55,16 @@ struct Embedding {
     ExactSum *norm;
 };
 
-size_t keyed_bytes(int count);
+size_t key_plan_bytes(int count);
 
 // Makes room for `count` keys.
-void keyed_fit(Embedding *embedding, Keyed *keyed, int count);
+void key_plan_fit(Embedding *embedding, KeyPlan *key_plan, int count);
 
 // Bytes of one vector of a type.
-int engine_pitch(const Shape *shape, Type type);
+int engine_pitch(const VectorShape *shape, Type type);
 
 // The keys whose rows this rank holds.
-static inline Keyed *slot_owned(const Embedding *embedding, Slot *slot) {
+static inline KeyPlan *slot_owned(const Embedding *embedding, Slot *slot) {
     return embedding->comm->exchanging ? &slot->received : &slot->batch;
 }
 

@@ -1,7 +1,7 @@
 #include "embedding/footprint.h"
 
 #include "embedding/engine.h"
-#include "runtime/pages.h"
+#include "runtime/base/pages.h"
 
 static int64_t region_bytes(int64_t bytes) {
     return round_up(bytes + MIN(bytes / 32, 1 << 29), HUGE_PAGE_BYTES);
@@ -12,13 +12,13 @@ static int64_t with_margin(int64_t count) {
 }
 
 static int64_t buffer_bytes(const EmbeddingSpec *spec, const EmbeddingLoad *load,
-                            const Shape *shape) {
+                            const VectorShape *shape) {
     int64_t pitch = engine_pitch(shape, spec->feature_type);
     int64_t cells = (int64_t)spec->max_rows * (spec->singles + spec->bags);
     int ids = (int)with_margin(load->ids);
-    int64_t plans = (int64_t)keyed_bytes(ids), copied = load->distinct, wire = 0;
+    int64_t plans = (int64_t)key_plan_bytes(ids), copied = load->distinct, wire = 0;
     if (load->ranks > 1) {
-        plans += (int64_t)keyed_bytes((int)with_margin(load->distinct));
+        plans += (int64_t)key_plan_bytes((int)with_margin(load->distinct));
         wire = 2 * engine_pitch(shape, spec->exchange_type) +
                (spec->exchange_type == TYPE_I8 ? 4 * shape->stride : 0);
     } else if (spec->bags) {
@@ -55,6 +55,6 @@ EmbeddingFootprint embedding_footprint(const EmbeddingSpec *spec, const Embeddin
     int64_t per_key = (int64_t)sizeof(Key) + 2L * engine_pitch(&format.shape, spec->exchange_type);
     int64_t rare = spec->min_count > 1 ? 4L * spec->table_count * (format.shape.stride + 1) : 0;
     footprint.exchanged = load->distinct * per_key * (load->ranks - 1) / load->ranks +
-                          comm_all_reduce_bytes(rare, load->ranks);
+                          collective_all_reduce_bytes(rare, load->ranks);
     return footprint;
 }

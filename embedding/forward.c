@@ -38,7 +38,7 @@ Features embedding_features(const Embedding *embedding, int slot_number) {
 }
 
 void embedding_gather(Embedding *embedding, Stream *stream, int slot) {
-    const Keyed *owned = slot_owned(embedding, &embedding->slots[slot]);
+    const KeyPlan *owned = slot_owned(embedding, &embedding->slots[slot]);
     Vectors rows = store_vectors(&embedding->store);
     if (embedding->comm->exchanging) {
         Vectors wire =
@@ -63,8 +63,8 @@ void embedding_exchange_rows(Embedding *embedding, Stream *stream, int slot_numb
     const Slot *slot = &embedding->slots[slot_number];
     if (embedding->comm->exchanging) {
         Vectors to = arriving(embedding);
-        comm_all_to_all_v(embedding->comm, stream, embedding->wire_owned.memory, slot->asked_by,
-                          to.base, slot->asked_of, (size_t)to.pitch);
+        collective_all_to_all_v(embedding->comm, stream, embedding->wire_owned.memory,
+                                slot->asked_by, to.base, slot->asked_of, (size_t)to.pitch);
     }
 }
 

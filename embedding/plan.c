@@ -2,9 +2,9 @@
 #include "embedding/engine.h"
 
 #include "embedding/store/cache.h"
-#include "runtime/fail.h"
+#include "runtime/base/fail.h"
 
-static void fit_keys(Embedding *embedding, Keyed *keyed, int64_t count) {
+static void fit_keys(Embedding *embedding, KeyPlan *key_plan, int64_t count) {
     int64_t most = MIN(EMBEDDING_MAX_BATCH_IDS, UINT32_MAX / embedding->comm->size);
     if (count > most) {
         fail(EXIT_INPUT,
@@ -12,8 +12,8 @@ static void fit_keys(Embedding *embedding, Keyed *keyed, int64_t count) {
              "train.batch_size",
              (long long)count, (long long)most);
     }
-    keyed_fit(embedding, keyed, (int)count);
-    size_t capacity = (size_t)keyed->plan.capacity;
+    key_plan_fit(embedding, key_plan, (int)count);
+    size_t capacity = (size_t)key_plan->plan.capacity;
     buffer_fit(embedding->device, &embedding->work, (size_t)group_work_count((int)capacity) * 4,
                "a batch's plan");
     buffer_fit(embedding->device, &embedding->partials,
@@ -48,7 +48,7 @@ static void enqueue_plan(void *context) {
     Slot *slot = planning->slot;
     const EmbeddingSpec *spec = &embedding->spec;
     const Ids *ids = &slot->ids;
-    Keyed *batch = &slot->batch;
+    KeyPlan *batch = &slot->batch;
     int32_t *sources = spec->bags ? batch->sources : NULL;
     embedding->ops->make_keys(stream, &(MakeKeysArgs){.ids = *ids,
                                                       .singles = spec->singles,
@@ -99,7 +99,7 @@ void embedding_plan(Embedding *embedding, Stream *stream, int slot_number, const
     Slot *slot = &embedding->slots[slot_number];
     bool training = mode == EMBEDDING_TRAIN;
     if (training && same_shape(ids, &slot->ids) && !same_shape(ids, &slot->replayed)) {
-        replay_release(embedding->device, &slot->plan);
+        replay_release(&slot->plan);
         slot->replayed = *ids;
     }
     slot->ids = *ids;
@@ -120,16 +120,16 @@ int embedding_distinct_keys(Embedding *embedding, int slot) {
 // The id shuffle.
 void embedding_exchange_keys(Embedding *embedding, Stream *stream, int slot_number) {
     Slot *slot = &embedding->slots[slot_number];
-    Keyed *received = &slot->received;
+    KeyPlan *received = &slot->received;
     event_sync(embedding->device, slot->planned);
-    world_all_to_all(slot->asked_of, slot->asked_by, sizeof(int64_t));
+    comm_all_to_all(embedding->comm, slot->asked_of, slot->asked_by, sizeof(int64_t));
     int64_t count = 0;
     for (int peer = 0; peer < embedding->comm->size; peer++) {
         count += slot->asked_by[peer];
     }
     fit_keys(embedding, received, count);
-    comm_all_to_all_v(embedding->comm, stream, slot->batch.plan.distinct, slot->asked_of,
-                      received->keys, slot->asked_by, sizeof(Key));
+    collective_all_to_all_v(embedding->comm, stream, slot->batch.plan.distinct, slot->asked_of,
+                            received->keys, slot->asked_by, sizeof(Key));
     group_owned(
         embedding, stream, slot,
         (GroupArgs){.keys = received->keys, .count = received->count, .plan = received->plan});
@@ -137,7 +137,7 @@ void embedding_exchange_keys(Embedding *embedding, Stream *stream, int slot_numb
 
 static void fit_vectors(Embedding *embedding, const Slot *slot) {
     const EmbeddingSpec *spec = &embedding->spec;
-    const Shape *shape = &embedding->store.format.shape;
+    const VectorShape *shape = &embedding->store.format.shape;
     Device *device = embedding->device;
     bool exchanging = embedding->comm->exchanging;
     size_t asked = (size_t)slot->counts->distinct, owned = (size_t)slot->received.count;
@@ -158,10 +158,10 @@ static void fit_vectors(Embedding *embedding, const Slot *slot) {
 }
 
 static void count_unseen(Embedding *embedding, Stream *stream, Slot *slot) {
-    Keyed *batch = &slot->batch;
+    KeyPlan *batch = &slot->batch;
     if (embedding->comm->exchanging) {
-        comm_all_to_all_v(embedding->comm, stream, slot->received.place_of_position, slot->asked_by,
-                          batch->places, slot->asked_of, sizeof(int32_t));
+        collective_all_to_all_v(embedding->comm, stream, slot->received.place_of_position,
+                                slot->asked_by, batch->places, slot->asked_of, sizeof(int32_t));
     }
     embedding->ops->count_unseen(stream, &(CountUnseenArgs){.ids = slot->ids,
                                                             .singles = embedding->spec.singles,
@@ -181,7 +181,7 @@ bool embedding_route(Embedding *embedding, Stream *stream, int slot_number) {
         cache_write_back(store->cache);
     }
     int distinct = embedding_distinct_keys(embedding, slot_number);
-    Keyed *owned = slot_owned(embedding, slot);
+    KeyPlan *owned = slot_owned(embedding, slot);
     Request request = {.keys = owned->plan.distinct,
                        .count = &owned->plan.counts->distinct,
                        .most = exchanging ? owned->count : distinct,
@@ -189,7 +189,7 @@ bool embedding_route(Embedding *embedding, Stream *stream, int slot_number) {
                        .places = owned->places,
                        .mode = slot->mode};
     bool full = !store_find(store, stream, &request);
-    if (slot->mode != EMBEDDING_SCORE && world_max(full)) {
+    if (slot->mode != EMBEDDING_SCORE && comm_max(embedding->comm, full)) {
         return false;
     }
     store_place(store, stream, &request);

@@ -1,9 +1,9 @@
 #include "embedding/transfer.h"
 
 #include "embedding/engine.h"
-#include "embedding/kernels/rows.h"
-#include "runtime/memory.h"
-#include "runtime/sentinel.h"
+#include "embedding/ops/kernels/rows.h"
+#include "runtime/base/heartbeat.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 
@@ -14,8 +14,9 @@ const EmbeddingSpec *embedding_spec(const Embedding *embedding) {
 }
 
 int embedding_state_width(const EmbeddingSpec *spec) {
-    Rule rule = spec->optimizer.rule;
-    return rule == RULE_ROWWISE_ADAGRAD ? spec->part_count : rule_state_count(rule) * spec->dim;
+    OptimizerKind rule = spec->optimizer.rule;
+    return rule == OPTIMIZER_ROWWISE_ADAGRAD ? spec->part_count
+                                             : optimizer_state_count(rule) * spec->dim;
 }
 
 int embedding_owner(int table, uint64_t id, int ranks) {
@@ -23,7 +24,7 @@ int embedding_owner(int table, uint64_t id, int ranks) {
 }
 
 static const Key *exported_keys(const Embedding *embedding) {
-    return (const Key *)embedding->store.keys.base + embedding->store.rare_rows;
+    return (const Key *)embedding->store.keys->base + embedding->store.rare_rows;
 }
 
 int64_t embedding_count_rows(Embedding *embedding, int64_t *per_table) {
@@ -53,7 +54,7 @@ static void copy_row(const Embedding *embedding, char *row, const RowChunk *chun
         }
     }
     memcpy(storing ? row : weights, storing ? weights : row, bytes);
-    int width = embedding_state_width(spec), arrays = rule_state_count(format->rule);
+    int width = embedding_state_width(spec), arrays = optimizer_state_count(format->rule);
     for (int which = 0; chunk->state && which < arrays; which++) {
         float *outer = chunk->state + i * width + which * width / arrays;
         float *inner = row_state(format, row, which);
@@ -79,7 +80,7 @@ static void copy_rows(Embedding *embedding, int64_t first, const RowChunk *chunk
         if (storing) {
             store_write(store, first + done, count, rows);
         }
-        sentinel_tick();
+        heartbeat_tick();
     }
 }
 
@@ -99,7 +100,7 @@ static int64_t enter_keys(Embedding *embedding, const RowChunk *chunk, Creation 
         keys[i] = (Key){.id = chunk->ids[i], .table = chunk->tables[i]};
     }
     int64_t repeated = store_enter(&embedding->store, keys, (int)chunk->count, creation);
-    free(keys);
+    memory_free(keys);
     return repeated;
 }
 
@@ -147,9 +148,9 @@ void embedding_export_admitted(Embedding *embedding, void (*visit)(void *, const
             visit(context, &chunk);
         }
     }
-    free(entries);
-    free(chunk.tables);
-    free(chunk.ids);
+    memory_free(entries);
+    memory_free(chunk.tables);
+    memory_free(chunk.ids);
 }
 
 void embedding_import_admitted(Embedding *embedding, const RowChunk *chunk) {

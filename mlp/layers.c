@@ -6,12 +6,12 @@ static const void *weights_at(const Net *net, int64_t offset, Type type) {
                              : net->flat[FLAT_WEIGHTS] + offset;
 }
 
-void net_product(Net *net, Stream *stream, const ProductArgs *product, const MaskArgs *mask) {
+void net_product(Net *net, Stream *stream, const MatmulArgs *product, const MaskArgs *mask) {
     bool masking = mask && mask->output;
     if (product->m > 0 && masking) {
         net->ops->masked_product(stream, &(MaskedProductArgs){.product = *product, .mask = *mask});
     } else if (product->m > 0) {
-        net->ops->product(stream, product);
+        net->ops->matmul(stream, product);
     } else if (masking) {
         net->ops->mask(stream, mask); // for its sums, which are zero
     }
@@ -19,32 +19,32 @@ void net_product(Net *net, Stream *stream, const ProductArgs *product, const Mas
 
 void linear_forward(Net *net, Stream *stream, const Linear *linear, int rows, const void *input,
                     void *output, Type type, bool relu) {
-    ProductArgs product = {.m = rows,
-                           .n = linear->out,
-                           .k = linear->in,
-                           .a = input,
-                           .b = weights_at(net, linear->weights, net->type),
-                           .c = output,
-                           .b_transposed = true,
-                           .precision = net->spec.precision,
-                           .c_type = type,
-                           .bias = linear->bias < 0 ? NULL : weights_at(net, linear->bias, type),
-                           .relu = relu,
-                           .a_sparse = linear->sparse_input};
+    MatmulArgs product = {.m = rows,
+                          .n = linear->out,
+                          .k = linear->in,
+                          .a = input,
+                          .b = weights_at(net, linear->weights, net->type),
+                          .c = output,
+                          .b_transposed = true,
+                          .precision = net->spec.precision,
+                          .c_type = type,
+                          .bias = linear->bias < 0 ? NULL : weights_at(net, linear->bias, type),
+                          .relu = relu,
+                          .a_sparse = linear->sparse_input};
     net_product(net, stream, &product, NULL);
 }
 
-ProductArgs linear_input_gradient(const Net *net, const Linear *linear, int rows,
-                                  const void *gradient, void *input_gradient) {
-    return (ProductArgs){.m = rows,
-                         .n = linear->in,
-                         .k = linear->out,
-                         .a = gradient,
-                         .b = weights_at(net, linear->weights, net->type),
-                         .c = input_gradient,
-                         .precision = net->spec.precision,
-                         .c_type = net->type,
-                         .a_sparse = linear->sparse_gradient};
+MatmulArgs linear_input_gradient(const Net *net, const Linear *linear, int rows,
+                                 const void *gradient, void *input_gradient) {
+    return (MatmulArgs){.m = rows,
+                        .n = linear->in,
+                        .k = linear->out,
+                        .a = gradient,
+                        .b = weights_at(net, linear->weights, net->type),
+                        .c = input_gradient,
+                        .precision = net->spec.precision,
+                        .c_type = net->type,
+                        .a_sparse = linear->sparse_gradient};
 }
 
 void linear_weight_gradient(Net *net, Stream *stream, const Linear *linear, int rows,
@@ -54,16 +54,16 @@ void linear_weight_gradient(Net *net, Stream *stream, const Linear *linear, int 
         stream_fill(stream, to, 0, (size_t)linear->out * (size_t)linear->in * sizeof *to);
         return;
     }
-    net->ops->product(stream, &(ProductArgs){.m = linear->out,
-                                             .n = linear->in,
-                                             .k = rows,
-                                             .a = gradient,
-                                             .b = input,
-                                             .c = to,
-                                             .a_transposed = true,
-                                             .precision = net->spec.precision,
-                                             .c_type = TYPE_F32,
-                                             .a_sparse = linear->sparse_gradient});
+    net->ops->matmul(stream, &(MatmulArgs){.m = linear->out,
+                                           .n = linear->in,
+                                           .k = rows,
+                                           .a = gradient,
+                                           .b = input,
+                                           .c = to,
+                                           .a_transposed = true,
+                                           .precision = net->spec.precision,
+                                           .c_type = TYPE_F32,
+                                           .a_sparse = linear->sparse_gradient});
 }
 
 static Norm norm_of(const Net *net, const Layer *layer) {
@@ -78,7 +78,7 @@ static Norm norm_of(const Net *net, const Layer *layer) {
                         .inverse_deviation = layer->batch_statistics + layer->linear.out};
 }
 
-// Sums over the whole batch. With a gradient, this rank's own sums are the norm's gradients.
+// ColumnSums over the whole batch. With a gradient, this rank's own sums are the norm's gradients.
 static void take_moments(Net *net, Stream *stream, const Layer *layer, int rows,
                          const void *gradient, bool centred) {
     MomentsArgs args = {.grid = net_grid(net, rows, layer->linear.out),
@@ -92,8 +92,8 @@ static void take_moments(Net *net, Stream *stream, const Layer *layer, int rows,
         args.sums.second = net->flat[FLAT_GRADIENT] + layer->norm_weight;
     }
     net->ops->moments(stream, &args);
-    comm_all_reduce(net->comm, stream, layer->moments, 2 * (size_t)layer->linear.out, TYPE_F64,
-                    REDUCE_SUM);
+    collective_all_reduce(net->comm, stream, layer->moments, 2 * (size_t)layer->linear.out,
+                          TYPE_F64, REDUCE_SUM);
 }
 
 static void layer_forward(Net *net, Stream *stream, const NetBatch *batch, const Layer *layer) {
@@ -164,7 +164,7 @@ void layers_backward(Net *net, Stream *stream, const NetBatch *batch, Layer *lay
                                             .norm = norm_of(net, layer)});
         }
         MaskArgs mask = layers_mask(net, layers, i, batch->rows);
-        ProductArgs product =
+        MatmulArgs product =
             linear_input_gradient(net, &layer->linear, batch->rows, layer->gradient,
                                   i > 0 ? mask.gradient : input_gradient);
         if (product.c) {

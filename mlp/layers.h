@@ -1,7 +1,7 @@
 // The network's state, for its own files.
 #pragma once
 
-#include "mlp/ops.h"
+#include "mlp/ops/ops.h"
 
 // The arrays over all weights, each one flat vector: the bottom's, the top's, then those that are
 // split by class. Tensors are padded with zeros, which no rule changes.
@@ -21,7 +21,7 @@ typedef struct Tensor {
 typedef struct Linear {
     int in, out;
     int64_t weights, bias;              // offsets; `bias` is -1 without one
-    bool sparse_input, sparse_gradient; // x and the gradient of y, as ProductArgs has it
+    bool sparse_input, sparse_gradient; // x and the gradient of y, as MatmulArgs has it
 } Linear;
 
 typedef struct Layer {
@@ -100,13 +100,13 @@ MaskArgs layers_mask(const Net *net, const Layer *layers, int count, int rows);
 
 void linear_forward(Net *net, Stream *stream, const Linear *linear, int rows, const void *input,
                     void *output, Type type, bool relu);
-ProductArgs linear_input_gradient(const Net *net, const Linear *linear, int rows,
-                                  const void *gradient, void *input_gradient);
+MatmulArgs linear_input_gradient(const Net *net, const Linear *linear, int rows,
+                                 const void *gradient, void *input_gradient);
 void linear_weight_gradient(Net *net, Stream *stream, const Linear *linear, int rows,
                             const void *input, const void *gradient);
 
 // Runs a product unless it is empty, and then a mask on its result unless that does nothing.
-void net_product(Net *net, Stream *stream, const ProductArgs *product, const MaskArgs *mask);
+void net_product(Net *net, Stream *stream, const MatmulArgs *product, const MaskArgs *mask);
 
 void layers_forward(Net *net, Stream *stream, const NetBatch *batch, Layer *layers, int count);
 

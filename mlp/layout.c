@@ -1,8 +1,8 @@
 // Where a network's weights and activations lie.
 #include "mlp/layers.h"
 
-#include "runtime/memory.h"
-#include "runtime/random.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/random.h"
 
 #include <stdio.h>
 
@@ -30,7 +30,7 @@ static int64_t add_tensor(Net *net, const char *layer, const char *leaf, Tensor 
     NetTensor *named = &shape.named;
     snprintf(named->name, sizeof named->name, "%s/%s", layer, leaf);
     named->held_rows = named->sharded ? named->held_rows : named->rows;
-    named->state_count = shape.running ? 0 : rule_state_count(net->spec.optimizer.rule);
+    named->state_count = shape.running ? 0 : optimizer_state_count(net->spec.optimizer.rule);
     int64_t *end = shape.running ? &net->running_count : &net->flat_count;
     shape.offset = *end;
     int64_t rows = padded(MAX((int)named->held_rows, 1)),
@@ -206,7 +206,7 @@ void net_lay_out(Net *net) {
     add_output(net, signal);
 
     for (int array = 0; array < FLAT_ARRAYS; array++) {
-        if (array == FLAT_GRADIENT || array <= rule_state_count(spec->optimizer.rule)) {
+        if (array == FLAT_GRADIENT || array <= optimizer_state_count(spec->optimizer.rule)) {
             net->flat[array] = take(net, net->flat_count * 4);
         }
     }

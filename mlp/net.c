@@ -1,7 +1,7 @@
 // The network as a whole: the order of its passes, and the interaction between the two MLPs.
 #include "mlp/layers.h"
 
-#include "runtime/memory.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 
@@ -30,14 +30,14 @@ Net *net_create(Comm *comm, Device *device, const MlpOps *ops, const OptimOps *o
 
 void net_destroy(Net *net) {
     for (int i = 0; i < net->memory_count; i++) {
-        device_free(net->device, net->memories[i]);
+        device_free(net->memories[i]);
     }
-    free(net->memories);
-    free(net->tensors);
-    free(net->bottom);
-    free(net->top);
-    free(net->cross);
-    free(net);
+    memory_free(net->memories);
+    memory_free(net->tensors);
+    memory_free(net->bottom);
+    memory_free(net->top);
+    memory_free(net->cross);
+    memory_free(net);
 }
 
 NetFootprint net_footprint(const NetSpec *spec, int ranks) {
@@ -117,7 +117,7 @@ static void cross_forward(Net *net, Stream *stream, int index, int rows) {
                    layer->projected ? layer->projected : layer->input, layer->gate, net->type,
                    false);
     CrossArgs args = cross_args(net, index, rows);
-    args.sums = (Sums){0};
+    args.sums = (ColumnSums){0};
     net->ops->cross_forward(stream, &args);
 }
 
@@ -127,8 +127,8 @@ static void cross_backward(Net *net, Stream *stream, int index, int rows) {
     const CrossLayer *layer = &net->cross[index];
     CrossArgs args = cross_args(net, index, rows);
     net->ops->cross_backward(stream, &args);
-    ProductArgs back = linear_input_gradient(net, &layer->linear, rows, layer->gate_gradient,
-                                             layer->projected_gradient);
+    MatmulArgs back = linear_input_gradient(net, &layer->linear, rows, layer->gate_gradient,
+                                            layer->projected_gradient);
     if (layer->projected) {
         net_product(net, stream, &back, NULL);
         back =
@@ -193,8 +193,8 @@ void net_backward(Net *net, Stream *stream, const NetBatch *batch, NetPart part)
 void net_all_reduce(Net *net, Stream *stream, NetPart part) {
     int64_t begin = part == NET_TOP ? net->top_begin : 0;
     int64_t end = part == NET_TOP ? net->split_begin : net->top_begin;
-    comm_all_reduce(net->comm, stream, net->flat[FLAT_GRADIENT] + begin, (size_t)(end - begin),
-                    TYPE_F32, REDUCE_SUM);
+    collective_all_reduce(net->comm, stream, net->flat[FLAT_GRADIENT] + begin,
+                          (size_t)(end - begin), TYPE_F32, REDUCE_SUM);
 }
 
 void net_measure(Net *net, Stream *stream, Step *step) {
@@ -241,7 +241,7 @@ const char *net_dead_layer(Net *net, int rows) {
     int bottom = net->spec.bottom_count;
     for (int i = 0; i < bottom + net->spec.top_count; i++) {
         const Layer *layer = i < bottom ? &net->bottom[i] : &net->top[i - bottom];
-        if (!world_max(any_unit_fires(net, layer, rows))) {
+        if (!comm_max(net->comm, any_unit_fires(net, layer, rows))) {
             return layer->name;
         }
     }

@@ -15,8 +15,8 @@
 #pragma once
 
 #include "optim/ops.h"
-#include "runtime/comm.h"
-#include "runtime/features.h"
+#include "runtime/device/features.h"
+#include "runtime/ranks/collectives.h"
 
 typedef struct Net Net;
 typedef struct MlpOps MlpOps;
@@ -93,7 +93,7 @@ void net_train_top(Net *net, Stream *stream, const NetBatch *batch);
 // with the tables' update.
 void net_backward(Net *net, Stream *stream, const NetBatch *batch, NetPart part);
 
-// Collective. Sums a part's gradients over the ranks; does nothing unless comm->exchanging.
+// Collective. ColumnSums a part's gradients over the ranks; does nothing unless comm->exchanging.
 void net_all_reduce(Net *net, Stream *stream, NetPart part);
 
 // Sets step->squared_norms[NORM_DENSE] so that its sum over the ranks is the squared norm.

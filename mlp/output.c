@@ -27,9 +27,9 @@ static void train_head(Net *net, Stream *stream, const NetBatch *batch, const Ma
     args.results = output->results;
     args.losses = output->losses;
     args.mask = *mask;
-    args.sums = (Sums){.first = mask->sums.first,
-                       .second = gradient + (two ? output->linear.in : 0),
-                       .second_negated = two ? gradient : NULL};
+    args.sums = (ColumnSums){.first = mask->sums.first,
+                             .second = gradient + (two ? output->linear.in : 0),
+                             .second_negated = two ? gradient : NULL};
     net->ops->head(stream, &args);
     net->ops->head_backward(stream, &args);
 }
@@ -65,7 +65,8 @@ static Targets gather_batch(Net *net, Stream *stream, const NetBatch *batch) {
             net->type);
     stream_copy(stream, labels + first, batch->label, batch->label ? own : 0);
     stream_copy(stream, weights + first, batch->weight, batch->weight ? own : 0);
-    comm_all_reduce(net->comm, stream, output->gathered, all * (width + 2), TYPE_F32, REDUCE_SUM);
+    collective_all_reduce(net->comm, stream, output->gathered, all * (width + 2), TYPE_F32,
+                          REDUCE_SUM);
     convert(net, stream, batch->global_rows, output->whole_input, net->type, output->gathered,
             TYPE_F32);
     return (Targets){.label = batch->label ? labels : NULL,
@@ -97,7 +98,8 @@ static SoftmaxArgs run_softmax(Net *net, Stream *stream, const NetBatch *batch) 
         size_t bytes = (size_t)args.ranks * (size_t)args.rows * sizeof(SoftmaxPart);
         stream_fill(stream, args.parts, 0, bytes);
         net->ops->softmax(stream, &args);
-        comm_all_reduce(net->comm, stream, args.parts, bytes / sizeof(float), TYPE_F32, REDUCE_SUM);
+        collective_all_reduce(net->comm, stream, args.parts, bytes / sizeof(float), TYPE_F32,
+                              REDUCE_SUM);
         args.measure = false;
         args.finish = true;
     }
@@ -112,7 +114,7 @@ void output_train(Net *net, Stream *stream, const NetBatch *batch, const MaskArg
         return;
     }
     int rows = run_softmax(net, stream, batch).rows;
-    ProductArgs back =
+    MatmulArgs back =
         linear_input_gradient(net, &output->linear, rows, output->logit_gradient, mask->gradient);
     if (!output->split) {
         net_product(net, stream, &back, mask);
@@ -122,7 +124,7 @@ void output_train(Net *net, Stream *stream, const NetBatch *batch, const MaskArg
     back.c = output->gathered;
     back.c_type = TYPE_F32;
     net_product(net, stream, &back, NULL);
-    comm_all_reduce(net->comm, stream, back.c, (size_t)rows * width, TYPE_F32, REDUCE_SUM);
+    collective_all_reduce(net->comm, stream, back.c, (size_t)rows * width, TYPE_F32, REDUCE_SUM);
     convert(net, stream, batch->rows, mask->gradient, net->type,
             output->gathered + (size_t)own_first_row(net, batch) * width, TYPE_F32);
     if (mask->output) {
@@ -161,8 +163,8 @@ void output_score(Net *net, Stream *stream, const NetBatch *batch, void *scores)
     }
     SoftmaxArgs softmax = run_softmax(net, stream, batch);
     if (net->output.split) {
-        comm_all_reduce(net->comm, stream, softmax.results, (size_t)softmax.rows, TYPE_F32,
-                        REDUCE_SUM);
+        collective_all_reduce(net->comm, stream, softmax.results, (size_t)softmax.rows, TYPE_F32,
+                              REDUCE_SUM);
     }
     net->ops->class_scores(stream, &(ClassScoresArgs){.softmax = softmax,
                                                       .first_row = own_first_row(net, batch),

@@ -1,8 +1,8 @@
 // A network's tensors by name: their first values, and copies to and from the host.
 #include "mlp/layers.h"
 
-#include "runtime/memory.h"
-#include "runtime/random.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/random.h"
 
 #include <stdlib.h>
 
@@ -47,7 +47,7 @@ void net_read(Net *net, int index, int array, float *values) {
                    extent.columns * 4);
         }
     }
-    free(padded);
+    memory_free(padded);
 }
 
 static void write_block(Net *net, const Tensor *tensor, int array, size_t first, size_t rows,
@@ -65,9 +65,9 @@ static void write_block(Net *net, const Tensor *tensor, int array, size_t first,
             rounded[i] = bf16_from_float(padded[i]);
         }
         device_upload(net->device, net->weights_bf16 + tensor->offset + start, rounded, count * 2);
-        free(rounded);
+        memory_free(rounded);
     }
-    free(padded);
+    memory_free(padded);
 }
 
 void net_write(Net *net, int index, int array, const float *values) {
@@ -108,11 +108,11 @@ static void initialize_block(Net *net, const Tensor *tensor, size_t first, size_
     write_block(net, tensor, FLAT_WEIGHTS, first, rows, values);
     for (int which = 0; which < tensor->named.state_count; which++) {
         for (size_t i = 0; i < rows * columns; i++) {
-            values[i] = rule_initial_state(net->spec.optimizer.rule, which);
+            values[i] = optimizer_initial_state(net->spec.optimizer.rule, which);
         }
         write_block(net, tensor, FLAT_STATE_0 + which, first, rows, values);
     }
-    free(values);
+    memory_free(values);
 }
 
 void net_initialize(Net *net) {

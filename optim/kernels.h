@@ -2,33 +2,33 @@
 #pragma once
 
 #include "optim/ops.h"
-#include "runtime/octet.h"
+#include "runtime/base/float8.h"
 
 // Calls CALL(rule) with the rule as a constant.
-#define RULE_DISPATCH(rule, CALL)   \
-    switch (rule) {                 \
-    case RULE_SGD:                  \
-        CALL(RULE_SGD);             \
-        break;                      \
-    case RULE_MOMENTUM:             \
-        CALL(RULE_MOMENTUM);        \
-        break;                      \
-    case RULE_ADAGRAD:              \
-        CALL(RULE_ADAGRAD);         \
-        break;                      \
-    case RULE_ROWWISE_ADAGRAD:      \
-        CALL(RULE_ROWWISE_ADAGRAD); \
-        break;                      \
-    case RULE_ADAM:                 \
-        CALL(RULE_ADAM);            \
-        break;                      \
-    case RULE_FTRL:                 \
-        CALL(RULE_FTRL);            \
-        break;                      \
+#define OPTIMIZER_DISPATCH(rule, CALL)   \
+    switch (rule) {                      \
+    case OPTIMIZER_SGD:                  \
+        CALL(OPTIMIZER_SGD);             \
+        break;                           \
+    case OPTIMIZER_MOMENTUM:             \
+        CALL(OPTIMIZER_MOMENTUM);        \
+        break;                           \
+    case OPTIMIZER_ADAGRAD:              \
+        CALL(OPTIMIZER_ADAGRAD);         \
+        break;                           \
+    case OPTIMIZER_ROWWISE_ADAGRAD:      \
+        CALL(OPTIMIZER_ROWWISE_ADAGRAD); \
+        break;                           \
+    case OPTIMIZER_ADAM:                 \
+        CALL(OPTIMIZER_ADAM);            \
+        break;                           \
+    case OPTIMIZER_FTRL:                 \
+        CALL(OPTIMIZER_FTRL);            \
+        break;                           \
     }
 
 // Adding one to an exponent of all ones carries into the sign's place. Two floats go at a time.
-PORTABLE bool octet_is_finite(Octet o) {
+PORTABLE bool float8_is_finite(Float8 o) {
     uint64_t pairs[4], carries = 0;
     memcpy(pairs, o.v, sizeof pairs);
     for (int i = 0; i < 4; i++) {
@@ -38,38 +38,39 @@ PORTABLE bool octet_is_finite(Octet o) {
 }
 
 // Updates eight weights from their finished gradients, and their state at state0 and state1.
-PORTABLE Octet rule_apply_octet(Rule rule, const Optimizer *optimizer, Rate rate, Octet w, Octet g,
-                                float *state0, float *state1) {
-    int kept = rule_state_count(rule);
-    Octet s0 = kept > 0 ? octet_load(state0, TYPE_F32, 0) : octet_zero();
-    Octet s1 = kept > 1 ? octet_load(state1, TYPE_F32, 0) : octet_zero();
+PORTABLE Float8 optimizer_apply_float8(OptimizerKind rule, const Optimizer *optimizer, Rate rate,
+                                       Float8 w, Float8 g, float *state0, float *state1) {
+    int kept = optimizer_state_count(rule);
+    Float8 s0 = kept > 0 ? float8_load(state0, TYPE_F32, 0) : float8_zero();
+    Float8 s1 = kept > 1 ? float8_load(state1, TYPE_F32, 0) : float8_zero();
     EACH_OF_8(i) {
-        w.v[i] = rule_apply(rule, optimizer, rate, w.v[i], g.v[i], &s0.v[i], &s1.v[i]);
+        w.v[i] = optimizer_apply(rule, optimizer, rate, w.v[i], g.v[i], &s0.v[i], &s1.v[i]);
     }
     if (kept > 0) {
-        octet_store(state0, TYPE_F32, 0, s0);
+        float8_store(state0, TYPE_F32, 0, s0);
     }
     if (kept > 1) {
-        octet_store(state1, TYPE_F32, 0, s1);
+        float8_store(state1, TYPE_F32, 0, s1);
     }
     return w;
 }
 
-PORTABLE void dense_update_octet(Rule rule, const DenseUpdateArgs *args, size_t at) {
-    Octet w = octet_load(args->weights, TYPE_F32, at), g = octet_load(args->gradient, TYPE_F32, at);
+PORTABLE void dense_update_float8(OptimizerKind rule, const DenseUpdateArgs *args, size_t at) {
+    Float8 w = float8_load(args->weights, TYPE_F32, at),
+           g = float8_load(args->gradient, TYPE_F32, at);
     float scale = args->step->gradient_scale;
     EACH_OF_8(i) {
-        g.v[i] = rule_gradient(&args->optimizer, scale, w.v[i], g.v[i]);
+        g.v[i] = optimizer_gradient(&args->optimizer, scale, w.v[i], g.v[i]);
     }
-    int kept = rule_state_count(rule);
-    w = rule_apply_octet(rule, &args->optimizer, args->step->dense, w, g,
-                         kept > 0 ? args->state[0] + at : NULL,
-                         kept > 1 ? args->state[1] + at : NULL);
-    octet_store(args->weights, TYPE_F32, at, w);
+    int kept = optimizer_state_count(rule);
+    w = optimizer_apply_float8(rule, &args->optimizer, args->step->dense, w, g,
+                               kept > 0 ? args->state[0] + at : NULL,
+                               kept > 1 ? args->state[1] + at : NULL);
+    float8_store(args->weights, TYPE_F32, at, w);
     if (args->weights_bf16) {
-        octet_store(args->weights_bf16, TYPE_BF16, at, w);
+        float8_store(args->weights_bf16, TYPE_BF16, at, w);
     }
-    if (!octet_is_finite(w)) {
+    if (!float8_is_finite(w)) {
         args->step->bad_weight = 1;
     }
 }

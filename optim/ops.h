@@ -2,7 +2,7 @@
 #pragma once
 
 #include "optim/step.h"
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 // Copies *step to *previous, unless that is NULL, and then replaces it with `next`.
 typedef struct BeginStepArgs {

@@ -1,19 +1,19 @@
 // The update rules, written once for dense weights and embedding rows on every device.
 #pragma once
 
-#include "runtime/numeric.h"
+#include "runtime/base/numeric.h"
 
-typedef enum Rule {
-    RULE_SGD,
-    RULE_MOMENTUM,
-    RULE_ADAGRAD,
-    RULE_ROWWISE_ADAGRAD, // one accumulator a row; on dense weights it is Adagrad
-    RULE_ADAM,
-    RULE_FTRL,
-} Rule;
+typedef enum OptimizerKind {
+    OPTIMIZER_SGD,
+    OPTIMIZER_MOMENTUM,
+    OPTIMIZER_ADAGRAD,
+    OPTIMIZER_ROWWISE_ADAGRAD, // one accumulator a row; on dense weights it is Adagrad
+    OPTIMIZER_ADAM,
+    OPTIMIZER_FTRL,
+} OptimizerKind;
 
 typedef struct Optimizer {
-    Rule rule;
+    OptimizerKind rule;
     float eps, momentum, beta1, beta2, weight_decay;
     float l1, l2, beta; // FTRL's
 } Optimizer;
@@ -25,25 +25,25 @@ typedef struct Rate {
 } Rate;
 
 // Values of state that the rule keeps for each weight. Row-wise Adagrad keeps one a row instead.
-PORTABLE int rule_state_count(Rule rule) {
-    return rule == RULE_SGD ? 0 : rule == RULE_ADAM || rule == RULE_FTRL ? 2 : 1;
+PORTABLE int optimizer_state_count(OptimizerKind rule) {
+    return rule == OPTIMIZER_SGD ? 0 : rule == OPTIMIZER_ADAM || rule == OPTIMIZER_FTRL ? 2 : 1;
 }
 
-PORTABLE float rule_initial_state(Rule rule, int which) {
-    return rule == RULE_FTRL && which == 0 ? 0.1F : 0.0F;
+PORTABLE float optimizer_initial_state(OptimizerKind rule, int which) {
+    return rule == OPTIMIZER_FTRL && which == 0 ? 0.1F : 0.0F;
 }
 
 // The gradient that a rule sees: the loss's, scaled by clipping, plus weight decay.
-PORTABLE float rule_gradient(const Optimizer *o, float scale, float w, float g) {
+PORTABLE float optimizer_gradient(const Optimizer *o, float scale, float w, float g) {
     return scale * g + o->weight_decay * w;
 }
 
 // Adagrad's step, given the accumulator that already includes this gradient.
-PORTABLE float rule_adagrad_step(const Optimizer *o, Rate rate, float w, float g, float sum) {
+PORTABLE float optimizer_adagrad_step(const Optimizer *o, Rate rate, float w, float g, float sum) {
     return g == 0.0F ? w : w - rate.lr * g / (sqrtf(sum) + o->eps);
 }
 
-PORTABLE float rule_ftrl(const Optimizer *o, Rate rate, float w, float g, float *n, float *z) {
+PORTABLE float optimizer_ftrl(const Optimizer *o, Rate rate, float w, float g, float *n, float *z) {
     if (rate.lr == 0.0F) { // a schedule has ended, and the formula divides by the rate
         return w;
     }
@@ -55,25 +55,25 @@ PORTABLE float rule_ftrl(const Optimizer *o, Rate rate, float w, float g, float 
 }
 
 // Returns the new weight, and updates as much of the state s0, s1 as the rule keeps. `g` comes
-// from rule_gradient. Pass `rule` as a constant, so that the choice is made outside the loop.
-PORTABLE float rule_apply(Rule rule, const Optimizer *o, Rate rate, float w, float g, float *s0,
-                          float *s1) {
+// from optimizer_gradient. Pass `rule` as a constant, so that the choice is made outside the loop.
+PORTABLE float optimizer_apply(OptimizerKind rule, const Optimizer *o, Rate rate, float w, float g,
+                               float *s0, float *s1) {
     switch (rule) {
-    case RULE_MOMENTUM:
+    case OPTIMIZER_MOMENTUM:
         *s0 = o->momentum * *s0 + g;
         return w - rate.lr * *s0;
-    case RULE_ADAGRAD:
-    case RULE_ROWWISE_ADAGRAD:
+    case OPTIMIZER_ADAGRAD:
+    case OPTIMIZER_ROWWISE_ADAGRAD:
         *s0 += g * g;
-        return rule_adagrad_step(o, rate, w, g, *s0);
-    case RULE_ADAM:
+        return optimizer_adagrad_step(o, rate, w, g, *s0);
+    case OPTIMIZER_ADAM:
         *s0 = o->beta1 * *s0 + (1.0F - o->beta1) * g;
         *s1 = o->beta2 * *s1 + (1.0F - o->beta2) * g * g;
         return *s0 == 0.0F
                    ? w
                    : w - rate.lr * (*s0 * rate.debias1) / (sqrtf(*s1 * rate.debias2) + o->eps);
-    case RULE_FTRL:
-        return rule_ftrl(o, rate, w, g, s0, s1);
+    case OPTIMIZER_FTRL:
+        return optimizer_ftrl(o, rate, w, g, s0, s1);
     default:
         return w - rate.lr * g;
     }

@@ -13,6 +13,8 @@ dependencies:
   - libdeflate
   - onednn=*=omp*
   - xxhash
+  - json-c
+  - libzip
   - yaml
   - zlib
   - zstd

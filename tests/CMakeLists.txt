@@ -50,8 +50,8 @@ endforeach()
 
 # Products take another path where oneDNN has no AVX-512.
 foreach(isa AVX2 SSE41)
-  dlrm_test(product_test_in_${isa} unit ${CMAKE_COMMAND} -E env DNNL_MAX_CPU_ISA=${isa}
-            $<TARGET_FILE:product_test>)
+  dlrm_test(matmul_test_in_${isa} unit ${CMAKE_COMMAND} -E env DNNL_MAX_CPU_ISA=${isa}
+            $<TARGET_FILE:matmul_test>)
 endforeach()
 
 add_subdirectory(fuzz)

@@ -2,10 +2,10 @@
 
 #include "app/checkpoint/array_types.h"
 #include "data/arrays/hdf5.h"
-#include "runtime/fail.h"
-#include "runtime/files.h"
-#include "runtime/memory.h"
-#include "runtime/sentinel.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/heartbeat.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -16,7 +16,7 @@ struct ArrayFile {
 };
 
 ArrayFile *array_file_open(const char *path) {
-    close(file_open_input(path));
+    file_close(file_open_input(path));
     hid_t access = hdf5_access();
     hid_t handle = H5Fopen(path, H5F_ACC_RDONLY, access);
     H5Pclose(access);
@@ -31,8 +31,8 @@ ArrayFile *array_file_open(const char *path) {
 void array_file_close(ArrayFile *file) {
     if (file) {
         H5Fclose(file->handle);
-        free(file->path);
-        free(file);
+        memory_free(file->path);
+        memory_free(file);
     }
 }
 
@@ -63,7 +63,7 @@ Names array_file_names(ArrayFile *file) {
     return names;
 }
 
-static hid_t open_array(ArrayFile *file, const char *name, Shape *shape) {
+static hid_t open_array(ArrayFile *file, const char *name, ArrayShape *shape) {
     hid_t set = hdf5_try_dataset(file->handle, name, file->path);
     if (set < 0) {
         fail(EXIT_INPUT, "%s: the array /%s is missing", file->path, name);
@@ -76,28 +76,28 @@ static hid_t open_array(ArrayFile *file, const char *name, Shape *shape) {
         (rank == 2 && sizes[1] == 0)) {
         fail(EXIT_INPUT, "%s: /%s is not a vector or a matrix of a likely size", file->path, name);
     }
-    *shape = (Shape){.rows = (int64_t)sizes[0], .columns = (int64_t)sizes[1]};
+    *shape = (ArrayShape){.rows = (int64_t)sizes[0], .columns = (int64_t)sizes[1]};
     return set;
 }
 
-Shape array_file_shape(ArrayFile *file, const char *name) {
-    Shape shape;
+ArrayShape array_file_shape(ArrayFile *file, const char *name) {
+    ArrayShape shape;
     hid_t set = open_array(file, name, &shape);
     char *place = text_format("%s: /%s", file->path, name);
     hdf5_require_readable(set, place);
-    free(place);
+    memory_free(place);
     H5Dclose(set);
     return shape;
 }
 
-static char *describe(Shape shape) {
+static char *describe(ArrayShape shape) {
     return shape.columns
                ? text_format("[%lld x %lld]", (long long)shape.rows, (long long)shape.columns)
                : text_format("[%lld]", (long long)shape.rows);
 }
 
-void array_file_expect(ArrayFile *file, const char *name, Shape shape) {
-    Shape found = array_file_shape(file, name);
+void array_file_expect(ArrayFile *file, const char *name, ArrayShape shape) {
+    ArrayShape found = array_file_shape(file, name);
     if (found.rows != shape.rows || found.columns != shape.columns) {
         fail(EXIT_INPUT, "%s: /%s has the shape %s, but this model needs %s", file->path, name,
              describe(found), describe(shape));
@@ -124,7 +124,7 @@ static hid_t choose_type(ArrayFile *file, const char *name, hid_t set, Type type
 
 void array_file_read(ArrayFile *file, const char *name, Type type, int64_t first, int64_t count,
                      void *values) {
-    Shape shape;
+    ArrayShape shape;
     hid_t set = open_array(file, name, &shape), element = choose_type(file, name, set, type);
     size_t total = (size_t)(count * MAX(shape.columns, 1));
     float *wide = H5Tget_size(element) != type_size(type) ? NEW(float, total) : NULL;
@@ -137,10 +137,10 @@ void array_file_read(ArrayFile *file, const char *name, Type type, int64_t first
     for (size_t i = 0; wide && i < total; i++) {
         typed_store(values, type, i, wide[i]);
     }
-    free(wide);
+    memory_free(wide);
     H5Sclose(from);
     H5Sclose(to);
     H5Tclose(element);
     H5Dclose(set);
-    sentinel_tick();
+    heartbeat_tick();
 }

@@ -1,7 +1,7 @@
 // What writing and reading arrays share.
 #pragma once
 
-#include "runtime/numeric.h"
+#include "runtime/base/numeric.h"
 
 #include <hdf5.h>
 

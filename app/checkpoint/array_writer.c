@@ -2,10 +2,10 @@
 
 #include "app/checkpoint/array_types.h"
 #include "app/checkpoint/checksum.h"
-#include "runtime/fail.h"
-#include "runtime/files.h"
-#include "runtime/memory.h"
-#include "runtime/sentinel.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/heartbeat.h"
+#include "runtime/base/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,24 +14,24 @@
 
 enum { PIECE_BYTES = 2 << 20, WRITE_BACK_BYTES = 32 << 20 };
 
-typedef struct Array {
+typedef struct WrittenArray {
     int64_t offset, bytes, appended;
     FileRecord written;
-} Array;
+} WrittenArray;
 
-typedef struct Piece {
+typedef struct WritePiece {
     int array;
     const char *bytes;
     int64_t offset;
     FileRecord record;
-} Piece;
+} WritePiece;
 
 struct ArrayWriter {
     char *path, *name;
     hid_t file;
     int descriptor; // -1 while HDF5 has the file
-    Array *arrays;
-    Piece *pieces;
+    WrittenArray *arrays;
+    WritePiece *pieces;
     int array_count, piece_count;
     int64_t unsynced;
 };
@@ -68,7 +68,7 @@ int array_writer_add(ArrayWriter *writer, const char *name, Type type, int64_t r
     errno = 0;
     hid_t set =
         checked(writer, H5Dcreate2(writer->file, name, element, space, link, layout, H5P_DEFAULT));
-    Array array = {.bytes = rows * MAX(columns, 1) * (int64_t)type_size(type)};
+    WrittenArray array = {.bytes = rows * MAX(columns, 1) * (int64_t)type_size(type)};
     array.offset = array.bytes ? checked(writer, (int64_t)H5Dget_offset(set)) : 0;
     checked(writer, H5Dclose(set));
     H5Pclose(link);
@@ -81,16 +81,16 @@ int array_writer_add(ArrayWriter *writer, const char *name, Type type, int64_t r
 }
 
 void array_writer_append(ArrayWriter *writer, int array, const void *bytes, size_t count) {
-    Array *to = &writer->arrays[array];
+    WrittenArray *to = &writer->arrays[array];
     REQUIRE(to->appended + (int64_t)count <= to->bytes);
     size_t most = (size_t)writer->piece_count + count / PIECE_BYTES + 1;
-    writer->pieces = memory_resize(writer->pieces, most, sizeof(Piece));
+    writer->pieces = memory_resize(writer->pieces, most, sizeof(WritePiece));
     for (size_t done = 0; done < count; done += PIECE_BYTES) {
         int64_t size = (int64_t)MIN(count - done, PIECE_BYTES);
-        writer->pieces[writer->piece_count++] = (Piece){.array = array,
-                                                        .bytes = (const char *)bytes + done,
-                                                        .offset = to->offset + to->appended,
-                                                        .record = {.bytes = size}};
+        writer->pieces[writer->piece_count++] = (WritePiece){.array = array,
+                                                             .bytes = (const char *)bytes + done,
+                                                             .offset = to->offset + to->appended,
+                                                             .record = {.bytes = size}};
         to->appended += size;
     }
 }
@@ -99,17 +99,17 @@ void array_writer_flush(ArrayWriter *writer) {
     if (writer->descriptor < 0) {
         errno = 0;
         checked(writer, H5Fclose(writer->file));
-        writer->descriptor = (int)checked(writer, open(writer->path, O_RDWR | O_CLOEXEC));
+        writer->descriptor = (int)checked(writer, file_open(writer->path, O_RDWR));
     }
 #pragma omp parallel for schedule(dynamic) if (writer->piece_count > 1)
     for (int i = 0; i < writer->piece_count; i++) {
-        Piece *piece = &writer->pieces[i];
+        WritePiece *piece = &writer->pieces[i];
         size_t count = (size_t)piece->record.bytes;
         piece->record = checksum_of(piece->bytes, count);
         file_write_at(writer->descriptor, writer->name, piece->bytes, count, piece->offset);
     }
     for (int i = 0; i < writer->piece_count; i++) {
-        Array *array = &writer->arrays[writer->pieces[i].array];
+        WrittenArray *array = &writer->arrays[writer->pieces[i].array];
         array->written = checksum_join(array->written, writer->pieces[i].record);
         writer->unsynced += writer->pieces[i].record.bytes;
     }
@@ -121,11 +121,11 @@ void array_writer_flush(ArrayWriter *writer) {
         checked(writer, errno == EIO || errno == ENOSPC || errno == EDQUOT ? result : 0);
         writer->unsynced = 0;
     }
-    sentinel_tick();
+    heartbeat_tick();
 }
 
 static int compare_offsets(const void *left, const void *right) {
-    int64_t a = ((const Array *)left)->offset, b = ((const Array *)right)->offset;
+    int64_t a = ((const WrittenArray *)left)->offset, b = ((const WrittenArray *)right)->offset;
     return (a > b) - (a < b);
 }
 
@@ -139,11 +139,11 @@ static FileRecord join_gap(const ArrayWriter *writer, FileRecord whole, int64_t 
 FileRecord array_writer_finish(ArrayWriter *writer) {
     array_writer_flush(writer);
     if (writer->arrays) {
-        qsort(writer->arrays, (size_t)writer->array_count, sizeof(Array), compare_offsets);
+        qsort(writer->arrays, (size_t)writer->array_count, sizeof(WrittenArray), compare_offsets);
     }
     FileRecord whole = {0};
     for (int i = 0; writer->arrays && i < writer->array_count; i++) {
-        const Array *array = &writer->arrays[i];
+        const WrittenArray *array = &writer->arrays[i];
         REQUIRE(array->written.bytes == array->bytes);
         if (array->bytes > 0) {
             whole = checksum_join(join_gap(writer, whole, array->offset), array->written);
@@ -151,11 +151,11 @@ FileRecord array_writer_finish(ArrayWriter *writer) {
     }
     whole = join_gap(writer, whole, checked(writer, lseek(writer->descriptor, 0, SEEK_END)));
     checked(writer, fsync(writer->descriptor) != 0 && errno != EINVAL ? -1 : 0);
-    checked(writer, close(writer->descriptor));
-    free(writer->path);
-    free(writer->name);
-    free(writer->arrays);
-    free(writer->pieces);
-    free(writer);
+    checked(writer, file_close(writer->descriptor));
+    memory_free(writer->path);
+    memory_free(writer->name);
+    memory_free(writer->arrays);
+    memory_free(writer->pieces);
+    memory_free(writer);
     return whole;
 }

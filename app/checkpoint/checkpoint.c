@@ -3,59 +3,61 @@
 #include "app/checkpoint/chunk.h"
 #include "app/checkpoint/parts.h"
 #include "embedding/transfer.h"
-#include "runtime/files.h"
-#include "runtime/memory.h"
-#include "runtime/partial.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/partial.h"
 
 #include <stdlib.h>
 
-static uint64_t sum_digest(uint64_t part) {
-    return (uint64_t)world_sum((int64_t)part);
+static uint64_t sum_digest(const Comm *comm, uint64_t part) {
+    return (uint64_t)comm_sum(comm, (int64_t)part);
 }
 
 uint64_t checkpoint_digest(Model *model) {
+    const Comm *comm = model->platform->comm;
     uint64_t dense = dense_save(model, NULL, NULL);
-    return sum_digest(dense + rows_save(model, NULL, NULL));
+    return sum_digest(comm, dense + rows_save(model, NULL, NULL));
 }
 
 static void write_manifest(const Model *model, const ManifestFacts *facts, const char *directory) {
     Text text = manifest_format(model, facts);
     char *path = text_format("%s/manifest.yaml", directory);
     partial_write_whole(path, text.chars, text.length);
-    free(path);
+    memory_free(path);
     text_free(&text);
 }
 
 // Returns the hidden directory's path on every rank, to be freed.
-static char *begin_directory(const char *path, Partial *partial) {
+static char *begin_directory(const Comm *comm, const char *path, Partial *partial) {
     char *hidden = NULL;
-    if (world_rank() == 0) {
+    if (comm->rank == 0) {
         *partial = partial_name(path);
         file_make_directory(partial->path);
         hidden = text_copy(partial->path);
     }
-    world_broadcast_text(&hidden, 0);
+    comm_broadcast_text(comm, &hidden);
     if (!file_is_directory(hidden)) {
         fail(EXIT_ERROR, "%s: rank %d does not see this directory; all ranks must share `output`",
-             path, world_rank());
+             path, comm->rank);
     }
     return hidden;
 }
 
 uint64_t checkpoint_save(Model *model, const char *path, int64_t step, const char *progress) {
+    const Comm *comm = model->platform->comm;
     Partial partial;
-    char *hidden = begin_directory(path, &partial);
+    char *hidden = begin_directory(comm, path, &partial);
     Destination to = {.partial = hidden, .path = path};
-    int tables = model->layout.table_names.count, count = FILE_FIRST_EMBEDDING + world_size();
+    int tables = model->layout.table_names.count, count = FILE_FIRST_EMBEDDING + comm->size;
     FileRecord *files = NEW(FileRecord, count);
     uint64_t digest = dense_save(model, &to, files);
-    digest = sum_digest(digest + rows_save(model, &to, files));
-    FileRecord own = files[FILE_FIRST_EMBEDDING + world_rank()];
-    world_all_gather(&own, files + FILE_FIRST_EMBEDDING, sizeof own);
+    digest = sum_digest(comm, digest + rows_save(model, &to, files));
+    FileRecord own = files[FILE_FIRST_EMBEDDING + comm->rank];
+    comm_all_gather(comm, &own, files + FILE_FIRST_EMBEDDING, sizeof own);
     int64_t *rows = NEW(int64_t, tables);
     embedding_count_rows(model->embedding, rows);
-    world_all_reduce(rows, (size_t)tables, TYPE_I64, REDUCE_SUM);
-    if (world_rank() == 0) {
+    comm_all_reduce(comm, rows, (size_t)tables, TYPE_I64, REDUCE_SUM);
+    if (comm->rank == 0) {
         write_manifest(model,
                        &(ManifestFacts){.step = step,
                                         .digest = digest,
@@ -66,22 +68,22 @@ uint64_t checkpoint_save(Model *model, const char *path, int64_t step, const cha
                        hidden);
         partial_commit(&partial);
     }
-    world_barrier();
-    free(hidden);
-    free(rows);
-    free(files);
+    comm_barrier(comm);
+    memory_free(hidden);
+    memory_free(rows);
+    memory_free(files);
     return digest;
 }
 
 void checkpoint_set_progress(const char *path, const char *progress) {
     char *name = text_format("%s/manifest.yaml", path);
-    Text text = world_rank() == 0 ? manifest_read(name) : (Text){0};
+    Text text = manifest_read(name);
     if (text.chars) {
         manifest_set_progress(&text, progress);
         partial_write_whole(name, text.chars, text.length);
     }
     text_free(&text);
-    free(name);
+    memory_free(name);
 }
 
 double checkpoint_bytes(const Layout *layout, const Schema *schema, double rows, int ranks) {
@@ -90,22 +92,23 @@ double checkpoint_bytes(const Layout *layout, const Schema *schema, double rows,
     double row =
         8.0 + spec->dim * (double)type_size(spec->row_type) + 4.0 * embedding_state_width(spec);
     double dense = (double)net_footprint(&layout->net, 1).weights * 4 *
-                   (1 + rule_state_count(layout->net.optimizer.rule));
+                   (1 + optimizer_state_count(layout->net.optimizer.rule));
     return rows * row + dense + table_overhead * spec->table_count * ranks + other_overhead +
            manifest_bytes(schema);
 }
 
 double checkpoint_buffer_bytes(const Layout *layout, double rows, int ranks, bool saving) {
-    Chunk chunk = chunk_make(&layout->embedding, true, saving);
+    RowBuffer chunk = chunk_make(&layout->embedding, true, saving);
     double row = (double)(chunk.weight_bytes + chunk.state_bytes) + 16;
     return fmax(fmin(rows, (double)chunk_limit(&chunk)) * row * (saving ? 3 : 2),
                 4.0 * (double)net_footprint(&layout->net, ranks).gathered_values);
 }
 
 void checkpoint_load(const Checkpoint *checkpoint, Model *model, LoadParts parts) {
+    const Comm *comm = model->platform->comm;
     dense_load(checkpoint, model, parts);
     rows_load(checkpoint, model, parts);
-    world_barrier(); // rank 0 holds the checkpoint for all
+    comm_barrier(comm); // rank 0 holds the checkpoint for all
 }
 
 void weights_require_finite(const void *values, Type type, size_t count, const char *path,

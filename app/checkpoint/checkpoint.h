@@ -2,10 +2,11 @@
 #pragma once
 
 #include "app/checkpoint/manifest.h"
-#include "runtime/fail.h"
+#include "runtime/base/fail.h"
 
 // A checkpoint that is ready to be read.
 typedef struct Checkpoint {
+    const Comm *comm; // the ranks that have it open
     char *path;
     Manifest *manifest;    // NULL for bare weights
     Names embedding_files; // their paths
@@ -16,7 +17,7 @@ typedef struct Checkpoint {
 // whole or not at all. `progress` is as in ManifestFacts. Returns the digest.
 uint64_t checkpoint_save(Model *model, const char *path, int64_t step, const char *progress);
 
-// Replaces the `progress` of a checkpoint that was just saved. Rank 0 writes.
+// Replaces the `progress` of a checkpoint that was just saved. It is for one rank.
 void checkpoint_set_progress(const char *path, const char *progress);
 
 // Collective. What checkpoint_save would return: a sum of hashes of the rows and dense tensors.
@@ -30,14 +31,11 @@ double checkpoint_buffer_bytes(const Layout *layout, double rows, int ranks, boo
 
 // Collective. Opens a checkpoint, or a run's best checkpoint, else its latest, and checks every
 // byte of it. With `allow_bare`, a directory with weights and no manifest is taken too.
-Checkpoint *checkpoint_open(const char *path, bool allow_bare);
-
-// The same, without bare weights, for commands that one rank runs alone.
-Checkpoint *checkpoint_open_alone(const char *path);
+Checkpoint *checkpoint_open(const Comm *comm, const char *path, bool allow_bare);
 
 // Collective. Opens exactly the checkpoint `path`. If it is damaged, every rank gets NULL and the
 // reason. One that merely cannot be read ends the job.
-Checkpoint *checkpoint_try(const char *path, Failure *damage);
+Checkpoint *checkpoint_try(const Comm *comm, const char *path, Failure *damage);
 void checkpoint_close(Checkpoint *checkpoint);
 
 // Returns false, and leaves the checkpoint, while any job has it open.

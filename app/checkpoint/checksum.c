@@ -1,10 +1,12 @@
 #include "app/checkpoint/checksum.h"
 
-#include "runtime/files.h"
-#include "runtime/memory.h"
-#include "runtime/sentinel.h"
+#include "runtime/base/files.h"
+#include "runtime/base/heartbeat.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/parallel.h"
 
 #include <libdeflate.h>
+#include <omp.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -29,39 +31,46 @@ FileRecord checksum_of_range(int descriptor, const char *path, int64_t offset, i
         record.crc = libdeflate_crc32(record.crc, block, wanted);
         record.bytes += (int64_t)wanted;
     }
-    free(block);
-    sentinel_tick();
+    memory_free(block);
+    heartbeat_tick();
     return record;
 }
 
-typedef struct Piece {
+typedef struct FileRange {
     int file;
     int64_t offset, bytes;
-} Piece;
+} FileRange;
 
-static Piece *cut_pieces(const Manifest *manifest, int64_t *count) {
+static FileRange *cut_pieces(const Manifest *manifest, int64_t *count) {
     *count = 0;
     for (int file = 0; file < manifest->file_count; file++) {
         *count += divide_up(manifest->files[file].bytes, PIECE_BYTES);
     }
-    Piece *pieces = NEW(Piece, *count), *next = pieces;
+    FileRange *pieces = NEW(FileRange, *count), *next = pieces;
     for (int file = 0; file < manifest->file_count; file++) {
         int64_t bytes = manifest->files[file].bytes;
         for (int64_t offset = 0; offset < bytes; offset += PIECE_BYTES) {
-            *next++ =
-                (Piece){.file = file, .offset = offset, .bytes = MIN(bytes - offset, PIECE_BYTES)};
+            *next++ = (FileRange){
+                .file = file, .offset = offset, .bytes = MIN(bytes - offset, PIECE_BYTES)};
         }
     }
     return pieces;
 }
 
-static uint32_t read_piece(const char *directory, const Piece *piece) {
-    char *path = manifest_file_path(directory, piece->file);
+typedef struct RangeReading {
+    const char *directory;
+    const FileRange *ranges;
+    int64_t *crcs;
+} RangeReading;
+
+static void read_range(void *context, int64_t i) {
+    const RangeReading *reading = context;
+    const FileRange *range = &reading->ranges[i];
+    char *path = manifest_file_path(reading->directory, range->file);
     int descriptor = file_open_input(path);
-    FileRecord record = checksum_of_range(descriptor, path, piece->offset, piece->bytes);
-    close(descriptor);
-    free(path);
-    return record.crc;
+    reading->crcs[i] = checksum_of_range(descriptor, path, range->offset, range->bytes).crc;
+    file_close(descriptor);
+    memory_free(path);
 }
 
 static char *verify_sizes(const char *directory, const Manifest *manifest) {
@@ -75,12 +84,12 @@ static char *verify_sizes(const char *directory, const Manifest *manifest) {
             damage = text_format("%s: the file is damaged: it has %lld bytes, not %lld", path,
                                  (long long)size, (long long)expected);
         }
-        free(path);
+        memory_free(path);
     }
     return damage;
 }
 
-static char *compare(const char *directory, const Manifest *manifest, const Piece *pieces,
+static char *compare(const char *directory, const Manifest *manifest, const FileRange *pieces,
                      const int64_t *crcs, int64_t count) {
     int64_t i = 0;
     for (int file = 0; file < manifest->file_count; file++) {
@@ -92,35 +101,30 @@ static char *compare(const char *directory, const Manifest *manifest, const Piec
         if (whole.crc != manifest->files[file].crc) {
             char *path = manifest_file_path(directory, file);
             char *damage = text_format("%s: the file is damaged: its checksum is wrong", path);
-            free(path);
+            memory_free(path);
             return damage;
         }
     }
     return NULL;
 }
 
-char *checksum_verify(const char *directory, const Manifest *manifest, bool alone) {
-    int rank = alone ? 0 : world_rank(), ranks = alone ? 1 : world_size();
+char *checksum_verify(const Comm *comm, const char *directory, const Manifest *manifest) {
+    int rank = comm->rank, ranks = comm->size;
     char *damage = rank == 0 ? verify_sizes(directory, manifest) : NULL;
-    if (!alone) {
-        world_broadcast_text(&damage, 0);
-    }
+    comm_broadcast_text(comm, &damage);
     if (damage) {
         return damage;
     }
     int64_t count;
-    Piece *pieces = cut_pieces(manifest, &count);
+    FileRange *pieces = cut_pieces(manifest, &count);
     int64_t *crcs = NEW(int64_t, count);
-#pragma omp parallel for schedule(dynamic)
-    for (int64_t i = share_begin(count, rank, ranks); i < share_begin(count, rank + 1, ranks);
-         i++) {
-        crcs[i] = read_piece(directory, &pieces[i]);
-    }
-    if (!alone) {
-        world_all_reduce(crcs, (size_t)count, TYPE_I64, REDUCE_SUM);
-    }
+    int64_t first = share_begin(count, rank, ranks);
+    parallel_for(
+        share_begin(count, rank + 1, ranks) - first, omp_get_max_threads(), read_range,
+        &(RangeReading){.directory = directory, .ranges = pieces + first, .crcs = crcs + first});
+    comm_all_reduce(comm, crcs, (size_t)count, TYPE_I64, REDUCE_SUM);
     damage = compare(directory, manifest, pieces, crcs, count);
-    free(pieces);
-    free(crcs);
+    memory_free(pieces);
+    memory_free(crcs);
     return damage;
 }

@@ -12,5 +12,5 @@ FileRecord checksum_join(FileRecord first, FileRecord second);
 FileRecord checksum_of_range(int descriptor, const char *path, int64_t offset, int64_t bytes);
 
 // Collective. Reads a checkpoint's array files once, shared among ranks and threads. Returns NULL,
-// or a message that names a damaged file, to be freed. With `alone` this rank does it all.
-char *checksum_verify(const char *directory, const Manifest *manifest, bool alone);
+// or a message that names a damaged file, to be freed.
+char *checksum_verify(const Comm *comm, const char *directory, const Manifest *manifest);

@@ -1,22 +1,22 @@
 #include "app/checkpoint/chunk.h"
 
-#include "runtime/memory.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 
 enum { CHUNK_BYTES = 32 << 20 };
 
-Chunk chunk_make(const EmbeddingSpec *spec, bool with_weights, bool with_state) {
-    return (Chunk){.weight_bytes = with_weights ? (size_t)spec->dim * type_size(spec->row_type) : 0,
-                   .state_bytes =
-                       with_state ? (size_t)embedding_state_width(spec) * sizeof(float) : 0};
+RowBuffer chunk_make(const EmbeddingSpec *spec, bool with_weights, bool with_state) {
+    return (RowBuffer){
+        .weight_bytes = with_weights ? (size_t)spec->dim * type_size(spec->row_type) : 0,
+        .state_bytes = with_state ? (size_t)embedding_state_width(spec) * sizeof(float) : 0};
 }
 
-int64_t chunk_limit(const Chunk *chunk) {
+int64_t chunk_limit(const RowBuffer *chunk) {
     return (int64_t)(CHUNK_BYTES / (chunk->weight_bytes + chunk->state_bytes + 32));
 }
 
-void chunk_resize(Chunk *chunk, int64_t count) {
+void chunk_resize(RowBuffer *chunk, int64_t count) {
     if (count > chunk->capacity || !chunk->rows.ids) {
         chunk_free(chunk);
         chunk->capacity = count;
@@ -30,11 +30,11 @@ void chunk_resize(Chunk *chunk, int64_t count) {
     chunk->rows.count = count;
 }
 
-void chunk_free(Chunk *chunk) {
-    free(chunk->rows.tables);
-    free(chunk->rows.ids);
-    free(chunk->rows.weights);
-    free(chunk->rows.state);
+void chunk_free(RowBuffer *chunk) {
+    memory_free(chunk->rows.tables);
+    memory_free(chunk->rows.ids);
+    memory_free(chunk->rows.weights);
+    memory_free(chunk->rows.state);
     chunk->rows = (RowChunk){0};
     chunk->capacity = 0;
 }
@@ -45,7 +45,7 @@ static void copy_row(void *to, int64_t place, const void *from, int64_t row, siz
     }
 }
 
-void chunk_sort(const RowChunk *from, const int32_t *keys, int key_count, Chunk *to,
+void chunk_sort(const RowChunk *from, const int32_t *keys, int key_count, RowBuffer *to,
                 int64_t *counts) {
     chunk_resize(to, from->count);
     memset(counts, 0, (size_t)key_count * sizeof *counts);
@@ -64,6 +64,6 @@ void chunk_sort(const RowChunk *from, const int32_t *keys, int key_count, Chunk 
         copy_row(to->rows.weights, place, from->weights, row, to->weight_bytes);
         copy_row(to->rows.state, place, from->state, row, to->state_bytes);
     }
-    free(starts);
-    free(places);
+    memory_free(starts);
+    memory_free(places);
 }

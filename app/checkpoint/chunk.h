@@ -3,21 +3,21 @@
 
 #include "embedding/transfer.h"
 
-typedef struct Chunk {
+typedef struct RowBuffer {
     RowChunk rows;
     int64_t capacity;
     size_t weight_bytes, state_bytes; // of a row; an array of 0 bytes is NULL
-} Chunk;
+} RowBuffer;
 
-Chunk chunk_make(const EmbeddingSpec *spec, bool with_weights, bool with_state);
+RowBuffer chunk_make(const EmbeddingSpec *spec, bool with_weights, bool with_state);
 
 // The rows to handle at a time, so that memory stays bounded.
-int64_t chunk_limit(const Chunk *chunk);
+int64_t chunk_limit(const RowBuffer *chunk);
 
 // Sets the number of rows. Their content is undefined.
-void chunk_resize(Chunk *chunk, int64_t count);
-void chunk_free(Chunk *chunk);
+void chunk_resize(RowBuffer *chunk, int64_t count);
+void chunk_free(RowBuffer *chunk);
 
 // Copies the rows, in a stable order by `keys`, and fills `counts` with the rows of each key.
-void chunk_sort(const RowChunk *from, const int32_t *keys, int key_count, Chunk *to,
+void chunk_sort(const RowChunk *from, const int32_t *keys, int key_count, RowBuffer *to,
                 int64_t *counts);

@@ -1,8 +1,9 @@
 // dense.h5 and optimizer.h5, which rank 0 writes.
 #include "app/checkpoint/arrays.h"
 #include "app/checkpoint/parts.h"
-#include "runtime/memory.h"
-#include "runtime/random.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/random.h"
 
 #include <stdlib.h>
 #include <xxhash.h>
@@ -16,9 +17,9 @@ static size_t held_values(const NetTensor *tensor) {
 }
 
 // The whole array on rank 0, to be freed.
-static float *gather(Net *net, int index, int array) {
+static float *gather(const Comm *comm, Net *net, int index, int array) {
     const NetTensor *tensor = net_tensor(net, index);
-    if (!tensor->sharded && world_rank() != 0) {
+    if (!tensor->sharded && comm->rank != 0) {
         return NULL;
     }
     float *held = NEW(float, held_values(tensor));
@@ -26,20 +27,21 @@ static float *gather(Net *net, int index, int array) {
     if (!tensor->sharded) {
         return held;
     }
-    float *whole = world_gather(held, held_values(tensor) * sizeof(float), NULL);
-    free(held);
+    float *whole = comm_gather(comm, held, held_values(tensor) * sizeof(float), NULL);
+    memory_free(held);
     return whole;
 }
 
 // Handles the weights for FILE_DENSE, and the optimizer's state for FILE_OPTIMIZER.
-static uint64_t save_file(Net *net, int file, const Destination *to, FileRecord *record) {
+static uint64_t save_file(const Comm *comm, Net *net, int file, const Destination *to,
+                          FileRecord *record) {
     ArrayWriter *writer = NULL;
-    if (to && world_rank() == 0) {
+    if (to && comm->rank == 0) {
         char *path = manifest_file_path(to->partial, file),
              *name = manifest_file_path(to->path, file);
         writer = array_writer_open(path, name);
-        free(path);
-        free(name);
+        memory_free(path);
+        memory_free(name);
     }
     int first = file == FILE_OPTIMIZER, number = 0;
     for (int index = 0; writer && index < net_tensor_count(net); index++) {
@@ -47,7 +49,7 @@ static uint64_t save_file(Net *net, int file, const Destination *to, FileRecord 
         for (int array = first; array <= first * tensor->state_count; array++) {
             char *name = array_name(tensor, array);
             array_writer_add(writer, name, TYPE_F32, tensor->rows, tensor->columns);
-            free(name);
+            memory_free(name);
         }
     }
     uint64_t digest = 0;
@@ -55,15 +57,15 @@ static uint64_t save_file(Net *net, int file, const Destination *to, FileRecord 
         const NetTensor *tensor = net_tensor(net, index);
         size_t bytes = (size_t)(tensor->rows * MAX(tensor->columns, 1)) * sizeof(float);
         for (int array = first; array <= first * tensor->state_count; array++) {
-            float *values = gather(net, index, array);
-            if (world_rank() == 0) {
+            float *values = gather(comm, net, index, array);
+            if (comm->rank == 0) {
                 digest += hash_pair(random_seed_for(1, tensor->name), XXH3_64bits(values, bytes));
             }
             if (writer) {
                 array_writer_append(writer, number++, values, bytes);
                 array_writer_flush(writer);
             }
-            free(values);
+            memory_free(values);
         }
     }
     if (writer) {
@@ -73,11 +75,12 @@ static uint64_t save_file(Net *net, int file, const Destination *to, FileRecord 
 }
 
 uint64_t dense_save(Model *model, const Destination *to, FileRecord *files) {
+    const Comm *comm = model->platform->comm;
     if (!to) {
-        return save_file(model->net, FILE_DENSE, NULL, NULL);
+        return save_file(comm, model->net, FILE_DENSE, NULL, NULL);
     }
-    save_file(model->net, FILE_OPTIMIZER, to, &files[FILE_OPTIMIZER]);
-    return save_file(model->net, FILE_DENSE, to, &files[FILE_DENSE]);
+    save_file(comm, model->net, FILE_OPTIMIZER, to, &files[FILE_OPTIMIZER]);
+    return save_file(comm, model->net, FILE_DENSE, to, &files[FILE_DENSE]);
 }
 
 static void refuse_strangers(ArrayFile *file, const char *path, const Net *net) {
@@ -102,21 +105,21 @@ static void load_file(const Checkpoint *checkpoint, Net *net, int number) {
         for (int array = first; array <= first * tensor->state_count; array++) {
             char *name = array_name(tensor, array);
             array_file_expect(file, name,
-                              (Shape){.rows = tensor->rows, .columns = tensor->columns});
+                              (ArrayShape){.rows = tensor->rows, .columns = tensor->columns});
             array_file_read(file, name, TYPE_F32, tensor->first_row, tensor->held_rows, values);
             if (!checkpoint->manifest) {
                 weights_require_finite(values, TYPE_F32, held_values(tensor), path, name);
             }
             net_write(net, index, array, values);
-            free(name);
+            memory_free(name);
         }
-        free(values);
+        memory_free(values);
     }
     if (number == FILE_DENSE) {
         refuse_strangers(file, path, net);
     }
     array_file_close(file);
-    free(path);
+    memory_free(path);
 }
 
 void dense_load(const Checkpoint *checkpoint, Model *model, LoadParts parts) {

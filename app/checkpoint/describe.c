@@ -3,7 +3,8 @@
 #include "app/checkpoint/checkpoint.h"
 #include "app/checkpoint/locate.h"
 #include "app/outputs/run_files.h"
-#include "runtime/files.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,18 +39,18 @@ static void add_run(Text *text, const char *path) {
     bool finished = !file_is_absent(summary);
     text_add(text, ", \"finished\": %s", finished ? "true" : "false");
     if (finished) {
-        Node *root = document_load_record(summary);
+        YamlNode *root = document_load_record(summary);
         text_add(text, ", \"summary\": ");
         document_add_json(text, root, 1);
         document_free(root);
     }
-    free(summary);
+    memory_free(summary);
 }
 
-static void print_map(const Node *map, int indent) { // NOLINT(misc-no-recursion): three deep
+static void print_map(const YamlNode *map, int indent) { // NOLINT(misc-no-recursion): three deep
     for (int i = 0; i < map->count; i++) {
         Text line = {0};
-        const Node *value = map->items[i];
+        const YamlNode *value = map->items[i];
         document_add_string(&line, map->keys[i]->text);
         text_add(&line, ":%s", value->kind == NODE_MAP ? "" : " ");
         if (value->kind != NODE_MAP) {
@@ -75,16 +76,16 @@ bool checkpoint_describe(const char *path, bool json) {
     }
     char *latest = is_run ? checkpoint_locate_latest(path) : NULL;
     if (!is_run || latest) {
-        Checkpoint *checkpoint = checkpoint_open_alone(path);
+        Checkpoint *checkpoint = checkpoint_open(&comm_alone, path, false);
         add_checkpoint(&text, checkpoint);
         checkpoint_close(checkpoint);
     }
-    free(latest);
+    memory_free(latest);
     text_add(&text, "}");
     if (json) {
         printf("%s\n", text.chars);
     } else {
-        Node *root = document_parse_record(text.chars, text.length, path);
+        YamlNode *root = document_parse_record(text.chars, text.length, path);
         print_map(root, 0);
         document_free(root);
     }

@@ -2,8 +2,9 @@
 
 #include "app/checkpoint/manifest.h"
 #include "app/outputs/run_files.h"
-#include "runtime/fail.h"
-#include "runtime/files.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 
@@ -12,7 +13,7 @@ static char *if_directory(char *path) {
     if (!file_is_absent(path) && file_is_directory(path)) {
         return path;
     }
-    free(path);
+    memory_free(path);
     return NULL;
 }
 
@@ -21,16 +22,16 @@ static char *follow(const char *checkpoints, const char *name) {
     char *link = text_format("%s/%s", checkpoints, name), *found = NULL, *tried = NULL;
     for (char *target; !found && (target = file_link_target(link));) {
         bool moved = !tried || strcmp(tried, target) != 0;
-        free(tried);
+        memory_free(tried);
         tried = target;
         if (!moved || strchr(target, '/')) {
             break;
         }
         found = if_directory(text_format("%s/%s", checkpoints, target));
     }
-    free(tried);
+    memory_free(tried);
     if (found) {
-        free(link);
+        memory_free(link);
         return found;
     }
     return if_directory(link);
@@ -46,7 +47,7 @@ static char *find_latest(const char *checkpoints) {
         int count;
         int64_t *steps = run_files_steps(checkpoints, &count);
         found = count > 0 ? step_in(checkpoints, steps[count - 1]) : NULL;
-        free(steps);
+        memory_free(steps);
     }
     return found;
 }
@@ -54,18 +55,18 @@ static char *find_latest(const char *checkpoints) {
 static char *find_best(const char *checkpoints) {
     char *found = follow(checkpoints, "best"), *latest = found ? NULL : find_latest(checkpoints);
     Manifest *manifest = latest ? manifest_peek(latest) : NULL;
-    const Node *best = manifest ? node_find(manifest->progress, "best_step") : NULL;
+    const YamlNode *best = manifest ? node_find(manifest->progress, "best_step") : NULL;
     if (best) {
         found = step_in(checkpoints, node_integer(best, -1, INT64_MAX));
     }
     manifest_free(manifest);
-    free(latest);
+    memory_free(latest);
     return found;
 }
 
 char *checkpoint_locate_latest(const char *run) {
     char *checkpoints = text_format("%s/checkpoints", run), *found = find_latest(checkpoints);
-    free(checkpoints);
+    memory_free(checkpoints);
     return found;
 }
 
@@ -77,7 +78,7 @@ static char *locate_link(const char *path) {
     } else if (strcmp(file_name_of(path), "latest") == 0) {
         found = find_latest(directory);
     }
-    free(directory);
+    memory_free(directory);
     return found;
 }
 
@@ -88,7 +89,7 @@ char *checkpoint_locate(const char *path) {
     }
     char *found = locate_link(plain);
     if (found) {
-        free(plain);
+        memory_free(plain);
         plain = found;
     }
     if (!found && !file_is_directory(plain)) {
@@ -98,10 +99,10 @@ char *checkpoint_locate(const char *path) {
     char *checkpoints = text_format("%s/checkpoints", plain);
     found = find_best(checkpoints);
     found = found ? found : find_latest(checkpoints);
-    free(checkpoints);
+    memory_free(checkpoints);
     if (!found) {
         return plain;
     }
-    free(plain);
+    memory_free(plain);
     return found;
 }

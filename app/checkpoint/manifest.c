@@ -1,11 +1,11 @@
 #include "app/checkpoint/manifest.h"
 
 #include "app/checkpoint/checksum.h"
-#include "data/classes.h"
-#include "runtime/fail.h"
-#include "runtime/files.h"
-#include "runtime/log.h"
-#include "runtime/memory.h"
+#include "data/rows/classes.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/log.h"
+#include "runtime/base/memory.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -88,7 +88,7 @@ Text manifest_format(const Model *model, const ManifestFacts *facts) {
         char *path = manifest_file_path("", file);
         text_add(&text, "  %s: {bytes: %lld, crc32: 0x%08x}\n", file_name_of(path),
                  (long long)facts->files[file].bytes, facts->files[file].crc);
-        free(path);
+        memory_free(path);
     }
     add_ending(&text, facts->progress);
     return text;
@@ -129,16 +129,16 @@ Text manifest_read(const char *path) {
     return text;
 }
 
-static const Node *get_list(const Node *map, const char *key, int64_t count) {
-    const Node *list = node_get(map, key);
+static const YamlNode *get_list(const YamlNode *map, const char *key, int64_t count) {
+    const YamlNode *list = node_get(map, key);
     if (list->kind != NODE_LIST || (count >= 0 && list->count != count)) {
         node_fail(list, "expected a list with an item for each column");
     }
     return list;
 }
 
-static float *read_floats(const Node *map, const char *key, int64_t count) {
-    const Node *list = get_list(map, key, count);
+static float *read_floats(const YamlNode *map, const char *key, int64_t count) {
+    const YamlNode *list = get_list(map, key, count);
     float *values = count ? NEW(float, count) : NULL;
     for (int64_t i = 0; i < count; i++) {
         const char *text = list->items[i]->text ? list->items[i]->text : "";
@@ -150,12 +150,13 @@ static float *read_floats(const Node *map, const char *key, int64_t count) {
     return values;
 }
 
-static void read_columns(const Node *map, Schema *schema) {
+static void read_columns(const YamlNode *map, Schema *schema) {
     schema->dense = node_names(node_get(map, "dense"));
     schema->sparse = node_names(node_get(map, "sparse"));
     schema->bags = node_names(node_get(map, "bags"));
     schema->classes = node_names(node_get(map, "classes"));
-    const Node *formats = get_list(map, "id_formats", schema->sparse.count + schema->bags.count);
+    const YamlNode *formats =
+        get_list(map, "id_formats", schema->sparse.count + schema->bags.count);
     schema->id_formats = NEW(IdFormat, formats->count);
     for (int i = 0; i < formats->count; i++) {
         const char *format = node_text(formats->items[i]);
@@ -171,7 +172,7 @@ static void read_columns(const Node *map, Schema *schema) {
     schema->dense_transformed = node_bool(node_get(map, "dense_transformed"));
 }
 
-static void read_transform(const Node *map, Manifest *manifest) {
+static void read_transform(const YamlNode *map, Manifest *manifest) {
     Transform *transform = &manifest->transform;
     int64_t columns = transform->columns = manifest->schema.dense.count;
     transform->rule = manifest->config->data.dense_transform;
@@ -183,7 +184,7 @@ static void read_transform(const Node *map, Manifest *manifest) {
         read_floats(map, "boundaries", columns * MAX(transform->buckets - 1, 0));
 }
 
-static void read_tables(const Node *list, Manifest *manifest) {
+static void read_tables(const YamlNode *list, Manifest *manifest) {
     manifest->table_rows = NEW(int64_t, list->count);
     for (int i = 0; i < list->count; i++) {
         names_add(&manifest->tables, node_text(node_get(list->items[i], "name")));
@@ -191,7 +192,7 @@ static void read_tables(const Node *list, Manifest *manifest) {
     }
 }
 
-static void read_files(const Node *map, Manifest *manifest) {
+static void read_files(const YamlNode *map, Manifest *manifest) {
     if (map->kind != NODE_MAP || map->count <= FILE_FIRST_EMBEDDING) {
         node_fail(map, "expected dense.h5, optimizer.h5 and the embedding files");
     }
@@ -202,7 +203,7 @@ static void read_files(const Node *map, Manifest *manifest) {
         if (strcmp(map->keys[file]->text, file_name_of(path)) != 0) {
             node_fail(map->keys[file], "expected the file %s here", file_name_of(path));
         }
-        free(path);
+        memory_free(path);
         manifest->files[file] = (FileRecord){
             .bytes = node_integer(node_get(map->items[file], "bytes"), 1, 1LL << 48),
             .crc = (uint32_t)node_integer(node_get(map->items[file], "crc32"), 0, UINT32_MAX)};
@@ -210,8 +211,8 @@ static void read_files(const Node *map, Manifest *manifest) {
 }
 
 Manifest *manifest_parse(const char *text, size_t length, const char *name) {
-    Node *root = document_parse_record(text, length, name);
-    const Node *version = node_get(root, "version");
+    YamlNode *root = document_parse_record(text, length, name);
+    const YamlNode *version = node_get(root, "version");
     if (node_integer(version, 1, INT32_MAX) > CHECKPOINT_VERSION) {
         node_fail(version, "a newer dlrm wrote this checkpoint; this one reads version %d",
                   CHECKPOINT_VERSION);
@@ -246,9 +247,9 @@ static void read_and_parse(void *context) {
 Manifest *manifest_peek(const char *directory) {
     Peek peek = {.path = text_format("%s/manifest.yaml", directory)};
     Failure failure;
-    fail_catch(read_and_parse, &peek, &failure);
+    scope_try(read_and_parse, &peek, &failure);
     text_free(&peek.text);
-    free(peek.path);
+    memory_free(peek.path);
     return peek.manifest;
 }
 
@@ -258,10 +259,10 @@ void manifest_free(Manifest *manifest) {
         schema_free(&manifest->schema);
         transform_free(&manifest->transform);
         names_free(&manifest->tables);
-        free(manifest->table_rows);
-        free(manifest->files);
+        memory_free(manifest->table_rows);
+        memory_free(manifest->files);
         document_free(manifest->root);
-        free(manifest);
+        memory_free(manifest);
     }
 }
 

@@ -25,8 +25,8 @@ typedef struct Manifest {
     int64_t *table_rows; // [tables.count]
     FileRecord *files;   // [file_count]
     int file_count;
-    Node *root;
-    const Node *progress; // the trainer's own section
+    YamlNode *root;
+    const YamlNode *progress; // the trainer's own section
 } Manifest;
 
 // What a manifest records besides the model's own description.

@@ -3,11 +3,11 @@
 
 #include "app/checkpoint/checksum.h"
 #include "app/checkpoint/locate.h"
-#include "runtime/clock.h"
-#include "runtime/files.h"
-#include "runtime/lock.h"
-#include "runtime/memory.h"
-#include "runtime/partial.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/files.h"
+#include "runtime/base/lock.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/partial.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,12 +16,10 @@
 #include <unistd.h>
 
 // Sets *damage, and returns NULL, unless the manifest is there and as it was written.
-static Manifest *read_manifest(const char *directory, bool alone, char **damage) {
+static Manifest *read_manifest(const Comm *comm, const char *directory, char **damage) {
     char *path = text_format("%s/manifest.yaml", directory);
-    char *text = alone || world_rank() == 0 ? manifest_read(path).chars : NULL;
-    if (!alone) {
-        world_broadcast_text(&text, 0);
-    }
+    char *text = comm->rank == 0 ? manifest_read(path).chars : NULL;
+    comm_broadcast_text(comm, &text);
     Manifest *manifest = text ? manifest_parse(text, strlen(text), path) : NULL;
     if (!manifest) {
         *damage =
@@ -29,39 +27,36 @@ static Manifest *read_manifest(const char *directory, bool alone, char **damage)
                         file_is_absent(path) ? "missing; the checkpoint is damaged"
                                              : "damaged or was edited: its checksum is wrong");
     }
-    free(text);
-    free(path);
+    memory_free(text);
+    memory_free(path);
     return manifest;
 }
 
-static Checkpoint *try_open(const char *path, bool alone, Failure *failure) {
+Checkpoint *checkpoint_try(const Comm *comm, const char *path, Failure *failure) {
     char *damage = NULL;
-    Manifest *manifest = read_manifest(path, alone, &damage);
-    damage = manifest ? checksum_verify(path, manifest, alone) : damage;
+    Manifest *manifest = read_manifest(comm, path, &damage);
+    damage = manifest ? checksum_verify(comm, path, manifest) : damage;
     if (!manifest || damage) {
         failure->status = EXIT_INPUT;
         snprintf(failure->message, sizeof failure->message, "%s", damage ? damage : path);
-        free(damage);
+        memory_free(damage);
         manifest_free(manifest);
         return NULL;
     }
     Checkpoint *checkpoint = NEW(Checkpoint, 1);
-    *checkpoint = (Checkpoint){.path = text_copy(path), .manifest = manifest, .hold = -1};
+    *checkpoint =
+        (Checkpoint){.comm = comm, .path = text_copy(path), .manifest = manifest, .hold = -1};
     for (int file = FILE_FIRST_EMBEDDING; file < manifest->file_count; file++) {
         char *name = manifest_file_path(path, file);
         names_add(&checkpoint->embedding_files, name);
-        free(name);
+        memory_free(name);
     }
     return checkpoint;
 }
 
-Checkpoint *checkpoint_try(const char *path, Failure *damage) {
-    return try_open(path, false, damage);
-}
-
-static Checkpoint *open_bare(const char *path) {
+static Checkpoint *open_bare(const Comm *comm, const char *path) {
     Checkpoint *checkpoint = NEW(Checkpoint, 1);
-    *checkpoint = (Checkpoint){.path = text_copy(path), .hold = -1};
+    *checkpoint = (Checkpoint){.comm = comm, .path = text_copy(path), .hold = -1};
     Names entries = file_list(path);
     for (int i = 0; i < entries.count; i++) {
         const char *name = file_name_of(entries.items[i]);
@@ -76,11 +71,11 @@ static Checkpoint *open_bare(const char *path) {
     return checkpoint;
 }
 
-static Checkpoint *open_located(const char *path, bool allow_bare, bool alone) {
+static Checkpoint *open_located(const Comm *comm, const char *path, bool allow_bare) {
     Checkpoint *checkpoint;
     Failure damage;
     if (!file_is_absent_in(path, "manifest.yaml")) {
-        checkpoint = try_open(path, alone, &damage);
+        checkpoint = checkpoint_try(comm, path, &damage);
         if (!checkpoint && file_is_absent(path)) {
             fail(EXIT_ERROR, "%s: the checkpoint was removed while it was read", path);
         }
@@ -97,7 +92,7 @@ static Checkpoint *open_located(const char *path, bool allow_bare, bool alone) {
              "train.init=%s train.steps=0",
              path, path);
     } else {
-        checkpoint = open_bare(path);
+        checkpoint = open_bare(comm, path);
     }
     return checkpoint;
 }
@@ -106,10 +101,10 @@ static Checkpoint *open_located(const char *path, bool allow_bare, bool alone) {
 // descriptor, which is -1 without such a file, and sets *busy if the other side has it.
 static int lock_checkpoint(const char *path, LockKind kind, bool *busy) {
     char *dense = manifest_file_path(path, FILE_DENSE);
-    int descriptor = open(dense, (kind == LOCK_FOR_READING ? O_RDONLY : O_RDWR) | O_CLOEXEC);
+    int descriptor = file_open(dense, (kind == LOCK_FOR_READING ? O_RDONLY : O_RDWR));
     *busy = descriptor >= 0 &&
             (lock_try(descriptor, kind) == LOCK_BUSY || !file_is_at(descriptor, dense));
-    free(dense);
+    memory_free(dense);
     return descriptor;
 }
 
@@ -124,31 +119,21 @@ static char *locate_and_hold(const char *path, int *hold) {
             return located;
         }
         if (*hold >= 0) {
-            close(*hold);
+            file_close(*hold);
         }
-        free(located);
+        memory_free(located);
         clock_sleep(0.002);
     }
 }
 
-static Checkpoint *open_held(const char *path, bool allow_bare, bool alone) {
+Checkpoint *checkpoint_open(const Comm *comm, const char *path, bool allow_bare) {
     int hold = -1;
-    char *located = alone || world_rank() == 0 ? locate_and_hold(path, &hold) : NULL;
-    if (!alone) {
-        world_broadcast_text(&located, 0);
-    }
-    Checkpoint *checkpoint = open_located(located, allow_bare, alone);
+    char *located = comm->rank == 0 ? locate_and_hold(path, &hold) : NULL;
+    comm_broadcast_text(comm, &located);
+    Checkpoint *checkpoint = open_located(comm, located, allow_bare);
     checkpoint->hold = hold;
-    free(located);
+    memory_free(located);
     return checkpoint;
-}
-
-Checkpoint *checkpoint_open(const char *path, bool allow_bare) {
-    return open_held(path, allow_bare, false);
-}
-
-Checkpoint *checkpoint_open_alone(const char *path) {
-    return open_held(path, false, true);
 }
 
 // It is renamed first, so that a kill leaves no half of a checkpoint under a whole one's name.
@@ -163,7 +148,7 @@ bool checkpoint_remove(const char *path) {
         }
     }
     if (descriptor >= 0) {
-        close(descriptor); // NFS would keep an open file, and so its directory
+        file_close(descriptor); // NFS would keep an open file, and so its directory
     }
     if (!busy) {
         partial_discard(&doomed);
@@ -174,11 +159,11 @@ bool checkpoint_remove(const char *path) {
 void checkpoint_close(Checkpoint *checkpoint) {
     if (checkpoint) {
         if (checkpoint->hold >= 0) {
-            close(checkpoint->hold);
+            file_close(checkpoint->hold);
         }
         manifest_free(checkpoint->manifest);
         names_free(&checkpoint->embedding_files);
-        free(checkpoint->path);
-        free(checkpoint);
+        memory_free(checkpoint->path);
+        memory_free(checkpoint);
     }
 }

@@ -4,15 +4,16 @@
 #include "app/checkpoint/chunk.h"
 #include "app/checkpoint/parts.h"
 #include "app/checkpoint/tables.h"
-#include "runtime/log.h"
-#include "runtime/memory.h"
+#include "runtime/base/files.h"
+#include "runtime/base/log.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 
-typedef struct Piece {
+typedef struct TablePart {
     int file, table;
     int64_t first, count;
-} Piece;
+} TablePart;
 
 typedef struct Loader {
     const Checkpoint *checkpoint;
@@ -23,7 +24,7 @@ typedef struct Loader {
     int64_t *rows;     // [files][tables]
     int64_t *admitted; // [files][tables]
     int64_t *rare;     // [tables]: 1 + the file that has the row, or 0
-    Chunk read, sorted, received;
+    RowBuffer read, sorted, received;
 } Loader;
 
 static ArrayFile *use_file(Loader *loader, int number) {
@@ -41,21 +42,22 @@ static int64_t take_vector(Loader *loader, int table, const char *leaf, Names *u
     int64_t length = -1;
     if (names_find(unused, name) >= 0) {
         length = array_file_shape(loader->file, name).rows;
-        array_file_expect(loader->file, name, (Shape){.rows = length});
+        array_file_expect(loader->file, name, (ArrayShape){.rows = length});
         names_remove(unused, name);
     }
-    free(name);
+    memory_free(name);
     return length;
 }
 
-static void take_matrix(Loader *loader, int table, const char *leaf, Shape shape, Names *unused) {
+static void take_matrix(Loader *loader, int table, const char *leaf, ArrayShape shape,
+                        Names *unused) {
     char *name = table_array_name(loader->spec->tables[table].name, leaf);
     array_file_expect(loader->file, name, shape);
     names_remove(unused, name);
-    free(name);
+    memory_free(name);
 }
 
-static void survey_file(Loader *loader, int number, bool with_state) {
+static void count_arrays_of(Loader *loader, int number, bool with_state) {
     const EmbeddingSpec *spec = loader->spec;
     Names unused = array_file_names(use_file(loader, number));
     for (int table = 0; table < spec->table_count; table++) {
@@ -63,11 +65,12 @@ static void survey_file(Loader *loader, int number, bool with_state) {
                 width = embedding_state_width(spec);
         int64_t at = (int64_t)number * spec->table_count + table;
         if (rows >= 0) {
-            take_matrix(loader, table, "weights", (Shape){.rows = rows, .columns = spec->dim},
+            take_matrix(loader, table, "weights", (ArrayShape){.rows = rows, .columns = spec->dim},
                         &unused);
         }
         if (rows >= 0 && with_state && width > 0) {
-            take_matrix(loader, table, "state", (Shape){.rows = rows, .columns = width}, &unused);
+            take_matrix(loader, table, "state", (ArrayShape){.rows = rows, .columns = width},
+                        &unused);
         }
         int64_t admitted = take_vector(loader, table, "admitted", &unused);
         loader->rows[at] = MAX(rows, 0);
@@ -86,33 +89,36 @@ static void survey_file(Loader *loader, int number, bool with_state) {
     names_free(&unused);
 }
 
-static void survey(Loader *loader, bool with_state) {
+static void count_arrays(Loader *loader, bool with_state) {
     int files = loader->checkpoint->embedding_files.count, tables = loader->spec->table_count;
     size_t cells = (size_t)files * (size_t)tables;
     loader->rows = NEW(int64_t, cells);
     loader->admitted = NEW(int64_t, cells);
     loader->rare = NEW(int64_t, tables);
-    for (int file = world_rank(); file < files; file += world_size()) {
-        survey_file(loader, file, with_state);
+    for (int file = loader->checkpoint->comm->rank; file < files;
+         file += loader->checkpoint->comm->size) {
+        count_arrays_of(loader, file, with_state);
     }
-    world_all_reduce(loader->rows, cells, TYPE_I64, REDUCE_SUM);
-    world_all_reduce(loader->admitted, cells, TYPE_I64, REDUCE_SUM);
-    world_all_reduce(loader->rare, (size_t)tables, TYPE_I64, REDUCE_MAX);
+    comm_all_reduce(loader->checkpoint->comm, loader->rows, cells, TYPE_I64, REDUCE_SUM);
+    comm_all_reduce(loader->checkpoint->comm, loader->admitted, cells, TYPE_I64, REDUCE_SUM);
+    comm_all_reduce(loader->checkpoint->comm, loader->rare, (size_t)tables, TYPE_I64, REDUCE_MAX);
 }
 
 // This rank's pieces. With a file a rank it reads its own, so that nothing has to travel.
-static Piece *list_pieces(const Loader *loader, const int64_t *counts, int64_t *count) {
+static TablePart *list_pieces(const Loader *loader, const int64_t *counts, int64_t *count) {
     int files = loader->checkpoint->embedding_files.count, tables = loader->spec->table_count;
     int64_t limit = chunk_limit(&loader->read), all = 0;
-    Piece *pieces = NULL;
+    TablePart *pieces = NULL;
     *count = 0;
     for (int64_t at = 0; at < (int64_t)files * tables; at++) {
         for (int64_t first = 0; first < counts[at]; first += limit) {
-            Piece piece = {.file = (int)(at / tables),
-                           .table = (int)(at % tables),
-                           .first = first,
-                           .count = MIN(counts[at] - first, limit)};
-            if ((files == world_size() ? piece.file : all++ % world_size()) == world_rank()) {
+            TablePart piece = {.file = (int)(at / tables),
+                               .table = (int)(at % tables),
+                               .first = first,
+                               .count = MIN(counts[at] - first, limit)};
+            if ((files == loader->checkpoint->comm->size
+                     ? piece.file
+                     : all++ % loader->checkpoint->comm->size) == loader->checkpoint->comm->rank) {
                 pieces = memory_resize(pieces, (size_t)*count + 1, sizeof piece);
                 pieces[(*count)++] = piece;
             }
@@ -121,7 +127,7 @@ static Piece *list_pieces(const Loader *loader, const int64_t *counts, int64_t *
     return pieces;
 }
 
-static void read_array(Loader *loader, const Piece *piece, const char *leaf, Type type,
+static void read_array(Loader *loader, const TablePart *piece, const char *leaf, Type type,
                        void *values) {
     char *name = table_array_name(loader->spec->tables[piece->table].name, leaf);
     array_file_read(use_file(loader, piece->file), name, type, piece->first, piece->count, values);
@@ -129,10 +135,10 @@ static void read_array(Loader *loader, const Piece *piece, const char *leaf, Typ
         weights_require_finite(values, type, (size_t)(piece->count * loader->spec->dim),
                                loader->checkpoint->embedding_files.items[piece->file], name);
     }
-    free(name);
+    memory_free(name);
 }
 
-static void read_piece(Loader *loader, const Piece *piece) {
+static void read_piece(Loader *loader, const TablePart *piece) {
     const RowChunk *rows = &loader->read.rows;
     chunk_resize(&loader->read, piece->count);
     for (int64_t row = 0; row < piece->count; row++) {
@@ -148,7 +154,7 @@ static void read_piece(Loader *loader, const Piece *piece) {
 }
 
 static const RowChunk *send_to_owners(Loader *loader) {
-    int ranks = world_size();
+    int ranks = loader->checkpoint->comm->size;
     const RowChunk *read = &loader->read.rows, *out = &loader->sorted.rows,
                    *in = &loader->received.rows;
     if (ranks == 1) {
@@ -160,22 +166,25 @@ static const RowChunk *send_to_owners(Loader *loader) {
     }
     int64_t *sent = NEW(int64_t, ranks), *received = NEW(int64_t, ranks), total = 0;
     chunk_sort(read, owners, ranks, &loader->sorted, sent);
-    world_all_to_all(sent, received, sizeof *sent);
+    comm_all_to_all(loader->checkpoint->comm, sent, received, sizeof *sent);
     for (int rank = 0; rank < ranks; rank++) {
         total += received[rank];
     }
     chunk_resize(&loader->received, total);
-    world_all_to_all_v(out->tables, sent, in->tables, received, sizeof *in->tables);
-    world_all_to_all_v(out->ids, sent, in->ids, received, sizeof *in->ids);
+    comm_all_to_all_v(loader->checkpoint->comm, out->tables, sent, in->tables, received,
+                      sizeof *in->tables);
+    comm_all_to_all_v(loader->checkpoint->comm, out->ids, sent, in->ids, received, sizeof *in->ids);
     if (in->weights) {
-        world_all_to_all_v(out->weights, sent, in->weights, received, loader->read.weight_bytes);
+        comm_all_to_all_v(loader->checkpoint->comm, out->weights, sent, in->weights, received,
+                          loader->read.weight_bytes);
     }
     if (in->state) {
-        world_all_to_all_v(out->state, sent, in->state, received, loader->read.state_bytes);
+        comm_all_to_all_v(loader->checkpoint->comm, out->state, sent, in->state, received,
+                          loader->read.state_bytes);
     }
-    free(owners);
-    free(sent);
-    free(received);
+    memory_free(owners);
+    memory_free(sent);
+    memory_free(received);
     return in;
 }
 
@@ -193,11 +202,11 @@ static void import(Loader *loader, const RowChunk *rows) {
 }
 
 // Moves the rows, or with a chunk that has no weights the admitted keys.
-static void transfer(Loader *loader, const int64_t *counts, Chunk empty) {
+static void transfer(Loader *loader, const int64_t *counts, RowBuffer empty) {
     loader->read = loader->sorted = loader->received = empty;
     int64_t count;
-    Piece *pieces = list_pieces(loader, counts, &count);
-    int64_t rounds = world_max(count);
+    TablePart *pieces = list_pieces(loader, counts, &count);
+    int64_t rounds = comm_max(loader->checkpoint->comm, count);
     for (int64_t round = 0; round < rounds; round++) {
         chunk_resize(&loader->read, 0);
         if (round < count) {
@@ -211,7 +220,7 @@ static void transfer(Loader *loader, const int64_t *counts, Chunk empty) {
             log_progress("loading %s: %d%%", loader->checkpoint->path, (int)(100 * round / rounds));
         }
     }
-    free(pieces);
+    memory_free(pieces);
     chunk_free(&loader->read);
     chunk_free(&loader->sorted);
     chunk_free(&loader->received);
@@ -220,7 +229,7 @@ static void transfer(Loader *loader, const int64_t *counts, Chunk empty) {
 static void load_rare(Loader *loader, int table, bool with_state) {
     const EmbeddingSpec *spec = loader->spec;
     int number = (int)loader->rare[table] - 1;
-    Chunk row = chunk_make(spec, true, with_state);
+    RowBuffer row = chunk_make(spec, true, with_state);
     chunk_resize(&row, 1);
     table_read_rare(use_file(loader, number), spec->tables[table].name, spec->dim, spec->row_type,
                     row.rows.weights, embedding_state_width(spec), row.rows.state);
@@ -234,7 +243,7 @@ void rows_load(const Checkpoint *checkpoint, Model *model, LoadParts parts) {
     const EmbeddingSpec *spec = embedding_spec(model->embedding);
     Loader loader = {.checkpoint = checkpoint, .embedding = model->embedding, .spec = spec};
     bool with_state = parts != LOAD_WEIGHTS, with_rare = false;
-    survey(&loader, with_state);
+    count_arrays(&loader, with_state);
     transfer(&loader, loader.rows, chunk_make(spec, true, with_state));
     for (int table = 0; table < spec->table_count; table++) {
         with_rare |= loader.rare[table] > 0;
@@ -247,10 +256,10 @@ void rows_load(const Checkpoint *checkpoint, Model *model, LoadParts parts) {
                     checkpoint->path);
     }
     if (parts == LOAD_ALL && spec->min_count > 1) {
-        transfer(&loader, loader.admitted, (Chunk){0});
+        transfer(&loader, loader.admitted, (RowBuffer){0});
     }
     array_file_close(loader.file);
-    free(loader.rows);
-    free(loader.admitted);
-    free(loader.rare);
+    memory_free(loader.rows);
+    memory_free(loader.admitted);
+    memory_free(loader.rare);
 }

@@ -3,9 +3,9 @@
 #include "app/checkpoint/chunk.h"
 #include "app/checkpoint/parts.h"
 #include "app/checkpoint/tables.h"
-#include "runtime/memory.h"
-#include "runtime/random.h"
-#include "runtime/sentinel.h"
+#include "runtime/base/heartbeat.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/random.h"
 
 #include <stdlib.h>
 #include <xxhash.h>
@@ -23,20 +23,20 @@ typedef struct Saver {
     TableArrays *arrays;
     int64_t *counts; // by table
     uint64_t *seeds; // by table, from its name
-    Chunk mixed, sorted;
+    RowBuffer mixed, sorted;
 } Saver;
 
 static void count_admitted(void *counts, const RowChunk *keys) {
     for (int64_t i = 0; i < keys->count; i++) {
         ((int64_t *)counts)[keys->tables[i]]++;
     }
-    sentinel_tick();
+    heartbeat_tick();
 }
 
-static int declare(Saver *saver, int table, const char *leaf, Type type, Shape shape) {
+static int declare(Saver *saver, int table, const char *leaf, Type type, ArrayShape shape) {
     char *name = table_array_name(saver->spec->tables[table].name, leaf);
     int number = array_writer_add(saver->writer, name, type, shape.rows, shape.columns);
-    free(name);
+    memory_free(name);
     return number;
 }
 
@@ -49,27 +49,27 @@ static void declare_tables(Saver *saver) {
     for (int table = 0; table < spec->table_count; table++) {
         TableArrays *arrays = &saver->arrays[table];
         int64_t rows = saver->counts[table];
-        arrays->ids = declare(saver, table, "ids", TYPE_I64, (Shape){.rows = rows});
+        arrays->ids = declare(saver, table, "ids", TYPE_I64, (ArrayShape){.rows = rows});
         arrays->weights = declare(saver, table, "weights", spec->row_type,
-                                  (Shape){.rows = rows, .columns = spec->dim});
+                                  (ArrayShape){.rows = rows, .columns = spec->dim});
         if (width > 0) {
-            arrays->state =
-                declare(saver, table, "state", TYPE_F32, (Shape){.rows = rows, .columns = width});
+            arrays->state = declare(saver, table, "state", TYPE_F32,
+                                    (ArrayShape){.rows = rows, .columns = width});
         }
         if (admitted[table] > 0) {
             arrays->admitted =
-                declare(saver, table, "admitted", TYPE_I64, (Shape){.rows = admitted[table]});
+                declare(saver, table, "admitted", TYPE_I64, (ArrayShape){.rows = admitted[table]});
         }
         if (saver->with_rare) {
             arrays->rare =
-                declare(saver, table, "rare", spec->row_type, (Shape){.rows = spec->dim});
+                declare(saver, table, "rare", spec->row_type, (ArrayShape){.rows = spec->dim});
         }
         if (saver->with_rare && width > 0) {
             arrays->rare_state =
-                declare(saver, table, "rare_state", TYPE_F32, (Shape){.rows = width});
+                declare(saver, table, "rare_state", TYPE_F32, (ArrayShape){.rows = width});
         }
     }
-    free(admitted);
+    memory_free(admitted);
 }
 
 static void append_rows(Saver *saver, int array, const void *values, size_t row_bytes,
@@ -81,7 +81,7 @@ static void append_rows(Saver *saver, int array, const void *values, size_t row_
 }
 
 // Rows come with their tables mixed. Those without weights are admitted keys.
-static void write_rows(Saver *saver, const RowChunk *mixed, Chunk *sorted) {
+static void write_rows(Saver *saver, const RowChunk *mixed, RowBuffer *sorted) {
     chunk_sort(mixed, mixed->tables, saver->spec->table_count, sorted, saver->counts);
     int64_t first = 0;
     for (int table = 0; table < saver->spec->table_count; table++) {
@@ -98,7 +98,7 @@ static void write_rows(Saver *saver, const RowChunk *mixed, Chunk *sorted) {
 }
 
 static void write_admitted(void *context, const RowChunk *keys) {
-    Chunk sorted = {0};
+    RowBuffer sorted = {0};
     write_rows(context, keys, &sorted);
     chunk_free(&sorted);
 }
@@ -117,7 +117,7 @@ static uint64_t hash_rows(const Saver *saver) {
 }
 
 static uint64_t save_rare(Saver *saver, int table) {
-    Chunk *row = &saver->mixed;
+    RowBuffer *row = &saver->mixed;
     float *state = NEW(float, embedding_state_width(saver->spec));
     chunk_resize(row, 1);
     embedding_export_rare(saver->embedding, table, row->rows.weights, state);
@@ -126,7 +126,7 @@ static uint64_t save_rare(Saver *saver, int table) {
         append_rows(saver, saver->arrays[table].rare_state, state, row->state_bytes, 0, 1);
         array_writer_flush(saver->writer);
     }
-    free(state);
+    memory_free(state);
     return hash_pair(~saver->seeds[table], XXH3_64bits(row->rows.weights, row->weight_bytes));
 }
 
@@ -139,7 +139,7 @@ static uint64_t save_all(Saver *saver, int64_t rows) {
         if (saver->writer) {
             write_rows(saver, &saver->mixed.rows, &saver->sorted);
         }
-        sentinel_tick();
+        heartbeat_tick();
     }
     for (int table = 0; saver->with_rare && table < saver->spec->table_count; table++) {
         digest += save_rare(saver, table);
@@ -154,7 +154,7 @@ uint64_t rows_save(Model *model, const Destination *to, FileRecord *files) {
     const EmbeddingSpec *spec = embedding_spec(model->embedding);
     Saver saver = {.embedding = model->embedding,
                    .spec = spec,
-                   .with_rare = spec->min_count > 1 && world_rank() == 0,
+                   .with_rare = spec->min_count > 1 && model->platform->comm->rank == 0,
                    .arrays = NEW(TableArrays, spec->table_count),
                    .counts = NEW(int64_t, spec->table_count),
                    .seeds = NEW(uint64_t, spec->table_count),
@@ -164,14 +164,14 @@ uint64_t rows_save(Model *model, const Destination *to, FileRecord *files) {
         saver.seeds[table] = random_seed_for(0, spec->tables[table].name);
     }
     int64_t rows = embedding_count_rows(model->embedding, saver.counts);
-    int file = FILE_FIRST_EMBEDDING + world_rank();
+    int file = FILE_FIRST_EMBEDDING + model->platform->comm->rank;
     if (to) {
         char *path = manifest_file_path(to->partial, file),
              *name = manifest_file_path(to->path, file);
         saver.writer = array_writer_open(path, name);
         declare_tables(&saver);
-        free(path);
-        free(name);
+        memory_free(path);
+        memory_free(name);
     }
     uint64_t digest = save_all(&saver, rows);
     if (to) {
@@ -179,8 +179,8 @@ uint64_t rows_save(Model *model, const Destination *to, FileRecord *files) {
     }
     chunk_free(&saver.mixed);
     chunk_free(&saver.sorted);
-    free(saver.arrays);
-    free(saver.counts);
-    free(saver.seeds);
+    memory_free(saver.arrays);
+    memory_free(saver.counts);
+    memory_free(saver.seeds);
     return digest;
 }

@@ -1,8 +1,8 @@
 #include "app/checkpoint/saved.h"
 
 #include "app/checkpoint/checkpoint.h"
-#include "runtime/files.h"
-#include "runtime/sentinel.h"
+#include "runtime/base/files.h"
+#include "runtime/base/heartbeat.h"
 
 // The machine that scores need not be like the one that trained, so what described that one is
 // reset before the user's own overrides.
@@ -40,13 +40,13 @@ static Config *scoring_config(const Manifest *manifest, const Names *overrides) 
     return config;
 }
 
-Model *saved_open(const char *path, const Names *overrides) {
+Model *saved_open(const Comm *comm, const char *path, const Names *overrides) {
     config_check_scoring_overrides(overrides);
-    Checkpoint *checkpoint = checkpoint_open(path, false);
+    Checkpoint *checkpoint = checkpoint_open(comm, path, false);
     const Manifest *manifest = checkpoint->manifest;
     Config *config = scoring_config(manifest, overrides);
-    sentinel_set_timeout(config->train.timeout);
-    Model *model = model_create(model_open_platform(config), config, &manifest->schema,
+    heartbeat_set_timeout(config->train.timeout);
+    Model *model = model_create(model_open_platform(comm, config), config, &manifest->schema,
                                 &manifest->transform, MODEL_SCORE);
     checkpoint_load(checkpoint, model, LOAD_WEIGHTS);
     checkpoint_close(checkpoint);

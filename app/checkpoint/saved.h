@@ -5,5 +5,5 @@
 
 // Collective. `path` is a checkpoint, or a run directory: its best checkpoint, else its latest.
 // The model owns its config and platform, which saved_close releases with it.
-Model *saved_open(const char *path, const Names *overrides);
+Model *saved_open(const Comm *comm, const char *path, const Names *overrides);
 void saved_close(Model *model);

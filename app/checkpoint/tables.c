@@ -1,6 +1,7 @@
 #include "app/checkpoint/tables.h"
 
-#include "runtime/memory.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 
@@ -30,18 +31,18 @@ void checkpoint_visit_table(const Checkpoint *checkpoint, const char *table, int
         int64_t rows = array_file_has(file, ids_name) ? array_file_shape(file, ids_name).rows : 0;
         for (int64_t first = 0; first < rows; first += limit) {
             int64_t count = MIN(rows - first, limit);
-            array_file_expect(file, ids_name, (Shape){.rows = rows});
-            array_file_expect(file, weights_name, (Shape){.rows = rows, .columns = dim});
+            array_file_expect(file, ids_name, (ArrayShape){.rows = rows});
+            array_file_expect(file, weights_name, (ArrayShape){.rows = rows, .columns = dim});
             array_file_read(file, ids_name, TYPE_I64, first, count, ids);
             array_file_read(file, weights_name, type, first, count, weights);
             visit(context, ids, weights, count);
         }
         array_file_close(file);
     }
-    free(ids);
-    free(weights);
-    free(ids_name);
-    free(weights_name);
+    memory_free(ids);
+    memory_free(weights);
+    memory_free(ids_name);
+    memory_free(weights_name);
 }
 
 static bool read_vector(ArrayFile *file, const char *table, const char *leaf, int length, Type type,
@@ -49,10 +50,10 @@ static bool read_vector(ArrayFile *file, const char *table, const char *leaf, in
     char *name = table_array_name(table, leaf);
     bool found = array_file_has(file, name);
     if (found) {
-        array_file_expect(file, name, (Shape){.rows = length});
+        array_file_expect(file, name, (ArrayShape){.rows = length});
         array_file_read(file, name, type, 0, length, values);
     }
-    free(name);
+    memory_free(name);
     return found;
 }
 
@@ -78,7 +79,7 @@ bool checkpoint_read_rare(const Checkpoint *checkpoint, const char *table, int d
 static ArrayFile *open_dense(const Checkpoint *checkpoint) {
     char *path = manifest_file_path(checkpoint->path, FILE_DENSE);
     ArrayFile *file = array_file_open(path);
-    free(path);
+    memory_free(path);
     return file;
 }
 
@@ -92,7 +93,7 @@ Names checkpoint_tensor_names(const Checkpoint *checkpoint) {
 float *checkpoint_read_tensor(const Checkpoint *checkpoint, const char *name, int64_t *rows,
                               int64_t *columns) {
     ArrayFile *file = open_dense(checkpoint);
-    Shape shape = array_file_shape(file, name);
+    ArrayShape shape = array_file_shape(file, name);
     float *values = NEW(float, shape.rows *MAX(shape.columns, 1));
     array_file_read(file, name, TYPE_F32, 0, shape.rows, values);
     array_file_close(file);

@@ -1,7 +1,8 @@
 #include "app/cli/arguments.h"
 
 #include "app/cli/help.h"
-#include "runtime/files.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -32,7 +33,7 @@ static const Option *find_option(const Command *command, const char *path, const
     for (const Option *option = command->options; option && option->name; option++) {
         if (strcmp(name, option->name) == 0 || (name[1] && name[1] == option->letter && !name[2])) {
             names_free(&known);
-            free(name);
+            memory_free(name);
             return option;
         }
         names_add(&known, option->name);
@@ -105,13 +106,6 @@ Arguments arguments_parse(const Command *command, const char *path, int count, c
     }
     check_complete(&arguments, path);
     return arguments;
-}
-
-void arguments_free(Arguments *arguments) {
-    names_free(&arguments->operands);
-    names_free(&arguments->overrides);
-    names_free(&arguments->options);
-    names_free(&arguments->values);
 }
 
 bool arguments_has(const Arguments *arguments, const char *option) {

@@ -5,4 +5,3 @@
 
 // `words` follow the command's full name, `path`. Bad usage ends the job.
 Arguments arguments_parse(const Command *command, const char *path, int count, char **words);
-void arguments_free(Arguments *arguments);

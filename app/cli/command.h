@@ -1,8 +1,9 @@
 // A command's description, from which its parsing, --help, the man page and completion all come.
 #pragma once
 
-#include "runtime/fail.h"
-#include "runtime/text.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/names.h"
+#include "runtime/ranks/comm.h"
 
 #include <stdint.h>
 
@@ -18,6 +19,7 @@ typedef struct Option {
 
 typedef struct Arguments {
     const Command *command;
+    const Comm *comm; // the ranks that run it
     Names operands;
     Names overrides; // each KEY=VALUE
     Names options, values;
@@ -44,6 +46,3 @@ int64_t arguments_integer(const Arguments *arguments, const char *option, int64_
 
 // The index of the option's value among `choices`, which NULL ends; 0 if it was not given.
 int arguments_choice(const Arguments *arguments, const char *option, const char *const *choices);
-
-// The whole program: joins the job, runs the command that `argv` names, and returns its status.
-int command_main(int argc, char **argv);

@@ -1,7 +1,8 @@
 #include "app/cli/manual.h"
 
 #include "app/config/keys.h"
-#include "runtime/files.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -35,12 +36,12 @@ static void print_presets(void) {
     }
     printf("'\n");
     names_free(&presets);
-    free(directory);
+    memory_free(directory);
 }
 
 static void print_keys(void) {
     printf("    local all_keys='");
-    for (const Key *key = config_keys; key < config_keys + config_key_count; key++) {
+    for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
         if (!(key->flags & KEY_TABLE_ONLY)) {
             printf(" %s=", key->name);
         }
@@ -54,7 +55,7 @@ static void print_command(const Command *command, const char *path) {
     for (const Command *const *sub = command->subcommands; sub && *sub; sub++) {
         char *name = text_format("%s%s ", path, (*sub)->name);
         print_command(*sub, name);
-        free(name);
+        memory_free(name);
     }
     printf("    '%s'*) words='", path);
     for (const Command *const *sub = command->subcommands; sub && *sub; sub++) {
@@ -68,7 +69,7 @@ static void print_command(const Command *command, const char *path) {
 
 static void print_values(void) {
     printf("    [[ $word != *=* ]] || words= keys= presets=\n    case $word in\n");
-    for (const Key *key = config_keys; key < config_keys + config_key_count; key++) {
+    for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
         if (key->choices || key->kind == KEY_BOOL) {
             printf("    %s=*) words='", key->name);
             for (const char *c = key->choices ? key->choices : "true|false"; *c; c++) {

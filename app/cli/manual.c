@@ -2,6 +2,7 @@
 
 #include "app/cli/help.h"
 #include "app/config/keys.h"
+#include "runtime/base/memory.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,7 +32,7 @@ static void print_entry(char *term, const char *meaning) {
     printf(".TP\n");
     print_text(term);
     print_text(meaning);
-    free(term);
+    memory_free(term);
 }
 
 static void print_description(const Command *command) {
@@ -61,14 +62,14 @@ static void print_subcommands(const Command *command, const char *path) {
         print_description(*sub);
         print_subcommands(*sub, name);
         text_free(&usage);
-        free(name);
+        memory_free(name);
     }
 }
 
 static void print_keys(void) {
     print_text("A config is a YAML file, or the name of a preset. KEY=VALUE on the command line "
                "overrides a key.\n`dlrm --keys` gives the range of each.");
-    for (const Key *key = config_keys; key < config_keys + config_key_count; key++) {
+    for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
         Text term = {0};
         bool of_table = key->flags & KEY_TABLE_ONLY;
         text_add(&term, "`%s%s`", of_table ? "embedding.tables.NAME" : "",
@@ -78,7 +79,7 @@ static void print_keys(void) {
             names_remove(&choices, "");
             char *joined = names_join(&choices, " | ");
             text_add(&term, ": %s", joined);
-            free(joined);
+            memory_free(joined);
             names_free(&choices);
         }
         if (key->initial) {

@@ -1,7 +1,8 @@
 #include "app/config/check.h"
 
 #include "app/config/settings.h"
-#include "runtime/fail.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 
@@ -11,7 +12,7 @@ static void check_split(const Config *config, const char *split, const Names *pa
     if (fraction > 0 && (paths->count > 0 || rows->given)) {
         config_fail(config, key, "it excludes data.%s and data.%s_rows", split, split);
     }
-    free(key);
+    memory_free(key);
 }
 
 static void check_data(const Config *config) {
@@ -55,7 +56,7 @@ static void check_table(const Config *config, const TableConfig *table) {
     if (table->scale < 0 && table->initializer != INIT_CONSTANT) {
         config_fail(config, key, "only the constant initializer takes a negative scale");
     }
-    free(key);
+    memory_free(key);
 }
 
 static void check_embedding(const Config *config) {
@@ -99,7 +100,7 @@ void config_check(const Config *config) {
     check_training(config);
 }
 
-bool config_uses(const Config *config, const Key *key) {
+bool config_uses(const Config *config, const ConfigKey *key) {
     unsigned rules = 1U << config->optimizer.dense.name | 1U << config->optimizer.embedding.name;
     return !key->rules || (key->rules & rules);
 }

@@ -6,4 +6,4 @@
 void config_check(const Config *config);
 
 // Whether the dense weights' rule or the tables' uses the key.
-bool config_uses(const Config *config, const Key *key);
+bool config_uses(const Config *config, const ConfigKey *key);

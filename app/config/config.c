@@ -2,8 +2,8 @@
 
 #include "app/config/check.h"
 #include "app/config/settings.h"
-#include "runtime/fail.h"
-#include "runtime/memory.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/memory.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -20,7 +20,7 @@ static void prefer_later(ConfigOrigins *origins, const char *one, const char *ot
 }
 
 static void read_scope(Config *config, int scope) {
-    for (const Key *key = config_keys; key < config_keys + config_key_count; key++) {
+    for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
         if (!scope_has(key, scope)) {
             continue;
         }
@@ -29,7 +29,7 @@ static void read_scope(Config *config, int scope) {
         if (setting) {
             value_read(key, &setting->value, field);
         } else if (scope == SCOPE_SECTION && key->initial) {
-            Node *initial = document_parse(key->initial, strlen(key->initial), key->name);
+            YamlNode *initial = document_parse(key->initial, strlen(key->initial), key->name);
             value_read(key, initial, field);
             document_free(initial);
         }
@@ -88,12 +88,12 @@ Config *config_load(const char *name, const Names *overrides) {
     return resolve(origins, overrides);
 }
 
-Config *config_from_node(const Node *map, const Names *overrides) {
+Config *config_from_node(const YamlNode *map, const Names *overrides) {
     ConfigOrigins *origins = settings_create(map->file);
     settings_add_map(origins, map);
     Config *config = resolve(origins, overrides);
     for (int i = 0; i < origins->count; i++) { // `map` need not outlive the config
-        Node *value = &origins->settings[i].value;
+        YamlNode *value = &origins->settings[i].value;
         value->file = value->file == map->file ? origins->name : value->file;
     }
     return config;
@@ -103,15 +103,15 @@ void config_free(Config *config) {
     if (!config) {
         return;
     }
-    for (const Key *key = config_keys; key < config_keys + config_key_count; key++) {
+    for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
         value_free(key, scope_field(config, key, SCOPE_SECTION));
     }
     for (int table = 0; table < config->embedding.table_count; table++) {
         names_free(&config->embedding.tables[table].columns);
     }
-    free(config->embedding.tables);
+    memory_free(config->embedding.tables);
     settings_free(config->origins);
-    free(config);
+    memory_free(config);
 }
 
 static const Setting *find_at_or_below(const Config *config, const char *key) {
@@ -149,7 +149,7 @@ void config_fail(const Config *config, const char *key, const char *format, ...)
     va_end(arguments);
     const Setting *setting = find_at_or_below(config, key);
     if (setting) {
-        Node at = setting->value;
+        YamlNode at = setting->value;
         at.label = key;
         node_fail(&at, "%s", cause);
     }

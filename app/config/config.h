@@ -3,8 +3,8 @@
 #pragma once
 
 #include "app/config/document.h"
-#include "data/import/spec.h"
-#include "data/transform.h"
+#include "data/dataset/transform.h"
+#include "data/spec/spec.h"
 #include "embedding/embedding.h"
 #include "mlp/net.h"
 #include "optim/schedule.h"
@@ -94,13 +94,13 @@ typedef struct EmbeddingConfig {
     int table_count;
 } EmbeddingConfig;
 
-typedef struct RuleConfig {
-    Rule name;
+typedef struct OptimizerKeys {
+    OptimizerKind name;
     double lr, eps, momentum, betas[2], weight_decay, l1, l2, beta;
-} RuleConfig;
+} OptimizerKeys;
 
 typedef struct OptimizerConfig {
-    RuleConfig dense, embedding;
+    OptimizerKeys dense, embedding;
     Schedule schedule;
     double clip_norm;      // 0: none
     double plateau_factor; // 1: none
@@ -156,7 +156,7 @@ typedef struct Config {
 Config *config_load(const char *name, const Names *overrides);
 
 // The same from a parsed map, such as a manifest's.
-Config *config_from_node(const Node *map, const Names *overrides);
+Config *config_from_node(const YamlNode *map, const Names *overrides);
 void config_free(Config *config);
 
 // Whether a file or an override set the dotted key, or any key below it. A written config keeps

@@ -1,9 +1,9 @@
 #include "app/config/document.h"
 
-#include "runtime/fail.h"
-#include "runtime/files.h"
-#include "runtime/memory.h"
-#include "runtime/numeric.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/numeric.h"
 
 #include <stdlib.h>
 #include <yaml.h>
@@ -12,21 +12,21 @@ enum { MAX_ANCHORS = 1024 };
 
 // The root comes first, so that it leads back to its document. Aliases share their nodes.
 typedef struct Document {
-    Node root;
+    YamlNode root;
     char *name;
-    Node **nodes;
+    YamlNode **nodes;
     int count;
 } Document;
 
 typedef struct Anchor {
-    Node *node;
+    YamlNode *node;
     int64_t weight; // nodes that it stands for; 0 until it is complete
 } Anchor;
 
 // An argument has no lines.
 typedef enum Origin { FROM_FILE, FROM_RECORD, FROM_ARGUMENT } Origin;
 
-typedef struct Parser {
+typedef struct YamlParser {
     yaml_parser_t yaml;
     yaml_event_t event;
     const char *text;
@@ -36,21 +36,21 @@ typedef struct Parser {
     int64_t weight;
     Names anchor_names;
     Anchor anchors[MAX_ANCHORS];
-} Parser;
+} YamlParser;
 
-static void append(Node ***nodes, int count, Node *node) {
+static void append(YamlNode ***nodes, int count, YamlNode *node) {
     if ((count & (count - 1)) == 0) {
-        *nodes = memory_resize(*nodes, 2 * (size_t)count + 1, sizeof(Node *));
+        *nodes = memory_resize(*nodes, 2 * (size_t)count + 1, sizeof(YamlNode *));
     }
     (*nodes)[count] = node;
 }
 
-static Node place(const Parser *parser, size_t line) {
-    return (Node){.file = parser->document->name,
-                  .line = parser->origin == FROM_ARGUMENT ? 0 : (int)line + 1};
+static YamlNode place(const YamlParser *parser, size_t line) {
+    return (YamlNode){.file = parser->document->name,
+                      .line = parser->origin == FROM_ARGUMENT ? 0 : (int)line + 1};
 }
 
-__attribute__((noreturn)) static void fail_syntax(const Parser *parser) {
+__attribute__((noreturn)) static void fail_syntax(const YamlParser *parser) {
     const yaml_parser_t *yaml = &parser->yaml;
     size_t line = yaml->problem_mark.line;
     const char *advice = "";
@@ -64,12 +64,12 @@ __attribute__((noreturn)) static void fail_syntax(const Parser *parser) {
     } else if (yaml->problem && strstr(yaml->problem, "mapping values")) {
         advice = "; check the indentation, and that a space follows each key's colon";
     }
-    Node at = place(parser, line);
+    YamlNode at = place(parser, line);
     node_fail(&at, "not valid YAML: %s%s%s%s", yaml->problem ? yaml->problem : "out of memory",
               yaml->context ? " " : "", yaml->context ? yaml->context : "", advice);
 }
 
-static yaml_event_type_t advance(Parser *parser) {
+static yaml_event_type_t advance(YamlParser *parser) {
     yaml_event_delete(&parser->event);
     if (!yaml_parser_parse(&parser->yaml, &parser->event)) {
         fail_syntax(parser);
@@ -77,7 +77,7 @@ static yaml_event_type_t advance(Parser *parser) {
     return parser->event.type;
 }
 
-static void add_weight(Parser *parser, const Node *at, int64_t weight) {
+static void add_weight(YamlParser *parser, const YamlNode *at, int64_t weight) {
     parser->weight += weight;
     int most =
         parser->origin == FROM_RECORD && !parser->anchor_names.count ? 1 << 30 : DOCUMENT_MAX_NODES;
@@ -86,7 +86,7 @@ static void add_weight(Parser *parser, const Node *at, int64_t weight) {
     }
 }
 
-static Node *follow_alias(Parser *parser, const Node *at) {
+static YamlNode *follow_alias(YamlParser *parser, const YamlNode *at) {
     const char *name = (const char *)parser->event.data.alias.anchor;
     int index = names_find(&parser->anchor_names, name);
     if (index < 0) {
@@ -99,7 +99,7 @@ static Node *follow_alias(Parser *parser, const Node *at) {
     return parser->anchors[index].node;
 }
 
-static Anchor *add_anchor(Parser *parser, Node *node) {
+static Anchor *add_anchor(YamlParser *parser, YamlNode *node) {
     const yaml_event_t *event = &parser->event;
     const char *name = (const char *)(event->type == YAML_SCALAR_EVENT ? event->data.scalar.anchor
                                       : event->type == YAML_SEQUENCE_START_EVENT
@@ -121,7 +121,7 @@ static Anchor *add_anchor(Parser *parser, Node *node) {
 }
 
 // Word processors and web pages put in characters that look like YAML's own and are not.
-static void refuse_lookalikes(const Node *node) {
+static void refuse_lookalikes(const YamlNode *node) {
     static const char *const curly[] = {"\u2018", "\u2019", "\u201c", "\u201d", "\u201e"};
     for (int i = 0; i < COUNT_OF(curly); i++) {
         if (text_starts_with(node->text, curly[i])) {
@@ -134,7 +134,7 @@ static void refuse_lookalikes(const Node *node) {
     }
 }
 
-static void set_scalar(Node *node, const char *text, bool quoted) {
+static void set_scalar(YamlNode *node, const char *text, bool quoted) {
     node->text = text_copy(text);
     node->quoted = quoted;
     bool null = !*text || strcmp(text, "~") == 0 || strcmp(text, "null") == 0 ||
@@ -143,29 +143,29 @@ static void set_scalar(Node *node, const char *text, bool quoted) {
 }
 
 static int compare_keys(const void *left, const void *right) {
-    const Node *a = *(const Node *const *)left, *b = *(const Node *const *)right;
+    const YamlNode *a = *(const YamlNode *const *)left, *b = *(const YamlNode *const *)right;
     int order = strcmp(a->text, b->text);
     return order ? order : a->line - b->line;
 }
 
-static void refuse_repeated_keys(const Node *map) {
-    Node **keys = memory_copy(map->keys, (size_t)map->count * sizeof(Node *));
-    qsort(keys, (size_t)map->count, sizeof(Node *), compare_keys);
+static void refuse_repeated_keys(const YamlNode *map) {
+    YamlNode **keys = memory_copy(map->keys, (size_t)map->count * sizeof(YamlNode *));
+    qsort(keys, (size_t)map->count, sizeof(YamlNode *), compare_keys);
     for (int i = 1; i < map->count; i++) {
         if (strcmp(keys[i - 1]->text, keys[i]->text) == 0) {
             node_fail(keys[i], "the key '%s' is repeated; it is first given on line %d",
                       keys[i]->text, MAX(keys[i - 1]->line, 1));
         }
     }
-    free(keys);
+    memory_free(keys);
 }
 
-static Node *read_node(Parser *parser, const char *label, int depth);
+static YamlNode *read_node(YamlParser *parser, const char *label, int depth);
 
-static void read_map(Parser *parser, Node *map, int depth) { // NOLINT(misc-no-recursion)
+static void read_map(YamlParser *parser, YamlNode *map, int depth) { // NOLINT(misc-no-recursion)
     map->kind = NODE_MAP;
     while (advance(parser) != YAML_MAPPING_END_EVENT) {
-        Node *key = read_node(parser, NULL, depth + 1);
+        YamlNode *key = read_node(parser, NULL, depth + 1);
         if (!key->text) {
             node_fail(key, "a key must be plain text");
         }
@@ -181,16 +181,17 @@ static void read_map(Parser *parser, Node *map, int depth) { // NOLINT(misc-no-r
 }
 
 // Reads the node that the current event starts. The recursion is bounded by DOCUMENT_MAX_DEPTH.
-static Node *read_node(Parser *parser, const char *label, int depth) { // NOLINT(misc-no-recursion)
+static YamlNode *read_node(YamlParser *parser, const char *label,
+                           int depth) { // NOLINT(misc-no-recursion)
     const yaml_event_t *event = &parser->event;
-    Node at = place(parser, event->start_mark.line);
+    YamlNode at = place(parser, event->start_mark.line);
     if (event->type == YAML_ALIAS_EVENT) {
         return follow_alias(parser, &at);
     }
     if (depth > DOCUMENT_MAX_DEPTH) {
         node_fail(&at, "nested more than %d deep", DOCUMENT_MAX_DEPTH);
     }
-    Node *node = depth == 0 ? &parser->document->root : NEW(Node, 1);
+    YamlNode *node = depth == 0 ? &parser->document->root : NEW(YamlNode, 1);
     *node = at;
     node->label = label;
     append(&parser->document->nodes, parser->document->count++, node);
@@ -221,7 +222,7 @@ static Node *read_node(Parser *parser, const char *label, int depth) { // NOLINT
 }
 
 static void read_stream(void *context) {
-    Parser *parser = context;
+    YamlParser *parser = context;
     advance(parser);
     if (advance(parser) == YAML_STREAM_END_EVENT) {
         return;
@@ -230,7 +231,7 @@ static void read_stream(void *context) {
     read_node(parser, NULL, 0);
     advance(parser);
     if (advance(parser) != YAML_STREAM_END_EVENT) {
-        Node at = place(parser, parser->event.start_mark.line);
+        YamlNode at = place(parser, parser->event.start_mark.line);
         node_fail(&at, "a second YAML document starts here; only one is allowed");
     }
 }
@@ -238,17 +239,17 @@ static void read_stream(void *context) {
 static Document *create(const char *name, Origin origin) {
     Document *document = NEW(Document, 1);
     document->name = text_copy(name);
-    document->root = (Node){.file = document->name, .line = origin != FROM_ARGUMENT};
+    document->root = (YamlNode){.file = document->name, .line = origin != FROM_ARGUMENT};
     return document;
 }
 
-static Node *parse(const char *text, size_t length, const char *name, Origin origin) {
-    Parser parser = {
+static YamlNode *parse(const char *text, size_t length, const char *name, Origin origin) {
+    YamlParser parser = {
         .text = text, .length = length, .document = create(name, origin), .origin = origin};
     REQUIRE(yaml_parser_initialize(&parser.yaml));
     yaml_parser_set_input_string(&parser.yaml, (const unsigned char *)text, length);
     Failure failure;
-    bool parsed = fail_catch(read_stream, &parser, &failure);
+    bool parsed = scope_try(read_stream, &parser, &failure);
     yaml_event_delete(&parser.event);
     yaml_parser_delete(&parser.yaml);
     names_free(&parser.anchor_names);
@@ -259,60 +260,60 @@ static Node *parse(const char *text, size_t length, const char *name, Origin ori
     return &parser.document->root;
 }
 
-Node *document_parse(const char *text, size_t length, const char *name) {
+YamlNode *document_parse(const char *text, size_t length, const char *name) {
     return parse(text, length, name, FROM_FILE);
 }
 
-Node *document_parse_record(const char *text, size_t length, const char *name) {
+YamlNode *document_parse_record(const char *text, size_t length, const char *name) {
     return parse(text, length, name, FROM_RECORD);
 }
 
-static Node *load(const char *path, size_t most_bytes, Origin origin) {
+static YamlNode *load(const char *path, size_t most_bytes, Origin origin) {
     size_t length;
     char *text = file_read(path, most_bytes, &length);
-    Node *root = parse(text, length, path, origin);
-    free(text);
+    YamlNode *root = parse(text, length, path, origin);
+    memory_free(text);
     return root;
 }
 
-Node *document_load(const char *path) {
+YamlNode *document_load(const char *path) {
     return load(path, DOCUMENT_MAX_BYTES, FROM_FILE);
 }
 
-Node *document_load_record(const char *path) {
+YamlNode *document_load_record(const char *path) {
     return load(path, RECORD_MAX_BYTES, FROM_RECORD);
 }
 
-Node *document_from_argument(const char *text, bool literal) {
+YamlNode *document_from_argument(const char *text, bool literal) {
     const char *value = strchr(text, '=') + 1;
     char *name = text_format("command line: %.200s", text);
-    Node *root = literal ? &create(name, FROM_ARGUMENT)->root
-                         : parse(value, strlen(value), name, FROM_ARGUMENT);
+    YamlNode *root = literal ? &create(name, FROM_ARGUMENT)->root
+                             : parse(value, strlen(value), name, FROM_ARGUMENT);
     if (literal) {
         set_scalar(root, value, false);
     }
-    free(name);
+    memory_free(name);
     return root;
 }
 
-void document_free(Node *root) {
+void document_free(YamlNode *root) {
     Document *document = (Document *)root;
     if (!root) {
         return;
     }
     if (document->count == 0) {
-        free(root->text);
+        memory_free(root->text);
     }
     for (int i = 0; i < document->count; i++) {
-        Node *node = document->nodes[i];
-        free(node->text);
-        free(node->keys);
-        free(node->items);
+        YamlNode *node = document->nodes[i];
+        memory_free(node->text);
+        memory_free(node->keys);
+        memory_free(node->items);
         if (i > 0) {
-            free(node);
+            memory_free(node);
         }
     }
-    free(document->nodes);
-    free(document->name);
-    free(document);
+    memory_free(document->nodes);
+    memory_free(document->name);
+    memory_free(document);
 }

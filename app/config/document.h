@@ -2,54 +2,55 @@
 // depth are bounded. Every function reports bad input with the node's file and line.
 #pragma once
 
-#include "runtime/text.h"
+#include "runtime/base/names.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 
 enum { DOCUMENT_MAX_BYTES = 16 << 20, DOCUMENT_MAX_NODES = 1 << 20, DOCUMENT_MAX_DEPTH = 32 };
 
-typedef enum NodeKind { NODE_NULL, NODE_SCALAR, NODE_LIST, NODE_MAP } NodeKind;
+typedef enum YamlKind { NODE_NULL, NODE_SCALAR, NODE_LIST, NODE_MAP } YamlKind;
 
-typedef struct Node {
-    NodeKind kind;
+typedef struct YamlNode {
+    YamlKind kind;
     char *text;  // of a scalar
     bool quoted; // so it is text, whatever it looks like
     int count;   // of a list's items or a map's pairs
-    struct Node **keys, **items;
+    struct YamlNode **keys, **items;
     const char *file;
     const char *label; // for messages: the key that it lies under, or NULL
     int line;          // from 1; 0 on the command line
-} Node;
+} YamlNode;
 
-Node *document_load(const char *path);
-Node *document_parse(const char *text, size_t length, const char *name);
+YamlNode *document_load(const char *path);
+YamlNode *document_parse(const char *text, size_t length, const char *name);
 
 // The same for a record that this program wrote: a manifest or a summary. Those grow with a model's
 // classes and columns, so they may have far more values, unless they use aliases.
 #define RECORD_MAX_BYTES ((size_t)4 << 30)
-Node *document_load_record(const char *path);
-Node *document_parse_record(const char *text, size_t length, const char *name);
+YamlNode *document_load_record(const char *path);
+YamlNode *document_parse_record(const char *text, size_t length, const char *name);
 
-void document_free(Node *root);
+void document_free(YamlNode *root);
 
 // The value of a KEY=VALUE argument. With `literal`, it is taken as text as it stands.
-Node *document_from_argument(const char *text, bool literal);
+YamlNode *document_from_argument(const char *text, bool literal);
 
 // Ends the job with status 2 and "FILE:LINE: KEY: cause".
-__attribute__((noreturn, format(printf, 2, 3))) void node_fail(const Node *node, const char *format,
-                                                               ...);
+__attribute__((noreturn, format(printf, 2, 3))) void node_fail(const YamlNode *node,
+                                                               const char *format, ...);
 
-const Node *node_find(const Node *map, const char *key); // NULL if absent, or if `map` is NULL
-const Node *node_get(const Node *map, const char *key);  // it must be there
-const char *node_text(const Node *node);
-int64_t node_integer(const Node *node, int64_t least, int64_t most);
-uint64_t node_unsigned(const Node *node); // decimal or 0x; a negative number wraps
-uint64_t node_hex(const Node *node);      // hex digits alone
-double node_number(const Node *node);     // NaN for null
-double node_number_in(const Node *node, double least, double most);
-bool node_bool(const Node *node);
-Names node_names(const Node *node); // a list of scalars, or one scalar
+const YamlNode *node_find(const YamlNode *map,
+                          const char *key); // NULL if absent, or if `map` is NULL
+const YamlNode *node_get(const YamlNode *map, const char *key); // it must be there
+const char *node_text(const YamlNode *node);
+int64_t node_integer(const YamlNode *node, int64_t least, int64_t most);
+uint64_t node_unsigned(const YamlNode *node); // decimal or 0x; a negative number wraps
+uint64_t node_hex(const YamlNode *node);      // hex digits alone
+double node_number(const YamlNode *node);     // NaN for null
+double node_number_in(const YamlNode *node, double least, double most);
+bool node_bool(const YamlNode *node);
+Names node_names(const YamlNode *node); // a list of scalars, or one scalar
 
 // Scalars that this parser and PyYAML both read back unchanged.
 void document_add_string(Text *text, const char *string);
@@ -57,4 +58,4 @@ void document_add_number(Text *text, double value);
 void document_add_names(Text *text, const Names *names); // [a, b]
 
 // Adds a node of a JSON document as JSON. Lists and maps more than `depth` deep are left out.
-void document_add_json(Text *text, const Node *node, int depth);
+void document_add_json(Text *text, const YamlNode *node, int depth);

@@ -1,11 +1,11 @@
 #include "app/config/keys.h"
 
-#include "runtime/memory.h"
+#include "runtime/base/memory.h"
 
 // NOLINTBEGIN(*-macro-parentheses)
 #define AT(field, kind) #field, kind, offsetof(Config, field)
 #define AS(name, field, kind) name, kind, offsetof(Config, field)
-#define RULE(field, kind) "optimizer." #field, kind, offsetof(RuleConfig, field)
+#define RULE(field, kind) "optimizer." #field, kind, offsetof(OptimizerKeys, field)
 #define TABLE(field, kind) "embedding." #field, kind, offsetof(TableConfig, field)
 // NOLINTEND(*-macro-parentheses)
 #define FREE (KEY_RESUME | KEY_SCORING)
@@ -14,7 +14,7 @@
 #define BELOW_ONE 0.999999
 
 // clang-format off
-const Key config_keys[] = {
+const ConfigKey config_keys[] = {
     {AT(data.train, KEY_NAMES), NULL,
      "Required. Paths, globs or directories: HDF5, or anything `convert` reads.", .flags = KEY_PATH},
     {AT(data.valid, KEY_NAMES), NULL, "Data that is scored during training, to choose the best model.",
@@ -147,20 +147,20 @@ const Key config_keys[] = {
      .choices = "sgd|momentum|adagrad|rowwise_adagrad|adam|ftrl", .flags = KEY_RULE},
     {RULE(lr, KEY_NUMBER), "0.01", "The learning rate.", 0, HUGE_FLOAT, .flags = KEY_RULE},
     {RULE(eps, KEY_NUMBER), "1e-8", "Added to the denominator of Adagrad and Adam.", 0, HUGE_FLOAT,
-     .flags = KEY_RULE, .rules = 1 << RULE_ADAGRAD | 1 << RULE_ROWWISE_ADAGRAD | 1 << RULE_ADAM},
+     .flags = KEY_RULE, .rules = 1 << OPTIMIZER_ADAGRAD | 1 << OPTIMIZER_ROWWISE_ADAGRAD | 1 << OPTIMIZER_ADAM},
     {RULE(momentum, KEY_NUMBER), "0.9", "For the rule `momentum`.", 0, 1,
-     .flags = KEY_RULE, .rules = 1 << RULE_MOMENTUM},
+     .flags = KEY_RULE, .rules = 1 << OPTIMIZER_MOMENTUM},
     {RULE(betas, KEY_PAIR), "[0.9, 0.999]", "Adam's decay rates.", 0, BELOW_ONE,
-     .flags = KEY_RULE, .rules = 1 << RULE_ADAM},
+     .flags = KEY_RULE, .rules = 1 << OPTIMIZER_ADAM},
     {RULE(weight_decay, KEY_NUMBER), "0",
      "This times a weight is added to its gradient; in tables, for the batch's rows.", 0, HUGE_FLOAT,
      .flags = KEY_RULE},
     {RULE(l1, KEY_NUMBER), "0", "FTRL's L1 term.", 0, HUGE_FLOAT,
-     .flags = KEY_RULE, .rules = 1 << RULE_FTRL},
+     .flags = KEY_RULE, .rules = 1 << OPTIMIZER_FTRL},
     {RULE(l2, KEY_NUMBER), "0", "FTRL's L2 term.", 0, HUGE_FLOAT,
-     .flags = KEY_RULE, .rules = 1 << RULE_FTRL},
+     .flags = KEY_RULE, .rules = 1 << OPTIMIZER_FTRL},
     {RULE(beta, KEY_NUMBER), "0", "FTRL's beta.", 0, HUGE_FLOAT,
-     .flags = KEY_RULE, .rules = 1 << RULE_FTRL},
+     .flags = KEY_RULE, .rules = 1 << OPTIMIZER_FTRL},
     {AS("optimizer.warmup_steps", optimizer.schedule.warmup_steps, KEY_INT64), "0",
      "The rates rise linearly over these steps.", 0, MANY},
     {AS("optimizer.decay_start", optimizer.schedule.decay_start, KEY_INT64), "0",

@@ -27,13 +27,13 @@ enum {
     KEY_SCORING = 2,  // may be overridden for a trained model
     KEY_IF_GIVEN = 4, // is written only where it was given
     KEY_DERIVED = 8,  // without a default, its value follows from other keys
-    KEY_RULE = 16,    // also a key of optimizer.embedding; `offset` is within RuleConfig
+    KEY_RULE = 16,    // also a key of optimizer.embedding; `offset` is within OptimizerKeys
     KEY_TABLE = 32,   // also a key of each table; `offset` is within TableConfig
     KEY_TABLE_ONLY = 64,
     KEY_PATH = 128, // a leading ~/ is the home directory
 };
 
-typedef struct Key {
+typedef struct ConfigKey {
     const char *name; // dotted
     KeyKind kind;
     size_t offset;       // of its field, within Config unless the flags say otherwise
@@ -42,20 +42,20 @@ typedef struct Key {
     double least, most;
     const char *choices; // "a|b|c"; an empty one leaves a value of the enum out
     unsigned flags;
-    unsigned rules; // bit r is set if Rule r uses it; 0 for all
-} Key;
+    unsigned rules; // bit r is set if OptimizerKind r uses it; 0 for all
+} ConfigKey;
 
-extern const Key config_keys[];
+extern const ConfigKey config_keys[];
 extern const int config_key_count;
 
 // Prints docs/config.md.
 void keys_print_reference(void);
 
 // Refuses text that is too long, or that YAML cannot hold.
-void value_check_text(const Node *node, const char *text);
+void value_check_text(const YamlNode *node, const char *text);
 
 // Reads a node into the key's field, which may hold an earlier value.
-void value_read(const Key *key, const Node *node, void *field);
-void value_write(const Key *key, const void *field, Text *text);
-void value_free(const Key *key, void *field);
-Names value_choices(const Key *key); // with the empty ones
+void value_read(const ConfigKey *key, const YamlNode *node, void *field);
+void value_write(const ConfigKey *key, const void *field, Text *text);
+void value_free(const ConfigKey *key, void *field);
+Names value_choices(const ConfigKey *key); // with the empty ones

@@ -1,9 +1,9 @@
 // Typed values from a document's nodes, and scalars that read back unchanged.
 #include "app/config/document.h"
 
-#include "runtime/fail.h"
-#include "runtime/memory.h"
-#include "runtime/numeric.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/numeric.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -14,7 +14,7 @@
 
 enum { NUMBER_BYTES = 80 };
 
-void node_fail(const Node *node, const char *format, ...) {
+void node_fail(const YamlNode *node, const char *format, ...) {
     char cause[FAIL_MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
@@ -27,7 +27,7 @@ void node_fail(const Node *node, const char *format, ...) {
          node->label ? ": " : "", cause);
 }
 
-__attribute__((noreturn)) static void fail_expected(const Node *node, const char *expected) {
+__attribute__((noreturn)) static void fail_expected(const YamlNode *node, const char *expected) {
     if (node->kind == NODE_SCALAR) {
         node_fail(node, "expected %s, not '%.200s'", expected, node->text);
     }
@@ -37,7 +37,7 @@ __attribute__((noreturn)) static void fail_expected(const Node *node, const char
                                         : "a map");
 }
 
-const Node *node_find(const Node *map, const char *key) {
+const YamlNode *node_find(const YamlNode *map, const char *key) {
     if (!map || map->kind == NODE_NULL) {
         return NULL;
     }
@@ -52,15 +52,15 @@ const Node *node_find(const Node *map, const char *key) {
     return NULL;
 }
 
-const Node *node_get(const Node *map, const char *key) {
-    const Node *node = node_find(map, key);
+const YamlNode *node_get(const YamlNode *map, const char *key) {
+    const YamlNode *node = node_find(map, key);
     if (!node) {
         node_fail(map, "the key '%s' is missing", key);
     }
     return node;
 }
 
-const char *node_text(const Node *node) {
+const char *node_text(const YamlNode *node) {
     if (node->kind != NODE_SCALAR) {
         fail_expected(node, "a single value");
     }
@@ -68,7 +68,7 @@ const char *node_text(const Node *node) {
 }
 
 // Copies a number without the underscores between its digits. False if it cannot be a number.
-static bool copy_digits(const Node *node, char digits[NUMBER_BYTES]) {
+static bool copy_digits(const YamlNode *node, char digits[NUMBER_BYTES]) {
     if (node->kind != NODE_SCALAR || strlen(node->text) >= NUMBER_BYTES) {
         return false;
     }
@@ -82,7 +82,7 @@ static bool copy_digits(const Node *node, char digits[NUMBER_BYTES]) {
     return length > 0 && !isspace((unsigned char)digits[0]);
 }
 
-static bool parse_number(const Node *node, double *value) {
+static bool parse_number(const YamlNode *node, double *value) {
     char digits[NUMBER_BYTES], *end;
     if (!copy_digits(node, digits)) {
         return false;
@@ -92,7 +92,7 @@ static bool parse_number(const Node *node, double *value) {
 }
 
 // A leading zero is refused: it is octal to some parsers, or half of a number such as 1,024.
-static bool parse_whole(const Node *node, bool *negative, uint64_t *magnitude) {
+static bool parse_whole(const YamlNode *node, bool *negative, uint64_t *magnitude) {
     char digits[NUMBER_BYTES], *end;
     if (!copy_digits(node, digits)) {
         return false;
@@ -117,7 +117,7 @@ static bool parse_whole(const Node *node, bool *negative, uint64_t *magnitude) {
     return true;
 }
 
-int64_t node_integer(const Node *node, int64_t least, int64_t most) {
+int64_t node_integer(const YamlNode *node, int64_t least, int64_t most) {
     bool negative;
     uint64_t magnitude;
     if (parse_whole(node, &negative, &magnitude) && magnitude <= INT64_MAX) {
@@ -132,7 +132,7 @@ int64_t node_integer(const Node *node, int64_t least, int64_t most) {
     fail_expected(node, expected);
 }
 
-uint64_t node_unsigned(const Node *node) {
+uint64_t node_unsigned(const YamlNode *node) {
     bool negative;
     uint64_t magnitude;
     if (!parse_whole(node, &negative, &magnitude) || (negative && magnitude > 1ULL << 63)) {
@@ -141,7 +141,7 @@ uint64_t node_unsigned(const Node *node) {
     return negative ? -magnitude : magnitude;
 }
 
-uint64_t node_hex(const Node *node) {
+uint64_t node_hex(const YamlNode *node) {
     const char *text = node_text(node);
     if (!*text || strlen(text) > 16 || text[strspn(text, "0123456789abcdef")]) {
         fail_expected(node, "up to 16 hex digits");
@@ -149,7 +149,7 @@ uint64_t node_hex(const Node *node) {
     return strtoull(text, NULL, 16);
 }
 
-double node_number(const Node *node) {
+double node_number(const YamlNode *node) {
     double value = NAN;
     if (node->kind != NODE_NULL && !parse_number(node, &value)) {
         fail_expected(node, "a number such as 0.5 or 1e-3");
@@ -157,7 +157,7 @@ double node_number(const Node *node) {
     return value;
 }
 
-double node_number_in(const Node *node, double least, double most) {
+double node_number_in(const YamlNode *node, double least, double most) {
     double value = node_number(node);
     if (!(value >= least && value <= most)) {
         char expected[96];
@@ -167,7 +167,7 @@ double node_number_in(const Node *node, double least, double most) {
     return value;
 }
 
-bool node_bool(const Node *node) {
+bool node_bool(const YamlNode *node) {
     static const char *const words[] = {"false", "true", "no", "yes", "off", "on"};
     for (int i = 0; node->kind == NODE_SCALAR && i < COUNT_OF(words); i++) {
         if (strcasecmp(node->text, words[i]) == 0) {
@@ -177,7 +177,7 @@ bool node_bool(const Node *node) {
     fail_expected(node, "true or false");
 }
 
-Names node_names(const Node *node) {
+Names node_names(const YamlNode *node) {
     Names names = {0};
     if (node->kind == NODE_MAP) {
         fail_expected(node, "a name or a list of names");
@@ -186,7 +186,7 @@ Names node_names(const Node *node) {
         names_add(&names, node->text);
     }
     for (int i = 0; i < node->count; i++) {
-        const Node *item = node->items[i]; // a column may be called `null`
+        const YamlNode *item = node->items[i]; // a column may be called `null`
         names_add(&names, item->kind == NODE_NULL && *item->text ? item->text : node_text(item));
     }
     return names;
@@ -230,7 +230,7 @@ void document_add_names(Text *text, const Names *names) {
     text_add_names(text, names, document_add_string);
 }
 
-void document_add_json(Text *text, const Node *node, int depth) { // NOLINT(misc-no-recursion)
+void document_add_json(Text *text, const YamlNode *node, int depth) { // NOLINT(misc-no-recursion)
     if (node->kind == NODE_SCALAR && node->quoted) {
         text_add_json_string(text, node->text);
     } else if (node->kind == NODE_SCALAR || node->kind == NODE_NULL) {

@@ -26,7 +26,7 @@ static const char introduction[] =
     "optimizer* may be set again for the tables alone: `optimizer.embedding: {name: sgd, lr: "
     "0.1}`.\n";
 
-static void print_values(const Key *key) {
+static void print_values(const ConfigKey *key) {
     static const char *const fixed[] = {[KEY_ID] = "64-bit integer",
                                         [KEY_PAIR] = "two numbers",
                                         [KEY_BOOL] = "`true`, `false`",
@@ -55,7 +55,7 @@ static void print_values(const Key *key) {
     }
 }
 
-static void print_key(const Key *key) {
+static void print_key(const ConfigKey *key) {
     static const char *const changes[] = {"", "resume", "scoring", "resume, scoring"};
     if (key->flags & KEY_TABLE_ONLY) {
         printf("| `embedding.tables.NAME%s` | ", strchr(key->name, '.'));
@@ -76,10 +76,10 @@ static void print_key(const Key *key) {
 
 void keys_print_reference(void) {
     printf("%s", introduction);
-    for (const Key *key = config_keys; key < config_keys + config_key_count; key++) {
+    for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
         int section = (int)strcspn(key->name, ".");
         if (key == config_keys || strncmp(key->name, key[-1].name, (size_t)section + 1) != 0) {
-            printf("\n## %.*s\n\n| Key | Values | Default | May change | Meaning |\n"
+            printf("\n## %.*s\n\n| ConfigKey | Values | Default | May change | Meaning |\n"
                    "|---|---|---|---|---|\n",
                    section, key->name);
         }

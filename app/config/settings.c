@@ -1,8 +1,8 @@
 #include "app/config/settings.h"
 
-#include "runtime/fail.h"
-#include "runtime/files.h"
-#include "runtime/memory.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 
@@ -18,20 +18,20 @@ static const char *leaf_of(const char *name) {
     return dot ? dot + 1 : name;
 }
 
-bool scope_has(const Key *key, int scope) {
+bool scope_has(const ConfigKey *key, int scope) {
     return scope == SCOPE_SECTION          ? !(key->flags & KEY_TABLE_ONLY)
            : scope == SCOPE_EMBEDDING_RULE ? (key->flags & KEY_RULE) != 0
                                            : (key->flags & KEY_TABLE) != 0;
 }
 
-char *scope_name(const ConfigOrigins *origins, const Key *key, int scope) {
+char *scope_name(const ConfigOrigins *origins, const ConfigKey *key, int scope) {
     return scope == SCOPE_SECTION ? text_copy(key->name)
            : scope == SCOPE_EMBEDDING_RULE
                ? text_format(EMBEDDING_RULE ".%s", leaf_of(key->name))
                : text_format(TABLES ".%s.%s", origins->tables.items[scope], leaf_of(key->name));
 }
 
-void *scope_field(const Config *config, const Key *key, int scope) {
+void *scope_field(const Config *config, const ConfigKey *key, int scope) {
     const void *base = config;
     if (key->flags & KEY_RULE) {
         base = scope == SCOPE_SECTION ? &config->optimizer.dense : &config->optimizer.embedding;
@@ -41,7 +41,7 @@ void *scope_field(const Config *config, const Key *key, int scope) {
     return (char *)base + key->offset;
 }
 
-Setting *settings_find(const ConfigOrigins *origins, const Key *key, int scope) {
+Setting *settings_find(const ConfigOrigins *origins, const ConfigKey *key, int scope) {
     for (int i = 0; i < origins->count; i++) {
         if (origins->settings[i].key == key && origins->settings[i].scope == scope) {
             return &origins->settings[i];
@@ -60,13 +60,13 @@ Setting *settings_named(const ConfigOrigins *origins, const char *name) {
 }
 
 void settings_remove(ConfigOrigins *origins, Setting *setting) {
-    free(setting->name);
+    memory_free(setting->name);
     *setting = origins->settings[--origins->count];
 }
 
 // The key that `name` means in the scope. Outside the sections' own, only its last part counts.
-static const Key *find_key(const char *name, int scope) {
-    for (const Key *key = config_keys; key < config_keys + config_key_count; key++) {
+static const ConfigKey *find_key(const char *name, int scope) {
+    for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
         const char *known = scope == SCOPE_SECTION ? key->name : leaf_of(key->name);
         if (scope_has(key, scope) && strcmp(known, name) == 0) {
             return key;
@@ -77,17 +77,17 @@ static const Key *find_key(const char *name, int scope) {
 
 // A key that is right but in the wrong section is nearer than any misspelling.
 __attribute__((noreturn)) static void fail_unknown(const ConfigOrigins *origins, const char *name,
-                                                   int scope, const Node *at) {
+                                                   int scope, const YamlNode *at) {
     Names known = {0};
     const char *nearest = NULL;
-    for (const Key *key = config_keys; key < config_keys + config_key_count; key++) {
+    for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
         if (scope_has(key, scope)) {
             char *full = scope_name(origins, key, scope);
             names_add(&known, full);
             if (!nearest && strcmp(leaf_of(full), leaf_of(name)) == 0) {
                 nearest = known.items[known.count - 1];
             }
-            free(full);
+            memory_free(full);
         }
     }
     for (int i = 0; scope == SCOPE_SECTION && i < COUNT_OF(sections); i++) {
@@ -102,8 +102,8 @@ __attribute__((noreturn)) static void fail_unknown(const ConfigOrigins *origins,
 }
 
 // An empty value takes back a key that has no default. `at` is where the key stands.
-static void set_key(ConfigOrigins *origins, const Key *key, int scope, const Node *at,
-                    const Node *value) {
+static void set_key(ConfigOrigins *origins, const ConfigKey *key, int scope, const YamlNode *at,
+                    const YamlNode *value) {
     Setting *earlier = settings_find(origins, key, scope);
     if (earlier && earlier->layer == origins->layer && at->line > 0) {
         node_fail(at, "the key '%s' is repeated; it is first given on line %d", earlier->name,
@@ -126,15 +126,15 @@ static void set_key(ConfigOrigins *origins, const Key *key, int scope, const Nod
     setting->value.label = setting->name;
 }
 
-static void require_map(const Node *node, const char *name) {
-    Node labelled = *node;
+static void require_map(const YamlNode *node, const char *name) {
+    YamlNode labelled = *node;
     labelled.label = NULL;
     if (node->kind != NODE_MAP && node->kind != NODE_NULL) {
         node_fail(&labelled, "%s must be a map of keys, with a space after each colon", name);
     }
 }
 
-static int table_scope(ConfigOrigins *origins, const char *table, const Node *at) {
+static int table_scope(ConfigOrigins *origins, const char *table, const YamlNode *at) {
     if (names_find(&origins->tables, table) < 0) {
         value_check_text(at, table);
         if (!*table || strlen(table) > MAX_TABLE_NAME || origins->tables.count == MAX_TABLES) {
@@ -147,16 +147,17 @@ static int table_scope(ConfigOrigins *origins, const char *table, const Node *at
 }
 
 static void set_table_key(ConfigOrigins *origins, const char *table, const char *leaf,
-                          const Node *at, const Node *value) {
+                          const YamlNode *at, const YamlNode *value) {
     int scope = table_scope(origins, table, at);
-    const Key *key = find_key(leaf, scope);
+    const ConfigKey *key = find_key(leaf, scope);
     if (!key) {
         fail_unknown(origins, text_format(TABLES ".%s.%s", table, leaf), scope, at);
     }
     set_key(origins, key, scope, at, value);
 }
 
-static void set_table(ConfigOrigins *origins, const char *table, const Node *at, const Node *map) {
+static void set_table(ConfigOrigins *origins, const char *table, const YamlNode *at,
+                      const YamlNode *map) {
     require_map(map, "a table");
     table_scope(origins, table, at);
     for (int i = 0; i < map->count; i++) {
@@ -165,8 +166,8 @@ static void set_table(ConfigOrigins *origins, const char *table, const Node *at,
 }
 
 // `path` follows "embedding.tables.", and a table's name may hold dots of its own.
-static void set_table_path(ConfigOrigins *origins, const char *path, const Node *at,
-                           const Node *value) {
+static void set_table_path(ConfigOrigins *origins, const char *path, const YamlNode *at,
+                           const YamlNode *value) {
     const char *leaf = leaf_of(path);
     if (leaf == path || value->kind == NODE_MAP) {
         set_table(origins, path, at, value);
@@ -174,11 +175,11 @@ static void set_table_path(ConfigOrigins *origins, const char *path, const Node 
     }
     char *table = text_format("%.*s", (int)(leaf - path - 1), path);
     set_table_key(origins, table, leaf, at, value);
-    free(table);
+    memory_free(table);
 }
 
 // An empty value drops the tables of earlier files.
-static void set_tables(ConfigOrigins *origins, const Node *map) {
+static void set_tables(ConfigOrigins *origins, const YamlNode *map) {
     require_map(map, TABLES);
     if (map->kind == NODE_NULL) {
         for (int i = origins->count - 1; i >= 0; i--) {
@@ -203,13 +204,14 @@ static bool is_section(const char *name) {
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): sections are two deep
-static void set(ConfigOrigins *origins, const char *name, const Node *at, const Node *value) {
+static void set(ConfigOrigins *origins, const char *name, const YamlNode *at,
+                const YamlNode *value) {
     if (is_section(name)) {
         require_map(value, name);
         for (int i = 0; i < value->count; i++) {
             char *inner = text_format("%s.%s", name, value->keys[i]->text);
             set(origins, inner, value->keys[i], value->items[i]);
-            free(inner);
+            memory_free(inner);
         }
     } else if (strcmp(name, TABLES) == 0) {
         set_tables(origins, value);
@@ -218,7 +220,7 @@ static void set(ConfigOrigins *origins, const char *name, const Node *at, const 
     } else {
         bool inner = text_starts_with(name, EMBEDDING_RULE ".");
         int scope = inner ? SCOPE_EMBEDDING_RULE : SCOPE_SECTION;
-        const Key *key = find_key(inner ? name + sizeof EMBEDDING_RULE : name, scope);
+        const ConfigKey *key = find_key(inner ? name + sizeof EMBEDDING_RULE : name, scope);
         if (!key) {
             fail_unknown(origins, name, scope, at);
         }
@@ -226,13 +228,13 @@ static void set(ConfigOrigins *origins, const char *name, const Node *at, const 
     }
 }
 
-static const Node *keep(ConfigOrigins *origins, Node *document) {
+static const YamlNode *keep(ConfigOrigins *origins, YamlNode *document) {
     origins->documents =
-        memory_resize(origins->documents, (size_t)origins->document_count + 1, sizeof(Node *));
+        memory_resize(origins->documents, (size_t)origins->document_count + 1, sizeof(YamlNode *));
     return origins->documents[origins->document_count++] = document;
 }
 
-static void add_layer(ConfigOrigins *origins, const Node *map, bool may_extend) {
+static void add_layer(ConfigOrigins *origins, const YamlNode *map, bool may_extend) {
     require_map(map, "a config");
     origins->layer++;
     for (int i = 0; i < map->count; i++) {
@@ -244,12 +246,12 @@ static void add_layer(ConfigOrigins *origins, const Node *map, bool may_extend) 
     }
 }
 
-void settings_add_map(ConfigOrigins *origins, const Node *map) {
+void settings_add_map(ConfigOrigins *origins, const YamlNode *map) {
     add_layer(origins, map, false);
 }
 
 // The file `path` if it is there, else the installed preset `name`.
-static char *locate(const char *path, const char *name, const Node *at) {
+static char *locate(const char *path, const char *name, const YamlNode *at) {
     if (file_exists(path) && !file_is_directory(path)) {
         return text_copy(path);
     }
@@ -257,7 +259,7 @@ static char *locate(const char *path, const char *name, const Node *at) {
     char *preset =
         text_format("%s/%s%s", directory, name, text_ends_with(name, ".yaml") ? "" : ".yaml");
     if (!strchr(name, '/') && file_exists(preset)) {
-        free(directory);
+        memory_free(directory);
         return preset;
     }
     Text cause = {0};
@@ -277,18 +279,18 @@ static char *locate(const char *path, const char *name, const Node *at) {
 }
 
 void settings_add_file(ConfigOrigins *origins, const char *name) {
-    const Node *chain[MAX_EXTENDS];
+    const YamlNode *chain[MAX_EXTENDS];
     int count = 0;
     for (char *path = locate(name, name, NULL); path;) {
-        const Node *map = chain[count++] = keep(origins, document_load(path));
+        const YamlNode *map = chain[count++] = keep(origins, document_load(path));
         if (map->kind == NODE_SCALAR) {
             node_fail(map, "this is not a config, which is a map of keys with a space after each "
                            "colon. For a data file, `dlrm inspect` proposes one");
         }
         require_map(map, "a config");
-        const Node *extends = node_find(map, "extends");
+        const YamlNode *extends = node_find(map, "extends");
         char *directory = file_directory_of(path);
-        free(path);
+        memory_free(path);
         path = NULL;
         if (extends && count == MAX_EXTENDS) {
             node_fail(extends, "the files form a cycle, or a chain of more than %d", MAX_EXTENDS);
@@ -298,9 +300,9 @@ void settings_add_file(ConfigOrigins *origins, const char *name) {
             bool as_given = base[0] == '/' || strcmp(directory, ".") == 0;
             char *beside = as_given ? text_copy(base) : text_format("%s/%s", directory, base);
             path = locate(beside, base, extends);
-            free(beside);
+            memory_free(beside);
         }
-        free(directory);
+        memory_free(directory);
     }
     while (count > 0) {
         add_layer(origins, chain[--count], true);
@@ -309,7 +311,7 @@ void settings_add_file(ConfigOrigins *origins, const char *name) {
 
 // Paths and labels such as *.csv, - and >50K need no quotes beyond the shell's.
 static bool is_literal(const char *name, const char *value) {
-    const Key *key = find_key(name, SCOPE_SECTION);
+    const ConfigKey *key = find_key(name, SCOPE_SECTION);
     return key && (key->kind == KEY_TEXT || key->kind == KEY_NAMES) && !strchr("[\"'", value[0]);
 }
 
@@ -321,13 +323,13 @@ void settings_add_overrides(ConfigOrigins *origins, const Names *overrides) {
             fail(EXIT_INPUT, "command line: expected KEY=VALUE, not '%s'", text);
         }
         char *name = text_format("%.*s", (int)(equals - text), text);
-        const Node *value =
+        const YamlNode *value =
             keep(origins, document_from_argument(text, is_literal(name, equals + 1)));
         if (strcmp(name, "extends") == 0) {
             node_fail(value, "only a config file may have `extends`");
         }
         set(origins, name, value, value);
-        free(name);
+        memory_free(name);
     }
 }
 
@@ -339,14 +341,14 @@ ConfigOrigins *settings_create(const char *name) {
 
 void settings_free(ConfigOrigins *origins) {
     for (int i = 0; i < origins->count; i++) {
-        free(origins->settings[i].name);
+        memory_free(origins->settings[i].name);
     }
     for (int i = 0; i < origins->document_count; i++) {
         document_free(origins->documents[i]);
     }
     names_free(&origins->tables);
-    free(origins->settings);
-    free(origins->documents);
-    free(origins->name);
-    free(origins);
+    memory_free(origins->settings);
+    memory_free(origins->documents);
+    memory_free(origins->name);
+    memory_free(origins);
 }

@@ -7,33 +7,33 @@
 enum { SCOPE_SECTION = -1, SCOPE_EMBEDDING_RULE = -2 }; // else the number of a table
 
 typedef struct Setting {
-    const Key *key;
+    const ConfigKey *key;
     int scope;
-    char *name; // dotted
-    Node value; // a shallow copy, labelled with `name`
-    int layer;  // later files and the overrides have higher ones
+    char *name;     // dotted
+    YamlNode value; // a shallow copy, labelled with `name`
+    int layer;      // later files and the overrides have higher ones
 } Setting;
 
 typedef struct ConfigOrigins {
     Setting *settings;
     int count, layer;
     Names tables;
-    Node **documents;
+    YamlNode **documents;
     int document_count;
     char *name; // of the config, or NULL
 } ConfigOrigins;
 
 ConfigOrigins *settings_create(const char *name);
 void settings_add_file(ConfigOrigins *origins, const char *name); // or a preset
-void settings_add_map(ConfigOrigins *origins, const Node *map);
+void settings_add_map(ConfigOrigins *origins, const YamlNode *map);
 void settings_add_overrides(ConfigOrigins *origins, const Names *overrides);
 void settings_free(ConfigOrigins *origins);
 
-Setting *settings_find(const ConfigOrigins *origins, const Key *key, int scope);
+Setting *settings_find(const ConfigOrigins *origins, const ConfigKey *key, int scope);
 Setting *settings_named(const ConfigOrigins *origins, const char *name); // of a section's key
 void settings_remove(ConfigOrigins *origins, Setting *setting);
 
 // Whether the key exists in the scope, its dotted name there (to be freed), and its field.
-bool scope_has(const Key *key, int scope);
-char *scope_name(const ConfigOrigins *origins, const Key *key, int scope);
-void *scope_field(const Config *config, const Key *key, int scope);
+bool scope_has(const ConfigKey *key, int scope);
+char *scope_name(const ConfigOrigins *origins, const ConfigKey *key, int scope);
+void *scope_field(const Config *config, const ConfigKey *key, int scope);

@@ -2,8 +2,8 @@
 // only where it has another value.
 #include "app/config/check.h"
 #include "app/config/settings.h"
-#include "runtime/log.h"
-#include "runtime/memory.h"
+#include "runtime/base/log.h"
+#include "runtime/base/memory.h"
 
 static void warn_if(bool unused, const char *key, const char *circumstance) {
     if (unused) {

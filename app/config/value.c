@@ -1,8 +1,8 @@
 // Reads and writes the value of each kind of key.
 #include "app/config/keys.h"
 
-#include "runtime/fail.h"
-#include "runtime/memory.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -11,17 +11,17 @@ enum { MAX_WIDTHS = 64, MAX_NAMES = 1 << 14, MAX_TEXT_BYTES = 4096 };
 
 static const char *const interval_words[] = {"end", "epoch", "never"}; // at -EVERY_...
 
-Names value_choices(const Key *key) {
+Names value_choices(const ConfigKey *key) {
     Names names = {0};
     char *list = text_copy(key->choices);
     for (char *rest = list; rest;) {
         names_add(&names, strsep(&rest, "|"));
     }
-    free(list);
+    memory_free(list);
     return names;
 }
 
-static int read_choice(const Key *key, const Node *node) {
+static int read_choice(const ConfigKey *key, const YamlNode *node) {
     const char *text = node_text(node);
     Names choices = value_choices(key);
     for (int i = 0; *text && i < choices.count; i++) {
@@ -34,7 +34,7 @@ static int read_choice(const Key *key, const Node *node) {
     node_fail(node, "expected one of %s, not '%.200s'", names_join(&choices, ", "), text);
 }
 
-void value_check_text(const Node *node, const char *text) {
+void value_check_text(const YamlNode *node, const char *text) {
     if (strlen(text) > MAX_TEXT_BYTES) {
         node_fail(node, "the text is longer than %d bytes", MAX_TEXT_BYTES);
     }
@@ -45,7 +45,7 @@ void value_check_text(const Node *node, const char *text) {
     }
 }
 
-static char *read_text(const Node *node) {
+static char *read_text(const YamlNode *node) {
     const char *text = node_text(node);
     value_check_text(node, text);
     if (!*text) {
@@ -54,7 +54,7 @@ static char *read_text(const Node *node) {
     return text_copy(text);
 }
 
-static Names read_names(const Node *node) {
+static Names read_names(const YamlNode *node) {
     if (node->count > MAX_NAMES) {
         node_fail(node, "more than %d items", MAX_NAMES);
     }
@@ -65,7 +65,7 @@ static Names read_names(const Node *node) {
     return node_names(node);
 }
 
-static Widths read_widths(const Key *key, const Node *node) {
+static Widths read_widths(const ConfigKey *key, const YamlNode *node) {
     if (node->kind != NODE_LIST || node->count > MAX_WIDTHS) {
         node_fail(node, "expected a list of at most %d widths, such as [256, 64]", MAX_WIDTHS);
     }
@@ -77,7 +77,7 @@ static Widths read_widths(const Key *key, const Node *node) {
     return widths;
 }
 
-static void read_pair(const Key *key, const Node *node, double *pair) {
+static void read_pair(const ConfigKey *key, const YamlNode *node, double *pair) {
     if (node->kind != NODE_LIST || node->count != 2) {
         node_fail(node, "expected two numbers, such as %s", key->initial);
     }
@@ -87,7 +87,7 @@ static void read_pair(const Key *key, const Node *node, double *pair) {
 }
 
 // A row number, `end`, or a share of the rows: 0.5 or 6/7.
-static RowBound read_bound(const Node *node) {
+static RowBound read_bound(const YamlNode *node) {
     const char *text = node_text(node);
     if (strcmp(text, "end") == 0) {
         return (RowBound){.share = 1};
@@ -106,7 +106,7 @@ static RowBound read_bound(const Node *node) {
     return (RowBound){.share = share};
 }
 
-static RowRange read_rows(const Node *node) {
+static RowRange read_rows(const YamlNode *node) {
     if (node->kind != NODE_LIST || node->count != 2) {
         node_fail(node, "expected [FIRST, END], such as [0, 1000], [0, 6/7] or [0.5, end]");
     }
@@ -119,7 +119,7 @@ static RowRange read_rows(const Node *node) {
     return range;
 }
 
-static int64_t read_interval(const Node *node) {
+static int64_t read_interval(const YamlNode *node) {
     const char *text = node_text(node);
     for (int i = 0; i < COUNT_OF(interval_words); i++) {
         if (strcasecmp(text, interval_words[i]) == 0) {
@@ -133,7 +133,7 @@ static int64_t read_interval(const Node *node) {
 }
 
 // Seconds, a sum of parts such as 1h30m, or H:MM:SS.
-static double read_duration(const Node *node) {
+static double read_duration(const YamlNode *node) {
     static const char *const units[] = {"ms", "sec", "s", "min", "m", "h", "d"};
     static const double lengths[] = {1e-3, 1, 1, 60, 60, 3600, 86400};
     const char *text = node_text(node), *rest = text;
@@ -167,7 +167,7 @@ static double read_duration(const Node *node) {
     return seconds;
 }
 
-static void read_id_format(const Key *key, const Node *node, DataConfig *data) {
+static void read_id_format(const ConfigKey *key, const YamlNode *node, DataConfig *data) {
     data->id_format = node->kind == NODE_MAP ? ID_AUTO : (IdFormat)read_choice(key, node);
     for (int i = 0; i < node->count; i++) {
         bool hex = read_choice(key, node->items[i]) == ID_HEX;
@@ -175,7 +175,7 @@ static void read_id_format(const Key *key, const Node *node, DataConfig *data) {
     }
 }
 
-static Choice read_tristate(const Node *node) {
+static Choice read_tristate(const YamlNode *node) {
     return strcasecmp(node_text(node), "auto") == 0 ? CHOICE_AUTO
            : node_bool(node)                        ? CHOICE_YES
                                                     : CHOICE_NO;
@@ -185,12 +185,12 @@ static void expand_home(char **path) {
     const char *home = getenv("HOME");
     if (home && text_starts_with(*path, "~/")) {
         char *expanded = text_format("%s%s", home, *path + 1);
-        free(*path);
+        memory_free(*path);
         *path = expanded;
     }
 }
 
-static void expand_paths(const Key *key, void *field) {
+static void expand_paths(const ConfigKey *key, void *field) {
     if (key->kind == KEY_TEXT) {
         expand_home(field);
     }
@@ -200,7 +200,7 @@ static void expand_paths(const Key *key, void *field) {
 }
 
 // clang-format off
-void value_read(const Key *key, const Node *node, void *field) {
+void value_read(const ConfigKey *key, const YamlNode *node, void *field) {
     value_free(key, field);
     switch (key->kind) {
     case KEY_INT:       *(int *)field = (int)node_integer(node, (int)key->least, (int)key->most); break;
@@ -225,14 +225,14 @@ void value_read(const Key *key, const Node *node, void *field) {
 }
 // clang-format on
 
-void value_free(const Key *key, void *field) {
+void value_free(const ConfigKey *key, void *field) {
     if (key->kind == KEY_TEXT) {
-        free(*(char **)field);
+        memory_free(*(char **)field);
         *(char **)field = NULL;
     } else if (key->kind == KEY_NAMES) {
         names_free(field);
     } else if (key->kind == KEY_WIDTHS) {
-        free(((Widths *)field)->items);
+        memory_free(((Widths *)field)->items);
         *(Widths *)field = (Widths){0};
     } else if (key->kind == KEY_ID_FORMAT) {
         names_free(&((DataConfig *)field)->hex_columns);
@@ -240,7 +240,7 @@ void value_free(const Key *key, void *field) {
     }
 }
 
-static void write_choice(const Key *key, int choice, Text *text) {
+static void write_choice(const ConfigKey *key, int choice, Text *text) {
     Names choices = value_choices(key);
     REQUIRE(choices.items && choice < choices.count);
     text_add(text, "%s", choices.items[choice]);
@@ -286,7 +286,7 @@ static void write_interval(int64_t interval, Text *text) {
     }
 }
 
-static void write_id_format(const Key *key, const DataConfig *data, Text *text) {
+static void write_id_format(const ConfigKey *key, const DataConfig *data, Text *text) {
     int hex = data->hex_columns.count, count = hex + data->auto_columns.count;
     if (count == 0) {
         write_choice(key, (int)data->id_format, text);
@@ -300,7 +300,7 @@ static void write_id_format(const Key *key, const DataConfig *data, Text *text) 
 }
 
 // clang-format off
-void value_write(const Key *key, const void *field, Text *text) {
+void value_write(const ConfigKey *key, const void *field, Text *text) {
     static const char *const tristates[] = {"auto", "false", "true"};
     switch (key->kind) {
     case KEY_INT:       text_add(text, "%d", *(const int *)field); break;

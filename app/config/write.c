@@ -1,27 +1,28 @@
 // A config as text: as YAML, as a flat list, and as its differences from another.
 #include "app/config/check.h"
 #include "app/config/settings.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 
-static bool is_given(const Config *config, const Key *key, int scope) {
+static bool is_given(const Config *config, const ConfigKey *key, int scope) {
     return settings_find(config->origins, key, scope) != NULL;
 }
 
-static bool has_value(const Config *config, const Key *key, int scope) {
+static bool has_value(const Config *config, const ConfigKey *key, int scope) {
     return scope_has(key, scope) &&
            (is_given(config, key, scope) ||
             (scope == SCOPE_SECTION && (key->initial || (key->flags & KEY_DERIVED))));
 }
 
 // What is inherited stays unwritten, so that an override of the written config still reaches it.
-static bool is_written(const Config *config, const Key *key, int scope) {
+static bool is_written(const Config *config, const ConfigKey *key, int scope) {
     return has_value(config, key, scope) &&
            (is_given(config, key, scope) ||
             (!(key->flags & KEY_IF_GIVEN) && config_uses(config, key)));
 }
 
-static char *value_text(const Config *config, const Key *key, int scope) {
+static char *value_text(const Config *config, const ConfigKey *key, int scope) {
     Text text = {0};
     value_write(key, scope_field(config, key, scope), &text);
     return text.chars;
@@ -31,7 +32,7 @@ static char *value_text(const Config *config, const Key *key, int scope) {
 static void write_inner(const Config *config, int scope, Text *text) {
     const char *separator = "";
     text_add(text, "{");
-    for (const Key *key = config_keys; key < config_keys + config_key_count; key++) {
+    for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
         if (is_written(config, key, scope)) {
             text_add(text, "%s%s: ", separator, strchr(key->name, '.') + 1);
             value_write(key, scope_field(config, key, scope), text);
@@ -59,7 +60,7 @@ static void write_section_end(const Config *config, const char *last_key, Text *
 
 void config_write(const Config *config, Text *text, int indent) {
     const char *last = "";
-    for (const Key *key = config_keys; key < config_keys + config_key_count; key++) {
+    for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
         if (!is_written(config, key, SCOPE_SECTION)) {
             continue;
         }
@@ -80,7 +81,7 @@ void config_write(const Config *config, Text *text, int indent) {
 
 // Leaves out keys with any of the flags `without`, and inner keys that only repeat their section.
 static void flatten(const Config *config, unsigned without, Names *keys, Names *values) {
-    for (const Key *key = config_keys; key < config_keys + config_key_count; key++) {
+    for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
         if (key->flags & without) {
             continue;
         }
@@ -98,11 +99,11 @@ static void flatten(const Config *config, unsigned without, Names *keys, Names *
                     names_add(keys, name);
                     names_add(values, value);
                 }
-                free(name);
-                free(value);
+                memory_free(name);
+                memory_free(value);
             }
         }
-        free(inherited);
+        memory_free(inherited);
     }
 }
 

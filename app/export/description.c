@@ -1,7 +1,7 @@
 #include "app/export/export.h"
 
-#include "mlp/kernels/cells.h"
-#include "runtime/memory.h"
+#include "mlp/ops/kernels/cells.h"
+#include "runtime/base/memory.h"
 
 #include <float.h>
 #include <stdlib.h>
@@ -57,7 +57,7 @@ static float *find_thresholds(const Model *model) {
     rows_free(&trial);
     rows_free(&bucketed);
     schema_free(&result);
-    free(below);
+    memory_free(below);
     return thresholds;
 }
 
@@ -74,7 +74,7 @@ static void add_thresholds(Text *json, const Model *model) {
         add_floats(json, thresholds + c, count, columns);
     }
     text_add(json, "]");
-    free(thresholds);
+    memory_free(thresholds);
 }
 
 static void add_dense(Text *json, const Model *model) {

@@ -4,8 +4,9 @@
 #include "app/export/safetensors.h"
 #include "app/outputs/replace.h"
 #include "app/outputs/run_files.h"
-#include "runtime/cleanup.h"
-#include "runtime/log.h"
+#include "runtime/base/cleanup.h"
+#include "runtime/base/log.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -20,7 +21,7 @@ static bool is_description(const char *path) {
 static char *check_file(const char *directory, const char *name, const OutputKind *kind) {
     char *path = text_format("%s/%s", directory, name);
     char *target = output_check(path, kind, &(InputIds){0});
-    free(path);
+    memory_free(path);
     return target;
 }
 
@@ -48,8 +49,8 @@ ExportDirectory export_directory_begin(const char *path) {
     partial_sweep_one(weights_path);
     partial_sweep_one(directory.description);
     directory.weights = partial_file(weights_path);
-    free(weights_path);
-    free(lock);
+    memory_free(weights_path);
+    memory_free(lock);
     return directory;
 }
 
@@ -88,8 +89,8 @@ static void remove_stale_onnx(const char *directory) {
         }
     }
     names_free(&entries);
-    free(model);
-    free(data);
+    memory_free(model);
+    memory_free(data);
 }
 
 // The old description goes first, so that it never stands beside another model's weights.
@@ -104,5 +105,5 @@ void export_directory_commit(ExportDirectory *directory, const Text *description
     partial_commit(&json);
     claim_release(directory->claim);
     cleanup_cancel(directory->path);
-    free(directory->description);
+    memory_free(directory->description);
 }

@@ -2,9 +2,9 @@
 // earlier model stays beside the new one.
 #pragma once
 
-#include "runtime/lock.h"
-#include "runtime/partial.h"
-#include "runtime/text.h"
+#include "runtime/base/lock.h"
+#include "runtime/base/partial.h"
+#include "runtime/base/text.h"
 
 typedef struct ExportDirectory {
     const char *path;

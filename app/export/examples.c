@@ -1,7 +1,7 @@
 #include "app/export/export.h"
 
 #include "app/model/scoring.h"
-#include "runtime/memory.h"
+#include "runtime/base/memory.h"
 
 typedef struct Examples {
     Source source;

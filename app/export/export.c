@@ -2,7 +2,7 @@
 
 #include "app/checkpoint/parts.h"
 #include "app/export/directory.h"
-#include "runtime/memory.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 
@@ -19,7 +19,7 @@ void export_write(const Checkpoint *checkpoint, const char *path) {
     const Manifest *manifest = checkpoint->manifest;
     ExportDirectory directory = export_directory_begin(path);
     Config *config = plain_config(manifest);
-    Platform *platform = model_open_platform(config);
+    Platform *platform = model_open_platform(checkpoint->comm, config);
     Export export = {.checkpoint = checkpoint,
                      .model = model_create(platform, config, &manifest->schema,
                                            &manifest->transform, MODEL_SCORE),
@@ -36,7 +36,7 @@ void export_write(const Checkpoint *checkpoint, const char *path) {
     export_directory_commit(&directory, &json);
 
     text_free(&json);
-    free(export.samples);
+    memory_free(export.samples);
     model_destroy(export.model);
     platform_close(platform);
     config_free(config);

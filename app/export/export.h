@@ -3,7 +3,7 @@
 #pragma once
 
 #include "app/checkpoint/checkpoint.h"
-#include "runtime/partial.h"
+#include "runtime/base/partial.h"
 
 #define EXPORT_FORMAT "dlrm-export"
 enum { EXPORT_VERSION = 1, EXAMPLE_ROWS = 8 };

@@ -1,14 +1,14 @@
 #include "app/export/safetensors.h"
 
-#include "runtime/files.h"
+#include "runtime/base/files.h"
 
 #define HEADER_START "{\"__metadata__\":{\"format\":\"pt\"}"
 
-static size_t bytes_of(const Tensor *tensor, int64_t rows) {
+static size_t bytes_of(const FileTensor *tensor, int64_t rows) {
     return (size_t)(rows * MAX(tensor->columns, 1)) * type_size(tensor->type);
 }
 
-static void add_entry(Text *header, const Tensor *tensor, int64_t end) {
+static void add_entry(Text *header, const FileTensor *tensor, int64_t end) {
     static const char *const types[] = {
         [TYPE_F32] = "F32", [TYPE_BF16] = "BF16", [TYPE_F16] = "F16", [TYPE_I64] = "U64"};
     text_add(header, ",");
@@ -21,7 +21,7 @@ static void add_entry(Text *header, const Tensor *tensor, int64_t end) {
     text_add(header, "],\"data_offsets\":[%lld,%lld]}", (long long)tensor->place, (long long)end);
 }
 
-TensorFile tensor_file_begin(int descriptor, const char *name, Tensor *tensors, int count) {
+TensorFile tensor_file_begin(int descriptor, const char *name, FileTensor *tensors, int count) {
     Text header = {0};
     text_add(&header, HEADER_START);
     int64_t end = 0;
@@ -43,7 +43,8 @@ TensorFile tensor_file_begin(int descriptor, const char *name, Tensor *tensors, 
     return file;
 }
 
-void tensor_file_append(const TensorFile *file, Tensor *tensor, const void *values, int64_t rows) {
+void tensor_file_append(const TensorFile *file, FileTensor *tensor, const void *values,
+                        int64_t rows) {
     size_t bytes = bytes_of(tensor, rows);
     file_write_at(file->descriptor, file->name, values, bytes, tensor->place);
     tensor->place += (int64_t)bytes;

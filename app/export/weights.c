@@ -3,7 +3,7 @@
 #include "app/checkpoint/tables.h"
 #include "app/export/safetensors.h"
 #include "embedding/transfer.h"
-#include "runtime/memory.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 
@@ -11,7 +11,7 @@ typedef struct TableCopy {
     Export *export;
     const TensorFile *file;
     int32_t table;
-    Tensor *ids, *weights;
+    FileTensor *ids, *weights;
     int64_t rows;
 } TableCopy;
 
@@ -42,21 +42,21 @@ static void copy_rows(void *context, const uint64_t *ids, const void *weights, i
     }
 }
 
-static void copy_rare_row(const TableCopy *copy, const char *table, Tensor *rare) {
+static void copy_rare_row(const TableCopy *copy, const char *table, FileTensor *rare) {
     void *values = memory_alloc((size_t)rare->rows, type_size(rare->type));
     REQUIRE(
         checkpoint_read_rare(copy->export->checkpoint, table, (int)rare->rows, rare->type, values));
     tensor_file_append(copy->file, rare, values, rare->rows);
     embedding_import_rare(copy->export->model->embedding, copy->table, values, NULL);
-    free(values);
+    memory_free(values);
 }
 
-static void copy_dense(Net *net, const TensorFile *file, Tensor *tensors) {
+static void copy_dense(Net *net, const TensorFile *file, FileTensor *tensors) {
     for (int i = 0; i < net_tensor_count(net); i++) {
         float *values = NEW(float, (tensors[i].rows * MAX(tensors[i].columns, 1)));
         net_read(net, i, 0, values);
         tensor_file_append(file, &tensors[i], values, tensors[i].rows);
-        free(values);
+        memory_free(values);
     }
 }
 
@@ -66,25 +66,25 @@ void export_write_weights(Export *export, const Partial *output) {
     Net *net = export->model->net;
     int tables = spec->table_count, rare_count = spec->min_count > 1 ? tables : 0;
     int count = 2 * tables + net_tensor_count(net) + rare_count;
-    Tensor *ids = NEW(Tensor, count), *dense = ids + tables;
-    Tensor *weights = dense + net_tensor_count(net), *rare = weights + tables;
+    FileTensor *ids = NEW(FileTensor, count), *dense = ids + tables;
+    FileTensor *weights = dense + net_tensor_count(net), *rare = weights + tables;
     for (int i = 0; i < net_tensor_count(net); i++) {
         const NetTensor *tensor = net_tensor(net, i);
-        dense[i] = (Tensor){.name = text_copy(tensor->name),
-                            .type = TYPE_F32,
-                            .rows = tensor->rows,
-                            .columns = tensor->columns};
+        dense[i] = (FileTensor){.name = text_copy(tensor->name),
+                                .type = TYPE_F32,
+                                .rows = tensor->rows,
+                                .columns = tensor->columns};
     }
     for (int t = 0; t < tables; t++) {
         const char *table = manifest->tables.items[t];
         int64_t rows = manifest->table_rows[t];
-        ids[t] = (Tensor){.name = text_format("%s/ids", table), .type = TYPE_I64, .rows = rows};
-        weights[t] = (Tensor){.name = text_format("%s/weights", table),
-                              .type = spec->row_type,
-                              .rows = rows,
-                              .columns = spec->dim};
+        ids[t] = (FileTensor){.name = text_format("%s/ids", table), .type = TYPE_I64, .rows = rows};
+        weights[t] = (FileTensor){.name = text_format("%s/weights", table),
+                                  .type = spec->row_type,
+                                  .rows = rows,
+                                  .columns = spec->dim};
         if (rare_count) {
-            rare[t] = (Tensor){
+            rare[t] = (FileTensor){
                 .name = text_format("%s/rare", table), .type = spec->row_type, .rows = spec->dim};
         }
     }
@@ -103,7 +103,7 @@ void export_write_weights(Export *export, const Partial *output) {
         }
     }
     for (int i = 0; i < count; i++) {
-        free(ids[i].name);
+        memory_free(ids[i].name);
     }
-    free(ids);
+    memory_free(ids);
 }

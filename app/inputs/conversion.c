@@ -7,12 +7,13 @@
 #include "data/import/input.h"
 #include "data/import/join.h"
 #include "data/import/numpy.h"
-#include "runtime/fail.h"
-#include "runtime/files.h"
-#include "runtime/log.h"
-#include "runtime/memory.h"
-#include "runtime/random.h"
-#include "runtime/world.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/log.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/parallel.h"
+#include "runtime/base/random.h"
+#include "runtime/ranks/comm.h"
 
 #include <omp.h>
 #include <stdlib.h>
@@ -20,11 +21,11 @@
 
 enum { MOST_AT_ONCE = 32, MOST_HELPERS = 3 }; // each Parquet helper is a Python with Arrow
 
-typedef struct Work {
+typedef struct ConversionWork {
     const Names *inputs, *outputs;
     const ImportSpec *spec;
     Names origins; // empty if outputs are not stamped
-} Work;
+} ConversionWork;
 
 // The time of the last change of any kind cannot be set back, unlike that of the content.
 static uint64_t add_state(uint64_t state, const char *path) {
@@ -42,24 +43,24 @@ uint64_t conversion_state_of(const char *path) {
     if (format_is_stream(path)) {
         return 0;
     }
-    char *absolute = realpath(path, NULL);
+    char *absolute = file_real_path(path);
     Names set = format_detect(path) == FORMAT_HDF5 ? hdf5_linked_files(path) : numpy_set_of(path);
     uint64_t state = add_state(random_seed_for(0, absolute ? absolute : path), path);
     for (int i = 0; i < set.count; i++) {
         state = add_state(state, set.items[i]);
     }
     names_free(&set);
-    free(absolute);
+    memory_free(absolute);
     return state;
 }
 
 // A hash of the input's state and of the spec; then a space and the path, if the input is a file.
 static char *origin_of(const char *input, uint64_t spec_key) {
-    char *path = format_is_stream(input) ? NULL : realpath(input, NULL);
+    char *path = format_is_stream(input) ? NULL : file_real_path(input);
     char *origin = text_format("%016llx%s%s",
                                (unsigned long long)hash_pair(spec_key, conversion_state_of(input)),
                                path ? " " : "", path ? path : "");
-    free(path);
+    memory_free(path);
     return origin;
 }
 
@@ -71,65 +72,75 @@ char *conversion_input_of(const char *output) {
     return input;
 }
 
-static bool is_done(const Work *work, int file) {
+static bool is_done(const ConversionWork *work, int file) {
     Stamp stamp = data_file_stamp(work->outputs->items[file]);
     bool done = stamp.origin && strcmp(stamp.origin, work->origins.items[file]) == 0;
     stamp_free(&stamp);
     return done;
 }
 
+typedef struct FileConversion {
+    const ConversionWork *work;
+    const int *files;
+    int threads; // for each
+} FileConversion;
+
+static void convert_file(void *context, int64_t i) {
+    const FileConversion *conversion = context;
+    const ConversionWork *work = conversion->work;
+    int file = conversion->files[i];
+    input_convert(work->inputs->items[file], work->outputs->items[file], work->spec,
+                  work->origins.count ? work->origins.items[file] : NULL, conversion->threads);
+}
+
 // Compressed files unpack on one thread each, so the threads are spread over files first.
-static void convert_files(const Work *work, const int *files, int count) {
+static void convert_files(const ConversionWork *work, const int *files, int count) {
     int threads = omp_get_max_threads(), at_once = MAX(MIN(MIN(count, threads), MOST_AT_ONCE), 1);
     if (count > 0 && format_detect(work->inputs->items[files[0]]) == FORMAT_PARQUET) {
         at_once = MIN(at_once, MOST_HELPERS);
     }
-#pragma omp parallel for schedule(dynamic) num_threads(at_once)
-    for (int i = 0; i < count; i++) {
-        int file = files[i];
-        input_convert(work->inputs->items[file], work->outputs->items[file], work->spec,
-                      work->origins.count ? work->origins.items[file] : NULL,
-                      (int)divide_up(threads, at_once));
-    }
+    parallel_for(count, at_once, convert_file,
+                 &(FileConversion){
+                     .work = work, .files = files, .threads = (int)divide_up(threads, at_once)});
 }
 
 // Rank 0 says what is left to do, so that all agree, and takes the streams, which only it can read.
-static void convert_over_world(const Work *work) {
+static void convert_over_world(const Comm *comm, const ConversionWork *work) {
     int total = work->inputs->count, left = 0, count = 0;
     bool *done = NEW(bool, total);
-    for (int i = 0; world_rank() == 0 && work->origins.count && i < total; i++) {
+    for (int i = 0; comm->rank == 0 && work->origins.count && i < total; i++) {
         done[i] = !format_is_stream(work->inputs->items[i]) && is_done(work, i);
     }
-    world_broadcast(done, (size_t)total * sizeof(bool), 0);
+    comm_broadcast(comm, done, (size_t)total * sizeof(bool));
     int *mine = NEW(int, total);
     for (int i = 0; i < total; i++) {
-        int rank = format_is_stream(work->inputs->items[i]) ? 0 : left % world_size();
+        int rank = format_is_stream(work->inputs->items[i]) ? 0 : left % comm->size;
         mine[count] = i;
-        count += !done[i] && rank == world_rank();
+        count += !done[i] && rank == comm->rank;
         left += !done[i];
     }
     if (left > 0 && left < total) {
         log_info("%d of %d files are converted already", total - left, total);
     }
     convert_files(work, mine, count);
-    free(done);
-    free(mine);
+    memory_free(done);
+    memory_free(mine);
 }
 
 // Where hosts do not share the directory, each makes what it lacks.
-static void convert_within_host(const Work *work) {
+static void convert_within_host(const Comm *comm, const ConversionWork *work) {
     int *mine = NEW(int, work->inputs->count), count = 0;
-    for (int i = world_host_rank(); i < work->inputs->count; i += world_host_size()) {
+    for (int i = comm->host_rank; i < work->inputs->count; i += comm->host_size) {
         mine[count] = i;
         count += !format_is_stream(work->inputs->items[i]) && !file_exists(work->outputs->items[i]);
     }
     convert_files(work, mine, count);
-    free(mine);
+    memory_free(mine);
 }
 
-static int64_t report(const Names *outputs) {
+static int64_t report(const Comm *comm, const Names *outputs) {
     int64_t rows = 0;
-    for (int i = 0; world_rank() == 0 && i < outputs->count; i++) {
+    for (int i = 0; comm->rank == 0 && i < outputs->count; i++) {
         Stamp stamp = data_file_stamp(outputs->items[i]);
         for (int n = 0; n < stamp.notes.count; n++) {
             log_warning("%s", stamp.notes.items[n]);
@@ -137,31 +148,31 @@ static int64_t report(const Names *outputs) {
         rows += stamp.rows;
         stamp_free(&stamp);
     }
-    return world_sum(rows);
+    return comm_sum(comm, rows);
 }
 
-int64_t conversion_run(const Names *inputs, const Names *outputs, const ImportSpec *spec,
-                       bool stamped) {
-    Work work = {.inputs = inputs, .outputs = outputs, .spec = spec};
+int64_t conversion_run(const Comm *comm, const Names *inputs, const Names *outputs,
+                       const ImportSpec *spec, bool stamped) {
+    ConversionWork work = {.inputs = inputs, .outputs = outputs, .spec = spec};
     uint64_t key = import_spec_key(spec);
     for (int i = 0; stamped && i < inputs->count; i++) {
-        char *origin = world_rank() == 0 ? origin_of(inputs->items[i], key) : NULL;
-        world_broadcast_text(&origin, 0);
+        char *origin = comm->rank == 0 ? origin_of(inputs->items[i], key) : NULL;
+        comm_broadcast_text(comm, &origin);
         names_add(&work.origins, origin);
-        free(origin);
+        memory_free(origin);
     }
-    convert_over_world(&work);
-    world_barrier();
-    if (stamped && world_size() > world_host_size()) {
-        convert_within_host(&work);
+    convert_over_world(comm, &work);
+    comm_barrier(comm);
+    if (stamped && comm->size > comm->host_size) {
+        convert_within_host(comm, &work);
     }
-    world_barrier();
+    comm_barrier(comm);
     names_free(&work.origins);
-    return report(outputs);
+    return report(comm, outputs);
 }
 
-Dataset *conversion_join(const Names *files, const ImportSpec *spec, ConversionPlace place,
-                         void *context) {
+Dataset *conversion_join(const Comm *comm, const Names *files, const ImportSpec *spec,
+                         ConversionPlace place, void *context) {
     Source **sources = NEW(Source *, files->count);
     ImportSpec tried = *spec;
     for (bool again = true; again; tried.named_labels = true) {
@@ -172,7 +183,7 @@ Dataset *conversion_join(const Names *files, const ImportSpec *spec, ConversionP
         }
         if (others.count > 0) {
             outputs = place(context, &others, &tried);
-            conversion_run(&others, &outputs, &tried, true);
+            conversion_run(comm, &others, &outputs, &tried, true);
             join_open_converted(&others, &outputs, sources);
         }
         again = others.count > 0 && !has_stream && !tried.named_labels && !spec->model &&
@@ -180,11 +191,11 @@ Dataset *conversion_join(const Names *files, const ImportSpec *spec, ConversionP
         for (int i = 0; again && i < files->count; i++) {
             source_close(sources[i]);
         }
-        world_barrier();
+        comm_barrier(comm);
         names_free(&others);
         names_free(&outputs);
     }
     Dataset *dataset = join_sources(sources, files->count, spec);
-    free(sources);
+    memory_free(sources);
     return dataset;
 }

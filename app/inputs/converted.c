@@ -4,14 +4,14 @@
 
 #include "app/inputs/conversion.h"
 #include "data/import/format.h"
-#include "runtime/cleanup.h"
-#include "runtime/fail.h"
-#include "runtime/files.h"
-#include "runtime/memory.h"
-#include "runtime/name_map.h"
-#include "runtime/partial.h"
-#include "runtime/random.h"
-#include "runtime/world.h"
+#include "runtime/base/cleanup.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/name_map.h"
+#include "runtime/base/partial.h"
+#include "runtime/base/random.h"
+#include "runtime/ranks/comm.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -49,26 +49,27 @@ char *converted_directory(const char *chosen) {
                  : home && *home ? text_format("%s/.cache/dlrm/data", home)
                                  : NULL;
     Failure failure;
-    if (path && fail_catch(make_directory, path, &failure) && access(path, W_OK) == 0) {
+    if (path && scope_try(make_directory, path, &failure) && access(path, W_OK) == 0) {
         return path;
     }
-    free(path);
+    memory_free(path);
     return temporary_directory();
 }
 
 // Rank 0 names the entry. A stream's is used once.
-static char *entry_path(const char *directory, const char *input, const ImportSpec *spec) {
+static char *entry_path(const Comm *comm, const char *directory, const char *input,
+                        const ImportSpec *spec) {
     uint64_t hashes[2] = {0};
-    if (world_rank() == 0) {
-        char *absolute = realpath(input, NULL);
+    if (comm->rank == 0) {
+        char *absolute = file_real_path(input);
         hashes[0] = random_seed_for(0, absolute ? absolute : input);
         hashes[1] = conversion_state_of(input);
         if (hashes[1] == 0) {
             REQUIRE(getentropy(hashes, sizeof hashes) == 0);
         }
-        free(absolute);
+        memory_free(absolute);
     }
-    world_broadcast(hashes, sizeof hashes, 0);
+    comm_broadcast(comm, hashes, sizeof hashes);
     return text_format("%s/%016llx-%016llx-%016llx.h5", directory, (unsigned long long)hashes[0],
                        (unsigned long long)hashes[1], (unsigned long long)import_spec_key(spec));
 }
@@ -94,7 +95,7 @@ static void evict(const char *directory, const Names *wanted) {
     for (int i = 0; i < wanted->count; i++) {
         char *place = text_format("%.*s", HASH_CHARS, file_name_of(wanted->items[i]));
         name_map_enter(&places, place, i);
-        free(place);
+        memory_free(place);
         utimensat(AT_FDCWD, wanted->items[i], NULL, 0);
     }
     Names entries = file_list(directory);
@@ -102,7 +103,7 @@ static void evict(const char *directory, const Names *wanted) {
         const char *name = file_name_of(entries.items[e]);
         char *place = text_format("%.*s", HASH_CHARS, name);
         int own = name_map_find(&places, place);
-        free(place);
+        memory_free(place);
         bool outdated = wanted->count > 0 && own >= 0 &&
                         strncmp(name, file_name_of(wanted->items[own]), 2UL * HASH_CHARS) != 0;
         struct stat status;
@@ -117,6 +118,7 @@ static void evict(const char *directory, const Names *wanted) {
 }
 
 typedef struct CacheUse {
+    const Comm *comm;
     const char *chosen;
     char *directory;  // once it is needed
     Names of_streams; // entries that nobody can use again
@@ -124,32 +126,34 @@ typedef struct CacheUse {
 
 static Names place_in_cache(void *context, const Names *inputs, ImportSpec *spec) {
     CacheUse *use = context;
+    const Comm *comm = use->comm;
     use->directory = use->directory ? use->directory : converted_directory(use->chosen);
     spec->scratch = use->directory;
     Names entries = {0};
     for (int i = 0; i < inputs->count; i++) {
-        char *entry = entry_path(use->directory, inputs->items[i], spec);
+        char *entry = entry_path(comm, use->directory, inputs->items[i], spec);
         names_add(&entries, entry);
-        if (world_rank() == 0 && format_is_stream(inputs->items[i])) {
+        if (comm->rank == 0 && format_is_stream(inputs->items[i])) {
             names_add(&use->of_streams, entry);
             cleanup_add(entry, CLEANUP_ALWAYS);
         }
-        free(entry);
+        memory_free(entry);
     }
-    if (world_host_rank() == 0) {
+    if (comm->host_rank == 0) {
         evict(use->directory, &entries);
     }
     return entries;
 }
 
-Dataset *converted_open(const Names *files, const ImportSpec *spec, const char *chosen) {
-    CacheUse use = {.chosen = chosen};
-    Dataset *dataset = conversion_join(files, spec, place_in_cache, &use);
+Dataset *converted_open(const Comm *comm, const Names *files, const ImportSpec *spec,
+                        const char *chosen) {
+    CacheUse use = {.comm = comm, .chosen = chosen};
+    Dataset *dataset = conversion_join(comm, files, spec, place_in_cache, &use);
     for (int i = 0; i < use.of_streams.count; i++) {
         unlink(use.of_streams.items[i]);
         cleanup_cancel(use.of_streams.items[i]);
     }
     names_free(&use.of_streams);
-    free(use.directory);
+    memory_free(use.directory);
     return dataset;
 }

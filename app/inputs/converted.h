@@ -2,8 +2,8 @@
 // slowly, are converted once and kept in a cache.
 #pragma once
 
-#include "data/dataset.h"
-#include "data/import/spec.h"
+#include "data/dataset/dataset.h"
+#include "data/spec/spec.h"
 
 // The cache: `chosen`; or, if that is NULL, in the user's cache, or else in a temporary directory
 // of the user's. To be freed.
@@ -13,4 +13,5 @@ char *converted_directory(const char *chosen);
 bool converted_is_entry(const char *name);
 
 // Collective. `chosen` is as above.
-Dataset *converted_open(const Names *files, const ImportSpec *spec, const char *chosen);
+Dataset *converted_open(const Comm *comm, const Names *files, const ImportSpec *spec,
+                        const char *chosen);

@@ -3,8 +3,8 @@
 #include "app/inputs/converted.h"
 #include "app/inputs/paths.h"
 #include "app/inputs/settings.h"
-#include "runtime/fail.h"
-#include "runtime/log.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/log.h"
 
 #include <math.h>
 
@@ -30,12 +30,12 @@ static void warn_of_other_logging(const Config *config, const Schema *model, con
     }
 }
 
-static Dataset *open_for(LabelUse use, const Config *config, const Names *paths,
+static Dataset *open_for(const Comm *comm, LabelUse use, const Config *config, const Names *paths,
                          const Schema *columns) {
     Names files = paths_expand(paths);
     ImportSpec spec = settings_import_spec(config, columns, use);
     spec.allow_empty = files.count > 1 || use == LABEL_IGNORED;
-    Dataset *dataset = converted_open(&files, &spec, config->data.cache);
+    Dataset *dataset = converted_open(comm, &files, &spec, config->data.cache);
     if (columns) {
         warn_of_other_logging(config, columns, dataset_schema(dataset), paths->items[0]);
     }
@@ -43,12 +43,14 @@ static Dataset *open_for(LabelUse use, const Config *config, const Names *paths,
     return dataset;
 }
 
-Dataset *inputs_open(const Config *config, const Names *paths, const Schema *columns) {
-    return open_for(LABEL_IF_PRESENT, config, paths, columns);
+Dataset *inputs_open(const Comm *comm, const Config *config, const Names *paths,
+                     const Schema *columns) {
+    return open_for(comm, LABEL_IF_PRESENT, config, paths, columns);
 }
 
-Dataset *inputs_open_unlabelled(const Config *config, const Names *paths, const Schema *columns) {
-    Dataset *dataset = open_for(LABEL_IGNORED, config, paths, columns);
+Dataset *inputs_open_unlabelled(const Comm *comm, const Config *config, const Names *paths,
+                                const Schema *columns) {
+    Dataset *dataset = open_for(comm, LABEL_IGNORED, config, paths, columns);
     if (config->data.row_id && !dataset_schema(dataset)->has_row_id) {
         log_warning("%s has no row ids; to keep '%s', convert it with data.row_id", paths->items[0],
                     config->data.row_id);
@@ -56,9 +58,9 @@ Dataset *inputs_open_unlabelled(const Config *config, const Names *paths, const 
     return dataset;
 }
 
-static Dataset *open_labelled(const Config *config, const char *key, const Names *paths,
-                              const Schema *columns) {
-    Dataset *dataset = open_for(LABEL_REQUIRED, config, paths, columns);
+static Dataset *open_labelled(const Comm *comm, const Config *config, const char *key,
+                              const Names *paths, const Schema *columns) {
+    Dataset *dataset = open_for(comm, LABEL_REQUIRED, config, paths, columns);
     if (!dataset_schema(dataset)->has_label || dataset_rows(dataset) == 0) {
         fail(EXIT_INPUT, "%s: there are no %s, which %s needs", paths->items[0],
              dataset_rows(dataset) ? "labels" : "rows", key);
@@ -117,8 +119,8 @@ static Range training_range(const Config *config, const HeldOut *splits, int64_t
 }
 
 // A fraction is of the `total` rows that training had at first, and is cut from the end of `train`.
-static Dataset *open_held_out(const Config *config, const HeldOut *split, Dataset *all,
-                              Range *train, int64_t total) {
+static Dataset *open_held_out(const Comm *comm, const Config *config, const HeldOut *split,
+                              Dataset *all, Range *train, int64_t total) {
     if (split->fraction > 0) {
         int64_t count = llround(split->fraction * (double)total);
         if (count == 0 || count >= train->end - train->first) {
@@ -132,20 +134,20 @@ static Dataset *open_held_out(const Config *config, const HeldOut *split, Datase
         return NULL;
     }
     Dataset *own = split->paths->count > 0
-                       ? open_labelled(config, split->key, split->paths, dataset_schema(all))
+                       ? open_labelled(comm, config, split->key, split->paths, dataset_schema(all))
                        : NULL;
     Dataset *slice = inputs_slice(own ? own : all, split->rows, split->rows_key);
     dataset_close(own);
     return slice;
 }
 
-Splits inputs_open_splits(const Config *config, const Schema *columns) {
+Splits inputs_open_splits(const Comm *comm, const Config *config, const Schema *columns) {
     const DataConfig *data = &config->data;
     HeldOut held_out[] = {{"data.test", "data.test_rows", "data.test_fraction", &data->test,
                            &data->test_rows, data->test_fraction},
                           {"data.valid", "data.valid_rows", "data.valid_fraction", &data->valid,
                            &data->valid_rows, data->valid_fraction}};
-    Dataset *all = open_labelled(config, "data.train", &data->train, columns);
+    Dataset *all = open_labelled(comm, config, "data.train", &data->train, columns);
     const Names *classes = &dataset_schema(all)->classes;
     if (classes->count == 2 && !data->positive && !columns) {
         log_info("the label '%s' is class 1; data.positive can choose '%s'", classes->items[1],
@@ -154,8 +156,8 @@ Splits inputs_open_splits(const Config *config, const Schema *columns) {
     Range train = training_range(config, held_out, dataset_rows(all));
     int64_t total = train.end - train.first;
     Splits splits = {0};
-    splits.test = open_held_out(config, &held_out[0], all, &train, total);
-    splits.valid = open_held_out(config, &held_out[1], all, &train, total);
+    splits.test = open_held_out(comm, config, &held_out[0], all, &train, total);
+    splits.valid = open_held_out(comm, config, &held_out[1], all, &train, total);
     splits.train = dataset_slice(all, train.first, train.end);
     dataset_close(all);
     return splits;

@@ -10,14 +10,16 @@ typedef struct Splits {
 
 // `columns` is the schema of a model that exists already, whose columns, id rules and classes the
 // data must follow, or NULL to let the config and the training data decide.
-Splits inputs_open_splits(const Config *config, const Schema *columns);
+Splits inputs_open_splits(const Comm *comm, const Config *config, const Schema *columns);
 void inputs_close_splits(Splits *splits);
 
 // Data to evaluate a model with these columns on. It may lack labels.
-Dataset *inputs_open(const Config *config, const Names *paths, const Schema *columns);
+Dataset *inputs_open(const Comm *comm, const Config *config, const Names *paths,
+                     const Schema *columns);
 
 // The same for predictions: labels in text are not read, and data.row_id is.
-Dataset *inputs_open_unlabelled(const Config *config, const Names *paths, const Schema *columns);
+Dataset *inputs_open_unlabelled(const Comm *comm, const Config *config, const Names *paths,
+                                const Schema *columns);
 
 // A range that the data does not have is bad input, of the key or option `key`.
 Dataset *inputs_slice(const Dataset *dataset, const RowRange *range, const char *key);

@@ -4,11 +4,11 @@
 #include "app/outputs/run_files.h"
 #include "data/generated/generator.h"
 #include "data/import/numpy.h"
-#include "runtime/fail.h"
-#include "runtime/files.h"
-#include "runtime/log.h"
-#include "runtime/memory.h"
-#include "runtime/name_map.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/log.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/name_map.h"
 
 #include <dirent.h>
 #include <errno.h>

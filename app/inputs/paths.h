@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/text.h"
+#include "runtime/base/names.h"
 
 // The files that paths, globs and directories name, with numbers in natural order. A name that
 // yields no file is bad input. "-" and generated data pass as they are.

@@ -2,7 +2,7 @@
 
 #include "app/config/document.h"
 #include "data/text/cells.h"
-#include "runtime/memory.h"
+#include "runtime/base/memory.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -44,26 +44,26 @@ static bool names_amounts(const char *name) {
                           "size score rate clicks views i int ");
 }
 
-static int64_t values_of(const ColumnSurvey *column) {
+static int64_t values_of(const ColumnStats *column) {
     return distinct_count(&column->distinct);
 }
 
 // By its name; else the last column or the first, or any, that has two values.
-static int choose_label(const Survey *survey, const ImportSpec *spec) {
+static int choose_label(const DataStats *stats, const ImportSpec *spec) {
     static const char *const names[] = {"label",      "click",      "clicked", "clk",
                                         "is_click",   "is_clicked", "target",  "y",
                                         "conversion", "converted",  "class",   "labels"};
-    int count = survey->column_count;
+    int count = stats->column_count;
     for (int n = -1; n < COUNT_OF(names); n++) {
         const char *name = n < 0 ? spec->label : names[n];
         for (int c = 0; name && c < count; c++) {
-            if (strcasecmp(survey->columns[c].name, name) == 0) {
+            if (strcasecmp(stats->columns[c].name, name) == 0) {
                 return c;
             }
         }
     }
     for (int i = 0; i < count; i++) {
-        const ColumnSurvey *column = &survey->columns[(i + count - 1) % count];
+        const ColumnStats *column = &stats->columns[(i + count - 1) % count];
         if (values_of(column) == 2 && column->missing == 0 && *column->name) {
             return (i + count - 1) % count;
         }
@@ -71,7 +71,7 @@ static int choose_label(const Survey *survey, const ImportSpec *spec) {
     return -1;
 }
 
-static Role choose_role(const ColumnSurvey *column) {
+static Role choose_role(const ColumnStats *column) {
     bool numeric = column->numbers == column->items;
     if (!*column->name || values_of(column) < 2) {
         return ROLE_NONE;
@@ -86,7 +86,7 @@ static Role choose_role(const ColumnSurvey *column) {
         (column->fractions || (names_amounts(column->name) && !names_ids(column->name)))) {
         return ROLE_DENSE;
     }
-    if (survey_is_unique(column)) {
+    if (stats_is_unique(column)) {
         return ROLE_NONE;
     }
     return !numeric || names_ids(column->name) || values_of(column) <= FEW_VALUES ||
@@ -96,18 +96,18 @@ static Role choose_role(const ColumnSurvey *column) {
 }
 
 // One bag separator serves all columns, and one column can be the row id.
-static char choose_roles(const Survey *survey, int label, Role *roles) {
+static char choose_roles(const DataStats *stats, int label, Role *roles) {
     char separator = 0;
     bool has_row_id = false, has_ids = false;
-    for (int c = 0; c < survey->column_count; c++) {
-        const ColumnSurvey *column = &survey->columns[c];
+    for (int c = 0; c < stats->column_count; c++) {
+        const ColumnStats *column = &stats->columns[c];
         roles[c] = c == label ? ROLE_LABEL : choose_role(column);
         if (roles[c] == ROLE_BAG && column->list_separator) {
             separator = (char)(separator ? separator : column->list_separator);
             roles[c] = separator == column->list_separator ? ROLE_BAG : ROLE_NONE;
         }
         if (roles[c] == ROLE_NONE && !has_row_id && *column->name && !column->times &&
-            survey_is_unique(column)) {
+            stats_is_unique(column)) {
             roles[c] = ROLE_ROW_ID;
             has_row_id = true;
         }
@@ -115,9 +115,9 @@ static char choose_roles(const Survey *survey, int label, Role *roles) {
     }
     // A model needs ids: without any, the column of fewest values gives them.
     int fewest = -1;
-    for (int c = 0; !has_ids && c < survey->column_count; c++) {
+    for (int c = 0; !has_ids && c < stats->column_count; c++) {
         if (roles[c] == ROLE_DENSE &&
-            (fewest < 0 || values_of(&survey->columns[c]) < values_of(&survey->columns[fewest]))) {
+            (fewest < 0 || values_of(&stats->columns[c]) < values_of(&stats->columns[fewest]))) {
             fewest = c;
         }
     }
@@ -134,12 +134,12 @@ static void add_setting(Text *config, const char *key, const char *value) {
 }
 
 // Every column if `roles` is NULL.
-static void add_columns(Text *config, const char *key, const Survey *survey, const Role *roles,
+static void add_columns(Text *config, const char *key, const DataStats *stats, const Role *roles,
                         Role role) {
     Names names = {0};
-    for (int c = 0; c < survey->column_count; c++) {
+    for (int c = 0; c < stats->column_count; c++) {
         if (!roles || roles[c] == role) {
-            names_add(&names, survey->columns[c].name);
+            names_add(&names, stats->columns[c].name);
         }
     }
     if (role == ROLE_ROW_ID && names.count > 0) {
@@ -171,7 +171,7 @@ static void add_reading(Text *config, const ImportSpec *spec) {
 }
 
 // Of two values, class 1 is the one that was given, or that says so, or else the rarer.
-static double add_label(Text *config, const ColumnSurvey *label, const char *given) {
+static double add_label(Text *config, const ColumnStats *label, const char *given) {
     add_setting(config, "label", label->name);
     if (given) {
         add_setting(config, "positive", given);
@@ -197,11 +197,11 @@ static double add_label(Text *config, const ColumnSurvey *label, const char *giv
     return (double)label->value_counts[one] / (double)label->present;
 }
 
-static void add_dense_settings(Text *config, const Survey *survey, const Role *roles) {
+static void add_dense_settings(Text *config, const DataStats *stats, const Role *roles) {
     bool any = false, negative = false;
-    for (int c = 0; c < survey->column_count; c++) {
+    for (int c = 0; c < stats->column_count; c++) {
         any |= roles[c] == ROLE_DENSE;
-        negative |= roles[c] == ROLE_DENSE && survey->columns[c].least < 0;
+        negative |= roles[c] == ROLE_DENSE && stats->columns[c].least < 0;
     }
     if (negative) {
         text_add(config, "  dense_transform: none # log1p would make negative values 0\n");
@@ -212,7 +212,7 @@ static void add_dense_settings(Text *config, const Survey *survey, const Role *r
     }
 }
 
-static void add_training(Text *config, const Survey *survey, const ColumnSurvey *label) {
+static void add_training(Text *config, const DataStats *stats, const ColumnStats *label) {
     bool numbered = label && label->numbers == label->items;
     if (numbered && label->fractions) {
         text_add(config, "model:\n  loss: bce # the labels are probabilities\n");
@@ -221,43 +221,43 @@ static void add_training(Text *config, const Survey *survey, const ColumnSurvey 
                  numbered ? label->most + 1 : (double)values_of(label));
     }
     text_add(config, "embedding:\n  min_count: 5 # rarer ids share a row\n");
-    if (survey->rows <= SMALL_ROWS) {
+    if (stats->rows <= SMALL_ROWS) {
         text_add(config, "train:\n%s  epochs: 4\n  eval_every: epoch\n",
-                 survey->rows <= TINY_ROWS ? "  batch_size: 32\n" : "");
+                 stats->rows <= TINY_ROWS ? "  batch_size: 32\n" : "");
     }
     text_add(config, "output: runs/first\n");
 }
 
-Proposal proposal_make(const Survey *survey, const Names *paths, const ImportSpec *spec) {
-    Proposal proposal = {.roles = NEW(Role, survey->column_count), .click_rate = NAN};
+Proposal proposal_make(const DataStats *stats, const Names *paths, const ImportSpec *spec) {
+    Proposal proposal = {.roles = NEW(Role, stats->column_count), .click_rate = NAN};
     Text *config = &proposal.config;
-    int label = choose_label(survey, spec);
-    char separator[2] = {choose_roles(survey, label, proposal.roles)};
+    int label = choose_label(stats, spec);
+    char separator[2] = {choose_roles(stats, label, proposal.roles)};
     text_add(config, "data:\n  train: ");
     document_add_names(config, paths);
     text_add(config, "\n  valid_fraction: 0.1\n");
-    if (!survey->has_header || spec->columns.count) {
-        add_columns(config, "columns", survey, NULL, ROLE_NONE);
+    if (!stats->has_header || spec->columns.count) {
+        add_columns(config, "columns", stats, NULL, ROLE_NONE);
     }
     add_reading(config, spec);
     if (label >= 0) {
-        proposal.click_rate = add_label(config, &survey->columns[label], spec->positive);
+        proposal.click_rate = add_label(config, &stats->columns[label], spec->positive);
     } else {
         text_add(config, "  # label: no column looks like one\n");
     }
-    add_columns(config, "dense", survey, proposal.roles, ROLE_DENSE);
-    add_columns(config, "sparse", survey, proposal.roles, ROLE_SPARSE);
-    add_columns(config, "bags", survey, proposal.roles, ROLE_BAG);
+    add_columns(config, "dense", stats, proposal.roles, ROLE_DENSE);
+    add_columns(config, "sparse", stats, proposal.roles, ROLE_SPARSE);
+    add_columns(config, "bags", stats, proposal.roles, ROLE_BAG);
     if (separator[0]) {
         add_setting(config, "bag_separator", separator);
     }
-    add_columns(config, "row_id", survey, proposal.roles, ROLE_ROW_ID);
-    add_dense_settings(config, survey, proposal.roles);
-    add_training(config, survey, label >= 0 && !spec->positive ? &survey->columns[label] : NULL);
+    add_columns(config, "row_id", stats, proposal.roles, ROLE_ROW_ID);
+    add_dense_settings(config, stats, proposal.roles);
+    add_training(config, stats, label >= 0 && !spec->positive ? &stats->columns[label] : NULL);
     return proposal;
 }
 
 void proposal_free(Proposal *proposal) {
-    free(proposal->roles);
+    memory_free(proposal->roles);
     text_free(&proposal->config);
 }

@@ -1,7 +1,7 @@
 // Guesses what the columns of an unknown table are, and writes a config to start from.
 #pragma once
 
-#include "data/survey/survey.h"
+#include "data/stats/column_stats.h"
 
 typedef struct Proposal {
     Role *roles;       // of each column; ROLE_NONE if it is left out
@@ -10,5 +10,5 @@ typedef struct Proposal {
 } Proposal;
 
 // `paths` are the files as the user named them.
-Proposal proposal_make(const Survey *survey, const Names *paths, const ImportSpec *spec);
+Proposal proposal_make(const DataStats *stats, const Names *paths, const ImportSpec *spec);
 void proposal_free(Proposal *proposal);

@@ -1,6 +1,6 @@
 #include "app/inputs/settings.h"
 
-#include "runtime/memory.h"
+#include "runtime/base/memory.h"
 
 #include <string.h>
 #include <strings.h>

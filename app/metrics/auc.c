@@ -1,8 +1,8 @@
 #include "app/metrics/auc.h"
 
-#include "app/metrics/kernels.h"
-#include "runtime/fail.h"
-#include "runtime/memory.h"
+#include "app/metrics/ops/kernels.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 
@@ -17,13 +17,13 @@ typedef struct Ranking {
     uint32_t *keys, *tallies;
 } Ranking;
 
-// Sums over the rare keys from `first` up to the next part's. A row's placement is twice the rows
-// of the other class below it, plus those tied with it, so all of this is exact.
-typedef struct Part {
+// MetricSums over the rare keys from `first` up to the next part's. A row's placement is twice the
+// rows of the other class below it, plus those tied with it, so all of this is exact.
+typedef struct AucPart {
     uint32_t first;
     uint64_t common_before;
     Wide rare_sum, rare_squares, common_squares;
-} Part;
+} AucPart;
 
 // An even number, so that pairs of tallies can be summed as one 64-bit value.
 static size_t tally_count(const Ranking *ranking) {
@@ -31,16 +31,15 @@ static size_t tally_count(const Ranking *ranking) {
 }
 
 // Replaces this rank's `count` keys with those of all ranks.
-static void gather_keys(Stream *stream, const Ranking *ranking, uint32_t *keys, int64_t count) {
+static void gather_keys(const Comm *comm, Stream *stream, const Ranking *ranking, uint32_t *keys,
+                        int64_t count) {
     size_t bytes = (size_t)count * sizeof *keys, all_bytes = (size_t)ranking->rare * sizeof *keys;
     stream_copy(stream, ranking->keys, keys, bytes);
     stream_sync(stream);
-    int64_t *sizes = NEW(int64_t, world_size());
-    void *all = world_all_gather_v(ranking->keys, bytes, sizes);
+    void *all = comm_all_gather_v(comm, ranking->keys, bytes);
     memcpy(ranking->keys, all, all_bytes);
     stream_copy(stream, keys, ranking->keys, all_bytes);
-    free(all);
-    free(sizes);
+    memory_free(all);
 }
 
 static void rank_rows(Platform *platform, Stream *stream, AucWork *work, ScoredRows rows,
@@ -57,8 +56,8 @@ static void rank_rows(Platform *platform, Stream *stream, AucWork *work, ScoredR
                                                  .class_index = ranking->rare_class,
                                                  .keys = keys,
                                                  .found = (int32_t *)spare});
-    if (world_size() > 1) {
-        gather_keys(stream, ranking, keys, own_rare);
+    if (platform->comm->size > 1) {
+        gather_keys(platform->comm, stream, ranking, keys, own_rare);
     }
     Ladder ladder = {.keys = keys, .count = (int32_t)ranking->rare, .starts = spare};
     ops->sort_keys(stream, &(SortKeysArgs){.keys = keys, .spare = spare, .count = ladder.count});
@@ -71,11 +70,12 @@ static void rank_rows(Platform *platform, Stream *stream, AucWork *work, ScoredR
     stream_copy(stream, ranking->keys, keys, (size_t)ranking->rare * word);
     stream_copy(stream, ranking->tallies, tallies, tally_count(ranking) * word);
     stream_sync(stream);
-    world_all_reduce(ranking->tallies, tally_count(ranking) / 2, TYPE_I64, REDUCE_SUM);
+    comm_all_reduce(platform->comm, ranking->tallies, tally_count(ranking) / 2, TYPE_I64,
+                    REDUCE_SUM);
 }
 
 // Cuts the rare keys into parts, never within a tie. parts[PARTS] marks the end.
-static void cut_parts(const Ranking *ranking, Part *parts) {
+static void cut_parts(const Ranking *ranking, AucPart *parts) {
     for (int p = 0; p < PARTS; p++) {
         uint32_t place = (uint32_t)share_begin(ranking->rare, p, PARTS);
         parts[p].first = keys_lower_bound(ranking->keys, 0, place, ranking->keys[place]);
@@ -94,8 +94,8 @@ static void cut_parts(const Ranking *ranking, Part *parts) {
     }
 }
 
-static void sum_part(const Ranking *ranking, Part *part, uint64_t end) {
-    Part sums = *part;
+static void sum_part(const Ranking *ranking, AucPart *part, uint64_t end) {
+    AucPart sums = *part;
     uint64_t below = part->common_before;
     for (uint64_t low = part->first, high; low < end; low = high) {
         for (high = low + 1; high < end && ranking->keys[high] == ranking->keys[low];) {
@@ -119,7 +119,7 @@ static double variance_of_mean(Wide sum, Wide squares, int64_t count, int64_t ot
 }
 
 // A point for the threshold at the start of each part, from the highest down.
-static void trace_roc(const Ranking *ranking, const Part *parts, Curve *roc) {
+static void trace_roc(const Ranking *ranking, const AucPart *parts, Curve *roc) {
     curve_add(roc, 0, 0);
     for (int p = PARTS - 1; p >= 0; p--) {
         uint64_t below = parts[p].common_before + ranking->tallies[2 * (size_t)parts[p].first];
@@ -131,14 +131,14 @@ static void trace_roc(const Ranking *ranking, const Part *parts, Curve *roc) {
 }
 
 static Auc summarize(const Ranking *ranking) {
-    Part parts[PARTS + 1] = {0};
+    AucPart parts[PARTS + 1] = {0};
     cut_parts(ranking, parts);
 #pragma omp parallel for if (ranking->rare > 1 << 15)
     for (int p = 0; p < PARTS; p++) {
         sum_part(ranking, &parts[p], parts[p + 1].first);
     }
     Wide rare = (Wide)ranking->rare, pairs = 2 * rare * (Wide)ranking->common;
-    Part all = {.common_squares = ranking->tallies[2 * ranking->rare] * (4 * rare * rare)};
+    AucPart all = {.common_squares = ranking->tallies[2 * ranking->rare] * (4 * rare * rare)};
     for (int p = 0; p < PARTS; p++) {
         all.rare_sum += parts[p].rare_sum;
         all.rare_squares += parts[p].rare_squares;
@@ -159,7 +159,7 @@ static Auc summarize(const Ranking *ranking) {
 Auc auc_measure(Platform *platform, Stream *stream, AucWork *work, ScoredRows rows,
                 int64_t positives) {
     int64_t own[2] = {rows.count - positives, positives}, all[2] = {own[0], own[1]};
-    world_all_reduce(all, 2, TYPE_I64, REDUCE_SUM);
+    comm_all_reduce(platform->comm, all, 2, TYPE_I64, REDUCE_SUM);
     REQUIRE(all[0] + all[1] <= UINT32_MAX);
     uint8_t rare_class = all[1] <= all[0];
     Ranking ranking = {
@@ -171,7 +171,7 @@ Auc auc_measure(Platform *platform, Stream *stream, AucWork *work, ScoredRows ro
     return summarize(&ranking);
 }
 
-void auc_work_free(Device *device, AucWork *work) {
-    buffer_free(device, &work->device);
-    buffer_free(device, &work->pinned);
+void auc_work_free(AucWork *work) {
+    buffer_free(&work->device);
+    buffer_free(&work->pinned);
 }

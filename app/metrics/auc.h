@@ -2,7 +2,7 @@
 #pragma once
 
 #include "app/metrics/curves.h"
-#include "app/model/platform.h"
+#include "app/platform/platform.h"
 
 // For each row of the rarer class.
 enum { AUC_DEVICE_BYTES = 16, AUC_HOST_BYTES = 12 };
@@ -22,4 +22,4 @@ typedef struct Auc {
 // All ranks together have fewer than 2^32.
 Auc auc_measure(Platform *platform, Stream *stream, AucWork *work, ScoredRows rows,
                 int64_t positives);
-void auc_work_free(Device *device, AucWork *work);
+void auc_work_free(AucWork *work);

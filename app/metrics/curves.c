@@ -1,6 +1,6 @@
 #include "app/metrics/curves.h"
 
-#include "runtime/fail.h"
+#include "runtime/base/fail.h"
 
 void curve_add(Curve *curve, double x, double y) {
     int last = curve->count - 1;

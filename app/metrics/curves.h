@@ -1,7 +1,7 @@
 // Curves for plots.
 #pragma once
 
-#include "runtime/text.h"
+#include "runtime/base/text.h"
 
 enum { CURVE_POINTS = 102 };
 

@@ -1,18 +1,18 @@
 #include "app/metrics/groups.h"
 
-#include "app/metrics/sort.h"
+#include "app/metrics/ops/sort.h"
 #include "app/metrics/total.h"
-#include "runtime/memory.h"
-#include "runtime/random.h"
-#include "runtime/world.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/random.h"
+#include "runtime/ranks/comm.h"
 
 #include <stdlib.h>
 
 // In this order of fields, one sort orders members by group and then by key.
-typedef struct Member {
+typedef struct GroupMember {
     uint32_t key, group[2];
     uint32_t owner : 24, positive : 8;
-} Member;
+} GroupMember;
 
 enum { KEY_AND_GROUP_BYTES = 12, OWNER_BYTES = 3 };
 
@@ -21,39 +21,39 @@ typedef struct GroupSums {
     ExactSum aucs, aucs_by_rows;
 } GroupSums;
 
-static void sort_members(Member *members, int64_t count, size_t first_byte, size_t bytes) {
-    Member *spare = NEW(Member, count);
-    radix_sort(members, spare, count, sizeof(Member), first_byte, first_byte + bytes);
-    free(spare);
+static void sort_members(GroupMember *members, int64_t count, size_t first_byte, size_t bytes) {
+    GroupMember *spare = NEW(GroupMember, count);
+    radix_sort(members, spare, count, sizeof(GroupMember), first_byte, first_byte + bytes);
+    memory_free(spare);
 }
 
 // Sends each member to its group's owner. Frees `members` and returns those that came.
-static Member *exchange(Member *members, int64_t *count) {
-    int ranks = world_size();
+static GroupMember *exchange(const Comm *comm, GroupMember *members, int64_t *count) {
+    int ranks = comm->size;
     int64_t *sent = NEW(int64_t, 2 * ranks), *received = sent + ranks;
     sort_members(members, *count, KEY_AND_GROUP_BYTES, OWNER_BYTES);
     for (int64_t i = 0; i < *count; i++) {
         sent[members[i].owner]++;
     }
-    world_all_to_all(sent, received, sizeof *sent);
+    comm_all_to_all(comm, sent, received, sizeof *sent);
     *count = 0;
     for (int rank = 0; rank < ranks; rank++) {
         *count += received[rank];
     }
-    Member *own = NEW(Member, *count);
-    world_all_to_all_v(members, sent, own, received, sizeof(Member));
-    free(members);
-    free(sent);
+    GroupMember *own = NEW(GroupMember, *count);
+    comm_all_to_all_v(comm, members, sent, own, received, sizeof(GroupMember));
+    memory_free(members);
+    memory_free(sent);
     return own;
 }
 
 // Adds the group that the sorted `members` begin with, and returns its size.
-static int64_t add_group(const Member *members, int64_t count, GroupSums *sums) {
+static int64_t add_group(const GroupMember *members, int64_t count, GroupSums *sums) {
     uint64_t seen[2] = {0}, doubled_wins = 0;
     int64_t i = 0;
     while (i < count && memcmp(members[i].group, members->group, sizeof members->group) == 0) {
         uint64_t tied[2] = {0};
-        const Member *first = &members[i];
+        const GroupMember *first = &members[i];
         for (; i < count && memcmp(&members[i], first, KEY_AND_GROUP_BYTES) == 0; i++) {
             tied[members[i].positive]++;
         }
@@ -71,27 +71,27 @@ static int64_t add_group(const Member *members, int64_t count, GroupSums *sums) 
     return i;
 }
 
-GroupAuc groups_measure(ScoredRows rows, const uint64_t *groups) {
+GroupAuc groups_measure(const Comm *comm, ScoredRows rows, const uint64_t *groups) {
     int64_t count = rows.count;
-    uint64_t ranks = (uint64_t)world_size();
-    Member *members = NEW(Member, count);
+    uint64_t ranks = (uint64_t)comm->size;
+    GroupMember *members = NEW(GroupMember, count);
 #pragma omp parallel for if (count > 1 << 15)
     for (int64_t i = 0; i < count; i++) {
-        members[i] = (Member){.key = rows.keys[i],
-                              .group = {(uint32_t)groups[i], (uint32_t)(groups[i] >> 32)},
-                              .owner = (uint32_t)(hash_mix(groups[i]) % ranks),
-                              .positive = rows.classes[i]};
+        members[i] = (GroupMember){.key = rows.keys[i],
+                                   .group = {(uint32_t)groups[i], (uint32_t)(groups[i] >> 32)},
+                                   .owner = (uint32_t)(hash_mix(groups[i]) % ranks),
+                                   .positive = rows.classes[i]};
     }
     if (ranks > 1) {
-        members = exchange(members, &count);
+        members = exchange(comm, members, &count);
     }
     sort_members(members, count, 0, KEY_AND_GROUP_BYTES);
     GroupSums sums = {0};
     for (int64_t i = 0; i < count;) {
         i += add_group(members + i, count - i, &sums);
     }
-    free(members);
-    world_all_reduce(&sums, sizeof sums / sizeof(int64_t), TYPE_I64, REDUCE_SUM);
+    memory_free(members);
+    comm_all_reduce(comm, &sums, sizeof sums / sizeof(int64_t), TYPE_I64, REDUCE_SUM);
     return (GroupAuc){.groups = sums.groups,
                       .mean = exact_value(&sums.aucs) / (double)sums.groups,
                       .mean_by_rows = exact_value(&sums.aucs_by_rows) / (double)sums.rows};

@@ -1,7 +1,8 @@
 // The mean of the AUCs within groups of rows, such as each user's.
 #pragma once
 
-#include "app/metrics/ops.h"
+#include "app/metrics/ops/ops.h"
+#include "runtime/ranks/comm.h"
 
 enum { GROUP_AUC_BYTES = 32 }; // that measuring takes for each of a rank's rows
 
@@ -12,4 +13,4 @@ typedef struct GroupAuc {
 } GroupAuc;
 
 // Collective, on host memory. A group's rows may lie on any ranks.
-GroupAuc groups_measure(ScoredRows rows, const uint64_t *groups);
+GroupAuc groups_measure(const Comm *comm, ScoredRows rows, const uint64_t *groups);

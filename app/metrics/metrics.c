@@ -1,4 +1,5 @@
 #include "app/metrics/metrics.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 
@@ -66,8 +67,8 @@ void metrics_add_json(Text *text, const Metrics *metrics, bool with_curves) {
 }
 
 void metrics_free(Metrics *metrics) {
-    free(metrics->curves);
-    free(metrics->unseen);
+    memory_free(metrics->curves);
+    memory_free(metrics->unseen);
     names_free(&metrics->columns);
     metrics->curves = NULL;
     metrics->unseen = NULL;

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "app/metrics/curves.h"
-#include "app/model/platform.h"
-#include "data/rows.h"
+#include "app/platform/platform.h"
+#include "data/rows/rows.h"
 
 // A value is NaN where the data does not define it, and all are if a score is NaN.
 typedef struct Metrics {

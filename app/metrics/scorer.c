@@ -2,11 +2,11 @@
 
 #include "app/metrics/auc.h"
 #include "app/metrics/groups.h"
-#include "app/metrics/kernels.h"
+#include "app/metrics/ops/kernels.h"
 #include "app/metrics/sums.h"
 #include "app/metrics/weighted.h"
-#include "runtime/fail.h"
-#include "runtime/memory.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/memory.h"
 
 #include <omp.h>
 #include <stdlib.h>
@@ -14,9 +14,9 @@
 static const int64_t most_rows = UINT32_MAX;
 
 // The extremes of a number that is equal for equal scores.
-typedef struct Spread {
+typedef struct ScoreRange {
     int64_t least, most;
-} Spread;
+} ScoreRange;
 
 // With two classes it keeps every row. The device reads keys and classes where they lie, in host
 // memory, since the tables may have left it no room for them.
@@ -24,11 +24,11 @@ struct Scorer {
     Platform *platform;
     int class_count, top_k;
     int threads;
-    Sums *sums; // [threads]
-    Spread spread;
+    MetricSums *sums; // [threads]
+    ScoreRange spread;
     bool weighted, grouped;
     int64_t count, capacity;
-    Region keys, classes;
+    Region *keys, *classes;
     float *weights;
     uint64_t *groups;
 };
@@ -39,8 +39,8 @@ Scorer *scorer_create(Platform *platform, int classes, int top_k) {
                        .class_count = classes,
                        .top_k = classes > 2 ? top_k : 0,
                        .threads = omp_get_max_threads()};
-    scorer->sums = NEW(Sums, scorer->threads);
-    scorer->spread = (Spread){.least = INT64_MAX, .most = INT64_MIN};
+    scorer->sums = NEW(MetricSums, scorer->threads);
+    scorer->spread = (ScoreRange){.least = INT64_MAX, .most = INT64_MIN};
     scorer->keys = region_reserve(platform->device, MEMORY_PINNED, most_rows * sizeof(uint32_t));
     scorer->classes = region_reserve(platform->device, MEMORY_PINNED, most_rows);
     return scorer;
@@ -61,8 +61,8 @@ static void make_room(Scorer *scorer, int64_t count) {
     scorer->capacity = MIN(MAX(count + count / 32, 1 << 19), most_rows);
     size_t capacity = (size_t)scorer->capacity;
     Device *device = scorer->platform->device;
-    if (!region_grow(device, &scorer->keys, capacity * sizeof(uint32_t)) ||
-        !region_grow(device, &scorer->classes, capacity)) {
+    if (!region_grow(device, scorer->keys, capacity * sizeof(uint32_t)) ||
+        !region_grow(device, scorer->classes, capacity)) {
         fail(EXIT_ERROR, "out of host memory for the scores of %lld rows", (long long)count);
     }
     if (scorer->weighted) {
@@ -75,8 +75,8 @@ static void make_room(Scorer *scorer, int64_t count) {
 
 static void add_binary(Scorer *scorer, const Rows *rows, const float *scores) {
     make_room(scorer, scorer->count + rows->count);
-    uint32_t *keys = (uint32_t *)scorer->keys.base + scorer->count;
-    uint8_t *classes = (uint8_t *)scorer->classes.base + scorer->count;
+    uint32_t *keys = (uint32_t *)scorer->keys->base + scorer->count;
+    uint8_t *classes = (uint8_t *)scorer->classes->base + scorer->count;
     int64_t least = scorer->spread.least, most = scorer->spread.most;
     REQUIRE(omp_get_max_threads() <= scorer->threads);
 #pragma omp parallel for reduction(min : least) reduction(max : most) if (rows->count >= 2048)
@@ -87,7 +87,7 @@ static void add_binary(Scorer *scorer, const Rows *rows, const float *scores) {
         least = MIN(least, keys[i]);
         most = MAX(most, keys[i]);
     }
-    scorer->spread = (Spread){.least = least, .most = most};
+    scorer->spread = (ScoreRange){.least = least, .most = most};
     if (rows->weight) {
         memcpy(scorer->weights + scorer->count, rows->weight, (size_t)rows->count * sizeof(float));
     }
@@ -123,50 +123,48 @@ void scorer_add(Scorer *scorer, const Rows *rows, const void *scores) {
 // The metrics that depend on the order of the scores.
 static void measure_ranking(const Scorer *scorer, int64_t own_positives, Metrics *metrics) {
     Device *device = scorer->platform->device;
-    ScoredRows rows = {.keys = (const uint32_t *)scorer->keys.base,
-                       .classes = (const uint8_t *)scorer->classes.base,
+    ScoredRows rows = {.keys = (const uint32_t *)scorer->keys->base,
+                       .classes = (const uint8_t *)scorer->classes->base,
                        .count = scorer->count};
     AucWork work = {0};
     Stream *stream = stream_create(device, false);
     device_drain(device);
     Auc auc = auc_measure(scorer->platform, stream, &work, rows, own_positives);
-    stream_destroy(stream);
-    auc_work_free(device, &work);
+    auc_work_free(&work);
     metrics->auc = auc.value;
     metrics->auc_error = auc.error;
     metrics->curves->roc = auc.roc;
     if (metrics->grouped) {
-        GroupAuc groups = groups_measure(rows, scorer->groups);
+        GroupAuc groups = groups_measure(scorer->platform->comm, rows, scorer->groups);
         metrics->groups = groups.groups;
         metrics->group_auc = groups.mean;
         metrics->group_auc_by_rows = groups.mean_by_rows;
     }
     if (metrics->weighted) {
         uint8_t rare_class = 2 * scorer->sums->positives <= metrics->rows;
-        metrics->weighted_auc = weighted_auc_measure(rows, scorer->weights, rare_class);
+        metrics->weighted_auc =
+            weighted_auc_measure(scorer->platform->comm, rows, scorer->weights, rare_class);
     }
 }
 
 void scorer_free(Scorer *scorer) {
-    region_release(scorer->platform->device, &scorer->keys);
-    region_release(scorer->platform->device, &scorer->classes);
-    free(scorer->weights);
-    free(scorer->groups);
-    free(scorer->sums);
-    free(scorer);
+    memory_free(scorer->weights);
+    memory_free(scorer->groups);
+    memory_free(scorer->sums);
+    memory_free(scorer);
 }
 
 Metrics scorer_finish(Scorer *scorer) {
-    Sums *sums = scorer->sums;
+    MetricSums *sums = scorer->sums;
     for (int thread = 1; thread < scorer->threads; thread++) {
         sums_merge(sums, &scorer->sums[thread]);
     }
     int64_t own_positives = sums->positives;
-    sums_merge_ranks(sums);
+    sums_merge_ranks(scorer->platform->comm, sums);
     check_row_count(sums->rows);
     int64_t most[] = {scorer->spread.most, ~scorer->spread.least, scorer->weighted,
                       scorer->grouped};
-    world_all_reduce(most, COUNT_OF(most), TYPE_I64, REDUCE_MAX);
+    comm_all_reduce(scorer->platform->comm, most, COUNT_OF(most), TYPE_I64, REDUCE_MAX);
 
     Metrics metrics = metrics_undefined();
     metrics.rows = sums->rows;

@@ -2,11 +2,11 @@
 
 #include "app/metrics/total.h"
 
-enum { CALIBRATION_POINTS = 20, WORDS = sizeof(Sums) / sizeof(int64_t) };
+enum { CALIBRATION_POINTS = 20, WORDS = sizeof(MetricSums) / sizeof(int64_t) };
 
 static const double bin_unit = 0x1p-30;
 
-static void add_loss(Sums *sums, double loss, const float *weight) {
+static void add_loss(MetricSums *sums, double loss, const float *weight) {
     sums->rows++;
     if (isnan(loss)) {
         sums->not_numbers++;
@@ -19,7 +19,7 @@ static void add_loss(Sums *sums, double loss, const float *weight) {
     }
 }
 
-uint8_t sums_add_binary(Sums *sums, float log_odds, float label, const float *weight) {
+uint8_t sums_add_binary(MetricSums *sums, float log_odds, float label, const float *weight) {
     uint8_t positive = label >= 0.5F;
     double z = isinf(log_odds) ? copysignf(FLT_MAX, log_odds) : log_odds, odds = exp(-fabs(z));
     sums->positives += positive;
@@ -38,23 +38,23 @@ uint8_t sums_add_binary(Sums *sums, float log_odds, float label, const float *we
     return positive;
 }
 
-void sums_add_class(Sums *sums, const ClassScore *score, int top_k, const float *weight) {
+void sums_add_class(MetricSums *sums, const ClassScore *score, int top_k, const float *weight) {
     sums->correct += score->label_rank == 0;
     sums->in_top_k += score->label_rank < top_k;
     add_loss(sums, score->loss, weight);
 }
 
-void sums_merge(Sums *sums, const Sums *other) {
+void sums_merge(MetricSums *sums, const MetricSums *other) {
     for (int word = 0; word < WORDS; word++) {
         ((int64_t *)sums)[word] += ((const int64_t *)other)[word];
     }
 }
 
-void sums_merge_ranks(Sums *sums) {
-    world_all_reduce(sums, WORDS, TYPE_I64, REDUCE_SUM);
+void sums_merge_ranks(const Comm *comm, MetricSums *sums) {
+    comm_all_reduce(comm, sums, WORDS, TYPE_I64, REDUCE_SUM);
 }
 
-void sums_report(const Sums *sums, Metrics *metrics) {
+void sums_report(const MetricSums *sums, Metrics *metrics) {
     metrics->log_loss = exact_value(&sums->losses) / (double)sums->rows;
     metrics->accuracy = (double)sums->correct / (double)sums->rows;
     metrics->weighted_log_loss = exact_value(&sums->weighted_losses) / exact_value(&sums->weights);
@@ -64,7 +64,7 @@ void sums_report(const Sums *sums, Metrics *metrics) {
 }
 
 // Joins neighbouring bins into points of about equally many rows.
-static void trace_calibration(const Sums *sums, Curve *curve) {
+static void trace_calibration(const MetricSums *sums, Curve *curve) {
     CalibrationBin point = {0};
     int64_t before = 0;
     for (int b = 0; b < CALIBRATION_BINS; b++) {
@@ -81,7 +81,7 @@ static void trace_calibration(const Sums *sums, Curve *curve) {
     }
 }
 
-void sums_report_binary(const Sums *sums, Metrics *metrics) {
+void sums_report_binary(const MetricSums *sums, Metrics *metrics) {
     double labels = exact_value(&sums->labels), rate = labels / (double)sums->rows;
     if (rate > 0) {
         metrics->calibration = exact_value(&sums->predictions) / labels;

@@ -2,7 +2,7 @@
 // 48 bits of each term, and belongs to one thread. Totals add up limb by limb.
 #pragma once
 
-#include "runtime/exact.h"
+#include "runtime/base/exact.h"
 
 #include <float.h>
 

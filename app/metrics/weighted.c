@@ -1,10 +1,10 @@
 #include "app/metrics/weighted.h"
 
-#include "app/metrics/kernels.h"
-#include "app/metrics/sort.h"
+#include "app/metrics/ops/kernels.h"
+#include "app/metrics/ops/sort.h"
 #include "app/metrics/total.h"
-#include "runtime/memory.h"
-#include "runtime/world.h"
+#include "runtime/base/memory.h"
+#include "runtime/ranks/comm.h"
 
 #include <stdlib.h>
 
@@ -16,21 +16,20 @@ typedef struct Distribution {
 
 // The rows of a class from all ranks, as key and weight in one number. Sorting by both fixes the
 // order in which weights are summed.
-static uint64_t *gather_class(ScoredRows rows, const float *weights, uint8_t class_index,
-                              int64_t *count) {
+static uint64_t *gather_class(const Comm *comm, ScoredRows rows, const float *weights,
+                              uint8_t class_index, int64_t *count) {
     uint64_t *own = NEW(uint64_t, rows.count);
-    int64_t found = 0, *sizes = NEW(int64_t, world_size());
+    int64_t found = 0;
     for (int64_t i = 0; i < rows.count; i++) {
         if (rows.classes[i] == class_index) {
             own[found++] = (uint64_t)rows.keys[i] << 32 | float_bits(weights[i]);
         }
     }
-    uint64_t *all = world_all_gather_v(own, (size_t)found * sizeof *own, sizes);
-    *count = world_sum(found);
+    uint64_t *all = comm_all_gather_v(comm, own, (size_t)found * sizeof *own);
+    *count = comm_sum(comm, found);
     own = memory_resize(own, (size_t)*count + 1, sizeof *own);
     radix_sort(all, own, *count, sizeof *all, 0, sizeof *all);
-    free(own);
-    free(sizes);
+    memory_free(own);
     return all;
 }
 
@@ -51,11 +50,12 @@ static Distribution distribution_of(const uint64_t *sorted, int64_t count) {
     return result;
 }
 
-double weighted_auc_measure(ScoredRows rows, const float *weights, uint8_t rare_class) {
+double weighted_auc_measure(const Comm *comm, ScoredRows rows, const float *weights,
+                            uint8_t rare_class) {
     int64_t count;
-    uint64_t *sorted = gather_class(rows, weights, rare_class, &count);
+    uint64_t *sorted = gather_class(comm, rows, weights, rare_class, &count);
     Distribution rare = distribution_of(sorted, count);
-    free(sorted);
+    memory_free(sorted);
     int64_t limbs[2 * EXACT_LIMBS] = {0}; // the other class's weight, and how much of it wins
     bool defined = rare.below[rare.count] == 1;
 #pragma omp parallel for reduction(+ : limbs) if (rows.count > 1 << 15)
@@ -67,9 +67,9 @@ double weighted_auc_measure(ScoredRows rows, const float *weights, uint8_t rare_
             total_add((ExactSum *)limbs + 1, weights[i] * (rare.below[low] + rare.below[high]) / 2);
         }
     }
-    free(rare.keys);
-    free(rare.below);
-    world_all_reduce(limbs, COUNT_OF(limbs), TYPE_I64, REDUCE_SUM);
+    memory_free(rare.keys);
+    memory_free(rare.below);
+    comm_all_reduce(comm, limbs, COUNT_OF(limbs), TYPE_I64, REDUCE_SUM);
     double wins = exact_value((ExactSum *)limbs + 1) / exact_value((ExactSum *)limbs);
     return rare_class ? 1 - wins : wins;
 }

@@ -1,13 +1,13 @@
 // From a config and a data set's columns to the specs of the engine and the network.
 #include "app/model/model.h"
 
-#include "runtime/fail.h"
-#include "runtime/memory.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 
-static Optimizer optimizer_of(const RuleConfig *rule, ModelUse use) {
-    return use == MODEL_SCORE ? (Optimizer){.rule = RULE_SGD}
+static Optimizer optimizer_of(const OptimizerKeys *rule, ModelUse use) {
+    return use == MODEL_SCORE ? (Optimizer){.rule = OPTIMIZER_SGD}
                               : (Optimizer){.rule = rule->name,
                                             .eps = (float)rule->eps,
                                             .momentum = (float)rule->momentum,
@@ -57,7 +57,7 @@ static void claim_columns(const Config *config, const Names *columns, const Tabl
         }
         entries[column] = table;
     }
-    free(key);
+    memory_free(key);
 }
 
 static TableSpec table_spec(const Config *config, const char *name, const TableConfig *table) {
@@ -101,8 +101,8 @@ static void list_tables(const Config *config, Layout *layout) {
         }
         layout->column_table[column] = table;
     }
-    free((void *)entries);
-    free((void *)sources);
+    memory_free(entries);
+    memory_free(sources);
 }
 
 static const char *store_directory(const Config *config, ModelUse use) {
@@ -205,6 +205,6 @@ Layout layout_make(const Config *config, const Schema *schema, Precision precisi
 void layout_free(Layout *layout) {
     names_free(&layout->columns);
     names_free(&layout->table_names);
-    free(layout->tables);
-    free(layout->column_table);
+    memory_free(layout->tables);
+    memory_free(layout->column_table);
 }

@@ -1,18 +1,18 @@
 #include "app/model/pipeline.h"
 
-#include "runtime/memory.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 
-Platform *model_open_platform(const Config *config) {
+Platform *model_open_platform(const Comm *comm, const Config *config) {
     const TrainConfig *train = &config->train;
     if (strcmp(train->device, "auto") != 0 && strcmp(train->device, "cuda") != 0 &&
         !backend_find(train->device)) {
         config_fail(config, "train.device", "expected auto, cpu or cuda, not '%s'", train->device);
     }
-    return platform_open(&(PlatformSpec){.device = train->device,
-                                         .precision = train->precision,
-                                         .eager = train->mode == MODE_EAGER});
+    return platform_open(comm, &(PlatformSpec){.device = train->device,
+                                               .precision = train->precision,
+                                               .eager = train->mode == MODE_EAGER});
 }
 
 Model *model_create(Platform *platform, const Config *config, const Schema *schema,
@@ -40,5 +40,5 @@ void model_destroy(Model *model) {
     layout_free(&model->layout);
     transform_free(&model->transform);
     schema_free(&model->schema);
-    free(model);
+    memory_free(model);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "app/config/config.h"
-#include "app/model/platform.h"
+#include "app/platform/platform.h"
 
 typedef enum ModelUse { MODEL_TRAIN, MODEL_SCORE } ModelUse;
 
@@ -34,7 +34,7 @@ typedef struct Model {
 } Model;
 
 // Collective. The platform that the config's `train` section asks for.
-Platform *model_open_platform(const Config *config);
+Platform *model_open_platform(const Comm *comm, const Config *config);
 
 // Collective. Dense weights are initialised and the tables are empty.
 Model *model_create(Platform *platform, const Config *config, const Schema *schema,

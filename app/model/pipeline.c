@@ -1,8 +1,8 @@
 #include "app/model/pipeline.h"
 
-#include "runtime/clock.h"
-#include "runtime/memory.h"
-#include "runtime/sentinel.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/heartbeat.h"
+#include "runtime/base/memory.h"
 
 #include <omp.h>
 #include <stdlib.h>
@@ -26,86 +26,46 @@ Pipeline *pipeline_create(Model *model) {
     pipeline->plan = open_stream(pipeline, true);
     for (int slot = 0; slot < PIPELINE_SLOTS; slot++) {
         pipeline->flights[slot] =
-            (Flight){.slot = slot,
-                     .routed = event_create(device, false),
-                     .done = event_create(device, false),
-                     .result = device_alloc(device, MEMORY_PINNED, sizeof(Step), "a step")};
+            (InFlightBatch){.slot = slot,
+                            .routed = event_create(device, false),
+                            .done = event_create(device, false),
+                            .result = device_alloc(device, MEMORY_PINNED, sizeof(Step), "a step")};
     }
     pipeline->step = device_alloc(device, MEMORY_DEVICE, sizeof(Step), "a step");
     pipeline->profile = profile_create(device, model->config->train.profile);
-    pthread_mutex_init(&pipeline->lock, NULL);
     return pipeline;
 }
 
-static void *allocate_for_reader(void *context, size_t bytes) {
-    const Pipeline *pipeline = context;
-    return device_alloc(pipeline->model->platform->device, MEMORY_PINNED, bytes, "batches");
-}
-
-static void release_for_reader(void *context, void *memory) {
-    Pipeline *pipeline = context;
-    pthread_mutex_lock(&pipeline->lock);
-    pipeline->released = (void **)memory_resize(
-        (void *)pipeline->released, (size_t)pipeline->released_count + 1, sizeof memory);
-    pipeline->released[pipeline->released_count++] = memory;
-    pthread_mutex_unlock(&pipeline->lock);
-}
-
-static void free_released(Pipeline *pipeline) {
-    pthread_mutex_lock(&pipeline->lock);
-    while (pipeline->released_count > 0) {
-        device_free(pipeline->model->platform->device,
-                    pipeline->released[--pipeline->released_count]);
-    }
-    pthread_mutex_unlock(&pipeline->lock);
-}
-
-static void close_flight(Device *device, Flight *flight) {
+static void close_flight(InFlightBatch *flight) {
     Buffer *buffers[] = {&flight->singles, &flight->bag_offsets, &flight->bag_ids,
                          &flight->dense,   &flight->label,       &flight->weight};
     for (int i = 0; i < COUNT_OF(buffers); i++) {
-        buffer_free(device, buffers[i]);
+        buffer_free(buffers[i]);
     }
     for (int stage = 0; stage < STAGE_COUNT; stage++) {
-        replay_release(device, &flight->stages[stage]);
+        replay_release(&flight->stages[stage]);
     }
-    replay_release(device, &flight->whole);
-    device_free(device, flight->result);
-    event_destroy(device, flight->routed);
-    event_destroy(device, flight->done);
+    replay_release(&flight->whole);
+    device_free(flight->result);
 }
 
 void pipeline_destroy(Pipeline *pipeline) {
-    Device *device = pipeline->model->platform->device;
-    free_released(pipeline);
     for (int slot = 0; slot < PIPELINE_SLOTS; slot++) {
-        close_flight(device, &pipeline->flights[slot]);
+        close_flight(&pipeline->flights[slot]);
     }
-    Stream *others[] = {pipeline->rows, pipeline->side, pipeline->copy, pipeline->plan};
-    for (int i = 0; i < COUNT_OF(others); i++) {
-        if (others[i] != pipeline->main) {
-            stream_destroy(others[i]);
-        }
-    }
-    stream_destroy(pipeline->main);
-    device_free(device, pipeline->step);
+    device_free(pipeline->step);
     profile_destroy(pipeline->profile);
-    pthread_mutex_destroy(&pipeline->lock);
-    free((void *)pipeline->released);
-    free(pipeline);
+    memory_free(pipeline);
 }
 
 Reader *pipeline_open_reader(Pipeline *pipeline, ReaderSpec spec) {
     const Model *model = pipeline->model;
-    free_released(pipeline);
     spec.transform = &model->transform;
     spec.batch_size = model->config->train.batch_size;
     spec.rank = model->platform->comm->rank;
     spec.ranks = model->platform->comm->size;
     spec.held = PIPELINE_SLOTS;
-    spec.allocate = allocate_for_reader;
-    spec.release = release_for_reader;
-    spec.context = pipeline;
+    spec.device = model->platform->device;
     if (spec.classes >= 0) {
         spec.classes = model->layout.net.loss == LOSS_BCE ? 0 : model->layout.net.classes;
     }
@@ -126,7 +86,7 @@ static void *copy_in(Stream *stream, Buffer *buffer, const void *from, size_t by
     return to;
 }
 
-static Ids copy_batch(const Pipeline *pipeline, Flight *flight) {
+static Ids copy_batch(const Pipeline *pipeline, InFlightBatch *flight) {
     const Layout *layout = &pipeline->model->layout;
     const Rows *rows = &flight->batch->rows;
     Stream *stream = pipeline->copy;
@@ -151,13 +111,13 @@ static Ids copy_batch(const Pipeline *pipeline, Flight *flight) {
     return ids;
 }
 
-static void plan(Pipeline *pipeline, const Pass *pass, Flight *flight) {
+static void plan(Pipeline *pipeline, const Pass *pass, InFlightBatch *flight) {
     Profile *profile = pipeline->profile;
     double began = clock_seconds();
     device_range(pipeline->main->device, "wait for input");
-    sentinel_wait_begin("the reading of a batch", false);
+    heartbeat_wait_begin("the reading of a batch", false);
     flight->batch = pass->feed.next(pass->feed.context);
-    sentinel_wait_end();
+    heartbeat_wait_end();
     device_range(pipeline->main->device, NULL);
     flight->input_wait = clock_seconds() - began;
     pipeline->input_wait += pass->mode == EMBEDDING_TRAIN ? flight->input_wait : 0;
@@ -171,13 +131,13 @@ static void plan(Pipeline *pipeline, const Pass *pass, Flight *flight) {
     profile_end(profile, pipeline->plan, flight->slot, STAGE_PLAN);
 }
 
-static void exchange_keys(Pipeline *pipeline, const Flight *flight) {
+static void exchange_keys(Pipeline *pipeline, const InFlightBatch *flight) {
     profile_begin(pipeline->profile, pipeline->plan, flight->slot, STAGE_EXCHANGE_KEYS);
     embedding_exchange_keys(pipeline->model->embedding, pipeline->plan, flight->slot);
     profile_end(pipeline->profile, pipeline->plan, flight->slot, STAGE_EXCHANGE_KEYS);
 }
 
-static bool route(Pipeline *pipeline, Flight *flight) {
+static bool route(Pipeline *pipeline, InFlightBatch *flight) {
     Embedding *embedding = pipeline->model->embedding;
     profile_begin(pipeline->profile, pipeline->plan, flight->slot, STAGE_ROUTE);
     bool routed = embedding_route(embedding, pipeline->plan, flight->slot);
@@ -186,7 +146,7 @@ static bool route(Pipeline *pipeline, Flight *flight) {
     return routed;
 }
 
-static void execute(Pipeline *pipeline, const Pass *pass, Flight *flight) {
+static void execute(Pipeline *pipeline, const Pass *pass, InFlightBatch *flight) {
     event_await(flight->routed, pipeline->main);
     if (pass->execute) {
         flight->net.features = embedding_features(pipeline->model->embedding, flight->slot);
@@ -195,12 +155,16 @@ static void execute(Pipeline *pipeline, const Pass *pass, Flight *flight) {
     event_record(flight->done, pipeline->main);
 }
 
-static bool retire(Pipeline *pipeline, const Pass *pass, const Flight *flight) {
+static bool retire(Pipeline *pipeline, const Pass *pass, const InFlightBatch *flight) {
     event_sync(pipeline->main->device, flight->done);
-    sentinel_tick();
+    heartbeat_tick();
     profile_retire(pipeline->profile, flight->slot, pass->mode == EMBEDDING_TRAIN && pass->execute,
                    flight->input_wait);
     return !pass->retire || pass->retire(pass->context, flight);
+}
+
+static void restore_threads(void *threads) {
+    omp_set_num_threads(*(int *)threads);
 }
 
 // NCCL runs a communicator's operations in the order of their calls. So in turn t the keys of batch
@@ -211,6 +175,7 @@ PassEnd pipeline_run_pass(Pipeline *pipeline, const Pass *pass) {
     PassEnd end = {.batches = pass->batches};
     // OpenMP's threads spin between loops, so beside a GPU they leave half the cores to the reader.
     int threads = omp_get_max_threads();
+    fail_push(restore_threads, &threads);
     omp_set_num_threads(pipeline->main->device->info.is_host ? threads : (threads + 1) / 2);
 #define HAS(t) ((t) >= 0 && (t) < end.batches)
 #define FLIGHT(t) (&pipeline->flights[(t) % PIPELINE_SLOTS])
@@ -234,8 +199,7 @@ PassEnd pipeline_run_pass(Pipeline *pipeline, const Pass *pass) {
     }
 #undef HAS
 #undef FLIGHT
-    omp_set_num_threads(threads);
+    fail_pop();
     device_drain(pipeline->main->device);
-    free_released(pipeline);
     return end;
 }

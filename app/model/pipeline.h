@@ -4,7 +4,7 @@
 
 #include "app/model/model.h"
 #include "app/model/profile.h"
-#include "data/reader.h"
+#include "data/dataset/reader.h"
 
 #include <pthread.h>
 
@@ -16,7 +16,7 @@ typedef struct Feed {
 } Feed;
 
 // A batch in flight.
-typedef struct Flight {
+typedef struct InFlightBatch {
     int slot;
     int64_t number; // within its pass, from 0
     const Batch *batch;
@@ -26,22 +26,17 @@ typedef struct Flight {
     Event *routed, *done;
     Step *result;                      // pinned: what its training step left
     Replay whole, stages[STAGE_COUNT]; // of a training step on a full batch
-} Flight;
+} InFlightBatch;
 
 struct Pipeline {
     Model *model;
     Stream *main;        // a batch's work begins and ends here
     Stream *rows, *side; // for the engine's and the network's work beside it
     Stream *copy, *plan;
-    Flight flights[PIPELINE_SLOTS];
+    InFlightBatch flights[PIPELINE_SLOTS];
     Step *step;
     Profile *profile;
     double input_wait;
-    // Memory that readers have let go. Only the main thread may free it, as that waits for the
-    // device.
-    pthread_mutex_t lock;
-    void **released;
-    int released_count;
 };
 
 Pipeline *pipeline_create(Model *model);
@@ -55,10 +50,10 @@ typedef struct Pass {
     EmbeddingMode mode;
     Feed feed;
     int64_t batches;
-    void (*execute)(void *context, Flight *flight); // enqueues the batch's work; may be NULL
+    void (*execute)(void *context, InFlightBatch *flight); // enqueues the batch's work; may be NULL
     // That work has ended. False, which must be the same on all ranks, ends the pass once the
     // batches in flight are done. May be NULL.
-    bool (*retire)(void *context, const Flight *flight);
+    bool (*retire)(void *context, const InFlightBatch *flight);
     void *context;
 } Pass;
 

@@ -1,8 +1,8 @@
 #include "app/model/profile.h"
 
-#include "runtime/features.h"
-#include "runtime/log.h"
-#include "runtime/memory.h"
+#include "runtime/base/log.h"
+#include "runtime/base/memory.h"
+#include "runtime/device/features.h"
 
 #include <stdlib.h>
 
@@ -28,10 +28,10 @@ static const char *const stage_names[STAGE_COUNT] = {"copy the batch",
                                                      "update rows",
                                                      "update dense weights"};
 
-typedef struct Span {
+typedef struct StageSpan {
     Event *begin, *end;
     bool used;
-} Span;
+} StageSpan;
 
 typedef struct Totals {
     double seconds[STAGE_COUNT], input_wait;
@@ -41,7 +41,7 @@ typedef struct Totals {
 struct Profile {
     Device *device;
     bool timed, warm;
-    Span spans[PIPELINE_SLOTS * STAGE_COUNT];
+    StageSpan spans[PIPELINE_SLOTS * STAGE_COUNT];
     Totals totals;
 };
 
@@ -51,17 +51,13 @@ Profile *profile_create(Device *device, bool timed) {
     profile->timed = timed;
     for (int i = 0; timed && i < COUNT_OF(profile->spans); i++) {
         profile->spans[i] =
-            (Span){.begin = event_create(device, true), .end = event_create(device, true)};
+            (StageSpan){.begin = event_create(device, true), .end = event_create(device, true)};
     }
     return profile;
 }
 
 void profile_destroy(Profile *profile) {
-    for (int i = 0; profile->timed && i < COUNT_OF(profile->spans); i++) {
-        event_destroy(profile->device, profile->spans[i].begin);
-        event_destroy(profile->device, profile->spans[i].end);
-    }
-    free(profile);
+    memory_free(profile);
 }
 
 void profile_begin(Profile *profile, Stream *stream, int slot, Stage stage) {
@@ -73,7 +69,7 @@ void profile_begin(Profile *profile, Stream *stream, int slot, Stage stage) {
 
 void profile_end(Profile *profile, Stream *stream, int slot, Stage stage) {
     if (profile->timed) {
-        Span *span = &profile->spans[slot * STAGE_COUNT + stage];
+        StageSpan *span = &profile->spans[slot * STAGE_COUNT + stage];
         event_record(span->end, stream);
         span->used = true;
     }
@@ -87,7 +83,7 @@ void profile_retire(Profile *profile, int slot, bool counts, double input_wait) 
         profile->warm = true;
     }
     for (int stage = 0; stage < STAGE_COUNT; stage++) {
-        Span *span = &profile->spans[slot * STAGE_COUNT + stage];
+        StageSpan *span = &profile->spans[slot * STAGE_COUNT + stage];
         if (span->used && counts) {
             totals->seconds[stage] += event_seconds(profile->device, span->begin, span->end);
         }

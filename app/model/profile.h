@@ -1,7 +1,7 @@
 // The stages of a step: their names for a profiler and, if asked, their times on the device.
 #pragma once
 
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 typedef enum Stage {
     STAGE_COPY,

@@ -1,8 +1,8 @@
 #include "app/model/scoring.h"
 
 #include "app/model/step.h"
-#include "runtime/log.h"
-#include "runtime/memory.h"
+#include "runtime/base/log.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 
@@ -10,13 +10,14 @@ typedef struct Scoring {
     Model *model;
     ScoreVisitor visit;
     void *context;
-    bool (*should_stop)(void); // or NULL
+    bool (*should_stop)(void *);
+    void *stop_context; // or NULL
     int64_t batches;
     size_t score_bytes, slot_bytes;
     char *on_device, *on_host; // the latter has a part for each slot
 } Scoring;
 
-static void execute(void *context, Flight *flight) {
+static void execute(void *context, InFlightBatch *flight) {
     const Scoring *scoring = context;
     Pipeline *pipeline = scoring->model->pipeline;
     step_score(pipeline, flight, scoring->on_device);
@@ -24,7 +25,7 @@ static void execute(void *context, Flight *flight) {
                 scoring->on_device, (size_t)flight->net.rows * scoring->score_bytes);
 }
 
-static bool retire(void *context, const Flight *flight) {
+static bool retire(void *context, const InFlightBatch *flight) {
     const Scoring *scoring = context;
     void *scores = scoring->on_host + (size_t)flight->slot * scoring->slot_bytes;
     // Dropping non-clicks raised the odds of every row by the same factor.
@@ -36,7 +37,7 @@ static bool retire(void *context, const Flight *flight) {
     if (log_progress_due()) {
         log_progress("scoring: %.0f%%", 100.0 * (double)flight->number / (double)scoring->batches);
     }
-    return !scoring->should_stop || !scoring->should_stop();
+    return !scoring->should_stop || !scoring->should_stop(scoring->stop_context);
 }
 
 // Returns whether it came to the end of the data.
@@ -59,8 +60,8 @@ static bool score(Scoring scoring, Dataset *data, bool labelled) {
                                                              .retire = retire,
                                                              .context = &scoring});
     reader_close(reader);
-    device_free(device, scoring.on_device);
-    device_free(device, scoring.on_host);
+    device_free(scoring.on_device);
+    device_free(scoring.on_host);
     return end.batches == scoring.batches;
 }
 
@@ -89,7 +90,7 @@ static void add_unseen(Model *model, Metrics *metrics) {
     for (int column = 0; column < count; column++) {
         metrics->unseen[column] = ids[column] ? (double)unseen[column] / (double)ids[column] : 0;
     }
-    free(ids);
+    memory_free(ids);
 }
 
 static void warn_of_dead_model(Model *model, const Evaluation *evaluation, const Metrics *metrics) {
@@ -108,13 +109,16 @@ static void warn_of_dead_model(Model *model, const Evaluation *evaluation, const
     }
 }
 
-bool scoring_try_to_evaluate(Model *model, Dataset *data, bool (*should_stop)(void),
-                             Metrics *metrics) {
+bool scoring_try_to_evaluate(Model *model, Dataset *data, bool (*should_stop)(void *),
+                             void *context, Metrics *metrics) {
     const ModelConfig *config = &model->config->model;
     Evaluation evaluation = {.scorer =
                                  scorer_create(model->platform, config->classes, config->top_k)};
-    Scoring scoring = {
-        .model = model, .visit = add_scores, .context = &evaluation, .should_stop = should_stop};
+    Scoring scoring = {.model = model,
+                       .visit = add_scores,
+                       .context = &evaluation,
+                       .should_stop = should_stop,
+                       .stop_context = context};
     bool done = score(scoring, data, true);
     if (done) {
         *metrics = scorer_finish(evaluation.scorer);
@@ -133,6 +137,6 @@ bool scoring_try_to_evaluate(Model *model, Dataset *data, bool (*should_stop)(vo
 
 Metrics scoring_evaluate(Model *model, Dataset *data) {
     Metrics metrics;
-    scoring_try_to_evaluate(model, data, NULL, &metrics);
+    scoring_try_to_evaluate(model, data, NULL, NULL, &metrics);
     return metrics;
 }

@@ -3,7 +3,7 @@
 
 #include "app/metrics/metrics.h"
 #include "app/model/model.h"
-#include "data/reader.h"
+#include "data/dataset/reader.h"
 
 // Gets this rank's part of each batch, in the data's order, on every rank for every batch. With
 // two classes `scores` holds a float a row, the log-odds of class 1, corrected for dropped
@@ -17,5 +17,5 @@ Metrics scoring_evaluate(Model *model, Dataset *data);
 
 // The same, but it gives up and returns false once `should_stop` says so. That is called after each
 // batch, unless it is NULL, and must answer alike on all ranks.
-bool scoring_try_to_evaluate(Model *model, Dataset *data, bool (*should_stop)(void),
-                             Metrics *metrics);
+bool scoring_try_to_evaluate(Model *model, Dataset *data, bool (*should_stop)(void *),
+                             void *context, Metrics *metrics);

@@ -2,28 +2,28 @@
 // step, so each stage between them is a graph of its own.
 #include "app/model/step.h"
 
-typedef struct Work {
+typedef struct StepWork {
     Pipeline *pipeline;
-    Flight *flight;
+    InFlightBatch *flight;
     bool stage_graphs;
     Stage stage; // the one being enqueued
     Stream *stream;
-} Work;
+} StepWork;
 
-static void clip(const Work *work) {
+static void clip(const StepWork *work) {
     const Model *model = work->pipeline->model;
     Step *step = work->pipeline->step;
     embedding_measure(model->embedding, work->stream, work->flight->slot, step);
     net_measure(model->net, work->stream, step);
-    comm_all_reduce(model->platform->comm, work->stream, step->squared_norms, 2, TYPE_F64,
-                    REDUCE_SUM);
+    collective_all_reduce(model->platform->comm, work->stream, step->squared_norms, 2, TYPE_F64,
+                          REDUCE_SUM);
     model->platform->backend->optim->clip(
         work->stream,
         &(ClipArgs){.step = step, .max_norm = (float)model->config->optimizer.clip_norm});
 }
 
 static void enqueue_stage(void *context) {
-    const Work *work = context;
+    const StepWork *work = context;
     Embedding *embedding = work->pipeline->model->embedding;
     Net *net = work->pipeline->model->net;
     Stream *stream = work->stream;
@@ -61,7 +61,7 @@ static bool communicates(const Model *model, Stage stage) {
            (is_exchange(stage) || stage == STAGE_CLIP || (in_net && net_communicates(model->net)));
 }
 
-static void run(Work *work, Stream *stream, Stage stage) {
+static void run(StepWork *work, Stream *stream, Stage stage) {
     const Model *model = work->pipeline->model;
     const EmbeddingSpec *spec = &model->layout.embedding;
     bool exchanging = model->platform->comm->exchanging;
@@ -69,7 +69,7 @@ static void run(Work *work, Stream *stream, Stage stage) {
     if ((is_exchange(stage) && !exchanging) || (stage == STAGE_POOL && !spec->bags && !converts)) {
         return;
     }
-    Flight *flight = work->flight;
+    InFlightBatch *flight = work->flight;
     work->stage = stage;
     work->stream = stream;
     bool replayed = work->stage_graphs && !communicates(model, stage);
@@ -79,7 +79,7 @@ static void run(Work *work, Stream *stream, Stage stage) {
 }
 
 // The rows arrive while the bottom MLP runs.
-static void forward(Work *work) {
+static void forward(StepWork *work) {
     Stream *main = work->pipeline->main, *rows = work->pipeline->rows;
     stream_follow(rows, main);
     run(work, rows, STAGE_GATHER);
@@ -90,7 +90,7 @@ static void forward(Work *work) {
 }
 
 // The two parts run side by side, and each one's gradients travel as soon as they are complete.
-static void dense_backward(Work *work) {
+static void dense_backward(StepWork *work) {
     Stream *main = work->pipeline->main, *side = work->pipeline->side;
     stream_follow(side, main);
     run(work, main, STAGE_TOP_WEIGHTS);
@@ -101,7 +101,7 @@ static void dense_backward(Work *work) {
 }
 
 static void enqueue_step(void *context) {
-    Work *work = context;
+    StepWork *work = context;
     Stream *main = work->pipeline->main, *rows = work->pipeline->rows;
     forward(work);
     run(work, main, STAGE_TOP);
@@ -119,18 +119,19 @@ static void enqueue_step(void *context) {
     stream_follow(main, rows);
 }
 
-void step_train(Pipeline *pipeline, Flight *flight) {
+void step_train(Pipeline *pipeline, InFlightBatch *flight) {
     const Model *model = pipeline->model;
     bool full = flight->net.global_rows == model->layout.net.batch_size;
     bool staged = model->platform->comm->exchanging || model->config->train.profile;
     flight->net.step = pipeline->step;
     device_range(model->platform->device, "step");
-    device_replay(full && !staged ? &flight->whole : NULL, pipeline->main, enqueue_step,
-                  &(Work){.pipeline = pipeline, .flight = flight, .stage_graphs = full && staged});
+    device_replay(
+        full && !staged ? &flight->whole : NULL, pipeline->main, enqueue_step,
+        &(StepWork){.pipeline = pipeline, .flight = flight, .stage_graphs = full && staged});
     device_range(model->platform->device, NULL);
 }
 
-void step_score(Pipeline *pipeline, Flight *flight, void *scores) {
-    forward(&(Work){.pipeline = pipeline, .flight = flight});
+void step_score(Pipeline *pipeline, InFlightBatch *flight, void *scores) {
+    forward(&(StepWork){.pipeline = pipeline, .flight = flight});
     net_score(pipeline->model->net, pipeline->main, &flight->net, scores);
 }

@@ -1,8 +1,8 @@
 #include "app/model/training.h"
 
 #include "app/model/step.h"
-#include "runtime/log.h"
-#include "runtime/sentinel.h"
+#include "runtime/base/heartbeat.h"
+#include "runtime/base/log.h"
 
 Reader *training_open_reader(Model *model, Dataset *train) {
     const TrainConfig *config = &model->config->train;
@@ -11,7 +11,7 @@ Reader *training_open_reader(Model *model, Dataset *train) {
         (ReaderSpec){.dataset = train, .shuffle = config->shuffle, .seed = config->seed});
 }
 
-static bool show_counting(void *context, const Flight *flight) {
+static bool show_counting(void *context, const InFlightBatch *flight) {
     if (log_progress_due()) {
         log_progress("counting ids for min_count: %.0f%%",
                      100.0 * (double)flight->number / (double)reader_epoch_batches(context));
@@ -37,14 +37,14 @@ void training_count_keys(Model *model, Reader *reader) {
 
 typedef struct Training {
     Model *model;
-    const Stretch *stretch;
+    const StepRange *range;
     bool wants_to_stop;
 } Training;
 
 static Step step_numbers(const Training *training, int64_t number) {
     const Model *model = training->model;
     const OptimizerConfig *config = &model->config->optimizer;
-    double factor = training->stretch->rate_scale * schedule_factor(&config->schedule, number);
+    double factor = training->range->rate_scale * schedule_factor(&config->schedule, number);
     return (Step){
         .number = number,
         .dense = schedule_rate(&model->layout.net.optimizer, factor * config->dense.lr, number),
@@ -62,54 +62,52 @@ static void begin_step(const Training *training, int64_t number, Step *previous)
                                          .next = step_numbers(training, number)});
 }
 
-static void execute(void *context, Flight *flight) {
+static void execute(void *context, InFlightBatch *flight) {
     const Training *training = context;
-    int64_t number = training->stretch->first + flight->number + 1;
-    sentinel_step(number);
+    int64_t number = training->range->first + flight->number + 1;
+    heartbeat_step(number);
     step_train(training->model->pipeline, flight);
     begin_step(training, number + 1, flight->result);
 }
 
-static bool retire(void *context, const Flight *flight) {
+static bool retire(void *context, const InFlightBatch *flight) {
     Training *training = context;
     const Step *result = flight->result;
     enum { LOSS, BAD_WEIGHT, STOP, SUMS };
     double sums[SUMS] = {result->loss, (double)result->bad_weight, training->wants_to_stop};
-    world_all_reduce(sums, SUMS, TYPE_F64, REDUCE_SUM);
+    comm_all_reduce(training->model->platform->comm, sums, SUMS, TYPE_F64, REDUCE_SUM);
     if (!isfinite(sums[LOSS]) || sums[BAD_WEIGHT] > 0) {
         fail(EXIT_DIVERGED,
              "training diverged at step %lld: %s is not finite. Lower optimizer.lr, or set "
              "optimizer.warmup_steps or optimizer.clip_norm",
              (long long)result->number, isfinite(sums[LOSS]) ? "a weight" : "the loss");
     }
-    const Stretch *stretch = training->stretch;
+    const StepRange *range = training->range;
     StepReport report = {.step = result->number,
                          .rows = flight->net.global_rows,
                          .loss = sums[LOSS],
                          .lr = result->dense.lr};
-    training->wants_to_stop |= !stretch->observe(stretch->context, &report);
+    training->wants_to_stop |= !range->observe(range->context, &report);
     return sums[STOP] == 0;
 }
 
-StretchEnd training_run_fed(Model *model, Feed feed, const Stretch *stretch, int64_t *steps) {
-    Training training = {.model = model, .stretch = stretch};
-    begin_step(&training, stretch->first + 1, NULL);
+RangeEnd training_run_fed(Model *model, Feed feed, const StepRange *range, int64_t *steps) {
+    Training training = {.model = model, .range = range};
+    begin_step(&training, range->first + 1, NULL);
     Pass pass = {.mode = EMBEDDING_TRAIN,
                  .feed = feed,
-                 .batches = stretch->end - stretch->first,
+                 .batches = range->end - range->first,
                  .execute = execute,
                  .retire = retire,
                  .context = &training};
     PassEnd end = pipeline_run_pass(model->pipeline, &pass);
-    *steps = stretch->first + end.batches;
-    return end.store_full          ? STRETCH_STORE_FULL
-           : *steps < stretch->end ? STRETCH_STOPPED
-                                   : STRETCH_DONE;
+    *steps = range->first + end.batches;
+    return end.store_full ? RANGE_STORE_FULL : *steps < range->end ? RANGE_STOPPED : RANGE_DONE;
 }
 
-StretchEnd training_run(Model *model, Reader *reader, const Stretch *stretch, int64_t *steps) {
-    reader_start(reader, stretch->first, stretch->end);
-    return training_run_fed(model, pipeline_feed(reader), stretch, steps);
+RangeEnd training_run(Model *model, Reader *reader, const StepRange *range, int64_t *steps) {
+    reader_start(reader, range->first, range->end);
+    return training_run_fed(model, pipeline_feed(reader), range, steps);
 }
 
 double training_input_wait(const Model *model) {

@@ -16,23 +16,23 @@ typedef struct StepReport {
     double lr;    // of the dense weights
 } StepReport;
 
-typedef struct Stretch {
+typedef struct StepRange {
     int64_t first, end; // steps done before, and to be done after
     double rate_scale;  // multiplies both learning rates
     // Called for every step in order, a few steps late. If it returns false on any rank, the
-    // stretch ends on all ranks as soon as the batches in flight are done.
+    // range ends on all ranks as soon as the batches in flight are done.
     bool (*observe)(void *context, const StepReport *report);
     void *context;
-} Stretch;
+} StepRange;
 
-typedef enum StretchEnd { STRETCH_DONE, STRETCH_STOPPED, STRETCH_STORE_FULL } StretchEnd;
+typedef enum RangeEnd { RANGE_DONE, RANGE_STOPPED, RANGE_STORE_FULL } RangeEnd;
 
-// Runs the stretch, and sets *steps to the steps done in all, which the model then reflects
+// Runs the range, and sets *steps to the steps done in all, which the model then reflects
 // exactly. A non-finite loss or weight ends the job with EXIT_DIVERGED.
-StretchEnd training_run(Model *model, Reader *reader, const Stretch *stretch, int64_t *steps);
+RangeEnd training_run(Model *model, Reader *reader, const StepRange *range, int64_t *steps);
 
 // The same on batches from anywhere.
-StretchEnd training_run_fed(Model *model, Feed feed, const Stretch *stretch, int64_t *steps);
+RangeEnd training_run_fed(Model *model, Feed feed, const StepRange *range, int64_t *steps);
 
 // Seconds that this rank has waited for the reader, in all.
 double training_input_wait(const Model *model);

@@ -3,8 +3,9 @@
 #include "app/outputs/run_files.h"
 #include "data/arrays/data_file.h"
 #include "data/import/numpy.h"
-#include "runtime/fail.h"
-#include "runtime/memory.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,7 +29,7 @@ InputIds input_ids_of(const Names *paths) {
 }
 
 void input_ids_free(InputIds *inputs) {
-    free(inputs->ids);
+    memory_free(inputs->ids);
 }
 
 static bool is_input(const InputIds *inputs, const char *path) {
@@ -38,7 +39,7 @@ static bool is_input(const InputIds *inputs, const char *path) {
 }
 
 static bool is_data_file(const char *path) {
-    close(file_open_input(path)); // so that a missing permission is named
+    file_close(file_open_input(path)); // so that a missing permission is named
     Stamp stamp = data_file_stamp(path);
     stamp_free(&stamp);
     return stamp.is_ours;
@@ -66,11 +67,11 @@ char *output_check(const char *path, const OutputKind *kind, const InputIds *inp
     if (text_ends_with(path, "/") || file_is_directory(path)) {
         fail(EXIT_INPUT, "%s: this is a directory, and the output is a file", path);
     }
-    char *link = file_link_target(path), *target = link ? realpath(path, NULL) : text_copy(path);
+    char *link = file_link_target(path), *target = link ? file_real_path(path) : text_copy(path);
     if (!target) {
         fail(EXIT_INPUT, "%s: this links to %s, which is not there", path, link);
     }
-    free(link);
+    memory_free(link);
     check_replacing(path, kind, inputs);
     if (run_files_include(target)) {
         fail(EXIT_INPUT, "%s: this name belongs to a run or its checkpoint; choose another", path);

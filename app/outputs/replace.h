@@ -1,7 +1,7 @@
 // An output replaces only an earlier output of its own kind, and never one that the command reads.
 #pragma once
 
-#include "runtime/files.h"
+#include "runtime/base/files.h"
 
 // The files that a command reads, to be found under any of their names.
 typedef struct InputIds {

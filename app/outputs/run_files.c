@@ -1,8 +1,8 @@
 #include "app/outputs/run_files.h"
 
-#include "runtime/files.h"
-#include "runtime/memory.h"
-#include "runtime/partial.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/partial.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -44,7 +44,7 @@ bool run_files_is_events(const char *name) {
 static bool starts_with_in(const char *directory, const char *name, const char *prefix) {
     char *path = text_format("%s/%s", directory, name);
     bool found = file_starts_with(path, prefix);
-    free(path);
+    memory_free(path);
     return found;
 }
 
@@ -72,7 +72,7 @@ bool run_files_mark_a_run(const char *directory) {
                 is_checkpoint_directory(paths.items[i]);
     }
     names_free(&paths);
-    free(checkpoints);
+    memory_free(checkpoints);
     return found;
 }
 
@@ -96,8 +96,8 @@ bool run_files_include(const char *path) {
     bool found = at_top          ? run_files_mark_a_run(directory)
                  : is_checkpoint ? run_files_mark_a_run(above)
                                  : is_checkpoint_file(name) && is_checkpoint_directory(directory);
-    free(directory);
-    free(above);
+    memory_free(directory);
+    memory_free(above);
     return found;
 }
 

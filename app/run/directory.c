@@ -3,10 +3,11 @@
 #include "app/checkpoint/locate.h"
 #include "app/checkpoint/manifest.h"
 #include "app/outputs/run_files.h"
-#include "runtime/files.h"
-#include "runtime/log.h"
-#include "runtime/memory.h"
-#include "runtime/partial.h"
+#include "runtime/base/files.h"
+#include "runtime/base/log.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/partial.h"
+#include "runtime/base/units.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -24,24 +25,24 @@ static bool names_an_old_place(const Config *config, const char *run) {
                     run);
     }
     manifest_free(manifest);
-    free(latest);
+    memory_free(latest);
     return old;
 }
 
-char *directory_of_moved_run(const Config *config) {
+char *directory_of_moved_run(const Comm *comm, const Config *config) {
     const char *file = config_file_of(config, "output");
     char *run = NULL;
-    if (world_rank() == 0 && file &&
+    if (comm->rank == 0 && file &&
         (strcmp(file_name_of(file), "config.yaml") == 0 ||
          file_starts_with(file, RUN_CONFIG_HEADER))) {
         run = file_directory_of(file);
         if (file_is_same(run, config->output) || !run_files_mark_a_run(run) ||
             !names_an_old_place(config, run)) {
-            free(run);
+            memory_free(run);
             run = NULL;
         }
     }
-    world_broadcast_text(&run, 0);
+    comm_broadcast_text(comm, &run);
     return run;
 }
 
@@ -60,7 +61,7 @@ static void check_file(const char *output, const char *name, bool is_run) {
         (!S_ISREG(status.st_mode) || (!is_run && status.st_size > 0))) {
         refuse_foreign(path);
     }
-    free(path);
+    memory_free(path);
 }
 
 // Copying turns a link into what it led to, or into a file that holds its text.
@@ -77,8 +78,8 @@ static void check_link(const char *checkpoints, const char *name, bool is_run) {
     if (!ours) {
         refuse_foreign(path);
     }
-    free(target);
-    free(path);
+    memory_free(target);
+    memory_free(path);
 }
 
 static void check_steps(const char *checkpoints, bool is_run) {
@@ -90,9 +91,9 @@ static void check_steps(const char *checkpoints, bool is_run) {
         if (!is_run || (entries.has_foreign && !entries.has_own)) {
             refuse_foreign(path);
         }
-        free(path);
+        memory_free(path);
     }
-    free(steps);
+    memory_free(steps);
 }
 
 static bool is_written_whole(const char *name, const void *unused) {
@@ -118,12 +119,12 @@ static void check_and_sweep(const char *output) {
     check_steps(checkpoints, is_run);
     partial_sweep(output, is_written_whole, NULL);
     partial_sweep(checkpoints, is_written_whole, NULL);
-    free(checkpoints);
+    memory_free(checkpoints);
 }
 
-Claim *directory_claim(const char *output) {
+Claim *directory_claim(const Comm *comm, const char *output) {
     Claim *claim = NULL;
-    if (world_rank() == 0) {
+    if (comm->rank == 0) {
         char *lock = text_format("%s/.lock", output);
         file_make_directory(output);
         if (access(output, W_OK) != 0) {
@@ -131,9 +132,9 @@ Claim *directory_claim(const char *output) {
         }
         claim = claim_take(lock, output);
         check_and_sweep(output);
-        free(lock);
+        memory_free(lock);
     }
-    world_barrier();
+    comm_barrier(comm);
     return claim;
 }
 
@@ -148,31 +149,27 @@ static void keep_foreign_config(const char *output, const char *path, const char
     char *kept = file_unused_name(path);
     file_rename(path, kept);
     log_warning("the resolved config takes the place of %s, which is kept as %s", path, kept);
-    free(kept);
+    memory_free(kept);
 }
 
 void directory_write_config(const Config *config) {
-    if (world_rank() == 0) {
-        Text text = {0};
-        text_add(&text, RUN_CONFIG_HEADER);
-        config_write(config, &text, 0);
-        char *path = text_format("%s/config.yaml", config->output);
-        if (text.length > DOCUMENT_MAX_BYTES) {
-            fail(EXIT_INPUT,
-                 "%s: it would pass a config's limit of %s; name files by directory or pattern",
-                 path, text_bytes(DOCUMENT_MAX_BYTES).chars);
-        }
-        keep_foreign_config(config->output, path, text.chars);
-        partial_write_whole(path, text.chars, text.length);
-        free(path);
-        text_free(&text);
+    Text text = {0};
+    text_add(&text, RUN_CONFIG_HEADER);
+    config_write(config, &text, 0);
+    char *path = text_format("%s/config.yaml", config->output);
+    if (text.length > DOCUMENT_MAX_BYTES) {
+        fail(EXIT_INPUT,
+             "%s: it would pass a config's limit of %s; name files by directory or pattern", path,
+             text_bytes(DOCUMENT_MAX_BYTES).chars);
     }
+    keep_foreign_config(config->output, path, text.chars);
+    partial_write_whole(path, text.chars, text.length);
+    memory_free(path);
+    text_free(&text);
 }
 
 void directory_remove_summary(const char *output) {
-    if (world_rank() == 0) {
-        char *path = text_format("%s/summary.json", output);
-        unlink(path);
-        free(path);
-    }
+    char *path = text_format("%s/summary.json", output);
+    unlink(path);
+    memory_free(path);
 }

@@ -3,9 +3,9 @@
 
 #include "app/outputs/run_files.h"
 #include "app/run/history.h"
-#include "runtime/files.h"
-#include "runtime/memory.h"
-#include "runtime/numeric.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/numeric.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -76,7 +76,7 @@ static void write_event(Events *events, double time, int64_t step, int field, co
 }
 
 // Adds an object's numbers as GROUP/KEY.
-static void add_scalars(Text *summary, const char *group, const Node *object) {
+static void add_scalars(Text *summary, const char *group, const YamlNode *object) {
     for (int i = 0; object && object->kind == NODE_MAP && i < object->count; i++) {
         const char *key = object->keys[i]->text;
         float number = (float)history_number(object, key);
@@ -87,18 +87,18 @@ static void add_scalars(Text *summary, const char *group, const Node *object) {
             add_field(&value, VALUE_SIMPLE, &number, sizeof number);
             add_field(summary, SUMMARY_VALUE, value.chars, value.length);
             text_free(&value);
-            free(tag);
+            memory_free(tag);
         }
     }
 }
 
-static double seconds_of(const Node *line) {
+static double seconds_of(const YamlNode *line) {
     return fmax(history_number(line, "seconds"), 0);
 }
 
-static void add_line(void *context, const Node *line) {
+static void add_line(void *context, const YamlNode *line) {
     Events *events = context;
-    const Node *valid = node_find(line, "valid");
+    const YamlNode *valid = node_find(line, "valid");
     Text summary = {0};
     text_add(&summary, "%s", "");
     add_scalars(&summary, "train", line);
@@ -142,12 +142,6 @@ Events *events_open(const char *directory) {
     text_free(&version);
     history_read(directory, add_line, events);
     return events;
-}
-
-void events_close(Events *events) {
-    close(events->descriptor);
-    free(events->path);
-    free(events);
 }
 
 void events_add(Events *events, const char *line) {

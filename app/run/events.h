@@ -6,7 +6,6 @@ typedef struct Events Events;
 // Replaces the run's event file by a new one with the lines that metrics.jsonl has now, so that a
 // resumed run shows no step twice.
 Events *events_open(const char *directory);
-void events_close(Events *events);
 
 // Adds a line of metrics.jsonl.
 void events_add(Events *events, const char *line);

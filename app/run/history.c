@@ -1,9 +1,10 @@
 #include "app/run/history.h"
 
-#include "runtime/fail.h"
-#include "runtime/files.h"
-#include "runtime/log.h"
-#include "runtime/sentinel.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/heartbeat.h"
+#include "runtime/base/log.h"
+#include "runtime/base/memory.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -12,11 +13,11 @@
 typedef struct Line {
     const char *text;
     size_t length;
-    Node *object;
+    YamlNode *object;
 } Line;
 
-double history_number(const Node *object, const char *key) {
-    const Node *node = object && object->kind == NODE_MAP ? node_find(object, key) : NULL;
+double history_number(const YamlNode *object, const char *key) {
+    const YamlNode *node = object && object->kind == NODE_MAP ? node_find(object, key) : NULL;
     if (!node || node->kind != NODE_SCALAR || node->quoted) {
         return NAN;
     }
@@ -33,7 +34,7 @@ static void parse(void *context) {
 bool history_visit_line(const char *text, size_t length, HistoryVisitor visit, void *context) {
     Line line = {.text = text, .length = length};
     Failure failure;
-    double step = fail_catch(parse, &line, &failure) ? history_number(line.object, "step") : -1;
+    double step = scope_try(parse, &line, &failure) ? history_number(line.object, "step") : -1;
     bool sound = step >= 0 && step < 0x1p62;
     if (sound) {
         visit(context, line.object);
@@ -54,7 +55,7 @@ void history_read(const char *directory, HistoryVisitor visit, void *context) {
         if (!history_visit_line(text, (size_t)length, visit, context) && !first_damaged) {
             first_damaged = number;
         }
-        sentinel_tick();
+        heartbeat_tick();
     }
     if (first_damaged) {
         log_warning("%s:%ld: not a line of metrics; such lines are left out", path, first_damaged);
@@ -62,6 +63,6 @@ void history_read(const char *directory, HistoryVisitor visit, void *context) {
     if (file) {
         fclose(file);
     }
-    free(text);
-    free(path);
+    memory_free(text);
+    memory_free(path);
 }

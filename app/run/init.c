@@ -2,8 +2,9 @@
 // else.
 #include "app/inputs/settings.h"
 #include "app/run/run.h"
-#include "data/classes.h"
-#include "runtime/log.h"
+#include "data/rows/classes.h"
+#include "runtime/base/log.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -91,14 +92,13 @@ static void require_of_table(const InitCheck *check, bool same, const char *tabl
          *shared = text_format("embedding.%s", leaf);
     require(check, same,
             config_given(check->config, own) || config_given(check->old, own) ? own : shared);
-    free(own);
-    free(shared);
+    memory_free(own);
+    memory_free(shared);
 }
 
 // The tables are compared as they come out, whichever keys say so.
 static void check_tables(const InitCheck *check) {
-    Layout now =
-        layout_make(check->config, check->schema, PRECISION_FP32, world_size(), MODEL_SCORE);
+    Layout now = layout_make(check->config, check->schema, PRECISION_FP32, INT32_MAX, MODEL_SCORE);
     Layout old = layout_make(check->old, check->schema, PRECISION_FP32, INT32_MAX, MODEL_SCORE);
     for (int column = 0; column < now.columns.count; column++) {
         const TableSpec *a = &now.tables[now.column_table[column]];
@@ -128,7 +128,7 @@ static void check_optimizer(const InitCheck *check) {
     require(check, now->dense.name == old->dense.name, "optimizer.name");
     require(check, now->embedding.name == old->embedding.name, "optimizer.embedding.name");
     require(check,
-            now->embedding.name != RULE_ROWWISE_ADAGRAD ||
+            now->embedding.name != OPTIMIZER_ROWWISE_ADAGRAD ||
                 (parts->count == old_parts->count &&
                  memcmp(parts->items, old_parts->items, (size_t)parts->count * sizeof(int)) == 0),
             "embedding.parts");

@@ -1,9 +1,9 @@
 #include "app/run/journal.h"
 
 #include "app/run/events.h"
-#include "runtime/files.h"
-#include "runtime/memory.h"
-#include "runtime/partial.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/partial.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -37,33 +37,22 @@ static void unshare_file(const char *path) {
         size_t length;
         char *lines = file_read(path, SIZE_MAX / 2, &length);
         partial_write_whole(path, lines, length);
-        free(lines);
+        memory_free(lines);
     }
 }
 
 Journal *journal_open(const char *directory, int64_t bytes) {
-    if (world_rank() != 0) {
-        return NULL;
-    }
+
     Journal *journal = NEW(Journal, 1);
     journal->path = text_format("%s/metrics.jsonl", directory);
     unshare_file(journal->path);
-    journal->descriptor = open(journal->path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    journal->descriptor = file_open(journal->path, O_RDWR | O_CREAT);
     journal->bytes = journal->descriptor < 0 ? 0 : whole_lines(journal, bytes);
     if (journal->descriptor < 0 || ftruncate(journal->descriptor, journal->bytes) != 0) {
         file_fail_to_write(journal->path);
     }
     journal->events = events_open(directory);
     return journal;
-}
-
-void journal_close(Journal *journal) {
-    if (journal) {
-        events_close(journal->events);
-        close(journal->descriptor);
-        free(journal->path);
-        free(journal);
-    }
 }
 
 static void add_number(Text *text, const char *name, double value) {

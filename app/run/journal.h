@@ -1,4 +1,4 @@
-// metrics.jsonl. Every rank makes these calls, and rank 0 writes.
+// metrics.jsonl. Rank 0 has the journal, and for the others it is NULL.
 #pragma once
 
 #include "app/metrics/metrics.h"
@@ -16,7 +16,6 @@ typedef struct JournalEntry {
 
 // Keeps the first `bytes`, which a checkpoint has recorded, and drops the lines of lost steps.
 Journal *journal_open(const char *directory, int64_t bytes);
-void journal_close(Journal *journal);
 
 void journal_add(Journal *journal, const JournalEntry *entry);
 

@@ -1,17 +1,18 @@
 #include "app/model/scoring.h"
 #include "app/model/training.h"
 #include "app/run/run.h"
-#include "app/run/stop.h"
-#include "runtime/clock.h"
-#include "runtime/log.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/log.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/units.h"
 
 #include <stdlib.h>
 
 typedef struct Loop {
     Run *run;
-    int64_t end;          // of the stretch
-    double stretch_began; // on the clock
-    double recent_loss;   // a moving mean, for the progress line
+    int64_t end;        // of the range
+    double range_began; // on the clock
+    double recent_loss; // a moving mean, for the progress line
     // Training time and samples when this command began to train, and at the last line.
     double first_seconds, line_seconds;
     int64_t first_samples, line_samples;
@@ -28,7 +29,7 @@ int64_t run_samples(const Run *run) {
 
 EmbeddingStats run_table_stats(const Run *run) {
     EmbeddingStats stats = embedding_stats(run->model->embedding);
-    world_all_reduce(&stats, sizeof stats / sizeof(int64_t), TYPE_I64, REDUCE_SUM);
+    comm_all_reduce(run->comm, &stats, sizeof stats / sizeof(int64_t), TYPE_I64, REDUCE_SUM);
     return stats;
 }
 
@@ -72,7 +73,7 @@ static void add_line(Loop *loop, double training_seconds, const EmbeddingStats *
 }
 
 static double training_seconds(const Loop *loop) {
-    return loop->run->progress.seconds.training + clock_seconds() - loop->stretch_began;
+    return loop->run->progress.seconds.training + clock_seconds() - loop->range_began;
 }
 
 static void show_progress(const Loop *loop) {
@@ -104,18 +105,18 @@ static bool observe(void *context, const StepReport *report) {
         isnan(loop->recent_loss) ? report->loss : 0.98 * loop->recent_loss + 0.02 * report->loss;
     if (report->step < loop->end && is_due(run, run->config->train.log_every)) {
         EmbeddingStats stats = embedding_stats(run->model->embedding);
-        stats.rows *= world_size();
-        stats.bytes_fetched *= world_size();
-        stats.bytes_written_back *= world_size();
+        stats.rows *= run->comm->size;
+        stats.bytes_fetched *= run->comm->size;
+        stats.bytes_written_back *= run->comm->size;
         add_line(loop, training_seconds(loop), &stats, NULL);
     }
     if (log_progress_due()) {
         show_progress(loop);
     }
-    return !stop_reason();
+    return !run->control->stop_requested(run->control->context);
 }
 
-static StretchEnd train_stretch(Loop *loop) {
+static RangeEnd train_range(Loop *loop) {
     Run *run = loop->run;
     const TrainConfig *train = &run->config->train;
     Progress *progress = &run->progress;
@@ -124,14 +125,14 @@ static StretchEnd train_stretch(Loop *loop) {
         loop->end = MIN(loop->end, next_due(run, train->eval_every, progress->step));
     }
     double waited = training_input_wait(run->model);
-    loop->stretch_began = clock_seconds();
+    loop->range_began = clock_seconds();
     int64_t done = progress->step;
-    Stretch stretch = {.first = done,
+    StepRange range = {.first = done,
                        .end = loop->end,
                        .rate_scale = progress->rate_scale,
                        .observe = observe,
                        .context = loop};
-    StretchEnd end = training_run(run->model, run->reader, &stretch, &done);
+    RangeEnd end = training_run(run->model, run->reader, &range, &done);
     REQUIRE(done == progress->step);
     progress->seconds.training = training_seconds(loop);
     progress->seconds.waiting += training_input_wait(run->model) - waited;
@@ -154,15 +155,17 @@ static void save(Run *run) {
     progress->seconds.total = began - run->began;
     char *path = saves_path(&run->saves, progress->step), *text = progress_format(progress);
     if (run_is_saved(run)) { // it has been evaluated since
-        checkpoint_set_progress(path, text);
+        if (run->comm->rank == 0) {
+            checkpoint_set_progress(path, text);
+        }
     } else {
         run->digest = checkpoint_save(run->model, path, progress->step, text);
     }
     run->saved_step = progress->step;
     saves_tidy(&run->saves, progress->step, progress->best.step, config->train.keep_checkpoints);
     progress->seconds.saving += clock_seconds() - began;
-    free(path);
-    free(text);
+    memory_free(path);
+    memory_free(text);
 }
 
 static const char *what_is_saved(const Run *run) {
@@ -173,12 +176,22 @@ static const char *what_is_saved(const Run *run) {
 void run_allow_stopping(const Run *run) {
     char *state =
         text_format("after step %lld. %s", (long long)run->progress.step, what_is_saved(run));
-    stop_ends_job(STOP_GRACE_SECONDS, state);
-    free(state);
+    run_may_abandon(run, STOP_GRACE_SECONDS, state);
+    memory_free(state);
 }
 
-static bool is_asked_to_stop(void) {
-    return stop_agree() != NULL;
+void run_may_abandon(const Run *run, double grace, const char *state) {
+    run->control->may_abandon(run->control->context, grace, state);
+}
+
+// Collective. What has asked any rank to stop, or NULL.
+static const char *run_stop_reason(const Run *run) {
+    return stop_reason_name(
+        comm_max(run->comm, run->control->stop_requested(run->control->context)));
+}
+
+static bool is_asked_to_stop(void *run) {
+    return run_stop_reason(run) != NULL;
 }
 
 // Returns false if a request to stop cut it short, so that the steps before it can be saved.
@@ -189,8 +202,8 @@ static bool try_to_evaluate(Run *run, Metrics *metrics) {
         run_allow_stopping(run);
     }
     bool done = scoring_try_to_evaluate(run->model, run->splits.valid,
-                                        nothing_to_lose ? NULL : is_asked_to_stop, metrics);
-    stop_waits();
+                                        nothing_to_lose ? NULL : is_asked_to_stop, run, metrics);
+    run_may_abandon(run, INFINITY, "");
     run->progress.seconds.evaluating += done ? clock_seconds() - began : 0;
     return done;
 }
@@ -205,7 +218,7 @@ static void evaluate(Loop *loop, bool save_due) {
     Run *run = loop->run;
     Progress *progress = &run->progress;
     progress->evaluation_due = true;
-    if ((is_asked_to_stop() || save_due) && !run_is_saved(run)) {
+    if ((is_asked_to_stop(run) || save_due) && !run_is_saved(run)) {
         save(run);
     }
     Metrics metrics;
@@ -232,8 +245,8 @@ static void evaluate(Loop *loop, bool save_due) {
     }
 }
 
-// What falls on the end of a stretch: an evaluation, one line for it and the loss, and a save.
-static void finish_stretch(Loop *loop, bool is_last) {
+// What falls on the end of a range: an evaluation, one line for it and the loss, and a save.
+static void finish_range(Loop *loop, bool is_last) {
     Run *run = loop->run;
     const TrainConfig *train = &run->config->train;
     bool save_due = is_last || is_due(run, train->checkpoint_every);
@@ -261,7 +274,7 @@ __attribute__((noreturn)) static void fail_store_full(Run *run) {
     if (!run_is_saved(run)) {
         save(run);
     }
-    world_barrier();
+    comm_barrier(run->comm);
     if (stats.device_full) {
         fail(
             EXIT_ERROR,
@@ -288,16 +301,16 @@ ExitStatus run_loop(Run *run) {
     loop.first_samples = loop.line_samples = run_samples(run);
     bool unscored = run->splits.valid ? progress->last.step != progress->step : run->saved_step < 0;
     if (progress->evaluation_due || (is_over(run) && unscored)) {
-        finish_stretch(&loop, is_over(run));
+        finish_range(&loop, is_over(run));
     }
     while (!is_over(run)) {
-        StretchEnd end = train_stretch(&loop);
+        RangeEnd end = train_range(&loop);
         if (progress->step == loop.end) {
-            finish_stretch(&loop, progress->step == run->steps);
-        } else if (end == STRETCH_STORE_FULL) {
+            finish_range(&loop, progress->step == run->steps);
+        } else if (end == RANGE_STORE_FULL) {
             fail_store_full(run);
         }
-        const char *reason = stop_agree();
+        const char *reason = run_stop_reason(run);
         if ((reason || is_over(run)) && !run_is_saved(run)) {
             save(run);
         }

@@ -1,7 +1,7 @@
 #include "app/run/progress.h"
 
-#include "runtime/log.h"
-#include "runtime/memory.h"
+#include "runtime/base/log.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 
@@ -48,10 +48,10 @@ Progress progress_start(void) {
 }
 
 Progress progress_read(const Manifest *manifest) {
-    const Node *due = node_find(manifest->progress, "evaluation_due");
+    const YamlNode *due = node_find(manifest->progress, "evaluation_due");
     Progress progress = {.step = manifest->step, .evaluation_due = due && node_bool(due)};
     for (int i = 0; i < COUNT_OF(fields); i++) {
-        const Node *node = node_get(manifest->progress, fields[i].name);
+        const YamlNode *node = node_get(manifest->progress, fields[i].name);
         void *field = (char *)&progress + fields[i].offset;
         if (fields[i].kind == FIELD_COUNT) {
             *(int64_t *)field = node_integer(node, -1, INT64_MAX / 2);
@@ -89,8 +89,8 @@ char *progress_format(const Progress *progress) {
 }
 
 void progress_free(Progress *progress) {
-    free(progress->last.members);
-    free(progress->best.members);
+    memory_free(progress->last.members);
+    memory_free(progress->best.members);
 }
 
 double progress_score(const Metrics *metrics, SelectBy by) {
@@ -124,13 +124,13 @@ void progress_judge(Progress *progress, const Config *config, const Metrics *met
                     bool scheduled) {
     Text members = {0};
     metrics_add_json(&members, metrics, true);
-    free(progress->last.members);
+    memory_free(progress->last.members);
     progress->last = (Evaluation){.step = progress->step,
                                   .score = progress_score(metrics, config->train.select_by),
                                   .auc = metrics->auc,
                                   .members = members.chars};
     if (beats(progress->last.score, progress->best.score)) {
-        free(progress->best.members);
+        memory_free(progress->best.members);
         progress->best = progress->last;
         progress->best.members = text_copy(members.chars);
     }

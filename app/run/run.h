@@ -2,7 +2,7 @@
 //
 //   start.c     opens the data, and a new model or the one to resume
 //   init.c      checks the model that train.init names
-//   loop.c      trains in stretches, and evaluates and saves between them
+//   loop.c      trains in ranges, and evaluates and saves between them
 //   summary.c   scores the test data and writes summary.json
 #pragma once
 
@@ -11,9 +11,12 @@
 #include "app/run/journal.h"
 #include "app/run/progress.h"
 #include "app/run/saves.h"
-#include "data/reader.h"
+#include "app/run/train.h"
+#include "data/dataset/reader.h"
 
 typedef struct Run {
+    const Comm *comm;
+    const RunControl *control;
     const Config *config;
     Splits splits;
     Model *model;
@@ -28,7 +31,7 @@ typedef struct Run {
 } Run;
 
 // Opens the config's data as training reads it.
-Splits run_open_data(const Config *config, const Schema *columns);
+Splits run_open_data(const Comm *comm, const Config *config, const Schema *columns);
 
 // Refuses keys that would give the weights of `init` another meaning than they were trained for.
 void run_check_init(const Config *config, const Checkpoint *init);
@@ -42,14 +45,17 @@ ExitStatus run_loop(Run *run);
 // Whether the latest step has a checkpoint.
 bool run_is_saved(const Run *run);
 
+// How long work may go on after a request to stop, so that what is nearly done gets done.
+enum { STOP_GRACE_SECONDS = 2 };
+
+// As RunControl has it.
+void run_may_abandon(const Run *run, double grace, const char *state);
+
 // Lets a request to stop end the job, for work that begins with all steps saved or none to save.
 void run_allow_stopping(const Run *run);
 
 // May replace the model by the best one.
 void run_summarize(Run *run);
-
-// Prints summary.json without its curves.
-void run_print_summary(const char *output);
 
 // Whether summary.json shows that the run has done what the config asks. Rank 0 alone calls it.
 bool run_is_finished(const Config *config, int64_t steps);

@@ -2,10 +2,10 @@
 
 #include "app/outputs/run_files.h"
 #include "app/run/directory.h"
-#include "runtime/files.h"
-#include "runtime/log.h"
-#include "runtime/memory.h"
-#include "runtime/partial.h"
+#include "runtime/base/files.h"
+#include "runtime/base/log.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/partial.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -22,7 +22,7 @@ char *saves_path(const Saves *saves, int64_t step) {
 static bool is_copied_link(const char *path) {
     char *target = file_link_target(path);
     bool copied = !target && file_is_directory(path);
-    free(target);
+    memory_free(target);
     return copied;
 }
 
@@ -35,24 +35,20 @@ static void name_by_step(const Saves *saves, const char *link) {
         file_rename(path, own);
     }
     manifest_free(manifest);
-    free(own);
-    free(path);
+    memory_free(own);
+    memory_free(path);
 }
 
-Saves saves_open(const char *output) {
-    Saves saves = {.output = output};
-    if (world_rank() == 0) {
+Saves saves_open(const Comm *comm, const char *output) {
+    Saves saves = {.comm = comm, .output = output};
+    if (comm->rank == 0) {
         name_by_step(&saves, "latest");
         name_by_step(&saves, "best");
         char *directory = entry_path(&saves, "");
         saves.steps = run_files_steps(directory, &saves.count);
-        free(directory);
+        memory_free(directory);
     }
     return saves;
-}
-
-void saves_close(Saves *saves) {
-    free(saves->steps);
 }
 
 static void set_aside(const Saves *saves, const char *path) {
@@ -61,17 +57,18 @@ static void set_aside(const Saves *saves, const char *path) {
     directory_remove_summary(saves->output);
     file_rename(path, aside);
     log_info("the damaged checkpoint is now %s, and may be deleted", aside);
-    free(first);
-    free(aside);
+    memory_free(first);
+    memory_free(aside);
 }
 
 Checkpoint *saves_open_latest(Saves *saves) {
     Checkpoint *checkpoint = NULL;
-    int left = (int)world_sum(saves->count);
+    int left = (int)comm_sum(saves->comm, saves->count);
     while (left > 0 && !checkpoint) {
-        char *path = saves_path(saves, world_sum(world_rank() == 0 ? saves->steps[left - 1] : 0));
+        char *path = saves_path(
+            saves, comm_sum(saves->comm, saves->comm->rank == 0 ? saves->steps[left - 1] : 0));
         Failure damage;
-        checkpoint = checkpoint_try(path, &damage);
+        checkpoint = checkpoint_try(saves->comm, path, &damage);
         if (!checkpoint && --left == 0) {
             fail(EXIT_INPUT,
                  "%s. The run has no earlier checkpoint; restore this one, or choose another "
@@ -81,17 +78,17 @@ Checkpoint *saves_open_latest(Saves *saves) {
         if (!checkpoint) {
             log_warning("%s; falling back to the checkpoint before", damage.message);
         }
-        free(path);
+        memory_free(path);
     }
     for (; saves->count > left; saves->count--) {
         char *path = saves_path(saves, saves->steps[saves->count - 1]);
         set_aside(saves, path);
-        free(path);
+        memory_free(path);
     }
-    if (checkpoint && world_rank() == 0) {
+    if (checkpoint && saves->comm->rank == 0) {
         char *manifest = text_format("%s/manifest.yaml", checkpoint->path);
         partial_sweep_one(manifest);
-        free(manifest);
+        memory_free(manifest);
     }
     return checkpoint;
 }
@@ -115,9 +112,9 @@ static void link_step(const Saves *saves, const char *name, int64_t step) {
             file_fail_to_write(link);
         }
     }
-    free(link);
-    free(target);
-    free(current);
+    memory_free(link);
+    memory_free(target);
+    memory_free(current);
 }
 
 static void restore_link(const Saves *saves, const char *name, int64_t step) {
@@ -125,11 +122,11 @@ static void restore_link(const Saves *saves, const char *name, int64_t step) {
     if (!file_is_directory(link)) {
         link_step(saves, name, step);
     }
-    free(link);
+    memory_free(link);
 }
 
 void saves_restore_links(const Saves *saves, int64_t latest, int64_t best) {
-    if (world_rank() == 0) {
+    if (saves->comm->rank == 0) {
         restore_link(saves, "latest", latest);
         restore_link(saves, "best", best);
     }
@@ -143,12 +140,12 @@ static bool prune(const Saves *saves, int64_t step) {
         log_warning("%s is not pruned, as it holds files that are not the checkpoint's", path);
     }
     bool done = spared || checkpoint_remove(path);
-    free(path);
+    memory_free(path);
     return done;
 }
 
 void saves_tidy(Saves *saves, int64_t latest, int64_t best, int keep) {
-    if (world_rank() != 0) {
+    if (saves->comm->rank != 0) {
         return;
     }
     if (latest >= 0 && (saves->count == 0 || saves->steps[saves->count - 1] < latest)) {

@@ -5,14 +5,14 @@
 #include "app/checkpoint/checkpoint.h"
 
 typedef struct Saves {
+    const Comm *comm;
     const char *output;
     int64_t *steps; // on rank 0: those that pruning may remove, ascending
     int count;
 } Saves;
 
 // The directory must be claimed.
-Saves saves_open(const char *output);
-void saves_close(Saves *saves);
+Saves saves_open(const Comm *comm, const char *output);
 
 char *saves_path(const Saves *saves, int64_t step); // to be freed
 

@@ -1,25 +1,26 @@
 #include "app/model/training.h"
-#include "app/run/census.h"
 #include "app/run/directory.h"
+#include "app/run/row_estimate.h"
 #include "app/run/run.h"
-#include "app/run/stop.h"
-#include "runtime/files.h"
-#include "runtime/log.h"
+#include "runtime/base/files.h"
+#include "runtime/base/log.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/units.h"
 
 #include <stdlib.h>
 
 enum {
-    CENSUS_IDS = 1 << 25,
+    ESTIMATE_IDS = 1 << 25,
     DEVICE_GRACE_SECONDS = 10, // NCCL takes seconds to start, however small the run
     MOST_NAME_BYTES = 1000,    // as JSON; a YAML parser reads no longer key back
 };
 
 #define NOTHING_LOST "before it trained. Nothing is lost, and the same command goes on"
 
-Splits run_open_data(const Config *config, const Schema *columns) {
-    Splits splits = inputs_open_splits(config, columns);
+Splits run_open_data(const Comm *comm, const Config *config, const Schema *columns) {
+    Splits splits = inputs_open_splits(comm, config, columns);
     if (config->data.keep_negatives < 1) {
-        dataset_drop_negatives(splits.train, config->data.keep_negatives, config->train.seed);
+        dataset_drop_negatives(comm, splits.train, config->data.keep_negatives, config->train.seed);
     }
     return splits;
 }
@@ -35,23 +36,24 @@ static void refuse_other_experiment(const Config *config, const Config *earlier)
 }
 
 // A run that ended without a checkpoint has only its config.yaml to tell what it was.
-static void check_experiment(const Config *config, const Checkpoint *latest) {
+static void check_experiment(const Run *run, const Checkpoint *latest) {
+    const Config *config = run->config;
     if (latest) {
         refuse_other_experiment(config, latest->manifest->config);
-    } else if (world_rank() == 0 && !file_is_absent_in(config->output, "summary.json")) {
+    } else if (run->comm->rank == 0 && !file_is_absent_in(config->output, "summary.json")) {
         char *path = text_format("%s/config.yaml", config->output);
         Config *earlier = config_load(path, NULL);
         refuse_other_experiment(config, earlier);
         config_free(earlier);
-        free(path);
+        memory_free(path);
     }
 }
 
 static void check_fingerprints(Run *run, bool resuming) {
     Dataset *sets[SPLIT_COUNT] = {run->splits.train, run->splits.valid, run->splits.test};
     for (int split = 0; split < SPLIT_COUNT; split++) {
-        uint64_t found = sets[split] && world_rank() == 0 ? dataset_fingerprint(sets[split]) : 0;
-        world_broadcast(&found, sizeof found, 0);
+        uint64_t found = sets[split] && run->comm->rank == 0 ? dataset_fingerprint(sets[split]) : 0;
+        comm_broadcast(run->comm, &found, sizeof found);
         if (resuming && found != run->progress.fingerprints[split]) {
             fail(EXIT_INPUT,
                  "data.%s has changed since the run in %s began. Restore it, or choose another "
@@ -84,18 +86,20 @@ static void check_room(const Run *run) {
     const Config *config = run->config;
     const Layout *layout = &run->model->layout;
     const Schema *schema = &run->model->schema;
-    int64_t room = world_rank() == 0 ? file_free_bytes(config->output) : 0;
-    world_broadcast(&room, sizeof room, 0);
+    int64_t room = run->comm->rank == 0 ? file_free_bytes(config->output) : 0;
+    comm_broadcast(run->comm, &room, sizeof room);
     double samples = fmin((double)dataset_rows(run->splits.train),
                           (double)run->steps * config->train.batch_size);
     if (config->train.checkpoint_every == EVERY_NEVER ||
-        checkpoint_bytes(layout, schema, census_most_rows(layout, samples), world_size()) * 2 <=
+        checkpoint_bytes(layout, schema, row_estimate_bound(layout, samples), run->comm->size) *
+                2 <=
             (double)room) {
         return;
     }
-    Census census = census_take(config, layout, run->splits.train, run->steps, 1, CENSUS_IDS);
-    double bytes = checkpoint_bytes(layout, schema, census.rows, world_size());
-    if (checkpoint_bytes(layout, schema, census.firm_rows, world_size()) > (double)room) {
+    RowEstimate estimate =
+        row_estimate_take(config, layout, run->splits.train, run->steps, 1, ESTIMATE_IDS);
+    double bytes = checkpoint_bytes(layout, schema, estimate.rows, run->comm->size);
+    if (checkpoint_bytes(layout, schema, estimate.firm_rows, run->comm->size) > (double)room) {
         fail(EXIT_ERROR,
              "%s: not enough disk space: a checkpoint of this run will take about %s, and %s is "
              "free. "
@@ -129,16 +133,16 @@ static void create_model(Run *run, const Manifest *source) {
     Transform transform = source ? transform_copy(&source->transform)
                                  : transform_fit(run->splits.train, data->dense_transform,
                                                  data->standardize, data->buckets);
-    stop_ends_job(DEVICE_GRACE_SECONDS, NOTHING_LOST);
-    run->model = model_create(model_open_platform(config), config,
+    run_may_abandon(run, DEVICE_GRACE_SECONDS, NOTHING_LOST);
+    run->model = model_create(model_open_platform(run->comm, config), config,
                               dataset_schema(run->splits.train), &transform, MODEL_TRAIN);
-    stop_ends_job(STOP_GRACE_SECONDS, NOTHING_LOST);
+    run_may_abandon(run, STOP_GRACE_SECONDS, NOTHING_LOST);
     transform_free(&transform);
     run->reader = training_open_reader(run->model, run->splits.train);
     const Platform *platform = run->model->platform;
     log_info("%s rows, %lld steps of %d, on %d x %s in %s",
              text_count((double)dataset_rows(run->splits.train)).chars, (long long)run->steps,
-             config->train.batch_size, world_size(), platform->device->info.model,
+             config->train.batch_size, run->comm->size, platform->device->info.model,
              precision_name(platform->precision));
 }
 
@@ -175,28 +179,29 @@ static void open_data(Run *run, const Checkpoint *latest, const Checkpoint *init
     if (latest && manifest_ignores_positive(latest->manifest)) {
         as_trained.data.positive = NULL;
     }
-    run->splits = run_open_data(&as_trained, source ? &source->schema : NULL);
+    run->splits = run_open_data(run->comm, &as_trained, source ? &source->schema : NULL);
     check_fingerprints(run, latest != NULL);
     check_valid_data(run);
     config_warn_unused_by(config, dataset_schema(run->splits.train));
-    run->steps = census_steps(config, run->splits.train);
+    run->steps = run_step_count(config, run->splits.train);
     run->epoch_steps = divide_up(dataset_rows(run->splits.train), config->train.batch_size);
 }
 
 bool run_start(Run *run) {
     const Config *config = run->config;
-    stop_ends_job(STOP_GRACE_SECONDS, NOTHING_LOST);
-    run->saves = saves_open(config->output);
+    run_may_abandon(run, STOP_GRACE_SECONDS, NOTHING_LOST);
+    run->saves = saves_open(run->comm, config->output);
     Checkpoint *latest = saves_open_latest(&run->saves), *init = NULL;
-    check_experiment(config, latest);
+    check_experiment(run, latest);
     if (!latest && config->train.init) {
-        init = checkpoint_open(config->train.init, true);
+        init = checkpoint_open(run->comm, config->train.init, true);
         run_check_init(config, init);
     }
     run->progress = latest ? progress_read(latest->manifest) : progress_start();
     run->saved_step = -1;
     open_data(run, latest, init);
-    bool finished = world_max(world_rank() == 0 && run_is_finished(config, run->steps));
+    bool finished =
+        comm_max(run->comm, run->comm->rank == 0 && run_is_finished(config, run->steps));
     if (finished && latest) {
         saves_restore_links(&run->saves, latest->manifest->step, run->progress.best.step);
     } else if (!finished) {
@@ -205,12 +210,15 @@ bool run_start(Run *run) {
         } else {
             begin_anew(run, init);
         }
-        stop_waits();
-        directory_remove_summary(config->output);
-        directory_write_config(config);
+        run_may_abandon(run, INFINITY, "");
+        if (run->comm->rank == 0) {
+            directory_remove_summary(config->output);
+            directory_write_config(config);
+        }
         saves_tidy(&run->saves, run->saved_step, run->progress.best.step,
                    config->train.keep_checkpoints);
-        run->journal = journal_open(config->output, run->progress.journal_bytes);
+        run->journal =
+            run->comm->rank == 0 ? journal_open(config->output, run->progress.journal_bytes) : NULL;
     }
     checkpoint_close(latest);
     checkpoint_close(init);

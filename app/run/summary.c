@@ -1,12 +1,12 @@
 #include "app/model/scoring.h"
 #include "app/run/run.h"
-#include "app/run/stop.h"
 #include "embedding/transfer.h"
-#include "runtime/clock.h"
-#include "runtime/files.h"
-#include "runtime/log.h"
-#include "runtime/memory.h"
-#include "runtime/partial.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/files.h"
+#include "runtime/base/host_memory.h"
+#include "runtime/base/log.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/partial.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,7 +42,7 @@ static void add_identity(Text *text, Run *run) {
     add_number(text, "steps", (double)run->progress.step);
     add_number(text, "samples", (double)run_samples(run));
     add_string(text, "ended_by", early ? early : "steps");
-    add_number(text, "ranks", world_size());
+    add_number(text, "ranks", run->comm->size);
     add_string(text, "device", platform->backend->name);
     add_string(text, "device_model", platform->device->info.model);
     add_string(text, "precision", precision_name(platform->precision));
@@ -64,8 +64,8 @@ static void add_tables(Text *text, const Run *run) {
     const Names *names = &run->model->layout.table_names;
     int64_t *rows = NEW(int64_t, names->count);
     add_number(text, "table_rows",
-               (double)world_sum(embedding_count_rows(run->model->embedding, rows)));
-    world_all_reduce(rows, (size_t)names->count, TYPE_I64, REDUCE_SUM);
+               (double)comm_sum(run->comm, embedding_count_rows(run->model->embedding, rows)));
+    comm_all_reduce(run->comm, rows, (size_t)names->count, TYPE_I64, REDUCE_SUM);
     add_key(text, "tables");
     for (int table = 0; table < names->count; table++) {
         text_add(text, "%s", table ? ", " : "{");
@@ -73,7 +73,7 @@ static void add_tables(Text *text, const Run *run) {
         text_add(text, ": %lld", (long long)rows[table]);
     }
     text_add(text, "}");
-    free(rows);
+    memory_free(rows);
     if (run->config->embedding.store != STORE_DEVICE) {
         EmbeddingStats stats = run_table_stats(run);
         journal_add_cache(text, &stats);
@@ -83,11 +83,11 @@ static void add_tables(Text *text, const Run *run) {
 // Each is that of the rank which needed most.
 static void add_peak_memory(Text *text, const Run *run) {
     const Platform *platform = run->model->platform;
-    add_number(text, "peak_memory_bytes", (double)world_max((int64_t)memory_peak()));
+    add_number(text, "peak_memory_bytes", (double)comm_max(run->comm, (int64_t)memory_peak()));
     add_number(text, "peak_device_bytes",
-               (double)world_max((int64_t)platform->device->peak[MEMORY_DEVICE]));
+               (double)comm_max(run->comm, (int64_t)platform->device->usage->peak[MEMORY_DEVICE]));
     add_number(text, "peak_pinned_bytes",
-               (double)world_max((int64_t)platform->device->peak[MEMORY_PINNED]));
+               (double)comm_max(run->comm, (int64_t)platform->device->usage->peak[MEMORY_PINNED]));
 }
 
 static void add_times(Text *text, const Run *run) {
@@ -110,7 +110,7 @@ static int64_t take_best(Run *run) {
     }
     char *path = saves_path(&run->saves, best);
     Failure damage;
-    Checkpoint *checkpoint = checkpoint_try(path, &damage);
+    Checkpoint *checkpoint = checkpoint_try(run->comm, path, &damage);
     if (checkpoint) {
         Platform *platform = run->model->platform;
         reader_close(run->reader);
@@ -125,7 +125,7 @@ static int64_t take_best(Run *run) {
         best = run->progress.step;
     }
     checkpoint_close(checkpoint);
-    free(path);
+    memory_free(path);
     return best;
 }
 
@@ -134,7 +134,7 @@ static void add_test(Text *text, Run *run) {
     run_allow_stopping(run);
     int64_t step = take_best(run);
     Metrics metrics = scoring_evaluate(run->model, run->splits.test);
-    stop_waits();
+    run_may_abandon(run, INFINITY, "");
     Text members = {0};
     metrics_add_json(&members, &metrics, true);
     add_evaluation(text, "test", step, members.chars);
@@ -149,7 +149,8 @@ void run_summarize(Run *run) {
     text_add(&text, "{\n  \"version\": %d", SUMMARY_VERSION);
     add_identity(&text, run);
     add_tables(&text, run);
-    add_number(&text, "bytes_sent", (double)world_max(run->model->platform->comm->bytes_sent));
+    add_number(&text, "bytes_sent",
+               (double)comm_max(run->comm, run->model->platform->comm->bytes_sent));
     if (run->splits.valid) {
         add_evaluation(&text, "valid", progress->last.step, progress->last.members);
         add_evaluation(&text, "best", progress->best.step, progress->best.members);
@@ -160,27 +161,25 @@ void run_summarize(Run *run) {
     add_peak_memory(&text, run);
     add_times(&text, run);
     text_add(&text, "\n}\n");
-    if (world_rank() == 0) {
+    if (run->comm->rank == 0) {
         char *path = text_format("%s/summary.json", run->config->output);
         journal_sync(run->journal);
         partial_write_whole(path, text.chars, text.length);
-        free(path);
+        memory_free(path);
     }
     text_free(&text);
 }
 
-static Node *load_summary(const char *output) {
+static YamlNode *load_summary(const char *output) {
     char *path = text_format("%s/summary.json", output);
-    Node *summary = document_load_record(path);
-    free(path);
+    YamlNode *summary = document_load_record(path);
+    memory_free(path);
     return summary;
 }
 
 void run_print_summary(const char *output) {
-    if (world_rank() != 0) {
-        return;
-    }
-    Node *summary = load_summary(output);
+
+    YamlNode *summary = load_summary(output);
     Text text = {0};
     for (int i = 0; summary->kind == NODE_MAP && i < summary->count; i++) {
         if (strcmp(summary->keys[i]->text, "tables") != 0) {
@@ -204,7 +203,7 @@ typedef struct Ending {
 
 static void read_ending(void *context) {
     Ending *ending = context;
-    Node *summary = load_summary(ending->output);
+    YamlNode *summary = load_summary(ending->output);
     ending->steps = node_integer(node_get(summary, "steps"), 0, INT64_MAX);
     ending->early = strcmp(node_text(node_get(summary, "ended_by")), "steps") != 0;
     document_free(summary);
@@ -218,9 +217,9 @@ bool run_is_finished(const Config *config, int64_t steps) {
     Ending ending = {.output = config->output};
     Failure damage;
     char *summary = text_format("%s/summary.json", config->output);
-    close(file_open_input(summary)); // one that may not be read is not damaged
-    free(summary);
-    if (!fail_catch(read_ending, &ending, &damage)) {
+    file_close(file_open_input(summary)); // one that may not be read is not damaged
+    memory_free(summary);
+    if (!scope_try(read_ending, &ending, &damage)) {
         fail(damage.status, "%s. Remove this file, and the run writes it anew", damage.message);
     }
     bool finished = ending.steps >= steps;
@@ -230,7 +229,7 @@ bool run_is_finished(const Config *config, int64_t steps) {
         finished = earlier->train.patience == config->train.patience &&
                    earlier->train.target_auc == config->train.target_auc;
         config_free(earlier);
-        free(path);
+        memory_free(path);
     }
     if (finished) {
         log_info("%s has finished already, after %lld steps", config->output,

@@ -1,9 +1,9 @@
 #include "data/arrays/array.h"
 
-#include "runtime/cpu/vector.h"
-#include "runtime/files.h"
-#include "runtime/memory.h"
-#include "runtime/numeric.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/numeric.h"
+#include "runtime/base/vector.h"
 
 #include <float.h>
 #include <stdlib.h>
@@ -41,8 +41,8 @@ void array_free(Array *array) {
     if (array->release) {
         array->release(array);
     }
-    free(array->name);
-    free(array->offsets);
+    memory_free(array->name);
+    memory_free(array->offsets);
     *array = (Array){0};
 }
 
@@ -56,7 +56,7 @@ static void read_by_column(const Array *array, int64_t first, int64_t count, cha
             memcpy(values + (row * array->width + c) * size, column + row * size, size);
         }
     }
-    free(column);
+    memory_free(column);
 }
 
 void array_read(const Array *array, int64_t first, int64_t count, void *values) {
@@ -82,7 +82,7 @@ void array_read(const Array *array, int64_t first, int64_t count, void *values) 
 }
 
 // A rectangle without gaps is one long row, which vectorises.
-static Block flatten(Block block) {
+static ValueBlock flatten(ValueBlock block) {
     if (block.from_stride == block.columns && block.to_stride == block.columns) {
         block.columns *= block.rows;
         block.rows = 1;
@@ -101,7 +101,7 @@ static Block flatten(Block block) {
         }                                                                            \
         break;
 
-VECTORISED static void convert_to_floats(Block block, float *to) {
+VECTORISED static void convert_to_floats(ValueBlock block, float *to) {
     typedef float Result;
     switch (block.type) {
         INTEGER_TYPES(CONVERT_CASE)
@@ -110,7 +110,7 @@ VECTORISED static void convert_to_floats(Block block, float *to) {
     }
 }
 
-VECTORISED static void convert_integers(Block block, uint64_t *to) {
+VECTORISED static void convert_integers(ValueBlock block, uint64_t *to) {
     typedef uint64_t Result;
     switch (block.type) {
         INTEGER_TYPES(CONVERT_CASE)
@@ -120,7 +120,7 @@ VECTORISED static void convert_integers(Block block, uint64_t *to) {
 }
 // NOLINTEND(*-macro-parentheses, *-signed-char-misuse)
 
-void values_to_floats(Block block, float *to) {
+void values_to_floats(ValueBlock block, float *to) {
     convert_to_floats(flatten(block), to);
 }
 
@@ -129,7 +129,7 @@ double values_exact_limit(ValueType type, int float_bits) {
     return ldexp(1, float_bits ? MIN(float_bits, own) : own);
 }
 
-int64_t values_to_ids(Block block, uint64_t *to, uint64_t missing, double *bad) {
+int64_t values_to_ids(ValueBlock block, uint64_t *to, uint64_t missing, double *bad) {
     if (block.type < VALUE_F32) {
         convert_integers(flatten(block), to);
         return -1;

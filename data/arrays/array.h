@@ -49,18 +49,18 @@ void array_free(Array *array);
 void array_read(const Array *array, int64_t first, int64_t count, void *values);
 
 // A rectangle of values to convert. Strides are in values.
-typedef struct Block {
+typedef struct ValueBlock {
     const void *from;
     ValueType type;
     int64_t rows, columns, from_stride, to_stride;
     int float_bits; // as in Array
-} Block;
+} ValueBlock;
 
-void values_to_floats(Block block, float *to);
+void values_to_floats(ValueBlock block, float *to);
 
 // The magnitude from which the array's floats skip whole numbers.
 double values_exact_limit(ValueType type, int float_bits);
 
 // Equal numbers give equal ids, whatever their type, and NaN gives `missing`. Returns -1, or the
 // first row with a fraction or with a float so large that it may be rounded, and that in *bad.
-int64_t values_to_ids(Block block, uint64_t *to, uint64_t missing, double *bad);
+int64_t values_to_ids(ValueBlock block, uint64_t *to, uint64_t missing, double *bad);

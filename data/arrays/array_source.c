@@ -1,8 +1,8 @@
 #include "data/arrays/array_source.h"
 
-#include "runtime/fail.h"
-#include "runtime/memory.h"
-#include "runtime/numeric.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/numeric.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,21 +20,21 @@ typedef struct Lists {
     uint64_t *offsets, *ids;
 } Lists;
 
-static Block field_block(Reading *reading, const Field *field, int64_t to_stride) {
+static ValueBlock field_block(Reading *reading, const Field *field, int64_t to_stride) {
     const Array *array = &reading->source->arrays[field->array];
     if (reading->array != field->array) {
-        free(reading->values);
+        memory_free(reading->values);
         reading->values = memory_resize(NULL, (size_t)reading->count, array_row_bytes(array));
         reading->array = field->array;
         array_read(array, reading->first, reading->count, reading->values);
     }
-    return (Block){.from = reading->values + field->column * value_size(array->type),
-                   .type = field->type,
-                   .rows = reading->count,
-                   .columns = field->count,
-                   .from_stride = array->width,
-                   .to_stride = to_stride,
-                   .float_bits = array->float_bits};
+    return (ValueBlock){.from = reading->values + field->column * value_size(array->type),
+                        .type = field->type,
+                        .rows = reading->count,
+                        .columns = field->count,
+                        .from_stride = array->width,
+                        .to_stride = to_stride,
+                        .float_bits = array->float_bits};
 }
 
 static void read_floats(Reading *reading, const Field *field, float *to, int stride) {
@@ -66,7 +66,7 @@ static uint64_t *read_vector(ArraySource *source, int array, int64_t first, int6
     Field field = {.array = array, .count = 1, .type = source->arrays[array].type};
     uint64_t *values = memory_resize(NULL, (size_t)count, sizeof(uint64_t));
     read_ids(&reading, &field, values, 1, ID_AUTO);
-    free(reading.values);
+    memory_free(reading.values);
     return values;
 }
 
@@ -120,8 +120,8 @@ static void join_bags(const Schema *schema, Lists *bags, Rows *rows) {
         }
     }
     for (int b = 0; b < schema->bags.count; b++) {
-        free(bags[b].offsets);
-        free(bags[b].ids);
+        memory_free(bags[b].offsets);
+        memory_free(bags[b].ids);
     }
 }
 
@@ -136,7 +136,7 @@ static void read_row_ids(Reading *reading, const Field *field, Rows *rows) {
                              : snprintf(text, sizeof text, "%lld", (long long)numbers[row]);
             rows_set_row_id(rows, row, text, (size_t)length);
         }
-        free(numbers);
+        memory_free(numbers);
         return;
     }
     const Array *array = &reading->source->arrays[field->array];
@@ -147,8 +147,8 @@ static void read_row_ids(Reading *reading, const Field *field, Rows *rows) {
         rows_set_row_id(rows, row, text + (offsets[row] - offsets[0]),
                         offsets[row + 1] - offsets[row]);
     }
-    free(text);
-    free(offsets);
+    memory_free(text);
+    memory_free(offsets);
 }
 
 static void read_label_field(Reading *reading, const Field *field, float *labels) {
@@ -195,7 +195,7 @@ static void verify(const Reading *reading, const Rows *rows) {
                  source->base.name, (long long)(reading->first + i + 1));
         }
     }
-    free(stored);
+    memory_free(stored);
 }
 
 // The check before the read names the true cause of what the read would trip over.
@@ -240,8 +240,8 @@ static void read_rows(Source *base, int64_t first, int64_t count, Rows *rows) {
     if (source->checksums >= 0) {
         verify(&reading, rows);
     }
-    free(bags);
-    free(reading.values);
+    memory_free(bags);
+    memory_free(reading.values);
 }
 
 static void read_labels(Source *base, int64_t first, int64_t count, float *labels) {
@@ -253,7 +253,7 @@ static void read_labels(Source *base, int64_t first, int64_t count, float *label
             read_label_field(&reading, &source->fields[f], labels);
         }
     }
-    free(reading.values);
+    memory_free(reading.values);
 }
 
 static void release(Source *base) {
@@ -264,8 +264,8 @@ static void release(Source *base) {
     for (int i = 0; i < source->file_count; i++) {
         watch_close(source->files[i]);
     }
-    free(source->arrays);
-    free(source->fields);
+    memory_free(source->arrays);
+    memory_free(source->fields);
 }
 
 ArraySource *array_source_new(const char *name) {
@@ -312,8 +312,8 @@ static void check_offsets(ArraySource *source, const Field *field) {
              "%s runs from %lld to %lld, but must run from 0 to %lld, the number of ids",
              offsets->name, (long long)*start, (long long)*end, (long long)values->rows);
     }
-    free(start);
-    free(end);
+    memory_free(start);
+    memory_free(end);
 }
 
 Source *array_source_finish(ArraySource *source) {

@@ -3,7 +3,7 @@
 
 #include "data/arrays/array.h"
 #include "data/arrays/watch.h"
-#include "data/source.h"
+#include "data/rows/source.h"
 
 // Neighbouring columns of an array, and what they are to a row.
 typedef struct Field {

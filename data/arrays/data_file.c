@@ -3,7 +3,9 @@
 #include "data/arrays/array_source.h"
 #include "data/text/cells.h"
 #include "data/text/encoding.h"
-#include "runtime/fail.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -42,8 +44,8 @@ static void add_lists(ArraySource *source, const Hdf5File *file, const char *gro
             ? -1
             : array_source_add(source, hdf5_array(file, offsets_path));
     array_source_field(source, role, index, array)->offsets = offsets;
-    free(values_path);
-    free(offsets_path);
+    memory_free(values_path);
+    memory_free(offsets_path);
 }
 
 // Returns whether the file names the columns.
@@ -74,7 +76,7 @@ static bool add_bags(ArraySource *source, const Hdf5File *file) {
     for (int b = 0; b < names->count; b++) {
         char *group = data_file_bag_group(names->items[b]);
         add_lists(source, file, group, "ids", ROLE_BAG, b);
-        free(group);
+        memory_free(group);
     }
     names_free(&groups);
     return named;
@@ -143,8 +145,8 @@ static bool add_target(ArraySource *source, const Hdf5File *file, Role role, con
     bool found = add_dataset(source, file, path, role);
     *column = own ? text_copy(wanted) : read_name(file, attribute);
     *chosen |= own;
-    free(path);
-    free(attribute);
+    memory_free(path);
+    memory_free(attribute);
     return found;
 }
 
@@ -167,7 +169,7 @@ static void add_checksums(ArraySource *source, const Hdf5File *file) {
 static void make_utf8(Names *names) {
     for (int i = 0; i < names->count; i++) {
         char *name = cell_copy((Cell){.at = names->items[i], .length = strlen(names->items[i])});
-        free(names->items[i]);
+        memory_free(names->items[i]);
         names->items[i] = name;
     }
 }
@@ -243,6 +245,6 @@ Stamp data_file_stamp(const char *path) {
 }
 
 void stamp_free(Stamp *stamp) {
-    free(stamp->origin);
+    memory_free(stamp->origin);
     names_free(&stamp->notes);
 }

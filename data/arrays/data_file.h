@@ -2,7 +2,7 @@
 #pragma once
 
 #include "data/arrays/hdf5.h"
-#include "data/source.h"
+#include "data/rows/source.h"
 
 enum { DATA_FILE_VERSION = 1 };
 

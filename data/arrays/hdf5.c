@@ -1,9 +1,10 @@
 #include "data/arrays/hdf5.h"
 
-#include "runtime/fail.h"
-#include "runtime/files.h"
-#include "runtime/memory.h"
-#include "runtime/numeric.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/numeric.h"
+#include "runtime/base/units.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -313,10 +314,10 @@ static void take_strings(hid_t type, char *values, int64_t count, Names *names) 
         char *name = variable ? text_copy(held ? held : "")
                               : text_format("%.*s", (int)size, values + i * size);
         names_add(names, name);
-        free(name);
+        memory_free(name);
         H5free_memory(held);
     }
-    free(values);
+    memory_free(values);
 }
 
 Names hdf5_read_texts(const Array *array, int64_t first, int64_t count) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "data/arrays/array.h"
-#include "runtime/text.h"
+#include "runtime/base/names.h"
 
 #include <hdf5.h>
 

@@ -1,8 +1,8 @@
 // What the library's stack of errors says about a call that failed.
 #include "data/arrays/hdf5.h"
 
-#include "runtime/fail.h"
-#include "runtime/files.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,6 +1,7 @@
 #include "data/arrays/links.h"
 
 #include "data/arrays/hdf5.h"
+#include "runtime/base/files.h"
 
 #include <limits.h>
 #include <unistd.h>
@@ -36,6 +37,6 @@ Names hdf5_linked_files(const char *path) {
     }
     hdf5_close(&file);
     hdf5_unlock();
-    close(file.descriptor);
+    file_close(file.descriptor);
     return files;
 }

@@ -1,9 +1,9 @@
 #include "data/arrays/output.h"
 
-#include "runtime/fail.h"
-#include "runtime/files.h"
-#include "runtime/memory.h"
-#include "runtime/numeric.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/numeric.h"
 
 #include <stdlib.h>
 
@@ -65,7 +65,7 @@ void output_names(OutputFile *file, const char *attribute, const Names *names) {
     write_attribute(file, attribute, type, H5Screate_simple(1, &count, NULL), values);
     H5Tclose(type);
     hdf5_unlock();
-    free(values);
+    memory_free(values);
 }
 
 void output_integer(OutputFile *file, const char *attribute, int64_t value) {
@@ -84,7 +84,7 @@ static void make_groups(OutputFile *file, const char *path) {
             H5Gclose(
                 checked(file, H5Gcreate2(file->id, group, H5P_DEFAULT, creation, H5P_DEFAULT)));
         }
-        free(group);
+        memory_free(group);
     }
     H5Pclose(creation);
 }
@@ -174,12 +174,13 @@ void output_widen(OutputFile *file, OutputArray *output) {
         int64_t count = MIN(step, old->rows - first);
         array_read(old, first, count, values);
         values_to_ids(
-            (Block){.from = values, .type = old->type, .rows = 1, .columns = count * old->width},
+            (ValueBlock){
+                .from = values, .type = old->type, .rows = 1, .columns = count * old->width},
             ids, 0, NULL);
         output_write(file, &wide, first, count, ids);
     }
-    free(values);
-    free(ids);
+    memory_free(values);
+    memory_free(ids);
     output_close(file, output);
     *output = wide;
 }
@@ -193,6 +194,6 @@ void output_close(OutputFile *file, OutputArray *output) {
     checked(file, H5Dclose(output->array.handle));
     hdf5_unlock();
     array_free(&output->array);
-    free(output->path);
+    memory_free(output->path);
     *output = (OutputArray){0};
 }

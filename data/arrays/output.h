@@ -3,7 +3,7 @@
 #pragma once
 
 #include "data/arrays/hdf5.h"
-#include "runtime/partial.h"
+#include "runtime/base/partial.h"
 
 typedef struct OutputFile {
     hid_t id;

@@ -2,11 +2,11 @@
 // ctime has a sample of the bytes compared.
 #include "data/arrays/watch.h"
 
-#include "runtime/clock.h"
-#include "runtime/fail.h"
-#include "runtime/files.h"
-#include "runtime/memory.h"
-#include "runtime/numeric.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/numeric.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -55,7 +55,7 @@ static uint64_t hash_sample(const Watch *watch) {
         }
         hash = XXH3_64bits_withSeed(piece, (size_t)count, hash);
     }
-    free(piece);
+    memory_free(piece);
     return hash;
 }
 
@@ -80,9 +80,9 @@ Watch *watch_open(int descriptor, const char *name) {
 
 void watch_close(Watch *watch) {
     pthread_mutex_destroy(&watch->lock);
-    close(watch->descriptor);
-    free(watch->name);
-    free(watch);
+    file_close(watch->descriptor);
+    memory_free(watch->name);
+    memory_free(watch);
 }
 
 // Returns how long these times have stood.

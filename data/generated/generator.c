@@ -1,10 +1,10 @@
 #include "data/generated/generator.h"
 
 #include "data/generated/hidden.h"
-#include "runtime/cpu/vector.h"
-#include "runtime/fail.h"
-#include "runtime/memory.h"
-#include "runtime/random.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/random.h"
+#include "runtime/base/vector.h"
 
 #include <stdlib.h>
 
@@ -13,7 +13,7 @@ static const char PREFIX[] = "generated:";
 const char *const generator_profiles[] = {"criteo-kaggle", "criteo-terabyte", "criteo-multihot",
                                           NULL};
 
-static const Profile profiles[] = {
+static const DataProfile profiles[] = {
     {.table_rows = {1460,  583,  10131227, 2202608, 305, 24,     12517,   633,   3,
                     93145, 5683, 8351593,  3194,    27,  14992,  5461306, 10,    5652,
                     2173,  4,    7046547,  18,      15,  286181, 105,     142572},
@@ -30,14 +30,14 @@ static const Profile profiles[] = {
 
 typedef struct Generator {
     Source base;
-    const Profile *profile;
+    const DataProfile *profile;
     uint64_t seed;
     Hidden hidden;
 } Generator;
 
 // A bag is the drawn id and companions that are fixed for it.
-VECTORISED static void fill_bags(const Profile *profile, const Tile *tile, int row, uint64_t *ids,
-                                 int32_t *offsets) {
+VECTORISED static void fill_bags(const DataProfile *profile, const RowTile *tile, int row,
+                                 uint64_t *ids, int32_t *offsets) {
     for (int c = 0; c < CRITEO_IDS; c++) {
         uint64_t *bag = ids + offsets[c], id = (uint64_t)tile->ids[c][row];
         uint32_t key = (uint32_t)hash_pair(c, id), size = (uint32_t)profile->table_rows[c];
@@ -52,7 +52,7 @@ VECTORISED static void fill_bags(const Profile *profile, const Tile *tile, int r
     }
 }
 
-static void copy_row(const Generator *generator, const Tile *tile, int from, Rows *rows,
+static void copy_row(const Generator *generator, const RowTile *tile, int from, Rows *rows,
                      int64_t to) {
     rows->label[to] = tile->labels[from];
     for (int c = 0; c < CRITEO_DENSE; c++) {
@@ -74,7 +74,7 @@ void generator_read(const Source *source, int64_t first, int64_t count, Rows *ro
                  generator->profile->multi_hot ? count * CRITEO_BAG_IDS : 0);
     rows->count = count;
     for (int64_t done = 0; done < count; done += TILE) {
-        Tile tile;
+        RowTile tile;
         int take = (int)MIN(TILE, count - done);
         hidden_draw(&generator->hidden, generator->seed, first + done, &tile);
         for (int r = 0; r < take; r++) {

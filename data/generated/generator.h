@@ -2,7 +2,7 @@
 // and its label is drawn from a hidden model that depends on the profile alone.
 #pragma once
 
-#include "data/source.h"
+#include "data/rows/source.h"
 
 extern const char *const generator_profiles[]; // ended by NULL
 

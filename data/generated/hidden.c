@@ -1,7 +1,7 @@
 #include "data/generated/hidden.h"
 
-#include "runtime/cpu/vector.h"
-#include "runtime/random.h"
+#include "runtime/base/random.h"
+#include "runtime/base/vector.h"
 
 // Shares of the variance of the log-odds.
 static const double DENSE_SHARE = 0.38, SMALL_TABLES_SHARE = 0.33, LARGE_TABLES_SHARE = 0.04,
@@ -61,7 +61,8 @@ PORTABLE void draw_dense(const DenseColumn *column, const Keys *keys, uint32_t d
     }
 }
 
-VECTORISED static void draw_tile(const Hidden *hidden, uint64_t seed, int64_t first, Tile *tile) {
+VECTORISED static void draw_tile(const Hidden *hidden, uint64_t seed, int64_t first,
+                                 RowTile *tile) {
     Keys keys;
     float logits[TILE];
     for (int r = 0; r < TILE; r++) {
@@ -91,7 +92,7 @@ VECTORISED static void draw_tile(const Hidden *hidden, uint64_t seed, int64_t fi
     }
 }
 
-void hidden_draw(const Hidden *hidden, uint64_t seed, int64_t first, Tile *tile) {
+void hidden_draw(const Hidden *hidden, uint64_t seed, int64_t first, RowTile *tile) {
     draw_tile(hidden, seed, first, tile);
 }
 
@@ -122,7 +123,7 @@ static void fill_head(float *values, const IdColumn *column, int count, const ch
     }
 }
 
-static void init_ids(Hidden *hidden, const Profile *profile, double variance) {
+static void init_ids(Hidden *hidden, const DataProfile *profile, double variance) {
     int small_tables = 0;
     for (int c = 0; c < CRITEO_IDS; c++) {
         small_tables += profile->table_rows[c] <= SMALL_TABLE_ROWS;
@@ -143,7 +144,7 @@ static void init_ids(Hidden *hidden, const Profile *profile, double variance) {
 }
 
 // The smallest table goes with the eighth smallest, the second with the seventh, and so on.
-static void init_pairs(Hidden *hidden, const Profile *profile, double variance) {
+static void init_pairs(Hidden *hidden, const DataProfile *profile, double variance) {
     for (int c = 0; c < CRITEO_IDS; c++) {
         int place = 0;
         for (int other = 0; other < CRITEO_IDS; other++) {
@@ -194,7 +195,7 @@ static void init_dense(Hidden *hidden, double variance) {
     }
 }
 
-void hidden_init(Hidden *hidden, const Profile *profile) {
+void hidden_init(Hidden *hidden, const DataProfile *profile) {
     double variance = (double)profile->scale * profile->scale;
     *hidden = (Hidden){.bias = profile->bias};
     init_ids(hidden, profile, variance);

@@ -5,7 +5,7 @@
 // factors of the ids of pairs of columns. No linear model can learn those products.
 #pragma once
 
-#include "data/criteo.h"
+#include "data/rows/criteo.h"
 
 enum {
     TILE = 64,      // rows that are made at once, a column at a time
@@ -13,11 +13,11 @@ enum {
     PAIRS = 4,
 };
 
-typedef struct Profile {
+typedef struct DataProfile {
     int32_t table_rows[CRITEO_IDS];
     bool multi_hot;
     float bias, scale; // of the log-odds: they set the click rate and the best AUC
-} Profile;
+} DataProfile;
 
 typedef struct IdColumn {
     int32_t last_octave, last_octave_ids;
@@ -43,13 +43,13 @@ typedef struct Hidden {
     float bias;
 } Hidden;
 
-typedef struct Tile {
+typedef struct RowTile {
     int32_t ids[CRITEO_IDS][TILE];
     float dense[CRITEO_DENSE][TILE];
     float logits[TILE], labels[TILE];
-} Tile;
+} RowTile;
 
-void hidden_init(Hidden *hidden, const Profile *profile);
+void hidden_init(Hidden *hidden, const DataProfile *profile);
 
 // Makes the rows from `first` on. Every processor gives the same bits.
-void hidden_draw(const Hidden *hidden, uint64_t seed, int64_t first, Tile *tile);
+void hidden_draw(const Hidden *hidden, uint64_t seed, int64_t first, RowTile *tile);

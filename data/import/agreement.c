@@ -1,10 +1,10 @@
 #include "data/import/agreement.h"
 
-#include "data/mapping.h"
-#include "runtime/fail.h"
-#include "runtime/log.h"
-#include "runtime/memory.h"
-#include "runtime/name_map.h"
+#include "data/dataset/mapping.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/log.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/name_map.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -54,7 +54,7 @@ bool agreement_labels_are_mixed(Source *const *sources, int count) {
     Files files = list_files(sources, count);
     bool mixed =
         first_that(&files, has_class_names, true) && first_that(&files, has_bare_labels, true);
-    free((void *)files.items);
+    memory_free(files.items);
     return mixed;
 }
 
@@ -208,7 +208,7 @@ static void warn_of_repeated_file(const Files *files) {
         char *key = file->content ? text_format("/%016llx", (unsigned long long)file->content)
                                   : text_copy(file->name);
         int earlier = name_map_enter(&seen, key, i);
-        free(key);
+        memory_free(key);
         if (earlier != i) {
             log_warning("%s holds the same rows as %s, so they count twice", file->name,
                         files->items[earlier]->name);
@@ -268,7 +268,7 @@ static void warn_of_other_cell_rules(const Files *files) {
                         "here, or text will be read otherwise",
                         files->items[i]->name, other_missing ? "missing" : "bag_separator",
                         other_missing ? "[" : "'", value, other_missing ? "]" : "'");
-            free(value);
+            memory_free(value);
             return;
         }
     }
@@ -296,5 +296,5 @@ void agreement_check(Source *const *sources, int count, const Schema *columns,
         warn_of_unused_keys(&files);
         warn_of_other_cell_rules(&files);
     }
-    free((void *)files.items);
+    memory_free(files.items);
 }

@@ -2,8 +2,8 @@
 // joining them drops nothing and changes no meaning.
 #pragma once
 
-#include "data/import/spec.h"
-#include "data/source.h"
+#include "data/rows/source.h"
+#include "data/spec/spec.h"
 
 // Whether some of the files name their classes, and others have bare numbers.
 bool agreement_labels_are_mixed(Source *const *sources, int count);

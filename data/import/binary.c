@@ -1,10 +1,10 @@
 #include "data/import/binary.h"
 
 #include "data/arrays/array_source.h"
-#include "data/criteo.h"
-#include "runtime/fail.h"
-#include "runtime/files.h"
-#include "runtime/numeric.h"
+#include "data/rows/criteo.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/numeric.h"
 
 enum {
     FIRST_ID = 1 + CRITEO_DENSE,

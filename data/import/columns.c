@@ -1,8 +1,8 @@
 #include "data/import/columns.h"
 
 #include "data/arrays/array_source.h"
-#include "data/criteo.h"
-#include "runtime/fail.h"
+#include "data/rows/criteo.h"
+#include "runtime/base/fail.h"
 
 #include <string.h>
 

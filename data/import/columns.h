@@ -2,8 +2,8 @@
 #pragma once
 
 #include "data/arrays/hdf5.h"
-#include "data/import/roles.h"
-#include "data/source.h"
+#include "data/rows/source.h"
+#include "data/spec/roles.h"
 
 // All are called with the library's lock held.
 bool columns_are_matrix(const Hdf5File *file);

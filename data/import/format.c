@@ -1,9 +1,9 @@
 #include "data/import/format.h"
 
 #include "data/generated/generator.h"
-#include "runtime/files.h"
-#include "runtime/memory.h"
-#include "runtime/numeric.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/numeric.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -51,6 +51,6 @@ Format format_detect(const char *path) {
     }
     int descriptor = file_open_input(path);
     Format format = by_content(descriptor, path);
-    close(descriptor);
+    file_close(descriptor);
     return format;
 }

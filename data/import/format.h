@@ -1,7 +1,7 @@
 // Tells an input's format from its content.
 #pragma once
 
-#include "data/import/spec.h"
+#include "data/spec/spec.h"
 
 // A missing file is bad input. Whatever cannot be read twice, such as a pipe, is text.
 Format format_detect(const char *path);

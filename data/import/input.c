@@ -4,9 +4,9 @@
 #include "data/generated/generator.h"
 #include "data/import/format.h"
 #include "data/import/join.h"
-#include "runtime/fail.h"
-#include "runtime/files.h"
-#include "runtime/memory.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 
@@ -43,7 +43,7 @@ void input_close(Input *input) {
     dataset_close(input->dataset);
     parser_close(&input->parser);
     table_close(&input->table);
-    free(input);
+    memory_free(input);
 }
 
 const Schema *input_schema(const Input *input) {
@@ -87,6 +87,6 @@ void input_convert(const char *path, const char *output, const ImportSpec *spec,
     writer_finish(writer, &classes);
     names_free(&classes);
     names_free(&report.notes);
-    free(renumber);
+    memory_free(renumber);
     input_close(input);
 }

@@ -9,8 +9,10 @@
 #include "data/import/numpy.h"
 #include "data/import/positive.h"
 #include "data/text/printer.h"
-#include "runtime/fail.h"
-#include "runtime/log.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/log.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -22,7 +24,7 @@ static Source *open_hdf5(const char *path, const ImportSpec *spec) {
     hdf5_close(&file);
     hdf5_unlock();
     if (!source) {
-        close(file.descriptor);
+        file_close(file.descriptor);
         source = data_file_open(path, path,
                                 (TargetColumns){.label = (char *)spec->label,
                                                 .weight = (char *)spec->weight,
@@ -152,7 +154,7 @@ Dataset *join_sources(Source **sources, int count, const ImportSpec *spec) {
     if (!spec->model) {
         choose_id_formats(&columns, with_rules ? with_rules : sources[0], spec);
     }
-    free(columns.group_name);
+    memory_free(columns.group_name);
     columns.group_name = text_copy(spec->group);
     if (spec->label_use == LABEL_IGNORED) {
         forget_classes(&columns, sources, count);

@@ -1,13 +1,13 @@
 #include "data/import/numpy.h"
 
 #include "data/arrays/array_source.h"
-#include "data/criteo.h"
-#include "data/import/roles.h"
 #include "data/import/zip.h"
-#include "runtime/fail.h"
-#include "runtime/files.h"
-#include "runtime/memory.h"
-#include "runtime/numeric.h"
+#include "data/rows/criteo.h"
+#include "data/spec/roles.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/numeric.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -96,7 +96,7 @@ Names numpy_set_of(const char *path) {
             int stem = (int)(strlen(path) - strlen(endings[own]));
             char *member = text_format("%.*s%s", stem, path, endings[i]);
             names_add(&set, member);
-            free(member);
+            memory_free(member);
         }
     }
     return set;

@@ -1,8 +1,8 @@
 // Criteo's rows as NumPy arrays: TorchRec's three .npy files, and the DLRM reference's .npz.
 #pragma once
 
-#include "data/import/spec.h"
-#include "data/source.h"
+#include "data/rows/source.h"
+#include "data/spec/spec.h"
 
 // The files of TorchRec's set that `path` belongs to, the dense one first; or none.
 Names numpy_set_of(const char *path);

@@ -1,10 +1,10 @@
 #include "data/import/positive.h"
 
-#include "data/classes.h"
-#include "runtime/fail.h"
-#include "runtime/log.h"
-#include "runtime/memory.h"
-#include "runtime/numeric.h"
+#include "data/rows/classes.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/log.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/numeric.h"
 
 #include <stdlib.h>
 
@@ -45,7 +45,7 @@ static void read_labels(Source *base, int64_t first, int64_t count, float *label
 static void release(Source *base) {
     BinarySource *source = (BinarySource *)base;
     source_close(source->inner);
-    free(source->chosen);
+    memory_free(source->chosen);
 }
 
 static Source *wrap(Source *inner, float positive, bool *chosen) {
@@ -78,7 +78,7 @@ static Source *choose_by_name(Source *source, const char *positive, const char *
                  "that value",
                  source->name, classes->items[1], positive);
         }
-        free(chosen);
+        memory_free(chosen);
         return source;
     }
     if (others == classes->count && others > 1) {
@@ -112,7 +112,7 @@ static LabelScan scan_labels(Source *source, float positive) {
         }
         end = isnan(positive) ? 0 : end; // no label can be it
     }
-    free(labels);
+    memory_free(labels);
     return scan;
 }
 

@@ -2,8 +2,8 @@
 // is parsed.
 #pragma once
 
-#include "data/import/spec.h"
-#include "data/source.h"
+#include "data/rows/source.h"
+#include "data/spec/spec.h"
 
 // Replaces each source by one whose label is 1 for spec->positive and else 0, under the same two
 // class names. A file that has lost the difference is bad input.

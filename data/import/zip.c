@@ -1,10 +1,10 @@
 #include "data/import/zip.h"
 
-#include "runtime/fail.h"
-#include "runtime/files.h"
-#include "runtime/memory.h"
-#include "runtime/numeric.h"
-#include "runtime/sentinel.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/heartbeat.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/numeric.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -109,11 +109,11 @@ static void unpack(const Archive *archive, const Member *member, int output, con
         crc = crc32(crc, bytes, made);
         file_write_at(output, scratch, bytes, made, (int64_t)written);
         written += made;
-        sentinel_tick();
+        heartbeat_tick();
     }
     expect(archive, written == member->bytes && crc == member->crc);
     inflateEnd(&stream);
-    free(packed);
+    memory_free(packed);
 }
 
 int zip_unpack(const char *path, const char *member, const char *scratch) {
@@ -125,6 +125,6 @@ int zip_unpack(const char *path, const char *member, const char *scratch) {
         output = file_create_unnamed(scratch);
         unpack(&archive, &found, output, scratch);
     }
-    close(archive.descriptor);
+    file_close(archive.descriptor);
     return output;
 }

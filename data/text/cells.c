@@ -1,7 +1,7 @@
 #include "data/text/cells.h"
 
 #include "data/text/encoding.h"
-#include "runtime/memory.h"
+#include "runtime/base/memory.h"
 
 #include <float.h>
 #include <stdlib.h>
@@ -238,7 +238,7 @@ static const char *text_id(Cell cell, uint64_t *id) {
     }
     char *text = cell_copy(cell);
     *id = XXH64(text, strlen(text), 0);
-    free(text);
+    memory_free(text);
     return NULL;
 }
 

@@ -2,9 +2,9 @@
 // Cells must be trimmed.
 #pragma once
 
-#include "data/import/spec.h"
+#include "data/spec/spec.h"
 #include "data/text/records.h"
-#include "runtime/numeric.h"
+#include "runtime/base/numeric.h"
 
 // Empty, NA, N/A, null, NaN, None and their like in any letter case, or one of `more`.
 bool cell_is_missing(Cell cell, const Names *more);

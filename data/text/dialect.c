@@ -1,9 +1,9 @@
 #include "data/text/dialect.h"
 
-#include "data/criteo.h"
+#include "data/rows/criteo.h"
 #include "data/text/cells.h"
-#include "runtime/fail.h"
-#include "runtime/memory.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 
@@ -35,8 +35,8 @@ static void sample_free(Sample *sample) {
     for (int r = 0; r < sample->count; r++) {
         names_free(&sample->records[r]);
     }
-    free(sample->records);
-    free(sample->starts);
+    memory_free(sample->records);
+    memory_free(sample->starts);
     *sample = (Sample){0};
 }
 
@@ -249,10 +249,10 @@ static void fit_width(Dialect *dialect, int width) {
     if (width == names->count + 1) {
         names_add(names, "");
         if (count_cells(dialect, width - 1, 1, is_filled) > 0 || dialect_sample_rows(dialect) < 2) {
-            free(names->items[--names->count]);
+            memory_free(names->items[--names->count]);
         }
     } else if (width == names->count - 1 && width > 0 && !*names->items[width]) {
-        free(names->items[--names->count]);
+        memory_free(names->items[--names->count]);
     }
 }
 

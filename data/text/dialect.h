@@ -2,7 +2,7 @@
 // title above that, and whether it has Criteo's layout.
 #pragma once
 
-#include "data/import/roles.h"
+#include "data/spec/roles.h"
 #include "data/text/records.h"
 
 // The first records that are not blank, with their cells trimmed.

@@ -1,8 +1,8 @@
 #include "data/text/encoding.h"
 
-#include "runtime/fail.h"
-#include "runtime/memory.h"
-#include "runtime/numeric.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/numeric.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "data/text/stream.h"
-#include "runtime/text.h"
+#include "runtime/base/text.h"
 
 // A buffer has this many readable bytes after its length, for wide loads.
 enum { TEXT_PADDING = 64 };

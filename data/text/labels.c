@@ -1,8 +1,8 @@
 #include "data/text/labels.h"
 
-#include "data/classes.h"
+#include "data/rows/classes.h"
 #include "data/text/cells.h"
-#include "runtime/memory.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 
@@ -50,7 +50,7 @@ static const char *read_text(Labels *labels, LabelsSeen *seen, Cell cell, float 
     const char *kept = labels->positive;
     int number =
         positive ? 0 : look_up(labels, text, named ? MOST_CLASSES : MOST_NEGATIVE_NAMES, &kept);
-    free(text);
+    memory_free(text);
     if (number < 0) {
         return "is one label too many: this column has too many different values to be the label";
     }

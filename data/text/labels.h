@@ -1,9 +1,9 @@
 // Turns a label's cell into a class. Several threads may read labels at once.
 #pragma once
 
-#include "data/import/spec.h"
+#include "data/spec/spec.h"
 #include "data/text/records.h"
-#include "runtime/name_map.h"
+#include "runtime/base/name_map.h"
 
 #include <pthread.h>
 

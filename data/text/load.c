@@ -1,49 +1,51 @@
 #include "data/text/load.h"
 
-#include "data/relay.h"
-#include "runtime/fail.h"
-#include "runtime/log.h"
-#include "runtime/numeric.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/log.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/numeric.h"
+#include "runtime/base/ordered_pipeline.h"
+#include "runtime/base/units.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 enum { ROWS_OF_A_STREAM = 1 << 22 }; // a guess, where the size is unknown
 
-typedef struct Job {
+typedef struct LoadJob {
     TextTable *table;
     Parser *parser;
     const RowSink *sink;
     ImportReport *report;
     int64_t lines;     // before the next piece
     LabelsSeen labels; // with the file's line numbers
-} Job;
+} LoadJob;
 
-typedef struct Piece {
+typedef struct LoadPiece {
     TablePiece input;
     Parsed parsed;
     Packet packet;
-} Piece;
+} LoadPiece;
 
 static bool begin(void *context, void *piece) {
-    return table_next(((Job *)context)->table, &((Piece *)piece)->input);
+    return table_next(((LoadJob *)context)->table, &((LoadPiece *)piece)->input);
 }
 
 static void work(void *context, void *memory) {
-    Job *job = context;
-    Piece *piece = memory;
+    LoadJob *job = context;
+    LoadPiece *piece = memory;
     parser_parse(job->parser, &piece->input.text, &piece->parsed);
     sink_prepare(job->sink, &piece->parsed.rows, &job->parser->roles.schema, &piece->packet);
 }
 
-static void count_bad_rows(Job *job, const Parsed *parsed) {
+static void count_bad_rows(LoadJob *job, const Parsed *parsed) {
     int64_t allowed = job->parser->spec->max_bad_rows, before = job->report->bad_rows;
     job->report->bad_rows += parsed->bad_rows;
     for (int i = 0; i < parsed->faults.count; i++) {
         char place[FAIL_MESSAGE_BYTES];
         char *located = table_locate(job->table, job->lines + parsed->bad_lines[i]);
         snprintf(place, sizeof place, "%s", located);
-        free(located);
+        memory_free(located);
         bool last = i + 1 == parsed->faults.count;
         if (allowed == 0) {
             fail(EXIT_INPUT, "%s: %s (data.max_bad_rows allows skipping rows)", place,
@@ -63,7 +65,7 @@ static void note_first(int64_t *line, int64_t in_piece, int64_t before) {
     *line = *line || !in_piece ? *line : before + in_piece;
 }
 
-static void check_labels(Job *job, const LabelsSeen *piece) {
+static void check_labels(LoadJob *job, const LabelsSeen *piece) {
     LabelsSeen *seen = &job->labels;
     note_first(&seen->zero, piece->zero, job->lines);
     note_first(&seen->one, piece->one, job->lines);
@@ -77,8 +79,8 @@ static void check_labels(Job *job, const LabelsSeen *piece) {
 }
 
 static void finish(void *context, void *memory) {
-    Job *job = context;
-    Piece *piece = memory;
+    LoadJob *job = context;
+    LoadPiece *piece = memory;
     const Rows *rows = &piece->parsed.rows;
     int64_t known = job->table->rows;
     double share =
@@ -102,7 +104,7 @@ static void finish(void *context, void *memory) {
 }
 
 static void release(void *memory) {
-    Piece *piece = memory;
+    LoadPiece *piece = memory;
     text_free(&piece->input.text);
     parsed_free(&piece->parsed);
     packet_free(&piece->packet);
@@ -114,12 +116,12 @@ static char *list_some(const Names *names) {
     schema_sort(&sorted);
     char *joined = names_join(&first, "', '");
     char *text = text_format("'%s'%s", joined, names->count > first.count ? " and more" : "");
-    free(joined);
+    memory_free(joined);
     names_free(&sorted);
     return text;
 }
 
-static void check_classes(const Job *job) {
+static void check_classes(const LoadJob *job) {
     const Labels *labels = &job->parser->labels;
     const char *name = job->table->name;
     char *some = list_some(&labels->names);
@@ -140,23 +142,23 @@ static void check_classes(const Job *job) {
     } else if (labels->kind == LABELS_POSITIVE && labels->names.count > 1) {
         import_note(job->report, "%s: the labels %s all count as class 0", name, some);
     }
-    free(some);
+    memory_free(some);
 }
 
 Names text_load(TextTable *table, Parser *parser, const RowSink *sink, int threads,
                 ImportReport *report, float **renumber) {
-    Job job = {.table = table,
-               .parser = parser,
-               .sink = sink,
-               .report = report,
-               .lines = table->first_line - 1};
-    relay_run(&(Relay){.context = &job,
-                       .piece_bytes = sizeof(Piece),
-                       .begin = begin,
-                       .work = work,
-                       .finish = finish,
-                       .release = release},
-              threads);
+    LoadJob job = {.table = table,
+                   .parser = parser,
+                   .sink = sink,
+                   .report = report,
+                   .lines = table->first_line - 1};
+    ordered_pipeline_run(&(OrderedPipeline){.context = &job,
+                                            .piece_bytes = sizeof(LoadPiece),
+                                            .begin = begin,
+                                            .work = work,
+                                            .finish = finish,
+                                            .release = release},
+                         threads);
     if (report->rows == 0 && (report->bad_rows > 0 || !parser->spec->allow_empty)) {
         fail(EXIT_INPUT, "%s: there are no %srows", table->name, report->bad_rows ? "good " : "");
     }

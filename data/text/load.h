@@ -1,8 +1,8 @@
 // Parses a whole table on threads, and hands its rows on in order.
 #pragma once
 
-#include "data/sink.h"
 #include "data/text/parser.h"
+#include "data/write/sink.h"
 
 // Returns what labels_finish does: where labels are names, the sink gets provisional numbers.
 Names text_load(TextTable *table, Parser *parser, const RowSink *sink, int threads,

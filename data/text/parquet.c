@@ -1,7 +1,8 @@
 #include "data/text/parquet.h"
 
-#include "runtime/fail.h"
-#include "runtime/files.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -60,7 +61,7 @@ static Names find_pythons(void) {
         char *own = venv ? text_format("%s/bin/python3", venv)
                          : text_format("%s/.cache/dlrm/venv/bin/python3", home);
         names_add(&pythons, own);
-        free(own);
+        memory_free(own);
     }
     return pythons;
 }
@@ -82,7 +83,7 @@ Helper parquet_start(const char *path) {
         }
     }
     names_free(&pythons);
-    free(script);
+    memory_free(script);
     return helper;
 }
 

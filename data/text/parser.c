@@ -3,8 +3,8 @@
 #include "data/text/cells.h"
 #include "data/text/quick.h"
 #include "data/text/sniff.h"
-#include "runtime/fail.h"
-#include "runtime/memory.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 
@@ -12,7 +12,7 @@ static char column_kind(const Parser *parser, int column) {
     return (char)(parser->table->kinds ? parser->table->kinds[column] : KIND_TEXT);
 }
 
-static bool continues(const Parser *parser, const Run *run, const Use *use) {
+static bool continues(const Parser *parser, const UseSpan *run, const Use *use) {
     const Use *first = run->first;
     return run->count < QUICK_CELLS &&
            column_kind(parser, use->column) == column_kind(parser, first->column) &&
@@ -22,10 +22,10 @@ static bool continues(const Parser *parser, const Run *run, const Use *use) {
 
 static void find_runs(Parser *parser) {
     const Roles *roles = &parser->roles;
-    parser->runs = NEW(Run, roles->use_count);
+    parser->runs = NEW(UseSpan, roles->use_count);
     for (const Use *use = roles->uses; use < roles->uses + roles->use_count; use++) {
         if (use == roles->uses || !continues(parser, &parser->runs[parser->run_count - 1], use)) {
-            parser->runs[parser->run_count++] = (Run){.first = use};
+            parser->runs[parser->run_count++] = (UseSpan){.first = use};
         }
         parser->runs[parser->run_count - 1].count++;
     }
@@ -69,7 +69,7 @@ void parser_open(Parser *parser, const TextTable *table, const ImportSpec *spec)
 void parser_close(Parser *parser) {
     roles_free(&parser->roles);
     labels_free(&parser->labels);
-    free(parser->runs);
+    memory_free(parser->runs);
 }
 
 static const char *read_dense(const Parser *parser, Cell cell, float *value) {
@@ -151,14 +151,14 @@ static const char *read_cell(Parser *parser, const Use *use, Cell cell, Parsed *
     default: {
         char *text = cell_copy(cell);
         rows_set_row_id(rows, row, text, strlen(text));
-        free(text);
+        memory_free(text);
         return NULL;
     }
     }
 }
 
 // Returns a bit for each of the run's cells that is still to be read.
-static uint64_t read_quickly(const Parser *parser, Run run, const Cell *cells, Rows *rows) {
+static uint64_t read_quickly(const Parser *parser, UseSpan run, const Cell *cells, Rows *rows) {
     const Schema *schema = &parser->roles.schema;
     const Use *use = run.first;
     if (parser->spec->missing.count > 0) { // digits may then mean a missing value
@@ -195,7 +195,7 @@ static char *describe_cell(const Parser *parser, int column, Cell cell, const ch
     }
     char *text = text_format("column %d (%s): '%s%s' %s", column + 1, name, value,
                              shown.length < cell.length ? "..." : "", fault);
-    free(value);
+    memory_free(value);
     return text;
 }
 
@@ -215,7 +215,7 @@ static char *read_record(Parser *parser, Parsed *parsed) {
     if (rows->count == rows->capacity) {
         rows_reserve(rows, &roles->schema, rows->count + 1, 0);
     }
-    for (const Run *run = parser->runs; run < parser->runs + parser->run_count; run++) {
+    for (const UseSpan *run = parser->runs; run < parser->runs + parser->run_count; run++) {
         uint64_t left = read_quickly(parser, *run, record->cells + run->first->column, rows);
         for (; left; left &= left - 1) {
             const Use *use = run->first + __builtin_ctzll(left);
@@ -254,7 +254,7 @@ void parser_parse(Parser *parser, const Text *piece, Parsed *parsed) {
             parsed->bad_lines[parsed->faults.count] = parsed->lines + 1;
             names_add(&parsed->faults, fault);
         }
-        free(fault);
+        memory_free(fault);
         parsed->lines += table->kinds ? 1 : parsed->record.lines;
     }
 }

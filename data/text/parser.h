@@ -7,10 +7,10 @@
 enum { MOST_LISTED_ROWS = 100 };
 
 // Uses that follow one another in the table and in a row, and are read alike.
-typedef struct Run {
+typedef struct UseSpan {
     const Use *first;
     int count;
-} Run;
+} UseSpan;
 
 typedef struct Parser {
     const TextTable *table;
@@ -19,7 +19,7 @@ typedef struct Parser {
     Labels labels;
     Decimal decimal;
     const char *bag_separator;
-    Run *runs;
+    UseSpan *runs;
     int run_count;
 } Parser;
 

@@ -3,9 +3,10 @@
 #include "data/arrays/data_file.h"
 #include "data/import/columns.h"
 #include "data/text/parquet.h"
-#include "runtime/fail.h"
-#include "runtime/memory.h"
-#include "runtime/numeric.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/numeric.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -50,7 +51,7 @@ static bool uses_text(const Hdf5File *file, const Heading *heading, const Import
     for (int c = 0; c < heading->names.count; c++) {
         found |= used[c] && hdf5_holds_text(file, heading->names.items[c]);
     }
-    free(used);
+    memory_free(used);
     return found;
 }
 
@@ -65,7 +66,7 @@ bool printer_is_needed(const char *path, const ImportSpec *spec, bool may_be_unk
     heading_free(&heading);
     hdf5_close(&file);
     hdf5_unlock();
-    close(file.descriptor);
+    file_close(file.descriptor);
     return needed;
 }
 
@@ -132,7 +133,7 @@ Printer *printer_open(const char *path, const ImportSpec *spec) {
         text_add(&printer->lines, "\",");
     }
     text_add(&printer->lines, "\"%c:%lld\"\n", KIND_OTHER, (long long)printer->rows);
-    free(used);
+    memory_free(used);
     heading_free(&heading);
     return printer;
 }
@@ -144,12 +145,12 @@ void printer_close(Printer *printer) {
     for (int p = 0; p < printer->part_count; p++) {
         array_free(&printer->parts[p].array);
         names_free(&printer->parts[p].texts);
-        free(printer->parts[p].numbers);
+        memory_free(printer->parts[p].numbers);
     }
-    close(printer->descriptor);
+    file_close(printer->descriptor);
     text_free(&printer->lines);
-    free(printer->parts);
-    free(printer);
+    memory_free(printer->parts);
+    memory_free(printer);
 }
 
 static void read_part(Part *part, int64_t first, int64_t count) {
@@ -172,12 +173,12 @@ static void add_number(Text *lines, const char *value, ValueType type) {
     double number;
     if (type < VALUE_F32) {
         uint64_t id;
-        values_to_ids((Block){.from = value,
-                              .type = type,
-                              .rows = 1,
-                              .columns = 1,
-                              .from_stride = 1,
-                              .to_stride = 1},
+        values_to_ids((ValueBlock){.from = value,
+                                   .type = type,
+                                   .rows = 1,
+                                   .columns = 1,
+                                   .from_stride = 1,
+                                   .to_stride = 1},
                       &id, 0, &number);
         text_add(lines, type >= VALUE_U8 ? "%llu" : "%lld", (unsigned long long)id);
         return;

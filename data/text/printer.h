@@ -2,7 +2,7 @@
 // rules of text.
 #pragma once
 
-#include "data/import/spec.h"
+#include "data/spec/spec.h"
 
 #include <stddef.h>
 

@@ -1,6 +1,6 @@
 #include "data/text/quick.h"
 
-#include "runtime/numeric.h"
+#include "runtime/base/numeric.h"
 
 typedef enum Kind { HEX_IDS, DECIMAL_IDS, NUMBERS } Kind;
 

@@ -1,8 +1,8 @@
 #include "data/text/records.h"
 
 #include "data/text/encoding.h"
-#include "runtime/memory.h"
-#include "runtime/numeric.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/numeric.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -133,7 +133,7 @@ const char *record_split(Record *record, const char *at, const char *end, char s
 }
 
 void record_free(Record *record) {
-    free(record->cells);
+    memory_free(record->cells);
     text_free(&record->unquoted);
     *record = (Record){0};
 }

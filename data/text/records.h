@@ -2,7 +2,7 @@
 // closing one, over separators and lines, and holds a quote as two. Any other quote is plain text.
 #pragma once
 
-#include "runtime/text.h"
+#include "runtime/base/text.h"
 
 #include <stdint.h>
 

@@ -1,8 +1,8 @@
 #include "data/text/sniff.h"
 
 #include "data/text/cells.h"
-#include "runtime/fail.h"
-#include "runtime/memory.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 
@@ -99,7 +99,7 @@ bool sniff_logged(const TextTable *table, const Roles *roles, Decimal decimal) {
         }
     }
     bool logged = roles_looks_logged(values, count);
-    free(values);
+    memory_free(values);
     return logged;
 }
 

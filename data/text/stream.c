@@ -1,8 +1,8 @@
 #include "data/text/stream.h"
 
-#include "runtime/fail.h"
-#include "runtime/memory.h"
-#include "runtime/numeric.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/numeric.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -85,7 +85,7 @@ void byte_stream_close(ByteStream *stream) {
     if (stream) {
         ZSTD_freeDStream(stream->zstd);
     }
-    free(stream);
+    memory_free(stream);
 }
 
 static size_t step_gzip(ByteStream *stream, char *buffer, size_t bytes) {

@@ -1,9 +1,10 @@
 #include "data/text/table.h"
 
-#include "runtime/fail.h"
-#include "runtime/files.h"
-#include "runtime/memory.h"
-#include "runtime/numeric.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/numeric.h"
+#include "runtime/base/units.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -102,12 +103,12 @@ void table_close(TextTable *table) {
     printer_close(table->printer);
     byte_stream_close(table->decoder.stream);
     if (table->descriptor > STDIN_FILENO) {
-        close(table->descriptor);
+        file_close(table->descriptor);
     }
     dialect_free(&table->dialect);
     text_free(&table->pending);
-    free(table->kinds);
-    free(table->name);
+    memory_free(table->kinds);
+    memory_free(table->name);
     *table = (TextTable){0};
 }
 

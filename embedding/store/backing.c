@@ -1,10 +1,10 @@
 #include "embedding/store/backing.h"
 
-#include "runtime/cpu/streaming.h"
-#include "runtime/files.h"
-#include "runtime/memory.h"
-#include "runtime/pages.h"
-#include "runtime/sentinel.h"
+#include "runtime/base/files.h"
+#include "runtime/base/heartbeat.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/pages.h"
+#include "runtime/base/streaming.h"
 
 #include <fcntl.h>
 #include <omp.h>
@@ -39,10 +39,10 @@ void backing_close(Backing *backing) {
     if (backing->memory) {
         pages_release(backing->memory, backing->reserved);
     } else {
-        close(backing->descriptor);
+        file_close(backing->descriptor);
     }
-    free(backing->name);
-    free(backing);
+    memory_free(backing->name);
+    memory_free(backing);
 }
 
 static bool extend(Backing *backing, size_t bytes) {
@@ -95,7 +95,7 @@ static void transfer(Backing *backing, const Move *moves, int64_t first, int64_t
             copy(backing, moves[i].row, 1, packed + i * (int64_t)backing->row_bytes, writing);
         }
         streaming_finish();
-        sentinel_tick();
+        heartbeat_tick();
     }
 }
 

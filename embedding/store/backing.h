@@ -1,7 +1,7 @@
 // All of a rank's rows, by number, in host memory or in a file. A cache stands in front.
 #pragma once
 
-#include "embedding/types.h"
+#include "embedding/ops/types.h"
 
 typedef struct Backing Backing;
 

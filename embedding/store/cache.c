@@ -1,10 +1,10 @@
 #include "embedding/store/cache.h"
 
 #include "embedding/store/backing.h"
-#include "runtime/fail.h"
-#include "runtime/log.h"
-#include "runtime/memory.h"
-#include "runtime/text.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/log.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/text.h"
 
 #include <stdlib.h>
 
@@ -19,7 +19,7 @@ typedef struct Lane {
 struct Cache {
     Store *store;
     Backing *backing;
-    Region slot_of_row, slots;
+    Region *slot_of_row, *slots;
     int64_t capacity; // slots that it may grow to
     int64_t usable;   // slots that have memory
     int64_t batches;
@@ -46,24 +46,19 @@ Cache *cache_open(Store *store, const EmbeddingSpec *spec) {
         cache->fetched.moves[kind].kind = cache->fetched.rows[kind].kind = kind;
     }
     cache->evicted = cache->fetched;
-    cache->uploads = stream_create_for_copies(device);
+    cache->uploads = stream_create_for_copies(device, true);
     cache->evictions_landed = event_create(device, false);
     return cache;
 }
 
 void cache_close(Cache *cache) {
-    Device *device = cache->store->device;
-    region_release(device, &cache->slot_of_row);
-    region_release(device, &cache->slots);
     for (int i = 0; i < 4; i++) {
         Lane *lane = i < 2 ? &cache->fetched : &cache->evicted;
-        buffer_free(device, &lane->moves[i % 2]);
-        buffer_free(device, &lane->rows[i % 2]);
+        buffer_free(&lane->moves[i % 2]);
+        buffer_free(&lane->rows[i % 2]);
     }
-    stream_destroy(cache->uploads);
-    event_destroy(device, cache->evictions_landed);
     backing_close(cache->backing);
-    free(cache);
+    memory_free(cache);
 }
 
 static bool grow_filled(Stream *stream, Region *region, size_t bytes, int byte) {
@@ -77,15 +72,15 @@ static bool grow_filled(Stream *stream, Region *region, size_t bytes, int byte) 
 static bool fit_slots(Cache *cache, Stream *stream, int64_t rows) {
     Store *store = cache->store;
     size_t slots = (size_t)MIN(rows, cache->capacity);
-    bool fits = region_grow(store->device, &store->rows, slots * (size_t)store->format.bytes) &&
-                grow_filled(stream, &cache->slots, slots * sizeof(CacheSlot), 0);
+    bool fits = region_grow(store->device, store->rows, slots * (size_t)store->format.bytes) &&
+                grow_filled(stream, cache->slots, slots * sizeof(CacheSlot), 0);
     cache->usable = fits ? MAX(cache->usable, (int64_t)slots) : cache->usable;
     return fits;
 }
 
 bool cache_fit(Cache *cache, Stream *stream, int64_t rows) {
     bool on_device = fit_slots(cache, stream, rows) &&
-                     grow_filled(stream, &cache->slot_of_row, (size_t)rows * sizeof(int32_t), 0xff);
+                     grow_filled(stream, cache->slot_of_row, (size_t)rows * sizeof(int32_t), 0xff);
     cache->store->device_full = !on_device;
     return on_device && backing_fit(cache->backing, rows);
 }
@@ -197,8 +192,8 @@ void cache_serve(Cache *cache, Stream *stream, const Request *request, int32_t f
                                      .count = request->count,
                                      .most = request->most,
                                      .places = request->places,
-                                     .slot_of_row = (int32_t *)cache->slot_of_row.base,
-                                     .slots = (CacheSlot *)cache->slots.base,
+                                     .slot_of_row = (int32_t *)cache->slot_of_row->base,
+                                     .slots = (CacheSlot *)cache->slots->base,
                                      .fixed = store->rare_rows,
                                      .capacity = (int32_t)cache->usable,
                                      .batch = (int32_t)(cache->batches + PIPELINE_SLOTS),
@@ -225,7 +220,7 @@ static void flush(Cache *cache) {
     cache_write_back(cache);
     for (int64_t first = 0; first < cache->usable; first += most) {
         int count = (int)MIN(most, cache->usable - first), dirty = 0;
-        CacheSlot *stored = (CacheSlot *)cache->slots.base + first;
+        CacheSlot *stored = (CacheSlot *)cache->slots->base + first;
         fit_pair(cache, moves, (size_t)count * sizeof(Move));
         device_download(device, slots, stored, (size_t)count * sizeof(CacheSlot));
         for (int i = 0; i < count; i++) {
@@ -241,7 +236,7 @@ static void flush(Cache *cache) {
         start_eviction(cache, device->setup, dirty);
         cache_write_back(cache);
     }
-    free(slots);
+    memory_free(slots);
     cache->dirty = false;
 }
 

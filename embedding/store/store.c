@@ -1,13 +1,13 @@
 #include "embedding/store/store.h"
 
 #include "embedding/store/cache.h"
-#include "runtime/fail.h"
-#include "runtime/memory.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 
 RowFormat store_row_format(const EmbeddingSpec *spec) {
-    Shape shape = {
+    VectorShape shape = {
         .dim = spec->dim, .stride = features_stride(spec->dim), .parts = spec->part_count};
     REQUIRE(spec->dim <= EMBEDDING_MAX_DIM && spec->part_count <= EMBEDDING_MAX_PARTS);
     for (int part = 0, end = 0; part < shape.parts; part++) {
@@ -17,8 +17,9 @@ RowFormat store_row_format(const EmbeddingSpec *spec) {
     RowFormat format = {.shape = shape,
                         .rule = spec->optimizer.rule,
                         .state_offset = shape.stride * (int)type_size(spec->row_type)};
-    int floats = format.rule == RULE_ROWWISE_ADAGRAD ? shape.parts
-                                                     : rule_state_count(format.rule) * shape.stride;
+    int floats = format.rule == OPTIMIZER_ROWWISE_ADAGRAD
+                     ? shape.parts
+                     : optimizer_state_count(format.rule) * shape.stride;
     int end = format.state_offset + 4 * floats;
     format.stamp_offset = spec->l2 > 0 ? end : 0;
     format.bytes = (int)round_up(end + (spec->l2 > 0 ? 4 : 0), 16);
@@ -43,7 +44,7 @@ static bool rebuild_index(Store *store, Stream *stream, int64_t keys, int32_t le
                                              .least = least,
                                              .counters = store->counters});
     store_publish(store, stream);
-    device_free(store->device, store->index.entries);
+    device_free(store->index.entries);
     store->index = grown;
     if (store->rare_rows) { // plans then read the index
         device_forget_graphs(store->device);
@@ -58,9 +59,9 @@ static bool fit_index(Store *store, Stream *stream, int64_t keys) {
 
 static bool fit_rows(Store *store, Stream *stream, int64_t rows) {
     return rows <= store->most_rows &&
-           region_grow(store->device, &store->keys, (size_t)rows * sizeof(Key)) &&
+           region_grow(store->device, store->keys, (size_t)rows * sizeof(Key)) &&
            (store->cache ? cache_fit(store->cache, stream, rows)
-                         : region_grow(store->device, &store->rows,
+                         : region_grow(store->device, store->rows,
                                        (size_t)rows * (size_t)store->format.bytes));
 }
 
@@ -74,7 +75,7 @@ static void init_rows(Store *store, Stream *stream, const Request *request, int3
                                                   .tables = store->tables,
                                                   .format = store->format,
                                                   .store = store_vectors(store),
-                                                  .key_of_row = (Key *)store->keys.base});
+                                                  .key_of_row = (Key *)store->keys->base});
 }
 
 __attribute__((noreturn)) static void fail_full(const Store *store) {
@@ -102,11 +103,11 @@ static void create_rare_rows(Store *store) {
         &(Request){
             .keys = keys, .count = NULL, .most = store->rare_rows, .rows = rows, .places = rows},
         0);
-    device_free(device, keys);
+    device_free(keys);
 }
 
 void store_open(Store *store, Device *device, const EmbeddingOps *ops, const EmbeddingSpec *spec,
-                const Table *tables) {
+                const TableRules *tables) {
     *store = (Store){.device = device,
                      .ops = ops,
                      .tables = tables,
@@ -135,21 +136,17 @@ void store_open(Store *store, Device *device, const EmbeddingOps *ops, const Emb
 }
 
 void store_close(Store *store) {
-    Device *device = store->device;
-    region_release(device, &store->rows);
-    region_release(device, &store->keys);
     if (store->cache) {
         cache_close(store->cache);
     }
-    device_free(device, store->index.entries);
-    device_free(device, store->counters);
-    device_free(device, store->seen);
-    event_destroy(device, store->counted);
+    device_free(store->index.entries);
+    device_free(store->counters);
+    device_free(store->seen);
 }
 
 Vectors store_vectors(const Store *store) {
     return (Vectors){
-        .base = store->rows.base, .pitch = store->format.bytes, .type = store->row_type};
+        .base = store->rows->base, .pitch = store->format.bytes, .type = store->row_type};
 }
 
 void store_publish(Store *store, Stream *stream) {
@@ -245,13 +242,13 @@ int64_t store_enter(Store *store, const Key *keys, int count, Creation creation)
     store_publish(store, stream);
     int32_t *rows = NEW(int32_t, count);
     device_download(device, rows, lookup.rows, (size_t)count * 4);
-    device_free(device, staged);
+    device_free(staged);
     int64_t repeated = -1;
     for (int i = 0; imported && i < count; i++) {
-        ((Key *)store->keys.base)[before.rows + i] = keys[i];
+        ((Key *)store->keys->base)[before.rows + i] = keys[i];
         repeated = rows[i] == before.rows + i ? repeated : i;
     }
-    free(rows);
+    memory_free(rows);
     return repeated;
 }
 

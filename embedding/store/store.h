@@ -2,7 +2,7 @@
 // memory under that number, or behind a cache, whose slot is then its place.
 #pragma once
 
-#include "embedding/ops.h"
+#include "embedding/ops/ops.h"
 
 // Row numbers and index entries are 32-bit.
 enum { STORE_MAX_ROWS = 1500 * 1000 * 1000 };
@@ -12,15 +12,15 @@ typedef struct Cache Cache;
 typedef struct Store {
     Device *device;
     const EmbeddingOps *ops;
-    const Table *tables; // on the device
+    const TableRules *tables; // on the device
     RowFormat format;
     Type row_type;
     int rare_rows; // the first rows, one for each table or none, which are always on the device
     int64_t most_rows;
     bool device_full; // there was no room for the cache or the index, which are not the rows' own
     Index index;
-    Region rows;               // the rows, or the cache's slots
-    Region keys;               // of each row, pinned
+    Region *rows;              // the rows, or the cache's slots
+    Region *keys;              // of each row, pinned
     Cache *cache;              // NULL for the device store
     Counters *counters, *seen; // on the device, and a pinned copy
     Event *counted;            // `seen` is up to date
@@ -32,7 +32,7 @@ RowFormat store_row_format(const EmbeddingSpec *spec);
 int64_t store_index_size(int64_t keys);
 
 void store_open(Store *store, Device *device, const EmbeddingOps *ops, const EmbeddingSpec *spec,
-                const Table *tables);
+                const TableRules *tables);
 void store_close(Store *store);
 
 Vectors store_vectors(const Store *store);

@@ -1,5 +1,5 @@
 #include "optim/kernels.h"
-#include "runtime/cpu/vector.h"
+#include "runtime/base/vector.h"
 
 enum { BLOCK = 8192 };
 
@@ -9,11 +9,11 @@ static void begin_step(Stream *stream, const BeginStepArgs *args) {
 }
 
 VECTORISED static void update_span(DenseUpdateArgs args, int64_t first, int64_t end) {
-#define UPDATE(rule)                                 \
-    for (int64_t at = first; at < end; at += 8) {    \
-        dense_update_octet(rule, &args, (size_t)at); \
+#define UPDATE(rule)                                  \
+    for (int64_t at = first; at < end; at += 8) {     \
+        dense_update_float8(rule, &args, (size_t)at); \
     }
-    RULE_DISPATCH(args.optimizer.rule, UPDATE)
+    OPTIMIZER_DISPATCH(args.optimizer.rule, UPDATE)
 #undef UPDATE
 }
 

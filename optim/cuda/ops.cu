@@ -1,4 +1,4 @@
-#include "runtime/cuda/cuda.cuh"
+#include "runtime/device/cuda/cuda.cuh"
 
 extern "C" {
 #include "optim/kernels.h"
@@ -8,13 +8,14 @@ static void begin_step(Stream *stream, const BeginStepArgs *args) {
     cuda_each<begin_step_item>(stream, args, 1);
 }
 
-template <Rule rule> static __device__ void update_item(const DenseUpdateArgs *args, int64_t i) {
-    dense_update_octet(rule, args, 8 * i);
+template <OptimizerKind rule>
+static __device__ void update_item(const DenseUpdateArgs *args, int64_t i) {
+    dense_update_float8(rule, args, 8 * i);
 }
 
 static void dense_update(Stream *stream, const DenseUpdateArgs *args) {
 #define UPDATE(rule) cuda_each<update_item<rule>>(stream, args, args->count / 8)
-    RULE_DISPATCH(args->optimizer.rule, UPDATE)
+    OPTIMIZER_DISPATCH(args->optimizer.rule, UPDATE)
 #undef UPDATE
 }
 

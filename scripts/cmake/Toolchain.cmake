@@ -13,7 +13,7 @@ if(CMAKE_C_COMPILER_ID MATCHES Clang)
   list(APPEND c_flags -Wno-pass-failed) # `omp simd` is a hint, which clang may not take
 elseif(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL 12
     AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  # Lets each clone copy with its widest vectors. Otherwise the AVX2 clones write an Octet in halves
+  # Lets each clone copy with its widest vectors. Otherwise the AVX2 clones write a Float8 in halves
   # and stall on reading it whole.
   list(APPEND c_flags -mmove-max=512 -mstore-max=512)
 endif()

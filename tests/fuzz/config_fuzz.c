@@ -1,7 +1,8 @@
 // Any text is refused as bad input, or is a config that reads back as it was written. Comments of
 // the form "#= KEY=VALUE" serve as overrides.
 #include "app/config/config.h"
-#include "runtime/fail.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/memory.h"
 #include "tests/fuzz/target.h"
 
 #include <stdlib.h>
@@ -11,7 +12,7 @@ typedef struct Case {
     const char *text;
     size_t length;
     Names overrides;
-    Node *root;
+    YamlNode *root;
     Config *config;
 } Case;
 
@@ -32,7 +33,7 @@ static void check_round_trip(const Config *config) {
     config_write(config, &written, 0);
     Case again = {.text = written.chars, .length = written.length};
     Failure failure;
-    if (!fail_catch(load, &again, &failure) || config_differences(config, again.config).count > 0) {
+    if (!scope_try(load, &again, &failure) || config_differences(config, again.config).count > 0) {
         abort();
     }
     release(&again);
@@ -48,9 +49,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
             names_add(&given.overrides, line + strlen("#= "));
         }
     }
-    free(copy);
+    memory_free(copy);
     Failure failure;
-    if (fail_catch(load, &given, &failure)) {
+    if (scope_try(load, &given, &failure)) {
         check_round_trip(given.config);
     } else if (failure.status != EXIT_INPUT) {
         abort();

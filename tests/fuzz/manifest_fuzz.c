@@ -1,7 +1,7 @@
 // Any text is refused as bad input, or is a manifest from which a model can be laid out. The
 // checksum is passed over, as if the text had been forged.
 #include "app/run/progress.h"
-#include "runtime/fail.h"
+#include "runtime/base/fail.h"
 #include "tests/fuzz/target.h"
 
 #include <stdlib.h>
@@ -26,7 +26,7 @@ static void load(void *context) {
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
     Case given = {.text = (const char *)bytes, .length = count};
     Failure failure;
-    if (!fail_catch(load, &given, &failure) && failure.status != EXIT_INPUT) {
+    if (!scope_try(load, &given, &failure) && failure.status != EXIT_INPUT) {
         abort();
     }
     manifest_free(given.manifest);

@@ -1,6 +1,7 @@
 // Stands in for libFuzzer: runs a target on each file of a directory, and on each of its prefixes
 // that ends a line.
-#include "runtime/files.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
 #include "tests/fuzz/target.h"
 
 #include <stdlib.h>
@@ -15,7 +16,7 @@ int main(int argc, char **argv) {
                 LLVMFuzzerTestOneInput((const uint8_t *)bytes, end);
             }
         }
-        free(bytes);
+        memory_free(bytes);
     }
     bool replayed = files.count > 0;
     names_free(&files);

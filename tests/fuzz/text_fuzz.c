@@ -1,10 +1,10 @@
 // Any bytes are refused as bad input, or give rows; and the same rows without the quick paths. The
 // input's length picks the spec.
 #include "data/text/load.h"
-#include "runtime/fail.h"
-#include "runtime/files.h"
-#include "runtime/memory.h"
-#include "runtime/random.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/random.h"
 #include "tests/fuzz/target.h"
 
 #include <stdlib.h>
@@ -27,7 +27,7 @@ static void take(void *context, const Rows *rows) {
     for (int64_t row = 0; row < rows->count; row++) {
         given->hash = hash_pair(given->hash, checksums[row]);
     }
-    free(checksums);
+    memory_free(checksums);
 }
 
 static void load(void *context) {
@@ -39,14 +39,14 @@ static void load(void *context) {
         text_load(&given->table, &given->parser, &(RowSink){.take = take, .context = given}, 1,
                   &given->report, &renumber);
     names_free(&classes);
-    free(renumber);
+    memory_free(renumber);
 }
 
 // A hash of the rows, or of the refusal.
 static uint64_t outcome(const char *path, ImportSpec spec) {
     Case given = {.path = path, .spec = spec};
     Failure failure;
-    if (!fail_catch(load, &given, &failure)) {
+    if (!scope_try(load, &given, &failure)) {
         if (failure.status != EXIT_INPUT) {
             abort();
         }
@@ -91,6 +91,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
         }
     }
     close(descriptor);
-    free(path);
+    memory_free(path);
     return 0;
 }

@@ -1,7 +1,8 @@
 // Times the reader alone: read_speed DATA BATCH_SIZE BATCHES shuffle|ordered
-#include "data/reader.h"
-#include "runtime/clock.h"
-#include "runtime/memory.h"
+#include "data/dataset/reader.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/host_memory.h"
+#include "runtime/base/memory.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,9 @@
 // score_rows DEVICE FILE...: prints the metrics of each file of records, as a line of JSON. The
 // ranks share the rows in batches, as they do in an evaluation.
+#include "app/cli/process/job.h"
 #include "app/metrics/metrics.h"
-#include "runtime/files.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,8 +23,10 @@ static void score_file(Platform *platform, const char *path) {
     Scorer *scorer = scorer_create(platform, (int)header->classes, (int)header->top_k);
     for (int64_t batch = 0; batch < header->count; batch += BATCH) {
         int64_t size = MIN(BATCH, header->count - batch);
-        int64_t first = batch + share_begin(size, world_rank(), world_size());
-        Rows rows = {.count = batch + share_begin(size, world_rank() + 1, world_size()) - first,
+        int64_t first = batch + share_begin(size, platform->comm->rank, platform->comm->size);
+        Rows rows = {.count = batch +
+                              share_begin(size, platform->comm->rank + 1, platform->comm->size) -
+                              first,
                      .label = labels + first,
                      .weight = header->with_extras ? weights + first : NULL,
                      .group = header->with_extras ? groups + first : NULL};
@@ -31,21 +35,21 @@ static void score_file(Platform *platform, const char *path) {
     Metrics metrics = scorer_finish(scorer);
     Text text = {0};
     metrics_add_json(&text, &metrics, true);
-    if (world_rank() == world_size() - 1) {
+    if (platform->comm->rank == platform->comm->size - 1) {
         printf("{%s, \"constant\": %d}\n", text.chars, metrics.constant);
     }
     text_free(&text);
     metrics_free(&metrics);
-    free(header);
+    memory_free(header);
 }
 
 int main(int argc, char **argv) {
-    world_start();
-    Platform *platform = platform_open(&(PlatformSpec){.device = argv[1]});
+    const Comm *comm = job_join();
+    Platform *platform = platform_open(comm, &(PlatformSpec){.device = argv[1]});
     for (int i = 2; i < argc; i++) {
         score_file(platform, argv[i]);
     }
     platform_close(platform);
-    world_finish();
+    job_leave();
     return 0;
 }

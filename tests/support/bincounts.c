@@ -1,7 +1,7 @@
 #include "tests/support/bincounts.h"
 
-#include "app/model/platform.h"
-#include "runtime/memory.h"
+#include "app/platform/platform.h"
+#include "runtime/base/memory.h"
 #include "tests/support/check.h"
 
 #include <stdlib.h>
@@ -48,21 +48,20 @@ static void check_one(const Platform *platform, Stream *stream, Dice *dice, int 
                    "%d values of kind %d in %d bins: bin %zu has %g, not %g", count, kind, bins,
                    bin, value, expected[bin]);
     }
-    free(found);
-    free(expected);
-    device_free(device, results);
-    device_free(device, wide);
+    memory_free(found);
+    memory_free(expected);
+    device_free(results);
+    device_free(wide);
 }
 
 void bincounts_check(const char *backend) {
     static const int counts[] = {0, 1, 31, 4097, 300001}, bins[] = {1, 3, 64, 1000, 65536, 70001};
-    Platform *platform = platform_open(&(PlatformSpec){.device = backend});
+    Platform *platform = platform_open(&comm_alone, &(PlatformSpec){.device = backend});
     Stream *stream = stream_create(platform->device, false);
     Dice dice = {.state = 1};
     for (int trial = 0; trial < 3 * COUNT_OF(counts) * COUNT_OF(bins); trial++) {
         check_one(platform, stream, &dice, counts[trial % COUNT_OF(counts)],
                   bins[trial % COUNT_OF(bins)]);
     }
-    stream_destroy(stream);
     platform_close(platform);
 }

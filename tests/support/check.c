@@ -1,8 +1,8 @@
 #include "tests/support/check.h"
 
-#include "runtime/files.h"
-#include "runtime/random.h"
-#include "runtime/text.h"
+#include "runtime/base/files.h"
+#include "runtime/base/random.h"
+#include "runtime/base/text.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -40,7 +40,7 @@ void check_near(const char *file, int line, const char *name, double value, doub
 void check_fails(const char *file, int line, void (*body)(void *), void *context, ExitStatus status,
                  const char *part) {
     Failure failure;
-    if (fail_catch(body, context, &failure)) {
+    if (scope_try(body, context, &failure)) {
         check_fail(file, line, "expected a failure with \"%s\"", part);
     }
     if (failure.status != status || !strstr(failure.message, part)) {

@@ -1,8 +1,8 @@
 // Assertions and seeded random choices for the unit tests. A failed check ends the test.
 #pragma once
 
-#include "runtime/device.h"
-#include "runtime/fail.h"
+#include "runtime/base/fail.h"
+#include "runtime/device/device.h"
 
 enum { TEST_SKIPPED = 77 };
 

@@ -1,6 +1,6 @@
 #include "tests/support/numbered.h"
 
-#include "runtime/memory.h"
+#include "runtime/base/memory.h"
 #include "tests/support/check.h"
 
 static int bag_length(int64_t number, int bag) {

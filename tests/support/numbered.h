@@ -1,7 +1,7 @@
 // Data whose every value follows from its row's number, which is its first sparse id.
 #pragma once
 
-#include "data/dataset.h"
+#include "data/dataset/dataset.h"
 
 // The first half of the rows has the label 0, and the second 1. Each row has `bags` bags.
 Dataset *numbered_open(int64_t rows, int bags);

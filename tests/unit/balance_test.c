@@ -1,7 +1,7 @@
 // On 8 ranks, a generated Terabyte batch loads every rank to within 5% of the mean.
-#include "data/dataset.h"
+#include "data/dataset/dataset.h"
 #include "embedding/transfer.h"
-#include "runtime/memory.h"
+#include "runtime/base/memory.h"
 #include "tests/support/check.h"
 
 #include <stdio.h>
@@ -30,7 +30,7 @@ static int count_keys(const Rows *rows, int columns, int first, int count, doubl
             }
         }
     }
-    free(ids);
+    memory_free(ids);
     return distinct;
 }
 

@@ -1,7 +1,7 @@
 // Cells against the C library: the quick paths on random bytes, and numbers in every spelling.
 #include "data/text/cells.h"
 #include "data/text/quick.h"
-#include "runtime/memory.h"
+#include "runtime/base/memory.h"
 #include "tests/support/check.h"
 
 #include <stdio.h>

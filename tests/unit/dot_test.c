@@ -1,8 +1,8 @@
 // The CPU's dot interaction against integer arithmetic, in random shapes. The values are -1, 0 and
 // 1, so that every sum is exact in bf16 too.
-#include "mlp/cpu/cpu.h"
-#include "runtime/memory.h"
-#include "runtime/numeric.h"
+#include "mlp/ops/cpu/cpu.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/numeric.h"
 #include "tests/support/check.h"
 
 #include <stdlib.h>
@@ -73,7 +73,7 @@ static void check_sample(const InteractArgs *args, int row) {
         check_row(args, args->features.gradient, stride, row * args->columns + column,
                   gradients[first + column]);
     }
-    free(output);
+    memory_free(output);
 }
 
 static void check_shape(Dice *dice, Type type, bool diagonal, bool with_bottom) {
@@ -115,7 +115,7 @@ static void check_shape(Dice *dice, Type type, bool diagonal, bool with_bottom) 
                    args.output,
                    args.bottom_gradient};
     for (int i = 0; i < COUNT_OF(all); i++) {
-        free(all[i]);
+        memory_free(all[i]);
     }
 }
 

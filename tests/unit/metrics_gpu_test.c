@@ -1,7 +1,7 @@
 // Each CUDA op of the metrics gives exactly what its CPU twin gives.
-#include "app/metrics/kernels.h"
-#include "app/model/platform.h"
-#include "runtime/memory.h"
+#include "app/metrics/ops/kernels.h"
+#include "app/platform/platform.h"
+#include "runtime/base/memory.h"
 #include "tests/support/check.h"
 
 #include <stdlib.h>
@@ -54,11 +54,11 @@ static void compare(Stream *stream, Dice *dice, int count, int kind) {
         CHECK_THAT(actual[i] == expected[i], "%d rows of kind %d, %d rare: word %zu is %u, not %u",
                    count, kind, rare, i, actual[i], expected[i]);
     }
-    free(expected);
-    free(actual);
-    device_free(gpu, out);
-    device_free(gpu, classes);
-    device_free(gpu, keys);
+    memory_free(expected);
+    memory_free(actual);
+    device_free(out);
+    device_free(classes);
+    device_free(keys);
 }
 
 int main(void) {
@@ -73,7 +73,6 @@ int main(void) {
     }
     gpu->info.scratch_bytes = 1024; // as it is for a few hundred million keys
     compare(stream, &dice, 5000003, 0);
-    stream_destroy(stream);
     device_close(gpu);
     return 0;
 }

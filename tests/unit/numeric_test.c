@@ -1,6 +1,6 @@
 // The formulas that all devices share, against their definitions in double precision.
-#include "embedding/kernels/rows.h"
-#include "runtime/memory.h"
+#include "embedding/ops/kernels/rows.h"
+#include "runtime/base/memory.h"
 #include "tests/support/check.h"
 
 static double f16_by_definition(int bits) {
@@ -86,9 +86,9 @@ static void check_exact_sums(Dice *dice) {
 static void check_finiteness(void) {
     const float values[] = {NAN, -INFINITY, INFINITY, -3.4028234e38F, 1e-45F, 0};
     for (int i = 0; i < 8 * COUNT_OF(values); i++) {
-        Octet o = {{3.4028234e38F, -1, 2, 3, 4, 5, 6, 7}};
+        Float8 o = {{3.4028234e38F, -1, 2, 3, 4, 5, 6, 7}};
         o.v[i % 8] = values[i / 8];
-        CHECK(octet_is_finite(o) == (isfinite(values[i / 8]) != 0));
+        CHECK(float8_is_finite(o) == (isfinite(values[i / 8]) != 0));
     }
 }
 

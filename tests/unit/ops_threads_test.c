@@ -10,7 +10,8 @@ int main(void) {
     for (const ModelCase *model_case = model_cases; model_case->settings; model_case++) {
         if (!model_case->large) {
             twin_begin(model_case->settings, 0);
-            case_run(model_case, "twin", "", strstr(model_case->settings, "store=") ? 10 : 2);
+            case_run(&comm_alone, model_case, "twin", "",
+                     strstr(model_case->settings, "store=") ? 10 : 2);
         }
     }
     twin_check_coverage();

@@ -1,7 +1,8 @@
 // The host fetches a batch's rows only once the device has the batch before to work on. It waits
 // for the keys to do so, and on several GPUs those come only as an earlier step ends.
+#include "app/cli/process/job.h"
 #include "app/model/training.h"
-#include "runtime/memory.h"
+#include "runtime/base/memory.h"
 #include "tests/support/check.h"
 
 enum { BATCHES = 6 };
@@ -11,14 +12,15 @@ typedef struct Observer {
     int64_t rows[BATCHES]; // that the store had when each batch was handed to the device
 } Observer;
 
-static void observe(void *context, Flight *flight) {
+static void observe(void *context, InFlightBatch *flight) {
     Observer *observer = context;
     observer->rows[flight->number] = embedding_stats(observer->model->embedding).rows;
 }
 
-static Observer run_pass(const Config *config, Dataset *data, int batches) {
+static Observer run_pass(const Comm *comm, const Config *config, Dataset *data, int batches) {
     Transform transform = transform_fit(data, config->data.dense_transform, false, 0);
     Platform *platform = platform_open(
+        comm,
         &(PlatformSpec){.device = "cpu", .precision = PRECISION_FP32, .always_exchange = true});
     Observer observer = {
         .model = model_create(platform, config, dataset_schema(data), &transform, MODEL_TRAIN)};
@@ -37,17 +39,17 @@ static Observer run_pass(const Config *config, Dataset *data, int batches) {
 }
 
 int main(void) {
-    world_start();
+    const Comm *comm = job_join();
     char *keys[] = {"embedding.store=host", "embedding.cache_mb=16", "train.batch_size=96"};
     Config *config = config_load(NULL, &(Names){.items = keys, .count = COUNT_OF(keys)});
     Dataset *data = dataset_open("generated:criteo-kaggle,rows=1000");
-    Observer all = run_pass(config, data, BATCHES);
+    Observer all = run_pass(comm, config, data, BATCHES);
     for (int last = 0; last < BATCHES - 1; last++) {
         CHECK(all.rows[last] < all.rows[last + 1]);
-        CHECK(run_pass(config, data, last + 1).rows[last] == all.rows[last]);
+        CHECK(run_pass(comm, config, data, last + 1).rows[last] == all.rows[last]);
     }
     dataset_close(data);
     config_free(config);
-    world_finish();
+    job_leave();
     return 0;
 }

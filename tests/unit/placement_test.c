@@ -1,5 +1,6 @@
 // A job moves to the CPU only if it was not meant for GPUs.
-#include "app/model/placement.h"
+#include "app/platform/placement.h"
+#include "runtime/base/memory.h"
 #include "tests/support/check.h"
 
 #include <stdlib.h>
@@ -17,7 +18,7 @@ static void expect(const RankDevice *ranks, const char *part, bool cpu_will_do) 
     Placement placement = placement_judge(ranks, RANKS, false);
     CHECK(part ? placement.obstacle && strstr(placement.obstacle, part) : !placement.obstacle);
     CHECK(placement.cpu_will_do == cpu_will_do);
-    free(placement.obstacle);
+    memory_free(placement.obstacle);
 }
 
 int main(void) {

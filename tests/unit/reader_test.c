@@ -1,6 +1,6 @@
 // An epoch holds each row once, and batch t is the same on any ranks and threads, from any start.
-#include "data/reader.h"
-#include "runtime/memory.h"
+#include "data/dataset/reader.h"
+#include "runtime/base/memory.h"
 #include "tests/support/check.h"
 #include "tests/support/numbered.h"
 
@@ -57,7 +57,7 @@ static void check_epoch(const int64_t *numbers, int64_t rows, Case given) {
     CHECK(clicks == given.rows / 2);
     double others = (double)(given.rows - clicks);
     CHECK_NEAR((double)(rows - clicks), others * given.keep, 2 * sqrt(others) * (given.keep < 1));
-    free(seen);
+    memory_free(seen);
 }
 
 // The file is sorted by label, and every stretch of batches must still have both labels alike.
@@ -74,7 +74,7 @@ static void check_mixed(const int64_t *numbers, int64_t rows) {
 
 static void check_case(Case given, Dice *dice) {
     Dataset *data = numbered_open(given.rows, given.bags);
-    dataset_drop_negatives(data, given.keep, 3);
+    dataset_drop_negatives(&comm_alone, data, given.keep, 3);
     int64_t rows = dataset_rows(data), batches = divide_up(rows, given.batch_size);
     int64_t epoch = batches * given.batch_size, start = dice_between(dice, 0, (int)batches);
     omp_set_num_threads(1);
@@ -90,8 +90,8 @@ static void check_case(Case given, Dice *dice) {
     for (int64_t i = start * given.batch_size; i < 2 * epoch; i++) {
         CHECK(parts[i] == whole[i]);
     }
-    free(whole);
-    free(parts);
+    memory_free(whole);
+    memory_free(parts);
     dataset_close(data);
 }
 

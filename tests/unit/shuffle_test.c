@@ -1,7 +1,7 @@
 // The shuffle on disk keeps every row, and mixes them however little memory it has.
-#include "data/shuffle.h"
-#include "runtime/files.h"
-#include "runtime/memory.h"
+#include "data/write/shuffle.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
 #include "tests/support/check.h"
 #include "tests/support/numbered.h"
 
@@ -29,7 +29,7 @@ static Result *shuffled(size_t bytes, int threads) {
         data, &(RowSink){.take = take, .context = result},
         &(ShuffleSpec){.seed = 5, .scratch = scratch, .bytes = bytes, .threads = threads});
     CHECK(result->count == ROWS && !file_exists(scratch));
-    free(scratch);
+    memory_free(scratch);
     dataset_close(data);
     return result;
 }
@@ -50,7 +50,7 @@ static void check_mixed(const Result *result) {
         CHECK_NEAR(count, (double)ROWS / PARTS / PARTS, 60);
     }
     CHECK_NEAR((double)near / ROWS, 0.02, 0.006);
-    free(seen);
+    memory_free(seen);
 }
 
 int main(void) {
@@ -59,8 +59,8 @@ int main(void) {
         Result *one = shuffled(limits[i], 1), *three = shuffled(limits[i], 3);
         check_mixed(one);
         CHECK(memcmp(one, three, sizeof *one) == 0);
-        free(one);
-        free(three);
+        memory_free(one);
+        memory_free(three);
     }
     return 0;
 }

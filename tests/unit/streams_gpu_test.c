@@ -8,8 +8,9 @@ int main(void) {
     device_close(check_open_gpu());
     for (const ModelCase *model_case = model_cases; model_case->settings; model_case++) {
         uint64_t expected =
-            case_run(model_case, "cuda", "train.mode=eager train.profile=true", STEPS);
-        CHECK_THAT(case_run(model_case, "cuda", "", STEPS) == expected, "%s", model_case->settings);
+            case_run(&comm_alone, model_case, "cuda", "train.mode=eager train.profile=true", STEPS);
+        CHECK_THAT(case_run(&comm_alone, model_case, "cuda", "", STEPS) == expected, "%s",
+                   model_case->settings);
     }
     return 0;
 }

@@ -1,6 +1,6 @@
 // The dense transforms against their formulas in double precision, at the edges too.
-#include "data/transform.h"
-#include "runtime/memory.h"
+#include "data/dataset/transform.h"
+#include "runtime/base/memory.h"
 #include "tests/support/check.h"
 #include "tests/support/numbered.h"
 

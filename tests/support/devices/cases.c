@@ -2,8 +2,8 @@
 
 #include "app/model/step.h"
 #include "app/model/training.h"
-#include "runtime/memory.h"
-#include "runtime/random.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/random.h"
 #include "tests/support/check.h"
 
 #include <stdlib.h>
@@ -64,8 +64,10 @@ static const Batch *draw_batch(void *context) {
     Batch *batch = &trial->ring[trial->taken++ % PIPELINE_SLOTS];
     Rows *rows = &batch->rows;
     batch->global_rows = trial->taken == trial->count ? (net->batch_size + 1) / 2 : net->batch_size;
-    rows->count = share_begin(batch->global_rows, world_rank() + 1, world_size()) -
-                  share_begin(batch->global_rows, world_rank(), world_size());
+    rows->count = share_begin(batch->global_rows, trial->model->platform->comm->rank + 1,
+                              trial->model->platform->comm->size) -
+                  share_begin(batch->global_rows, trial->model->platform->comm->rank,
+                              trial->model->platform->comm->size);
     for (int64_t row = 0; row < rows->count; row++) {
         rows->label[row] = (float)dice_between(dice, 0, net->classes - 1);
         rows->weight[row] = (float)dice_between(dice, 1, 8) / 4;
@@ -87,7 +89,7 @@ static const Batch *draw_batch(void *context) {
 }
 
 static Feed restart(Trial *trial, int count) {
-    trial->dice = (Dice){.state = (uint64_t)world_rank() + 1};
+    trial->dice = (Dice){.state = (uint64_t)trial->model->platform->comm->rank + 1};
     trial->taken = 0;
     trial->count = count;
     return (Feed){.next = draw_batch, .context = trial};
@@ -99,7 +101,7 @@ static bool observe(void *context, const StepReport *report) {
     return true;
 }
 
-static void score(void *context, Flight *flight) {
+static void score(void *context, InFlightBatch *flight) {
     const Trial *trial = context;
     step_score(trial->model->pipeline, flight, trial->scores);
 }
@@ -115,7 +117,8 @@ static void train_and_score(Trial *trial, int steps) {
     int64_t done;
     training_run_fed(
         model, restart(trial, steps),
-        &(Stretch){.first = 0, .end = steps, .rate_scale = 1, .observe = observe, .context = trial},
+        &(StepRange){
+            .first = 0, .end = steps, .rate_scale = 1, .observe = observe, .context = trial},
         &done);
     CHECK(done == steps);
     size_t words = (size_t)model->layout.embedding.max_rows * sizeof(ClassScore) / sizeof(uint32_t);
@@ -144,22 +147,23 @@ static Config *load_config(const ModelCase *model_case, const char *more_setting
     }
     Config *config = config_load(NULL, &settings);
     names_free(&settings);
-    free(text);
+    memory_free(text);
     return config;
 }
 
-uint64_t case_run(const ModelCase *model_case, const char *device, const char *more_settings,
-                  int steps) {
+uint64_t case_run(const Comm *comm, const ModelCase *model_case, const char *device,
+                  const char *more_settings, int steps) {
     Config *config = load_config(model_case, more_settings);
     Schema schema = {.has_label = true, .has_weight = true};
     schema_number_columns(&schema.dense, "I", model_case->dense);
     schema_number_columns(&schema.sparse, "C", model_case->singles);
     schema_number_columns(&schema.bags, "B", model_case->bags);
     schema_set_id_format(&schema, ID_AUTO);
-    Platform *platform = platform_open(&(PlatformSpec){.device = device,
-                                                       .precision = config->train.precision,
-                                                       .eager = config->train.mode == MODE_EAGER,
-                                                       .always_exchange = model_case->exchange});
+    Platform *platform =
+        platform_open(comm, &(PlatformSpec){.device = device,
+                                            .precision = config->train.precision,
+                                            .eager = config->train.mode == MODE_EAGER,
+                                            .always_exchange = model_case->exchange});
     Trial trial = {.model =
                        model_create(platform, config, &schema,
                                     &(Transform){.rule = DENSE_NONE, .columns = model_case->dense},

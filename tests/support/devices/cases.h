@@ -14,5 +14,5 @@ extern const ModelCase model_cases[]; // ended by {0}
 
 // Trains the case on a device for `steps` steps on seeded random batches, the last of them short,
 // and scores one more. Returns a hash of the losses and scores.
-uint64_t case_run(const ModelCase *model_case, const char *device, const char *more_settings,
-                  int steps);
+uint64_t case_run(const Comm *comm, const ModelCase *model_case, const char *device,
+                  const char *more_settings, int steps);

@@ -2,9 +2,9 @@
 // wrapped_module_name.
 #pragma once
 
-#include "app/model/platform.h"
-#include "embedding/ops.h"
-#include "mlp/ops.h"
+#include "app/platform/platform.h"
+#include "embedding/ops/ops.h"
+#include "mlp/ops/ops.h"
 
 #define WRAP_OPTIM(name, Args) WRAP(optim, name, Args)
 #define WRAP_EMBEDDING(name, Args) WRAP(embedding, name, Args)

@@ -1,23 +1,23 @@
 #include "tests/support/devices/lazy.h"
 
-#include "runtime/fail.h"
-#include "runtime/memory.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/memory.h"
 #include "tests/support/devices/every_op.h"
 
 #include <stdlib.h>
 
-typedef struct Task {
+typedef struct QueuedOp {
     void (*run)(Stream *stream, const void *args);
     Stream *stream;
     void *args;
-} Task;
+} QueuedOp;
 
-// A stream's work, or a graph's.
-typedef struct Graph {
-    Task *tasks;
+// A stream's work, or a graph's. They outlive scopes, so their memory is the C library's.
+typedef struct DeviceGraph {
+    QueuedOp *tasks;
     int64_t first, count, done; // `first` is the number of tasks[0]
     bool in_capture;
-    struct Graph *next;
+    struct DeviceGraph *next;
 } Queue;
 
 struct Event {
@@ -29,9 +29,10 @@ struct Event {
 static Queue *queues, *capture;
 static int64_t launches;
 
-static void append(Queue *queue, Task task) {
+static void append(Queue *queue, QueuedOp task) {
     size_t held = (size_t)(queue->count++ - queue->first);
-    queue->tasks = memory_resize(queue->tasks, held + 1, sizeof task);
+    queue->tasks = realloc(queue->tasks, (held + 1) * sizeof task); // NOLINT(*-realloc-usage)
+    REQUIRE(queue->tasks);
     queue->tasks[held] = task;
 }
 
@@ -40,19 +41,19 @@ static void enqueue(Stream *stream, void (*run)(Stream *, const void *), const v
     Queue *queue = stream->handle;
     REQUIRE(!capture || queue->in_capture);
     append(capture ? capture : queue,
-           (Task){.run = run, .stream = stream, .args = memory_copy(args, bytes)});
+           (QueuedOp){.run = run, .stream = stream, .args = memcpy(malloc(bytes), args, bytes)});
 }
 
 static void run_until(Queue *queue, int64_t count) {
     while (queue->done < count) {
-        Task task = queue->tasks[queue->done - queue->first];
+        QueuedOp task = queue->tasks[queue->done - queue->first];
         task.run(task.stream, task.args);
         free(task.args);
         queue->done++;
     }
     size_t left = (size_t)(queue->count - queue->done);
     if (left > 0) {
-        memmove(queue->tasks, queue->tasks + (queue->done - queue->first), left * sizeof(Task));
+        memmove(queue->tasks, queue->tasks + (queue->done - queue->first), left * sizeof(QueuedOp));
     }
     queue->first = queue->done;
 }
@@ -74,7 +75,7 @@ static void drain(void) {
 
 static void *create_stream(bool urgent) {
     (void)urgent;
-    Queue *queue = NEW(Queue, 1);
+    Queue *queue = calloc(1, sizeof(Queue));
     queue->next = queues;
     return queues = queue;
 }
@@ -133,13 +134,13 @@ static void sync_event(Event *event) {
 }
 
 static void begin_capture(Stream *stream) {
-    capture = NEW(Queue, 1);
+    capture = calloc(1, sizeof(Queue));
     ((Queue *)stream->handle)->in_capture = true;
 }
 
-static Graph *end_capture(Stream *stream) {
+static DeviceGraph *end_capture(Stream *stream) {
     (void)stream;
-    Graph *graph = capture;
+    DeviceGraph *graph = capture;
     capture = NULL;
     for (Queue *queue = queues; queue; queue = queue->next) {
         queue->in_capture = false;
@@ -149,18 +150,18 @@ static Graph *end_capture(Stream *stream) {
 
 static void run_graph(Stream *stream, const void *args) {
     (void)stream;
-    const Graph *graph = args;
+    const DeviceGraph *graph = args;
     for (int64_t i = 0; i < graph->count; i++) {
         graph->tasks[i].run(graph->tasks[i].stream, graph->tasks[i].args);
     }
 }
 
-static void launch_graph(Graph *graph, Stream *stream) {
+static void launch_graph(DeviceGraph *graph, Stream *stream) {
     launches++;
     enqueue(stream, run_graph, graph, sizeof *graph);
 }
 
-static void destroy_graph(Graph *graph) {
+static void destroy_graph(DeviceGraph *graph) {
     for (int64_t i = 0; i < graph->count; i++) {
         free(graph->tasks[i].args);
     }
@@ -168,17 +169,18 @@ static void destroy_graph(Graph *graph) {
     free(graph);
 }
 
-static void all_reduce(void *handle, Stream *stream, void *data, size_t count, Type type,
+static void all_reduce(const Comm *handle, Stream *stream, void *data, size_t count, Type type,
                        Reduction reduction) {
     stream_sync(stream);
-    comm_mpi_ops.all_reduce(handle, stream, data, count, type, reduction);
+    collective_mpi_ops.all_reduce(handle, stream, data, count, type, reduction);
 }
 
-static void all_to_all_v(void *handle, Stream *stream, const void *send, const int64_t *send_counts,
-                         void *receive, const int64_t *receive_counts, size_t item_bytes) {
+static void all_to_all_v(const Comm *handle, Stream *stream, const void *send,
+                         const int64_t *send_counts, void *receive, const int64_t *receive_counts,
+                         size_t item_bytes) {
     stream_sync(stream);
-    comm_mpi_ops.all_to_all_v(handle, stream, send, send_counts, receive, receive_counts,
-                              item_bytes);
+    collective_mpi_ops.all_to_all_v(handle, stream, send, send_counts, receive, receive_counts,
+                                    item_bytes);
 }
 
 // The CPU's ops call none of the device's functions, so they can run on this one's streams.
@@ -194,10 +196,10 @@ WRAP_METRICS_OPS
 
 const Backend *lazy_backend(void) {
     static DeviceOps device;
-    static CommOps comm;
+    static CollectiveOps comm;
     static const Backend backend = {.name = "lazy",
                                     .device = &device,
-                                    .comm = &comm,
+                                    .collectives = &comm,
                                     .optim = &optim_table,
                                     .embedding = &embedding_table,
                                     .mlp = &mlp_table,
@@ -216,7 +218,7 @@ const Backend *lazy_backend(void) {
     device.capture_end = end_capture;
     device.graph_launch = launch_graph;
     device.graph_destroy = destroy_graph;
-    comm = comm_mpi_ops;
+    comm = collective_mpi_ops;
     comm.all_reduce = all_reduce;
     comm.all_to_all_v = all_to_all_v;
     return &backend;

@@ -2,7 +2,7 @@
 // events allow, so work that the program has failed to order runs in the wrong order.
 #pragma once
 
-#include "app/model/platform.h"
+#include "app/platform/platform.h"
 
 const Backend *lazy_backend(void); // named "lazy"
 int64_t lazy_graph_launches(void);

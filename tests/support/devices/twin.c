@@ -1,8 +1,9 @@
 #include "tests/support/devices/twin.h"
 
-#include "runtime/memory.h"
-#include "runtime/pages.h"
-#include "runtime/text.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/names.h"
+#include "runtime/base/pages.h"
+#include "runtime/base/text.h"
 #include "tests/support/check.h"
 #include "tests/support/devices/every_op.h"
 
@@ -104,7 +105,7 @@ static void compare(const char *name, const void *args) {
         omp_set_num_threads(threads);                                         \
         module##_cpu_ops.name(twin.our_stream, args);                         \
         compare(#name, args);                                                 \
-        free(moved);                                                          \
+        memory_free(moved);                                                   \
     }
 WRAP_MODEL_OPS
 
@@ -154,7 +155,7 @@ void twin_register(const Backend *other, int other_threads) {
     static DeviceOps ops;
     static const Backend backend = {.name = "twin",
                                     .device = &ops,
-                                    .comm = &comm_mpi_ops,
+                                    .collectives = &collective_mpi_ops,
                                     .optim = &optim_table,
                                     .embedding = &embedding_table,
                                     .mlp = &mlp_table};

@@ -2,7 +2,7 @@
 // results must agree, and every other byte must be equal, so the whole memory serves as guards.
 #pragma once
 
-#include "app/model/platform.h"
+#include "app/platform/platform.h"
 
 // Registers it as "twin". The other back end's ops run on `other_threads` threads, if it has any.
 void twin_register(const Backend *other, int other_threads);

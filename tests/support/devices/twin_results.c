@@ -1,8 +1,8 @@
 // Where each op's results lie, for the ops whose floats round otherwise on another device, or whose
 // threads may number things in another order.
-#include "embedding/kernels/index.h"
-#include "mlp/ops.h"
-#include "runtime/memory.h"
+#include "embedding/ops/kernels/index.h"
+#include "mlp/ops/ops.h"
+#include "runtime/base/memory.h"
 #include "tests/support/check.h"
 #include "tests/support/devices/twin.h"
 
@@ -18,7 +18,7 @@ static void near_grid(const void *values, Grid grid) {
     near_matrix(values, grid.rows, grid.width, grid.type);
 }
 
-static void near_sums(const Sums *sums, int width) {
+static void near_sums(const ColumnSums *sums, int width) {
     near_array(sums->first, width, TYPE_F32);
     near_array(sums->second, width, TYPE_F32);
     near_array(sums->second_negated, width, TYPE_F32);
@@ -45,10 +45,10 @@ static void squared_norm(const void *any) {
 static void group(const void *any) {
     const GroupArgs *args = any;
     const Plan *plan = &args->plan;
-    const Run *their_runs = twin_theirs(plan->runs);
+    const KeyRun *their_runs = twin_theirs(plan->runs);
     const Chunk *their_chunks = twin_theirs(plan->chunks);
     for (int key = 0; key < plan->counts->distinct; key++) {
-        Run ours = plan->runs[key], theirs = their_runs[key];
+        KeyRun ours = plan->runs[key], theirs = their_runs[key];
         if (ours.chunk >= 0) {
             size_t bytes = (size_t)divide_up(ours.length, CHUNK_LENGTH) * sizeof(Chunk);
             CHECK(memcmp(plan->chunks + ours.chunk, their_chunks + theirs.chunk, bytes) == 0);
@@ -173,15 +173,16 @@ static void update(const void *any) {
     }
     const RowFormat *format = &args->format;
     near_vectors(args->store, rows, format->shape.stride);
-    int width = format->rule == RULE_ROWWISE_ADAGRAD ? format->shape.parts : format->shape.stride;
-    for (int which = 0; which < rule_state_count(format->rule); which++) {
+    int width =
+        format->rule == OPTIMIZER_ROWWISE_ADAGRAD ? format->shape.parts : format->shape.stride;
+    for (int which = 0; which < optimizer_state_count(format->rule); which++) {
         twin_near(args->store.base + format->state_offset + 4L * which * width, rows, width,
                   (size_t)args->store.pitch, TYPE_F32);
     }
 }
 
-static void product(const void *any) {
-    const ProductArgs *args = any;
+static void matmul(const void *any) {
+    const MatmulArgs *args = any;
     near_matrix(args->c, args->m, args->n, args->c_type);
 }
 
@@ -289,7 +290,7 @@ void twin_compare_results(const char *name, const void *args) {
         void (*compare)(const void *args);
     } ops[] = {OP(dense_update), OP(squared_norm),   OP(group),         OP(create),
                OP(count_keys),   OP(rehash),         OP(assign),        OP(pool),
-               OP(sum_chunks),   OP(reduce),         OP(update),        OP(product),
+               OP(sum_chunks),   OP(reduce),         OP(update),        OP(matmul),
                OP(mask),         OP(masked_product), OP(activate),      OP(moments),
                OP(normalize),    OP(norm_backward),  OP(cross_forward), OP(cross_backward),
                OP(dot_forward),  OP(dot_backward),   OP(head),          OP(head_backward),

@@ -1,0 +1,204 @@
+#include "app/checkpoint/describe.h"
+#include "app/cli/commands/commands.h"
+#include "app/inputs/converted.h"
+#include "app/inputs/paths.h"
+#include "app/inputs/proposal.h"
+#include "app/inputs/settings.h"
+#include "runtime/base/log.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/numeric.h"
+#include "runtime/base/units.h"
+
+#include <omp.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char *const role_names[] = {
+    [ROLE_NONE] = "unused",   [ROLE_LABEL] = "label",   [ROLE_WEIGHT] = "weight",
+    [ROLE_GROUP] = "group",   [ROLE_ROW_ID] = "row_id", [ROLE_DENSE] = "dense",
+    [ROLE_SPARSE] = "sparse", [ROLE_BAG] = "bag"};
+
+typedef struct Findings {
+    DataStats stats;
+    Proposal proposal; // of an unknown table
+    double click_rate;
+} Findings;
+
+static const char *role_of(const Findings *findings, int column) {
+    const Role *proposed = findings->proposal.roles;
+    return role_names[proposed ? proposed[column] : findings->stats.columns[column].role];
+}
+
+static double missing_share(const ColumnStats *column) {
+    return (double)column->missing / (double)MAX(column->missing + column->present, 1);
+}
+
+// The least or the greatest value, or `otherwise` for text and for a column without values.
+static ShortString bound(const ColumnStats *column, bool greatest, const char *otherwise) {
+    ShortString text;
+    double value = greatest ? column->most : column->least;
+    if (column->least_id <= column->most_id) {
+        snprintf(text.chars, sizeof text.chars, "%llu",
+                 (unsigned long long)(greatest ? column->most_id : column->least_id));
+    } else if (column->numbers == column->items && isfinite(value)) {
+        snprintf(text.chars, sizeof text.chars, value == floor(value) ? "%.15g" : "%.7g", value);
+    } else {
+        snprintf(text.chars, sizeof text.chars, "%s", otherwise);
+    }
+    return text;
+}
+
+static void add_json(Text *out, const Findings *findings) {
+    const DataStats *stats = &findings->stats;
+    text_add(out, "{\"kind\": \"data\", \"rows\": %lld, \"click_rate\": ", (long long)stats->rows);
+    text_add_json_number(out, findings->click_rate);
+    text_add(out, ", \"dense_transformed\": %s, \"columns\": [",
+             stats->schema.dense_transformed ? "true" : "false");
+    for (int c = 0; c < stats->column_count; c++) {
+        const ColumnStats *column = &stats->columns[c];
+        text_add(out, "%s{\"name\": ", c ? ", " : "");
+        text_add_json_string(out, column->name);
+        text_add(out, ", \"role\": \"%s\", \"missing\": ", role_of(findings, c));
+        text_add_json_number(out, missing_share(column));
+        text_add(out, ", \"min\": %s, \"max\": %s, \"distinct\": %lld, \"distinct_is_exact\": %s}",
+                 bound(column, false, "null").chars, bound(column, true, "null").chars,
+                 (long long)distinct_count(&column->distinct),
+                 distinct_is_exact(&column->distinct) ? "true" : "false");
+    }
+    text_add(out, "], \"classes\": ");
+    text_add_names(out, &stats->schema.classes, text_add_json_string);
+    text_add(out, ", \"warnings\": ");
+    text_add_names(out, &stats->notes, text_add_json_string);
+    if (stats->unknown) {
+        text_add(out, ", \"config\": ");
+        text_add_json_string(out, findings->proposal.config.chars);
+    }
+    text_add(out, "}\n");
+}
+
+// A name stays on its line, and so within its comment.
+static void add_name(Text *out, const char *name, int width) {
+    for (const char *c = name; *c; width--) {
+        int bytes = text_character_bytes(c);
+        bool breaks = text_starts_with(c, "\xe2\x80\xa8") || text_starts_with(c, "\xe2\x80\xa9");
+        bool control =
+            (unsigned char)*c < ' ' || *c == 0x7f || (*c == '\xc2' && (unsigned char)c[1] < 0xa0);
+        bool plain = bytes > 0 && !breaks && !control;
+        text_add_bytes(out, plain ? c : "?", plain ? (size_t)bytes : 1);
+        c += MAX(bytes, 1);
+    }
+    text_add(out, "%*s", MAX(width, 0), "");
+}
+
+// Above a proposed config the table is a comment, so that the whole output is that config.
+static void add_table(Text *out, const Findings *findings) {
+    const DataStats *stats = &findings->stats;
+    const Names *classes = &stats->schema.classes;
+    const char *margin = stats->unknown ? "# " : "";
+    int width = 6;
+    for (int c = 0; c < stats->column_count; c++) {
+        width = MAX(width, MIN((int)strlen(stats->columns[c].name), 32));
+    }
+    text_add(out, "%s%lld rows", margin, (long long)stats->rows);
+    if (!isnan(findings->click_rate)) {
+        text_add(out, ", click rate %.2f%%", 100 * findings->click_rate);
+    }
+    if (classes->count == 2) {
+        text_add(out, ", class 1 is ");
+        add_name(out, classes->items[1], 0);
+    } else if (classes->count > 0) {
+        text_add(out, ", %d named classes", classes->count);
+    }
+    text_add(out, "%s\n%s%-*s  %-6s  %7s  %10s  %s\n",
+             stats->schema.dense_transformed ? ", dense values logged already" : "", margin, width,
+             "column", "role", "missing", "distinct", "range");
+    for (int c = 0; c < stats->column_count; c++) {
+        const ColumnStats *column = &stats->columns[c];
+        char *distinct = text_format("%s%lld", distinct_is_exact(&column->distinct) ? "" : "~",
+                                     (long long)distinct_count(&column->distinct));
+        ShortString least = bound(column, false, column->items ? "text" : "-");
+        ShortString most = bound(column, true, "");
+        text_add(out, "%s", margin);
+        add_name(out, column->name, width);
+        text_add(out, "  %-6s  %6.1f%%  %10s  %s%s%s\n", role_of(findings, c),
+                 100 * missing_share(column), distinct, least.chars, *most.chars ? " to " : "",
+                 most.chars);
+        memory_free(distinct);
+    }
+    if (stats->unknown) {
+        text_add(out, "#\n# A config to start from. The roles are guesses, so check them.\n%s",
+                 findings->proposal.config.chars);
+    }
+}
+
+static Findings examine(const Arguments *arguments) {
+    Config *config =
+        config_load(arguments_text(arguments, "--config", NULL), &arguments->overrides);
+    ImportSpec spec = settings_import_spec(config, NULL, LABEL_IF_MEANT);
+    config_warn_unread(config);
+    Names files = paths_expand(&arguments->operands);
+    char *scratch = converted_directory(config->data.cache);
+    spec.scratch = scratch;
+    spec.allow_empty = true;
+    Findings findings = {.stats = stats_take(&files, &spec, omp_get_max_threads())};
+    DataStats *stats = &findings.stats;
+    if (stats->unknown) {
+        findings.proposal = proposal_make(stats, &arguments->operands, &spec);
+    }
+    findings.click_rate = stats->unknown ? findings.proposal.click_rate : stats_click_rate(stats);
+    for (int c = 0; c < stats->column_count; c++) {
+        if (stats_is_unique(&stats->columns[c]) && strcmp(role_of(&findings, c), "dense") != 0) {
+            char *note = text_format("column '%s' is unique per row, so as a feature it teaches a "
+                                     "model nothing, and costs a table row for each",
+                                     stats->columns[c].name);
+            names_add(&stats->notes, note);
+            memory_free(note);
+        }
+    }
+    memory_free(scratch);
+    names_free(&files);
+    config_free(config);
+    return findings;
+}
+
+static ExitStatus inspect(const Arguments *arguments) {
+    bool json = arguments_has(arguments, "--json");
+    if (arguments->operands.count == 1 && checkpoint_describe(arguments->operands.items[0], json)) {
+        return EXIT_DONE;
+    }
+    Findings findings = examine(arguments);
+    Text out = {0};
+    (json ? add_json : add_table)(&out, &findings);
+    log_progress_end();
+    fputs(out.chars, stdout);
+    fflush(stdout);
+    for (int i = 0; i < findings.stats.notes.count; i++) {
+        log_warning("%s", findings.stats.notes.items[i]);
+    }
+    text_free(&out);
+    proposal_free(&findings.proposal);
+    stats_free(&findings.stats);
+    return EXIT_DONE;
+}
+
+static const Option options[] = {
+    {"--json", 0, NULL, false, "print one JSON object"},
+    {"--config", 'c', "CONFIG", false, "a config or preset whose `data` section names the columns"},
+    {0},
+};
+
+const Command command_inspect = {
+    .name = "inspect",
+    .operands = "PATH...",
+    .summary = "Describe data, a checkpoint or a run",
+    .details =
+        "For data in any format that `convert` reads: rows, click rate, and for each column the\n"
+        "missing share, distinct values and range. Every row is read and checked. Where nothing\n"
+        "names the columns' roles, the output is a config to start from:\n\n"
+        "  dlrm inspect clicks.csv > clicks.yaml",
+    .options = options,
+    .min_operands = 1,
+    .max_operands = -1,
+    .takes_overrides = true,
+    .run = inspect,
+};

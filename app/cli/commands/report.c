@@ -1,0 +1,75 @@
+#include "app/cli/report/report.h"
+#include "app/cli/commands/commands.h"
+#include "app/cli/report/markup.h"
+#include "app/outputs/replace.h"
+#include "runtime/base/log.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/partial.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static void add_table(Text *text, ReportTable table) {
+    text_add(text, "%s", text->length ? "\n" : "");
+    table_add_text(&table, text);
+    table_free(&table);
+}
+
+static void print_report(const Report *report) {
+    Text text = {0};
+    add_table(&text, report_results(report));
+    if (report->keys.count) {
+        ReportTable settings = report_settings(report);
+        table_fit(&settings, 120);
+        add_table(&text, settings);
+    }
+    add_table(&text, report_resources(report));
+    text_add(&text, "\n%s\n", report_legend);
+    char *verdict = report_verdict(report);
+    if (verdict) {
+        text_add(&text, "\n");
+        markup_add_plain(&text, verdict);
+        text_add(&text, "\n");
+    }
+    memory_free(verdict);
+    fputs(text.chars, stdout);
+    fflush(stdout);
+    for (int i = 0; i < report->warnings.count; i++) {
+        text.length = 0;
+        markup_add_plain(&text, report->warnings.items[i]);
+        log_warning("%s", text.chars);
+    }
+    text_free(&text);
+}
+
+static ExitStatus run(const Arguments *arguments) {
+    static const OutputKind page = {.name = "a report", .recognise = report_is_page};
+    const char *path = arguments_text(arguments, "--output", NULL);
+    char *target = path ? output_check(path, &page, &(InputIds){0}) : NULL;
+    Report report = report_load(&arguments->operands);
+    if (target) {
+        Text html = {0};
+        report_add_page(&report, &html);
+        partial_sweep_one(target);
+        partial_write_whole(target, html.chars, html.length);
+        text_free(&html);
+        memory_free(target);
+    }
+    print_report(&report);
+    report_free(&report);
+    return EXIT_DONE;
+}
+
+const Command command_report = {
+    .name = "report",
+    .operands = "RUN...",
+    .summary = "Compare runs: their settings, results, speed and memory",
+    .details = "RUN is a run directory, finished or not, or a directory of them. Runs that differ\n"
+               "only in train.seed are grouped, with their mean and spread.",
+    .options = (const Option[]){{"--output", 'o', "REPORT.html", false,
+                                 "also write a self-contained page with plots"},
+                                {0}},
+    .min_operands = 1,
+    .max_operands = -1,
+    .run = run,
+};

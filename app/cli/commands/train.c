@@ -1,0 +1,34 @@
+#include "app/run/train.h"
+
+#include "app/cli/commands/commands.h"
+#include "app/cli/process/job.h"
+#include "app/cli/process/stop.h"
+
+static ExitStatus train(const Arguments *arguments) {
+    const Comm *comm = arguments->comm;
+    Config *config = run_load_config(comm, arguments->operands.items[0], &arguments->overrides);
+    RunControl control = stop_listen(comm, config);
+    job_warn_of_binding();
+    ExitStatus status = run_train(comm, config, &control);
+    if (status == EXIT_DONE && comm->rank == 0) {
+        run_print_summary(config->output);
+    }
+    return status;
+}
+
+const Command command_train = {
+    .name = "train",
+    .operands = "CONFIG",
+    .summary = "Train a model, or resume a run",
+    .details =
+        "CONFIG is a YAML file or the name of a preset. The run is kept in the directory that\n"
+        "the key `output` names, and its summary is printed as JSON. The same command again\n"
+        "resumes it, on any number of ranks.\n\n"
+        "To save and stop, with status 4: send SIGUSR1, create the file `stop` in the run\n"
+        "directory, or set train.time_limit.",
+    .min_operands = 1,
+    .max_operands = 1,
+    .takes_overrides = true,
+    .collective = true,
+    .run = train,
+};

@@ -1,0 +1,199 @@
+// One page with no script and nothing to fetch, so that it can be mailed or attached to a ticket.
+#include "app/cli/report/chart.h"
+#include "app/cli/report/markup.h"
+#include "app/cli/report/report.h"
+#include "app/cli/report/style.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/units.h"
+
+#include <stdlib.h>
+
+static const char head[] =
+    "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+    "style-src 'unsafe-inline'\">\n";
+
+static void add_paragraph(Text *html, const char *kind, const char *text) {
+    text_add(html, "<p class=\"%s\">", kind);
+    markup_add_html(html, text);
+    text_add(html, "</p>\n");
+}
+
+static void add_table(Text *html, const char *title, ReportTable table) {
+    text_add(html, "<h2>%s</h2>\n", title);
+    table_add_html(&table, html);
+    table_free(&table);
+}
+
+static void plot_history(const Report *report, Text *html, const char *title, Quantity x,
+                         Quantity y) {
+    Chart chart = {
+        .title = title,
+        .x = x == AT_SAMPLES ? (Axis){.title = "samples", .unit = UNIT_COUNT, .from_zero = true}
+                             : (Axis){.title = "time", .unit = UNIT_SECONDS, .from_zero = true},
+        .y = y == AT_TABLE_ROWS ? (Axis){.title = NULL, .unit = UNIT_COUNT, .from_zero = true}
+                                : (Axis){0},
+        .settles = y == AT_LOSS};
+    for (int g = 0; g < report->group_count; g++) {
+        const Group *group = &report->groups[g];
+        for (const Trial *run = group->runs; run < group->runs + group->count; run++) {
+            chart_add_series(&chart, run->name, g, run->line_count);
+            for (int i = 0; i < run->line_count; i++) {
+                chart_add_point(&chart, run->lines[i][x], run->lines[i][y]);
+            }
+            if (y == AT_VALID_AUC && run->config->train.target_auc > 0) {
+                chart_add_target(&chart, run->config->train.target_auc);
+            }
+        }
+    }
+    chart_finish(&chart, html);
+}
+
+// The best model's curve on the validation data, or without any on the test data.
+static void plot_curve(const Report *report, Text *html, const char *key, Chart chart) {
+    chart.diagonal = chart.x.from_zero = chart.y.from_zero = true;
+    for (int g = 0; g < report->group_count; g++) {
+        const Group *group = &report->groups[g];
+        for (const Trial *run = group->runs; run < group->runs + group->count; run++) {
+            const YamlNode *curve =
+                trial_node(run, trial_node(run, NULL, "best") ? "best" : "test", key);
+            int count = curve && curve->kind == NODE_LIST ? curve->count : 0;
+            chart_add_series(&chart, run->name, g, count);
+            for (int i = 0; i < count; i++) {
+                const YamlNode *point = curve->items[i];
+                if (point->kind == NODE_LIST && point->count == 2) {
+                    chart_add_point(&chart, node_number(point->items[0]),
+                                    node_number(point->items[1]));
+                }
+            }
+        }
+    }
+    chart_finish(&chart, html);
+}
+
+static void add_charts(const Report *report, Text *html) {
+    Text charts = {0};
+    bool has_auc = false;
+    for (int i = 0; i < report->run_count; i++) {
+        has_auc |= !isnan(trial_number(&report->runs[i], "best", "auc"));
+    }
+    for (int by_time = 0; by_time < 2; by_time++) {
+        static const char *const titles[][2] = {
+            {"Validation AUC by samples", "Validation AUC by time"},
+            {"Validation accuracy by samples", "Validation accuracy by time"},
+            {"Validation log loss by samples", "Validation log loss by time"},
+            {"Training loss by samples", "Training loss by time"}};
+        Quantity x = by_time ? AT_SECONDS : AT_SAMPLES;
+        plot_history(report, &charts, titles[!has_auc][by_time], x,
+                     has_auc ? AT_VALID_AUC : AT_VALID_ACCURACY);
+        plot_history(report, &charts, titles[2][by_time], x, AT_VALID_LOSS);
+        plot_history(report, &charts, titles[3][by_time], x, AT_LOSS);
+    }
+    plot_curve(report, &charts, "roc_curve",
+               (Chart){.title = "ROC of the best model",
+                       .x = {.title = "false positive rate"},
+                       .y = {.title = "true positive rate"}});
+    plot_curve(report, &charts, "calibration_curve",
+               (Chart){.title = "Calibration of the best model",
+                       .x = {.title = "predicted rate"},
+                       .y = {.title = "observed rate"}});
+    plot_history(report, &charts, "ReportTable growth: rows in all tables", AT_SAMPLES,
+                 AT_TABLE_ROWS);
+    if (!charts.length) {
+        return;
+    }
+    text_add(html, "<section>\n<h2>Curves</h2>\n<p class=\"note\">A line is one run. Point at a "
+                   "name to pick out its lines.</p>\n<div class=\"legend\">");
+    for (int g = 0; g < report->group_count; g++) {
+        text_add(html, "<span tabindex=\"0\"");
+        markup_add_group(html, g, "key");
+        text_add(html, ">");
+        markup_add_html(html, report->groups[g].name);
+        text_add(html, "</span>");
+    }
+    text_add(html, "</div>\n<div class=\"charts\">\n%s</div>\n</section>\n", charts.chars);
+    text_free(&charts);
+}
+
+enum { STAGES = 5 };
+static const char *const stages[STAGES] = {"training steps", "waiting for input", "evaluating",
+                                           "saving", "start-up and the rest"};
+
+// Returns their sum, or NaN. For an unfinished run they reach as far as its latest checkpoint.
+static double stage_seconds(const Group *group, double *seconds) {
+    const char *whole = group->runs->finished ? "seconds" : "seconds_accounted";
+    seconds[1] = report_spread(group, NULL, "seconds_waiting").mean;
+    seconds[0] = report_spread(group, NULL, "seconds_training").mean - seconds[1];
+    seconds[2] = report_spread(group, NULL, "seconds_evaluating").mean;
+    seconds[3] = report_spread(group, NULL, "seconds_saving").mean;
+    double known = seconds[0] + seconds[1] + seconds[2] + seconds[3];
+    seconds[4] = fmax(report_spread(group, NULL, whole).mean - known, 0);
+    return known + seconds[4];
+}
+
+static void add_times(const Report *report, Text *html) {
+    double seconds[STAGES], longest = 0;
+    for (int g = 0; g < report->group_count; g++) {
+        longest = fmax(longest, stage_seconds(&report->groups[g], seconds));
+    }
+    if (longest == 0) {
+        return;
+    }
+    text_add(html, "<h2>Where the time went</h2>\n<figure><div class=\"times\">\n");
+    for (int g = 0; g < report->group_count; g++) {
+        double total = stage_seconds(&report->groups[g], seconds);
+        if (!(total > 0)) {
+            continue;
+        }
+        markup_add_element(html, "div", report->groups[g].name);
+        text_add(html, "<div class=\"bar\">");
+        for (int s = 0; s < STAGES; s++) {
+            text_add(html,
+                     "<span class=\"t%d\" style=\"width:%.2f%%\" title=\"%s: %s, %.0f%%\"></span>",
+                     s, 100 * seconds[s] / longest, stages[s], text_duration(seconds[s]).chars,
+                     100 * seconds[s] / total);
+        }
+        text_add(html, "</div><div>%s</div>\n", text_duration(total).chars);
+    }
+    text_add(html, "</div><div class=\"legend\">");
+    for (int s = 0; s < STAGES; s++) {
+        text_add(html, "<span class=\"t%d\">%s</span>", s, stages[s]);
+    }
+    text_add(html, "</div></figure>\n");
+}
+
+void report_add_page(const Report *report, Text *html) {
+    char *title = report->run_count > 1 ? text_format("%d runs compared", report->run_count)
+                                        : text_copy(report->runs->name);
+    text_add(html, "%s", head);
+    markup_add_element(html, "title", title);
+    style_add(html, report->group_count);
+    text_add(html, "</head>\n<body>\n");
+    markup_add_element(html, "h1", title);
+    memory_free(title);
+    for (int i = 0; i < report->warnings.count; i++) {
+        add_paragraph(html, "warning", report->warnings.items[i]);
+    }
+    char *verdict = report_verdict(report);
+    if (verdict) {
+        add_paragraph(html, "verdict", verdict);
+    }
+    memory_free(verdict);
+    add_table(html, "Results", report_results(report));
+    text_add(html, "<p class=\"note\">%s</p>\n", report_legend);
+    if (report->keys.count) {
+        ReportTable settings = report_settings(report);
+        table_fit(&settings, 160);
+        add_table(html, "Settings that differ", settings);
+    }
+    add_charts(report, html);
+    add_table(html, "Speed and memory", report_resources(report));
+    add_times(report, html);
+    text_add(html, "<p class=\"note\">Written by dlrm %s.</p>\n</body>\n</html>\n", DLRM_VERSION);
+}
+
+bool report_is_page(const char *path) {
+    return file_starts_with(path, head);
+}

@@ -1,0 +1,298 @@
+#include "app/cli/report/report.h"
+
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/log.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/name_map.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static bool same_text(const char *a, const char *b) {
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static void add_run(Names *runs, NameMap *places, const char *path) {
+    char *place = file_real_path(path);
+    if (place && name_map_enter(places, place, runs->count) == runs->count) {
+        if (runs->count == REPORT_MAX_RUNS) {
+            fail(EXIT_INPUT, "a report takes at most %d runs", REPORT_MAX_RUNS);
+        }
+        names_add(runs, path);
+        char *added = runs->items[runs->count - 1];
+        for (size_t end = strlen(added); end > 1 && added[end - 1] == '/'; end--) {
+            added[end - 1] = 0;
+        }
+    }
+    memory_free(place);
+}
+
+// A shell's runs/* may bring an earlier report, or a run that failed before it began.
+static Names find_runs(const Names *paths) {
+    Names runs = {0}, others = {0};
+    NameMap places = {0};
+    for (int i = 0; i < paths->count; i++) {
+        const char *path = paths->items[i];
+        if (file_is_absent(path)) {
+            fail(EXIT_INPUT, "%s: no such directory", path);
+        }
+        bool found = trial_is_run(path);
+        Names inside = !found && file_is_directory(path) ? file_list(path) : (Names){0};
+        if (found) {
+            add_run(&runs, &places, path);
+        }
+        for (int j = 0; j < inside.count; j++) {
+            if (file_is_directory(inside.items[j]) && access(inside.items[j], X_OK) != 0) {
+                log_warning("%s: %s; it is left out", inside.items[j], strerror(errno));
+            } else if (trial_is_run(inside.items[j])) {
+                add_run(&runs, &places, inside.items[j]);
+                found = true;
+            }
+        }
+        if (!found) {
+            names_add(&others, path);
+        }
+        names_free(&inside);
+    }
+    if (runs.count == 0) {
+        fail(EXIT_INPUT, "%s: not a run directory, which has config.yaml and metrics.jsonl",
+             paths->items[0]);
+    }
+    for (int i = 0; i < others.count; i++) {
+        log_warning("%s is not a run, and is left out", others.items[i]);
+    }
+    name_map_free(&places);
+    names_free(&others);
+    return runs;
+}
+
+static size_t common_prefix(const Trial *runs, int count) {
+    size_t length = strlen(runs[0].name);
+    for (int i = 1; i < count; i++) {
+        size_t same = 0;
+        while (same < length && runs[i].name[same] == runs[0].name[same]) {
+            same++;
+        }
+        length = same;
+    }
+    return length;
+}
+
+// Names leave out the directories that all runs share.
+static void shorten_names(Trial *runs, int count) {
+    size_t length = common_prefix(runs, count);
+    while (length > 0 && runs[0].name[length - 1] != '/') {
+        length--;
+    }
+    for (int i = 0; i < count; i++) {
+        runs[i].name += length;
+    }
+}
+
+static bool tells_runs_apart(const char *key) {
+    return strcmp(key, "output") != 0 && strcmp(key, "train.seed") != 0;
+}
+
+// A text that is equal for finished runs that differ at most in their seed. To be freed.
+static char *describe_experiment(const Trial *run) {
+    static const char *const facts[][2] = {{NULL, "ranks"},
+                                           {NULL, "device"},
+                                           {"fingerprints", "train"},
+                                           {"fingerprints", "valid"},
+                                           {"fingerprints", "test"}};
+    // Dropping non-clicks picks the training rows by the seed.
+    int skipped = run->config->data.keep_negatives < 1 ? 2 : -1;
+    Names lines = {0};
+    for (int i = 0; i < COUNT_OF(facts) + run->keys.count; i++) {
+        int key = i - COUNT_OF(facts);
+        const char *name = key < 0 ? facts[i][1] : run->keys.items[key];
+        const char *value = key < 0 ? trial_text(run, facts[i][0], name) : run->values.items[key];
+        if (value && i != skipped && tells_runs_apart(name)) {
+            char *line = text_format("%s=%s", name, value);
+            names_add(&lines, line);
+            memory_free(line);
+        }
+    }
+    schema_sort(&lines);
+    char *text = names_join(&lines, "\n");
+    names_free(&lines);
+    return text;
+}
+
+// Returns each run's group, to be freed. A run that repeats a seed for the nth time joins the nth
+// group of its experiment. A run in progress stays alone, as it would drag down its siblings' mean.
+static int *assign_groups(Report *report) {
+    NameMap experiments = {0}, seeds = {0}, groups = {0};
+    int *group_of = NEW(int, report->run_count), *repeats = NEW(int, report->run_count);
+    for (int r = 0; r < report->run_count; r++) {
+        const Trial *run = &report->runs[r];
+        char *description = describe_experiment(run);
+        int experiment = run->finished ? name_map_enter(&experiments, description, r) : r;
+        char *seed =
+            text_format("%d %llu", experiment, (unsigned long long)run->config->train.seed);
+        char *group = text_format("%d %d", experiment, repeats[name_map_enter(&seeds, seed, r)]++);
+        group_of[r] = name_map_enter(&groups, group, report->group_count);
+        report->group_count += group_of[r] == report->group_count;
+        memory_free(description);
+        memory_free(seed);
+        memory_free(group);
+    }
+    name_map_free(&experiments);
+    name_map_free(&seeds);
+    name_map_free(&groups);
+    memory_free(repeats);
+    return group_of;
+}
+
+static char *name_group(const Group *group) {
+    const char *first = group->runs[0].name;
+    int length = (int)common_prefix(group->runs, group->count);
+    while (length > 0 && (first[length] & 0xc0) == 0x80) { // within a UTF-8 character
+        length--;
+    }
+    return group->count == 1 ? text_copy(first)
+           : length >= 3     ? text_format("%.*s*", length, first)
+                             : text_format("%s and %d more", first, group->count - 1);
+}
+
+static void make_groups(Report *report) {
+    int *group_of = assign_groups(report);
+    Group *groups = report->groups = NEW(Group, report->group_count);
+    Trial *ordered = NEW(Trial, report->run_count), *next = ordered;
+    for (int r = 0; r < report->run_count; r++) {
+        groups[group_of[r]].count++;
+    }
+    for (int g = 0; g < report->group_count; g++) {
+        groups[g].runs = next;
+        next += groups[g].count;
+        groups[g].count = 0;
+    }
+    for (int r = 0; r < report->run_count; r++) {
+        Group *group = &groups[group_of[r]];
+        group->runs[group->count++] = report->runs[r];
+    }
+    memory_free(report->runs);
+    report->runs = ordered;
+    NameMap names = {0};
+    for (int g = 0; g < report->group_count; g++) {
+        groups[g].name = name_group(&groups[g]);
+        if (name_map_enter(&names, groups[g].name, g) != g) {
+            memory_free(groups[g].name);
+            groups[g].name =
+                text_format("%s and %d more", groups[g].runs->name, groups[g].count - 1);
+        }
+    }
+    name_map_free(&names);
+    memory_free(group_of);
+}
+
+// A key that no run was given only follows from others, and is left out.
+static void find_differences(Report *report) {
+    Names all = {0};
+    for (int g = 0; g < report->group_count; g++) {
+        const Trial *run = report->groups[g].runs;
+        for (int i = 0; i < run->keys.count; i++) {
+            const char *key = run->keys.items[i];
+            if (strcmp(key, "output") != 0 && names_find(&all, key) < 0 &&
+                config_given(run->config, key)) {
+                names_add(&all, key);
+            }
+        }
+    }
+    for (int i = 0; i < all.count; i++) {
+        const char *first = trial_setting(report->runs, all.items[i]);
+        for (int r = 1; r < report->run_count; r++) {
+            if (!same_text(first, trial_setting(&report->runs[r], all.items[i]))) {
+                names_add(&report->keys, all.items[i]);
+                break;
+            }
+        }
+    }
+    names_free(&all);
+}
+
+// By content where both runs have recorded it, and else by the settings that choose the rows.
+static bool scored_alike(const Trial *a, const Trial *b, const char *split) {
+    const char *first = trial_text(a, "fingerprints", split);
+    const char *second = trial_text(b, "fingerprints", split);
+    if (first && second) {
+        return strcmp(first, second) == 0;
+    }
+    char *key = text_format("data.%s", split);
+    bool alike = trial_setting(a, key) ||
+                 same_text(trial_setting(a, "data.train"), trial_setting(b, "data.train"));
+    for (int i = 0; i < a->keys.count; i++) {
+        alike &= !text_starts_with(a->keys.items[i], key) ||
+                 same_text(a->values.items[i], trial_setting(b, a->keys.items[i]));
+    }
+    memory_free(key);
+    return alike;
+}
+
+static void check_data(Report *report, const char *split, const char *title) {
+    const Group *first = NULL;
+    Names others = {0};
+    for (const Group *group = report->groups; group < report->groups + report->group_count;
+         group++) {
+        if (!trial_node(group->runs, NULL, split)) {
+            continue;
+        }
+        first = first ? first : group;
+        if (!scored_alike(first->runs, group->runs, split)) {
+            names_add(&others, group->name);
+        }
+    }
+    if (first && others.count) {
+        char *names = names_join(&others, ", ");
+        char *warning = text_format("These runs were scored on different data, so their figures do "
+                                    "not compare: the %s rows of %s are not those of %s.",
+                                    title, names, first->name);
+        names_add(&report->warnings, warning);
+        memory_free(warning);
+        memory_free(names);
+    }
+    names_free(&others);
+}
+
+Report report_load(const Names *paths) {
+    Names found = find_runs(paths);
+    Report report = {.runs = NEW(Trial, found.count), .run_count = found.count};
+    for (int i = 0; i < found.count; i++) {
+        report.runs[i] = trial_load(found.items[i]);
+    }
+    names_free(&found);
+    shorten_names(report.runs, report.run_count);
+    make_groups(&report);
+    find_differences(&report);
+    check_data(&report, "valid", "validation");
+    check_data(&report, "test", "test");
+    return report;
+}
+
+void report_free(Report *report) {
+    for (int i = 0; i < report->run_count; i++) {
+        trial_free(&report->runs[i]);
+    }
+    for (int g = 0; g < report->group_count; g++) {
+        memory_free(report->groups[g].name);
+    }
+    memory_free(report->runs);
+    memory_free(report->groups);
+    names_free(&report->keys);
+    names_free(&report->warnings);
+}
+
+Spread report_spread(const Group *group, const char *section, const char *key) {
+    double mean = 0, squares = 0;
+    for (int i = 0; i < group->count; i++) {
+        mean += trial_number(&group->runs[i], section, key);
+    }
+    mean /= group->count;
+    for (int i = 0; i < group->count; i++) {
+        squares += pow(trial_number(&group->runs[i], section, key) - mean, 2);
+    }
+    return (Spread){.mean = mean,
+                    .deviation = group->count > 1 ? sqrt(squares / (group->count - 1)) : NAN};
+}

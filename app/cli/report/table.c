@@ -1,0 +1,132 @@
+#include "app/cli/report/table.h"
+
+#include "app/cli/report/markup.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/numeric.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { GAP = 2, INDENT = 2, CELL_BYTES = 4096 };
+
+void table_add_row(ReportTable *table, int group, bool member) {
+    table->rows = memory_resize(table->rows, (size_t)table->count + 1, sizeof *table->rows);
+    table->rows[table->count++] = (TableRow){.group = group, .member = member};
+}
+
+void table_add_cell(ReportTable *table, const char *format, ...) {
+    char cell[CELL_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cell, sizeof cell, format, arguments);
+    va_end(arguments);
+    Text plain = {0};
+    markup_add_plain(&plain, cell);
+    names_add(&table->rows[table->count - 1].cells, plain.length ? plain.chars : "");
+    text_free(&plain);
+}
+
+static int column_count(const ReportTable *table) {
+    return table->rows[0].cells.count;
+}
+
+void table_drop_empty_columns(ReportTable *table) {
+    for (int column = column_count(table) - 1; column > 0; column--) {
+        bool empty = true;
+        for (int row = 1; row < table->count; row++) {
+            empty &= !*table->rows[row].cells.items[column];
+        }
+        for (int row = 0; empty && row < table->count; row++) {
+            Names *cells = &table->rows[row].cells;
+            memory_free(cells->items[column]);
+            memmove(cells->items + column, cells->items + column + 1,
+                    (size_t)(--cells->count - column) * sizeof *cells->items);
+        }
+    }
+}
+
+static const char *shown(const TableRow *row, int column) {
+    return *row->cells.items[column] ? row->cells.items[column] : "-";
+}
+
+static int cell_width(const TableRow *row, int column) {
+    int width = column == 0 && row->member ? INDENT : 0;
+    for (const char *c = shown(row, column); *c; c++) {
+        width += (*c & 0xc0) != 0x80;
+    }
+    return width;
+}
+
+// Fills `widths` unless it is NULL, and returns the whole table's.
+static int measure(const ReportTable *table, int *widths) {
+    int total = 0;
+    for (int column = 0; column < column_count(table); column++) {
+        int width = 0;
+        for (int row = 0; row < table->count; row++) {
+            width = MAX(width, cell_width(&table->rows[row], column));
+        }
+        if (widths) {
+            widths[column] = width;
+        }
+        total += width + GAP;
+    }
+    return total;
+}
+
+void table_fit(ReportTable *table, int width) {
+    ReportTable turned = {0};
+    for (int column = 0; column < column_count(table); column++) {
+        table_add_row(&turned, -1, false);
+        for (int row = 0; row < table->count; row++) {
+            table_add_cell(&turned, "%s", table->rows[row].cells.items[column]);
+        }
+    }
+    if (turned.count && measure(table, NULL) > MAX(width, measure(&turned, NULL))) {
+        table_free(table);
+        *table = turned;
+    } else {
+        table_free(&turned);
+    }
+}
+
+void table_add_text(const ReportTable *table, Text *text) {
+    int columns = column_count(table), *widths = NEW(int, columns);
+    measure(table, widths);
+    for (const TableRow *row = table->rows; row < table->rows + table->count; row++) {
+        int owed = row->member ? INDENT : 0;
+        for (int column = 0; column < columns; column++) {
+            int spare = widths[column] - cell_width(row, column);
+            bool right = table->numbers && column > 0;
+            text_add(text, "%*s%s", owed + (right ? spare : 0), "", shown(row, column));
+            owed = GAP + (right ? 0 : spare);
+        }
+        text_add(text, "\n");
+    }
+    memory_free(widths);
+}
+
+void table_add_html(const ReportTable *table, Text *html) {
+    text_add(html, "<div class=\"scroll\" tabindex=\"0\"><table class=\"%s\">\n",
+             table->numbers ? "numbers" : "words");
+    for (const TableRow *row = table->rows; row < table->rows + table->count; row++) {
+        text_add(html, "<tr");
+        if (row->group >= 0) {
+            markup_add_group(html, row->group, row->member ? "member" : "key");
+        }
+        text_add(html, ">");
+        for (int column = 0; column < row->cells.count; column++) {
+            markup_add_element(html, row == table->rows || column == 0 ? "th" : "td",
+                               shown(row, column));
+        }
+        text_add(html, "</tr>\n");
+    }
+    text_add(html, "</table></div>\n");
+}
+
+void table_free(ReportTable *table) {
+    for (int row = 0; row < table->count; row++) {
+        names_free(&table->rows[row].cells);
+    }
+    memory_free(table->rows);
+}

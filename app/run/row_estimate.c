@@ -1,0 +1,208 @@
+#include "app/run/row_estimate.h"
+
+#include "data/dataset/reader.h"
+#include "runtime/base/heartbeat.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/random.h"
+
+#include <stdlib.h>
+
+enum { SKETCH_ENTRIES = 1 << 21, MEASURED_BATCHES = 8 };
+
+typedef struct SketchEntry {
+    uint64_t hash;
+    uint32_t count; // 0: the entry is free
+    bool met;       // by the steps of the run, which may be fewer than an epoch
+} SketchEntry;
+
+// Counts the keys whose hash starts with `level` zero bits: a uniform sample, halved when full.
+typedef struct Sketch {
+    SketchEntry *entries;
+    uint64_t size, used;
+    int level;
+} Sketch;
+
+static Sketch sketch_make(uint64_t at_least) {
+    uint64_t size = 1024;
+    while (size < at_least) {
+        size *= 2;
+    }
+    return (Sketch){.entries = NEW(SketchEntry, size), .size = size};
+}
+
+static bool sketch_takes(const Sketch *sketch, uint64_t hash) {
+    return hash <= UINT64_MAX >> sketch->level;
+}
+
+static SketchEntry *sketch_entry(Sketch *sketch, uint64_t hash) {
+    uint64_t at = hash & (sketch->size - 1);
+    while (sketch->entries[at].count && sketch->entries[at].hash != hash) {
+        at = (at + 1) & (sketch->size - 1);
+    }
+    sketch->used += !sketch->entries[at].count;
+    return &sketch->entries[at];
+}
+
+static void sketch_add(Sketch *sketch, uint64_t hash, bool met) {
+    if (!sketch_takes(sketch, hash)) {
+        return;
+    }
+    SketchEntry *entry = sketch_entry(sketch, hash);
+    *entry = (SketchEntry){.hash = hash,
+                           .count = entry->count + (entry->count < UINT32_MAX),
+                           .met = entry->met || met};
+    if (2 * sketch->used > sketch->size) {
+        Sketch half = sketch_make(sketch->size);
+        half.level = sketch->level + 1;
+        for (uint64_t at = 0; at < sketch->size; at++) {
+            if (sketch->entries[at].count && sketch_takes(&half, sketch->entries[at].hash)) {
+                *sketch_entry(&half, sketch->entries[at].hash) = sketch->entries[at];
+            }
+        }
+        memory_free(sketch->entries);
+        *sketch = half;
+    }
+}
+
+static double sketch_rows(const Sketch *sketch, int64_t min_count) {
+    int64_t rows = 0;
+    for (uint64_t at = 0; at < sketch->size; at++) {
+        rows += sketch->entries[at].count >= min_count && sketch->entries[at].met;
+    }
+    return ldexp((double)rows, sketch->level);
+}
+
+typedef struct Counter {
+    const EmbeddingSpec *spec;
+    int sparse;       // the data's own; the buckets' ids follow them in the spec
+    Sketch *sketches; // one for each table or, without `by_table`, one for all
+    bool by_table, met;
+} Counter;
+
+static void count_id(const Counter *counter, int column, uint64_t id) {
+    int number = counter->spec->column_table[column];
+    const TableSpec *table = &counter->spec->tables[number];
+    if (!table->has_padding || id != table->padding_id) {
+        uint64_t hash = hash_pair((uint64_t)number, table->modulus ? id % table->modulus : id);
+        sketch_add(&counter->sketches[counter->by_table ? number : 0], hash, counter->met);
+    }
+}
+
+// Returns the number of ids in the first `count` rows.
+static int64_t count_rows(const Counter *counter, const Rows *rows, int64_t count) {
+    const EmbeddingSpec *spec = counter->spec;
+    for (int64_t row = 0; row < count; row++) {
+        for (int column = 0; column < counter->sparse; column++) {
+            count_id(counter, column, rows->sparse[row * counter->sparse + column]);
+        }
+        for (int bag = 0; bag < spec->bags; bag++) {
+            const int32_t *offsets = rows->bag_offsets + row * spec->bags + bag;
+            for (int32_t i = offsets[0]; i < offsets[1]; i++) {
+                count_id(counter, spec->singles + bag, rows->bag_ids[i]);
+            }
+        }
+    }
+    return count * spec->singles + (spec->bags ? rows->bag_offsets[count * spec->bags] : 0);
+}
+
+static void measure_batch(Counter counter, const Rows *rows, int ranks, RowEstimate *estimate) {
+    Sketch all = sketch_make(1 << 17);
+    counter.sketches = &all;
+    counter.by_table = false;
+    estimate->batch_ids += (double)count_rows(&counter, rows, divide_up(rows->count, ranks));
+    estimate->batch_keys += ldexp((double)all.used, all.level);
+    memory_free(all.entries);
+}
+
+static double table_bound(const TableSpec *table) {
+    double bound = table->rows > 0 ? (double)table->rows : INFINITY;
+    return table->modulus ? fmin(bound, (double)table->modulus) : bound;
+}
+
+// Distinct keys grow as a power of the rows read. `factor` times as many rows are still to come.
+static void extrapolate(const Counter *counter, const double *halfway, double factor,
+                        RowEstimate *estimate) {
+    for (int table = 0; table < counter->spec->table_count; table++) {
+        const TableSpec *spec = &counter->spec->tables[table];
+        double seen = sketch_rows(&counter->sketches[table], counter->spec->min_count);
+        double power = halfway[table] > 0 ? fmin(fmax(log2(seen / halfway[table]), 0), 1) : 1;
+        double rows = fmax(seen, fmin(seen * pow(factor, power), table_bound(spec)));
+        estimate->rows += rows;
+        const Sketch *sketch = &counter->sketches[table];
+        double keys = ldexp((double)sketch->used, sketch->level);
+        estimate->keys += fmax(keys, fmin(keys * pow(factor, fmin(power, 0.8)), table_bound(spec)));
+        estimate->firm_rows += spec->rows > 0 && rows >= (double)spec->rows ? rows : seen;
+        memory_free(counter->sketches[table].entries);
+    }
+}
+
+RowEstimate row_estimate_take(const Config *config, const Layout *layout, Dataset *train,
+                              int64_t steps, int ranks, int64_t most_ids) {
+    const EmbeddingSpec *spec = &layout->embedding;
+    const Schema *schema = dataset_schema(train);
+    Transform plain = {.rule = DENSE_NONE, .columns = schema->dense.count};
+    Reader *reader = reader_open(&(ReaderSpec){.dataset = train,
+                                               .transform = &plain,
+                                               .batch_size = config->train.batch_size,
+                                               .ranks = 1,
+                                               .shuffle = config->train.shuffle,
+                                               .seed = config->train.seed,
+                                               .classes = -1,
+                                               .held = 1});
+    Counter counter = {.spec = spec,
+                       .sparse = schema->sparse.count,
+                       .sketches = NEW(Sketch, spec->table_count),
+                       .by_table = true};
+    for (int table = 0; table < spec->table_count; table++) {
+        counter.sketches[table] = sketch_make((uint64_t)(SKETCH_ENTRIES / 2 / spec->table_count));
+    }
+    int64_t epoch = reader_epoch_batches(reader);
+    int64_t needed = spec->min_count > 1 ? epoch : MIN(MAX(steps, 1), epoch), batches = needed;
+    int64_t measured = MAX(MIN(needed - 1, MEASURED_BATCHES), 1); // the last may be short
+    double *halfway = NEW(double, spec->table_count);
+    RowEstimate estimate = {0};
+    reader_start(reader, 0, needed);
+    for (int64_t done = 0; done < batches; done++) {
+        const Rows *rows = &reader_next(reader)->rows;
+        counter.met = done < steps;
+        int64_t ids = count_rows(&counter, rows, rows->count);
+        if (done == 0) {
+            batches = MIN(needed, MAX(most_ids / MAX(ids, 1) / 2 * 2, MEASURED_BATCHES));
+        }
+        if (done < measured) {
+            measure_batch(counter, rows, ranks, &estimate);
+        }
+        for (int table = 0; done + 1 == batches / 2 && table < spec->table_count; table++) {
+            halfway[table] = sketch_rows(&counter.sketches[table], spec->min_count);
+        }
+        heartbeat_tick();
+    }
+    reader_close(reader);
+    extrapolate(&counter, halfway, (double)needed / (double)batches, &estimate);
+    double bucket_rows = (double)(spec->singles - counter.sparse) * config->data.buckets;
+    estimate.rows += bucket_rows;
+    estimate.complete = batches == needed;
+    estimate.batch_ids /= (double)measured;
+    estimate.batch_keys =
+        fmin(estimate.batch_keys / (double)measured + bucket_rows, estimate.batch_ids);
+    memory_free(halfway);
+    memory_free(counter.sketches);
+    return estimate;
+}
+
+double row_estimate_bound(const Layout *layout, double samples) {
+    const EmbeddingSpec *spec = &layout->embedding;
+    double rows = 0;
+    for (int column = 0; column < spec->singles + spec->bags; column++) {
+        uint64_t modulus = spec->tables[spec->column_table[column]].modulus;
+        rows +=
+            fmin(column < spec->singles ? samples : INFINITY, modulus ? (double)modulus : INFINITY);
+    }
+    return rows;
+}
+
+int64_t run_step_count(const Config *config, const Dataset *train) {
+    const TrainConfig *keys = &config->train;
+    return keys->steps >= 0 ? keys->steps
+                            : keys->epochs * divide_up(dataset_rows(train), keys->batch_size);
+}

@@ -1,0 +1,313 @@
+#include "data/dataset/dataset.h"
+
+#include "data/arrays/data_file.h"
+#include "data/dataset/mapping.h"
+#include "data/generated/generator.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/files.h"
+#include "runtime/base/heartbeat.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/random.h"
+#include "runtime/ranks/comm.h"
+
+#include <stdlib.h>
+
+enum { FILTER_BLOCK = 1024 };
+
+// Rows are numbered in two ways. A position counts through all sources. A row, as callers see it,
+// counts from `first` and passes over dropped rows.
+struct Dataset {
+    Schema schema;
+    int count;
+    int *users; // the slices that share the schema, sources, mappings and starts
+    Source **sources;
+    Mapping *mappings;
+    int64_t *starts; // [count + 1] positions
+    int64_t first, end;
+    // Where negatives are dropped: the rows that are kept before each block of positions.
+    int64_t *kept_before, blocks;
+    uint64_t filter_seed, filter_threshold;
+};
+
+// A file without rows has no say, unless all are so.
+static Schema common_schema(Source *const *sources, int count, const Schema *columns) {
+    for (; count > 1 && sources[0]->rows == 0; count--) {
+        sources++;
+    }
+    const Schema *first = &sources[0]->schema;
+    Schema schema = schema_copy(columns ? columns : first);
+    schema.has_label = schema.has_weight = schema.has_group = schema.has_row_id = true;
+    schema.dense_transformed = first->dense_transformed;
+    schema.has_positive = first->has_positive;
+    memory_free(schema.row_id_name);
+    schema.row_id_name = text_copy(first->row_id_name);
+    schema_set_made_from(&schema, first->made_from.label, first->made_from.weight,
+                         schema.group_name ? schema.group_name : first->made_from.group);
+    schema_set_cell_rules(&schema, &first->cells);
+    ClassMerge merge = {0};
+    bool classes_fixed = columns && columns->classes.count > 0;
+    for (int i = 0; i < count; i++) {
+        const Schema *file = &sources[i]->schema;
+        if (i > 0 && sources[i]->rows == 0) {
+            continue;
+        }
+        schema.has_label &= file->has_label;
+        schema.has_weight &= file->has_weight;
+        schema.has_group &= file->has_group || mapping_group_column(&schema, file) >= 0;
+        schema.has_row_id &= file->has_row_id;
+        if (file->dense_transformed != first->dense_transformed && schema.dense.count > 0) {
+            fail(EXIT_INPUT, "%s: its dense values are %s, unlike those of %s", sources[i]->name,
+                 file->dense_transformed ? "transformed already" : "raw", sources[0]->name);
+        }
+        if (!classes_fixed) {
+            classes_merge(&merge, &schema.classes, file);
+        }
+    }
+    classes_finish_merge(&merge, &schema.classes);
+    return schema;
+}
+
+Dataset *dataset_from_sources(Source **sources, int count, const Schema *columns, bool ruled) {
+    REQUIRE(count > 0);
+    Dataset *dataset = NEW(Dataset, 1);
+    dataset->schema = common_schema(sources, count, columns);
+    dataset->count = count;
+    dataset->users = memory_copy(&(int){1}, sizeof(int));
+    dataset->sources = memory_copy(sources, count * sizeof(Source *));
+    dataset->mappings = NEW(Mapping, count);
+    dataset->starts = NEW(int64_t, count + 1);
+    ruled = columns ? ruled : sources[0]->has_id_rules;
+    const Schema *schema = &dataset->schema;
+    NameMap class_numbers = {0};
+    for (int i = 0; i < count; i++) {
+        const Source *file = sources[i];
+        ClassMap classes = schema->has_label ? class_map_make(&schema->classes, &class_numbers,
+                                                              &file->schema, file->name)
+                                             : (ClassMap){0};
+        dataset->mappings[i] =
+            mapping_make(schema, &file->schema, classes, file->name, ruled && file->has_id_rules);
+        dataset->starts[i + 1] = dataset->starts[i] + sources[i]->rows;
+    }
+    name_map_free(&class_numbers);
+    dataset->end = dataset->starts[count];
+    return dataset;
+}
+
+Dataset *dataset_open(const char *path) {
+    Source *source = generator_is_named(path) ? generator_open(path)
+                                              : data_file_open(path, path, (TargetColumns){0});
+    return dataset_from_sources(&source, 1, NULL, false);
+}
+
+void dataset_close(Dataset *dataset) {
+    if (!dataset) {
+        return;
+    }
+    if (--*dataset->users == 0) {
+        for (int i = 0; i < dataset->count; i++) {
+            source_close(dataset->sources[i]);
+            mapping_free(&dataset->mappings[i]);
+        }
+        schema_free(&dataset->schema);
+        memory_free(dataset->sources);
+        memory_free(dataset->mappings);
+        memory_free(dataset->starts);
+        memory_free(dataset->users);
+    }
+    memory_free(dataset->kept_before);
+    memory_free(dataset);
+}
+
+Dataset *dataset_slice(const Dataset *dataset, int64_t first, int64_t end) {
+    REQUIRE(!dataset->kept_before && 0 <= first && first <= end && end <= dataset_rows(dataset));
+    Dataset *slice = memory_copy(dataset, sizeof *dataset);
+    slice->first = dataset->first + first;
+    slice->end = dataset->first + end;
+    ++*slice->users;
+    return slice;
+}
+
+const Schema *dataset_schema(const Dataset *dataset) {
+    return &dataset->schema;
+}
+
+int64_t dataset_rows(const Dataset *dataset) {
+    return dataset->kept_before ? dataset->kept_before[dataset->blocks]
+                                : dataset->end - dataset->first;
+}
+
+bool dataset_has_id_rules(const Dataset *dataset) {
+    return dataset->sources[0]->has_id_rules || dataset->schema.named;
+}
+
+double dataset_class_bytes(const Dataset *dataset) {
+    size_t bytes = names_memory_bytes(&dataset->schema.classes);
+    for (int i = 0; i < dataset->count; i++) {
+        bytes += names_memory_bytes(&dataset->sources[i]->schema.classes);
+    }
+    return (double)bytes;
+}
+
+double dataset_row_bytes(const Dataset *dataset) {
+    int64_t ids = 0;
+    for (int i = 0; dataset->schema.bags.count && i < dataset->count; i++) {
+        ids += dataset->sources[i]->bag_ids;
+    }
+    return (double)rows_fixed_bytes(&dataset->schema) +
+           (double)ids * sizeof(uint64_t) / (double)MAX(dataset->starts[dataset->count], 1);
+}
+
+// The last index below `count` whose entry is at most `value`.
+static int64_t last_at_most(const int64_t *ascending, int64_t count, int64_t value) {
+    int64_t low = 0;
+    for (int64_t high = count; high - low > 1;) {
+        int64_t middle = (low + high) / 2;
+        *(ascending[middle] <= value ? &low : &high) = middle;
+    }
+    return low;
+}
+
+static void read_positions(Dataset *dataset, int64_t position, int64_t count, Rows *rows) {
+    rows_restart(rows, &dataset->schema, count);
+    while (rows->count < count) {
+        int64_t at = position + rows->count, i = last_at_most(dataset->starts, dataset->count, at);
+        int64_t take = MIN(count - rows->count, dataset->starts[i + 1] - at);
+        Source *source = dataset->sources[i];
+        if (take == count && dataset->mappings[i].identical) {
+            source->read(source, at - dataset->starts[i], take, rows);
+            return;
+        }
+        Rows part = {0};
+        source->read(source, at - dataset->starts[i], take, &part);
+        mapping_append(&dataset->mappings[i], rows, &dataset->schema, &part, &source->schema);
+        rows_free(&part);
+    }
+}
+
+static void read_labels(Dataset *dataset, int64_t position, int64_t count, float *labels) {
+    for (int64_t done = 0, take; done < count; done += take) {
+        int64_t at = position + done, i = last_at_most(dataset->starts, dataset->count, at);
+        take = MIN(count - done, dataset->starts[i + 1] - at);
+        source_read_labels(dataset->sources[i], at - dataset->starts[i], take, labels + done);
+        for (int64_t r = done; r < done + take; r++) {
+            labels[r] = class_map_apply(&dataset->mappings[i].classes, labels[r]);
+        }
+    }
+}
+
+// Lists the kept rows of a block by their place in it, and returns their number.
+static int block_kept(Dataset *dataset, int64_t block, int32_t *picks) {
+    float labels[FILTER_BLOCK];
+    int64_t offset = block * FILTER_BLOCK;
+    int count = (int)MIN(FILTER_BLOCK, dataset->end - dataset->first - offset), kept = 0;
+    read_labels(dataset, dataset->first + offset, count, labels);
+    for (int i = 0; i < count; i++) {
+        picks[kept] = i;
+        kept += labels[i] != 0 ||
+                hash_pair(dataset->filter_seed, offset + i) >> 11 < dataset->filter_threshold;
+    }
+    return kept;
+}
+
+void dataset_drop_negatives(const Comm *comm, Dataset *dataset, double keep, uint64_t seed) {
+    if (keep >= 1) {
+        return;
+    }
+    REQUIRE(dataset->schema.has_label && !dataset->kept_before);
+    int64_t blocks = divide_up(dataset_rows(dataset), FILTER_BLOCK);
+    int64_t *kept = NEW(int64_t, blocks + 1);
+    dataset->filter_seed = random_seed_for(seed, "drop negatives");
+    dataset->filter_threshold = (uint64_t)(keep * 0x1p53);
+    int64_t first = share_begin(blocks, comm->rank, comm->size);
+    int64_t end = share_begin(blocks, comm->rank + 1, comm->size);
+#pragma omp parallel for schedule(static)
+    for (int64_t block = first; block < end; block++) {
+        int32_t picks[FILTER_BLOCK];
+        kept[block + 1] = block_kept(dataset, block, picks);
+        heartbeat_tick();
+    }
+    comm_all_reduce(comm, kept, (size_t)blocks + 1, TYPE_I64, REDUCE_SUM);
+    for (int64_t block = 0; block < blocks; block++) {
+        kept[block + 1] += kept[block];
+    }
+    dataset->kept_before = kept;
+    dataset->blocks = blocks;
+}
+
+static void read_kept(Dataset *dataset, int64_t first, int64_t count, Rows *rows) {
+    Rows all = {0};
+    int32_t picks[FILTER_BLOCK];
+    rows_restart(rows, &dataset->schema, count);
+    while (rows->count < count) {
+        int64_t row = first + rows->count;
+        int64_t block = last_at_most(dataset->kept_before, dataset->blocks, row);
+        int64_t kept = block_kept(dataset, block, picks), skip = row - dataset->kept_before[block];
+        if (kept != dataset->kept_before[block + 1] - dataset->kept_before[block]) {
+            fail(EXIT_INPUT, "%s: the data changed while it was read", dataset->sources[0]->name);
+        }
+        int64_t take = MIN(count - rows->count, kept - skip);
+        int32_t *wanted = picks + skip, start = wanted[0];
+        for (int64_t i = 0; i < take; i++) {
+            wanted[i] -= start;
+        }
+        read_positions(dataset, dataset->first + block * FILTER_BLOCK + start, wanted[take - 1] + 1,
+                       &all);
+        rows_gather(rows, &all, &dataset->schema, wanted, take);
+    }
+    rows_free(&all);
+}
+
+void dataset_read(Dataset *dataset, int64_t first, int64_t count, Rows *rows) {
+    REQUIRE(first >= 0 && count >= 0 && first + count <= dataset_rows(dataset));
+    if (dataset->kept_before) {
+        read_kept(dataset, first, count, rows);
+    } else {
+        read_positions(dataset, dataset->first + first, count, rows);
+    }
+}
+
+char *dataset_locate(Dataset *dataset, int64_t row) {
+    if (dataset->kept_before) {
+        int32_t picks[FILTER_BLOCK];
+        int64_t block = last_at_most(dataset->kept_before, dataset->blocks, row);
+        block_kept(dataset, block, picks);
+        row = block * FILTER_BLOCK + picks[row - dataset->kept_before[block]];
+    }
+    int64_t position = dataset->first + row;
+    int64_t i = last_at_most(dataset->starts, dataset->count, position);
+    return text_format("%s: row %lld", dataset->sources[i]->name,
+                       (long long)(position - dataset->starts[i] + 1));
+}
+
+static uint64_t hash_rows(Dataset *dataset, int64_t first, int64_t count) {
+    Rows rows = {0};
+    uint32_t *checksums = NEW(uint32_t, count);
+    dataset_read(dataset, first, count, &rows);
+    rows_checksums(&rows, &dataset->schema, checksums);
+    uint64_t hash = 0;
+    for (int64_t i = 0; i < count; i++) {
+        hash += hash_pair(first + i, checksums[i]);
+    }
+    memory_free(checksums);
+    rows_free(&rows);
+    heartbeat_tick();
+    return hash;
+}
+
+uint64_t dataset_fingerprint(Dataset *dataset) {
+    enum { RUNS = 256, SAMPLED_RUN = 64, WHOLE_BYTES = 256 << 20 };
+    const Schema *schema = &dataset->schema;
+    int64_t rows = dataset_rows(dataset);
+    bool whole = (double)rows * dataset_row_bytes(dataset) <= WHOLE_BYTES;
+    uint64_t hash = hash_pair(hash_pair(rows, schema->dense_transformed), rows_fixed_bytes(schema));
+    for (int i = 0; !whole && i < dataset->count; i++) {
+        hash = hash_pair(hash, dataset->sources[i]->content);
+    }
+#pragma omp parallel for schedule(dynamic) reduction(+ : hash)
+    for (int run = 0; run < RUNS; run++) {
+        int64_t first = share_begin(rows, run, RUNS);
+        int64_t count = share_begin(rows, run + 1, RUNS) - first;
+        hash += hash_rows(dataset, first, whole ? count : MIN(count, SAMPLED_RUN));
+    }
+    return hash;
+}

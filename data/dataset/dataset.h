@@ -1,0 +1,46 @@
+// One or more data files as a single sequence of rows that can be read at any position.
+#pragma once
+
+#include "data/rows/source.h"
+#include "runtime/ranks/comm.h"
+
+typedef struct Dataset Dataset;
+
+// One HDF5 data file, or generated data named "generated:...", with its own columns.
+Dataset *dataset_open(const char *path);
+
+// Joins open sources, which it takes over. With `columns`, every file must supply that schema's
+// dense, sparse and bag columns, by name, or by position where either has no names, and rows come
+// in its order; labels, weights and groups are there if all files have them. Without, the first
+// file decides. `ruled` says that the id formats of `columns` are known, so that a file which was
+// converted by others is refused.
+Dataset *dataset_from_sources(Source **sources, int count, const Schema *columns, bool ruled);
+void dataset_close(Dataset *dataset);
+
+// The rows from `first` up to `end`. The two data sets share their files, and close in any order.
+Dataset *dataset_slice(const Dataset *dataset, int64_t first, int64_t end);
+
+// Collective. Keeps the share `keep` of the rows whose label is 0, chosen by seed and position.
+void dataset_drop_negatives(const Comm *comm, Dataset *dataset, double keep, uint64_t seed);
+
+const Schema *dataset_schema(const Dataset *dataset);
+int64_t dataset_rows(const Dataset *dataset);
+
+// Whether the schema's id formats are known to hold, and are not just the default.
+bool dataset_has_id_rules(const Dataset *dataset);
+
+// The memory that the names of its classes take, with each file's own list.
+double dataset_class_bytes(const Dataset *dataset);
+
+// The mean size of a row in memory.
+double dataset_row_bytes(const Dataset *dataset);
+
+// "FILE: row N", counting from 1, for a message. To be freed.
+char *dataset_locate(Dataset *dataset, int64_t row);
+
+// Replaces the content of `rows`, which grows as needed. Any thread may call it.
+void dataset_read(Dataset *dataset, int64_t first, int64_t count, Rows *rows);
+
+// A hash of the shape and content, which does not depend on where the files lie. Of a large data
+// set it reads a sample, and takes the hashes that its files have recorded.
+uint64_t dataset_fingerprint(Dataset *dataset);

@@ -1,0 +1,25 @@
+// One file, or generated data: rows that can be read at any position, in the file's own columns.
+#pragma once
+
+#include "data/rows/rows.h"
+
+typedef struct Source Source;
+
+// Each kind of source is a struct that begins with this one.
+struct Source {
+    char *name; // for messages
+    Schema schema;
+    int64_t rows, bag_ids;
+    bool has_id_rules; // the ids were made from text, by the schema's formats
+    bool sequential;   // compressed, and so slow to read out of order
+    uint64_t content;  // a hash of all rows, where one is known without reading them
+    // Both may be called by several threads at once. The first replaces the content of `rows`.
+    void (*read)(Source *source, int64_t first, int64_t count, Rows *rows);
+    void (*read_labels)(Source *source, int64_t first, int64_t count, float *labels); // or NULL
+    void (*release)(Source *source); // what the kind has added to this struct; or NULL
+};
+
+// Through `read` where the source has no quicker way.
+void source_read_labels(Source *source, int64_t first, int64_t count, float *labels);
+
+void source_close(Source *source);

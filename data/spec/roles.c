@@ -1,0 +1,308 @@
+#include "data/spec/roles.h"
+
+#include "data/rows/criteo.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/numeric.h"
+#include "runtime/base/units.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+typedef struct Resolver {
+    const Heading *heading;
+    const ImportSpec *spec;
+    const char *name;
+    Roles roles;
+} Resolver;
+
+static void set_usual_name(Heading *heading, int column, const char *name) {
+    while (heading->criteo.count < heading->names.count) {
+        names_add(&heading->criteo, "");
+    }
+    if (column >= 0) {
+        memory_free(heading->criteo.items[column]);
+        heading->criteo.items[column] = text_copy(name);
+    }
+}
+
+static ShortString feature_name(const char *dense, const char *id, int base, int feature) {
+    ShortString name;
+    bool is_dense = feature < CRITEO_DENSE;
+    snprintf(name.chars, sizeof name.chars, "%s%d", is_dense ? dense : id,
+             base + (is_dense ? feature : feature - CRITEO_DENSE));
+    return name;
+}
+
+void heading_set_criteo(Heading *heading, int id, int label, int first) {
+    set_usual_name(heading, id, "id");
+    set_usual_name(heading, label, "label");
+    for (int f = 0; f < CRITEO_DENSE + CRITEO_IDS; f++) {
+        set_usual_name(heading, first + f, feature_name("I", "C", 1, f).chars);
+    }
+}
+
+static bool recognise_spelling(Heading *heading, const char *dense, const char *id, int base) {
+    int columns[CRITEO_DENSE + CRITEO_IDS];
+    for (int f = 0; f < COUNT_OF(columns); f++) {
+        columns[f] = schema_find(&heading->names, feature_name(dense, id, base, f).chars);
+        if (columns[f] < 0) {
+            return false;
+        }
+    }
+    // A wider table is not Criteo's, though it numbers its columns alike.
+    if (schema_find(&heading->names, feature_name(dense, dense, base + 13, 0).chars) >= 0 ||
+        schema_find(&heading->names, feature_name(id, id, base + 26, 0).chars) >= 0) {
+        return false;
+    }
+    for (int f = 0; f < COUNT_OF(columns); f++) {
+        set_usual_name(heading, columns[f], feature_name("I", "C", 1, f).chars);
+    }
+    return true;
+}
+
+void heading_recognise(Heading *heading) {
+    static const char *const labels[] = {"label", "labels", "click", "clicked", "target", "y"};
+    bool found = recognise_spelling(heading, "I", "C", 1) ||
+                 recognise_spelling(heading, "I", "C", 0) ||
+                 recognise_spelling(heading, "int_", "cat_", 0);
+    int label = -1;
+    for (int i = 0; found && label < 0 && i < COUNT_OF(labels); i++) {
+        label = schema_find(&heading->names, labels[i]);
+        set_usual_name(heading, label, "label");
+    }
+}
+
+void heading_free(Heading *heading) {
+    names_free(&heading->names);
+    names_free(&heading->criteo);
+}
+
+static int find_column(const Resolver *resolver, const char *wanted) {
+    const Heading *heading = resolver->heading;
+    int column = names_find(&heading->names, wanted);
+    bool exact = column >= 0;
+    column = column >= 0 ? column : names_find(&heading->criteo, wanted);
+    column = column >= 0 ? column : schema_find(&heading->names, wanted);
+    column = column >= 0 ? column : schema_find(&heading->criteo, wanted);
+    const char *found = column >= 0 ? heading->names.items[column] : "";
+    for (int other = column + 1; *found && other < heading->names.count; other++) {
+        if ((exact ? strcmp : strcasecmp)(heading->names.items[other], found) == 0) {
+            fail(EXIT_INPUT, "%s: columns %d and %d are both named '%s'", resolver->name,
+                 column + 1, other + 1, found);
+        }
+    }
+    return column;
+}
+
+__attribute__((noreturn)) static void refuse_absent(const Resolver *resolver, const char *key,
+                                                    const char *wanted) {
+    const Heading *heading = resolver->heading;
+    const char *nearest = names_nearest(&heading->names, wanted);
+    if (!nearest || !*nearest) {
+        nearest = names_nearest(&heading->criteo, wanted);
+    }
+    if (!nearest || !*nearest) {
+        fail(EXIT_INPUT,
+             "%s: there is no header that names the column '%s' (data.%s); for a file without "
+             "one, list its %d columns in data.columns",
+             resolver->name, wanted, key, heading->names.count);
+    }
+    fail(EXIT_INPUT, "%s: there is no column '%s' (data.%s); the nearest is '%s'", resolver->name,
+         wanted, key, nearest);
+}
+
+static void add_use(Resolver *resolver, int column, Role role, int index, IdFormat format) {
+    Roles *roles = &resolver->roles;
+    roles->uses = memory_resize(roles->uses, (size_t)roles->use_count + 1, sizeof(Use));
+    roles->uses[roles->use_count++] =
+        (Use){.column = column, .role = role, .index = index, .format = format};
+}
+
+static IdFormat column_format(const Resolver *resolver, int column, const char *name) {
+    const Names *criteo = &resolver->heading->criteo;
+    bool hex = criteo->count > 0 && criteo->items[column][0] == 'C';
+    return import_id_format(resolver->spec, name, hex ? ID_HEX : ID_AUTO);
+}
+
+// Returns whether the column is there.
+static bool use_single(Resolver *resolver, Role role, const char *key, const char *wanted,
+                       bool required) {
+    int column = wanted ? find_column(resolver, wanted) : -1;
+    if (column >= 0) {
+        add_use(resolver, column, role, 0, column_format(resolver, column, wanted));
+    } else if (wanted && required) {
+        refuse_absent(resolver, key, wanted);
+    }
+    return column >= 0;
+}
+
+// `usual` is Criteo's list, which stands in for the names of a model that are not in the file.
+static void use_list(Resolver *resolver, Role role, const char *key, const Names *wanted,
+                     const Names *usual) {
+    Schema *schema = &resolver->roles.schema;
+    bool by_position = resolver->spec->model && usual && wanted->count == usual->count &&
+                       find_column(resolver, wanted->items[0]) < 0;
+    for (int i = 0; i < wanted->count; i++) {
+        int column = find_column(resolver, (by_position ? usual : wanted)->items[i]);
+        if (column < 0) {
+            refuse_absent(resolver, key, wanted->items[i]);
+        }
+        IdFormat format = column_format(resolver, column, wanted->items[i]);
+        add_use(resolver, column, role, i, format);
+        if (role != ROLE_DENSE) {
+            schema->id_formats[i + (role == ROLE_BAG ? schema->sparse.count : 0)] = format;
+        }
+    }
+}
+
+static bool is_feature(const Resolver *resolver, int column) {
+    for (int u = 0; u < resolver->roles.use_count; u++) {
+        if (resolver->roles.uses[u].column == column &&
+            resolver->roles.uses[u].role >= ROLE_DENSE) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// A file with nothing but features and ids is unlabelled. In any other, a label that cannot be
+// found is more likely misspelt.
+static bool has_spare_column(const Resolver *resolver) {
+    const Heading *heading = resolver->heading;
+    for (int c = 0; c < heading->names.count; c++) {
+        const char *name = heading->names.items[c];
+        if (*name && !strcasestr(name, "id") && !is_feature(resolver, c) &&
+            !(resolver->spec->row_id && strcasecmp(name, resolver->spec->row_id) == 0)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void use_label(Resolver *resolver) {
+    const ImportSpec *spec = resolver->spec;
+    Schema *schema = &resolver->roles.schema;
+    bool required = spec->label_use == LABEL_REQUIRED;
+    const char *label = spec->label ? spec->label : "label";
+    if (spec->model && resolver->heading->criteo.count && find_column(resolver, label) < 0) {
+        label = "label";
+    }
+    bool meant = spec->label && spec->label_use == LABEL_IF_MEANT && has_spare_column(resolver);
+    schema->has_label =
+        use_single(resolver, ROLE_LABEL, "label", label, meant || (required && spec->label));
+    if (!schema->has_label && required) {
+        fail(EXIT_INPUT, "%s: there is no label to train on; name its column with data.label",
+             resolver->name);
+    }
+    if (schema->has_label && is_feature(resolver, find_column(resolver, label))) {
+        fail(EXIT_INPUT, "%s: the label '%s' is listed as a feature too", resolver->name, label);
+    }
+    required = schema->has_label && spec->label_use != LABEL_IF_PRESENT;
+    schema->has_weight = use_single(resolver, ROLE_WEIGHT, "weight", spec->weight, required);
+    schema->has_group = use_single(resolver, ROLE_GROUP, "group", spec->group, required);
+    const char *found =
+        schema->has_label ? resolver->heading->names.items[find_column(resolver, label)] : "";
+    schema_set_made_from(schema, spec->label || !*found ? spec->label : found, spec->weight,
+                         spec->group);
+}
+
+bool roles_are_known(const Heading *heading, const ImportSpec *spec) {
+    return heading->criteo.count > 0 || spec->model || spec->sparse || spec->bags;
+}
+
+Names roles_choose_names(const Names *given, const Names *usual, const ImportSpec *spec) {
+    const Names *lists[] = {spec->dense, spec->sparse, spec->bags};
+    Names names = given ? names_copy(given) : usual ? names_copy(usual) : (Names){0};
+    for (int l = 0; !given && l < COUNT_OF(lists); l++) {
+        for (int i = 0; lists[l] && i < lists[l]->count; i++) {
+            names_remove(&names, lists[l]->items[i]);
+        }
+    }
+    return names;
+}
+
+static void check_format_columns(const Resolver *resolver, const Names *columns) {
+    for (int i = 0; !resolver->spec->model && i < columns->count; i++) {
+        if (find_column(resolver, columns->items[i]) < 0) {
+            refuse_absent(resolver, "id_format", columns->items[i]);
+        }
+    }
+}
+
+Roles roles_resolve(const Heading *heading, const ImportSpec *spec, const char *name) {
+    Resolver resolver = {.heading = heading, .spec = spec, .name = name};
+    Schema *schema = &resolver.roles.schema, criteo = criteo_schema(false);
+    const Schema *model = spec->model;
+    const Names *usual_dense = heading->criteo.count ? &criteo.dense : NULL;
+    const Names *usual_sparse = heading->criteo.count ? &criteo.sparse : NULL;
+    schema->named = true;
+    schema->dense = roles_choose_names(model ? &model->dense : spec->dense, usual_dense, spec);
+    schema->sparse = roles_choose_names(model ? &model->sparse : spec->sparse, usual_sparse, spec);
+    schema->bags = roles_choose_names(model ? &model->bags : spec->bags, NULL, spec);
+    if (schema->sparse.count + schema->bags.count == 0) {
+        fail(EXIT_INPUT,
+             "%s: these %d columns are not Criteo's, so name them with data.label, data.dense and "
+             "data.sparse, of which at least one must hold ids; `dlrm inspect` proposes a config",
+             name, heading->names.count);
+    }
+    schema_set_id_format(schema, ID_AUTO);
+    use_list(&resolver, ROLE_DENSE, "dense", &schema->dense, usual_dense);
+    use_list(&resolver, ROLE_SPARSE, "sparse", &schema->sparse, usual_sparse);
+    use_list(&resolver, ROLE_BAG, "bags", &schema->bags, NULL);
+    check_format_columns(&resolver, &spec->hex_columns);
+    check_format_columns(&resolver, &spec->auto_columns);
+    if (spec->label_use != LABEL_IGNORED) {
+        use_label(&resolver);
+    }
+    schema->has_row_id = use_single(&resolver, ROLE_ROW_ID, "row_id", spec->row_id, true);
+    schema->row_id_name = text_copy(spec->row_id);
+    schema->dense_transformed = spec->dense_transformed == ANSWER_YES;
+    schema_free(&criteo);
+    return resolver.roles;
+}
+
+void roles_free(Roles *roles) {
+    schema_free(&roles->schema);
+    memory_free(roles->uses);
+    *roles = (Roles){0};
+}
+
+Names roles_wanted_names(const ImportSpec *spec) {
+    const Schema *model = spec->model;
+    const Names *lists[] = {model ? &model->dense : spec->dense,
+                            model ? &model->sparse : spec->sparse,
+                            model ? &model->bags : spec->bags};
+    Names names = {0};
+    for (int l = 0; l < COUNT_OF(lists); l++) {
+        for (int i = 0; lists[l] && i < lists[l]->count; i++) {
+            names_add(&names, lists[l]->items[i]);
+        }
+    }
+    if (spec->label) {
+        names_add(&names, spec->label);
+    }
+    return names;
+}
+
+bool roles_looks_logged(const float *values, int64_t count) {
+    int64_t fractions = 0, others = 0;
+    for (int64_t i = 0; i < count; i++) {
+        if (values[i] > 30) {
+            return false;
+        }
+        if (!isnan(values[i]) && values[i] != 0) {
+            *(values[i] == floorf(values[i]) ? &others : &fractions) += 1;
+        }
+    }
+    return fractions > others;
+}
+
+bool roles_source_looks_logged(Source *source) {
+    Rows rows = {0};
+    source->read(source, 0, MIN(source->rows, 1000), &rows);
+    bool logged = roles_looks_logged(rows.dense, rows.count * source->schema.dense.count);
+    rows_free(&rows);
+    return logged;
+}

@@ -1,0 +1,102 @@
+#include "data/spec/spec.h"
+
+#include "data/rows/classes.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/random.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+// Raise it when the same input and spec come to give other rows, so that caches are made anew.
+enum { RULES_VERSION = 2 };
+
+static uint64_t add_names(uint64_t key, const Names *names) {
+    key = hash_pair(key, names ? (uint64_t)names->count : UINT64_MAX);
+    for (int i = 0; names && i < names->count; i++) {
+        key = hash_mix(random_seed_for(key, names->items[i]));
+    }
+    return key;
+}
+
+static uint64_t add_columns(uint64_t key, const ImportSpec *spec) {
+    const Schema *model = spec->model;
+    if (!model) {
+        return add_names(add_names(add_names(key, spec->dense), spec->sparse), spec->bags);
+    }
+    key = add_names(add_names(add_names(key, &model->dense), &model->sparse), &model->bags);
+    for (int i = 0; i < model->sparse.count + model->bags.count; i++) {
+        key = hash_pair(key, model->id_formats[i]);
+    }
+    return hash_pair(key, 2 * model->named + (model->classes.count > 0));
+}
+
+uint64_t import_spec_key(const ImportSpec *spec) {
+    // The reader checks labels again, so the classes count only where they decide what is kept.
+    int64_t classes = spec->max_bad_rows > 0 ? spec->classes : spec->classes > 2;
+    int64_t numbers[] = {RULES_VERSION,     spec->binary,        spec->separator,
+                         spec->decimal,     spec->header,        spec->dense_transformed,
+                         spec->label_use,   spec->has_id_format, spec->id_format,
+                         classes,           spec->has_classes,   spec->max_bad_rows,
+                         spec->named_labels};
+    const char *texts[] = {spec->bag_separator, spec->label, spec->positive,
+                           spec->weight,        spec->group, spec->row_id};
+    const Names *lists[] = {&spec->columns, &spec->missing, &spec->hex_columns,
+                            &spec->auto_columns};
+    uint64_t key = add_columns(0, spec);
+    for (int i = 0; i < COUNT_OF(numbers); i++) {
+        key = hash_pair(key, (uint64_t)numbers[i]);
+    }
+    for (int i = 0; i < COUNT_OF(texts); i++) {
+        key = hash_mix(random_seed_for(key + (texts[i] != NULL), texts[i] ? texts[i] : ""));
+    }
+    for (int i = 0; i < COUNT_OF(lists); i++) {
+        key = add_names(key, lists[i]);
+    }
+    return key;
+}
+
+void import_record_cell_rules(const ImportSpec *spec, Schema *schema) {
+    schema_set_cell_rules(schema, &(CellRules){.bag_separator = (char *)spec->bag_separator});
+    names_add(&schema->cells.missing, "");
+    for (int i = 0; i < spec->missing.count; i++) {
+        names_add(&schema->cells.missing, spec->missing.items[i]);
+    }
+}
+
+bool import_takes_signed_labels(const ImportSpec *spec) {
+    double number;
+    bool chosen_by_number = spec->positive && class_name_number(spec->positive, &number);
+    return !chosen_by_number && spec->label_use != LABEL_IGNORED &&
+           (!spec->has_classes || spec->classes <= 2);
+}
+
+const char *import_display_name(const char *path) {
+    return strcmp(path, "-") == 0 ? "standard input" : path;
+}
+
+void import_note(ImportReport *report, const char *format, ...) {
+    char note[FAIL_MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(note, sizeof note, format, arguments);
+    va_end(arguments);
+    names_add(&report->notes, note);
+}
+
+IdFormat import_id_format(const ImportSpec *spec, const char *column, IdFormat otherwise) {
+    const Schema *model = spec->model;
+    if (model && model->named) {
+        int sparse = names_find(&model->sparse, column), bag = names_find(&model->bags, column);
+        if (sparse >= 0 || bag >= 0) {
+            return model->id_formats[sparse >= 0 ? sparse : model->sparse.count + bag];
+        }
+    }
+    if (schema_find(&spec->hex_columns, column) >= 0) {
+        return ID_HEX;
+    }
+    if (schema_find(&spec->auto_columns, column) >= 0) {
+        return ID_AUTO;
+    }
+    return spec->has_id_format ? spec->id_format : otherwise;
+}

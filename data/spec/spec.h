@@ -1,0 +1,76 @@
+// How to read files that do not describe themselves. {0} leaves everything to detection.
+#pragma once
+
+#include "data/rows/schema.h"
+
+typedef enum Answer { ANSWER_DETECT, ANSWER_NO, ANSWER_YES } Answer;
+
+typedef enum Decimal { DECIMAL_DETECT, DECIMAL_POINT, DECIMAL_COMMA } Decimal;
+
+typedef enum Format {
+    FORMAT_TEXT,
+    FORMAT_HDF5,
+    FORMAT_PARQUET,
+    FORMAT_NPY,
+    FORMAT_NPZ,
+    FORMAT_BINARY,
+    FORMAT_GENERATED,
+} Format;
+
+typedef enum Binary { BINARY_UNNAMED, BINARY_CRITEO, BINARY_NVIDIA, BINARY_HUGECTR } Binary;
+
+// What to do about the label, and about the weight and group that go with it.
+typedef enum LabelUse {
+    LABEL_IF_MEANT,   // a file may lack it, unless another of its columns could be the one meant
+    LABEL_REQUIRED,   // for training
+    LABEL_IF_PRESENT, // for evaluation, whose caller checks
+    LABEL_IGNORED,    // for predictions
+} LabelUse;
+
+// It owns nothing. Text that was not given is NULL, and a character 0.
+typedef struct ImportSpec {
+    Binary binary;
+    char separator;
+    const char *bag_separator;
+    Decimal decimal;
+    Answer header, dense_transformed;
+    Names columns; // names for a file without a header
+    Names missing; // further texts that mean a missing value
+    const char *label, *positive, *weight, *group, *row_id;
+    LabelUse label_use;
+    bool named_labels; // labels are the names of classes, even those that look like numbers
+    const Names *dense, *sparse, *bags;
+    bool has_id_format;
+    IdFormat id_format;
+    Names hex_columns, auto_columns;
+    const Schema *model; // its columns and id formats replace those above
+    int classes;         // as in ReaderSpec, if `has_classes`
+    bool has_classes;
+    int64_t max_bad_rows; // in each file
+    bool allow_empty;     // a file may have no rows
+    const char *scratch;  // a directory for temporary files
+} ImportSpec;
+
+// A hash of everything in the spec that decides which rows a file becomes.
+uint64_t import_spec_key(const ImportSpec *spec);
+
+// Gives the schema of a text file the rules that the spec reads it by.
+void import_record_cell_rules(const ImportSpec *spec, Schema *schema);
+
+// Whether a label of -1 in an array is class 0.
+bool import_takes_signed_labels(const ImportSpec *spec);
+
+// What messages call an input.
+const char *import_display_name(const char *path);
+
+// What a conversion has to tell the user.
+typedef struct ImportReport {
+    int64_t rows, bad_rows;
+    Names notes; // warnings, and the first of the bad rows
+} ImportReport;
+
+__attribute__((format(printf, 2, 3))) void import_note(ImportReport *report, const char *format,
+                                                       ...);
+
+// The format of a column's ids: the model's, the one given for it or for all, or `otherwise`.
+IdFormat import_id_format(const ImportSpec *spec, const char *column, IdFormat otherwise);

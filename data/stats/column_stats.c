@@ -1,0 +1,228 @@
+#include "data/stats/column_stats.h"
+
+#include "data/dataset/mapping.h"
+#include "runtime/base/fail.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/numeric.h"
+
+#include <stdlib.h>
+
+enum { ALL_SLOTS = 1 << 25, MOST_SLOTS = 1 << 20, LEAST_UNIQUE_ROWS = 20 };
+
+ColumnStats *stats_add_column(DataStats *stats, const char *name, Role role, int of_columns) {
+    int64_t slots = MOST_SLOTS;
+    while (slots * of_columns > ALL_SLOTS) {
+        slots /= 2;
+    }
+    stats->columns =
+        memory_resize(stats->columns, (size_t)stats->column_count + 1, sizeof(ColumnStats));
+    ColumnStats *column = &stats->columns[stats->column_count++];
+    *column = (ColumnStats){.name = text_copy(name),
+                            .role = role,
+                            .distinct = {.most_slots = slots},
+                            .least = INFINITY,
+                            .most = -INFINITY,
+                            .least_id = UINT64_MAX};
+    return column;
+}
+
+void stats_count_number(ColumnStats *column, double value) {
+    column->numbers++;
+    column->least = MIN(column->least, value);
+    column->most = MAX(column->most, value);
+    column->sum += value;
+}
+
+void stats_count_text(ColumnStats *column, Cell text, int64_t count) {
+    Names *values = &column->values;
+    int found = 0;
+    while (found < values->count && !cell_equals(text, values->items[found])) {
+        found++;
+    }
+    if (found == values->count && found < STATS_VALUES) {
+        char *copy = cell_copy((Cell){.at = text.at, .length = MIN(text.length, 200)});
+        names_add(values, copy);
+        memory_free(copy);
+    }
+    if (found < STATS_VALUES) {
+        column->value_counts[found] += count;
+    }
+}
+
+static void add_columns(DataStats *stats, const Schema *schema) {
+    const Names *lists[] = {&schema->dense, &schema->sparse, &schema->bags};
+    int count = 3 + schema->dense.count + schema->sparse.count + schema->bags.count;
+    stats->schema = schema_copy(schema);
+    if (schema->has_label) {
+        stats_add_column(stats, "label", ROLE_LABEL, count);
+    }
+    if (schema->has_weight) {
+        stats_add_column(stats, "weight", ROLE_WEIGHT, count);
+    }
+    if (schema->has_group) {
+        stats_add_column(stats, "group", ROLE_GROUP, count);
+    }
+    for (int l = 0; l < COUNT_OF(lists); l++) {
+        for (int i = 0; i < lists[l]->count; i++) {
+            stats_add_column(stats, lists[l]->items[i], (Role)(ROLE_DENSE + l), count);
+        }
+    }
+}
+
+static void count_floats(ColumnStats *column, const float *values, int64_t rows, int stride) {
+    for (int64_t row = 0; row < rows; row++) {
+        float value = values[row * stride];
+        *(isnan(value) ? &column->missing : &column->present) += 1;
+        if (!isnan(value)) {
+            column->items++;
+            stats_count_number(column, value);
+            distinct_add(&column->distinct, float_bits(value));
+        }
+    }
+}
+
+static void count_ids(ColumnStats *column, const uint64_t *ids, int64_t count) {
+    *(count == 0 ? &column->missing : &column->present) += 1;
+    column->items += count;
+    for (int64_t i = 0; i < count; i++) {
+        column->least_id = MIN(column->least_id, ids[i]);
+        column->most_id = MAX(column->most_id, ids[i]);
+        distinct_add(&column->distinct, ids[i]);
+    }
+}
+
+// `index` counts through the dense, sparse and bag columns.
+static void count_column(ColumnStats *column, const Schema *schema, const Rows *rows, int index) {
+    int sparse = index - schema->dense.count, bag = sparse - schema->sparse.count;
+    if (column->role == ROLE_LABEL || column->role == ROLE_WEIGHT) {
+        count_floats(column, column->role == ROLE_LABEL ? rows->label : rows->weight, rows->count,
+                     1);
+        return;
+    }
+    if (column->role == ROLE_DENSE) {
+        count_floats(column, rows->dense + index, rows->count, schema->dense.count);
+        return;
+    }
+    for (int64_t row = 0; row < rows->count; row++) {
+        if (column->role == ROLE_GROUP) {
+            count_ids(column, rows->group + row, 1);
+        } else if (column->role == ROLE_SPARSE) {
+            const uint64_t *id = rows->sparse + row * schema->sparse.count + sparse;
+            count_ids(column, id, *id != id_format_missing(schema->id_formats[sparse]));
+        } else {
+            const int32_t *offsets = rows->bag_offsets + row * schema->bags.count + bag;
+            count_ids(column, rows->bag_ids + offsets[0], offsets[1] - offsets[0]);
+        }
+    }
+}
+
+typedef struct StatsPass {
+    DataStats *stats;
+    const Schema *file;
+    Mapping mapping;
+    Rows mapped;
+    int64_t class_counts[STATS_VALUES]; // by the numbers that the file's labels come with
+} StatsPass;
+
+static void take(void *context, const Rows *rows) {
+    StatsPass *pass = context;
+    DataStats *stats = pass->stats;
+    const Schema *schema = &stats->schema;
+    if (rows->count == 0) {
+        return;
+    }
+    rows_restart(&pass->mapped, schema, rows->count);
+    mapping_append(&pass->mapping, &pass->mapped, schema, rows, pass->file);
+    int singles = schema->has_label + schema->has_weight + schema->has_group;
+    for (int c = 0; c < stats->column_count; c++) {
+        count_column(&stats->columns[c], schema, &pass->mapped, c - singles);
+    }
+    for (int64_t row = 0; schema->has_label && row < rows->count; row++) {
+        if (rows->label[row] >= 0 && rows->label[row] < STATS_VALUES) {
+            pass->class_counts[(int)rows->label[row]]++;
+        }
+    }
+}
+
+static void add_known(DataStats *stats, Input *input, const char *path, int threads) {
+    const Schema *file = input_schema(input);
+    Schema *schema = &stats->schema;
+    if (stats->column_count == 0) {
+        add_columns(stats, file);
+        schema->has_row_id = false;
+    }
+    if (schema->has_label > file->has_label || schema->has_weight > file->has_weight ||
+        schema->has_group > file->has_group) {
+        fail(EXIT_INPUT, "%s: it lacks the first file's label, weight or group", path);
+    }
+    // Labels are not mapped: they are counted by name.
+    StatsPass pass = {.stats = stats,
+                      .file = file,
+                      .mapping = mapping_make(schema, file, (ClassMap){0}, path, false)};
+    ImportReport report = {.notes = stats->notes};
+    float *renumber;
+    Names classes =
+        input_load(input, &(RowSink){.take = take, .context = &pass}, threads, &report, &renumber);
+    for (int i = 0; schema->has_label && i < MIN(classes.count, STATS_VALUES); i++) {
+        const char *name = classes.items[renumber ? (int)renumber[i] : i];
+        stats_count_text(&stats->columns[0], (Cell){.at = name, .length = strlen(name)},
+                         pass.class_counts[i]);
+    }
+    classes_merge(&stats->class_merge, &schema->classes,
+                  &(Schema){.classes = classes, .has_positive = file->has_positive});
+    stats->rows += report.rows;
+    stats->notes = report.notes;
+    names_free(&classes);
+    memory_free(renumber);
+    rows_free(&pass.mapped);
+    mapping_free(&pass.mapping);
+}
+
+DataStats stats_take(const Names *paths, const ImportSpec *spec, int threads) {
+    DataStats stats = {0};
+    for (int i = 0; i < paths->count; i++) {
+        Input *input = input_open_any(paths->items[i], spec);
+        if (input->unknown) {
+            stats_unknown_table(&stats, &input->table, spec);
+        } else if (stats.unknown) {
+            fail(EXIT_INPUT, "%s: its columns are not those of the first file", paths->items[i]);
+        } else {
+            add_known(&stats, input, paths->items[i], threads);
+        }
+        input_close(input);
+    }
+    classes_finish_merge(&stats.class_merge, &stats.schema.classes);
+    return stats;
+}
+
+void stats_free(DataStats *stats) {
+    for (int c = 0; c < stats->column_count; c++) {
+        memory_free(stats->columns[c].name);
+        distinct_free(&stats->columns[c].distinct);
+        names_free(&stats->columns[c].values);
+    }
+    memory_free(stats->columns);
+    schema_free(&stats->schema);
+    names_free(&stats->notes);
+}
+
+bool stats_is_unique(const ColumnStats *column) {
+    double least = distinct_is_exact(&column->distinct) ? 0.999 : 0.98;
+    bool ids = column->role == ROLE_SPARSE ||
+               (column->role == ROLE_NONE && !column->fractions && !column->lists);
+    return ids && column->present >= LEAST_UNIQUE_ROWS &&
+           (double)distinct_count(&column->distinct) >= least * (double)column->present;
+}
+
+double stats_click_rate(const DataStats *stats) {
+    const Names *classes = &stats->schema.classes;
+    if (!stats->schema.has_label || stats->rows == 0) {
+        return NAN;
+    }
+    const ColumnStats *label = &stats->columns[0];
+    if (classes->count == 0) {
+        return label->least >= 0 && label->most <= 1 ? label->sum / (double)label->numbers : NAN;
+    }
+    int one = classes->count == 2 ? schema_find(&label->values, classes->items[1]) : -1;
+    return one < 0 ? NAN : (double)label->value_counts[one] / (double)stats->rows;
+}

@@ -1,0 +1,97 @@
+#include "data/write/sink.h"
+
+#include "runtime/base/heartbeat.h"
+#include "runtime/base/log.h"
+#include "runtime/base/numeric.h"
+#include "runtime/base/ordered_pipeline.h"
+#include "runtime/base/units.h"
+
+enum { PIECE_BYTES = 1 << 20 };
+
+void sink_prepare(const RowSink *sink, const Rows *rows, const Schema *schema, Packet *packet) {
+    if (sink->writer) {
+        packet_fill(packet, rows, schema);
+    }
+}
+
+void sink_put(const RowSink *sink, const Rows *rows, const Packet *packet) {
+    if (sink->writer) {
+        writer_append_packet(sink->writer, rows, packet);
+    } else {
+        sink->take(sink->context, rows);
+    }
+    heartbeat_tick();
+}
+
+typedef struct CopyJob {
+    const RowSink *sink;
+    const RowSupply *supply;
+    int64_t next, step;
+} CopyJob;
+
+typedef struct CopyPiece {
+    int64_t first;
+    Rows rows;
+    Packet packet;
+} CopyPiece;
+
+static bool begin(void *context, void *memory) {
+    CopyJob *job = context;
+    CopyPiece *piece = memory;
+    piece->first = job->next;
+    job->next += job->step;
+    return piece->first < job->supply->rows;
+}
+
+static void work(void *context, void *memory) {
+    const CopyJob *job = context;
+    const RowSupply *supply = job->supply;
+    CopyPiece *piece = memory;
+    supply->read(supply->context, piece->first, MIN(job->step, supply->rows - piece->first),
+                 &piece->rows);
+    sink_prepare(job->sink, &piece->rows, supply->schema, &piece->packet);
+}
+
+static void finish(void *context, void *memory) {
+    const CopyJob *job = context;
+    const CopyPiece *piece = memory;
+    sink_put(job->sink, &piece->rows, &piece->packet);
+    if (job->supply->name && log_progress_due()) {
+        log_progress("%s: %s of %s rows", job->supply->name,
+                     text_count((double)(piece->first + piece->rows.count)).chars,
+                     text_count((double)job->supply->rows).chars);
+    }
+}
+
+static void release(void *memory) {
+    CopyPiece *piece = memory;
+    rows_free(&piece->rows);
+    packet_free(&piece->packet);
+}
+
+void sink_fill(const RowSink *sink, const RowSupply *supply, int threads) {
+    CopyJob job = {.sink = sink,
+                   .supply = supply,
+                   .step = (int64_t)(PIECE_BYTES / MAX(supply->row_bytes, 32.0)) + 1};
+    ordered_pipeline_run(&(OrderedPipeline){.context = &job,
+                                            .piece_bytes = sizeof(CopyPiece),
+                                            .begin = begin,
+                                            .work = work,
+                                            .finish = finish,
+                                            .release = release},
+                         threads);
+}
+
+static void read_dataset(void *dataset, int64_t first, int64_t count, Rows *rows) {
+    dataset_read(dataset, first, count, rows);
+}
+
+void sink_fill_from_dataset(const RowSink *sink, Dataset *dataset, int threads) {
+    RowSupply supply = {.name = "reading",
+                        .schema = dataset_schema(dataset),
+                        .rows = dataset_rows(dataset),
+                        .row_bytes = dataset_row_bytes(dataset),
+                        .read = read_dataset,
+                        .context = dataset};
+    sink_fill(sink, &supply, threads);
+}

@@ -1,0 +1,288 @@
+#include "data/write/writer.h"
+
+#include "data/arrays/data_file.h"
+#include "data/arrays/output.h"
+#include "runtime/base/heartbeat.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/random.h"
+#include "runtime/base/vector.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+
+enum { WRITE_BACK_BYTES = 32 << 20 };
+
+typedef struct ListOutput {
+    OutputArray values, offsets;
+} ListOutput;
+
+struct Writer {
+    OutputFile file;
+    Schema schema;
+    OutputArray label, weight, group, dense, sparse, checksum;
+    ListOutput *bags, row_ids;
+    int64_t rows, expected, unsynced_bytes;
+    uint64_t content;
+    bool started, omit_id_rules;
+};
+
+Writer *writer_open(const char *path, const Schema *schema) {
+    Writer *writer = NEW(Writer, 1);
+    writer->file = output_begin(path);
+    writer->schema = schema_copy(schema);
+    writer->bags = NEW(ListOutput, schema->bags.count);
+    writer->expected = 1 << 16;
+    return writer;
+}
+
+void writer_expect(Writer *writer, int64_t rows) {
+    writer->expected = rows;
+}
+
+static void output_name(OutputFile *file, const char *attribute, const char *name) {
+    output_names(file, attribute, &(Names){.items = (char **)&name, .count = name != NULL});
+}
+
+void writer_stamp(Writer *writer, const char *origin, const Names *notes) {
+    output_name(&writer->file, "origin", origin);
+    output_names(&writer->file, "notes", notes);
+}
+
+void writer_omit_id_rules(Writer *writer) {
+    writer->omit_id_rules = true;
+}
+
+// Returns whether all ids fit in 32 bits.
+VECTORISED static bool narrow_ids(uint32_t *to, const uint64_t *from, int64_t count) {
+    uint64_t all = 0;
+    for (int64_t i = 0; i < count; i++) {
+        to[i] = (uint32_t)from[i];
+        all |= from[i];
+    }
+    return all <= UINT32_MAX;
+}
+
+void packet_fill(Packet *packet, const Rows *rows, const Schema *schema) {
+    int64_t ids = rows->count * schema->sparse.count;
+    packet->checksums = memory_resize(packet->checksums, (size_t)rows->count, sizeof(uint32_t));
+    packet->narrow = memory_resize(packet->narrow, (size_t)ids, sizeof(uint32_t));
+    rows_checksums(rows, schema, packet->checksums);
+    packet->fits = narrow_ids(packet->narrow, rows->sparse, ids);
+}
+
+void packet_free(Packet *packet) {
+    memory_free(packet->checksums);
+    memory_free(packet->narrow);
+    *packet = (Packet){0};
+}
+
+static void append(Writer *writer, OutputArray *output, int64_t count, const void *values) {
+    if (output->path) {
+        output_write(&writer->file, output, output->array.rows, count, values);
+        writer->unsynced_bytes += count * (int64_t)array_row_bytes(&output->array);
+    }
+}
+
+// Ids are stored in 32 bits until one does not fit, which saves 40% of Criteo's size.
+static void append_ids(Writer *writer, OutputArray *output, int64_t count, const uint64_t *ids,
+                       const uint32_t *narrow, bool fits) {
+    if (!fits && output->array.type == VALUE_U32) {
+        output_widen(&writer->file, output);
+    }
+    append(writer, output, count, output->array.type == VALUE_U32 ? (const void *)narrow : ids);
+}
+
+static OutputArray start_array(Writer *writer, bool wanted, const char *path, ValueType type,
+                               int width) {
+    return wanted ? output_array(&writer->file, path, type, width, writer->expected)
+                  : (OutputArray){0};
+}
+
+static ListOutput start_lists(Writer *writer, const char *group, const char *values, ValueType type,
+                              int64_t mean_length) {
+    char *values_path = text_format("%s/%s", group, values);
+    char *offsets_path = text_format("%s/offsets", group);
+    ListOutput lists = {
+        .values = output_array(&writer->file, values_path, type, 0,
+                               writer->expected * MAX(mean_length, 1)),
+        .offsets = output_array(&writer->file, offsets_path, VALUE_I64, 0, writer->expected + 1)};
+    append(writer, &lists.offsets, 1, &(int64_t){0});
+    memory_free(values_path);
+    memory_free(offsets_path);
+    return lists;
+}
+
+static int64_t bag_column_ids(const Rows *rows, int bags, int column) {
+    int64_t total = 0;
+    for (int64_t row = 0; row < rows->count; row++) {
+        total +=
+            rows->bag_offsets[row * bags + column + 1] - rows->bag_offsets[row * bags + column];
+    }
+    return total;
+}
+
+static void start(Writer *writer, const Rows *first, bool fits) {
+    const Schema *schema = &writer->schema;
+    int dense = schema->dense.count, sparse = schema->sparse.count, bags = schema->bags.count;
+    writer->label = start_array(writer, schema->has_label, "/label", VALUE_F32, 0);
+    writer->weight = start_array(writer, schema->has_weight, "/weight", VALUE_F32, 0);
+    writer->group = start_array(writer, schema->has_group, "/group", VALUE_U64, 0);
+    writer->dense = start_array(writer, dense, "/dense", VALUE_F32, dense);
+    writer->sparse = start_array(writer, sparse, "/sparse", fits ? VALUE_U32 : VALUE_U64, sparse);
+    writer->checksum = start_array(writer, true, "/checksum", VALUE_U32, 0);
+    for (int b = 0; b < bags; b++) {
+        char *group = data_file_bag_group(schema->bags.items[b]);
+        writer->bags[b] = start_lists(writer, group, "ids", VALUE_U32,
+                                      bag_column_ids(first, bags, b) / MAX(first->count, 1));
+        memory_free(group);
+    }
+    if (schema->has_row_id) {
+        writer->row_ids = start_lists(writer, "/row_id", "text", VALUE_U8, 8);
+    }
+    writer->started = true;
+}
+
+static void append_bag_column(Writer *writer, const Rows *rows, int column) {
+    int bags = writer->schema.bags.count;
+    ListOutput *output = &writer->bags[column];
+    int64_t total = bag_column_ids(rows, bags, column), at = 0;
+    uint64_t *ids = memory_resize(NULL, (size_t)total, sizeof(uint64_t));
+    uint32_t *narrow = memory_resize(NULL, (size_t)total, sizeof(uint32_t));
+    int64_t *ends = NEW(int64_t, rows->count);
+    for (int64_t row = 0; row < rows->count; row++) {
+        const int32_t *offsets = rows->bag_offsets + row * bags + column;
+        for (int32_t i = offsets[0]; i < offsets[1]; i++) {
+            ids[at++] = rows->bag_ids[i];
+        }
+        ends[row] = output->values.array.rows + at;
+    }
+    append_ids(writer, &output->values, at, ids, narrow, narrow_ids(narrow, ids, at));
+    append(writer, &output->offsets, rows->count, ends);
+    memory_free(ids);
+    memory_free(narrow);
+    memory_free(ends);
+}
+
+static void append_row_ids(Writer *writer, const Rows *rows) {
+    Text text = {0};
+    int64_t *ends = NEW(int64_t, rows->count);
+    for (int64_t row = 0; row < rows->count; row++) {
+        text_add_bytes(&text, rows_row_id(rows, row), strlen(rows_row_id(rows, row)));
+        ends[row] = writer->row_ids.values.array.rows + (int64_t)text.length;
+    }
+    append(writer, &writer->row_ids.values, (int64_t)text.length, text.chars);
+    append(writer, &writer->row_ids.offsets, rows->count, ends);
+    text_free(&text);
+    memory_free(ends);
+}
+
+void writer_append_packet(Writer *writer, const Rows *rows, const Packet *packet) {
+    if (rows->count == 0) {
+        return;
+    }
+    if (!writer->started) {
+        start(writer, rows, packet->fits);
+    }
+    append(writer, &writer->label, rows->count, rows->label);
+    append(writer, &writer->weight, rows->count, rows->weight);
+    append(writer, &writer->group, rows->count, rows->group);
+    append(writer, &writer->dense, rows->count, rows->dense);
+    append_ids(writer, &writer->sparse, rows->count, rows->sparse, packet->narrow, packet->fits);
+    append(writer, &writer->checksum, rows->count, packet->checksums);
+    for (int b = 0; b < writer->schema.bags.count; b++) {
+        append_bag_column(writer, rows, b);
+    }
+    if (writer->schema.has_row_id) {
+        append_row_ids(writer, rows);
+    }
+    for (int64_t i = 0; i < rows->count; i++) {
+        writer->content += hash_pair(packet->checksums[i], writer->rows++);
+    }
+    if (writer->unsynced_bytes >= WRITE_BACK_BYTES) { // the disk works while more rows are made
+        sync_file_range(writer->file.partial.descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
+        writer->unsynced_bytes = 0;
+    }
+    heartbeat_tick();
+}
+
+void writer_append(Writer *writer, const Rows *rows) {
+    Packet packet = {0};
+    packet_fill(&packet, rows, &writer->schema);
+    writer_append_packet(writer, rows, &packet);
+    packet_free(&packet);
+}
+
+void writer_relabel(Writer *writer, const float *new_labels) {
+    enum { STEP = 1 << 16 };
+    float *labels = NEW(float, STEP);
+    uint32_t *checksums = NEW(uint32_t, STEP);
+    writer->content = 0;
+    for (int64_t first = 0; first < writer->rows; first += STEP) {
+        int64_t count = MIN(STEP, writer->rows - first);
+        array_read(&writer->label.array, first, count, labels);
+        array_read(&writer->checksum.array, first, count, checksums);
+        for (int64_t i = 0; i < count; i++) {
+            checksums[i] -= rows_label_checksum(labels[i]);
+            labels[i] = new_labels[(int)labels[i]];
+            checksums[i] += rows_label_checksum(labels[i]);
+            writer->content += hash_pair(checksums[i], first + i);
+        }
+        output_write(&writer->file, &writer->label, first, count, labels);
+        output_write(&writer->file, &writer->checksum, first, count, checksums);
+        heartbeat_tick();
+    }
+    memory_free(labels);
+    memory_free(checksums);
+}
+
+static void write_attributes(Writer *writer, const Names *classes) {
+    OutputFile *file = &writer->file;
+    const Schema *schema = &writer->schema;
+    Names formats = {0};
+    for (int i = 0; !writer->omit_id_rules && i < schema->sparse.count + schema->bags.count; i++) {
+        names_add(&formats, id_format_name(schema->id_formats[i]));
+    }
+    output_integer(file, "format_version", DATA_FILE_VERSION);
+    if (schema->named) {
+        output_names(file, "dense_names", &schema->dense);
+        output_names(file, "sparse_names", &schema->sparse);
+    }
+    output_names(file, "bag_names", &schema->bags);
+    output_names(file, "id_formats", &formats);
+    output_names(file, "class_names", classes);
+    output_name(file, "row_id_name", schema->has_row_id ? schema->row_id_name : NULL);
+    output_name(file, "label_name", schema->has_label ? schema->made_from.label : NULL);
+    output_name(file, "weight_name", schema->has_weight ? schema->made_from.weight : NULL);
+    output_name(file, "group_name", schema->has_group ? schema->made_from.group : NULL);
+    output_names(file, "missing", &schema->cells.missing);
+    output_name(file, "bag_separator", schema->bags.count ? schema->cells.bag_separator : NULL);
+    if (schema->has_positive) {
+        output_integer(file, "one_against_rest", 1);
+    }
+    output_integer(file, "rows", writer->rows);
+    output_integer(file, "dense_transformed", schema->dense_transformed);
+    output_integer(file, "checksum_scope", data_file_checksum_scope(schema));
+    output_integer(file, "content_hash", (int64_t)writer->content);
+    names_free(&formats);
+}
+
+void writer_finish(Writer *writer, const Names *classes) {
+    if (!writer->started) {
+        start(writer, &(Rows){0}, true);
+    }
+    write_attributes(writer, classes ? classes : &writer->schema.classes);
+    OutputArray *arrays[] = {&writer->label,          &writer->weight,         &writer->group,
+                             &writer->dense,          &writer->sparse,         &writer->checksum,
+                             &writer->row_ids.values, &writer->row_ids.offsets};
+    for (int i = 0; i < COUNT_OF(arrays); i++) {
+        output_close(&writer->file, arrays[i]);
+    }
+    for (int b = 0; b < writer->schema.bags.count; b++) {
+        output_close(&writer->file, &writer->bags[b].values);
+        output_close(&writer->file, &writer->bags[b].offsets);
+    }
+    output_commit(&writer->file);
+    schema_free(&writer->schema);
+    memory_free(writer->bags);
+    memory_free(writer);
+}

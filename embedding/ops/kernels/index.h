@@ -1,0 +1,92 @@
+// The bodies of the ops on the index, for every device. No op both compares keys and adds them, so
+// none sees an entry that is half written.
+#pragma once
+
+#include "embedding/ops/ops.h"
+
+// The key's row, or as ROW_NONE describes.
+PORTABLE int32_t index_find(Index index, Key key) {
+    if (key.table < 0) {
+        return key.table == TABLE_RARE ? (int32_t)key.id : ROW_NONE;
+    }
+    for (uint32_t at = key_hash(key, HASH_INDEX, index.size);;
+         at = at + 1 < index.size ? at + 1 : 0) {
+        Entry entry = index.entries[at];
+        if (entry.table_plus_1 == 0) {
+            return ROW_NONE;
+        }
+        if (entry.id == key.id && entry.table_plus_1 == key.table + 1) {
+            return entry.row >= 0 ? entry.row : -2 - (int32_t)at;
+        }
+    }
+}
+
+// Takes an empty entry for a key that is not there, and returns its number.
+PORTABLE int32_t index_claim(Index index, Key key, int32_t row) {
+    uint32_t at = key_hash(key, HASH_INDEX, index.size);
+    while (index.entries[at].table_plus_1 != 0 ||
+           atomic_swap_if(&index.entries[at].table_plus_1, 0, key.table + 1) != 0) {
+        at = at + 1 < index.size ? at + 1 : 0;
+    }
+    index.entries[at].id = key.id;
+    index.entries[at].row = row;
+    return (int32_t)at;
+}
+
+PORTABLE void mark_rare_item(const MarkRareArgs *args, int64_t i) {
+    Key key = args->keys[i];
+    int32_t row = index_find(args->index, key);
+    if (key.table >= 0 && (row == ROW_NONE || (row < 0 && args->need_row))) {
+        Key rare = {.id = (uint64_t)key.table, .table = TABLE_RARE, .count = key.count};
+        args->keys[i] = rare;
+    }
+}
+
+PORTABLE void lookup_item(const LookupArgs *args, int64_t i) {
+    if (args->count && i >= *args->count) {
+        return;
+    }
+    Key key = args->keys[i];
+    args->rows[i] = index_find(args->index, key);
+    if (args->rows[i] < 0 && key.table >= 0) {
+        atomic_add32(&args->counters->missing, 1);
+    }
+}
+
+PORTABLE void create_item(const CreateArgs *args, int64_t i) {
+    const LookupArgs *lookup = &args->lookup;
+    if ((lookup->count && i >= *lookup->count) || lookup->rows[i] >= 0 ||
+        lookup->keys[i].table < 0) {
+        return;
+    }
+    int32_t entry = -2 - lookup->rows[i];
+    if (lookup->rows[i] == ROW_NONE) {
+        entry = index_claim(lookup->index, lookup->keys[i], -1);
+        atomic_add32(&lookup->counters->entries, 1);
+    }
+    if (args->creation == CREATE_ENTRIES) {
+        lookup->rows[i] = -2 - entry;
+        return;
+    }
+    int32_t next = atomic_add32(&lookup->counters->rows, 1);
+    lookup->rows[i] = args->creation == CREATE_ROWS ? next : args->first_row + (int32_t)i;
+    lookup->index.entries[entry].row = lookup->rows[i];
+}
+
+PORTABLE void count_keys_item(const CountKeysArgs *args, int64_t i) {
+    int32_t found = args->rows[args->inverse[i]];
+    if (found < ROW_NONE && -1 - args->index.entries[-2 - found].row < args->enough) {
+        atomic_add32(&args->index.entries[-2 - found].row, -args->keys[i].count);
+    }
+}
+
+PORTABLE void rehash_item(const RehashArgs *args, int64_t i) {
+    Entry entry = args->from.entries[i];
+    if (entry.table_plus_1 != 0 && (entry.row >= 0 || -1 - entry.row >= args->least)) {
+        Key key = {.id = entry.id, .table = entry.table_plus_1 - 1, .count = 0};
+        if (args->to.size) {
+            index_claim(args->to, key, entry.row);
+        }
+        atomic_add32(&args->counters->entries, 1);
+    }
+}

@@ -1,0 +1,141 @@
+// The bodies of the ops on a batch's ids, for every device. An item is one independent piece.
+#pragma once
+
+#include "embedding/ops/ops.h"
+
+PORTABLE Key key_of_id(const MakeKeysArgs *args, int column, uint64_t id) {
+    int32_t number = args->column_table[column];
+    const TableRules *table = &args->tables[number];
+    Key padding = {.id = 0, .table = TABLE_PADDING, .count = 1};
+    Key key = {.id = table->modulus && id >= table->modulus ? id % table->modulus : id,
+               .table = number,
+               .count = 1};
+    return table->has_padding && id == table->padding_id ? padding : key;
+}
+
+PORTABLE void make_single_key(const MakeKeysArgs *args, int64_t item) {
+    int position = (int)item, row = position / args->singles, column = position % args->singles;
+    int source = row * (args->singles + args->bags) + column;
+    args->keys[position] = key_of_id(args, column, args->ids.singles[position]);
+    if (args->sources) {
+        args->sources[position] = source;
+    }
+    if (args->scales) {
+        args->scales[source] = 1;
+    }
+}
+
+// One of `lanes` that share a bag. A mean leaves the padding id out, as torch's EmbeddingBag does.
+PORTABLE void make_bag_keys(const MakeKeysArgs *args, int bag, int lane, int lanes) {
+    int column = args->singles + bag % args->bags, base = args->ids.rows * args->singles;
+    int source = bag / args->bags * (args->singles + args->bags) + column;
+    int first = args->ids.bag_offsets[bag], end = args->ids.bag_offsets[bag + 1];
+    for (int i = first + lane; i < end; i += lanes) {
+        args->keys[base + i] = key_of_id(args, column, args->ids.bag_ids[i]);
+        args->sources[base + i] = source;
+    }
+    if (args->scales && lane == 0) {
+        const TableRules *table = &args->tables[args->column_table[column]];
+        int length = end - first;
+        for (int i = first; table->has_padding && i < end; i++) {
+            length -= args->ids.bag_ids[i] == table->padding_id;
+        }
+        args->scales[source] = 1.0F / (float)MAX(length, 1);
+    }
+}
+
+// A scratch hash table that finds each key's first position. It starts as all ones. An entry holds
+// a position, and above it bits of the key's hash, which spare most comparisons.
+typedef struct Firsts {
+    const Key *keys;
+    int32_t *entries;
+    uint32_t size, position_mask;
+} Firsts;
+
+static inline Firsts firsts_of(const GroupArgs *args) {
+    Firsts firsts = {.keys = args->keys,
+                     .entries = args->work,
+                     .size = (uint32_t)group_table_size(args->count),
+                     .position_mask = ~0U >> __builtin_clz((unsigned)args->count | 1U)};
+    return firsts;
+}
+
+// Any threads may enter positions in any order. Returns the key's entry.
+PORTABLE uint32_t firsts_enter(const Firsts *firsts, uint32_t position) {
+    Key key = firsts->keys[position];
+    uint32_t mask = firsts->position_mask,
+             mine = (key_hash(key, HASH_INDEX, ~0U) & ~mask) | position;
+    for (uint32_t at = key_hash(key, HASH_PLAN, firsts->size);;
+         at = at + 1 < firsts->size ? at + 1 : 0) {
+        int32_t *entry = &firsts->entries[at];
+        uint32_t held = (uint32_t)atomic_load32(entry);
+        held = held == ~0U ? (uint32_t)atomic_swap_if(entry, -1, (int32_t)mine) : held;
+        if (held == ~0U) {
+            return at;
+        }
+        if ((held ^ mine) <= mask && key_equal(firsts->keys[held & mask], key)) {
+            if (mine < held) {
+                atomic_min_unsigned(entry, mine);
+            }
+            return at;
+        }
+    }
+}
+
+// Once all positions are entered.
+PORTABLE uint32_t firsts_position(const Firsts *firsts, uint32_t at) {
+    return (uint32_t)firsts->entries[at] & firsts->position_mask;
+}
+
+// Completes a run whose `first` and `length` are set, and lists its chunks if it is long.
+PORTABLE void finish_run(const Plan *plan, int number, Key key, KeyRun run) {
+    run.source = plan->sources[run.first];
+    run.chunk = -1;
+    if (run.length > CHUNK_LENGTH) {
+        int chunks = (int)divide_up(run.length, CHUNK_LENGTH);
+        run.chunk = atomic_add32(&plan->counts->chunks, chunks);
+        for (int i = 0; i < chunks; i++) {
+            Chunk chunk = {.first = run.first + i * CHUNK_LENGTH,
+                           .length = MIN(CHUNK_LENGTH, run.length - i * CHUNK_LENGTH)};
+            plan->chunks[run.chunk + i] = chunk;
+        }
+    }
+    key.count = run.length;
+    plan->runs[number] = run;
+    plan->distinct[number] = key;
+}
+
+PORTABLE void compose_item(const ComposeArgs *args, int64_t i) {
+    args->out[i] = args->table[args->index[i]];
+}
+
+PORTABLE void index_features_item(const IndexFeaturesArgs *args, int64_t item) {
+    int columns = args->singles + args->bags, row = (int)item / columns,
+        column = (int)item % columns;
+    args->index[item] = column < args->singles
+                            ? args->first_key + args->inverse[row * args->singles + column]
+                            : row * args->bags + column - args->singles;
+}
+
+// Counts one column over one of `slices` interleaved sets of rows.
+PORTABLE void count_unseen_slice(const CountUnseenArgs *args, int column, int slice, int slices) {
+    int64_t ids = 0, unseen = 0;
+    for (int row = slice; row < args->ids.rows; row += slices) {
+        int first = row * args->singles + column, end = first + 1;
+        if (column >= args->singles) {
+            const int32_t *offsets =
+                args->ids.bag_offsets + (row * args->bags + column - args->singles);
+            first = args->ids.rows * args->singles + offsets[0];
+            end = first + offsets[1] - offsets[0];
+        }
+        for (int position = first; position < end; position++) {
+            bool counts = args->keys[position].table != TABLE_PADDING;
+            ids += counts;
+            unseen += counts && args->places[args->inverse[position]] < args->known;
+        }
+    }
+    atomic_add64(&args->counts[column], ids);
+    if (unseen) {
+        atomic_add64(&args->counts[args->singles + args->bags + column], unseen);
+    }
+}

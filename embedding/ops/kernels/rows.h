@@ -1,0 +1,175 @@
+// What happens to a row, eight columns at a time, on every device: its first values and its update.
+#pragma once
+
+#include "embedding/ops/kernels/vectors.h"
+#include "optim/kernels.h"
+
+PORTABLE float *row_state(const RowFormat *format, char *row, int which) {
+    return (float *)(row + format->state_offset) + (size_t)which * (size_t)format->shape.stride;
+}
+
+PORTABLE int32_t *row_stamp(const RowFormat *format, char *row) {
+    return (int32_t *)(row + format->stamp_offset);
+}
+
+// Sets the optimizer's state for the eight columns from `column` on.
+PORTABLE void row_reset_state(const RowFormat *format, char *row, int column) {
+    bool rowwise = format->rule == OPTIMIZER_ROWWISE_ADAGRAD;
+    for (int which = 0; !rowwise && which < optimizer_state_count(format->rule); which++) {
+        Float8 state;
+        EACH_OF_8(i) {
+            state.v[i] = optimizer_initial_state(format->rule, which);
+        }
+        float8_store(row_state(format, row, which), TYPE_F32, (size_t)column, state);
+    }
+    for (int part = 0; rowwise && column == 0 && part < format->shape.parts; part++) {
+        row_state(format, row, 0)[part] = 0;
+    }
+    if (format->stamp_offset && column == 0) {
+        *row_stamp(format, row) = 0;
+    }
+}
+
+PORTABLE float initial_value(const TableRules *table, uint32_t bits) {
+    switch (table->initializer) {
+    case INIT_NORMAL:
+        return table->scale * random_normal(bits);
+    case INIT_TRUNCATED_NORMAL:
+        return table->scale * random_truncated_normal(bits);
+    case INIT_CONSTANT:
+        return table->scale;
+    default:
+        return table->scale * (2.0F * random_uniform(bits) - 1.0F);
+    }
+}
+
+PORTABLE bool row_is_new(const InitRowsArgs *args, int i) {
+    return (!args->count || i < *args->count) && args->rows[i] >= args->first_row;
+}
+
+// A first value is a function of seed, table, id and column alone.
+PORTABLE void init_row_float8(const InitRowsArgs *args, int i, int column) {
+    Key key = args->keys[i];
+    bool rare = key.table == TABLE_RARE;
+    const TableRules *table = &args->tables[rare ? (int32_t)key.id : key.table];
+    uint64_t seed = table->seed + rare, id = rare ? 0 : key.id;
+    Random4 low = random_philox(seed, id, (uint64_t)column / 4);
+    Random4 high = random_philox(seed, id, (uint64_t)column / 4 + 1);
+    Float8 w;
+    for (int k = 0; k < 8; k++) {
+        uint32_t bits = k < 4 ? low.bits[k % 4] : high.bits[k % 4];
+        w.v[k] = column + k < args->format.shape.dim ? initial_value(table, bits) : 0;
+    }
+    char *row = vector_at(args->store, args->places[i]);
+    float8_store(row, args->store.type, (size_t)column, w);
+    row_reset_state(&args->format, row, column);
+    if (column == 0) {
+        args->key_of_row[args->rows[i]] = key;
+    }
+}
+
+// One of the two nearest values of a 16-bit type, each as likely as keeps the mean.
+PORTABLE float round_stochastically(float value, Type type, uint32_t noise16) {
+    uint32_t dropped = type == TYPE_BF16 ? 0xffffU : 0x1fffU;
+    float subnormal =
+        copysignf(floorf(fabsf(value) * 0x1p24F + (float)noise16 * 0x1p-16F) * 0x1p-24F, value);
+    float normal = float_from_bits((float_bits(value) + (noise16 & dropped)) & ~dropped);
+    return !(fabsf(value) <= (type == TYPE_BF16 ? 3.38e38F : 65504.0F)) ? value * INFINITY
+           : type == TYPE_F16 && fabsf(value) < 0x1p-14F                ? subnormal
+                                                                        : normal;
+}
+
+// The row that the update of key `i` changes, or NULL if it is left out.
+PORTABLE char *update_row(const UpdateArgs *args, int i) {
+    bool sweep = !args->gradients.plan.runs;
+    int32_t place = sweep ? i : args->places[i]; // NOLINT(*NullDereference): a plan has places
+    if (place < args->first_place || (args->touched && args->touched[i] == 0)) {
+        return NULL;
+    }
+    char *row = vector_at(args->store, place);
+    if (sweep) {
+        return *row_stamp(&args->format, row) == (int32_t)args->step->number ? NULL : row;
+    }
+    if (args->format.stamp_offset) {
+        *row_stamp(&args->format, row) = (int32_t)args->step->number;
+    }
+    return row;
+}
+
+// What the rule sees, or under `norm` what clipping measures, given the summed gradient.
+PORTABLE Float8 finish_gradient(const UpdateArgs *args, Float8 w, Float8 g, int column) {
+    float scale = args->step->gradient_scale;
+    EACH_OF_8(i) {
+        float of_loss = g.v[i] + args->l2 * w.v[i];
+        float seen =
+            args->norm ? of_loss : optimizer_gradient(&args->optimizer, scale, w.v[i], of_loss);
+        g.v[i] = column + i < args->format.shape.dim ? seen : 0;
+    }
+    return g;
+}
+
+// The sum of the squares of those of the eight columns that lie in [begin, end).
+PORTABLE float squares_within(Float8 g, int column, int begin, int end) {
+    float sum = 0;
+    for (int i = 0; i < 8; i++) {
+        sum += column + i >= begin && column + i < end ? g.v[i] * g.v[i] : 0;
+    }
+    return sum;
+}
+
+PORTABLE void accumulate_part(const RowFormat *format, char *row, int part, float squares) {
+    const VectorShape *shape = &format->shape;
+    int width = MIN(shape->part_end[part], shape->dim) - part_begin(shape, part);
+    row_state(format, row, 0)[part] += squares / (float)width;
+}
+
+// `g` comes from finish_gradient. Row-wise Adagrad's accumulators must already include it.
+PORTABLE void update_float8(OptimizerKind rule, const UpdateArgs *args, int i, char *row,
+                            int column, Float8 w, Float8 g) {
+    const RowFormat *format = &args->format;
+    Rate rate = args->step->embedding;
+    if (rule == OPTIMIZER_ROWWISE_ADAGRAD) {
+        Float8 sums = part_values(&format->shape, row_state(format, row, 0), column);
+        EACH_OF_8(k) {
+            w.v[k] = optimizer_adagrad_step(&args->optimizer, rate, w.v[k], g.v[k], sums.v[k]);
+        }
+    } else {
+        w = optimizer_apply_float8(rule, &args->optimizer, rate, w, g,
+                                   row_state(format, row, 0) + column,
+                                   row_state(format, row, 1) + column);
+    }
+    if (args->store.type != TYPE_F32) {
+        Key key = args->gradients.plan.distinct[i];
+        uint64_t where = (uint64_t)(uint32_t)key.table << 32 | (uint32_t)column;
+        uint64_t low =
+            hash_mix(hash_pair(args->seed + (uint64_t)args->step->number, key.id) + where);
+        uint64_t high = hash_mix(low);
+        EACH_OF_8(k) {
+            uint32_t noise = (uint32_t)((k < 4 ? low : high) >> (k % 4 * 16)) & 0xffffU;
+            w.v[k] = round_stochastically(w.v[k], args->store.type, noise);
+        }
+    }
+    float8_store(row, args->store.type, (size_t)column, w);
+    if (!float8_is_finite(w)) {
+        args->step->bad_weight = 1;
+    }
+}
+
+// Where `reduce` puts the sum of key `i`, or NULL if it is left out.
+PORTABLE char *reduce_target(const ReduceArgs *args, int i) {
+    if (!args->touched) {
+        return vector_at(args->to, i);
+    }
+    Key key = args->gradients.plan.distinct[i];
+    if (key.table != TABLE_RARE) {
+        return NULL;
+    }
+    args->touched[key.id] = 1;
+    return vector_at(args->to, (int64_t)key.id);
+}
+
+PORTABLE void finish_norm_item(const FinishNormArgs *args, int64_t unused) {
+    (void)unused;
+    args->step->squared_norms[NORM_EMBEDDING] = exact_value(args->norm);
+    memset(args->norm, 0, sizeof *args->norm);
+}

@@ -1,0 +1,222 @@
+// The engine's ops. Those that may run in a graph take their counts from device memory.
+#pragma once
+
+#include "embedding/ops/types.h"
+#include "runtime/base/exact.h"
+
+// A key for each id of a batch: the singles row by row, then the bags' ids.
+typedef struct MakeKeysArgs {
+    Ids ids;
+    int singles, bags;
+    const int32_t *column_table;
+    const TableRules *tables;
+    Key *keys;
+    int32_t *sources; // row x columns + column; NULL without bags, where it is the position
+    float *scales;    // by source: 1 over a bag's ids; NULL unless bags are averaged
+} MakeKeysArgs;
+
+// Replaces the keys that the index lacks, or with `need_row` has no row for, by rare keys.
+typedef struct MarkRareArgs {
+    Index index;
+    Key *keys;
+    int count;
+    bool need_row;
+} MarkRareArgs;
+
+typedef struct GroupArgs {
+    const Key *keys;
+    const int32_t *sources; // NULL: each position itself
+    int count, leading, ranks;
+    Plan plan;
+    int32_t *owners;      // [distinct], and
+    int64_t *peer_counts; // [ranks]: the distinct keys of each owner; both NULL if not needed
+    int32_t *work;        // [group_work_count(count)]
+} GroupArgs;
+
+PORTABLE int64_t group_table_size(int count) {
+    return round_up((int64_t)count * 3 / 2 + 1, 64);
+}
+
+PORTABLE int64_t group_work_count(int count) {
+    return group_table_size(count) + 4 * round_up(count, 64);
+}
+
+// Sets rows[i] for `*count` distinct keys, at most `most`, and adds to counters->missing.
+typedef struct LookupArgs {
+    Index index;
+    const Key *keys;
+    const int32_t *count; // NULL: `most`
+    int most;
+    int32_t *rows;
+    Counters *counters;
+} LookupArgs;
+
+typedef enum Creation {
+    CREATE_ROWS,     // numbered in no fixed order
+    CREATE_IMPORTED, // key i gets row first_row + i
+    CREATE_ENTRIES,  // without rows
+} Creation;
+
+// Enters the keys for which a look-up found no row, and updates `rows`.
+typedef struct CreateArgs {
+    LookupArgs lookup;
+    Creation creation;
+    int32_t first_row;
+} CreateArgs;
+
+// Adds each position's count to the entry of its key, until that has reached `enough`.
+typedef struct CountKeysArgs {
+    Index index;
+    const Key *keys;
+    const int32_t *inverse, *rows;
+    int count;
+    int32_t enough;
+} CountKeysArgs;
+
+// Copies to an empty index the entries that have a row or a count of `least`, and adds them to
+// counters->entries. With an index of size 0 it only counts.
+typedef struct RehashArgs {
+    Index from, to;
+    int32_t least;
+    Counters *counters;
+} RehashArgs;
+
+// Gives each row of a batch a slot of the cache, and lists what must move for that.
+typedef struct AssignArgs {
+    const int32_t *rows, *count;
+    int most;
+    int32_t *places;
+    int32_t *slot_of_row; // -1 if not cached
+    CacheSlot *slots;
+    int32_t fixed, capacity; // the first `fixed` slots are never evicted
+    int32_t batch, first_new_row;
+    bool dirty;
+    Move *fetches[2], *evictions[2]; // each on the device and on the host
+    Counters *counters;
+} AssignArgs;
+
+// Copies whole rows between the cache and a packed array.
+typedef struct MoveRowsArgs {
+    Vectors cache;
+    char *packed;
+    const Move *moves;
+    int count;
+    bool into_cache;
+} MoveRowsArgs;
+
+// Gives the rows from `first_row` on their first values, and records their keys.
+typedef struct InitRowsArgs {
+    const Key *keys;
+    const int32_t *rows, *places, *count; // NULL `count`: `most`
+    int most;
+    int32_t first_row;
+    const TableRules *tables;
+    RowFormat format;
+    Vectors store;
+    Key *key_of_row;
+} InitRowsArgs;
+
+// out[i] = table[index[i]].
+typedef struct ComposeArgs {
+    const int32_t *table, *index;
+    int32_t *out;
+    int count;
+} ComposeArgs;
+
+// Features.index where there are bags: their vectors come first, and the keys' from `first_key`.
+typedef struct IndexFeaturesArgs {
+    const int32_t *inverse;
+    int32_t *index;
+    int rows, singles, bags, first_key;
+} IndexFeaturesArgs;
+
+// Adds to counts[column] its ids, and to counts[columns + column] those with a place below `known`.
+typedef struct CountUnseenArgs {
+    Ids ids;
+    int singles, bags;
+    const Key *keys;
+    const int32_t *inverse, *places;
+    int32_t known;
+    int64_t *counts;
+} CountUnseenArgs;
+
+// to[i] = from[index[i]], converted. A negative index gives zeros, and no index is i itself.
+typedef struct GatherArgs {
+    Vectors from, to;
+    const int32_t *index, *count;
+    int most;
+    VectorShape shape;
+} GatherArgs;
+
+// to[bag] = the sum of from[index[i]] over the bag's ids, times its scale.
+typedef struct PoolArgs {
+    Vectors from, to;
+    const int32_t *index, *offsets;
+    const float *scales;
+    int rows, singles, bags, stride;
+} PoolArgs;
+
+// The gradient vectors of a plan's positions, of TYPE_F32 or TYPE_BF16. The op `sum_chunks` fills
+// `partials`, which the ops below need.
+typedef struct Gradients {
+    Plan plan;
+    Vectors from;
+    const float *scales; // by source, or NULL
+    float *partials;     // [chunks][stride]
+    int stride;
+} Gradients;
+
+// to[key] = the sum of its gradients. With `touched`, only rare keys count: each goes to
+// to[its table], and sets touched[its table] to 1.
+typedef struct ReduceArgs {
+    Gradients gradients;
+    Vectors to;
+    float *touched;
+} ReduceArgs;
+
+// Sums each key's gradients and runs the optimizer on its row. A plan without runs is a sweep for
+// L2: key i has place i and no gradient, and rows that the step's batch had are left out.
+typedef struct UpdateArgs {
+    Gradients gradients;
+    const int32_t *places;
+    int32_t first_place;  // keys with a lower place are left out
+    const float *touched; // if not NULL, so are those with 0 here
+    RowFormat format;
+    Vectors store;
+    Optimizer optimizer;
+    float l2;
+    uint64_t seed; // of stochastic rounding
+    Step *step;
+    ExactSum *norm; // if not NULL, the squared gradients are added here and no weight changes
+} UpdateArgs;
+
+// Moves the sum to step->squared_norms[NORM_EMBEDDING], and leaves zero.
+typedef struct FinishNormArgs {
+    ExactSum *norm;
+    Step *step;
+} FinishNormArgs;
+
+#define EMBEDDING_OPS(OP)                 \
+    OP(make_keys, MakeKeysArgs)           \
+    OP(mark_rare, MarkRareArgs)           \
+    OP(group, GroupArgs)                  \
+    OP(lookup, LookupArgs)                \
+    OP(create, CreateArgs)                \
+    OP(count_keys, CountKeysArgs)         \
+    OP(rehash, RehashArgs)                \
+    OP(assign, AssignArgs)                \
+    OP(move_rows, MoveRowsArgs)           \
+    OP(init_rows, InitRowsArgs)           \
+    OP(compose, ComposeArgs)              \
+    OP(index_features, IndexFeaturesArgs) \
+    OP(count_unseen, CountUnseenArgs)     \
+    OP(gather, GatherArgs)                \
+    OP(pool, PoolArgs)                    \
+    OP(sum_chunks, Gradients)             \
+    OP(reduce, ReduceArgs)                \
+    OP(update, UpdateArgs)                \
+    OP(finish_norm, FinishNormArgs)
+
+struct EmbeddingOps {
+    EMBEDDING_OPS(OP_FIELD)
+};

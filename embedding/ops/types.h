@@ -1,0 +1,129 @@
+// The engine's data as it lies in device memory.
+#pragma once
+
+#include "embedding/embedding.h"
+#include "runtime/base/random.h"
+
+// Keys that name no id. A rare key's `id` is its table, which is also the number of its row.
+enum { TABLE_RARE = -1, TABLE_PADDING = -2 };
+
+typedef struct __attribute__((aligned(16))) Key {
+    uint64_t id;
+    int32_t table;
+    int32_t count; // how often a batch has it; no part of its identity
+} Key;
+
+PORTABLE bool key_equal(Key a, Key b) {
+    return a.id == b.id && a.table == b.table;
+}
+
+// Each use has its own hash, or one rank's keys would crowd a part of its index.
+typedef enum HashUse { HASH_OWNER = 1, HASH_PLAN, HASH_INDEX } HashUse;
+
+// A place below `size`.
+PORTABLE uint32_t key_hash(Key key, HashUse use, uint32_t size) {
+    uint64_t salt = ((uint64_t)(uint32_t)key.table * 4 + use) * 0x9e3779b97f4a7c15ULL;
+    return (uint32_t)((hash_mix(key.id ^ salt) >> 32) * size >> 32);
+}
+
+typedef struct TableRules {
+    uint64_t modulus, padding_id, seed;
+    float scale;
+    Initializer initializer; // never INIT_SQRT_ROWS
+    bool has_padding;
+} TableRules;
+
+// The index is an open-addressed hash table. A key that has no row yet, but is being counted for
+// min_count or was admitted, has `row` = -1 - its count.
+typedef struct __attribute__((aligned(16))) Entry {
+    uint64_t id;
+    int32_t table_plus_1; // 0 if the entry is empty
+    int32_t row;
+} Entry;
+
+typedef struct Index {
+    Entry *entries;
+    uint32_t size;
+} Index;
+
+// What a look-up gives for a key without a row: this, or -2 - its entry if it has one.
+enum { ROW_NONE = -1 };
+
+typedef struct Counters {
+    int32_t rows, entries;
+    int32_t missing;            // keys of the latest look-up that need a row
+    int32_t fetches, evictions; // that the latest batch asks of the cache
+    int32_t filled;             // cache slots that have ever held a row
+    int64_t hand;               // of the cache's clock
+} Counters;
+
+typedef struct __attribute__((aligned(16))) CacheSlot {
+    int32_t row_plus_1; // 0 if the slot is empty
+    int32_t batch;      // the latest that used it
+    int32_t dirty, referenced;
+} CacheSlot;
+
+typedef struct Move {
+    int32_t row, slot;
+} Move;
+
+// A vector has `stride` elements, of which those after `dim` are zero.
+typedef struct VectorShape {
+    int dim, stride, parts;
+    int part_end[EMBEDDING_MAX_PARTS]; // the last is `stride`
+} VectorShape;
+
+// An array of vectors. One of TYPE_I8 is followed by a float scale for each part.
+typedef struct Vectors {
+    char *base;
+    int pitch; // bytes, a multiple of 16
+    Type type;
+} Vectors;
+
+PORTABLE char *vector_at(Vectors vectors, int64_t index) {
+    return vectors.base + index * vectors.pitch;
+}
+
+// A row is a vector of weights, then the optimizer's floats, then, with L2, the number of the
+// latest step whose batch had it.
+typedef struct RowFormat {
+    VectorShape shape;
+    OptimizerKind rule;
+    int state_offset, stamp_offset; // bytes; the latter is 0 without L2
+    int bytes;
+} RowFormat;
+
+// A key's gradients are summed in chunks of this many from the start of its run, and the chunks'
+// sums in order. That fixes the bits, and cuts a hot key into equal pieces of work.
+enum { CHUNK_LENGTH = 64 };
+
+// Where a key's positions lie among the sorted ones.
+typedef struct __attribute__((aligned(16))) KeyRun {
+    int32_t first, length;
+    int32_t source; // of the first position
+    int32_t chunk;  // the first of its chunks, if it is longer than one
+} KeyRun;
+
+typedef struct Chunk {
+    int32_t first, length;
+} Chunk;
+
+typedef struct PlanCounts {
+    int32_t positions, distinct, chunks;
+    int32_t leading; // on one rank: the distinct keys among the first `leading` positions
+} PlanCounts;
+
+// A list of keys, grouped. The distinct keys are in order of owner, then of first position.
+typedef struct Plan {
+    PlanCounts *counts;
+    Key *distinct;
+    int32_t *inverse; // [positions]: which of `distinct`
+    KeyRun *runs;     // [distinct]
+    int32_t *sources; // [positions], run after run: which gradient vector
+    Chunk *chunks;    // of the long runs, in no fixed order
+    int capacity;     // of positions
+} Plan;
+
+PORTABLE int plan_most_chunks(int positions) {
+    return positions / (CHUNK_LENGTH / 2) + 1;
+}

@@ -1,0 +1,133 @@
+// Matrix products on the CPU. Threads take tiles that depend on the shape and the instruction set
+// alone, so the bits do not depend on the number of threads.
+#include "mlp/ops/cpu/cpu.h"
+#include "mlp/ops/cpu/tile.h"
+#include "mlp/ops/kernels/cells.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/vector.h"
+
+#include <omp.h>
+#include <stdlib.h>
+
+enum { WANTED_TILES = 16, LEAST_WORK = 1 << 22, AHEAD = 4 };
+enum { STORE_COST = 128 }; // writing a result takes about as long as this many terms of its sum
+
+// The result goes through the bias, the ReLU and the mask while it is still in the cache. With a
+// mask, `totals` gets the sums of the tile's columns.
+PORTABLE void finish_rows(const MatmulArgs *args, const MaskArgs *mask, Type type, Tile tile,
+                          const float *sums, float *totals) {
+    Grid c = {.rows = args->m, .width = args->n, .type = type},
+         own = {.rows = tile.rows, .width = tile_pitch(tile), .type = TYPE_F32};
+    size_t size = type_size(type);
+    for (int row = 0; row < tile.rows; row++) {
+        size_t later =
+            ((size_t)(tile.row + row + AHEAD) * (size_t)args->n + (size_t)tile.column) * size;
+        for (size_t at = 0; row + AHEAD < tile.rows && at < (size_t)tile.columns * size; at += 64) {
+            __builtin_prefetch((char *)args->c + later + at, 1);
+            __builtin_prefetch((const char *)(mask ? mask->output : args->c) + later + at);
+        }
+        for (int column = 0; column < tile.columns; column += 8) {
+            Float8 o = cell_load(own, sums, row, column);
+            int at = tile.column + column;
+            if (args->bias) {
+                o = float8_add_scaled(o, 1, cell_load(c, args->bias, 0, at));
+            }
+            if (args->accumulate) {
+                o = float8_add_scaled(o, 1, cell_load(c, args->c, tile.row + row, at));
+            }
+            if (args->relu) {
+                EACH_OF_8(i) {
+                    o.v[i] = o.v[i] < 0 ? 0 : o.v[i];
+                }
+            }
+            if (mask) {
+                o = masked(o, cell_load(c, mask->output, tile.row + row, at), mask->scale);
+                float8_store(totals, TYPE_F32, (size_t)column,
+                             float8_add_scaled(column_load(totals, column), 1, o));
+            }
+            cell_store(c, args->c, tile.row + row, at, o);
+        }
+    }
+}
+
+VECTORISED static void finish_tile(MatmulArgs args, const MaskArgs *mask, Tile tile,
+                                   const float *sums, float *totals) {
+    MaskArgs own = mask ? *mask : (MaskArgs){0};
+    if (args.c_type != TYPE_F32) {
+        finish_rows(&args, mask ? &own : NULL, TYPE_BF16, tile, sums, totals);
+    } else if (mask) {
+        finish_rows(&args, &own, TYPE_F32, tile, sums, totals);
+    } else {
+        finish_rows(&args, NULL, TYPE_F32, tile, sums, totals);
+    }
+}
+
+// oneDNN's whole product is as fast with AVX-512, and where over a fifth of the panels is padding.
+static bool skips_zeros(const MatmulArgs *args) {
+    return args->a_sparse && tile_avx2_is_best() &&
+           4 * round_up(args->n, TILE_PANEL) <= 5L * args->n;
+}
+
+static void multiply_tile(const MatmulArgs *args, const MaskArgs *mask, Tile tile, float *totals) {
+    _Alignas(64) float sums[TILE_LONG * (TILE_SHORT + TILE_LINE)];
+#ifdef __x86_64__
+    (skips_zeros(args) ? tile_multiply_sparse : tile_multiply_onednn)(args, tile, sums);
+#else
+    tile_multiply_onednn(args, tile, sums);
+#endif
+    finish_tile(*args, mask, tile, sums, totals);
+}
+
+static Tile tile_size(const MatmulArgs *args) {
+    // Each copy of b should serve many rows.
+    bool tall = tile_is_staged(args) && !skips_zeros(args);
+    int cost = MAX(args->k, STORE_COST);
+    Tile size = {.rows = MIN(tall ? TILE_LONG : TILE_SHORT, args->m),
+                 .columns = MIN(tall ? TILE_SHORT : TILE_LONG, args->n)};
+    while (divide_up(args->m, size.rows) * divide_up(args->n, size.columns) < WANTED_TILES &&
+           (int64_t)size.rows * size.columns * cost >= 2L * LEAST_WORK &&
+           MAX(size.rows, size.columns) > 64) {
+        int *longer = size.rows >= size.columns ? &size.rows : &size.columns;
+        bool panels = longer == &size.columns && skips_zeros(args);
+        *longer = (int)round_up(*longer / 2, panels ? TILE_PANEL : 16);
+    }
+    return size;
+}
+
+static void multiply(const MatmulArgs *args, const MaskArgs *mask) {
+    Tile size = tile_size(args);
+    int64_t across = divide_up(args->n, size.columns), down = divide_up(args->m, size.rows);
+    float *totals = mask ? NEW(float, down * args->n) : NULL;
+#pragma omp parallel if (down * across > 1)
+    {
+        omp_set_num_threads(1); // for oneDNN, within this region only
+#pragma omp for schedule(dynamic)
+        for (int64_t t = 0; t < down * across; t++) {
+            int row = (int)(t / across) * size.rows, column = (int)(t % across) * size.columns;
+            multiply_tile(args, mask,
+                          (Tile){.row = row,
+                                 .column = column,
+                                 .rows = MIN(size.rows, args->m - row),
+                                 .columns = MIN(size.columns, args->n - column)},
+                          mask ? totals + t / across * args->n + column : NULL);
+        }
+    }
+    for (int column = 0; mask && column < args->n; column++) {
+        double sum = 0;
+        for (int64_t part = 0; part < down; part++) {
+            sum += totals[part * args->n + column];
+        }
+        sums_store(&mask->sums, args->n, column, sum, 0);
+    }
+    memory_free(totals);
+}
+
+void mlp_cpu_matmul(Stream *stream, const MatmulArgs *args) {
+    (void)stream;
+    multiply(args, NULL);
+}
+
+void mlp_cpu_masked_product(Stream *stream, const MaskedProductArgs *args) {
+    (void)stream;
+    multiply(&args->product, &args->mask);
+}

@@ -1,0 +1,175 @@
+// A tile of a product in AVX2, which passes over the zeros of a. Behind a ReLU, half or more of the
+// activations and of their gradients are zero. For a slice of the sum, each row of a becomes a list
+// of its other terms, and picks rows from a panel of b that stays in the first cache.
+#include "mlp/ops/cpu/tile.h"
+#include "runtime/base/vector.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#include <pthread.h>
+
+#define AVX2 __attribute__((target("avx2,fma,popcnt")))
+// NOLINTNEXTLINE(*-macro-parentheses)
+#define UNROLLED(i, count) _Pragma("GCC unroll 8") for (ptrdiff_t i = 0; i < (count); i++)
+
+enum { SLICE = 96, REGISTERS = TILE_PANEL / 8 };
+
+typedef struct Panel {
+    _Alignas(64) float values[SLICE][TILE_PANEL];
+} Panel;
+
+// The lists of a tile's rows, one after the other. Each store of eight may run over.
+typedef struct TermLists {
+    float values[TILE_SHORT * SLICE + 8];
+    uint8_t terms[TILE_SHORT * SLICE + 8];
+    int starts[TILE_SHORT + 1];
+} TermLists;
+
+// For each set of eight bits, the places of its ones, a byte each.
+static uint64_t places_of_ones[256];
+
+static void find_places(void) {
+    for (int bits = 0; bits < 256; bits++) {
+        for (int place = 7; place >= 0; place--) {
+            if (bits >> place & 1) {
+                places_of_ones[bits] = places_of_ones[bits] << 8 | (uint64_t)place;
+            }
+        }
+    }
+}
+
+AVX2 PORTABLE __m256 load_8(Operand from, int row, int column) {
+    const void *at = operand_row(from, row) + (size_t)column * type_size(from.type);
+    return from.type == TYPE_F32 ? _mm256_loadu_ps(at)
+                                 : _mm256_castsi256_ps(_mm256_slli_epi32(
+                                       _mm256_cvtepu16_epi32(_mm_loadu_si128(at)), 16));
+}
+
+// Eight rows by eight columns, transposed.
+AVX2 PORTABLE void load_transposed(__m256 v[8], Operand from, int row, int column) {
+    __m256 pairs[8], quads[8];
+    UNROLLED(i, 4) {
+        __m256 even = load_8(from, row + 2 * (int)i, column),
+               odd = load_8(from, row + 2 * (int)i + 1, column);
+        pairs[2 * i] = _mm256_unpacklo_ps(even, odd);
+        pairs[2 * i + 1] = _mm256_unpackhi_ps(even, odd);
+    }
+    UNROLLED(i, 4) {
+        ptrdiff_t first = i / 2 * 4 + i % 2;
+        quads[2 * i] = _mm256_shuffle_ps(pairs[first], pairs[first + 2], 0x44);
+        quads[2 * i + 1] = _mm256_shuffle_ps(pairs[first], pairs[first + 2], 0xee);
+    }
+    UNROLLED(i, 4) {
+        v[i] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x20);
+        v[i + 4] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x31);
+    }
+}
+
+AVX2 static void pack_panel(Panel *panel, Operand b, bool transposed, int terms, int columns) {
+    for (int term = 0; !transposed && term < terms; term++) {
+        for (int column = 0; column < columns; column += 8) {
+            _mm256_store_ps(&panel->values[term][column], load_8(b, term, column));
+        }
+    }
+    for (int column = 0; transposed && column < columns; column += 8) {
+        for (int term = 0; term < terms; term += 8) {
+            __m256 v[8];
+            load_transposed(v, b, column, term);
+            UNROLLED(i, 8) {
+                _mm256_store_ps(&panel->values[term + i][column], v[i]);
+            }
+        }
+    }
+}
+
+AVX2 PORTABLE void list_row(TermLists *lists, int to, Operand a, int row, int terms) {
+    int end = lists->starts[to];
+    for (int term = 0; term < terms; term += 8) {
+        __m256 v = load_8(a, row, term);
+        int kept = _mm256_movemask_ps(_mm256_cmp_ps(v, _mm256_setzero_ps(), _CMP_NEQ_UQ));
+        __m256i order = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)&places_of_ones[kept]));
+        uint64_t numbers = places_of_ones[kept] + (uint64_t)term * 0x0101010101010101;
+        _mm256_storeu_ps(lists->values + end, _mm256_permutevar8x32_ps(v, order));
+        memcpy(lists->terms + end, &numbers, sizeof numbers);
+        end += __builtin_popcount((unsigned)kept);
+    }
+    lists->starts[to + 1] = end;
+}
+
+AVX2 static void list_rows(TermLists *lists, Operand a, int rows, int terms) {
+    for (int row = 0; row < rows; row++) {
+        list_row(lists, row, a, row, terms);
+    }
+}
+
+// The copy has a pitch that is not a power of two, and zeros up to a multiple of eight terms.
+AVX2 static void list_columns(TermLists *lists, Operand a, int columns, int terms) {
+    enum { PITCH = TILE_SHORT + TILE_LINE };
+    _Alignas(64) float copy[SLICE][PITCH], turned[8][SLICE];
+    for (int term = 0; term < terms; term++) {
+        copy_vector(copy[term], TYPE_F32, operand_row(a, term), a.type, columns);
+    }
+    memset(copy + terms, 0, (size_t)(round_up(terms, 8) - terms) * sizeof *copy);
+    for (int column = 0; column < columns; column += 8) {
+        for (int term = 0; term < terms; term += 8) {
+            __m256 v[8];
+            load_transposed(
+                v, (Operand){.values = (const char *)copy, .pitch = PITCH, .type = TYPE_F32}, term,
+                column);
+            UNROLLED(i, 8) {
+                _mm256_store_ps(&turned[i][term], v[i]);
+            }
+        }
+        for (int i = 0; i < 8; i++) {
+            list_row(lists, column + i,
+                     (Operand){.values = (const char *)turned, .pitch = SLICE, .type = TYPE_F32}, i,
+                     terms);
+        }
+    }
+}
+
+// A sanitizer would make this loop many times slower. It reads only the lists and the panel.
+AVX2 __attribute__((no_sanitize("address", "undefined"), noinline)) static void
+multiply_panel(const TermLists *lists, const Panel *panel, Tile tile, bool accumulate,
+               float *sums) {
+    ptrdiff_t pitch = tile_pitch(tile);
+    for (int row = 0; row < tile.rows; row++, sums += pitch) {
+        __m256 v[REGISTERS];
+        UNROLLED(i, TILE_PANEL / TILE_LINE) {
+            __builtin_prefetch(sums + 2 * pitch + i * TILE_LINE, 1);
+        }
+        UNROLLED(i, REGISTERS) {
+            v[i] = accumulate ? _mm256_load_ps(sums + 8 * i) : _mm256_setzero_ps();
+        }
+        for (ptrdiff_t at = lists->starts[row], end = lists->starts[row + 1]; at < end; at++) {
+            __m256 factor = _mm256_set1_ps(lists->values[at]);
+            const float *picked = panel->values[lists->terms[at]];
+            UNROLLED(i, REGISTERS) {
+                v[i] = _mm256_fmadd_ps(factor, _mm256_load_ps(picked + 8 * i), v[i]);
+            }
+        }
+        UNROLLED(i, REGISTERS) {
+            _mm256_store_ps(sums + 8 * i, v[i]);
+        }
+    }
+}
+
+AVX2 void tile_multiply_sparse(const MatmulArgs *args, Tile tile, float *sums) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_places);
+    Panel panel = {0}; // a narrow tile leaves some columns unpacked
+    TermLists lists;
+    lists.starts[0] = 0;
+    for (int first = 0; first < args->k; first += SLICE) {
+        int terms = MIN(SLICE, args->k - first);
+        (args->a_transposed ? list_columns : list_rows)(&lists, tile_a(args, tile, first),
+                                                        tile.rows, terms);
+        for (int column = 0; column < tile.columns; column += TILE_PANEL) {
+            Operand b = tile_b(args, (Tile){.column = tile.column + column}, first);
+            pack_panel(&panel, b, args->b_transposed, terms,
+                       MIN(TILE_PANEL, tile.columns - column));
+            multiply_panel(&lists, &panel, tile, first > 0, sums + column);
+        }
+    }
+}
+#endif

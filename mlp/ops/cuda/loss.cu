@@ -1,0 +1,155 @@
+// The losses on the GPU.
+#include "mlp/ops/cuda/cuda.cuh"
+
+enum { HEAD_LANES = 8 };
+
+static __global__ void head_rows(const __grid_constant__ HeadArgs args) {
+    GRID_LOOP(i, round_up(int64_t{args.grid.rows} * HEAD_LANES, 32)) {
+        int row = i / HEAD_LANES, lane = i % HEAD_LANES;
+        float sum = 0;
+#pragma unroll 4
+        for (int column = 8 * lane; row < args.grid.rows && column < args.grid.width;
+             column += 8 * HEAD_LANES) {
+            Float8 products =
+                times(cell_load(args.grid, args.input, row, column), head_weights(&args, column));
+            EACH_OF_8(k) {
+                sum += products.v[k];
+            }
+        }
+        for (int distance = 1; distance < HEAD_LANES; distance *= 2) {
+            sum += __shfl_xor_sync(~0U, sum, distance);
+        }
+        if (row < args.grid.rows && lane == 0) {
+            head_finish(&args, row, sum);
+        }
+    }
+}
+
+void mlp_cuda_head(Stream *stream, const HeadArgs *args) {
+    cuda_launch(stream, head_rows, cuda_blocks(stream, args->grid.rows, 256 / HEAD_LANES, 32), 256,
+                0, *args);
+}
+
+static __global__ void add_up(TotalArgs args) {
+    double first = 0, second = 0;
+#pragma unroll 8
+    for (int i = threadIdx.x; i < args.count; i += blockDim.x) {
+        first += args.values[0][i];
+        second += args.values[1] ? args.values[1][i] : 0;
+    }
+    first = block_sum(first);
+    second = block_sum(second);
+    if (threadIdx.x == 0) {
+        total_store(&args, first, second);
+    }
+}
+
+void mlp_cuda_total(Stream *stream, const TotalArgs *args) {
+    cuda_launch(stream, add_up, 1, 1024, 0, *args);
+}
+
+static __device__ SoftmaxPart merge_lanes(SoftmaxPart part) {
+    for (int distance = 16; distance > 0; distance /= 2) {
+        part = softmax_merge(part, {__shfl_xor_sync(~0U, part.largest, distance),
+                                    __shfl_xor_sync(~0U, part.sum, distance), 0,
+                                    __shfl_xor_sync(~0U, part.best, distance)});
+    }
+    return part;
+}
+
+// A row belongs to `LANES` threads: one, a warp or the whole block.
+template <int LANES> static __device__ SoftmaxPart merge_row(SoftmaxPart part) {
+    if constexpr (LANES > 32) {
+        __shared__ SoftmaxPart of_warp[LANES / 32];
+        part = merge_lanes(part);
+        if (threadIdx.x % 32 == 0) {
+            of_warp[threadIdx.x / 32] = part;
+        }
+        __syncthreads();
+        part = of_warp[threadIdx.x % 32];
+    }
+    return LANES > 1 ? merge_lanes(part) : part;
+}
+
+template <int LANES>
+static __device__ void measure_row(const SoftmaxArgs &args, const float *logits, int row,
+                                   int lane) {
+    SoftmaxPart part = {NO_LOGIT, 0, 0, 0};
+#pragma unroll 2
+    for (int column = 8 * lane; column < args.classes; column += 8 * LANES) {
+        Float8 o = column_load(logits, column);
+        float before = part.largest;
+        EACH_OF_8(i) {
+            o.v[i] = column + i < args.classes ? o.v[i] : -INFINITY;
+            part.best = o.v[i] > part.largest ? args.first_class + column + i : part.best;
+            part.largest = fmaxf(part.largest, o.v[i]);
+        }
+        part.sum *= __expf(before - part.largest);
+        EACH_OF_8(i) {
+            part.sum += __expf(o.v[i] - part.largest);
+        }
+    }
+    part = merge_row<LANES>(part);
+    if (lane == 0) {
+        softmax_store_part(&args, row, part);
+    }
+}
+
+// It goes backwards, since the end of a long row is the part that is still cached.
+template <int LANES>
+static __device__ void finish_row(const SoftmaxArgs &args, const float *logits, int row, int lane) {
+    SoftmaxPart whole = softmax_whole(&args, row);
+    int label = softmax_label(&args, row), before = 0;
+    float scale = target_scale(&args.targets, row), inverse = 1 / whole.sum;
+    for (int column = args.pitch - 8 - 8 * lane; column >= 0; column -= 8 * LANES) {
+        Float8 o = column_load(logits, column);
+        EACH_OF_8(i) {
+            bool inside = column + i < args.classes;
+            before += inside && comes_before(o.v[i], column + i, whole.label_logit, label);
+            float probability = __expf(o.v[i] - whole.largest) * inverse;
+            o.v[i] = inside ? scale * (probability - (column + i == label)) : 0;
+        }
+        if (args.gradient) {
+            cell_store({args.rows, args.pitch, args.type}, args.gradient, row, column, o);
+        }
+    }
+    if (!args.gradient && LANES > 1) {
+        before = LANES > 32 ? block_sum(before) : warp_sum(before);
+    }
+    if (lane == 0) {
+        args.results[row] = args.gradient ? scale * softmax_loss(whole) : before;
+    }
+}
+
+template <int LANES>
+static __global__ void __launch_bounds__(MAX(LANES, 128))
+    softmax_rows(const __grid_constant__ SoftmaxArgs args) {
+    int row = blockIdx.x * (blockDim.x / LANES) + threadIdx.x / LANES, lane = threadIdx.x % LANES;
+    if (row >= args.rows) {
+        return;
+    }
+    const float *logits = args.logits + int64_t{row} * args.pitch;
+    if (args.measure) {
+        measure_row<LANES>(args, logits, row, lane);
+    }
+    if constexpr (LANES > 32) {
+        __syncthreads();
+    } else if constexpr (LANES > 1) {
+        __syncwarp();
+    }
+    if (args.finish) {
+        finish_row<LANES>(args, logits, row, lane);
+    }
+}
+
+template <int LANES> static void launch_softmax(Stream *stream, const SoftmaxArgs *args) {
+    int threads = MAX(LANES, 128);
+    cuda_launch(stream, softmax_rows<LANES>, MAX(divide_up(args->rows, threads / LANES), 1),
+                threads, 0, *args);
+}
+
+void mlp_cuda_softmax(Stream *stream, const SoftmaxArgs *args) {
+    (args->pitch <= 32     ? launch_softmax<1>
+     : args->pitch <= 8192 ? launch_softmax<32>
+                           : launch_softmax<1024>)(stream, args);
+}

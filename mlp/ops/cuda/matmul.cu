@@ -1,0 +1,95 @@
+// Matrix products through cuBLASLt. A shape is planned once, by the library's heuristic and never
+// by timing, so every run takes the same algorithm.
+#include "mlp/ops/cuda/cuda.cuh"
+
+#include <cublasLt.h>
+#include <map>
+#include <tuple>
+
+#define CUBLAS_CHECK(call) check((call), #call)
+
+static void check(cublasStatus_t status, const char *call) {
+    if (status != CUBLAS_STATUS_SUCCESS) {
+        fail(EXIT_ERROR, "cuBLAS: %s, in %s", cublasLtGetStatusString(status), call);
+    }
+}
+
+// cuBLAS is column-major, so it computes the transpose of c, from b's and then a's.
+struct ProductPlan {
+    cublasLtMatmulDesc_t operation;
+    cublasLtMatrixLayout_t a, b, c;
+    cublasLtMatmulAlgo_t algorithm;
+};
+
+static cublasLtHandle_t handle() {
+    static cublasLtHandle_t made;
+    if (!made) {
+        CUBLAS_CHECK(cublasLtCreate(&made));
+    }
+    return made;
+}
+
+static cublasLtMatrixLayout_t layout(Type type, int rows, int columns, bool transposed) {
+    cublasLtMatrixLayout_t made;
+    int fast = transposed ? rows : columns, slow = transposed ? columns : rows;
+    CUBLAS_CHECK(cublasLtMatrixLayoutCreate(&made, type == TYPE_F32 ? CUDA_R_32F : CUDA_R_16BF,
+                                            fast, slow, fast));
+    return made;
+}
+
+template <typename T>
+static void set(cublasLtMatmulDesc_t operation, cublasLtMatmulDescAttributes_t what, T value) {
+    CUBLAS_CHECK(cublasLtMatmulDescSetAttribute(operation, what, &value, sizeof value));
+}
+
+static ProductPlan make_plan(const MatmulArgs &args, size_t workspace) {
+    Type type = precision_type(args.precision);
+    ProductPlan plan = {nullptr, layout(type, args.m, args.k, args.a_transposed),
+                        layout(type, args.k, args.n, args.b_transposed),
+                        layout(args.c_type, args.m, args.n, false)};
+    auto compute =
+        args.precision == PRECISION_TF32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+    CUBLAS_CHECK(cublasLtMatmulDescCreate(&plan.operation, compute, CUDA_R_32F));
+    set(plan.operation, CUBLASLT_MATMUL_DESC_TRANSA, args.b_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
+    set(plan.operation, CUBLASLT_MATMUL_DESC_TRANSB, args.a_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
+    if (args.bias) {
+        set(plan.operation, CUBLASLT_MATMUL_DESC_EPILOGUE,
+            args.relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS);
+        set(plan.operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, args.bias);
+    }
+    cublasLtMatmulPreference_t preference;
+    uint32_t schemes = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE; // a split sum stays in fp32
+    CUBLAS_CHECK(cublasLtMatmulPreferenceCreate(&preference));
+    CUBLAS_CHECK(cublasLtMatmulPreferenceSetAttribute(
+        preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &workspace, sizeof workspace));
+    CUBLAS_CHECK(cublasLtMatmulPreferenceSetAttribute(
+        preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, &schemes, sizeof schemes));
+    cublasLtMatmulHeuristicResult_t best;
+    int found = 0;
+    CUBLAS_CHECK(cublasLtMatmulAlgoGetHeuristic(handle(), plan.operation, plan.b, plan.a, plan.c,
+                                                plan.c, preference, 1, &best, &found));
+    CUBLAS_CHECK(cublasLtMatmulPreferenceDestroy(preference));
+    if (!found) {
+        fail(EXIT_ERROR, "cuBLAS has no algorithm for a product of %d x %d x %d", args.m, args.n,
+             args.k);
+    }
+    plan.algorithm = best.algo;
+    return plan;
+}
+
+void mlp_cuda_matmul(Stream *stream, const MatmulArgs *args) {
+    auto key = std::make_tuple(args->m, args->n, args->k, args->a_transposed, args->b_transposed,
+                               args->precision, args->c_type, args->bias != nullptr, args->relu);
+    static std::map<decltype(key), ProductPlan> plans;
+    size_t workspace = stream->device->info.scratch_bytes;
+    auto known = plans.find(key);
+    const ProductPlan &plan =
+        known != plans.end() ? known->second : plans[key] = make_plan(*args, workspace);
+    if (args->bias) {
+        set(plan.operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, args->bias);
+    }
+    float one = 1, kept = args->accumulate ? 1 : 0;
+    CUBLAS_CHECK(cublasLtMatmul(handle(), plan.operation, &one, args->b, plan.b, args->a, plan.a,
+                                &kept, args->c, plan.c, args->c, plan.c, &plan.algorithm,
+                                stream->scratch, workspace, cuda_stream(stream)));
+}

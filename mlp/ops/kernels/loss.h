@@ -1,0 +1,98 @@
+// The formulas of the losses, for every device.
+#pragma once
+
+#include "mlp/ops/kernels/cells.h"
+
+PORTABLE float target_scale(const Targets *targets, int row) {
+    return targets->inverse_rows * (targets->weight ? targets->weight[row] : 1.0F);
+}
+
+// The weights that give the log-odds of class 1.
+PORTABLE Float8 head_weights(const HeadArgs *args, int column) {
+    Float8 w = column_load(args->weights, column);
+    return args->logits == 1
+               ? w
+               : float8_add_scaled(column_load(args->weights + args->grid.width, column), -1, w);
+}
+
+// `product` is the row times head_weights.
+PORTABLE void head_finish(const HeadArgs *args, int row, float product) {
+    float odds = product + (args->logits == 1 ? args->bias[0] : args->bias[1] - args->bias[0]);
+    if (!args->losses) {
+        args->results[row] = odds;
+        return;
+    }
+    float label = args->targets.label[row], scale = target_scale(&args->targets, row);
+    float small = expf(-fabsf(odds)), probability = (odds >= 0 ? 1 : small) / (1 + small);
+    args->losses[row] = scale * (fmaxf(odds, 0) - odds * label + log1pf(small));
+    args->results[row] = scale * (probability - label);
+}
+
+PORTABLE Terms head_backward_cell(const HeadArgs *args, int row, int column) {
+    Float8 x = cell_load(args->grid, args->input, row, column);
+    Float8 g = float8_add_scaled(float8_zero(), args->results[row], head_weights(args, column));
+    if (args->mask.output) {
+        g = masked(g, x, args->mask.scale);
+    }
+    cell_store(args->grid, args->mask.gradient, row, column, g);
+    return terms_of(g, float8_add_scaled(float8_zero(), args->results[row], x));
+}
+
+PORTABLE void total_store(const TotalArgs *args, double first, double second) {
+    *args->totals[0] = (float)first;
+    if (args->totals[1]) {
+        *args->totals[1] = (float)second;
+    }
+    if (args->second_negated) {
+        *args->second_negated = (float)-second;
+    }
+}
+
+#define NO_LOGIT (-3.4e38F) // finite, so that differences with it are never NaN
+
+PORTABLE SoftmaxPart softmax_merge(SoftmaxPart a, SoftmaxPart b) {
+    bool b_wins = b.largest > a.largest || (b.largest == a.largest && b.best < a.best);
+    SoftmaxPart high = b_wins ? b : a, low = b_wins ? a : b;
+    high.sum += low.sum * expf(low.largest - high.largest);
+    high.label_logit += low.label_logit;
+    return high;
+}
+
+PORTABLE SoftmaxPart softmax_whole(const SoftmaxArgs *args, int row) {
+    SoftmaxPart whole = args->parts[row];
+    for (int rank = 1; rank < args->ranks; rank++) {
+        whole = softmax_merge(whole, args->parts[(size_t)rank * (size_t)args->rows + (size_t)row]);
+    }
+    return whole;
+}
+
+PORTABLE float softmax_loss(SoftmaxPart whole) {
+    return logf(whole.sum) + (whole.largest - whole.label_logit);
+}
+
+// The label's column on this rank, which may lie outside its classes.
+PORTABLE int softmax_label(const SoftmaxArgs *args, int row) {
+    return (args->targets.label ? (int)args->targets.label[row] : -1) - args->first_class;
+}
+
+PORTABLE void softmax_store_part(const SoftmaxArgs *args, int row, SoftmaxPart part) {
+    int label = softmax_label(args, row);
+    bool here = label >= 0 && label < args->classes;
+    part.label_logit = here ? args->logits[(size_t)row * (size_t)args->pitch + (size_t)label] : 0;
+    args->parts[(size_t)args->rank * (size_t)args->rows + (size_t)row] = part;
+}
+
+PORTABLE bool comes_before(float logit, int column, float label_logit, int label) {
+    return logit > label_logit || (logit == label_logit && column < label);
+}
+
+PORTABLE void class_scores_item(const ClassScoresArgs *args, int64_t i) {
+    int row = args->first_row + (int)i;
+    SoftmaxPart whole = softmax_whole(&args->softmax, row);
+    bool labelled = args->softmax.targets.label != NULL;
+    ClassScore score = {.predicted = (int32_t)whole.best,
+                        .probability = 1 / whole.sum,
+                        .loss = labelled ? softmax_loss(whole) : 0,
+                        .label_rank = labelled ? (int32_t)args->softmax.results[row] : 0};
+    args->scores[i] = score;
+}

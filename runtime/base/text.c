@@ -1,0 +1,147 @@
+#include "runtime/base/text.h"
+
+#include "runtime/base/memory.h"
+#include "runtime/base/numeric.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static void make_room(Text *text, size_t more) {
+    if (text->length + more + 1 > text->capacity) {
+        text->capacity = MAX(64, 2 * (text->length + more + 1));
+        text->chars = memory_resize(text->chars, text->capacity, 1);
+    }
+}
+
+__attribute__((format(printf, 2, 0))) static void add_formatted(Text *text, const char *format,
+                                                                va_list arguments) {
+    va_list again;
+    va_copy(again, arguments);
+    size_t length = (size_t)vsnprintf(NULL, 0, format, again);
+    va_end(again);
+    make_room(text, length);
+    vsnprintf(text->chars + text->length, length + 1, format, arguments);
+    text->length += length;
+}
+
+char *text_format(const char *format, ...) {
+    Text text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    add_formatted(&text, format, arguments);
+    va_end(arguments);
+    return text.chars;
+}
+
+char *text_copy(const char *string) {
+    return string ? memory_copy(string, strlen(string) + 1) : NULL;
+}
+
+bool text_starts_with(const char *string, const char *prefix) {
+    return strncmp(string, prefix, strlen(prefix)) == 0;
+}
+
+bool text_ends_with(const char *string, const char *suffix) {
+    size_t length = strlen(string), tail = strlen(suffix);
+    return length >= tail && strcmp(string + length - tail, suffix) == 0;
+}
+
+int text_character_bytes(const char *string) {
+    const unsigned char *s = (const unsigned char *)string;
+    if (s[0] < 0x80) {
+        return 1;
+    }
+    int bytes = s[0] < 0xc2 ? 0 : s[0] < 0xe0 ? 2 : s[0] < 0xf0 ? 3 : s[0] < 0xf5 ? 4 : 0;
+    for (int i = 1; i < bytes; i++) {
+        if ((s[i] & 0xc0) != 0x80) {
+            return 0;
+        }
+    }
+    bool out_of_range = (s[0] == 0xe0 && s[1] < 0xa0) || (s[0] == 0xed && s[1] > 0x9f) ||
+                        (s[0] == 0xf0 && s[1] < 0x90) || (s[0] == 0xf4 && s[1] > 0x8f);
+    return out_of_range ? 0 : bytes;
+}
+
+void text_add(Text *text, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    add_formatted(text, format, arguments);
+    va_end(arguments);
+}
+
+void text_add_bytes(Text *text, const void *bytes, size_t count) {
+    make_room(text, count);
+    if (count) {
+        memcpy(text->chars + text->length, bytes, count);
+    }
+    text->length += count;
+    text->chars[text->length] = '\0';
+}
+
+// Besides the controls, what a YAML parser takes for a line break, a byte-order mark or nothing.
+static bool needs_escape(unsigned code) {
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x2028 || code == 0x2029 ||
+           code == 0xfeff || code == 0xfffe || code == 0xffff;
+}
+
+// A byte that is not UTF-8 is taken as Latin-1.
+void text_add_json_string(Text *text, const char *string) {
+    text_add_bytes(text, "\"", 1);
+    while (*string) {
+        int bytes = text_character_bytes(string);
+        unsigned code = (unsigned char)*string & (bytes > 1 ? 0x7fU >> bytes : 0xffU);
+        for (int i = 1; i < bytes; i++) {
+            code = code << 6 | (string[i] & 0x3fU);
+        }
+        if (code == '"' || code == '\\') {
+            text_add(text, "\\%c", *string);
+        } else if (bytes == 0 || needs_escape(code)) {
+            text_add(text, "\\u%04x", code);
+        } else {
+            text_add_bytes(text, string, (size_t)bytes);
+        }
+        string += MAX(bytes, 1);
+    }
+    text_add_bytes(text, "\"", 1);
+}
+
+void text_add_shortest(Text *text, double value) {
+    char digits[32];
+    if (value == floor(value) && fabs(value) < 1e15) {
+        text_add(text, "%.0f", value);
+        return;
+    }
+    for (int precision = 1; precision <= 17; precision++) {
+        snprintf(digits, sizeof digits, "%.*g", precision, value);
+        if (strtod(digits, NULL) == value) {
+            break;
+        }
+    }
+    text_add(text, "%s", digits);
+}
+
+void text_add_json_number(Text *text, double value) {
+    if (isfinite(value)) {
+        text_add_shortest(text, value);
+    } else {
+        text_add(text, "null");
+    }
+}
+
+void text_add_csv_cell(Text *text, const char *string) {
+    char *end;
+    strtod(string, &end);
+    bool formula = *string && strchr("=+-@\t\r", *string) && (*end || end == string);
+    bool quoted = formula || strpbrk(string, ",;\"\t\r\n");
+    text_add(text, "%s%s", quoted ? "\"" : "", formula ? "'" : "");
+    for (; *string; string++) {
+        text_add_bytes(text, *string == '"' ? "\"\"" : string, *string == '"' ? 2 : 1);
+    }
+    text_add(text, "%s", quoted ? "\"" : "");
+}
+
+void text_free(Text *text) {
+    memory_free(text->chars);
+    *text = (Text){0};
+}

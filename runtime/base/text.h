@@ -1,0 +1,30 @@
+// Strings: formatting, and a growing buffer.
+#pragma once
+
+#include "runtime/base/memory.h"
+#include <stdbool.h>
+#include <stddef.h>
+
+// A new string, to be released with memory_free().
+__attribute__((format(printf, 1, 2), returns_nonnull)) char *text_format(const char *format, ...);
+char *text_copy(const char *string); // NULL gives NULL
+
+bool text_starts_with(const char *string, const char *prefix);
+bool text_ends_with(const char *string, const char *suffix);
+
+// The bytes of the valid UTF-8 character at `string`, or 0 if there is none.
+int text_character_bytes(const char *string);
+
+// A growing string. {0} is an empty one; `chars` is NUL-terminated once anything was added.
+typedef struct Text {
+    char *chars;
+    size_t length, capacity;
+} Text;
+
+__attribute__((format(printf, 2, 3))) void text_add(Text *text, const char *format, ...);
+void text_add_bytes(Text *text, const void *bytes, size_t count);
+void text_add_json_string(Text *text, const char *string); // quoted and escaped
+void text_add_json_number(Text *text, double value);       // round-trips; null if not finite
+void text_add_shortest(Text *text, double value);          // the fewest digits that round-trip
+void text_add_csv_cell(Text *text, const char *string);    // which no spreadsheet will run
+void text_free(Text *text);

@@ -1,0 +1,93 @@
+// What every .cu file needs. Include the project's C headers inside `extern "C" { }`, after this.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#include <cuda_runtime.h>
+
+extern "C" {
+#include "runtime/base/fail.h"
+#include "runtime/device/device.h"
+}
+
+#define CUDA_CHECK(call) cuda_check((call), #call, __FILE__, __LINE__)
+
+static inline void cuda_check(cudaError_t error, const char *call, const char *file, int line) {
+    if (error != cudaSuccess) {
+        fail(EXIT_ERROR, "CUDA: %s, in %s at %s:%d", cudaGetErrorString(error), call, file, line);
+    }
+}
+
+static inline cudaStream_t cuda_stream(const Stream *stream) {
+    return static_cast<cudaStream_t>(stream->handle);
+}
+
+// Blocks for a grid-stride loop over `items`, of which a block takes `per_block` at a time.
+static inline int cuda_blocks(const Stream *stream, int64_t items, int per_block,
+                              int per_processor = 8) {
+    int64_t most = static_cast<int64_t>(stream->device->info.processors) * per_processor;
+    return static_cast<int>(MAX(1, MIN(divide_up(items, per_block), most)));
+}
+
+template <typename... Parameters, typename... Arguments>
+static inline void cuda_launch(Stream *stream, void (*kernel)(Parameters...), dim3 blocks,
+                               dim3 threads, size_t shared_bytes, Arguments... arguments) {
+    if (shared_bytes > 48 * 1024) {
+        CUDA_CHECK(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                        static_cast<int>(shared_bytes)));
+    }
+    kernel<<<blocks, threads, shared_bytes, cuda_stream(stream)>>>(arguments...);
+    CUDA_CHECK(cudaGetLastError());
+}
+
+// The items of a grid-stride loop that fall to this thread.
+#define GRID_LOOP(i, count)                                                             \
+    for (int64_t i = int64_t{blockIdx.x} * blockDim.x + threadIdx.x, i##_end = (count); \
+         i < i##_end; i += int64_t{gridDim.x} * blockDim.x)
+
+template <auto item, typename Args>
+static __global__ void each_item(const __grid_constant__ Args args, int64_t count) {
+    GRID_LOOP(i, count) {
+        item(&args, i);
+    }
+}
+
+// Calls item(args, i) for every i below `count`.
+template <auto item, typename Args>
+static inline void cuda_each(Stream *stream, const Args *args, int64_t count) {
+    if (count > 0) {
+        cuda_launch(stream, each_item<item, Args>, cuda_blocks(stream, count, 256, 32), 256, 0,
+                    *args, count);
+    }
+}
+
+// A function of the driver. Finding it at run time lets the program start without a driver.
+void *cuda_driver_symbol(const char *name);
+#define CUDA_DRIVER(name)                                                                    \
+    ([] {                                                                                    \
+        static auto function = reinterpret_cast<decltype(&name)>(cuda_driver_symbol(#name)); \
+        return function;                                                                     \
+    }())
+
+// The sum over a whole warp, in a fixed order, in every lane.
+template <typename T> static __device__ __forceinline__ T warp_sum(T value) {
+    for (int distance = 16; distance > 0; distance /= 2) {
+        value += __shfl_xor_sync(0xffffffffU, value, distance);
+    }
+    return value;
+}
+
+// The sum over a one-dimensional block of whole warps, in a fixed order, in every thread.
+template <typename T> static __device__ __forceinline__ T block_sum(T value) {
+    __shared__ T of_warp[32];
+    value = warp_sum(value);
+    __syncthreads();
+    if (threadIdx.x % 32 == 0) {
+        of_warp[threadIdx.x / 32] = value;
+    }
+    __syncthreads();
+    return warp_sum(threadIdx.x % 32 < blockDim.x / 32 ? of_warp[threadIdx.x % 32] : T(0));
+}
