@@ -45,7 +45,7 @@ bool history_visit_line(const char *text, size_t length, HistoryVisitor visit, v
 
 void history_read(const char *directory, HistoryVisitor visit, void *context) {
     char *path = text_format("%s/metrics.jsonl", directory);
-    FILE *file = file_is_absent(path) ? NULL : fdopen(file_open_input(path), "r");
+    FILE *file = file_is_absent(path) ? NULL : fopen(path, "re");
     char *text = NULL;
     size_t capacity = 0;
     long number = 0, first_damaged = 0;
@@ -63,6 +63,6 @@ void history_read(const char *directory, HistoryVisitor visit, void *context) {
     if (file) {
         fclose(file);
     }
-    memory_free(text);
+    free(text);
     memory_free(path);
 }
