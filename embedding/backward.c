@@ -34,7 +34,7 @@ static Gradients owned_gradients(const Embedding *embedding, const Slot *slot) {
 }
 
 static float *rare_touched(const Embedding *embedding) {
-    return embedding->rare.sums + (ptrdiff_t)embedding->store.rare_rows * embedding->stride;
+    return embedding->rare.sums + (ptrdiff_t)embedding->store->rare_rows * embedding->stride;
 }
 
 void embedding_reduce(Embedding *embedding, Stream *stream, int slot) {
@@ -78,7 +78,7 @@ void embedding_exchange_gradients(Embedding *embedding, Stream *stream, int slot
         embedding->ops->sum_chunks(stream, &owned);
     }
     if (rare) {
-        size_t count = (size_t)embedding->store.rare_rows * (size_t)(embedding->stride + 1);
+        size_t count = (size_t)embedding->store->rare_rows * (size_t)(embedding->stride + 1);
         stream_fill(stream, rare, 0, count * sizeof(float));
         embedding->ops->reduce(stream,
                                &(ReduceArgs){.gradients = owned,
@@ -92,7 +92,7 @@ void embedding_exchange_gradients(Embedding *embedding, Stream *stream, int slot
 static void visit_rows(Embedding *embedding, Stream *stream, Slot *slot, Step *step,
                        ExactSum *norm) {
     const EmbeddingSpec *spec = &embedding->spec;
-    const Store *store = &embedding->store;
+    const Store *store = embedding->store;
     const RareSums *rare = &embedding->rare;
     UpdateArgs args = {.gradients = owned_gradients(embedding, slot),
                        .places = slot_owned(embedding, slot)->places,
@@ -123,7 +123,7 @@ static void visit_rows(Embedding *embedding, Stream *stream, Slot *slot, Step *s
     }
 }
 
-void embedding_measure(Embedding *embedding, Stream *stream, int slot, Step *step) {
+void embedding_gradient_norm(Embedding *embedding, Stream *stream, int slot, Step *step) {
     visit_rows(embedding, stream, &embedding->slots[slot], step, embedding->norm);
     embedding->ops->finish_norm(stream, &(FinishNormArgs){.norm = embedding->norm, .step = step});
 }

@@ -1,4 +1,4 @@
-// The embedding engine: tables of rows under raw 64-bit ids, sharded by key over the ranks.
+// The embedding engine, which takes one stream of batches to the tables and back.
 //
 // A batch takes a slot, in rotation, and goes through these calls in this order:
 //
@@ -12,84 +12,14 @@
 // graph for each slot, mode and number of rows.
 #pragma once
 
-#include "optim/step.h"
-#include "runtime/device/features.h"
+#include "embedding/tables.h"
 #include "runtime/ranks/collectives.h"
 
 typedef struct Embedding Embedding;
-typedef struct EmbeddingOps EmbeddingOps;
 
-extern const EmbeddingOps embedding_cpu_ops, embedding_cuda_ops;
-
-enum { EMBEDDING_MAX_PARTS = 16, EMBEDDING_MAX_DIM = 4096 };
-
-// On one rank. It keeps positions within 32 bits, and a sort's work within a stream's scratch.
-enum { EMBEDDING_MAX_BATCH_IDS = 100 * 1000 * 1000 };
-
-typedef enum Initializer {
-    INIT_UNIFORM,          // within +-scale
-    INIT_NORMAL,           // deviation `scale`
-    INIT_TRUNCATED_NORMAL, // the same, within two deviations
-    INIT_CONSTANT,         // `scale`
-    INIT_SQRT_ROWS,        // uniform within +-sqrt(1 / rows)
-} Initializer;
-
-typedef enum Pooling { POOL_SUM, POOL_MEAN } Pooling;
-typedef enum StoreKind { STORE_DEVICE, STORE_HOST, STORE_DISK } StoreKind;
-
-typedef struct TableSpec {
-    const char *name;
-    Initializer initializer;
-    float scale;
-    int64_t rows;     // the expected number, for INIT_SQRT_ROWS; never a limit
-    uint64_t modulus; // ids are taken modulo this, unless it is 0
-    bool has_padding; // `padding_id`, before the modulus, reads zeros and is never updated
-    uint64_t padding_id;
-} TableSpec;
-
-// The engine copies all of this.
-typedef struct EmbeddingSpec {
-    const TableSpec *tables;
-    int table_count;
-    int singles, bags;       // columns of one id, and of any number; singles come first
-    const int *column_table; // [singles + bags]
-    int dim;
-    const int *parts; // widths of independent embeddings, which add up to `dim`
-    int part_count;   // at least 1
-    Pooling pooling;
-    int64_t min_count;
-    Optimizer optimizer; // OPTIMIZER_SGD, which has no state, for a model that only scores
-    float l2;            // adds l2 w to the gradient of every row, at every step
-    bool clip;           // `update` must wait for the global norm
-    StoreKind store;
-    size_t cache_bytes;    // per rank, in front of the host or disk store
-    size_t store_bytes;    // per rank; 0 is all the room there is
-    const char *directory; // for the disk store's file
-    Type row_type;         // TYPE_F32, TYPE_BF16 or TYPE_F16
-    Type exchange_type;    // TYPE_F32, TYPE_BF16 or TYPE_I8
-    Type feature_type;     // TYPE_F32 or TYPE_BF16
-    int max_rows;          // of a batch, on any one rank
-    uint64_t seed;
-} EmbeddingSpec;
-
-// This rank's part of a batch, in device memory that stays put until the slot is planned again.
-typedef struct Ids {
-    int rows;                   // may be 0
-    const uint64_t *singles;    // [rows][singles]
-    const int32_t *bag_offsets; // [rows * bags + 1]; bag b of row r is number r * bags + b
-    const uint64_t *bag_ids;
-    int bag_id_count;
-} Ids;
-
-typedef enum EmbeddingMode {
-    EMBEDDING_TRAIN, // creates the rows of new keys
-    EMBEDDING_SCORE, // changes no row, and counts the ids that have none
-    EMBEDDING_COUNT, // plan and route only: counts the keys, for min_count
-} EmbeddingMode;
-
-Embedding *embedding_create(Comm *comm, Device *device, const EmbeddingOps *ops,
-                            const EmbeddingSpec *spec);
-void embedding_destroy(Embedding *embedding);
+// It belongs to the current scope and to `device`. Engines that only score may share tables without
+// a cache, each on a thread of its own.
+Embedding *embedding_create(EmbeddingTables *tables, Comm *comm, Device *device);
 
 // Finds the batch's distinct keys and their owners.
 void embedding_plan(Embedding *embedding, Stream *stream, int slot, const Ids *ids,
@@ -123,20 +53,10 @@ void embedding_exchange_gradients(Embedding *embedding, Stream *stream, int slot
 
 // Only with `clip`, before `update`: sets step->squared_norms[NORM_EMBEDDING] to this rank's part
 // of the squared norm of the keys' summed gradients, L2's included. Replayable.
-void embedding_measure(Embedding *embedding, Stream *stream, int slot, Step *step);
+void embedding_gradient_norm(Embedding *embedding, Stream *stream, int slot, Step *step);
 
 // Runs the optimizer once for each key, at the rate step->embedding. Replayable.
 void embedding_update(Embedding *embedding, Stream *stream, int slot, Step *step);
-
-// This rank's totals so far. It does not wait, so they are exact only after device_drain.
-typedef struct EmbeddingStats {
-    int64_t rows;
-    int64_t cache_lookups, cache_hits;
-    int64_t bytes_fetched, bytes_written_back;
-    int64_t device_full; // 1 if the host or disk store was full for want of device memory
-} EmbeddingStats;
-
-EmbeddingStats embedding_stats(const Embedding *embedding);
 
 // Collective, with no batch in flight. Per column and over all ranks: the ids that were looked up
 // in EMBEDDING_SCORE mode since the last call, and how many of them had no row.

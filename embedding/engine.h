@@ -1,7 +1,7 @@
 // The engine's state, for its own files.
 #pragma once
 
-#include "embedding/store/store.h"
+#include "embedding/embedding.h"
 
 // A list of keys, its plan, and where its rows are. All arrays lie in `buffer`.
 typedef struct KeyPlan {
@@ -41,14 +41,13 @@ struct Embedding {
     const EmbeddingOps *ops;
     EmbeddingSpec spec;
     int columns, stride;
-    TableRules *tables;    // on the device
-    int32_t *column_table; // on the device
-    Store store;
+    const EmbeddingTables *tables;
+    Store *store;
+    Counters *missed; // for look-ups that leave the store as it is
     Slot slots[PIPELINE_SLOTS];
     Buffer work, vectors, partials;
     Buffer wire_asked, wire_owned; // vectors of the exchange type: of this batch, and of `received`
     Buffer wide;                   // fp32 gradients on either side of an int8 exchange
-    Buffer staging;                // pinned, for transfer.h
     void *gradient;
     int64_t *peer_counts, *unseen;
     RareSums rare;

@@ -4,11 +4,11 @@
 
 Vectors engine_vectors(const Embedding *embedding, void *base, Type type) {
     return (Vectors){
-        .base = base, .pitch = engine_pitch(&embedding->store.format.shape, type), .type = type};
+        .base = base, .pitch = engine_pitch(&embedding->store->format.shape, type), .type = type};
 }
 
 void engine_gather(Embedding *embedding, Stream *stream, GatherArgs args) {
-    args.shape = embedding->store.format.shape;
+    args.shape = embedding->store->format.shape;
     embedding->ops->gather(stream, &args);
 }
 
@@ -39,7 +39,7 @@ Features embedding_features(const Embedding *embedding, int slot_number) {
 
 void embedding_gather(Embedding *embedding, Stream *stream, int slot) {
     const KeyPlan *owned = slot_owned(embedding, &embedding->slots[slot]);
-    Vectors rows = store_vectors(&embedding->store);
+    Vectors rows = store_vectors(embedding->store);
     if (embedding->comm->exchanging) {
         Vectors wire =
             engine_vectors(embedding, embedding->wire_owned.memory, embedding->spec.exchange_type);
@@ -85,7 +85,7 @@ void embedding_pool(Embedding *embedding, Stream *stream, int slot_number) {
         const int32_t *index = exchanging ? plan->inverse : slot->batch.place_of_position;
         embedding->ops->pool(stream,
                              &(PoolArgs){.from = exchanging ? key_vectors(embedding)
-                                                            : store_vectors(&embedding->store),
+                                                            : store_vectors(embedding->store),
                                          .to = bag_vectors(embedding),
                                          .index = index + (ptrdiff_t)slot->ids.rows * spec->singles,
                                          .offsets = slot->ids.bag_offsets,

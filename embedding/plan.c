@@ -23,9 +23,9 @@ static void fit_keys(Embedding *embedding, KeyPlan *key_plan, int64_t count) {
 
 // Groups keys that this rank owns. The rare ones of a table first become one key.
 static void group_owned(Embedding *embedding, Stream *stream, const Slot *slot, GroupArgs args) {
-    if (embedding->store.rare_rows && slot->mode != EMBEDDING_COUNT) {
+    if (embedding->store->rare_rows && slot->mode != EMBEDDING_COUNT) {
         embedding->ops->mark_rare(stream,
-                                  &(MarkRareArgs){.index = embedding->store.index,
+                                  &(MarkRareArgs){.index = embedding->store->index,
                                                   .keys = (Key *)args.keys,
                                                   .count = args.count,
                                                   .need_row = slot->mode == EMBEDDING_SCORE});
@@ -50,14 +50,15 @@ static void enqueue_plan(void *context) {
     const Ids *ids = &slot->ids;
     KeyPlan *batch = &slot->batch;
     int32_t *sources = spec->bags ? batch->sources : NULL;
-    embedding->ops->make_keys(stream, &(MakeKeysArgs){.ids = *ids,
-                                                      .singles = spec->singles,
-                                                      .bags = spec->bags,
-                                                      .column_table = embedding->column_table,
-                                                      .tables = embedding->tables,
-                                                      .keys = batch->keys,
-                                                      .sources = sources,
-                                                      .scales = slot->scales});
+    embedding->ops->make_keys(stream,
+                              &(MakeKeysArgs){.ids = *ids,
+                                              .singles = spec->singles,
+                                              .bags = spec->bags,
+                                              .column_table = embedding->tables->column_table,
+                                              .tables = embedding->tables->rules,
+                                              .keys = batch->keys,
+                                              .sources = sources,
+                                              .scales = slot->scales});
     GroupArgs group = {.keys = batch->keys,
                        .sources = sources,
                        .count = batch->count,
@@ -137,7 +138,7 @@ void embedding_exchange_keys(Embedding *embedding, Stream *stream, int slot_numb
 
 static void fit_vectors(Embedding *embedding, const Slot *slot) {
     const EmbeddingSpec *spec = &embedding->spec;
-    const VectorShape *shape = &embedding->store.format.shape;
+    const VectorShape *shape = &embedding->store->format.shape;
     Device *device = embedding->device;
     bool exchanging = embedding->comm->exchanging;
     size_t asked = (size_t)slot->counts->distinct, owned = (size_t)slot->received.count;
@@ -169,13 +170,13 @@ static void count_unseen(Embedding *embedding, Stream *stream, Slot *slot) {
                                                             .keys = batch->keys,
                                                             .inverse = batch->plan.inverse,
                                                             .places = batch->places,
-                                                            .known = embedding->store.rare_rows,
+                                                            .known = embedding->store->rare_rows,
                                                             .counts = embedding->unseen});
 }
 
 bool embedding_route(Embedding *embedding, Stream *stream, int slot_number) {
     Slot *slot = &embedding->slots[slot_number];
-    Store *store = &embedding->store;
+    Store *store = embedding->store;
     bool exchanging = embedding->comm->exchanging;
     if (store->cache) { // while the device still works on the plan
         cache_write_back(store->cache);
@@ -188,11 +189,15 @@ bool embedding_route(Embedding *embedding, Stream *stream, int slot_number) {
                        .rows = owned->rows,
                        .places = owned->places,
                        .mode = slot->mode};
-    bool full = !store_find(store, stream, &request);
-    if (slot->mode != EMBEDDING_SCORE && comm_max(embedding->comm, full)) {
-        return false;
+    if (slot->mode == EMBEDDING_SCORE && !store->cache) {
+        store_look_up(store, stream, &request, embedding->missed);
+    } else {
+        bool full = !store_find(store, stream, &request);
+        if (slot->mode != EMBEDDING_SCORE && comm_max(embedding->comm, full)) {
+            return false;
+        }
+        store_place(store, stream, &request);
     }
-    store_place(store, stream, &request);
     if (slot->mode == EMBEDDING_COUNT) {
         embedding->ops->count_keys(stream,
                                    &(CountKeysArgs){.index = store->index,
@@ -219,5 +224,5 @@ bool embedding_route(Embedding *embedding, Stream *stream, int slot_number) {
 }
 
 void embedding_admit(Embedding *embedding) {
-    store_drop_rare(&embedding->store, (int32_t)embedding->spec.min_count);
+    store_drop_rare(embedding->store, (int32_t)embedding->spec.min_count);
 }

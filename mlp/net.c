@@ -1,235 +1,148 @@
-// The network as a whole: the order of its passes, and the interaction between the two MLPs.
-#include "mlp/layers.h"
+#include "mlp/net.h"
 
-#include "runtime/base/memory.h"
+#define MODEL_ADDRESS(name) &model_##name,
 
-#include <stdlib.h>
+const ModelKind *const net_models[MODEL_COUNT] = {MODELS(MODEL_ADDRESS)};
 
-static Net *lay_out(Device *device, const NetSpec *spec, int rank, int ranks) {
-    Net *net = NEW(Net, 1);
-    *net = (Net){.device = device,
-                 .spec = *spec,
-                 .type = precision_type(spec->precision),
-                 .rank = rank,
-                 .ranks = ranks,
-                 .max_rows = (int)divide_up(spec->batch_size, ranks)};
-    net_lay_out(net);
-    net->spec.bottom = net->spec.top = NULL; // the caller's; the layers have the widths
-    return net;
+Graph *net_build(const NetSpec *spec, int rank, int ranks) {
+    Graph *graph = graph_create(spec, rank, ranks);
+    net_models[spec->model.name]->build(graph, &graph->spec.model);
+    graph_finish(graph);
+    return graph;
 }
 
-Net *net_create(Comm *comm, Device *device, const MlpOps *ops, const OptimOps *optim,
-                const NetSpec *spec) {
-    Net *net = lay_out(device, spec, comm->rank, comm->size);
-    net->comm = comm;
-    net->ops = ops;
-    net->optim = optim;
-    net_initialize(net);
-    return net;
+Net net_create(const Comm *comm, Device *device, const NetSpec *spec) {
+    const Graph *graph = net_build(spec, comm->rank, comm->size);
+    return (Net){.graph = graph, .weights = weights_create(device, graph)};
 }
 
-void net_destroy(Net *net) {
-    for (int i = 0; i < net->memory_count; i++) {
-        device_free(net->memories[i]);
+static Json *describe_node(const Graph *graph, const Node *node) {
+    Json *inputs = json_list(), *layers = json_list();
+    for (int i = 0; i < NODE_MAX_INPUTS; i++) {
+        const Value *value = node->inputs[i].value;
+        if (value) {
+            json_push(inputs, json_integer(value->node->number));
+        }
     }
-    memory_free(net->memories);
-    memory_free(net->tensors);
-    memory_free(net->bottom);
-    memory_free(net->top);
-    memory_free(net->cross);
-    memory_free(net);
+    for (int i = 0; i < graph->tensor_count; i++) {
+        const Tensor *tensor = graph->tensors[i];
+        if (tensor->node == node && text_ends_with(tensor->name, "/weight")) {
+            json_push(layers,
+                      json_text(text_format("%.*s", (int)(strlen(tensor->name) - strlen("/weight")),
+                                            tensor->name)));
+        }
+    }
+    Json *entry =
+        JSON_MAP({"kind", json_text(node->kind->name)}, {"inputs", inputs}, {"layers", layers});
+    if (node->kind->describe) {
+        node->kind->describe(node, entry);
+    }
+    return entry;
+}
+
+Json *net_describe(const Net *net) {
+    Json *nodes = json_list();
+    for (int i = 0; i < net->graph->node_count; i++) {
+        json_push(nodes, describe_node(net->graph, net->graph->nodes[i]));
+    }
+    return nodes;
 }
 
 NetFootprint net_footprint(const NetSpec *spec, int ranks) {
-    Net *net = lay_out(NULL, spec, ranks - 1, ranks);
-    NetFootprint footprint = {
-        .weights = 0, .device_bytes = net->device_bytes, .exchanged_values = net->split_begin};
-    for (int i = 0; i < net->tensor_count; i++) {
-        const Tensor *tensor = &net->tensors[i];
-        const NetTensor *named = &tensor->named;
-        int64_t columns = MAX(named->columns, 1);
-        footprint.weights += named->rows * columns;
-        footprint.gathered_values = MAX(
-            footprint.gathered_values, (named->rows + named->sharded * named->held_rows) * columns);
-        footprint.exchanged_values += tensor->running ? 4 * named->rows : 0;
+    Scope *scope = scope_open();
+    const Graph *graph = net_build(spec, ranks - 1, ranks);
+    NetFootprint footprint = {.device_bytes = weights_bytes(graph) + 4 * graph->flat_count,
+                              .exchanged_values = graph->sharded_begin + graph->exchanged_values};
+    for (int i = 0; i < graph->buffer_count; i++) {
+        footprint.device_bytes += round_up(graph->buffers[i].bytes, 256);
     }
-    if (net->output.split) {
-        footprint.exchanged_values +=
-            spec->batch_size * (2L * net->output.linear.in + 2 + 4L * ranks);
+    for (int i = 0; i < graph->tensor_count; i++) {
+        const Tensor *tensor = graph->tensors[i];
+        int64_t columns = MAX(tensor->columns, 1);
+        footprint.weights += tensor->rows * columns;
+        footprint.gathered_values =
+            MAX(footprint.gathered_values,
+                (tensor->rows + tensor->sharded * tensor->held_rows) * columns);
     }
-    net_destroy(net);
+    scope_close(scope);
+    scope_free(scope);
     return footprint;
 }
 
-bool net_communicates(const Net *net) {
-    return net->output.split || (net->comm->exchanging && net->spec.batch_norm);
-}
-
-void net_forward_bottom(Net *net, Stream *stream, const NetBatch *batch) {
-    if (net->spec.bottom_count) {
-        net->ops->convert(
-            stream, &(ConvertArgs){.grid = net_grid(net, batch->rows, net->bottom[0].linear.in),
-                                   .to = net->dense,
-                                   .from = batch->dense,
-                                   .from_type = TYPE_F32,
-                                   .columns = net->spec.dense});
-        layers_forward(net, stream, batch, net->bottom, net->spec.bottom_count);
-    }
-}
-
-static InteractArgs interact_args(const Net *net, const NetBatch *batch) {
-    const NetSpec *spec = &net->spec;
-    MaskArgs bottom = layers_mask(net, net->bottom, spec->bottom_count, batch->rows);
-    return (InteractArgs){.grid = net_grid(net, batch->rows, net->width),
-                          .columns = spec->columns,
-                          .dim = spec->dim,
-                          .diagonal = spec->dot_diagonal,
-                          .features = batch->features,
-                          .bottom = bottom.output,
-                          .bottom_width = net->bottom_width,
-                          .output = net->interacted,
-                          .gradient = net->interacted_gradient,
-                          .more_gradient = net->first_gradient,
-                          .bottom_gradient = bottom.gradient};
-}
-
-static CrossArgs cross_args(const Net *net, int index, int rows) {
-    const CrossLayer *layer = &net->cross[index];
-    return (CrossArgs){.grid = net_grid(net, rows, net->width),
-                       .sums = {.first = net->flat[FLAT_GRADIENT] + layer->linear.bias},
-                       .first = net->interacted,
-                       .gate = layer->gate,
-                       .input = layer->input,
-                       .output = layer->output,
-                       .gradient = net->interacted_gradient,
-                       .gate_gradient = layer->gate_gradient,
-                       .first_gradient = net->first_gradient,
-                       .accumulate = index + 1 < net->spec.cross_layers};
-}
-
-static void cross_forward(Net *net, Stream *stream, int index, int rows) {
-    const CrossLayer *layer = &net->cross[index];
-    if (layer->projected) {
-        linear_forward(net, stream, &layer->projection, rows, layer->input, layer->projected,
-                       net->type, false);
-    }
-    linear_forward(net, stream, &layer->linear, rows,
-                   layer->projected ? layer->projected : layer->input, layer->gate, net->type,
-                   false);
-    CrossArgs args = cross_args(net, index, rows);
-    args.sums = (ColumnSums){0};
-    net->ops->cross_forward(stream, &args);
-}
-
-// `interacted_gradient` goes in as the gradient of the layer's output, and comes out as its
-// input's.
-static void cross_backward(Net *net, Stream *stream, int index, int rows) {
-    const CrossLayer *layer = &net->cross[index];
-    CrossArgs args = cross_args(net, index, rows);
-    net->ops->cross_backward(stream, &args);
-    MatmulArgs back = linear_input_gradient(net, &layer->linear, rows, layer->gate_gradient,
-                                            layer->projected_gradient);
-    if (layer->projected) {
-        net_product(net, stream, &back, NULL);
-        back =
-            linear_input_gradient(net, &layer->projection, rows, layer->projected_gradient, NULL);
-    }
-    back.c = net->interacted_gradient;
-    back.accumulate = true;
-    net_product(net, stream, &back, NULL);
-}
-
-static void forward_top(Net *net, Stream *stream, const NetBatch *batch) {
-    InteractArgs args = interact_args(net, batch);
-    (net->spec.interaction == INTERACTION_DOT ? net->ops->dot_forward
-                                              : net->ops->cat_forward)(stream, &args);
-    for (int i = 0; i < net->spec.cross_layers; i++) {
-        cross_forward(net, stream, i, batch->rows);
-    }
-    layers_forward(net, stream, batch, net->top, net->spec.top_count);
-}
-
-void net_train_top(Net *net, Stream *stream, const NetBatch *batch) {
-    const NetSpec *spec = &net->spec;
-    forward_top(net, stream, batch);
-    MaskArgs mask = layers_mask(net, net->top, spec->top_count, batch->rows);
-    mask.gradient = spec->top_count ? mask.gradient : net->interacted_gradient;
-    output_train(net, stream, batch, &mask);
-    layers_backward(net, stream, batch, net->top, spec->top_count, net->interacted_gradient);
-    for (int i = spec->cross_layers - 1; i >= 0; i--) {
-        cross_backward(net, stream, i, batch->rows);
-    }
-    InteractArgs args = interact_args(net, batch);
-    (spec->interaction == INTERACTION_DOT ? net->ops->dot_backward : net->ops->cat_backward)(stream,
-                                                                                             &args);
-}
-
-void net_backward(Net *net, Stream *stream, const NetBatch *batch, NetPart part) {
-    const NetSpec *spec = &net->spec;
-    int rows = batch->rows;
-    if (part == NET_BOTTOM && spec->bottom_count) {
-        MaskArgs mask = layers_mask(net, net->bottom, spec->bottom_count, rows);
-        net->ops->mask(stream, &mask);
-        layers_backward(net, stream, batch, net->bottom, spec->bottom_count, NULL);
-        layers_weight_gradients(net, stream, rows, net->bottom, spec->bottom_count);
-    }
-    if (part == NET_BOTTOM) {
-        return;
-    }
-    output_finish(net, stream, batch);
-    layers_weight_gradients(net, stream, rows, net->top, spec->top_count);
-    for (int i = 0; i < spec->cross_layers; i++) {
-        const CrossLayer *layer = &net->cross[i];
-        linear_weight_gradient(net, stream, &layer->linear, rows,
-                               layer->projected ? layer->projected : layer->input,
-                               layer->gate_gradient);
-        if (layer->projected) {
-            linear_weight_gradient(net, stream, &layer->projection, rows, layer->input,
-                                   layer->projected_gradient);
+// The session builds the same graph again, so that its nodes can point at buffers of its own.
+NetSession net_open_session(const Net *net, Comm *comm, Device *device, const MlpOps *ops,
+                            const OptimOps *optim, bool trains) {
+    Graph *graph = net_build(&net->graph->spec, comm->rank, comm->size);
+    float *gradient = NULL;
+    graph_add_training_buffer(graph, &gradient, 4 * graph->flat_count);
+    for (const BufferRequest *buffer = graph->buffers;
+         buffer < graph->buffers + graph->buffer_count; buffer++) {
+        if (trains || !buffer->for_training) {
+            void *memory = device_alloc(device, MEMORY_DEVICE, (size_t)buffer->bytes,
+                                        "the network (lower train.batch_size or its widths)");
+            memcpy(buffer->pointer, &memory, sizeof memory);
         }
     }
+    return (NetSession){.pass = {.graph = graph,
+                                 .weights = &net->weights,
+                                 .gradient = gradient,
+                                 .ops = ops,
+                                 .comm = comm},
+                        .optim = optim};
 }
 
-void net_all_reduce(Net *net, Stream *stream, NetPart part) {
-    int64_t begin = part == NET_TOP ? net->top_begin : 0;
-    int64_t end = part == NET_TOP ? net->split_begin : net->top_begin;
-    collective_all_reduce(net->comm, stream, net->flat[FLAT_GRADIENT] + begin,
-                          (size_t)(end - begin), TYPE_F32, REDUCE_SUM);
+bool net_communicates(const NetSession *session) {
+    return session->pass.graph->exchanged_values > 0;
 }
 
-void net_measure(Net *net, Stream *stream, Step *step) {
-    int64_t begin = net->rank == 0 ? 0 : net->split_begin; // what all ranks have is counted once
-    net->optim->squared_norm(stream, &(SquaredNormArgs){.values = net->flat[FLAT_GRADIENT] + begin,
-                                                        .count = net->flat_count - begin,
-                                                        .sum = &step->squared_norms[NORM_DENSE]});
+Pass net_pass(const NetSession *session, Stream *stream, const NetBatch *batch, bool training) {
+    Pass pass = session->pass;
+    pass.stream = stream;
+    pass.batch = batch;
+    pass.training = training;
+    return pass;
 }
 
-void net_update(Net *net, Stream *stream, Step *step) {
-    net->optim->dense_update(
-        stream, &(DenseUpdateArgs){.optimizer = net->spec.optimizer,
+void net_all_reduce(const NetSession *session, Stream *stream, Phase phase) {
+    const Pass *pass = &session->pass;
+    int64_t begin = phase == PHASE_LATE ? pass->graph->late_begin : 0;
+    int64_t end = phase == PHASE_LATE ? pass->graph->sharded_begin : pass->graph->late_begin;
+    collective_all_reduce(pass->comm, stream, pass->gradient + begin, (size_t)(end - begin),
+                          TYPE_F32, REDUCE_SUM);
+}
+
+void net_gradient_norm(const NetSession *session, Stream *stream, Step *step) {
+    const Graph *graph = session->pass.graph;
+    int64_t begin = graph->rank == 0 ? 0 : graph->sharded_begin; // what all ranks have counts once
+    session->optim->squared_norm(stream,
+                                 &(SquaredNormArgs){.values = session->pass.gradient + begin,
+                                                    .count = graph->flat_count - begin,
+                                                    .sum = &step->squared_norms[NORM_DENSE]});
+}
+
+void net_update(const NetSession *session, Stream *stream, Step *step) {
+    const Pass *pass = &session->pass;
+    float *const *flat = pass->weights->flat;
+    session->optim->dense_update(
+        stream, &(DenseUpdateArgs){.optimizer = pass->graph->spec.optimizer,
                                    .step = step,
-                                   .count = net->flat_count,
-                                   .weights = net->flat[FLAT_WEIGHTS],
-                                   .state = {net->flat[FLAT_STATE_0], net->flat[FLAT_STATE_1]},
-                                   .gradient = net->flat[FLAT_GRADIENT],
-                                   .weights_bf16 = net->weights_bf16});
+                                   .count = pass->graph->flat_count,
+                                   .weights = flat[ARRAY_WEIGHTS],
+                                   .state = {flat[ARRAY_STATE_0], flat[ARRAY_STATE_1]},
+                                   .gradient = pass->gradient,
+                                   .weights_bf16 = pass->weights->flat_bf16});
 }
 
-void net_score(Net *net, Stream *stream, const NetBatch *batch, void *scores) {
-    forward_top(net, stream, batch);
-    output_score(net, stream, batch, scores);
-}
-
-static bool any_unit_fires(Net *net, const Layer *layer, int rows) {
+static bool any_unit_fires(const Pass *pass, const Value *value, int rows) {
     enum { AT_A_TIME = 1 << 14 };
     float values[AT_A_TIME];
-    size_t count = (size_t)rows * (size_t)layer->linear.out, size = type_size(net->type);
+    size_t count = (size_t)rows * (size_t)padded(value->width), size = type_size(pass->graph->type);
     for (size_t first = 0; first < count; first += AT_A_TIME) {
         size_t some = MIN(AT_A_TIME, count - first);
-        device_download(net->device, values, (const char *)layer->output + first * size,
+        device_download(pass->weights->device, values, (const char *)value->data + first * size,
                         some * size);
         for (size_t i = 0; i < some; i++) {
-            if (typed_load(values, net->type, i) != 0) {
+            if (typed_load(values, pass->graph->type, i) != 0) {
                 return true;
             }
         }
@@ -237,12 +150,12 @@ static bool any_unit_fires(Net *net, const Layer *layer, int rows) {
     return false;
 }
 
-const char *net_dead_layer(Net *net, int rows) {
-    int bottom = net->spec.bottom_count;
-    for (int i = 0; i < bottom + net->spec.top_count; i++) {
-        const Layer *layer = i < bottom ? &net->bottom[i] : &net->top[i - bottom];
-        if (!comm_max(net->comm, any_unit_fires(net, layer, rows))) {
-            return layer->name;
+const char *net_dead_layer(const NetSession *session, int rows) {
+    const Pass *pass = &session->pass;
+    for (int i = 0; i < pass->graph->value_count; i++) {
+        const Value *value = pass->graph->values[i];
+        if (value->relu_layer && !comm_max(pass->comm, any_unit_fires(pass, value, rows))) {
+            return value->relu_layer;
         }
     }
     return NULL;

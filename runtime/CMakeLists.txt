@@ -1,1 +1,1 @@
-dlrm_module(runtime LIBRARIES MPI::MPI_C CUDA_LIBRARIES dlrm::nccl)
+dlrm_module(runtime LIBRARIES MPI::MPI_C dlrm::json CUDA_LIBRARIES dlrm::nccl)

@@ -2,7 +2,7 @@
 
 #include "app/checkpoint/chunk.h"
 #include "app/checkpoint/parts.h"
-#include "embedding/transfer.h"
+#include "embedding/tables.h"
 #include "runtime/base/files.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/partial.h"
@@ -55,7 +55,7 @@ uint64_t checkpoint_save(Model *model, const char *path, int64_t step, const cha
     FileRecord own = files[FILE_FIRST_EMBEDDING + comm->rank];
     comm_all_gather(comm, &own, files + FILE_FIRST_EMBEDDING, sizeof own);
     int64_t *rows = NEW(int64_t, tables);
-    embedding_count_rows(model->embedding, rows);
+    tables_count_rows(model->tables, rows);
     comm_all_reduce(comm, rows, (size_t)tables, TYPE_I64, REDUCE_SUM);
     if (comm->rank == 0) {
         write_manifest(model,

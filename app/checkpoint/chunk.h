@@ -1,7 +1,7 @@
 // Buffers of embedding rows on their way to or from a checkpoint.
 #pragma once
 
-#include "embedding/transfer.h"
+#include "embedding/tables.h"
 
 typedef struct RowBuffer {
     RowChunk rows;

@@ -211,6 +211,7 @@ static void read_files(const YamlNode *map, Manifest *manifest) {
 }
 
 Manifest *manifest_parse(const char *text, size_t length, const char *name) {
+    Scope *scope = scope_open();
     YamlNode *root = document_parse_record(text, length, name);
     const YamlNode *version = node_get(root, "version");
     if (node_integer(version, 1, INT32_MAX) > CHECKPOINT_VERSION) {
@@ -227,43 +228,31 @@ Manifest *manifest_parse(const char *text, size_t length, const char *name) {
     read_tables(get_list(root, "tables", -1), manifest);
     read_files(node_get(root, "files"), manifest);
     manifest->progress = node_get(root, "progress");
+    scope_close(scope);
     return manifest;
 }
 
 typedef struct Peek {
-    char *path;
-    Text text;
+    const char *directory;
     Manifest *manifest;
 } Peek;
 
 static void read_and_parse(void *context) {
     Peek *peek = context;
-    peek->text = manifest_read(peek->path);
-    if (peek->text.chars) {
-        peek->manifest = manifest_parse(peek->text.chars, peek->text.length, peek->path);
-    }
+    char *path = text_format("%s/manifest.yaml", peek->directory);
+    Text text = manifest_read(path);
+    peek->manifest = text.chars ? manifest_parse(text.chars, text.length, path) : NULL;
+    text_free(&text);
+    memory_free(path);
 }
 
 Manifest *manifest_peek(const char *directory) {
-    Peek peek = {.path = text_format("%s/manifest.yaml", directory)};
-    Failure failure;
-    scope_try(read_and_parse, &peek, &failure);
-    text_free(&peek.text);
-    memory_free(peek.path);
-    return peek.manifest;
+    Peek peek = {.directory = directory};
+    return scope_try(read_and_parse, &peek, &(Failure){0}) ? peek.manifest : NULL;
 }
 
 void manifest_free(Manifest *manifest) {
-    if (manifest) {
-        config_free(manifest->config);
-        schema_free(&manifest->schema);
-        transform_free(&manifest->transform);
-        names_free(&manifest->tables);
-        memory_free(manifest->table_rows);
-        memory_free(manifest->files);
-        document_free(manifest->root);
-        memory_free(manifest);
-    }
+    scope_free(manifest ? scope_of(manifest) : NULL);
 }
 
 bool manifest_contradicts(const Manifest *manifest, const char *positive) {
@@ -273,7 +262,7 @@ bool manifest_contradicts(const Manifest *manifest, const char *positive) {
                                       class_names_match(classes->items[0], positive));
     }
     double number;
-    return manifest->config->model.classes > 2 ||
+    return manifest->config->task.classes > 2 ||
            (class_name_number(positive, &number) && number <= 0);
 }
 

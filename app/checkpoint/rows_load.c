@@ -17,7 +17,7 @@ typedef struct TablePart {
 
 typedef struct Loader {
     const Checkpoint *checkpoint;
-    Embedding *embedding;
+    EmbeddingTables *tables;
     const EmbeddingSpec *spec;
     ArrayFile *file; // one is open at a time
     int file_number;
@@ -190,10 +190,10 @@ static const RowChunk *send_to_owners(Loader *loader) {
 
 static void import(Loader *loader, const RowChunk *rows) {
     if (!rows->weights) {
-        embedding_import_admitted(loader->embedding, rows);
+        tables_import_admitted(loader->tables, rows);
         return;
     }
-    int64_t repeated = embedding_import(loader->embedding, rows);
+    int64_t repeated = tables_import(loader->tables, rows);
     if (repeated >= 0) {
         fail(EXIT_INPUT, "%s: the table %s has two rows for the id %llu", loader->checkpoint->path,
              loader->spec->tables[rows->tables[repeated]].name,
@@ -235,13 +235,13 @@ static void load_rare(Loader *loader, int table, bool with_state) {
                     row.rows.weights, embedding_state_width(spec), row.rows.state);
     weights_require_finite(row.rows.weights, spec->row_type, (size_t)spec->dim,
                            loader->checkpoint->embedding_files.items[number], "rare");
-    embedding_import_rare(loader->embedding, table, row.rows.weights, row.rows.state);
+    tables_import_rare(loader->tables, table, row.rows.weights, row.rows.state);
     chunk_free(&row);
 }
 
 void rows_load(const Checkpoint *checkpoint, Model *model, LoadParts parts) {
-    const EmbeddingSpec *spec = embedding_spec(model->embedding);
-    Loader loader = {.checkpoint = checkpoint, .embedding = model->embedding, .spec = spec};
+    const EmbeddingSpec *spec = &model->tables->spec;
+    Loader loader = {.checkpoint = checkpoint, .tables = model->tables, .spec = spec};
     bool with_state = parts != LOAD_WEIGHTS, with_rare = false;
     count_arrays(&loader, with_state);
     transfer(&loader, loader.rows, chunk_make(spec, true, with_state));

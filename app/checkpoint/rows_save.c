@@ -16,7 +16,7 @@ typedef struct TableArrays {
 } TableArrays;
 
 typedef struct Saver {
-    Embedding *embedding;
+    EmbeddingTables *tables;
     const EmbeddingSpec *spec;
     bool with_rare;
     ArrayWriter *writer; // NULL for the digest alone
@@ -44,7 +44,7 @@ static void declare_tables(Saver *saver) {
     const EmbeddingSpec *spec = saver->spec;
     int64_t *admitted = NEW(int64_t, spec->table_count), width = embedding_state_width(spec);
     if (spec->min_count > 1) {
-        embedding_export_admitted(saver->embedding, count_admitted, admitted);
+        tables_export_admitted(saver->tables, count_admitted, admitted);
     }
     for (int table = 0; table < spec->table_count; table++) {
         TableArrays *arrays = &saver->arrays[table];
@@ -120,7 +120,7 @@ static uint64_t save_rare(Saver *saver, int table) {
     RowBuffer *row = &saver->mixed;
     float *state = NEW(float, embedding_state_width(saver->spec));
     chunk_resize(row, 1);
-    embedding_export_rare(saver->embedding, table, row->rows.weights, state);
+    tables_export_rare(saver->tables, table, row->rows.weights, state);
     if (saver->writer) {
         append_rows(saver, saver->arrays[table].rare, row->rows.weights, row->weight_bytes, 0, 1);
         append_rows(saver, saver->arrays[table].rare_state, state, row->state_bytes, 0, 1);
@@ -134,7 +134,7 @@ static uint64_t save_all(Saver *saver, int64_t rows) {
     uint64_t digest = 0;
     for (int64_t first = 0; first < rows; first += saver->mixed.rows.count) {
         chunk_resize(&saver->mixed, MIN(rows - first, chunk_limit(&saver->mixed)));
-        embedding_export(saver->embedding, first, &saver->mixed.rows);
+        tables_export(saver->tables, first, &saver->mixed.rows);
         digest += hash_rows(saver);
         if (saver->writer) {
             write_rows(saver, &saver->mixed.rows, &saver->sorted);
@@ -145,14 +145,14 @@ static uint64_t save_all(Saver *saver, int64_t rows) {
         digest += save_rare(saver, table);
     }
     if (saver->writer && saver->spec->min_count > 1) {
-        embedding_export_admitted(saver->embedding, write_admitted, saver);
+        tables_export_admitted(saver->tables, write_admitted, saver);
     }
     return digest;
 }
 
 uint64_t rows_save(Model *model, const Destination *to, FileRecord *files) {
-    const EmbeddingSpec *spec = embedding_spec(model->embedding);
-    Saver saver = {.embedding = model->embedding,
+    const EmbeddingSpec *spec = &model->tables->spec;
+    Saver saver = {.tables = model->tables,
                    .spec = spec,
                    .with_rare = spec->min_count > 1 && model->platform->comm->rank == 0,
                    .arrays = NEW(TableArrays, spec->table_count),
@@ -163,7 +163,7 @@ uint64_t rows_save(Model *model, const Destination *to, FileRecord *files) {
     for (int table = 0; table < spec->table_count; table++) {
         saver.seeds[table] = random_seed_for(0, spec->tables[table].name);
     }
-    int64_t rows = embedding_count_rows(model->embedding, saver.counts);
+    int64_t rows = tables_count_rows(model->tables, saver.counts);
     int file = FILE_FIRST_EMBEDDING + model->platform->comm->rank;
     if (to) {
         char *path = manifest_file_path(to->partial, file),

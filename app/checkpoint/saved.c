@@ -40,7 +40,8 @@ static Config *scoring_config(const Manifest *manifest, const Names *overrides) 
     return config;
 }
 
-Model *saved_open(const Comm *comm, const char *path, const Names *overrides) {
+Model *model_load(const Comm *comm, const char *path, const Names *overrides) {
+    Scope *scope = scope_open();
     config_check_scoring_overrides(overrides);
     Checkpoint *checkpoint = checkpoint_open(comm, path, false);
     const Manifest *manifest = checkpoint->manifest;
@@ -50,13 +51,7 @@ Model *saved_open(const Comm *comm, const char *path, const Names *overrides) {
                                 &manifest->transform, MODEL_SCORE);
     checkpoint_load(checkpoint, model, LOAD_WEIGHTS);
     checkpoint_close(checkpoint);
+    scope_close(scope);
+    model->scope = scope;
     return model;
-}
-
-void saved_close(Model *model) {
-    Platform *platform = model->platform;
-    Config *config = (Config *)model->config;
-    model_destroy(model);
-    platform_close(platform);
-    config_free(config);
 }

@@ -4,6 +4,5 @@
 #include "app/model/model.h"
 
 // Collective. `path` is a checkpoint, or a run directory: its best checkpoint, else its latest.
-// The model owns its config and platform, which saved_close releases with it.
-Model *saved_open(const Comm *comm, const char *path, const Names *overrides);
-void saved_close(Model *model);
+// Closing the model closes its config and its platform.
+Model *model_load(const Comm *comm, const char *path, const Names *overrides);

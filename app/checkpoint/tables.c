@@ -75,29 +75,3 @@ bool checkpoint_read_rare(const Checkpoint *checkpoint, const char *table, int d
     }
     return found;
 }
-
-static ArrayFile *open_dense(const Checkpoint *checkpoint) {
-    char *path = manifest_file_path(checkpoint->path, FILE_DENSE);
-    ArrayFile *file = array_file_open(path);
-    memory_free(path);
-    return file;
-}
-
-Names checkpoint_tensor_names(const Checkpoint *checkpoint) {
-    ArrayFile *file = open_dense(checkpoint);
-    Names names = array_file_names(file);
-    array_file_close(file);
-    return names;
-}
-
-float *checkpoint_read_tensor(const Checkpoint *checkpoint, const char *name, int64_t *rows,
-                              int64_t *columns) {
-    ArrayFile *file = open_dense(checkpoint);
-    ArrayShape shape = array_file_shape(file, name);
-    float *values = NEW(float, shape.rows *MAX(shape.columns, 1));
-    array_file_read(file, name, TYPE_F32, 0, shape.rows, values);
-    array_file_close(file);
-    *rows = shape.rows;
-    *columns = shape.columns;
-    return values;
-}

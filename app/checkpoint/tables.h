@@ -22,13 +22,6 @@ bool checkpoint_read_rare(const Checkpoint *checkpoint, const char *table, int d
 bool table_read_rare(ArrayFile *file, const char *table, int dim, Type type, void *weights,
                      int state_width, float *state);
 
-// The names of the dense tensors, such as "top/0/weight".
-Names checkpoint_tensor_names(const Checkpoint *checkpoint);
-
-// A whole dense tensor, to be freed. A vector has 0 columns.
-float *checkpoint_read_tensor(const Checkpoint *checkpoint, const char *name, int64_t *rows,
-                              int64_t *columns);
-
 // The path of a table's array `leaf` within an embedding file, to be freed. Any table name gives
 // one group of its own.
 char *table_array_name(const char *table, const char *leaf);

@@ -23,7 +23,7 @@ static void check_data(const Config *config) {
         config_fail(config, "data.test_fraction",
                     "with valid_fraction it leaves no rows to train on");
     }
-    if (data->keep_negatives < 1 && config->model.classes > 2) {
+    if (data->keep_negatives < 1 && config->task.classes > 2) {
         config_fail(config, "data.keep_negatives", "it needs model.classes to be 2");
     }
     if (data->buckets == 1) {
@@ -31,23 +31,41 @@ static void check_data(const Config *config) {
     }
 }
 
-static void check_model(const Config *config) {
-    const ModelConfig *model = &config->model;
-    const Widths *bottom = &model->bottom_mlp;
-    bool no_dense = config_given(config, "data.dense") && config->data.dense.count == 0;
-    if (model->interaction == INTERACTION_DOT && !no_dense && bottom->count > 0 &&
-        bottom->items[bottom->count - 1] != model->embedding_dim) {
-        config_fail(
-            config, "model.bottom_mlp",
-            "for the dot interaction its last width, %d, must equal model.embedding_dim, %d",
-            bottom->items[bottom->count - 1], model->embedding_dim);
+// A key of `model` is used by all models, unless some model lists it.
+static bool model_uses(const Config *config, const ConfigKey *key) {
+    const char *leaf = text_starts_with(key->name, "model.") ? key->name + strlen("model.") : "";
+    bool listed = false;
+    for (int model = 0; model < MODEL_COUNT; model++) {
+        for (const char *const *own = net_models[model]->keys; *own; own++) {
+            listed |= strcmp(*own, leaf) == 0;
+            if (model == config->model.name && strcmp(*own, leaf) == 0) {
+                return true;
+            }
+        }
     }
-    if (model->loss == LOSS_BCE && model->classes != 2) {
+    return !listed;
+}
+
+static void check_model(const Config *config) {
+    const Task *task = &config->task;
+    for (const Setting *s = config->origins->settings;
+         s < config->origins->settings + config->origins->count; s++) {
+        if (!model_uses(config, s->key)) {
+            config_fail(config, s->name, "the model %s does not use this key",
+                        config_choice(config, "model.name").chars);
+        }
+    }
+    if (task->loss == LOSS_BCE && task->classes != 2) {
         config_fail(config, "model.classes", "more than two classes need model.loss: softmax");
     }
-    if (model->loss == LOSS_BCE && model->split == SPLIT_CLASS) {
+    if (task->loss == LOSS_BCE && task->split == SPLIT_CLASS) {
         config_fail(config, "model.split", "a split by class needs model.loss: softmax");
     }
+    // What the builder refuses with any data is refused before data is read.
+    bool dense = config->model.bottom_mlp.count > 0 &&
+                 (config->data.dense.count > 0 || !config_given(config, "data.dense"));
+    NetSpec spec = config_net_spec(config, dense, 2);
+    net_footprint(&spec, 1);
 }
 
 static void check_table(const Config *config, const TableConfig *table) {
@@ -85,7 +103,7 @@ static void check_embedding(const Config *config) {
 
 static void check_training(const Config *config) {
     const TrainConfig *train = &config->train;
-    if (config->model.classes > 2 && train->target_auc > 0) {
+    if (config->task.classes > 2 && train->target_auc > 0) {
         config_fail(config, "train.target_auc", "there is no AUC with more than two classes");
     }
     if (train->init_optimizer && !train->init) {
@@ -102,10 +120,11 @@ void config_check(const Config *config) {
 
 bool config_uses(const Config *config, const ConfigKey *key) {
     unsigned rules = 1U << config->optimizer.dense.name | 1U << config->optimizer.embedding.name;
-    return !key->rules || (key->rules & rules);
+    return (!key->rules || (key->rules & rules)) && model_uses(config, key);
 }
 
 void config_check_scoring_overrides(const Names *overrides) {
+    Scope *scope = scope_open();
     ConfigOrigins *origins = settings_create(NULL);
     settings_add_overrides(origins, overrides);
     for (const Setting *s = origins->settings; s < origins->settings + origins->count; s++) {
@@ -115,5 +134,6 @@ void config_check_scoring_overrides(const Names *overrides) {
                       "that it can");
         }
     }
-    settings_free(origins);
+    scope_close(scope);
+    scope_free(scope);
 }

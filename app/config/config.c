@@ -9,8 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { EXCHANGE_AUTO = TYPE_I8 + 1 };
-
 // Of two keys that exclude each other, the one from the later file or an override wins.
 static void prefer_later(ConfigOrigins *origins, const char *one, const char *other) {
     Setting *a = settings_named(origins, one), *b = settings_named(origins, other);
@@ -19,19 +17,17 @@ static void prefer_later(ConfigOrigins *origins, const char *one, const char *ot
     }
 }
 
-static void read_scope(Config *config, int scope) {
+static void read_level(Config *config, int level) {
     for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
-        if (!scope_has(key, scope)) {
+        if (!level_has(key, level)) {
             continue;
         }
-        const Setting *setting = settings_find(config->origins, key, scope);
-        void *field = scope_field(config, key, scope);
+        const Setting *setting = settings_find(config->origins, key, level);
+        void *field = level_field(config, key, level);
         if (setting) {
             value_read(key, &setting->value, field);
-        } else if (scope == SCOPE_SECTION && key->initial) {
-            YamlNode *initial = document_parse(key->initial, strlen(key->initial), key->name);
-            value_read(key, initial, field);
-            document_free(initial);
+        } else if (level == LEVEL_SECTION && key->initial) {
+            value_read(key, document_parse(key->initial, strlen(key->initial), key->name), field);
         }
         if (setting && strcmp(key->name, "embedding.padding_id") == 0) {
             TableConfig *table = (TableConfig *)((char *)field - key->offset);
@@ -51,10 +47,11 @@ static void derive(Config *config) {
     if (!embedding->parts.items) {
         embedding->parts = (Widths){.items = memory_copy(&dim, sizeof dim), .count = 1};
     }
-    embedding->exchange_auto = embedding->exchange_choice == EXCHANGE_AUTO;
-    embedding->exchange = embedding->exchange_auto ? TYPE_F32 : (Type)embedding->exchange_choice;
+    config->task.logit_offset =
+        log(config->data.keep_negatives); // dropping non-clicks raised the odds
 }
 
+// A config has a scope of its own, which its loader opens and this closes.
 static Config *resolve(ConfigOrigins *origins, const Names *overrides) {
     settings_add_overrides(origins, overrides);
     prefer_later(origins, "data.valid", "data.valid_fraction");
@@ -64,23 +61,25 @@ static Config *resolve(ConfigOrigins *origins, const Names *overrides) {
     Config *config = NEW(Config, 1);
     config->origins = origins;
     config->train.steps = -1;
-    read_scope(config, SCOPE_SECTION);
+    read_level(config, LEVEL_SECTION);
     config->optimizer.embedding = config->optimizer.dense;
-    read_scope(config, SCOPE_EMBEDDING_RULE);
+    read_level(config, LEVEL_EMBEDDING_RULE);
     EmbeddingConfig *embedding = &config->embedding;
     embedding->table_count = origins->tables.count;
     embedding->tables = NEW(TableConfig, embedding->table_count);
     for (int table = 0; table < embedding->table_count; table++) {
         embedding->tables[table] = embedding->defaults;
         embedding->tables[table].name = origins->tables.items[table];
-        read_scope(config, table);
+        read_level(config, table);
     }
     derive(config);
     config_check(config);
+    scope_close(scope_of(config));
     return config;
 }
 
 Config *config_load(const char *name, const Names *overrides) {
+    scope_open();
     ConfigOrigins *origins = settings_create(name);
     if (name) {
         settings_add_file(origins, name);
@@ -89,6 +88,7 @@ Config *config_load(const char *name, const Names *overrides) {
 }
 
 Config *config_from_node(const YamlNode *map, const Names *overrides) {
+    scope_open();
     ConfigOrigins *origins = settings_create(map->file);
     settings_add_map(origins, map);
     Config *config = resolve(origins, overrides);
@@ -100,18 +100,45 @@ Config *config_from_node(const YamlNode *map, const Names *overrides) {
 }
 
 void config_free(Config *config) {
-    if (!config) {
-        return;
+    scope_free(scope_of(config));
+}
+
+static void refuse_model(const void *config, const char *key, const char *cause) {
+    config_fail(config, key, "%s", cause);
+}
+
+NetSpec config_net_spec(const Config *config, int dense, int columns) {
+    return (NetSpec){.model = config->model,
+                     .task = config->task,
+                     .dense = dense,
+                     .columns = columns,
+                     .precision = PRECISION_FP32,
+                     .batch_size = config->train.batch_size,
+                     .seed = config->train.seed,
+                     .refuse = refuse_model,
+                     .context = config};
+}
+
+static const ConfigKey *key_named(const char *name) {
+    const ConfigKey *key = config_keys;
+    while (strcmp(key->name, name) != 0) {
+        key++;
     }
-    for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
-        value_free(key, scope_field(config, key, SCOPE_SECTION));
+    return key;
+}
+
+ShortString config_word(const char *key, int choice) {
+    const char *choices = key_named(key)->choices;
+    for (; choice > 0; choice--) {
+        choices = strchr(choices, '|') + 1;
     }
-    for (int table = 0; table < config->embedding.table_count; table++) {
-        names_free(&config->embedding.tables[table].columns);
-    }
-    memory_free(config->embedding.tables);
-    settings_free(config->origins);
-    memory_free(config);
+    ShortString word;
+    snprintf(word.chars, sizeof word.chars, "%.*s", (int)strcspn(choices, "|"), choices);
+    return word;
+}
+
+ShortString config_choice(const Config *config, const char *key) {
+    return config_word(key, *(const int *)level_field(config, key_named(key), LEVEL_SECTION));
 }
 
 static const Setting *find_at_or_below(const Config *config, const char *key) {

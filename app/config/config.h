@@ -5,14 +5,10 @@
 #include "app/config/document.h"
 #include "data/dataset/transform.h"
 #include "data/spec/spec.h"
-#include "embedding/embedding.h"
+#include "embedding/ops/spec.h"
 #include "mlp/net.h"
 #include "optim/schedule.h"
-
-typedef struct Widths {
-    int *items;
-    int count;
-} Widths;
+#include "runtime/base/units.h"
 
 // Part of a data set, from `first` up to `end`, each a row number or a share of the rows.
 typedef struct RowBound {
@@ -51,21 +47,6 @@ typedef struct DataConfig {
     double keep_negatives;
 } DataConfig;
 
-typedef struct ModelConfig {
-    int embedding_dim;
-    Widths bottom_mlp, top_mlp;
-    Interaction interaction;
-    bool dot_diagonal;
-    int cross_layers, cross_rank;
-    Loss loss;
-    int classes;
-    Split split;
-    int top_k;
-    double dropout, bottom_dropout;
-    bool batch_norm;
-    DenseInit initializer;
-} ModelConfig;
-
 // Keys that a table leaves out have the values of the `embedding` section.
 typedef struct TableConfig {
     char *name;
@@ -78,16 +59,17 @@ typedef struct TableConfig {
     uint64_t padding_id;
 } TableConfig;
 
+enum { EXCHANGE_AUTO = TYPE_I8 + 1 };
+
 typedef struct EmbeddingConfig {
     int64_t min_count;
     Pooling pooling;
     StoreKind store;
     double cache_mb, store_mb;
     char *directory;
-    Widths parts;            // never empty
-    Type row_type, exchange; // `exchange` is resolved by the model where it is auto
-    bool exchange_auto;
-    int exchange_choice; // as the key gives it; the two above follow from this
+    Widths parts; // never empty
+    Type row_type;
+    int exchange; // a Type, or EXCHANGE_AUTO
     double l2;
     TableConfig defaults; // for columns that no entry of `tables` names
     TableConfig *tables;
@@ -109,14 +91,6 @@ typedef struct OptimizerConfig {
 
 enum { EVERY_AT_END = 0, EVERY_EPOCH = -1, EVERY_NEVER = -2 }; // intervals besides steps
 
-typedef enum SelectBy {
-    SELECT_AUTO,
-    SELECT_AUC,
-    SELECT_LOG_LOSS,
-    SELECT_ACCURACY,
-    SELECT_GROUP_AUC,
-} SelectBy;
-
 typedef enum Mode { MODE_GRAPH, MODE_EAGER } Mode;
 
 typedef struct TrainConfig {
@@ -131,7 +105,7 @@ typedef struct TrainConfig {
     bool init_optimizer;
     int64_t eval_every, checkpoint_every, log_every;
     int keep_checkpoints;
-    SelectBy select_by;
+    int select_by;              // 0 is auto; config_choice gives the metric's name
     int patience;               // 0: no early stopping
     double target_auc;          // 0: none
     double time_limit, timeout; // seconds; 0: none
@@ -142,7 +116,8 @@ typedef struct ConfigOrigins ConfigOrigins;
 
 typedef struct Config {
     DataConfig data;
-    ModelConfig model;
+    ModelSpec model;
+    Task task; // the keys of `model` that say what is predicted
     EmbeddingConfig embedding;
     OptimizerConfig optimizer;
     TrainConfig train;
@@ -159,12 +134,19 @@ Config *config_load(const char *name, const Names *overrides);
 Config *config_from_node(const YamlNode *map, const Names *overrides);
 void config_free(Config *config);
 
+// The network of the config, for data with these columns. It points into the config.
+NetSpec config_net_spec(const Config *config, int dense, int columns);
+
 // Whether a file or an override set the dotted key, or any key below it. A written config keeps
 // this for the keys without a default, and for data.id_format.
 bool config_given(const Config *config, const char *key);
 
 // The file that set a key, or NULL if an override did or nothing.
 const char *config_file_of(const Config *config, const char *key);
+
+// The word of a key that has choices.
+ShortString config_choice(const Config *config, const char *key);
+ShortString config_word(const char *key, int choice); // one of its words
 
 // Refuses a config that leaves out this key, or gives it an empty list.
 void config_require(const Config *config, const char *key);

@@ -10,14 +10,6 @@
 
 enum { MAX_ANCHORS = 1024 };
 
-// The root comes first, so that it leads back to its document. Aliases share their nodes.
-typedef struct Document {
-    YamlNode root;
-    char *name;
-    YamlNode **nodes;
-    int count;
-} Document;
-
 typedef struct Anchor {
     YamlNode *node;
     int64_t weight; // nodes that it stands for; 0 until it is complete
@@ -31,22 +23,15 @@ typedef struct YamlParser {
     yaml_event_t event;
     const char *text;
     size_t length;
-    Document *document;
+    const char *name;
     Origin origin;
     int64_t weight;
     Names anchor_names;
     Anchor anchors[MAX_ANCHORS];
 } YamlParser;
 
-static void append(YamlNode ***nodes, int count, YamlNode *node) {
-    if ((count & (count - 1)) == 0) {
-        *nodes = memory_resize(*nodes, 2 * (size_t)count + 1, sizeof(YamlNode *));
-    }
-    (*nodes)[count] = node;
-}
-
 static YamlNode place(const YamlParser *parser, size_t line) {
-    return (YamlNode){.file = parser->document->name,
+    return (YamlNode){.file = parser->name,
                       .line = parser->origin == FROM_ARGUMENT ? 0 : (int)line + 1};
 }
 
@@ -172,10 +157,11 @@ static void read_map(YamlParser *parser, YamlNode *map, int depth) { // NOLINT(m
         if (!key->quoted && strcmp(key->text, "<<") == 0) {
             node_fail(key, "merge keys (<<) are not supported; use `extends`");
         }
-        append(&map->keys, map->count, key);
         advance(parser);
-        append(&map->items, map->count, read_node(parser, key->text, depth + 1));
-        map->count++;
+        YamlNode *item = read_node(parser, key->text, depth + 1);
+        map->keys = memory_extend(map->keys, map->count, sizeof key);
+        map->keys[map->count] = key;
+        *APPEND(map->items, map->count) = item;
     }
     refuse_repeated_keys(map);
 }
@@ -191,10 +177,10 @@ static YamlNode *read_node(YamlParser *parser, const char *label,
     if (depth > DOCUMENT_MAX_DEPTH) {
         node_fail(&at, "nested more than %d deep", DOCUMENT_MAX_DEPTH);
     }
-    YamlNode *node = depth == 0 ? &parser->document->root : NEW(YamlNode, 1);
+    YamlNode *node = NEW(YamlNode, 1);
     *node = at;
     node->label = label;
-    append(&parser->document->nodes, parser->document->count++, node);
+
     int64_t before = parser->weight;
     add_weight(parser, node, 1);
     Anchor *anchor = add_anchor(parser, node);
@@ -209,8 +195,9 @@ static YamlNode *read_node(YamlParser *parser, const char *label,
         }
     } else if (event->type == YAML_SEQUENCE_START_EVENT) {
         node->kind = NODE_LIST;
-        for (; advance(parser) != YAML_SEQUENCE_END_EVENT; node->count++) {
-            append(&node->items, node->count, read_node(parser, label, depth + 1));
+        while (advance(parser) != YAML_SEQUENCE_END_EVENT) {
+            YamlNode *item = read_node(parser, label, depth + 1);
+            *APPEND(node->items, node->count) = item;
         }
     } else {
         read_map(parser, node, depth);
@@ -221,43 +208,35 @@ static YamlNode *read_node(YamlParser *parser, const char *label,
     return node;
 }
 
-static void read_stream(void *context) {
+static void release_parser(void *context) {
     YamlParser *parser = context;
-    advance(parser);
-    if (advance(parser) == YAML_STREAM_END_EVENT) {
-        return;
-    }
-    advance(parser);
-    read_node(parser, NULL, 0);
-    advance(parser);
-    if (advance(parser) != YAML_STREAM_END_EVENT) {
-        YamlNode at = place(parser, parser->event.start_mark.line);
-        node_fail(&at, "a second YAML document starts here; only one is allowed");
-    }
+    yaml_event_delete(&parser->event);
+    yaml_parser_delete(&parser->yaml);
 }
 
-static Document *create(const char *name, Origin origin) {
-    Document *document = NEW(Document, 1);
-    document->name = text_copy(name);
-    document->root = (YamlNode){.file = document->name, .line = origin != FROM_ARGUMENT};
-    return document;
+static YamlNode *empty(const char *name, Origin origin) {
+    return memory_copy(&(YamlNode){.file = text_copy(name), .line = origin != FROM_ARGUMENT},
+                       sizeof(YamlNode));
 }
 
 static YamlNode *parse(const char *text, size_t length, const char *name, Origin origin) {
-    YamlParser parser = {
-        .text = text, .length = length, .document = create(name, origin), .origin = origin};
+    YamlNode *root = empty(name, origin);
+    YamlParser parser = {.text = text, .length = length, .name = root->file, .origin = origin};
     REQUIRE(yaml_parser_initialize(&parser.yaml));
+    fail_push(release_parser, &parser);
     yaml_parser_set_input_string(&parser.yaml, (const unsigned char *)text, length);
-    Failure failure;
-    bool parsed = scope_try(read_stream, &parser, &failure);
-    yaml_event_delete(&parser.event);
-    yaml_parser_delete(&parser.yaml);
-    names_free(&parser.anchor_names);
-    if (!parsed) {
-        document_free(&parser.document->root);
-        fail(failure.status, "%s", failure.message);
+    advance(&parser);
+    if (advance(&parser) != YAML_STREAM_END_EVENT) {
+        advance(&parser);
+        root = read_node(&parser, NULL, 0);
+        advance(&parser);
+        if (advance(&parser) != YAML_STREAM_END_EVENT) {
+            YamlNode at = place(&parser, parser.event.start_mark.line);
+            node_fail(&at, "a second YAML document starts here; only one is allowed");
+        }
     }
-    return &parser.document->root;
+    fail_pop();
+    return root;
 }
 
 YamlNode *document_parse(const char *text, size_t length, const char *name) {
@@ -268,52 +247,18 @@ YamlNode *document_parse_record(const char *text, size_t length, const char *nam
     return parse(text, length, name, FROM_RECORD);
 }
 
-static YamlNode *load(const char *path, size_t most_bytes, Origin origin) {
-    size_t length;
-    char *text = file_read(path, most_bytes, &length);
-    YamlNode *root = parse(text, length, path, origin);
-    memory_free(text);
-    return root;
-}
-
 YamlNode *document_load(const char *path) {
-    return load(path, DOCUMENT_MAX_BYTES, FROM_FILE);
-}
-
-YamlNode *document_load_record(const char *path) {
-    return load(path, RECORD_MAX_BYTES, FROM_RECORD);
+    size_t length;
+    const char *text = file_read(path, DOCUMENT_MAX_BYTES, &length);
+    return parse(text, length, path, FROM_FILE);
 }
 
 YamlNode *document_from_argument(const char *text, bool literal) {
-    const char *value = strchr(text, '=') + 1;
-    char *name = text_format("command line: %.200s", text);
-    YamlNode *root = literal ? &create(name, FROM_ARGUMENT)->root
-                             : parse(value, strlen(value), name, FROM_ARGUMENT);
+    const char *value = strchr(text, '=') + 1, *name = text_format("command line: %.200s", text);
+    YamlNode *root =
+        literal ? empty(name, FROM_ARGUMENT) : parse(value, strlen(value), name, FROM_ARGUMENT);
     if (literal) {
         set_scalar(root, value, false);
     }
-    memory_free(name);
     return root;
-}
-
-void document_free(YamlNode *root) {
-    Document *document = (Document *)root;
-    if (!root) {
-        return;
-    }
-    if (document->count == 0) {
-        memory_free(root->text);
-    }
-    for (int i = 0; i < document->count; i++) {
-        YamlNode *node = document->nodes[i];
-        memory_free(node->text);
-        memory_free(node->keys);
-        memory_free(node->items);
-        if (i > 0) {
-            memory_free(node);
-        }
-    }
-    memory_free(document->nodes);
-    memory_free(document->name);
-    memory_free(document);
 }

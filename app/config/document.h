@@ -1,5 +1,6 @@
-// A YAML or JSON document as a checked tree: aliases are resolved, keys do not repeat, and size and
-// depth are bounded. Every function reports bad input with the node's file and line.
+// A YAML document as a checked tree: aliases are resolved, keys do not repeat, and size and
+// depth are bounded. Every function reports bad input with the node's file and line. A tree
+// lasts as long as the current scope.
 #pragma once
 
 #include "runtime/base/names.h"
@@ -25,13 +26,10 @@ typedef struct YamlNode {
 YamlNode *document_load(const char *path);
 YamlNode *document_parse(const char *text, size_t length, const char *name);
 
-// The same for a record that this program wrote: a manifest or a summary. Those grow with a model's
+// The same for a checkpoint's manifest. Those grow with a model's
 // classes and columns, so they may have far more values, unless they use aliases.
 #define RECORD_MAX_BYTES ((size_t)4 << 30)
-YamlNode *document_load_record(const char *path);
 YamlNode *document_parse_record(const char *text, size_t length, const char *name);
-
-void document_free(YamlNode *root);
 
 // The value of a KEY=VALUE argument. With `literal`, it is taken as text as it stands.
 YamlNode *document_from_argument(const char *text, bool literal);
@@ -56,6 +54,3 @@ Names node_names(const YamlNode *node); // a list of scalars, or one scalar
 void document_add_string(Text *text, const char *string);
 void document_add_number(Text *text, double value);
 void document_add_names(Text *text, const Names *names); // [a, b]
-
-// Adds a node of a JSON document as JSON. Lists and maps more than `depth` deep are left out.
-void document_add_json(Text *text, const YamlNode *node, int depth);

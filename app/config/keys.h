@@ -57,5 +57,4 @@ void value_check_text(const YamlNode *node, const char *text);
 // Reads a node into the key's field, which may hold an earlier value.
 void value_read(const ConfigKey *key, const YamlNode *node, void *field);
 void value_write(const ConfigKey *key, const void *field, Text *text);
-void value_free(const ConfigKey *key, void *field);
 Names value_choices(const ConfigKey *key); // with the empty ones

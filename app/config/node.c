@@ -4,6 +4,7 @@
 #include "runtime/base/fail.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
+#include "runtime/base/units.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -208,47 +209,49 @@ static bool is_safe_plain(const char *string) {
     return isalpha((unsigned char)string[0]) || string[0] == '/';
 }
 
+// Besides the controls, what a YAML parser takes for a line break, a byte-order mark or nothing.
+static bool needs_escape(unsigned code) {
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x2028 || code == 0x2029 ||
+           code == 0xfeff || code == 0xfffe || code == 0xffff;
+}
+
+// A byte that is not UTF-8 is taken as Latin-1.
+static void add_quoted(Text *text, const char *string) {
+    text_add_bytes(text, "\"", 1);
+    while (*string) {
+        int bytes = text_character_bytes(string);
+        unsigned code = (unsigned char)*string & (bytes > 1 ? 0x7fU >> bytes : 0xffU);
+        for (int i = 1; i < bytes; i++) {
+            code = code << 6 | (string[i] & 0x3fU);
+        }
+        if (code == '"' || code == '\\') {
+            text_add(text, "\\%c", *string);
+        } else if (bytes == 0 || needs_escape(code)) {
+            text_add(text, "\\u%04x", code);
+        } else {
+            text_add_bytes(text, string, (size_t)bytes);
+        }
+        string += MAX(bytes, 1);
+    }
+    text_add_bytes(text, "\"", 1);
+}
+
 void document_add_string(Text *text, const char *string) {
     if (is_safe_plain(string)) {
         text_add(text, "%s", string);
     } else {
-        text_add_json_string(text, string);
+        add_quoted(text, string);
     }
 }
 
 // PyYAML reads 1e-08 as text, and 1.0e-08 as a number.
 void document_add_number(Text *text, double value) {
-    Text digits = {0};
-    text_add_json_number(&digits, value);
+    ShortString digits = isfinite(value) ? text_shortest(value) : (ShortString){.chars = "null"};
     int mantissa = (int)strcspn(digits.chars, "e");
     bool bare = digits.chars[mantissa] && !strchr(digits.chars, '.');
     text_add(text, "%.*s%s%s", mantissa, digits.chars, bare ? ".0" : "", digits.chars + mantissa);
-    text_free(&digits);
 }
 
 void document_add_names(Text *text, const Names *names) {
     text_add_names(text, names, document_add_string);
-}
-
-void document_add_json(Text *text, const YamlNode *node, int depth) { // NOLINT(misc-no-recursion)
-    if (node->kind == NODE_SCALAR && node->quoted) {
-        text_add_json_string(text, node->text);
-    } else if (node->kind == NODE_SCALAR || node->kind == NODE_NULL) {
-        text_add(text, "%s", node->kind == NODE_NULL ? "null" : node->text);
-    } else {
-        const char *separator = "";
-        text_add(text, "%s", node->kind == NODE_MAP ? "{" : "[");
-        for (int i = 0; i < node->count; i++) {
-            if (depth > 0 || node->items[i]->text) {
-                text_add(text, "%s", separator);
-                if (node->kind == NODE_MAP) {
-                    text_add_json_string(text, node->keys[i]->text);
-                    text_add(text, ": ");
-                }
-                document_add_json(text, node->items[i], depth - 1);
-                separator = ", ";
-            }
-        }
-        text_add(text, "%s", node->kind == NODE_MAP ? "}" : "]");
-    }
 }

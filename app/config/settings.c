@@ -18,32 +18,32 @@ static const char *leaf_of(const char *name) {
     return dot ? dot + 1 : name;
 }
 
-bool scope_has(const ConfigKey *key, int scope) {
-    return scope == SCOPE_SECTION          ? !(key->flags & KEY_TABLE_ONLY)
-           : scope == SCOPE_EMBEDDING_RULE ? (key->flags & KEY_RULE) != 0
+bool level_has(const ConfigKey *key, int level) {
+    return level == LEVEL_SECTION          ? !(key->flags & KEY_TABLE_ONLY)
+           : level == LEVEL_EMBEDDING_RULE ? (key->flags & KEY_RULE) != 0
                                            : (key->flags & KEY_TABLE) != 0;
 }
 
-char *scope_name(const ConfigOrigins *origins, const ConfigKey *key, int scope) {
-    return scope == SCOPE_SECTION ? text_copy(key->name)
-           : scope == SCOPE_EMBEDDING_RULE
+char *level_name(const ConfigOrigins *origins, const ConfigKey *key, int level) {
+    return level == LEVEL_SECTION ? text_copy(key->name)
+           : level == LEVEL_EMBEDDING_RULE
                ? text_format(EMBEDDING_RULE ".%s", leaf_of(key->name))
-               : text_format(TABLES ".%s.%s", origins->tables.items[scope], leaf_of(key->name));
+               : text_format(TABLES ".%s.%s", origins->tables.items[level], leaf_of(key->name));
 }
 
-void *scope_field(const Config *config, const ConfigKey *key, int scope) {
+void *level_field(const Config *config, const ConfigKey *key, int level) {
     const void *base = config;
     if (key->flags & KEY_RULE) {
-        base = scope == SCOPE_SECTION ? &config->optimizer.dense : &config->optimizer.embedding;
+        base = level == LEVEL_SECTION ? &config->optimizer.dense : &config->optimizer.embedding;
     } else if (key->flags & KEY_TABLE) {
-        base = scope < 0 ? &config->embedding.defaults : &config->embedding.tables[scope];
+        base = level < 0 ? &config->embedding.defaults : &config->embedding.tables[level];
     }
     return (char *)base + key->offset;
 }
 
-Setting *settings_find(const ConfigOrigins *origins, const ConfigKey *key, int scope) {
+Setting *settings_find(const ConfigOrigins *origins, const ConfigKey *key, int level) {
     for (int i = 0; i < origins->count; i++) {
-        if (origins->settings[i].key == key && origins->settings[i].scope == scope) {
+        if (origins->settings[i].key == key && origins->settings[i].level == level) {
             return &origins->settings[i];
         }
     }
@@ -65,10 +65,10 @@ void settings_remove(ConfigOrigins *origins, Setting *setting) {
 }
 
 // The key that `name` means in the scope. Outside the sections' own, only its last part counts.
-static const ConfigKey *find_key(const char *name, int scope) {
+static const ConfigKey *find_key(const char *name, int level) {
     for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
-        const char *known = scope == SCOPE_SECTION ? key->name : leaf_of(key->name);
-        if (scope_has(key, scope) && strcmp(known, name) == 0) {
+        const char *known = level == LEVEL_SECTION ? key->name : leaf_of(key->name);
+        if (level_has(key, level) && strcmp(known, name) == 0) {
             return key;
         }
     }
@@ -77,12 +77,12 @@ static const ConfigKey *find_key(const char *name, int scope) {
 
 // A key that is right but in the wrong section is nearer than any misspelling.
 __attribute__((noreturn)) static void fail_unknown(const ConfigOrigins *origins, const char *name,
-                                                   int scope, const YamlNode *at) {
+                                                   int level, const YamlNode *at) {
     Names known = {0};
     const char *nearest = NULL;
     for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
-        if (scope_has(key, scope)) {
-            char *full = scope_name(origins, key, scope);
+        if (level_has(key, level)) {
+            char *full = level_name(origins, key, level);
             names_add(&known, full);
             if (!nearest && strcmp(leaf_of(full), leaf_of(name)) == 0) {
                 nearest = known.items[known.count - 1];
@@ -90,10 +90,10 @@ __attribute__((noreturn)) static void fail_unknown(const ConfigOrigins *origins,
             memory_free(full);
         }
     }
-    for (int i = 0; scope == SCOPE_SECTION && i < COUNT_OF(sections); i++) {
+    for (int i = 0; level == LEVEL_SECTION && i < COUNT_OF(sections); i++) {
         names_add(&known, sections[i]);
     }
-    if (scope == SCOPE_SECTION) {
+    if (level == LEVEL_SECTION) {
         names_add(&known, TABLES);
         names_add(&known, "extends");
     }
@@ -102,9 +102,9 @@ __attribute__((noreturn)) static void fail_unknown(const ConfigOrigins *origins,
 }
 
 // An empty value takes back a key that has no default. `at` is where the key stands.
-static void set_key(ConfigOrigins *origins, const ConfigKey *key, int scope, const YamlNode *at,
+static void set_key(ConfigOrigins *origins, const ConfigKey *key, int level, const YamlNode *at,
                     const YamlNode *value) {
-    Setting *earlier = settings_find(origins, key, scope);
+    Setting *earlier = settings_find(origins, key, level);
     if (earlier && earlier->layer == origins->layer && at->line > 0) {
         node_fail(at, "the key '%s' is repeated; it is first given on line %d", earlier->name,
                   earlier->value.line);
@@ -112,15 +112,15 @@ static void set_key(ConfigOrigins *origins, const ConfigKey *key, int scope, con
     if (earlier) {
         settings_remove(origins, earlier);
     }
-    if (value->kind == NODE_NULL && (!key->initial || scope != SCOPE_SECTION)) {
+    if (value->kind == NODE_NULL && (!key->initial || level != LEVEL_SECTION)) {
         return;
     }
     origins->settings =
         memory_resize(origins->settings, (size_t)origins->count + 1, sizeof(Setting));
     Setting *setting = &origins->settings[origins->count++];
     *setting = (Setting){.key = key,
-                         .scope = scope,
-                         .name = scope_name(origins, key, scope),
+                         .level = level,
+                         .name = level_name(origins, key, level),
                          .value = *value,
                          .layer = origins->layer};
     setting->value.label = setting->name;
@@ -148,12 +148,12 @@ static int table_scope(ConfigOrigins *origins, const char *table, const YamlNode
 
 static void set_table_key(ConfigOrigins *origins, const char *table, const char *leaf,
                           const YamlNode *at, const YamlNode *value) {
-    int scope = table_scope(origins, table, at);
-    const ConfigKey *key = find_key(leaf, scope);
+    int level = table_scope(origins, table, at);
+    const ConfigKey *key = find_key(leaf, level);
     if (!key) {
-        fail_unknown(origins, text_format(TABLES ".%s.%s", table, leaf), scope, at);
+        fail_unknown(origins, text_format(TABLES ".%s.%s", table, leaf), level, at);
     }
-    set_key(origins, key, scope, at, value);
+    set_key(origins, key, level, at, value);
 }
 
 static void set_table(ConfigOrigins *origins, const char *table, const YamlNode *at,
@@ -183,7 +183,7 @@ static void set_tables(ConfigOrigins *origins, const YamlNode *map) {
     require_map(map, TABLES);
     if (map->kind == NODE_NULL) {
         for (int i = origins->count - 1; i >= 0; i--) {
-            if (origins->settings[i].scope >= 0) {
+            if (origins->settings[i].level >= 0) {
                 settings_remove(origins, &origins->settings[i]);
             }
         }
@@ -219,19 +219,13 @@ static void set(ConfigOrigins *origins, const char *name, const YamlNode *at,
         set_table_path(origins, name + sizeof TABLES, at, value);
     } else {
         bool inner = text_starts_with(name, EMBEDDING_RULE ".");
-        int scope = inner ? SCOPE_EMBEDDING_RULE : SCOPE_SECTION;
-        const ConfigKey *key = find_key(inner ? name + sizeof EMBEDDING_RULE : name, scope);
+        int level = inner ? LEVEL_EMBEDDING_RULE : LEVEL_SECTION;
+        const ConfigKey *key = find_key(inner ? name + sizeof EMBEDDING_RULE : name, level);
         if (!key) {
-            fail_unknown(origins, name, scope, at);
+            fail_unknown(origins, name, level, at);
         }
-        set_key(origins, key, scope, at, value);
+        set_key(origins, key, level, at, value);
     }
-}
-
-static const YamlNode *keep(ConfigOrigins *origins, YamlNode *document) {
-    origins->documents =
-        memory_resize(origins->documents, (size_t)origins->document_count + 1, sizeof(YamlNode *));
-    return origins->documents[origins->document_count++] = document;
 }
 
 static void add_layer(ConfigOrigins *origins, const YamlNode *map, bool may_extend) {
@@ -282,7 +276,7 @@ void settings_add_file(ConfigOrigins *origins, const char *name) {
     const YamlNode *chain[MAX_EXTENDS];
     int count = 0;
     for (char *path = locate(name, name, NULL); path;) {
-        const YamlNode *map = chain[count++] = keep(origins, document_load(path));
+        const YamlNode *map = chain[count++] = document_load(path);
         if (map->kind == NODE_SCALAR) {
             node_fail(map, "this is not a config, which is a map of keys with a space after each "
                            "colon. For a data file, `dlrm inspect` proposes one");
@@ -311,7 +305,7 @@ void settings_add_file(ConfigOrigins *origins, const char *name) {
 
 // Paths and labels such as *.csv, - and >50K need no quotes beyond the shell's.
 static bool is_literal(const char *name, const char *value) {
-    const ConfigKey *key = find_key(name, SCOPE_SECTION);
+    const ConfigKey *key = find_key(name, LEVEL_SECTION);
     return key && (key->kind == KEY_TEXT || key->kind == KEY_NAMES) && !strchr("[\"'", value[0]);
 }
 
@@ -323,8 +317,7 @@ void settings_add_overrides(ConfigOrigins *origins, const Names *overrides) {
             fail(EXIT_INPUT, "command line: expected KEY=VALUE, not '%s'", text);
         }
         char *name = text_format("%.*s", (int)(equals - text), text);
-        const YamlNode *value =
-            keep(origins, document_from_argument(text, is_literal(name, equals + 1)));
+        const YamlNode *value = document_from_argument(text, is_literal(name, equals + 1));
         if (strcmp(name, "extends") == 0) {
             node_fail(value, "only a config file may have `extends`");
         }
@@ -337,18 +330,4 @@ ConfigOrigins *settings_create(const char *name) {
     ConfigOrigins *origins = NEW(ConfigOrigins, 1);
     *origins = (ConfigOrigins){.settings = NEW(Setting, 1), .name = text_copy(name)};
     return origins;
-}
-
-void settings_free(ConfigOrigins *origins) {
-    for (int i = 0; i < origins->count; i++) {
-        memory_free(origins->settings[i].name);
-    }
-    for (int i = 0; i < origins->document_count; i++) {
-        document_free(origins->documents[i]);
-    }
-    names_free(&origins->tables);
-    memory_free(origins->settings);
-    memory_free(origins->documents);
-    memory_free(origins->name);
-    memory_free(origins);
 }

@@ -4,11 +4,11 @@
 #include "app/config/keys.h"
 
 // A key with KEY_RULE or KEY_TABLE has a value in its section, and others that inherit from it.
-enum { SCOPE_SECTION = -1, SCOPE_EMBEDDING_RULE = -2 }; // else the number of a table
+enum { LEVEL_SECTION = -1, LEVEL_EMBEDDING_RULE = -2 }; // else the number of a table
 
 typedef struct Setting {
     const ConfigKey *key;
-    int scope;
+    int level;
     char *name;     // dotted
     YamlNode value; // a shallow copy, labelled with `name`
     int layer;      // later files and the overrides have higher ones
@@ -18,8 +18,6 @@ typedef struct ConfigOrigins {
     Setting *settings;
     int count, layer;
     Names tables;
-    YamlNode **documents;
-    int document_count;
     char *name; // of the config, or NULL
 } ConfigOrigins;
 
@@ -27,13 +25,12 @@ ConfigOrigins *settings_create(const char *name);
 void settings_add_file(ConfigOrigins *origins, const char *name); // or a preset
 void settings_add_map(ConfigOrigins *origins, const YamlNode *map);
 void settings_add_overrides(ConfigOrigins *origins, const Names *overrides);
-void settings_free(ConfigOrigins *origins);
 
-Setting *settings_find(const ConfigOrigins *origins, const ConfigKey *key, int scope);
+Setting *settings_find(const ConfigOrigins *origins, const ConfigKey *key, int level);
 Setting *settings_named(const ConfigOrigins *origins, const char *name); // of a section's key
 void settings_remove(ConfigOrigins *origins, Setting *setting);
 
-// Whether the key exists in the scope, its dotted name there (to be freed), and its field.
-bool scope_has(const ConfigKey *key, int scope);
-char *scope_name(const ConfigOrigins *origins, const ConfigKey *key, int scope);
-void *scope_field(const Config *config, const ConfigKey *key, int scope);
+// Whether the key exists in the level, its dotted name there (to be freed), and its field.
+bool level_has(const ConfigKey *key, int level);
+char *level_name(const ConfigOrigins *origins, const ConfigKey *key, int level);
+void *level_field(const Config *config, const ConfigKey *key, int level);

@@ -32,10 +32,10 @@ void config_warn_unused(const Config *config) {
     const Setting *epochs = settings_named(origins, "train.epochs");
     warn_if(steps && epochs && epochs->layer > steps->layer, "train.epochs",
             "beside train.steps; add train.steps=null");
-    const ModelConfig *model = &config->model;
+    const ModelSpec *model = &config->model;
     const OptimizerConfig *optimizer = &config->optimizer;
-    bool crosses = model->interaction == INTERACTION_CROSS;
-    SelectBy by = config->train.select_by;
+    bool crosses = model->name != MODEL_dlrm || model->interaction == INTERACTION_CROSS;
+    bool by_auc = text_ends_with(config_choice(config, "train.select_by").chars, "auc");
     warn_if_changed(config, optimizer->schedule.decay_steps == 0, "optimizer.decay_start",
                     "without optimizer.decay_steps");
     warn_if_changed(config, optimizer->plateau_factor == 1, "optimizer.plateau_patience",
@@ -44,12 +44,12 @@ void config_warn_unused(const Config *config) {
             "without model.interaction: dot");
     warn_if_changed(config, !crosses, "model.cross_layers", "without model.interaction: cross");
     warn_if_changed(config, !crosses, "model.cross_rank", "without model.interaction: cross");
-    warn_if_changed(config, model->classes == 2, "model.top_k", "with two classes");
+    warn_if_changed(config, config->task.classes == 2, "model.top_k", "with two classes");
     warn_if_changed(config, model->top_mlp.count == 0, "model.dropout",
                     "without a layer in model.top_mlp");
-    warn_if(model->classes > 2 && (by == SELECT_AUC || by == SELECT_GROUP_AUC), "train.select_by",
+    warn_if(config->task.classes > 2 && by_auc, "train.select_by",
             "as more than two classes have no AUC; the log loss selects");
-    warn_if(model->classes > 2 && config->data.positive, "model.classes",
+    warn_if(config->task.classes > 2 && config->data.positive, "model.classes",
             "beyond 2, as data.positive leaves two classes");
     warn_if_changed(config, config->embedding.store == STORE_DEVICE, "embedding.cache_mb",
                     "without embedding.store: host or disk");

@@ -201,7 +201,6 @@ static void expand_paths(const ConfigKey *key, void *field) {
 
 // clang-format off
 void value_read(const ConfigKey *key, const YamlNode *node, void *field) {
-    value_free(key, field);
     switch (key->kind) {
     case KEY_INT:       *(int *)field = (int)node_integer(node, (int)key->least, (int)key->most); break;
     case KEY_INT64:     *(int64_t *)field = node_integer(node, (int64_t)key->least, (int64_t)key->most); break;
@@ -224,21 +223,6 @@ void value_read(const ConfigKey *key, const YamlNode *node, void *field) {
     }
 }
 // clang-format on
-
-void value_free(const ConfigKey *key, void *field) {
-    if (key->kind == KEY_TEXT) {
-        memory_free(*(char **)field);
-        *(char **)field = NULL;
-    } else if (key->kind == KEY_NAMES) {
-        names_free(field);
-    } else if (key->kind == KEY_WIDTHS) {
-        memory_free(((Widths *)field)->items);
-        *(Widths *)field = (Widths){0};
-    } else if (key->kind == KEY_ID_FORMAT) {
-        names_free(&((DataConfig *)field)->hex_columns);
-        names_free(&((DataConfig *)field)->auto_columns);
-    }
-}
 
 static void write_choice(const ConfigKey *key, int choice, Text *text) {
     Names choices = value_choices(key);

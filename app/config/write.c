@@ -5,37 +5,37 @@
 
 #include <stdlib.h>
 
-static bool is_given(const Config *config, const ConfigKey *key, int scope) {
-    return settings_find(config->origins, key, scope) != NULL;
+static bool is_given(const Config *config, const ConfigKey *key, int level) {
+    return settings_find(config->origins, key, level) != NULL;
 }
 
-static bool has_value(const Config *config, const ConfigKey *key, int scope) {
-    return scope_has(key, scope) &&
-           (is_given(config, key, scope) ||
-            (scope == SCOPE_SECTION && (key->initial || (key->flags & KEY_DERIVED))));
+static bool has_value(const Config *config, const ConfigKey *key, int level) {
+    return level_has(key, level) &&
+           (is_given(config, key, level) ||
+            (level == LEVEL_SECTION && (key->initial || (key->flags & KEY_DERIVED))));
 }
 
 // What is inherited stays unwritten, so that an override of the written config still reaches it.
-static bool is_written(const Config *config, const ConfigKey *key, int scope) {
-    return has_value(config, key, scope) &&
-           (is_given(config, key, scope) ||
+static bool is_written(const Config *config, const ConfigKey *key, int level) {
+    return has_value(config, key, level) &&
+           (is_given(config, key, level) ||
             (!(key->flags & KEY_IF_GIVEN) && config_uses(config, key)));
 }
 
-static char *value_text(const Config *config, const ConfigKey *key, int scope) {
+static char *value_text(const Config *config, const ConfigKey *key, int level) {
     Text text = {0};
-    value_write(key, scope_field(config, key, scope), &text);
+    value_write(key, level_field(config, key, level), &text);
     return text.chars;
 }
 
 // Adds {a: 1, b: 2} for the tables' optimizer or for one table.
-static void write_inner(const Config *config, int scope, Text *text) {
+static void write_inner(const Config *config, int level, Text *text) {
     const char *separator = "";
     text_add(text, "{");
     for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
-        if (is_written(config, key, scope)) {
+        if (is_written(config, key, level)) {
             text_add(text, "%s%s: ", separator, strchr(key->name, '.') + 1);
-            value_write(key, scope_field(config, key, scope), text);
+            value_write(key, level_field(config, key, level), text);
             separator = ", ";
         }
     }
@@ -45,7 +45,7 @@ static void write_inner(const Config *config, int scope, Text *text) {
 static void write_section_end(const Config *config, const char *last_key, Text *text, int indent) {
     if (text_starts_with(last_key, "optimizer.") && config_given(config, "optimizer.embedding")) {
         text_add(text, "%*s  embedding: ", indent, "");
-        write_inner(config, SCOPE_EMBEDDING_RULE, text);
+        write_inner(config, LEVEL_EMBEDDING_RULE, text);
     }
     if (text_starts_with(last_key, "embedding.") && config->embedding.table_count > 0) {
         text_add(text, "%*s  tables:\n", indent, "");
@@ -61,7 +61,7 @@ static void write_section_end(const Config *config, const char *last_key, Text *
 void config_write(const Config *config, Text *text, int indent) {
     const char *last = "";
     for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
-        if (!is_written(config, key, SCOPE_SECTION)) {
+        if (!is_written(config, key, LEVEL_SECTION)) {
             continue;
         }
         int section = (int)strcspn(key->name, ".");
@@ -73,7 +73,7 @@ void config_write(const Config *config, Text *text, int indent) {
         if (key->name[section]) {
             text_add(text, "%*s  %s: ", indent, "", key->name + section + 1);
         }
-        value_write(key, scope_field(config, key, SCOPE_SECTION), text);
+        value_write(key, level_field(config, key, LEVEL_SECTION), text);
         text_add(text, "\n");
         last = key->name;
     }
@@ -85,16 +85,16 @@ static void flatten(const Config *config, unsigned without, Names *keys, Names *
         if (key->flags & without) {
             continue;
         }
-        bool inheritable = has_value(config, key, SCOPE_SECTION);
-        char *inherited = inheritable ? value_text(config, key, SCOPE_SECTION) : NULL;
+        bool inheritable = has_value(config, key, LEVEL_SECTION);
+        char *inherited = inheritable ? value_text(config, key, LEVEL_SECTION) : NULL;
         if (inherited) {
             names_add(keys, key->name);
             names_add(values, inherited);
         }
-        for (int scope = SCOPE_EMBEDDING_RULE; scope < config->embedding.table_count; scope++) {
-            if (scope != SCOPE_SECTION && has_value(config, key, scope)) {
-                char *name = scope_name(config->origins, key, scope);
-                char *value = value_text(config, key, scope);
+        for (int level = LEVEL_EMBEDDING_RULE; level < config->embedding.table_count; level++) {
+            if (level != LEVEL_SECTION && has_value(config, key, level)) {
+                char *name = level_name(config->origins, key, level);
+                char *value = value_text(config, key, level);
                 if (!inherited || strcmp(value, inherited) != 0) {
                     names_add(keys, name);
                     names_add(values, value);

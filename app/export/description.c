@@ -6,16 +6,16 @@
 #include <float.h>
 #include <stdlib.h>
 
-static const char *flag(bool value) {
-    return value ? "true" : "false";
+Json *export_id(uint64_t id) {
+    return json_text(text_format("%llu", (unsigned long long)id));
 }
 
-static void add_floats(Text *json, const float *values, int count, int stride) {
-    text_add(json, "%s", values ? "[" : "null");
+static Json *list_floats(const float *values, int count, int stride) {
+    Json *list = values ? json_list() : NULL;
     for (int i = 0; values && i < count; i++) {
-        text_add(json, "%s%.9g", i ? ", " : "", values[i * stride]);
+        json_push(list, json_printed("%.9g", values[i * stride]));
     }
-    text_add(json, "%s", values ? "]" : "");
+    return list;
 }
 
 // Floats in their order, as integers.
@@ -54,123 +54,118 @@ static float *find_thresholds(const Model *model) {
     for (int i = 0; i < values; i++) {
         thresholds[i] = float_at(below[i] + 1);
     }
-    rows_free(&trial);
-    rows_free(&bucketed);
-    schema_free(&result);
-    memory_free(below);
     return thresholds;
 }
 
-static void add_thresholds(Text *json, const Model *model) {
+static Json *list_thresholds(const Model *model) {
     int columns = model->transform.buckets ? model->schema.dense.count : 0;
-    float *thresholds = columns ? find_thresholds(model) : NULL;
-    text_add(json, ",\n    \"bucket_thresholds\": [");
+    const float *thresholds = columns ? find_thresholds(model) : NULL;
+    Json *lists = json_list();
     for (int c = 0; c < columns; c++) {
         int count = 0;
         while (count < model->transform.buckets - 1 && isfinite(thresholds[count * columns + c])) {
             count++;
         }
-        text_add(json, "%s\n      ", c ? "," : "");
-        add_floats(json, thresholds + c, count, columns);
+        json_push(lists, list_floats(thresholds + c, count, columns));
     }
-    text_add(json, "]");
-    memory_free(thresholds);
+    return lists;
 }
 
-static void add_dense(Text *json, const Model *model) {
-    static const char *const rules[] = {
-        [DENSE_LOG1P] = "\"log1p\", \"log_shift\": 1, \"missing\": 0",
-        [DENSE_LOG_PLUS2] = "\"log_plus2\", \"log_shift\": 2, \"missing\": 0.693147182",
-        [DENSE_LOG_PLUS3] = "\"log_plus3\", \"log_shift\": 3, \"missing\": 1.09861231",
-        [DENSE_LOG_PLUS3_ZERO] = "\"log_plus3_zero\", \"log_shift\": 3, \"missing\": 0",
-        [DENSE_NONE] = "\"none\", \"log_shift\": null, \"missing\": 0"};
+static Json *describe_dense(const Model *model) {
+    static const struct {
+        double shift, missing;
+    } rules[] = {[DENSE_LOG1P] = {1, 0},
+                 [DENSE_LOG_PLUS2] = {2, 0.693147182},
+                 [DENSE_LOG_PLUS3] = {3, 1.09861231},
+                 [DENSE_LOG_PLUS3_ZERO] = {3, 0},
+                 [DENSE_NONE] = {NAN, 0}};
     const Transform *transform = &model->transform;
-    bool logged = model->schema.dense_transformed;
-    text_add(json, ",\n  \"dense\": {\n    \"columns\": ");
-    text_add_names(json, &model->schema.dense, text_add_json_string);
-    text_add(json, ",\n    \"transform\": %s, \"logged_already\": %s,\n    \"mean\": ",
-             rules[logged ? DENSE_NONE : transform->rule], flag(logged));
-    add_floats(json, transform->mean, transform->columns, 1);
-    text_add(json, ",\n    \"deviation\": ");
-    add_floats(json, transform->deviation, transform->columns, 1);
-    add_thresholds(json, model);
-    text_add(json, "\n  }");
+    bool transformed = model->schema.dense_transformed;
+    DenseRule rule = transformed ? DENSE_NONE : transform->rule;
+    ShortString name = config_choice(model->config, "data.dense_transform");
+    return JSON_MAP({"columns", json_names(&model->schema.dense)},
+                    {"transform", json_text(transformed ? "none" : name.chars)},
+                    {"log_shift", json_number(rules[rule].shift)},
+                    {"missing", json_number(rules[rule].missing)},
+                    {"logged_already", json_flag(transformed)},
+                    {"mean", list_floats(transform->mean, transform->columns, 1)},
+                    {"deviation", list_floats(transform->deviation, transform->columns, 1)},
+                    {"bucket_thresholds", list_thresholds(model)});
 }
 
-static void add_features(Text *json, const Model *model) {
+static Json *list_features(const Model *model) {
     const Layout *layout = &model->layout;
     int sparse = model->schema.sparse.count, singles = layout->embedding.singles;
-    text_add(json, ",\n  \"features\": [");
+    Json *features = json_list();
     for (int c = 0; c < layout->columns.count; c++) {
         const char *kind = c < sparse ? "sparse" : c < singles ? "bucket" : "bag";
         int index = c < sparse ? c : c < singles ? c - sparse : c - singles;
-        text_add(json, "%s\n    {\"column\": ", c ? "," : "");
-        text_add_json_string(json, layout->columns.items[c]);
-        text_add(json, ", \"kind\": \"%s\", \"index\": %d, \"table\": ", kind, index);
-        text_add_json_string(json, layout->table_names.items[layout->embedding.column_table[c]]);
+        Json *feature =
+            JSON_MAP({"column", json_text(layout->columns.items[c])}, {"kind", json_text(kind)},
+                     {"index", json_integer(index)},
+                     {"table", json_text(layout->tables[layout->column_table[c]].name)});
         if (c < sparse || c >= singles) {
-            text_add(json, ", \"id_format\": \"%s\"",
-                     id_format_name(model->schema.id_formats[c < sparse ? c : sparse + index]));
+            IdFormat format = model->schema.id_formats[c < sparse ? c : sparse + index];
+            json_set(feature, "id_format", json_text(id_format_name(format)));
         }
-        text_add(json, "}");
+        json_push(features, feature);
     }
-    text_add(json,
-             "\n  ],\n  \"id_formats\": {\n"
-             "    \"auto\": \"a whole number is itself, modulo 2^64; an empty cell is 2^64 - 1; "
-             "other text is its XXH64 with seed 0, with true and false in lower case\",\n"
-             "    \"hex\": \"hexadecimal; an empty cell is 0\"\n  }");
+    return features;
 }
 
-// As text, since many JSON readers round numbers above 2^53.
-static void add_id(Text *json, const char *key, bool present, uint64_t id) {
-    text_add(json, ", \"%s\": ", key);
-    text_add(json, present ? "\"%llu\"" : "null", (unsigned long long)id);
-}
-
-static void add_tables(Text *json, const Export *export) {
+static Json *describe_tables(const Export *export) {
     const EmbeddingSpec *spec = &export->model->layout.embedding;
-    text_add(json, ",\n  \"embedding_dim\": %d,\n  \"pooling\": \"%s\",\n  \"tables\": {",
-             spec->dim, spec->pooling == POOL_MEAN ? "mean" : "sum");
+    Json *tables = json_map();
     for (int t = 0; t < spec->table_count; t++) {
         const TableSpec *table = &spec->tables[t];
-        text_add(json, "%s\n    ", t ? "," : "");
-        text_add_json_string(json, table->name);
-        text_add(json, ": {\"rows\": %lld, \"unseen\": \"%s\"",
-                 (long long)export->checkpoint->manifest->table_rows[t],
-                 spec->min_count > 1 ? "rare" : "zeros");
-        add_id(json, "modulus", table->modulus, table->modulus);
-        add_id(json, "padding_id", table->has_padding, table->padding_id);
-        text_add(json, "}");
+        json_set(
+            tables, table->name,
+            JSON_MAP({"rows", json_integer(export->checkpoint->manifest->table_rows[t])},
+                     {"unseen", json_text(spec->min_count > 1 ? "rare" : "zeros")},
+                     {"modulus", table->modulus ? export_id(table->modulus) : NULL},
+                     {"padding_id", table->has_padding ? export_id(table->padding_id) : NULL}));
     }
-    text_add(json, "\n  }");
+    return tables;
 }
 
-static void add_network(Text *json, const Model *model) {
-    static const char *const interactions[] = {
-        [INTERACTION_DOT] = "dot", [INTERACTION_CAT] = "cat", [INTERACTION_CROSS] = "cross"};
-    const NetSpec *net = &model->layout.net;
-    text_add(json,
-             ",\n  \"network\": {\n    \"bottom_layers\": %d, \"top_layers\": %d,\n"
-             "    \"interaction\": \"%s\", \"dot_diagonal\": %s, \"cross_layers\": %d,\n"
-             "    \"batch_norm\": %s, \"batch_norm_epsilon\": %g,\n"
-             "    \"loss\": \"%s\", \"classes\": %d, \"logit_offset\": %.9g,\n    ",
-             net->dense ? net->bottom_count : 0, net->top_count + 1, interactions[net->interaction],
-             flag(net->dot_diagonal), net->interaction == INTERACTION_CROSS ? net->cross_layers : 0,
-             flag(net->batch_norm), NORM_EPSILON, net->loss == LOSS_BCE ? "bce" : "softmax",
-             net->classes, log(model->config->data.keep_negatives));
-    text_add(json, "\"class_names\": ");
-    text_add_names(json, &model->schema.classes, text_add_json_string);
-    text_add(json, "\n  }");
+static Json *describe_network(const Model *model) {
+    const Config *config = model->config;
+    const ModelSpec *spec = &config->model;
+    Json *json = json_map();
+    if (spec->name == MODEL_dlrm) {
+        JSON_SET(
+            json,
+            {"bottom_layers", json_integer(model->schema.dense.count ? spec->bottom_mlp.count : 0)},
+            {"top_layers", json_integer(spec->top_mlp.count + 1)},
+            {"interaction", json_text(config_choice(config, "model.interaction").chars)},
+            {"dot_diagonal", json_flag(spec->dot_diagonal)},
+            {"cross_layers",
+             json_integer(spec->interaction == INTERACTION_CROSS ? spec->cross_layers : 0)});
+    }
+    return JSON_SET(json, {"batch_norm", json_flag(spec->batch_norm)},
+                    {"batch_norm_epsilon", json_number(NORM_EPSILON)},
+                    {"loss", json_text(config_choice(config, "model.loss").chars)},
+                    {"classes", json_integer(config->task.classes)},
+                    {"logit_offset", json_printed("%.9g", config->task.logit_offset)},
+                    {"class_names", json_names(&model->schema.classes)});
 }
 
-void export_describe(const Export *export, Text *json) {
+Json *export_describe(const Export *export) {
     const Manifest *manifest = export->checkpoint->manifest;
-    text_add(json,
-             "  \"format\": \"" EXPORT_FORMAT "\",\n  \"version\": %d,\n  \"step\": %lld,\n"
-             "  \"digest\": \"%016llx\"",
-             EXPORT_VERSION, (long long)manifest->step, (unsigned long long)manifest->digest);
-    add_dense(json, export->model);
-    add_features(json, export->model);
-    add_tables(json, export);
-    add_network(json, export->model);
+    const Model *model = export->model;
+    const Config *config = model->config;
+    Json *id_formats = JSON_MAP(
+        {"auto",
+         json_text("a whole number is itself, modulo 2^64; an empty cell is 2^64 - 1; other text "
+                   "is its XXH64 with seed 0, with true and false in lower case")},
+        {"hex", json_text("hexadecimal; an empty cell is 0")});
+    return JSON_MAP(
+        {"format", json_text(EXPORT_FORMAT)},
+        {"version", json_integer(config->model.name == MODEL_dlrm ? 1 : EXPORT_VERSION)},
+        {"step", json_integer(manifest->step)}, {"digest", json_hash(manifest->digest)},
+        {"dense", describe_dense(model)}, {"features", list_features(model)},
+        {"id_formats", id_formats}, {"embedding_dim", json_integer(config->model.embedding_dim)},
+        {"pooling", json_text(config_choice(config, "embedding.pooling").chars)},
+        {"tables", describe_tables(export)}, {"network", describe_network(model)},
+        {"nodes", net_describe(&model->net)});
 }

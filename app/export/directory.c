@@ -94,9 +94,9 @@ static void remove_stale_onnx(const char *directory) {
 }
 
 // The old description goes first, so that it never stands beside another model's weights.
-void export_directory_commit(ExportDirectory *directory, const Text *description) {
+void export_directory_commit(ExportDirectory *directory, const char *description) {
     Partial json = partial_file(directory->description);
-    file_write_at(json.descriptor, json.target, description->chars, description->length, 0);
+    file_write_at(json.descriptor, json.target, description, strlen(description), 0);
     file_sync(directory->weights.path);
     file_sync(json.path);
     remove_stale_onnx(directory->path);

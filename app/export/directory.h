@@ -14,4 +14,4 @@ typedef struct ExportDirectory {
 } ExportDirectory;
 
 ExportDirectory export_directory_begin(const char *path);
-void export_directory_commit(ExportDirectory *directory, const Text *description);
+void export_directory_commit(ExportDirectory *directory, const char *description);

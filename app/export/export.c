@@ -17,6 +17,7 @@ static Config *plain_config(const Manifest *manifest) {
 
 void export_write(const Checkpoint *checkpoint, const char *path) {
     const Manifest *manifest = checkpoint->manifest;
+    Scope *scope = scope_open();
     ExportDirectory directory = export_directory_begin(path);
     Config *config = plain_config(manifest);
     Platform *platform = model_open_platform(checkpoint->comm, config);
@@ -27,17 +28,9 @@ void export_write(const Checkpoint *checkpoint, const char *path) {
     dense_load(checkpoint, export.model, LOAD_WEIGHTS);
     export_write_weights(&export, &directory.weights);
 
-    Text json = {0};
-    text_add(&json, "{\n");
-    export_describe(&export, &json);
-    text_add(&json, ",\n  \"examples\": ");
-    export_add_examples(&export, &json);
-    text_add(&json, "\n}\n");
-    export_directory_commit(&directory, &json);
-
-    text_free(&json);
-    memory_free(export.samples);
-    model_destroy(export.model);
-    platform_close(platform);
-    config_free(config);
+    Json *json = export_describe(&export);
+    json_set(json, "examples", export_examples(&export));
+    export_directory_commit(&directory, text_format("%s\n", json_lines(json, 2)));
+    scope_close(scope);
+    scope_free(scope);
 }

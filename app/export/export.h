@@ -6,10 +6,11 @@
 #include "runtime/base/partial.h"
 
 #define EXPORT_FORMAT "dlrm-export"
-enum { EXPORT_VERSION = 1, EXAMPLE_ROWS = 8 };
+// Version 1 is a DLRM, which a reader that knows no nodes can serve too.
+enum { EXPORT_VERSION = 2, EXAMPLE_ROWS = 8 };
 
 // An id that the examples use as an unseen one.
-#define EXAMPLE_STRANGER 0xf00dfacecafe0123ULL
+#define EXAMPLE_UNSEEN_ID 0xf00dfacecafe0123ULL
 
 // The ids of a table that the examples draw from.
 typedef struct TableSample {
@@ -31,8 +32,11 @@ void export_write(const Checkpoint *checkpoint, const char *path);
 // Writes the weights, and fills the model's tables and the samples.
 void export_write_weights(Export *export, const Partial *output);
 
-// Adds the members of model.json, all but the examples.
-void export_describe(const Export *export, Text *json);
+// model.json, but for the examples.
+Json *export_describe(const Export *export);
 
-// Adds a list of made-up rows, each with the model's score.
-void export_add_examples(const Export *export, Text *json);
+// A list of made-up rows, each with the model's outputs.
+Json *export_examples(const Export *export);
+
+// An id as text, since many JSON readers round numbers above 2^53.
+Json *export_id(uint64_t id);

@@ -1,6 +1,7 @@
 #include "app/export/safetensors.h"
 
 #include "runtime/base/files.h"
+#include "runtime/base/json.h"
 
 #define HEADER_START "{\"__metadata__\":{\"format\":\"pt\"}"
 
@@ -8,29 +9,28 @@ static size_t bytes_of(const FileTensor *tensor, int64_t rows) {
     return (size_t)(rows * MAX(tensor->columns, 1)) * type_size(tensor->type);
 }
 
-static void add_entry(Text *header, const FileTensor *tensor, int64_t end) {
+static Json *describe(const FileTensor *tensor, int64_t end) {
     static const char *const types[] = {
         [TYPE_F32] = "F32", [TYPE_BF16] = "BF16", [TYPE_F16] = "F16", [TYPE_I64] = "U64"};
-    text_add(header, ",");
-    text_add_json_string(header, tensor->name);
-    text_add(header, ":{\"dtype\":\"%s\",\"shape\":[%lld", types[tensor->type],
-             (long long)tensor->rows);
-    if (tensor->columns) {
-        text_add(header, ",%lld", (long long)tensor->columns);
-    }
-    text_add(header, "],\"data_offsets\":[%lld,%lld]}", (long long)tensor->place, (long long)end);
+    Json *shape = json_push(json_list(), json_integer(tensor->rows));
+    Json *offsets = json_push(json_list(), json_integer(tensor->place));
+    return JSON_MAP(
+        {"dtype", json_text(types[tensor->type])},
+        {"shape", tensor->columns ? json_push(shape, json_integer(tensor->columns)) : shape},
+        {"data_offsets", json_push(offsets, json_integer(end))});
 }
 
 TensorFile tensor_file_begin(int descriptor, const char *name, FileTensor *tensors, int count) {
-    Text header = {0};
-    text_add(&header, HEADER_START);
+    Json *entries = JSON_MAP({"__metadata__", JSON_MAP({"format", json_text("pt")})});
     int64_t end = 0;
     for (int i = 0; i < count; i++) {
         tensors[i].place = end;
         end += (int64_t)bytes_of(&tensors[i], tensors[i].rows);
-        add_entry(&header, &tensors[i], end);
+        json_set(entries, tensors[i].name, describe(&tensors[i], end));
     }
-    text_add(&header, "}%*s", (int)(7 - header.length % 8), "");
+    Text header = {0};
+    text_add(&header, "%s", json_compact(entries));
+    text_add(&header, "%*s", (int)(-header.length % 8), "");
 
     TensorFile file = {.name = name, .descriptor = descriptor};
     uint64_t length = header.length;
@@ -39,7 +39,7 @@ TensorFile tensor_file_begin(int descriptor, const char *name, FileTensor *tenso
     for (int i = 0; i < count; i++) {
         tensors[i].place += (int64_t)(sizeof length + length);
     }
-    text_free(&header);
+
     return file;
 }
 

@@ -2,7 +2,7 @@
 
 #include "app/checkpoint/tables.h"
 #include "app/export/safetensors.h"
-#include "embedding/transfer.h"
+#include "embedding/tables.h"
 #include "runtime/base/memory.h"
 
 #include <stdlib.h>
@@ -15,7 +15,7 @@ typedef struct TableCopy {
     int64_t rows;
 } TableCopy;
 
-// The model gets the sample, and the rows that the stranger and the buckets may read.
+// The model gets the sample, and the rows that the unseen id and the buckets may read.
 static void copy_rows(void *context, const uint64_t *ids, const void *weights, int64_t count) {
     TableCopy *copy = context;
     const Model *model = copy->export->model;
@@ -27,17 +27,17 @@ static void copy_rows(void *context, const uint64_t *ids, const void *weights, i
 
     TableSample *sample = &copy->export->samples[copy->table];
     uint64_t modulus = spec->tables[copy->table].modulus;
-    uint64_t stranger = modulus ? EXAMPLE_STRANGER % modulus : EXAMPLE_STRANGER;
+    uint64_t unseen_id = modulus ? EXAMPLE_UNSEEN_ID % modulus : EXAMPLE_UNSEEN_ID;
     for (int64_t row = 0; row < count; row++) {
         uint64_t id = ids[row];
         if (sample->count < EXAMPLE_ROWS) {
             sample->ids[sample->count++] = id;
-        } else if (id != stranger && id > (uint64_t)model->transform.buckets) {
+        } else if (id != unseen_id && id > (uint64_t)model->transform.buckets) {
             continue;
         }
         char *values = (char *)weights + (size_t)row * spec->dim * type_size(spec->row_type);
-        embedding_import(
-            model->embedding,
+        tables_import(
+            model->tables,
             &(RowChunk){.count = 1, .tables = &copy->table, .ids = &id, .weights = values});
     }
 }
@@ -47,14 +47,14 @@ static void copy_rare_row(const TableCopy *copy, const char *table, FileTensor *
     REQUIRE(
         checkpoint_read_rare(copy->export->checkpoint, table, (int)rare->rows, rare->type, values));
     tensor_file_append(copy->file, rare, values, rare->rows);
-    embedding_import_rare(copy->export->model->embedding, copy->table, values, NULL);
+    tables_import_rare(copy->export->model->tables, copy->table, values, NULL);
     memory_free(values);
 }
 
-static void copy_dense(Net *net, const TensorFile *file, FileTensor *tensors) {
-    for (int i = 0; i < net_tensor_count(net); i++) {
+static void copy_dense(const Net *net, const TensorFile *file, FileTensor *tensors) {
+    for (int i = 0; i < net->graph->tensor_count; i++) {
         float *values = NEW(float, (tensors[i].rows * MAX(tensors[i].columns, 1)));
-        net_read(net, i, 0, values);
+        weights_read(&net->weights, net->graph->tensors[i], 0, values);
         tensor_file_append(file, &tensors[i], values, tensors[i].rows);
         memory_free(values);
     }
@@ -63,13 +63,13 @@ static void copy_dense(Net *net, const TensorFile *file, FileTensor *tensors) {
 void export_write_weights(Export *export, const Partial *output) {
     const Manifest *manifest = export->checkpoint->manifest;
     const EmbeddingSpec *spec = &export->model->layout.embedding;
-    Net *net = export->model->net;
+    const Net *net = &export->model->net;
     int tables = spec->table_count, rare_count = spec->min_count > 1 ? tables : 0;
-    int count = 2 * tables + net_tensor_count(net) + rare_count;
+    int count = 2 * tables + net->graph->tensor_count + rare_count;
     FileTensor *ids = NEW(FileTensor, count), *dense = ids + tables;
-    FileTensor *weights = dense + net_tensor_count(net), *rare = weights + tables;
-    for (int i = 0; i < net_tensor_count(net); i++) {
-        const NetTensor *tensor = net_tensor(net, i);
+    FileTensor *weights = dense + net->graph->tensor_count, *rare = weights + tables;
+    for (int i = 0; i < net->graph->tensor_count; i++) {
+        const Tensor *tensor = net->graph->tensors[i];
         dense[i] = (FileTensor){.name = text_copy(tensor->name),
                                 .type = TYPE_F32,
                                 .rows = tensor->rows,
@@ -102,8 +102,4 @@ void export_write_weights(Export *export, const Partial *output) {
             copy_rare_row(&copy, table, &rare[t]);
         }
     }
-    for (int i = 0; i < count; i++) {
-        memory_free(ids[i].name);
-    }
-    memory_free(ids);
 }

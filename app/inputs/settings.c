@@ -60,7 +60,7 @@ ImportSpec settings_import_spec(const Config *config, const Schema *model, Label
         .hex_columns = data->hex_columns,
         .auto_columns = data->auto_columns,
         .model = model,
-        .classes = config->model.loss == LOSS_BCE ? 0 : config->model.classes,
+        .classes = config->task.loss == LOSS_BCE ? 0 : config->task.classes,
         .has_classes = for_model || config_given(config, "model.classes") ||
                        config_given(config, "model.loss"),
         .max_bad_rows = data->max_bad_rows,

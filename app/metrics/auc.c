@@ -42,14 +42,14 @@ static void gather_keys(const Comm *comm, Stream *stream, const Ranking *ranking
     memory_free(all);
 }
 
-static void rank_rows(Platform *platform, Stream *stream, AucWork *work, ScoredRows rows,
+static void rank_rows(const Platform *platform, Stream *stream, AucWork *work, ScoredRows rows,
                       int64_t own_rare, Ranking *ranking) {
     const MetricsOps *ops = platform->backend->metrics;
     size_t pitch = (size_t)round_up(ranking->rare + 1, 64), word = sizeof(uint32_t);
-    uint32_t *keys = buffer_fit(platform->device, &work->device, 4 * pitch * word, "the AUC");
+    uint32_t *keys = buffer_fit(stream->device, &work->device, 4 * pitch * word, "the AUC");
     uint32_t *spare = keys + pitch, *tallies = keys + 2 * pitch;
     work->pinned.kind = MEMORY_PINNED;
-    ranking->keys = buffer_fit(platform->device, &work->pinned, 3 * pitch * word, "the AUC");
+    ranking->keys = buffer_fit(stream->device, &work->pinned, 3 * pitch * word, "the AUC");
     ranking->tallies = ranking->keys + pitch;
 
     ops->select_class(stream, &(SelectClassArgs){.rows = rows,
@@ -59,13 +59,13 @@ static void rank_rows(Platform *platform, Stream *stream, AucWork *work, ScoredR
     if (platform->comm->size > 1) {
         gather_keys(platform->comm, stream, ranking, keys, own_rare);
     }
-    Ladder ladder = {.keys = keys, .count = (int32_t)ranking->rare, .starts = spare};
-    ops->sort_keys(stream, &(SortKeysArgs){.keys = keys, .spare = spare, .count = ladder.count});
-    ops->index_keys(stream, &ladder);
+    SortedIndex index = {.keys = keys, .count = (int32_t)ranking->rare, .starts = spare};
+    ops->sort_keys(stream, &(SortKeysArgs){.keys = keys, .spare = spare, .count = index.count});
+    ops->index_keys(stream, &index);
     stream_fill(stream, tallies, 0, tally_count(ranking) * word);
     ops->tally(stream, &(TallyArgs){.rows = rows,
                                     .class_index = !ranking->rare_class,
-                                    .ladder = ladder,
+                                    .index = index,
                                     .tallies = tallies});
     stream_copy(stream, ranking->keys, keys, (size_t)ranking->rare * word);
     stream_copy(stream, ranking->tallies, tallies, tally_count(ranking) * word);
@@ -156,7 +156,7 @@ static Auc summarize(const Ranking *ranking) {
     return auc;
 }
 
-Auc auc_measure(Platform *platform, Stream *stream, AucWork *work, ScoredRows rows,
+Auc auc_measure(const Platform *platform, Stream *stream, AucWork *work, ScoredRows rows,
                 int64_t positives) {
     int64_t own[2] = {rows.count - positives, positives}, all[2] = {own[0], own[1]};
     comm_all_reduce(platform->comm, all, 2, TYPE_I64, REDUCE_SUM);
@@ -169,9 +169,4 @@ Auc auc_measure(Platform *platform, Stream *stream, AucWork *work, ScoredRows ro
     }
     rank_rows(platform, stream, work, rows, own[rare_class], &ranking);
     return summarize(&ranking);
-}
-
-void auc_work_free(AucWork *work) {
-    buffer_free(&work->device);
-    buffer_free(&work->pinned);
 }

@@ -7,7 +7,8 @@
 // For each row of the rarer class.
 enum { AUC_DEVICE_BYTES = 16, AUC_HOST_BYTES = 12 };
 
-// What a measurement needs besides the rows, kept for the next. {0} is an empty one.
+// What a measurement needs besides the rows, kept for the next, on the handle of its stream. {0} is
+// an empty one.
 typedef struct AucWork {
     Buffer device, pinned;
 } AucWork;
@@ -20,6 +21,5 @@ typedef struct Auc {
 
 // Collective. `rows` lie where the device can read them, and `positives` of them are of class 1.
 // All ranks together have fewer than 2^32.
-Auc auc_measure(Platform *platform, Stream *stream, AucWork *work, ScoredRows rows,
+Auc auc_measure(const Platform *platform, Stream *stream, AucWork *work, ScoredRows rows,
                 int64_t positives);
-void auc_work_free(AucWork *work);

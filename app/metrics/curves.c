@@ -11,10 +11,11 @@ void curve_add(Curve *curve, double x, double y) {
     }
 }
 
-void curve_add_json(Text *text, const Curve *curve) {
-    text_add(text, "[");
+Json *curve_json(const Curve *curve) {
+    Json *points = json_list();
     for (int i = 0; i < curve->count; i++) {
-        text_add(text, "%s[%.5g, %.5g]", i ? ", " : "", curve->x[i], curve->y[i]);
+        Json *point = json_push(json_list(), json_printed("%.5g", curve->x[i]));
+        json_push(points, json_push(point, json_printed("%.5g", curve->y[i])));
     }
-    text_add(text, "]");
+    return points;
 }

@@ -1,7 +1,7 @@
 // Curves for plots.
 #pragma once
 
-#include "runtime/base/text.h"
+#include "runtime/base/json.h"
 
 enum { CURVE_POINTS = 102 };
 
@@ -11,13 +11,7 @@ typedef struct Curve {
     double x[CURVE_POINTS], y[CURVE_POINTS];
 } Curve;
 
-typedef struct Curves {
-    Curve roc;         // true against false positive rate
-    Curve calibration; // mean label against mean prediction
-} Curves;
-
 // Adds a point, unless it repeats the last.
 void curve_add(Curve *curve, double x, double y);
 
-// Adds `[[x, y], ...]`.
-void curve_add_json(Text *text, const Curve *curve);
+Json *curve_json(const Curve *curve); // [[x, y], ...]

@@ -1,75 +1,73 @@
 #include "app/metrics/metrics.h"
+
 #include "runtime/base/memory.h"
 
-#include <stdlib.h>
+#include <math.h>
+#include <string.h>
 
-Metrics metrics_undefined(void) {
-    return (Metrics){.auc = NAN,
-                     .auc_error = NAN,
-                     .group_auc = NAN,
-                     .group_auc_by_rows = NAN,
-                     .log_loss = NAN,
-                     .normalized_entropy = NAN,
-                     .calibration = NAN,
-                     .accuracy = NAN,
-                     .top_k_accuracy = NAN,
-                     .weighted_auc = NAN,
-                     .weighted_log_loss = NAN};
+// Those that can choose a model.
+static const struct {
+    const char *name;
+    int direction;     // 1 if higher is better, else -1
+    const char *title; // in the headline, or NULL
+    int digits;
+} criteria[] = {{"auc", 1, "AUC", 5},
+                {"log_loss", -1, "log loss", 5},
+                {"accuracy", 1, "accuracy", 4},
+                {"group_auc", 1}};
+
+void metrics_add(Metrics *metrics, const char *name, double value) {
+    REQUIRE(metrics->count < MOST_METRICS);
+    metrics->items[metrics->count++] = (Metric){.name = name, .value = value};
 }
 
-static void add_number(Text *text, const char *name, double value) {
-    text_add(text, ", \"%s\": ", name);
-    text_add_json_number(text, value);
+Json *metrics_json(const Metrics *metrics) {
+    Json *json = json_map();
+    for (int i = 0; i < metrics->count; i++) {
+        json_set(json, metrics->items[i].name, json_number(metrics->items[i].value));
+    }
+    if (metrics->columns) {
+        Json *unseen = json_map();
+        for (int c = 0; c < metrics->columns->count; c++) {
+            json_set(unseen, metrics->columns->items[c], json_number(metrics->unseen[c]));
+        }
+        json_set(json, "unseen", unseen);
+    }
+    if (metrics->calibration.count > 0) {
+        JSON_SET(json, {"roc_curve", curve_json(&metrics->roc)},
+                 {"calibration_curve", curve_json(&metrics->calibration)});
+    }
+    return json;
 }
 
-static void add_unseen(Text *text, const Metrics *metrics) {
-    text_add(text, ", \"unseen\": {");
-    for (int column = 0; column < metrics->columns.count; column++) {
-        text_add(text, "%s", column ? ", " : "");
-        text_add_json_string(text, metrics->columns.items[column]);
-        text_add(text, ": ");
-        text_add_json_number(text, metrics->unseen[column]);
-    }
-    text_add(text, "}");
+Json *metrics_without_curves(Json *metrics) {
+    Json *copy = json_merge(json_map(), metrics, 1);
+    json_remove(copy, "roc_curve");
+    json_remove(copy, "calibration_curve");
+    return copy;
 }
 
-void metrics_add_json(Text *text, const Metrics *metrics, bool with_curves) {
-    text_add(text, "\"rows\": %lld", (long long)metrics->rows);
-    add_number(text, "auc", metrics->auc);
-    add_number(text, "auc_standard_error", metrics->auc_error);
-    add_number(text, "log_loss", metrics->log_loss);
-    add_number(text, "accuracy", metrics->accuracy);
-    if (metrics->top_k) {
-        text_add(text, ", \"top_k\": %d", metrics->top_k);
-        add_number(text, "top_k_accuracy", metrics->top_k_accuracy);
-    } else {
-        add_number(text, "normalized_entropy", metrics->normalized_entropy);
-        add_number(text, "calibration", metrics->calibration);
+static double signed_value(const Json *metrics, const char *name) {
+    for (int i = 0; i < COUNT_OF(criteria); i++) {
+        if (strcmp(criteria[i].name, name) == 0) {
+            return criteria[i].direction * json_get_number(metrics, name);
+        }
     }
-    if (metrics->grouped) {
-        text_add(text, ", \"groups\": %lld", (long long)metrics->groups);
-        add_number(text, "group_auc", metrics->group_auc);
-        add_number(text, "group_auc_by_rows", metrics->group_auc_by_rows);
-    }
-    if (metrics->weighted) {
-        add_number(text, "weighted_auc", metrics->weighted_auc);
-        add_number(text, "weighted_log_loss", metrics->weighted_log_loss);
-    }
-    if (metrics->unseen) {
-        add_unseen(text, metrics);
-    }
-    if (with_curves && metrics->curves) {
-        text_add(text, ", \"roc_curve\": ");
-        curve_add_json(text, &metrics->curves->roc);
-        text_add(text, ", \"calibration_curve\": ");
-        curve_add_json(text, &metrics->curves->calibration);
-    }
+    return NAN;
 }
 
-void metrics_free(Metrics *metrics) {
-    memory_free(metrics->curves);
-    memory_free(metrics->unseen);
-    names_free(&metrics->columns);
-    metrics->curves = NULL;
-    metrics->unseen = NULL;
+double metrics_score(const Json *metrics, const char *by) {
+    double score = signed_value(metrics, strcmp(by, "auto") == 0 ? "auc" : by);
+    return isnan(score) ? signed_value(metrics, "log_loss") : score;
+}
+
+void metrics_add_headline(Text *text, const Json *metrics) {
+    const char *separator = "";
+    for (int i = 0; i < COUNT_OF(criteria); i++) {
+        double value = json_get_number(metrics, criteria[i].name);
+        if (criteria[i].title && !isnan(value)) {
+            text_add(text, "%s%s %.*f", separator, criteria[i].title, criteria[i].digits, value);
+            separator = ", ";
+        }
+    }
 }

@@ -1,7 +1,7 @@
 // The metrics that are sums over rows.
 #pragma once
 
-#include "app/metrics/metrics.h"
+#include "app/metrics/curves.h"
 #include "runtime/base/exact.h"
 
 // Rows by their log-odds, in steps of 1/16 from -12 to 12, for the calibration curve.
@@ -18,14 +18,15 @@ typedef struct MetricSums {
     CalibrationBin bins[CALIBRATION_BINS];
 } MetricSums;
 
-// `weight` is NULL for data without weights. Returns the row's class.
+// `weight` is NULL for data without weights. The second returns the row's class.
+void sums_add_loss(MetricSums *sums, double loss, const float *weight);
 uint8_t sums_add_binary(MetricSums *sums, float log_odds, float label, const float *weight);
-void sums_add_class(MetricSums *sums, const ClassScore *score, int top_k, const float *weight);
 
-// Adds `other` to `sums`; the second does so with those of all other ranks, and is collective.
 void sums_merge(MetricSums *sums, const MetricSums *other);
-void sums_merge_ranks(const Comm *comm, MetricSums *sums);
 
-// Fills in what any number of classes has, and what two have besides.
-void sums_report(const MetricSums *sums, Metrics *metrics);
-void sums_report_binary(const MetricSums *sums, Metrics *metrics);
+// The mean of a sum over the rows: NaN without rows, or if a score was NaN.
+static inline double sums_mean(const MetricSums *sums, double sum) {
+    return sums->not_numbers ? NAN : sum / (double)sums->rows;
+}
+
+void sums_trace_calibration(const MetricSums *sums, Curve *curve);

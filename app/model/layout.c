@@ -32,7 +32,6 @@ static int list_columns(const Config *config, const Schema *schema, Names *colum
         names_add(columns, name);
     }
     int singles = read.sparse.count;
-    schema_free(&read);
     if (columns->count == 0) {
         config_fail(config, "data.sparse",
                     "the model needs a column of ids: give data.sparse, data.bags or data.buckets");
@@ -57,7 +56,6 @@ static void claim_columns(const Config *config, const Names *columns, const Tabl
         }
         entries[column] = table;
     }
-    memory_free(key);
 }
 
 static TableSpec table_spec(const Config *config, const char *name, const TableConfig *table) {
@@ -101,8 +99,6 @@ static void list_tables(const Config *config, Layout *layout) {
         }
         layout->column_table[column] = table;
     }
-    memory_free(entries);
-    memory_free(sources);
 }
 
 static const char *store_directory(const Config *config, ModelUse use) {
@@ -113,42 +109,8 @@ static const char *store_directory(const Config *config, ModelUse use) {
                                                   : "/var/tmp";
 }
 
-static void check_sizes(const Config *config, const Layout *layout) {
-    const NetSpec *net = &layout->net;
-    int features = net->columns + (net->dense > 0);
-    if (net->dense && net->bottom_count == 0) {
-        config_fail(config, "model.bottom_mlp", "the data has dense columns, so it needs a layer");
-    }
-    bool dot = net->interaction == INTERACTION_DOT;
-    if (dot && net->dense && net->bottom[net->bottom_count - 1] != net->dim) {
-        config_fail(config, "model.bottom_mlp",
-                    "for the dot interaction it must end in model.embedding_dim, %d", net->dim);
-    }
-    if (dot && features > NET_MAX_DOT_FEATURES) {
-        config_fail(config, "model.interaction", "dot takes at most %d features, and there are %d",
-                    NET_MAX_DOT_FEATURES, features);
-    }
-    int64_t width = net_interaction_width(net);
-    if (width == 0) {
-        config_fail(config, "model.interaction",
-                    "dot needs two features, and there is one; choose cat");
-    }
-    if (width > NET_MAX_WIDTH) {
-        config_fail(config, "model.interaction", "it would give %lld values, and the limit is %d",
-                    (long long)width, NET_MAX_WIDTH);
-    }
-    if (layout->embedding.part_count > EMBEDDING_MAX_PARTS) {
-        config_fail(config, "embedding.parts", "the limit is %d parts", EMBEDDING_MAX_PARTS);
-    }
-    if ((int64_t)layout->embedding.max_rows * net->columns > EMBEDDING_MAX_BATCH_IDS) {
-        config_fail(config, "train.batch_size", "a rank's part of a batch may have at most %d ids",
-                    EMBEDDING_MAX_BATCH_IDS);
-    }
-}
-
 Layout layout_make(const Config *config, const Schema *schema, Precision precision, int ranks,
                    ModelUse use) {
-    const ModelConfig *model = &config->model;
     const EmbeddingConfig *embedding = &config->embedding;
     Layout layout = {0};
     int singles = list_columns(config, schema, &layout.columns);
@@ -159,7 +121,7 @@ Layout layout_make(const Config *config, const Schema *schema, Precision precisi
         .singles = singles,
         .bags = layout.columns.count - singles,
         .column_table = layout.column_table,
-        .dim = model->embedding_dim,
+        .dim = config->model.embedding_dim,
         .parts = embedding->parts.items,
         .part_count = embedding->parts.count,
         .pooling = embedding->pooling,
@@ -172,39 +134,18 @@ Layout layout_make(const Config *config, const Schema *schema, Precision precisi
         .store_bytes = (size_t)ceil(embedding->store_mb * (1 << 20)),
         .directory = store_directory(config, use),
         .row_type = embedding->row_type,
-        .exchange_type = embedding->exchange_auto ? precision_type(precision) : embedding->exchange,
+        .exchange_type = embedding->exchange == EXCHANGE_AUTO ? precision_type(precision)
+                                                              : (Type)embedding->exchange,
         .feature_type = precision_type(precision),
         .max_rows = (int)divide_up(config->train.batch_size, ranks),
         .seed = config->train.seed};
-    layout.net = (NetSpec){.dense = schema->dense.count,
-                           .columns = layout.columns.count,
-                           .dim = model->embedding_dim,
-                           .bottom = model->bottom_mlp.items,
-                           .top = model->top_mlp.items,
-                           .bottom_count = model->bottom_mlp.count,
-                           .top_count = model->top_mlp.count,
-                           .interaction = model->interaction,
-                           .dot_diagonal = model->dot_diagonal,
-                           .cross_layers = model->cross_layers,
-                           .cross_rank = model->cross_rank,
-                           .loss = model->loss,
-                           .classes = model->classes,
-                           .split = model->split,
-                           .dropout = (float)model->dropout,
-                           .bottom_dropout = (float)model->bottom_dropout,
-                           .batch_norm = model->batch_norm,
-                           .init = model->initializer,
-                           .precision = precision,
-                           .optimizer = optimizer_of(&config->optimizer.dense, use),
-                           .batch_size = config->train.batch_size,
-                           .seed = config->train.seed};
-    check_sizes(config, &layout);
+    layout.net = config_net_spec(config, schema->dense.count, layout.columns.count);
+    layout.net.precision = precision;
+    layout.net.optimizer = optimizer_of(&config->optimizer.dense, use);
+    net_footprint(&layout.net, ranks); // the builder may refuse these columns
+    if ((int64_t)layout.embedding.max_rows * layout.columns.count > EMBEDDING_MAX_BATCH_IDS) {
+        config_fail(config, "train.batch_size", "a rank's part of a batch may have at most %d ids",
+                    EMBEDDING_MAX_BATCH_IDS);
+    }
     return layout;
-}
-
-void layout_free(Layout *layout) {
-    names_free(&layout->columns);
-    names_free(&layout->table_names);
-    memory_free(layout->tables);
-    memory_free(layout->column_table);
 }

@@ -1,4 +1,4 @@
-#include "app/model/pipeline.h"
+#include "app/model/model.h"
 
 #include "runtime/base/memory.h"
 
@@ -15,30 +15,26 @@ Platform *model_open_platform(const Comm *comm, const Config *config) {
                                                .eager = train->mode == MODE_EAGER});
 }
 
-Model *model_create(Platform *platform, const Config *config, const Schema *schema,
+Model *model_create(const Platform *platform, const Config *config, const Schema *schema,
                     const Transform *transform, ModelUse use) {
-    const Backend *backend = platform->backend;
+    Scope *scope = scope_open();
+    Device *device = device_share(platform->device);
     Model *model = NEW(Model, 1);
     *model = (Model){
+        .scope = scope,
         .platform = platform,
         .config = config,
+        .use = use,
         .schema = schema_copy(schema),
         .transform = transform_copy(transform),
-        .layout = layout_make(config, schema, platform->precision, platform->comm->size, use)};
-    model->embedding = embedding_create(platform->comm, platform->device, backend->embedding,
-                                        &model->layout.embedding);
-    model->net = net_create(platform->comm, platform->device, backend->mlp, backend->optim,
-                            &model->layout.net);
-    model->pipeline = pipeline_create(model);
+        .layout = layout_make(config, schema, platform->precision, platform->comm->size, use),
+        .turn = PTHREAD_MUTEX_INITIALIZER};
+    model->tables = tables_create(device, platform->backend->embedding, &model->layout.embedding);
+    model->net = net_create(platform->comm, device, &model->layout.net);
+    scope_close(scope);
     return model;
 }
 
-void model_destroy(Model *model) {
-    pipeline_destroy(model->pipeline);
-    net_destroy(model->net);
-    embedding_destroy(model->embedding);
-    layout_free(&model->layout);
-    transform_free(&model->transform);
-    schema_free(&model->schema);
-    memory_free(model);
+void model_close(Model *model) {
+    scope_free(model->scope);
 }

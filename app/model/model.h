@@ -1,12 +1,15 @@
-// A model: a config and a data set's columns, made into tables and a network on a device.
+// A model: a config and a data set's columns, made into tables and a network's weights on a device.
 #pragma once
 
 #include "app/config/config.h"
 #include "app/platform/platform.h"
 
+#include <pthread.h>
+
 typedef enum ModelUse { MODEL_TRAIN, MODEL_SCORE } ModelUse;
 
-// What a config asks for, given the columns. It needs no device, and points into `config`.
+// What a config asks for, given the columns. It needs no device, points into `config`, and belongs
+// to the current scope.
 typedef struct Layout {
     Names columns; // the embedded ones, in the features' order: sparse, buckets, bags
     Names table_names;
@@ -18,25 +21,24 @@ typedef struct Layout {
 
 Layout layout_make(const Config *config, const Schema *schema, Precision precision, int ranks,
                    ModelUse use);
-void layout_free(Layout *layout);
-
-typedef struct Pipeline Pipeline;
 
 typedef struct Model {
-    Platform *platform;
-    const Config *config; // the caller's, which must outlive the model
+    Scope *scope; // that has all of it
+    const Platform *platform;
+    const Config *config; // this and the platform must outlive the model
+    ModelUse use;
     Schema schema;
     Transform transform;
     Layout layout;
-    Embedding *embedding;
-    Net *net;
-    Pipeline *pipeline;
+    EmbeddingTables *tables;
+    Net net;
+    pthread_mutex_t turn; // sessions take turns where scoring changes a cache
 } Model;
 
 // Collective. The platform that the config's `train` section asks for.
 Platform *model_open_platform(const Comm *comm, const Config *config);
 
 // Collective. Dense weights are initialised and the tables are empty.
-Model *model_create(Platform *platform, const Config *config, const Schema *schema,
+Model *model_create(const Platform *platform, const Config *config, const Schema *schema,
                     const Transform *transform, ModelUse use);
-void model_destroy(Model *model);
+void model_close(Model *model); // after its sessions

@@ -56,10 +56,6 @@ Profile *profile_create(Device *device, bool timed) {
     return profile;
 }
 
-void profile_destroy(Profile *profile) {
-    memory_free(profile);
-}
-
 void profile_begin(Profile *profile, Stream *stream, int slot, Stage stage) {
     device_range(profile->device, stage_names[stage]);
     if (profile->timed) {

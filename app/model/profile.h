@@ -28,7 +28,6 @@ typedef enum Stage {
 typedef struct Profile Profile;
 
 Profile *profile_create(Device *device, bool timed);
-void profile_destroy(Profile *profile);
 
 // These bracket the enqueueing of a stage of the batch in `slot`.
 void profile_begin(Profile *profile, Stream *stream, int slot, Stage stage);

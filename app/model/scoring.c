@@ -2,141 +2,153 @@
 
 #include "app/model/step.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
-
-#include <stdlib.h>
 
 typedef struct Scoring {
-    Model *model;
+    Session *session;
     ScoreVisitor visit;
     void *context;
-    bool (*should_stop)(void *);
-    void *stop_context; // or NULL
     int64_t batches;
-    size_t score_bytes, slot_bytes;
-    char *on_device, *on_host; // the latter has a part for each slot
 } Scoring;
 
-static void execute(void *context, InFlightBatch *flight) {
-    const Scoring *scoring = context;
-    Pipeline *pipeline = scoring->model->pipeline;
-    step_score(pipeline, flight, scoring->on_device);
-    stream_copy(pipeline->main, scoring->on_host + (size_t)flight->slot * scoring->slot_bytes,
-                scoring->on_device, (size_t)flight->net.rows * scoring->score_bytes);
+static void execute(void *context, InFlightBatch *batch) {
+    step_score(((const Scoring *)context)->session, batch);
 }
 
-static bool retire(void *context, const InFlightBatch *flight) {
+static bool retire(void *context, const InFlightBatch *batch) {
     const Scoring *scoring = context;
-    void *scores = scoring->on_host + (size_t)flight->slot * scoring->slot_bytes;
-    // Dropping non-clicks raised the odds of every row by the same factor.
-    float correction = (float)log(scoring->model->config->data.keep_negatives);
-    for (int row = 0; correction != 0 && row < flight->net.rows; row++) {
-        ((float *)scores)[row] += correction;
+    const Task *task = &scoring->session->model->config->task;
+    for (int row = 0; task->logit_offset != 0 && row < batch->net.rows; row++) {
+        batch->scores[row] += (float)task->logit_offset;
     }
-    scoring->visit(scoring->context, flight->batch, scores);
-    if (log_progress_due()) {
-        log_progress("scoring: %.0f%%", 100.0 * (double)flight->number / (double)scoring->batches);
+    if (scoring->batches > 1 && log_progress_due()) {
+        log_progress("scoring: %.0f%%", 100.0 * (double)batch->number / (double)scoring->batches);
     }
-    return !scoring->should_stop || !scoring->should_stop(scoring->stop_context);
+    return scoring->visit(scoring->context, batch->input,
+                          &(Scores){.rows = batch->net.rows,
+                                    .columns = task_score_columns(task),
+                                    .values = batch->scores});
 }
 
-// Returns whether it came to the end of the data.
-static bool score(Scoring scoring, Dataset *data, bool labelled) {
-    Model *model = scoring.model;
-    Device *device = model->platform->device;
-    Reader *reader = pipeline_open_reader(
-        model->pipeline, (ReaderSpec){.dataset = data, .classes = labelled ? 0 : -1});
-    scoring.batches = reader_epoch_batches(reader);
-    scoring.score_bytes = model->layout.net.classes > 2 ? sizeof(ClassScore) : sizeof(float);
-    scoring.slot_bytes = (size_t)model->layout.embedding.max_rows * scoring.score_bytes;
-    scoring.on_device = device_alloc(device, MEMORY_DEVICE, scoring.slot_bytes, "scores");
-    scoring.on_host =
-        device_alloc(device, MEMORY_PINNED, PIPELINE_SLOTS * scoring.slot_bytes, "scores");
-    reader_start(reader, 0, scoring.batches);
-    PassEnd end = pipeline_run_pass(model->pipeline, &(Pass){.mode = EMBEDDING_SCORE,
-                                                             .feed = pipeline_feed(reader),
-                                                             .batches = scoring.batches,
-                                                             .execute = execute,
-                                                             .retire = retire,
-                                                             .context = &scoring});
+static bool score(Scoring scoring, Feed feed) {
+    SessionPass pass = {.mode = EMBEDDING_SCORE,
+                        .feed = feed,
+                        .batches = scoring.batches,
+                        .execute = execute,
+                        .retire = retire,
+                        .context = &scoring};
+    return session_run_pass(scoring.session, &pass).batches == scoring.batches;
+}
+
+static const Batch *own_batch(void *session) {
+    return &((Session *)session)->batch;
+}
+
+static bool copy_scores(void *to, const Batch *batch, const Scores *scores) {
+    memcpy(to, scores->values, (size_t)(batch->rows.count * scores->columns) * sizeof(float));
+    return true;
+}
+
+Scores session_score(Session *session, const Rows *rows) {
+    const Model *model = session->model;
+    REQUIRE(model->platform->comm->size == 1);
+    Scope *outer = scope_enter(scope_of(session));
+    Scores scores = {.rows = rows->count, .columns = task_score_columns(&model->config->task)};
+    if (rows->count > session->most_scored) {
+        session->all_scores = memory_resize(session->all_scores,
+                                            (size_t)(rows->count * scores.columns), sizeof(float));
+        session->most_scored = rows->count;
+    }
+    scores.values = session->all_scores;
+    Batch *batch = &session->batch;
+    for (int64_t first = 0; first < rows->count; first += batch->global_rows) {
+        batch->global_rows = (int)MIN(rows->count - first, model->config->train.batch_size);
+        rows_restart(&session->part, &session->raw, batch->global_rows);
+        rows_append(&session->part, rows, &session->raw, first, batch->global_rows);
+        rows_restart(&batch->rows, &session->transformed, batch->global_rows);
+        transform_append(&model->transform, &batch->rows, &session->transformed, &session->part,
+                         &session->raw);
+        score((Scoring){.session = session,
+                        .visit = copy_scores,
+                        .context = scores.values + first * scores.columns,
+                        .batches = 1},
+              (Feed){.next = own_batch, .context = session});
+    }
+    scope_enter(outer);
+    return scores;
+}
+
+bool session_score_all(Session *session, Dataset *data, bool labelled, ScoreVisitor visit,
+                       void *context) {
+    Reader *reader = session_open_reader(session, (ReaderSpec){.dataset = data}, labelled);
+    int64_t batches = reader_epoch_batches(reader);
+    reader_start(reader, 0, batches);
+    bool done =
+        score((Scoring){.session = session, .visit = visit, .context = context, .batches = batches},
+              session_feed(reader));
     reader_close(reader);
-    device_free(scoring.on_device);
-    device_free(scoring.on_host);
-    return end.batches == scoring.batches;
+    return done;
 }
 
-void scoring_run(Model *model, Dataset *data, bool labelled, ScoreVisitor visit, void *context) {
-    score((Scoring){.model = model, .visit = visit, .context = context}, data, labelled);
-}
-
-typedef struct Evaluation {
-    Scorer *scorer;
+typedef struct Evaluating {
+    MetricAccumulator *accumulator;
     int rows, global_rows; // of the latest batch
-} Evaluation;
+    bool (*should_stop)(void *);
+    void *context;
+} Evaluating;
 
-static void add_scores(void *context, const Batch *batch, const void *scores) {
-    Evaluation *evaluation = context;
-    scorer_add(evaluation->scorer, &batch->rows, scores);
-    evaluation->rows = (int)batch->rows.count;
-    evaluation->global_rows = batch->global_rows;
+static bool add_scores(void *context, const Batch *batch, const Scores *scores) {
+    Evaluating *evaluating = context;
+    accumulator_add(evaluating->accumulator, &batch->rows, scores);
+    evaluating->rows = (int)batch->rows.count;
+    evaluating->global_rows = batch->global_rows;
+    return !evaluating->should_stop || !evaluating->should_stop(evaluating->context);
 }
 
-static void add_unseen(Model *model, Metrics *metrics) {
-    int count = model->layout.columns.count;
+// It also starts the counts anew.
+static double *take_unseen(Session *session) {
+    int count = session->model->layout.columns.count;
     int64_t *ids = NEW(int64_t, 2L * count), *unseen = ids + count;
-    embedding_take_unseen(model->embedding, ids, unseen);
-    metrics->columns = names_copy(&model->layout.columns);
-    metrics->unseen = NEW(double, count);
+    double *shares = NEW(double, count);
+    embedding_take_unseen(session->embedding, ids, unseen);
     for (int column = 0; column < count; column++) {
-        metrics->unseen[column] = ids[column] ? (double)unseen[column] / (double)ids[column] : 0;
+        shares[column] = ids[column] ? (double)unseen[column] / (double)ids[column] : 0;
     }
-    memory_free(ids);
+    return shares;
 }
 
-static void warn_of_dead_model(Model *model, const Evaluation *evaluation, const Metrics *metrics) {
-    bool constant = metrics->constant && metrics->rows > 1;
+static void warn_of_dead_model(const Session *session, const Evaluating *evaluating,
+                               bool constant) {
     if (constant) {
         log_warning("the model gives every row the same prediction");
     }
     // A few rows may leave a live layer silent.
-    const char *dead = constant || evaluation->global_rows >= 32
-                           ? net_dead_layer(model->net, evaluation->rows)
+    const char *dead = constant || evaluating->global_rows >= 32
+                           ? net_dead_layer(&session->net, evaluating->rows)
                            : NULL;
     if (dead) {
-        log_warning("all units of the layer %s are dead; lower optimizer.lr, or set "
-                    "optimizer.warmup_steps",
-                    dead);
+        log_warning(
+            "all units of the layer %s are dead; lower optimizer.lr, or set optimizer.warmup_steps",
+            dead);
     }
 }
 
-bool scoring_try_to_evaluate(Model *model, Dataset *data, bool (*should_stop)(void *),
-                             void *context, Metrics *metrics) {
-    const ModelConfig *config = &model->config->model;
-    Evaluation evaluation = {.scorer =
-                                 scorer_create(model->platform, config->classes, config->top_k)};
-    Scoring scoring = {.model = model,
-                       .visit = add_scores,
-                       .context = &evaluation,
-                       .should_stop = should_stop,
-                       .stop_context = context};
-    bool done = score(scoring, data, true);
+Json *session_evaluate(Session *session, Dataset *data, bool (*should_stop)(void *),
+                       void *context) {
+    const Model *model = session->model;
+    Scope *scope = scope_open();
+    Evaluating evaluating = {.accumulator =
+                                 accumulator_create(model->platform, &model->config->task),
+                             .should_stop = should_stop,
+                             .context = context};
+    bool done = session_score_all(session, data, true, add_scores, &evaluating);
+    Metrics metrics = done ? accumulator_finish(evaluating.accumulator) : (Metrics){0};
+    metrics.columns = &model->layout.columns;
+    metrics.unseen = take_unseen(session);
     if (done) {
-        *metrics = scorer_finish(evaluation.scorer);
-    } else {
-        scorer_free(evaluation.scorer);
-        *metrics = metrics_undefined();
+        warn_of_dead_model(session, &evaluating, metrics.constant);
     }
-    add_unseen(model, metrics); // which also starts the counts anew
-    if (done) {
-        warn_of_dead_model(model, &evaluation, metrics);
-    } else {
-        metrics_free(metrics);
-    }
-    return done;
-}
-
-Metrics scoring_evaluate(Model *model, Dataset *data) {
-    Metrics metrics;
-    scoring_try_to_evaluate(model, data, NULL, NULL, &metrics);
-    return metrics;
+    scope_close(scope);
+    Json *json = done ? metrics_json(&metrics) : NULL;
+    scope_free(scope);
+    return json;
 }

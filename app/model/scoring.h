@@ -1,21 +1,22 @@
-// Scoring data with a model. All of this is collective, and returns with the device idle.
+// Scoring with a session. All of this is collective, and returns with the device idle.
 #pragma once
 
-#include "app/metrics/metrics.h"
-#include "app/model/model.h"
-#include "data/dataset/reader.h"
+#include "app/model/session.h"
+#include "app/task/task.h"
 
-// Gets this rank's part of each batch, in the data's order, on every rank for every batch. With
-// two classes `scores` holds a float a row, the log-odds of class 1, corrected for dropped
-// non-clicks. With more it holds a ClassScore a row.
-typedef void (*ScoreVisitor)(void *context, const Batch *batch, const void *scores);
+// On one rank: the scores of rows in the model's own columns, which last until the next call. It
+// allocates only for more rows or ids than it has had.
+Scores session_score(Session *session, const Rows *rows);
 
-void scoring_run(Model *model, Dataset *data, bool labelled, ScoreVisitor visit, void *context);
+// Gets this rank's part of each batch, in the data's order, on every rank for every batch. False,
+// which must be the same on all ranks, ends the scoring.
+typedef bool (*ScoreVisitor)(void *context, const Batch *batch, const Scores *scores);
 
-// Scores labelled data, and warns of constant predictions and dead layers. Free with metrics_free.
-Metrics scoring_evaluate(Model *model, Dataset *data);
+// Returns whether it came to the end of the data.
+bool session_score_all(Session *session, Dataset *data, bool labelled, ScoreVisitor visit,
+                       void *context);
 
-// The same, but it gives up and returns false once `should_stop` says so. That is called after each
-// batch, unless it is NULL, and must answer alike on all ranks.
-bool scoring_try_to_evaluate(Model *model, Dataset *data, bool (*should_stop)(void *),
-                             void *context, Metrics *metrics);
+// Scores labelled data, and warns of constant predictions and dead layers. It gives up and returns
+// NULL once should_stop(context), which may be NULL, says so after a batch, as it must on all
+// ranks.
+Json *session_evaluate(Session *session, Dataset *data, bool (*should_stop)(void *), void *context);

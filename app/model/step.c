@@ -3,18 +3,19 @@
 #include "app/model/step.h"
 
 typedef struct StepWork {
-    Pipeline *pipeline;
-    InFlightBatch *flight;
+    Session *session;
+    InFlightBatch *batch;
     bool stage_graphs;
+    bool training;
     Stage stage; // the one being enqueued
     Stream *stream;
 } StepWork;
 
 static void clip(const StepWork *work) {
-    const Model *model = work->pipeline->model;
-    Step *step = work->pipeline->step;
-    embedding_measure(model->embedding, work->stream, work->flight->slot, step);
-    net_measure(model->net, work->stream, step);
+    const Model *model = work->session->model;
+    Step *step = work->session->step;
+    embedding_gradient_norm(work->session->embedding, work->stream, work->batch->slot, step);
+    net_gradient_norm(&work->session->net, work->stream, step);
     collective_all_reduce(model->platform->comm, work->stream, step->squared_norms, 2, TYPE_F64,
                           REDUCE_SUM);
     model->platform->backend->optim->clip(
@@ -24,24 +25,27 @@ static void clip(const StepWork *work) {
 
 static void enqueue_stage(void *context) {
     const StepWork *work = context;
-    Embedding *embedding = work->pipeline->model->embedding;
-    Net *net = work->pipeline->model->net;
+    Embedding *embedding = work->session->embedding;
+    const NetSession *net = &work->session->net;
     Stream *stream = work->stream;
-    const NetBatch *batch = &work->flight->net;
-    int slot = work->flight->slot;
+    const NetBatch *batch = &work->batch->net;
+    Pass pass = net_pass(net, stream, batch, work->training);
+    int slot = work->batch->slot;
     // clang-format off
     switch (work->stage) {
     case STAGE_GATHER:             embedding_gather(embedding, stream, slot); break;
     case STAGE_EXCHANGE_ROWS:      embedding_exchange_rows(embedding, stream, slot); break;
     case STAGE_POOL:               embedding_pool(embedding, stream, slot); break;
-    case STAGE_BOTTOM:             net_forward_bottom(net, stream, batch); break;
-    case STAGE_TOP:                net_train_top(net, stream, batch); break;
+    case STAGE_BOTTOM:             pass_forward(&pass, PHASE_EARLY); break;
+    case STAGE_TOP:                pass_forward(&pass, PHASE_LATE);
+                                   pass_backward(&pass, PHASE_LATE); break;
     case STAGE_REDUCE:             embedding_reduce(embedding, stream, slot); break;
     case STAGE_EXCHANGE_GRADIENTS: embedding_exchange_gradients(embedding, stream, slot); break;
-    case STAGE_TOP_WEIGHTS:        net_backward(net, stream, batch, NET_TOP); break;
-    case STAGE_ALL_REDUCE_TOP:     net_all_reduce(net, stream, NET_TOP); break;
-    case STAGE_BOTTOM_BACKWARD:    net_backward(net, stream, batch, NET_BOTTOM); break;
-    case STAGE_ALL_REDUCE_BOTTOM:  net_all_reduce(net, stream, NET_BOTTOM); break;
+    case STAGE_TOP_WEIGHTS:        pass_weight_gradients(&pass, PHASE_LATE); break;
+    case STAGE_ALL_REDUCE_TOP:     net_all_reduce(net, stream, PHASE_LATE); break;
+    case STAGE_BOTTOM_BACKWARD:    pass_backward(&pass, PHASE_EARLY);
+                                   pass_weight_gradients(&pass, PHASE_EARLY); break;
+    case STAGE_ALL_REDUCE_BOTTOM:  net_all_reduce(net, stream, PHASE_EARLY); break;
     case STAGE_CLIP:               clip(work); break;
     case STAGE_UPDATE_ROWS:        embedding_update(embedding, stream, slot, batch->step); break;
     case STAGE_UPDATE_DENSE:       net_update(net, stream, batch->step); break;
@@ -55,32 +59,33 @@ static bool is_exchange(Stage stage) {
            stage == STAGE_ALL_REDUCE_TOP || stage == STAGE_ALL_REDUCE_BOTTOM;
 }
 
-static bool communicates(const Model *model, Stage stage) {
+static bool communicates(const Session *session, Stage stage) {
     bool in_net = stage == STAGE_BOTTOM || stage == STAGE_TOP || stage == STAGE_BOTTOM_BACKWARD;
-    return model->platform->comm->exchanging &&
-           (is_exchange(stage) || stage == STAGE_CLIP || (in_net && net_communicates(model->net)));
+    return session->model->platform->comm->exchanging &&
+           (is_exchange(stage) || stage == STAGE_CLIP ||
+            (in_net && net_communicates(&session->net)));
 }
 
 static void run(StepWork *work, Stream *stream, Stage stage) {
-    const Model *model = work->pipeline->model;
+    const Model *model = work->session->model;
     const EmbeddingSpec *spec = &model->layout.embedding;
     bool exchanging = model->platform->comm->exchanging;
     bool converts = exchanging && spec->exchange_type != spec->feature_type;
     if ((is_exchange(stage) && !exchanging) || (stage == STAGE_POOL && !spec->bags && !converts)) {
         return;
     }
-    InFlightBatch *flight = work->flight;
+    InFlightBatch *batch = work->batch;
     work->stage = stage;
     work->stream = stream;
-    bool replayed = work->stage_graphs && !communicates(model, stage);
-    profile_begin(work->pipeline->profile, stream, flight->slot, stage);
-    device_replay(replayed ? &flight->stages[stage] : NULL, stream, enqueue_stage, work);
-    profile_end(work->pipeline->profile, stream, flight->slot, stage);
+    bool replayed = work->stage_graphs && !communicates(work->session, stage);
+    profile_begin(work->session->profile, stream, batch->slot, stage);
+    device_replay(replayed ? &batch->stages[stage] : NULL, stream, enqueue_stage, work);
+    profile_end(work->session->profile, stream, batch->slot, stage);
 }
 
-// The rows arrive while the bottom MLP runs.
+// The rows arrive while the early nodes run.
 static void forward(StepWork *work) {
-    Stream *main = work->pipeline->main, *rows = work->pipeline->rows;
+    Stream *main = work->session->main, *rows = work->session->rows;
     stream_follow(rows, main);
     run(work, rows, STAGE_GATHER);
     run(work, rows, STAGE_EXCHANGE_ROWS);
@@ -89,9 +94,9 @@ static void forward(StepWork *work) {
     stream_follow(main, rows);
 }
 
-// The two parts run side by side, and each one's gradients travel as soon as they are complete.
+// The two phases run side by side, and each one's gradients travel as soon as they are complete.
 static void dense_backward(StepWork *work) {
-    Stream *main = work->pipeline->main, *side = work->pipeline->side;
+    Stream *main = work->session->main, *side = work->session->side;
     stream_follow(side, main);
     run(work, main, STAGE_TOP_WEIGHTS);
     run(work, side, STAGE_BOTTOM_BACKWARD);
@@ -102,14 +107,14 @@ static void dense_backward(StepWork *work) {
 
 static void enqueue_step(void *context) {
     StepWork *work = context;
-    Stream *main = work->pipeline->main, *rows = work->pipeline->rows;
+    Stream *main = work->session->main, *rows = work->session->rows;
     forward(work);
     run(work, main, STAGE_TOP);
     stream_follow(rows, main);
     run(work, rows, STAGE_REDUCE);
     run(work, rows, STAGE_EXCHANGE_GRADIENTS);
     dense_backward(work);
-    if (work->pipeline->model->layout.embedding.clip) {
+    if (work->session->model->layout.embedding.clip) {
         stream_follow(main, rows);
         run(work, main, STAGE_CLIP);
         stream_follow(rows, main);
@@ -119,19 +124,25 @@ static void enqueue_step(void *context) {
     stream_follow(main, rows);
 }
 
-void step_train(Pipeline *pipeline, InFlightBatch *flight) {
-    const Model *model = pipeline->model;
-    bool full = flight->net.global_rows == model->layout.net.batch_size;
+void step_train(Session *session, InFlightBatch *batch) {
+    const Model *model = session->model;
+    bool full = batch->net.global_rows == model->layout.net.batch_size;
     bool staged = model->platform->comm->exchanging || model->config->train.profile;
-    flight->net.step = pipeline->step;
+    batch->net.step = session->step;
     device_range(model->platform->device, "step");
     device_replay(
-        full && !staged ? &flight->whole : NULL, pipeline->main, enqueue_step,
-        &(StepWork){.pipeline = pipeline, .flight = flight, .stage_graphs = full && staged});
+        full && !staged ? &batch->whole : NULL, session->main, enqueue_step,
+        &(StepWork){
+            .session = session, .batch = batch, .stage_graphs = full && staged, .training = true});
     device_range(model->platform->device, NULL);
 }
 
-void step_score(Pipeline *pipeline, InFlightBatch *flight, void *scores) {
-    forward(&(StepWork){.pipeline = pipeline, .flight = flight});
-    net_score(pipeline->model->net, pipeline->main, &flight->net, scores);
+void step_score(Session *session, InFlightBatch *batch) {
+    batch->net.scores = session->scores;
+    forward(&(StepWork){.session = session, .batch = batch});
+    Pass pass = net_pass(&session->net, session->main, &batch->net, false);
+    pass_forward(&pass, PHASE_LATE);
+    size_t values =
+        (size_t)batch->net.rows * (size_t)task_score_columns(&session->model->config->task);
+    stream_copy(session->main, batch->scores, session->scores, values * sizeof(float));
 }

@@ -4,45 +4,45 @@
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/log.h"
 
-Reader *training_open_reader(Model *model, Dataset *train) {
-    const TrainConfig *config = &model->config->train;
-    return pipeline_open_reader(
-        model->pipeline,
-        (ReaderSpec){.dataset = train, .shuffle = config->shuffle, .seed = config->seed});
+Reader *training_open_reader(Session *session, Dataset *train) {
+    const TrainConfig *config = &session->model->config->train;
+    return session_open_reader(
+        session, (ReaderSpec){.dataset = train, .shuffle = config->shuffle, .seed = config->seed},
+        true);
 }
 
-static bool show_counting(void *context, const InFlightBatch *flight) {
+static bool show_counting(void *context, const InFlightBatch *batch) {
     if (log_progress_due()) {
         log_progress("counting ids for min_count: %.0f%%",
-                     100.0 * (double)flight->number / (double)reader_epoch_batches(context));
+                     100.0 * (double)batch->number / (double)reader_epoch_batches(context));
     }
     return true;
 }
 
-void training_count_keys(Model *model, Reader *reader) {
+void training_count_keys(Session *session, Reader *reader) {
     int64_t batches = reader_epoch_batches(reader);
     reader_start(reader, 0, batches);
-    Pass pass = {.mode = EMBEDDING_COUNT,
-                 .feed = pipeline_feed(reader),
-                 .batches = batches,
-                 .execute = NULL,
-                 .retire = show_counting,
-                 .context = reader};
-    if (pipeline_run_pass(model->pipeline, &pass).store_full) {
+    SessionPass pass = {.mode = EMBEDDING_COUNT,
+                        .feed = session_feed(reader),
+                        .batches = batches,
+                        .execute = NULL,
+                        .retire = show_counting,
+                        .context = reader};
+    if (session_run_pass(session, &pass).store_full) {
         fail(EXIT_ERROR, "there is no room to count the ids for embedding.min_count: set "
                          "embedding.modulus, or use more ranks");
     }
-    embedding_admit(model->embedding);
+    embedding_admit(session->embedding);
 }
 
 typedef struct Training {
-    Model *model;
+    Session *session;
     const StepRange *range;
     bool wants_to_stop;
 } Training;
 
 static Step step_numbers(const Training *training, int64_t number) {
-    const Model *model = training->model;
+    const Model *model = training->session->model;
     const OptimizerConfig *config = &model->config->optimizer;
     double factor = training->range->rate_scale * schedule_factor(&config->schedule, number);
     return (Step){
@@ -55,27 +55,27 @@ static Step step_numbers(const Training *training, int64_t number) {
 
 // One op hands the host the results of the step before, and sets up the next.
 static void begin_step(const Training *training, int64_t number, Step *previous) {
-    const Pipeline *pipeline = training->model->pipeline;
-    training->model->platform->backend->optim->begin_step(
-        pipeline->main, &(BeginStepArgs){.step = pipeline->step,
-                                         .previous = previous,
-                                         .next = step_numbers(training, number)});
+    const Session *session = training->session;
+    training->session->model->platform->backend->optim->begin_step(
+        session->main, &(BeginStepArgs){.step = session->step,
+                                        .previous = previous,
+                                        .next = step_numbers(training, number)});
 }
 
-static void execute(void *context, InFlightBatch *flight) {
+static void execute(void *context, InFlightBatch *batch) {
     const Training *training = context;
-    int64_t number = training->range->first + flight->number + 1;
+    int64_t number = training->range->first + batch->number + 1;
     heartbeat_step(number);
-    step_train(training->model->pipeline, flight);
-    begin_step(training, number + 1, flight->result);
+    step_train(training->session, batch);
+    begin_step(training, number + 1, batch->result);
 }
 
-static bool retire(void *context, const InFlightBatch *flight) {
+static bool retire(void *context, const InFlightBatch *batch) {
     Training *training = context;
-    const Step *result = flight->result;
+    const Step *result = batch->result;
     enum { LOSS, BAD_WEIGHT, STOP, SUMS };
     double sums[SUMS] = {result->loss, (double)result->bad_weight, training->wants_to_stop};
-    comm_all_reduce(training->model->platform->comm, sums, SUMS, TYPE_F64, REDUCE_SUM);
+    comm_all_reduce(training->session->model->platform->comm, sums, SUMS, TYPE_F64, REDUCE_SUM);
     if (!isfinite(sums[LOSS]) || sums[BAD_WEIGHT] > 0) {
         fail(EXIT_DIVERGED,
              "training diverged at step %lld: %s is not finite. Lower optimizer.lr, or set "
@@ -84,36 +84,28 @@ static bool retire(void *context, const InFlightBatch *flight) {
     }
     const StepRange *range = training->range;
     StepReport report = {.step = result->number,
-                         .rows = flight->net.global_rows,
+                         .rows = batch->net.global_rows,
                          .loss = sums[LOSS],
                          .lr = result->dense.lr};
     training->wants_to_stop |= !range->observe(range->context, &report);
     return sums[STOP] == 0;
 }
 
-RangeEnd training_run_fed(Model *model, Feed feed, const StepRange *range, int64_t *steps) {
-    Training training = {.model = model, .range = range};
+RangeEnd training_run_fed(Session *session, Feed feed, const StepRange *range, int64_t *steps) {
+    Training training = {.session = session, .range = range};
     begin_step(&training, range->first + 1, NULL);
-    Pass pass = {.mode = EMBEDDING_TRAIN,
-                 .feed = feed,
-                 .batches = range->end - range->first,
-                 .execute = execute,
-                 .retire = retire,
-                 .context = &training};
-    PassEnd end = pipeline_run_pass(model->pipeline, &pass);
+    SessionPass pass = {.mode = EMBEDDING_TRAIN,
+                        .feed = feed,
+                        .batches = range->end - range->first,
+                        .execute = execute,
+                        .retire = retire,
+                        .context = &training};
+    PassEnd end = session_run_pass(session, &pass);
     *steps = range->first + end.batches;
     return end.store_full ? RANGE_STORE_FULL : *steps < range->end ? RANGE_STOPPED : RANGE_DONE;
 }
 
-RangeEnd training_run(Model *model, Reader *reader, const StepRange *range, int64_t *steps) {
+RangeEnd training_run(Session *session, Reader *reader, const StepRange *range, int64_t *steps) {
     reader_start(reader, range->first, range->end);
-    return training_run_fed(model, pipeline_feed(reader), range, steps);
-}
-
-double training_input_wait(const Model *model) {
-    return model->pipeline->input_wait;
-}
-
-void training_print_profile(const Model *model) {
-    profile_print(model->pipeline->profile);
+    return training_run_fed(session, session_feed(reader), range, steps);
 }

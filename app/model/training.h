@@ -1,13 +1,13 @@
-// Training steps on a model. All of this is collective, and returns with the device idle.
+// Training steps of a session. All of this is collective, and returns with the device idle.
 #pragma once
 
-#include "app/model/pipeline.h"
+#include "app/model/session.h"
 
 // A reader of training batches for this model, as its config asks. The caller closes it.
-Reader *training_open_reader(Model *model, Dataset *train);
+Reader *training_open_reader(Session *session, Dataset *train);
 
 // Where min_count is above 1: counts the keys of one epoch, and admits the frequent ones.
-void training_count_keys(Model *model, Reader *reader);
+void training_count_keys(Session *session, Reader *reader);
 
 typedef struct StepReport {
     int64_t step; // from 1
@@ -29,13 +29,7 @@ typedef enum RangeEnd { RANGE_DONE, RANGE_STOPPED, RANGE_STORE_FULL } RangeEnd;
 
 // Runs the range, and sets *steps to the steps done in all, which the model then reflects
 // exactly. A non-finite loss or weight ends the job with EXIT_DIVERGED.
-RangeEnd training_run(Model *model, Reader *reader, const StepRange *range, int64_t *steps);
+RangeEnd training_run(Session *session, Reader *reader, const StepRange *range, int64_t *steps);
 
 // The same on batches from anywhere.
-RangeEnd training_run_fed(Model *model, Feed feed, const StepRange *range, int64_t *steps);
-
-// Seconds that this rank has waited for the reader, in all.
-double training_input_wait(const Model *model);
-
-// With train.profile: prints the time of each stage of a step so far.
-void training_print_profile(const Model *model);
+RangeEnd training_run_fed(Session *session, Feed feed, const StepRange *range, int64_t *steps);

@@ -59,7 +59,8 @@ bool run_files_mark_a_run(const char *directory) {
         return false;
     }
     char *checkpoints = text_format("%s/checkpoints", directory);
-    bool found = starts_with_in(directory, "metrics.jsonl", "{\"step\": ") &&
+    bool found = (starts_with_in(directory, "metrics.jsonl", "{ \"step\": ") ||
+                  starts_with_in(directory, "metrics.jsonl", "{\"step\": ")) &&
                  starts_with_in(directory, "config.yaml", RUN_CONFIG_HEADER);
     Names paths = found ? (Names){0} : file_list(directory);
     for (int i = 0; i < paths.count; i++) {

@@ -91,7 +91,6 @@ static Precision choose_precision(const Comm *comm, const DeviceInfo *info, Prec
 
 Platform *platform_open(const Comm *comm, const PlatformSpec *spec) {
     int ordinal = 0;
-    Scope *scope = scope_open();
     Platform *platform = NEW(Platform, 1);
     platform->backend = strcmp(spec->device, "auto") == 0
                             ? choose_automatically(comm, &ordinal)
@@ -106,12 +105,5 @@ Platform *platform_open(const Comm *comm, const PlatformSpec *spec) {
     }
     platform->precision = choose_precision(comm, &platform->device->info, spec->precision);
     platform->comm = collectives_open(comm, platform->backend->collectives, spec->always_exchange);
-    scope_close(scope);
     return platform;
-}
-
-void platform_close(Platform *platform) {
-    device_drain(platform->device);
-    comm_barrier(platform->comm);
-    scope_free(scope_of(platform));
 }

@@ -37,8 +37,8 @@ typedef struct Platform {
     Precision precision; // never PRECISION_AUTO
 } Platform;
 
-// Collective. All ranks get the same back end, each the device of its rank within its host.
+// Collective. All ranks get the same back end, each the device of its rank within its host. It
+// belongs to the current scope, which the ranks should free together.
 Platform *platform_open(const Comm *comm, const PlatformSpec *spec);
-void platform_close(Platform *platform);
 
 const char *precision_name(Precision precision);

@@ -76,10 +76,11 @@ static void write_event(Events *events, double time, int64_t step, int field, co
 }
 
 // Adds an object's numbers as GROUP/KEY.
-static void add_scalars(Text *summary, const char *group, const YamlNode *object) {
-    for (int i = 0; object && object->kind == NODE_MAP && i < object->count; i++) {
-        const char *key = object->keys[i]->text;
-        float number = (float)history_number(object, key);
+static void add_scalars(Text *summary, const char *group, const Json *object) {
+    Names keys = json_keys(object);
+    for (int i = 0; i < keys.count; i++) {
+        const char *key = keys.items[i];
+        float number = (float)json_get_number(object, key);
         if (!isnan(number) && !(strcmp(group, "train") == 0 && strcmp(key, "step") == 0)) {
             char *tag = text_format("%s/%s", group, key);
             Text value = {0};
@@ -90,23 +91,19 @@ static void add_scalars(Text *summary, const char *group, const YamlNode *object
             memory_free(tag);
         }
     }
+    names_free(&keys);
 }
 
-static double seconds_of(const YamlNode *line) {
-    return fmax(history_number(line, "seconds"), 0);
-}
-
-static void add_line(void *context, const YamlNode *line) {
+void events_add(void *context, Json *line) {
     Events *events = context;
-    const YamlNode *valid = node_find(line, "valid");
+    const Json *valid = json_get(line, "valid");
     Text summary = {0};
     text_add(&summary, "%s", "");
     add_scalars(&summary, "train", line);
     add_scalars(&summary, "valid", valid);
-    add_scalars(&summary, "valid_unseen",
-                valid && valid->kind == NODE_MAP ? node_find(valid, "unseen") : NULL);
-    write_event(events, events->origin + seconds_of(line), (int64_t)history_number(line, "step"),
-                EVENT_SUMMARY, &summary);
+    add_scalars(&summary, "valid_unseen", json_get(valid, "unseen"));
+    write_event(events, events->origin + fmax(json_get_number(line, "seconds"), 0),
+                (int64_t)json_get_number(line, "step"), EVENT_SUMMARY, &summary);
     text_free(&summary);
 }
 
@@ -140,10 +137,6 @@ Events *events_open(const char *directory) {
     text_add(&version, "brain.Event:2");
     write_event(events, events->origin, 0, EVENT_FILE_VERSION, &version);
     text_free(&version);
-    history_read(directory, add_line, events);
+    history_read(directory, events_add, events);
     return events;
-}
-
-void events_add(Events *events, const char *line) {
-    history_visit_line(line, strlen(line), add_line, events);
 }

@@ -1,6 +1,8 @@
 // The run's TensorBoard event file, which mirrors the numbers of metrics.jsonl.
 #pragma once
 
+#include "runtime/base/json.h"
+
 typedef struct Events Events;
 
 // Replaces the run's event file by a new one with the lines that metrics.jsonl has now, so that a
@@ -8,4 +10,4 @@ typedef struct Events Events;
 Events *events_open(const char *directory);
 
 // Adds a line of metrics.jsonl.
-void events_add(Events *events, const char *line);
+void events_add(void *events, Json *line);

@@ -75,14 +75,15 @@ static void check_labels(const InitCheck *check, const Manifest *manifest) {
 }
 
 static void check_network(const InitCheck *check) {
-    const ModelConfig *model = &check->config->model, *old = &check->old->model;
+    const ModelSpec *model = &check->config->model, *old = &check->old->model;
+    require(check, model->name == old->name, "model.name");
     require(check, model->interaction == old->interaction, "model.interaction");
     require(check,
             model->interaction != INTERACTION_DOT || model->dot_diagonal == old->dot_diagonal,
             "model.dot_diagonal");
     require(check, model->batch_norm == old->batch_norm, "model.batch_norm");
-    require(check, model->loss == old->loss, "model.loss");
-    require(check, model->classes == old->classes, "model.classes");
+    require(check, check->config->task.loss == check->old->task.loss, "model.loss");
+    require(check, check->config->task.classes == check->old->task.classes, "model.classes");
 }
 
 // Names the table's own key where either config has it.
@@ -117,8 +118,6 @@ static void check_tables(const InitCheck *check) {
     }
     require(check, !now.embedding.bags || now.embedding.pooling == old.embedding.pooling,
             "embedding.pooling");
-    layout_free(&now);
-    layout_free(&old);
 }
 
 static void check_optimizer(const InitCheck *check) {

@@ -3,6 +3,7 @@
 #include "app/run/events.h"
 #include "runtime/base/files.h"
 #include "runtime/base/memory.h"
+#include "runtime/base/numeric.h"
 #include "runtime/base/partial.h"
 
 #include <fcntl.h>
@@ -55,46 +56,15 @@ Journal *journal_open(const char *directory, int64_t bytes) {
     return journal;
 }
 
-static void add_number(Text *text, const char *name, double value) {
-    if (!isnan(value)) {
-        text_add(text, ", \"%s\": ", name);
-        text_add_json_number(text, value);
+void journal_add(Journal *journal, Json *line) {
+    if (journal) {
+        char *text = text_format("%s\n", json_line(line));
+        file_write_at(journal->descriptor, journal->path, text, strlen(text), journal->bytes);
+        journal->bytes += (int64_t)strlen(text);
+        events_add(journal->events, line);
+        memory_free(text);
     }
-}
-
-void journal_add_cache(Text *text, const EmbeddingStats *stats) {
-    double lookups = (double)stats->cache_lookups;
-    add_number(text, "cache_hit_rate", lookups > 0 ? (double)stats->cache_hits / lookups : NAN);
-    add_number(text, "bytes_fetched", (double)stats->bytes_fetched);
-    add_number(text, "bytes_written_back", (double)stats->bytes_written_back);
-}
-
-void journal_add(Journal *journal, const JournalEntry *entry) {
-    if (!journal) {
-        return;
-    }
-    Text line = {0};
-    text_add(&line, "{\"step\": %lld", (long long)entry->step);
-    add_number(&line, "epoch", entry->epoch);
-    add_number(&line, "samples", (double)entry->samples);
-    add_number(&line, "seconds", round(entry->seconds * 1e3) / 1e3);
-    add_number(&line, "loss", entry->loss);
-    add_number(&line, "lr", entry->lr);
-    add_number(&line, "samples_per_s", round(entry->samples_per_s));
-    add_number(&line, "table_rows", (double)entry->table_rows);
-    if (entry->cache) {
-        journal_add_cache(&line, entry->cache);
-    }
-    if (entry->valid) {
-        text_add(&line, ", \"valid\": {");
-        metrics_add_json(&line, entry->valid, false);
-        text_add(&line, "}");
-    }
-    text_add(&line, "}\n");
-    file_write_at(journal->descriptor, journal->path, line.chars, line.length, journal->bytes);
-    journal->bytes += (int64_t)line.length;
-    events_add(journal->events, line.chars);
-    text_free(&line);
+    json_free(line);
 }
 
 int64_t journal_sync(Journal *journal) {

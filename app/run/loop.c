@@ -28,9 +28,20 @@ int64_t run_samples(const Run *run) {
 }
 
 EmbeddingStats run_table_stats(const Run *run) {
-    EmbeddingStats stats = embedding_stats(run->model->embedding);
+    EmbeddingStats stats = tables_stats(run->model->tables);
     comm_all_reduce(run->comm, &stats, sizeof stats / sizeof(int64_t), TYPE_I64, REDUCE_SUM);
     return stats;
+}
+
+void run_add_cache_stats(const Run *run, const EmbeddingStats *stats, Json *json) {
+    if (stats->cache_lookups > 0) {
+        json_set(json, "cache_hit_rate",
+                 json_number((double)stats->cache_hits / (double)stats->cache_lookups));
+    }
+    if (run->config->embedding.store != STORE_DEVICE) {
+        JSON_SET(json, {"bytes_fetched", json_integer(stats->bytes_fetched)},
+                 {"bytes_written_back", json_integer(stats->bytes_written_back)});
+    }
 }
 
 // The first step after `step` on which an interval falls.
@@ -46,25 +57,29 @@ static bool is_due(const Run *run, int64_t interval) {
 
 // The mean loss runs on over a line that train.log_every did not schedule.
 static void add_line(Loop *loop, double training_seconds, const EmbeddingStats *stats,
-                     const Metrics *valid) {
+                     Json *valid) {
     Run *run = loop->run;
     Progress *progress = &run->progress;
     int64_t samples = run_samples(run);
-    bool trained = progress->loss_rows > 0, timed = samples > loop->line_samples;
-    journal_add(
-        run->journal,
-        &(JournalEntry){.step = progress->step,
-                        .samples = samples,
-                        .epoch = (double)progress->step / (double)run->epoch_steps,
-                        .seconds = clock_seconds() - run->began,
-                        .loss = trained ? progress->loss_sum / progress->loss_rows : NAN,
-                        .lr = trained ? progress->lr : NAN,
-                        .samples_per_s = timed ? (double)(samples - loop->line_samples) /
-                                                     (training_seconds - loop->line_seconds)
-                                               : NAN,
-                        .table_rows = stats->rows,
-                        .cache = run->config->embedding.store == STORE_DEVICE ? NULL : stats,
-                        .valid = valid});
+    Json *line = JSON_MAP({"step", json_integer(progress->step)},
+                          {"epoch", json_number((double)progress->step / (double)run->epoch_steps)},
+                          {"samples", json_integer(samples)},
+                          {"seconds", json_printed("%.3f", clock_seconds() - run->began)});
+    if (progress->loss_rows > 0) {
+        JSON_SET(line, {"loss", json_number(progress->loss_sum / progress->loss_rows)},
+                 {"lr", json_number(progress->lr)});
+    }
+    if (samples > loop->line_samples) {
+        json_set(line, "samples_per_s",
+                 json_printed("%.0f", (double)(samples - loop->line_samples) /
+                                          (training_seconds - loop->line_seconds)));
+    }
+    json_set(line, "table_rows", json_integer(stats->rows));
+    run_add_cache_stats(run, stats, line);
+    if (valid) {
+        json_set(line, "valid", metrics_without_curves(valid));
+    }
+    journal_add(run->journal, line);
     loop->line_samples = samples;
     loop->line_seconds = training_seconds;
     if (is_due(run, run->config->train.log_every)) {
@@ -104,7 +119,7 @@ static bool observe(void *context, const StepReport *report) {
     loop->recent_loss =
         isnan(loop->recent_loss) ? report->loss : 0.98 * loop->recent_loss + 0.02 * report->loss;
     if (report->step < loop->end && is_due(run, run->config->train.log_every)) {
-        EmbeddingStats stats = embedding_stats(run->model->embedding);
+        EmbeddingStats stats = tables_stats(run->model->tables);
         stats.rows *= run->comm->size;
         stats.bytes_fetched *= run->comm->size;
         stats.bytes_written_back *= run->comm->size;
@@ -124,7 +139,7 @@ static RangeEnd train_range(Loop *loop) {
     if (run->splits.valid) {
         loop->end = MIN(loop->end, next_due(run, train->eval_every, progress->step));
     }
-    double waited = training_input_wait(run->model);
+    double waited = run->session->input_wait;
     loop->range_began = clock_seconds();
     int64_t done = progress->step;
     StepRange range = {.first = done,
@@ -132,10 +147,10 @@ static RangeEnd train_range(Loop *loop) {
                        .rate_scale = progress->rate_scale,
                        .observe = observe,
                        .context = loop};
-    RangeEnd end = training_run(run->model, run->reader, &range, &done);
+    RangeEnd end = training_run(run->session, run->reader, &range, &done);
     REQUIRE(done == progress->step);
     progress->seconds.training = training_seconds(loop);
-    progress->seconds.waiting += training_input_wait(run->model) - waited;
+    progress->seconds.waiting += run->session->input_wait - waited;
     return end;
 }
 
@@ -194,21 +209,21 @@ static bool is_asked_to_stop(void *run) {
     return run_stop_reason(run) != NULL;
 }
 
-// Returns false if a request to stop cut it short, so that the steps before it can be saved.
-static bool try_to_evaluate(Run *run, Metrics *metrics) {
+// Returns NULL if a request to stop cut it short, so that the steps before it can be saved.
+static Json *try_to_evaluate(Run *run) {
     double began = clock_seconds();
     bool nothing_to_lose = run_is_saved(run) || run->config->train.checkpoint_every == EVERY_NEVER;
     if (nothing_to_lose) {
         run_allow_stopping(run);
     }
-    bool done = scoring_try_to_evaluate(run->model, run->splits.valid,
-                                        nothing_to_lose ? NULL : is_asked_to_stop, run, metrics);
+    Json *metrics = session_evaluate(run->session, run->splits.valid,
+                                     nothing_to_lose ? NULL : is_asked_to_stop, run);
     run_may_abandon(run, INFINITY, "");
-    run->progress.seconds.evaluating += done ? clock_seconds() - began : 0;
-    return done;
+    run->progress.seconds.evaluating += metrics ? clock_seconds() - began : 0;
+    return metrics;
 }
 
-static void add_line_at_rest(Loop *loop, const Metrics *valid) {
+static void add_line_at_rest(Loop *loop, Json *valid) {
     EmbeddingStats stats = run_table_stats(loop->run);
     add_line(loop, loop->run->progress.seconds.training, &stats, valid);
 }
@@ -221,23 +236,20 @@ static void evaluate(Loop *loop, bool save_due) {
     if ((is_asked_to_stop(run) || save_due) && !run_is_saved(run)) {
         save(run);
     }
-    Metrics metrics;
-    if (!try_to_evaluate(run, &metrics)) {
+    Json *metrics = try_to_evaluate(run);
+    if (!metrics) {
         save(run);
-        bool done = try_to_evaluate(run, &metrics);
-        REQUIRE(done);
+        metrics = try_to_evaluate(run);
+        REQUIRE(metrics);
     }
     Text line = {0};
-    text_add(&line, "step %lld/%lld: valid", (long long)progress->step, (long long)run->steps);
-    if (!isnan(metrics.auc)) {
-        text_add(&line, " AUC %.5f,", metrics.auc);
-    }
-    log_info("%s log loss %.5f, accuracy %.4f", line.chars, metrics.log_loss, metrics.accuracy);
+    text_add(&line, "step %lld/%lld: valid ", (long long)progress->step, (long long)run->steps);
+    metrics_add_headline(&line, metrics);
+    log_info("%s", line.chars);
     text_free(&line);
-    progress_judge(progress, run->config, &metrics, is_due(run, run->config->train.eval_every));
+    progress_judge(progress, run->config, metrics, is_due(run, run->config->train.eval_every));
     progress->evaluation_due = false;
-    add_line_at_rest(loop, &metrics);
-    metrics_free(&metrics);
+    add_line_at_rest(loop, metrics);
     bool new_best = progress->best.step == progress->step &&
                     run->config->train.checkpoint_every != EVERY_AT_END;
     if (run_is_saved(run) || new_best) {
@@ -264,7 +276,6 @@ static void finish_range(Loop *loop, bool is_last) {
 }
 
 __attribute__((noreturn)) static void fail_store_full(Run *run) {
-    static const char *const stores[] = {"device", "host", "disk"};
     static const char *const remedies[] = {"set embedding.store to host or disk",
                                            "set embedding.store to disk",
                                            "set embedding.directory to a larger disk"};
@@ -284,7 +295,8 @@ __attribute__((noreturn)) static void fail_store_full(Run *run) {
     }
     fail(EXIT_ERROR,
          "the %s store is full after step %lld, with %s rows: %s%s, or use more ranks. %s",
-         stores[embedding->store], (long long)run->progress.step, text_count((double)rows).chars,
+         config_choice(run->config, "embedding.store").chars, (long long)run->progress.step,
+         text_count((double)rows).chars,
          embedding->store_mb > 0 ? "raise embedding.store_mb, " : "", remedies[embedding->store],
          what_is_saved(run));
 }
@@ -321,7 +333,7 @@ ExitStatus run_loop(Run *run) {
         }
     }
     if (train->profile) {
-        training_print_profile(run->model);
+        profile_print(run->session->profile);
     }
     return EXIT_DONE;
 }

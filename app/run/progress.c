@@ -7,7 +7,8 @@
 
 const char *const split_names[SPLIT_COUNT] = {"train", "valid", "test"};
 
-typedef enum FieldKind { FIELD_COUNT, FIELD_NUMBER, FIELD_HASH, FIELD_TEXT } FieldKind;
+// FIELD_MEMBERS is a JSON object, written as text without its braces.
+typedef enum FieldKind { FIELD_COUNT, FIELD_NUMBER, FIELD_HASH, FIELD_MEMBERS } FieldKind;
 
 static const struct {
     const char *name;
@@ -33,16 +34,16 @@ static const struct {
     {"best_step", FIELD_COUNT, offsetof(Progress, best.step)},
     {"best_score", FIELD_NUMBER, offsetof(Progress, best.score)},
     {"best_auc", FIELD_NUMBER, offsetof(Progress, best.auc)},
-    {"best_metrics", FIELD_TEXT, offsetof(Progress, best.members)},
+    {"best_metrics", FIELD_MEMBERS, offsetof(Progress, best.metrics)},
     {"last_step", FIELD_COUNT, offsetof(Progress, last.step)},
     {"last_score", FIELD_NUMBER, offsetof(Progress, last.score)},
     {"last_auc", FIELD_NUMBER, offsetof(Progress, last.auc)},
-    {"last_metrics", FIELD_TEXT, offsetof(Progress, last.members)},
+    {"last_metrics", FIELD_MEMBERS, offsetof(Progress, last.metrics)},
 };
 
 Progress progress_start(void) {
-    return (Progress){.last = {.step = -1, .score = NAN, .auc = NAN, .members = text_copy("")},
-                      .best = {.step = -1, .score = NAN, .auc = NAN, .members = text_copy("")},
+    return (Progress){.last = {.step = -1, .score = NAN, .auc = NAN},
+                      .best = {.step = -1, .score = NAN, .auc = NAN},
                       .record = NAN,
                       .rate_scale = 1};
 }
@@ -60,7 +61,9 @@ Progress progress_read(const Manifest *manifest) {
         } else if (fields[i].kind == FIELD_HASH) {
             *(uint64_t *)field = node_hex(node);
         } else {
-            *(char **)field = text_copy(node_text(node));
+            char *object = text_format("{%s}", node_text(node));
+            *(Json **)field = json_parse(object, strlen(object));
+            memory_free(object);
         }
     }
     return progress;
@@ -78,7 +81,11 @@ char *progress_format(const Progress *progress) {
         } else if (fields[i].kind == FIELD_HASH) {
             text_add(&text, "\"%016llx\"", (unsigned long long)*(const uint64_t *)field);
         } else {
-            document_add_string(&text, *(char *const *)field);
+            Json *metrics = *(Json *const *)field;
+            const char *object = metrics ? json_line(metrics) : "{}";
+            char *members = text_format("%.*s", (int)strlen(object) - 2, object + 1);
+            document_add_string(&text, members);
+            memory_free(members);
         }
         text_add(&text, "\n");
     }
@@ -88,17 +95,26 @@ char *progress_format(const Progress *progress) {
     return text.chars;
 }
 
-void progress_free(Progress *progress) {
-    memory_free(progress->last.members);
-    memory_free(progress->best.members);
+Json *evaluation_json(int64_t step, Json *metrics) {
+    return json_merge(JSON_MAP({"step", json_integer(step)}), metrics, 1);
 }
 
-double progress_score(const Metrics *metrics, SelectBy by) {
-    double score = by == SELECT_LOG_LOSS    ? -metrics->log_loss
-                   : by == SELECT_ACCURACY  ? metrics->accuracy
-                   : by == SELECT_GROUP_AUC ? metrics->group_auc
-                                            : metrics->auc;
-    return isnan(score) ? -metrics->log_loss : score;
+Json *progress_fingerprints(const Progress *progress) {
+    Json *json = json_map();
+    for (int split = 0; split < SPLIT_COUNT; split++) {
+        if (progress->fingerprints[split]) {
+            json_set(json, split_names[split], json_hash(progress->fingerprints[split]));
+        }
+    }
+    return json;
+}
+
+void progress_add_seconds(const Progress *progress, Json *json) {
+    const Seconds *seconds = &progress->seconds;
+    JSON_SET(json, {"seconds_training", json_number(seconds->training)},
+             {"seconds_waiting", json_number(seconds->waiting)},
+             {"seconds_evaluating", json_number(seconds->evaluating)},
+             {"seconds_saving", json_number(seconds->saving)});
 }
 
 static bool beats(double score, double other) {
@@ -120,19 +136,17 @@ static void judge_plateau(Progress *progress, const OptimizerConfig *optimizer) 
     }
 }
 
-void progress_judge(Progress *progress, const Config *config, const Metrics *metrics,
-                    bool scheduled) {
-    Text members = {0};
-    metrics_add_json(&members, metrics, true);
-    memory_free(progress->last.members);
-    progress->last = (Evaluation){.step = progress->step,
-                                  .score = progress_score(metrics, config->train.select_by),
-                                  .auc = metrics->auc,
-                                  .members = members.chars};
+void progress_judge(Progress *progress, const Config *config, Json *metrics, bool scheduled) {
+    json_free(progress->last.metrics);
+    progress->last = (Evaluation){
+        .step = progress->step,
+        .score = metrics_score(metrics, config_choice(config, "train.select_by").chars),
+        .auc = json_get_number(metrics, "auc"),
+        .metrics = metrics};
     if (beats(progress->last.score, progress->best.score)) {
-        memory_free(progress->best.members);
+        json_free(progress->best.metrics);
         progress->best = progress->last;
-        progress->best.members = text_copy(members.chars);
+        progress->best.metrics = json_merge(json_map(), metrics, 1);
     }
     if (scheduled) {
         judge_plateau(progress, &config->optimizer);

@@ -12,7 +12,7 @@ typedef struct Evaluation {
     int64_t step; // -1: there is none
     double score; // by train.select_by, and higher is better; NaN where it is undefined
     double auc;
-    char *members; // the metrics in JSON
+    Json *metrics;
 } Evaluation;
 
 // Over all the commands that have worked on the run.
@@ -37,14 +37,14 @@ typedef struct Progress {
 Progress progress_start(void);
 Progress progress_read(const Manifest *manifest);
 char *progress_format(const Progress *progress); // as ManifestFacts takes it; to be freed
-void progress_free(Progress *progress);
 
-// An Evaluation's score.
-double progress_score(const Metrics *metrics, SelectBy by);
+// Parts of summary.json.
+Json *progress_fingerprints(const Progress *progress);
+void progress_add_seconds(const Progress *progress, Json *json);
+Json *evaluation_json(int64_t step, Json *metrics);
 
-// Takes in the current model's validation metrics: the best model, the plateau and the patience.
-void progress_judge(Progress *progress, const Config *config, const Metrics *metrics,
-                    bool scheduled);
+// Takes over the current model's validation metrics: the best model, the plateau and the patience.
+void progress_judge(Progress *progress, const Config *config, Json *metrics, bool scheduled);
 
 // The key by which the run has ended early, "patience" or "target_auc", or NULL.
 const char *progress_early_end(const Progress *progress, const Config *config);

@@ -8,6 +8,7 @@
 
 #include "app/checkpoint/checkpoint.h"
 #include "app/inputs/inputs.h"
+#include "app/model/session.h"
 #include "app/run/journal.h"
 #include "app/run/progress.h"
 #include "app/run/saves.h"
@@ -20,6 +21,7 @@ typedef struct Run {
     const Config *config;
     Splits splits;
     Model *model;
+    Session *session;
     Reader *reader;
     Journal *journal;
     Saves saves;
@@ -65,3 +67,6 @@ int64_t run_samples(const Run *run);
 
 // The tables' totals over all ranks.
 EmbeddingStats run_table_stats(const Run *run);
+
+// Adds the members that describe the work of a cache, if there is one.
+void run_add_cache_stats(const Run *run, const EmbeddingStats *stats, Json *json);

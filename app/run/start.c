@@ -12,7 +12,7 @@
 enum {
     ESTIMATE_IDS = 1 << 25,
     DEVICE_GRACE_SECONDS = 10, // NCCL takes seconds to start, however small the run
-    MOST_NAME_BYTES = 1000,    // as JSON; a YAML parser reads no longer key back
+    MOST_NAME_BYTES = 1000,    // with escapes; a YAML parser reads no longer key back
 };
 
 #define NOTHING_LOST "before it trained. Nothing is lost, and the same command goes on"
@@ -40,7 +40,7 @@ static void check_experiment(const Run *run, const Checkpoint *latest) {
     const Config *config = run->config;
     if (latest) {
         refuse_other_experiment(config, latest->manifest->config);
-    } else if (run->comm->rank == 0 && !file_is_absent_in(config->output, "summary.json")) {
+    } else if (run->comm->rank == 0 && !file_is_absent_in(config->output, "summary.yaml")) {
         char *path = text_format("%s/config.yaml", config->output);
         Config *earlier = config_load(path, NULL);
         refuse_other_experiment(config, earlier);
@@ -66,16 +66,16 @@ static void check_fingerprints(Run *run, bool resuming) {
 
 static void check_valid_data(const Run *run) {
     const Config *config = run->config;
-    const char *key = config->train.patience > 0               ? "train.patience"
-                      : config->train.target_auc > 0           ? "train.target_auc"
-                      : config->optimizer.plateau_factor < 1   ? "optimizer.plateau_factor"
-                      : config->train.select_by != SELECT_AUTO ? "train.select_by"
-                                                               : NULL;
+    const char *key = config->train.patience > 0             ? "train.patience"
+                      : config->train.target_auc > 0         ? "train.target_auc"
+                      : config->optimizer.plateau_factor < 1 ? "optimizer.plateau_factor"
+                      : config->train.select_by              ? "train.select_by"
+                                                             : NULL;
     if (key && !run->splits.valid) {
         log_warning("%s has no effect without validation data", key);
     }
-    if (config->train.select_by == SELECT_GROUP_AUC && run->splits.valid &&
-        !dataset_schema(run->splits.valid)->has_group) {
+    if (strcmp(config_choice(config, "train.select_by").chars, "group_auc") == 0 &&
+        run->splits.valid && !dataset_schema(run->splits.valid)->has_group) {
         config_fail(config, "train.select_by",
                     "the validation data has no groups; give data.group");
     }
@@ -115,30 +115,30 @@ static void check_room(const Run *run) {
 
 static void check_column_names(const Run *run) {
     const Names *columns = &run->model->layout.columns;
-    Text json = {0};
-    for (int i = 0; i < columns->count; i++, json.length = 0) {
-        text_add_json_string(&json, columns->items[i]);
-        if (json.length > MOST_NAME_BYTES + 2) {
+    Text yaml = {0};
+    for (int i = 0; i < columns->count; i++, yaml.length = 0) {
+        document_add_string(&yaml, columns->items[i]);
+        if (yaml.length > MOST_NAME_BYTES + (yaml.chars[0] == '"' ? 2 : 0)) {
             config_fail(run->config, "data.train",
                         "the name of the column '%.40s...' passes the limit of %d bytes",
                         columns->items[i], MOST_NAME_BYTES);
         }
     }
-    text_free(&json);
+    text_free(&yaml);
 }
 
 static void create_model(Run *run, const Manifest *source) {
     const Config *config = run->config;
     const DataConfig *data = &config->data;
-    Transform transform = source ? transform_copy(&source->transform)
+    Transform transform = source ? source->transform
                                  : transform_fit(run->splits.train, data->dense_transform,
                                                  data->standardize, data->buckets);
     run_may_abandon(run, DEVICE_GRACE_SECONDS, NOTHING_LOST);
     run->model = model_create(model_open_platform(run->comm, config), config,
                               dataset_schema(run->splits.train), &transform, MODEL_TRAIN);
     run_may_abandon(run, STOP_GRACE_SECONDS, NOTHING_LOST);
-    transform_free(&transform);
-    run->reader = training_open_reader(run->model, run->splits.train);
+    run->session = session_open(run->model);
+    run->reader = training_open_reader(run->session, run->splits.train);
     const Platform *platform = run->model->platform;
     log_info("%s rows, %lld steps of %d, on %d x %s in %s",
              text_count((double)dataset_rows(run->splits.train)).chars, (long long)run->steps,
@@ -156,7 +156,7 @@ static void begin_anew(Run *run, const Checkpoint *init) {
                         config->train.init_optimizer ? LOAD_OPTIMIZER : LOAD_WEIGHTS);
     }
     if (config->embedding.min_count > 1) {
-        training_count_keys(run->model, run->reader);
+        training_count_keys(run->session, run->reader);
     }
 }
 

@@ -1,6 +1,6 @@
 #include "app/model/scoring.h"
 #include "app/run/run.h"
-#include "embedding/transfer.h"
+#include "embedding/tables.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/files.h"
 #include "runtime/base/host_memory.h"
@@ -14,91 +14,51 @@
 
 enum { SUMMARY_VERSION = 1 };
 
-static void add_key(Text *text, const char *name) {
-    text_add(text, ",\n  \"%s\": ", name);
-}
-
-static void add_number(Text *text, const char *name, double value) {
-    add_key(text, name);
-    text_add_json_number(text, value);
-}
-
-static void add_string(Text *text, const char *name, const char *value) {
-    add_key(text, name);
-    text_add_json_string(text, value);
-}
-
-static void add_evaluation(Text *text, const char *name, int64_t step, const char *members) {
-    add_key(text, name);
-    text_add(text, "{\"step\": %lld, %s}", (long long)step, members);
-}
-
-static void add_identity(Text *text, Run *run) {
+static void add_identity(Json *json, Run *run) {
     const Platform *platform = run->model->platform;
     const char *early = progress_early_end(&run->progress, run->config);
     if (early) {
         log_info("train.%s ends the run after step %lld", early, (long long)run->progress.step);
     }
-    add_number(text, "steps", (double)run->progress.step);
-    add_number(text, "samples", (double)run_samples(run));
-    add_string(text, "ended_by", early ? early : "steps");
-    add_number(text, "ranks", run->comm->size);
-    add_string(text, "device", platform->backend->name);
-    add_string(text, "device_model", platform->device->info.model);
-    add_string(text, "precision", precision_name(platform->precision));
-    add_key(text, "digest");
-    text_add(text, "\"%016llx\"",
-             (unsigned long long)(run_is_saved(run) ? run->digest : checkpoint_digest(run->model)));
-    add_key(text, "fingerprints");
-    const Dataset *sets[SPLIT_COUNT] = {run->splits.train, run->splits.valid, run->splits.test};
-    for (int split = 0; split < SPLIT_COUNT; split++) {
-        if (sets[split]) {
-            text_add(text, "%s\"%s\": \"%016llx\"", split ? ", " : "{", split_names[split],
-                     (unsigned long long)run->progress.fingerprints[split]);
-        }
-    }
-    text_add(text, "}");
+    uint64_t digest = run_is_saved(run) ? run->digest : checkpoint_digest(run->model);
+    JSON_SET(
+        json, {"steps", json_integer(run->progress.step)},
+        {"samples", json_integer(run_samples(run))},
+        {"ended_by", json_text(early ? early : "steps")}, {"ranks", json_integer(run->comm->size)},
+        {"device", json_text(platform->backend->name)},
+        {"device_model", json_text(platform->device->info.model)},
+        {"precision", json_text(precision_name(platform->precision))},
+        {"digest", json_hash(digest)}, {"fingerprints", progress_fingerprints(&run->progress)});
 }
 
-static void add_tables(Text *text, const Run *run) {
+static void add_tables(Json *json, const Run *run) {
     const Names *names = &run->model->layout.table_names;
     int64_t *rows = NEW(int64_t, names->count);
-    add_number(text, "table_rows",
-               (double)comm_sum(run->comm, embedding_count_rows(run->model->embedding, rows)));
+    int64_t all = comm_sum(run->comm, tables_count_rows(run->model->tables, rows));
     comm_all_reduce(run->comm, rows, (size_t)names->count, TYPE_I64, REDUCE_SUM);
-    add_key(text, "tables");
+    Json *tables = json_map();
     for (int table = 0; table < names->count; table++) {
-        text_add(text, "%s", table ? ", " : "{");
-        text_add_json_string(text, names->items[table]);
-        text_add(text, ": %lld", (long long)rows[table]);
+        json_set(tables, names->items[table], json_integer(rows[table]));
     }
-    text_add(text, "}");
-    memory_free(rows);
-    if (run->config->embedding.store != STORE_DEVICE) {
-        EmbeddingStats stats = run_table_stats(run);
-        journal_add_cache(text, &stats);
-    }
+    JSON_SET(json, {"table_rows", json_integer(all)}, {"tables", tables});
+    EmbeddingStats stats = run_table_stats(run);
+    run_add_cache_stats(run, &stats, json);
 }
 
-// Each is that of the rank which needed most.
-static void add_peak_memory(Text *text, const Run *run) {
-    const Platform *platform = run->model->platform;
-    add_number(text, "peak_memory_bytes", (double)comm_max(run->comm, (int64_t)memory_peak()));
-    add_number(text, "peak_device_bytes",
-               (double)comm_max(run->comm, (int64_t)platform->device->usage->peak[MEMORY_DEVICE]));
-    add_number(text, "peak_pinned_bytes",
-               (double)comm_max(run->comm, (int64_t)platform->device->usage->peak[MEMORY_PINNED]));
-}
-
-static void add_times(Text *text, const Run *run) {
+// Each peak is that of the rank which needed most.
+static void add_costs(Json *json, const Run *run) {
+    const size_t *peak = run->model->platform->device->usage->peak;
     const Seconds *seconds = &run->progress.seconds;
-    add_number(text, "seconds", clock_seconds() - run->began);
-    add_number(text, "seconds_training", seconds->training);
-    add_number(text, "seconds_waiting", seconds->waiting);
-    add_number(text, "seconds_evaluating", seconds->evaluating);
-    add_number(text, "seconds_saving", seconds->saving);
-    add_number(text, "samples_per_s",
-               seconds->training > 0 ? (double)run_samples(run) / seconds->training : 0);
+    int64_t bytes[] = {(int64_t)memory_peak(), (int64_t)peak[MEMORY_DEVICE],
+                       (int64_t)peak[MEMORY_PINNED]};
+    comm_all_reduce(run->comm, bytes, COUNT_OF(bytes), TYPE_I64, REDUCE_MAX);
+    JSON_SET(json, {"peak_memory_bytes", json_integer(bytes[0])},
+             {"peak_device_bytes", json_integer(bytes[1])},
+             {"peak_pinned_bytes", json_integer(bytes[2])},
+             {"seconds", json_number(clock_seconds() - run->began)});
+    progress_add_seconds(&run->progress, json);
+    json_set(json, "samples_per_s",
+             json_number(seconds->training > 0 ? (double)run_samples(run) / seconds->training : 0));
 }
 
 // Puts the best model in the place of the final one, where it can. Returns the model's step.
@@ -112,13 +72,14 @@ static int64_t take_best(Run *run) {
     Failure damage;
     Checkpoint *checkpoint = checkpoint_try(run->comm, path, &damage);
     if (checkpoint) {
-        Platform *platform = run->model->platform;
+        const Platform *platform = run->model->platform;
         reader_close(run->reader);
-        run->reader = NULL;
-        model_destroy(run->model);
+        session_close(run->session);
+        model_close(run->model);
         run->model = model_create(platform, config, &checkpoint->manifest->schema,
                                   &checkpoint->manifest->transform, MODEL_SCORE);
         checkpoint_load(checkpoint, run->model, LOAD_WEIGHTS);
+        run->session = session_open(run->model);
     } else {
         log_warning("%s; data.test scores the final model",
                     file_exists(path) ? damage.message : "the best model was not saved");
@@ -129,70 +90,52 @@ static int64_t take_best(Run *run) {
     return best;
 }
 
-static void add_test(Text *text, Run *run) {
+static void add_test(Json *json, Run *run) {
     double began = clock_seconds();
     run_allow_stopping(run);
     int64_t step = take_best(run);
-    Metrics metrics = scoring_evaluate(run->model, run->splits.test);
+    Json *metrics = session_evaluate(run->session, run->splits.test, NULL, NULL);
     run_may_abandon(run, INFINITY, "");
-    Text members = {0};
-    metrics_add_json(&members, &metrics, true);
-    add_evaluation(text, "test", step, members.chars);
-    text_free(&members);
-    metrics_free(&metrics);
+    json_set(json, "test", evaluation_json(step, metrics));
     run->progress.seconds.evaluating += clock_seconds() - began;
+}
+
+static char *summary_path(const char *output) {
+    return text_format("%s/summary.json", output);
 }
 
 void run_summarize(Run *run) {
     const Progress *progress = &run->progress;
-    Text text = {0};
-    text_add(&text, "{\n  \"version\": %d", SUMMARY_VERSION);
-    add_identity(&text, run);
-    add_tables(&text, run);
-    add_number(&text, "bytes_sent",
-               (double)comm_max(run->comm, run->model->platform->comm->bytes_sent));
+    Json *json = JSON_MAP({"version", json_integer(SUMMARY_VERSION)});
+    add_identity(json, run);
+    add_tables(json, run);
+    json_set(json, "bytes_sent",
+             json_integer(comm_max(run->comm, run->model->platform->comm->bytes_sent)));
     if (run->splits.valid) {
-        add_evaluation(&text, "valid", progress->last.step, progress->last.members);
-        add_evaluation(&text, "best", progress->best.step, progress->best.members);
+        JSON_SET(json, {"valid", evaluation_json(progress->last.step, progress->last.metrics)},
+                 {"best", evaluation_json(progress->best.step, progress->best.metrics)});
     }
     if (run->splits.test) {
-        add_test(&text, run);
+        add_test(json, run);
     }
-    add_peak_memory(&text, run);
-    add_times(&text, run);
-    text_add(&text, "\n}\n");
+    add_costs(json, run);
     if (run->comm->rank == 0) {
-        char *path = text_format("%s/summary.json", run->config->output);
+        const char *text = text_format("%s\n", json_lines(json, 1));
         journal_sync(run->journal);
-        partial_write_whole(path, text.chars, text.length);
-        memory_free(path);
+        partial_write_whole(summary_path(run->config->output), text, strlen(text));
     }
-    text_free(&text);
 }
 
-static YamlNode *load_summary(const char *output) {
-    char *path = text_format("%s/summary.json", output);
-    YamlNode *summary = document_load_record(path);
-    memory_free(path);
+Json *run_load_summary(const char *output) {
+    const char *path = summary_path(output);
+    Json *summary = json_load(path);
+    if (!(json_get_number(summary, "steps") >= 0)) {
+        fail(EXIT_INPUT, "%s: not the summary of a run", path);
+    }
+    if (json_get_number(summary, "version") > SUMMARY_VERSION) {
+        fail(EXIT_INPUT, "%s: its version needs a newer dlrm", path);
+    }
     return summary;
-}
-
-void run_print_summary(const char *output) {
-
-    YamlNode *summary = load_summary(output);
-    Text text = {0};
-    for (int i = 0; summary->kind == NODE_MAP && i < summary->count; i++) {
-        if (strcmp(summary->keys[i]->text, "tables") != 0) {
-            text_add(&text, "%s", i ? ", " : "{");
-            text_add_json_string(&text, summary->keys[i]->text);
-            text_add(&text, ": ");
-            document_add_json(&text, summary->items[i], 0);
-        }
-    }
-    log_progress_end();
-    printf("%s}\n", text.chars);
-    text_free(&text);
-    document_free(summary);
 }
 
 typedef struct Ending {
@@ -203,10 +146,10 @@ typedef struct Ending {
 
 static void read_ending(void *context) {
     Ending *ending = context;
-    YamlNode *summary = load_summary(ending->output);
-    ending->steps = node_integer(node_get(summary, "steps"), 0, INT64_MAX);
-    ending->early = strcmp(node_text(node_get(summary, "ended_by")), "steps") != 0;
-    document_free(summary);
+    Json *summary = run_load_summary(ending->output);
+    const char *cause = json_as_text(json_get(summary, "ended_by"));
+    ending->steps = (int64_t)fmin(json_get_number(summary, "steps"), 0x1p62);
+    ending->early = cause && strcmp(cause, "steps") != 0;
 }
 
 // A run that ended early goes on only when the key that ended it has changed.
@@ -216,9 +159,9 @@ bool run_is_finished(const Config *config, int64_t steps) {
     }
     Ending ending = {.output = config->output};
     Failure damage;
-    char *summary = text_format("%s/summary.json", config->output);
-    file_close(file_open_input(summary)); // one that may not be read is not damaged
-    memory_free(summary);
+    file_close(
+        file_open_input(summary_path(config->output))); // one that may not be read is not damaged
+
     if (!scope_try(read_ending, &ending, &damage)) {
         fail(damage.status, "%s. Remove this file, and the run writes it anew", damage.message);
     }

@@ -33,5 +33,4 @@ Config *run_load_config(const Comm *comm, const char *name, const Names *overrid
 // Collective. Returns EXIT_DONE, with summary.json written, or EXIT_STOPPED.
 ExitStatus run_train(const Comm *comm, const Config *config, const RunControl *control);
 
-// Prints summary.json without its curves.
-void run_print_summary(const char *output);
+Json *run_load_summary(const char *output); // a finished run's summary.json

@@ -1,7 +1,7 @@
 // The engine's data as it lies in device memory.
 #pragma once
 
-#include "embedding/embedding.h"
+#include "embedding/ops/spec.h"
 #include "runtime/base/random.h"
 
 // Keys that name no id. A rare key's `id` is its table, which is also the number of its row.

@@ -4,6 +4,7 @@
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/pages.h"
+#include "runtime/base/parallel.h"
 #include "runtime/base/streaming.h"
 
 #include <fcntl.h>
@@ -12,7 +13,7 @@
 #include <unistd.h>
 
 // A disk needs many requests at a time to reach its speed, whatever the number of cores.
-enum { DISK_THREADS = 32, AHEAD = 8 };
+enum { DISK_THREADS = 32, AHEAD = 8, PART_ROWS = 256 };
 
 struct Backing {
     size_t row_bytes, committed, reserved;
@@ -20,6 +21,12 @@ struct Backing {
     int descriptor;
     char *name;
 };
+
+static void release_pages(void *resource, void *unused) {
+    (void)unused;
+    const Backing *backing = resource;
+    pages_release(backing->memory, backing->reserved);
+}
 
 Backing *backing_open(const char *directory, int row_bytes) {
     Backing *backing = NEW(Backing, 1);
@@ -31,18 +38,9 @@ Backing *backing_open(const char *directory, int row_bytes) {
     } else {
         backing->reserved = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
         backing->memory = pages_reserve(&backing->reserved);
+        scope_hold(scope_current(), release_pages, backing, NULL);
     }
     return backing;
-}
-
-void backing_close(Backing *backing) {
-    if (backing->memory) {
-        pages_release(backing->memory, backing->reserved);
-    } else {
-        file_close(backing->descriptor);
-    }
-    memory_free(backing->name);
-    memory_free(backing);
 }
 
 static bool extend(Backing *backing, size_t bytes) {
@@ -73,37 +71,52 @@ static void copy(Backing *backing, int64_t row, int64_t rows, char *packed, bool
     }
 }
 
-static void transfer(Backing *backing, const Move *moves, int64_t first, int64_t count,
-                     char *packed, bool writing) {
-    bool seeks = !backing->memory && moves && count > 4096;
-    bool prefetches = backing->memory && (!writing || backing->row_bytes % LINE_BYTES);
-    // NOLINTNEXTLINE(*DeadStores): the pragma reads it
-    int threads = seeks ? DISK_THREADS : count > 1024 ? omp_get_max_threads() : 1;
-#pragma omp parallel for schedule(dynamic) num_threads(threads)
-    for (int64_t begin = 0; begin < count; begin += 256) {
-        int64_t end = MIN(begin + 256, count);
-        if (!moves) {
-            copy(backing, first + begin, end - begin, packed + begin * (int64_t)backing->row_bytes,
-                 writing);
+typedef struct RowTransfer {
+    Backing *backing;
+    const Move *moves;
+    int64_t count;
+    char *packed;
+    bool writing;
+} RowTransfer;
+
+static void move_some(void *context, int64_t part) {
+    const RowTransfer *transfer = context;
+    Backing *backing = transfer->backing;
+    size_t bytes = backing->row_bytes;
+    bool prefetches = backing->memory && (!transfer->writing || bytes % LINE_BYTES);
+    for (int64_t i = part * PART_ROWS; i < MIN((part + 1) * PART_ROWS, transfer->count); i++) {
+        for (size_t at = 0; prefetches && i + AHEAD < transfer->count && at < bytes;
+             at += LINE_BYTES) {
+            __builtin_prefetch(
+                backing->memory + (size_t)transfer->moves[i + AHEAD].row * bytes + at, 0, 2);
         }
-        for (int64_t i = begin; moves && i < end; i++) {
-            for (size_t at = 0; prefetches && i + AHEAD < count && at < backing->row_bytes;
-                 at += LINE_BYTES) {
-                __builtin_prefetch(
-                    backing->memory + (size_t)moves[i + AHEAD].row * backing->row_bytes + at, 0, 2);
-            }
-            copy(backing, moves[i].row, 1, packed + i * (int64_t)backing->row_bytes, writing);
-        }
-        streaming_finish();
-        heartbeat_tick();
+        copy(backing, transfer->moves[i].row, 1, transfer->packed + i * (int64_t)bytes,
+             transfer->writing);
     }
+    streaming_finish();
+    heartbeat_tick();
 }
 
-void backing_read(Backing *backing, const Move *moves, int64_t first, int64_t count, char *packed) {
-    transfer(backing, moves, first, count, packed, false);
+void backing_move(Backing *backing, const Move *moves, int64_t count, char *packed, bool writing) {
+    int threads = !backing->memory && count > 4096 ? DISK_THREADS
+                  : count > 1024                   ? omp_get_max_threads()
+                                                   : 1;
+    parallel_for(divide_up(count, PART_ROWS), threads, move_some,
+                 &(RowTransfer){.backing = backing,
+                                .moves = moves,
+                                .count = count,
+                                .packed = packed,
+                                .writing = writing});
 }
 
-void backing_write(Backing *backing, const Move *moves, int64_t first, int64_t count,
-                   const char *packed) {
-    transfer(backing, moves, first, count, (char *)packed, true);
+void backing_copy(Backing *backing, int64_t first, int64_t count, char *packed, bool writing) {
+    int64_t bytes = (int64_t)backing->row_bytes;
+#pragma omp parallel for if (backing->memory && count > 1024)
+    for (int64_t row = 0; row < (backing->memory ? count : 0); row += PART_ROWS) {
+        copy(backing, first + row, MIN(PART_ROWS, count - row), packed + row * bytes, writing);
+        streaming_finish();
+    }
+    if (!backing->memory) {
+        copy(backing, first, count, packed, writing);
+    }
 }

@@ -7,12 +7,11 @@ typedef struct Backing Backing;
 
 // With a `directory` the rows go into a file there, which vanishes with the process.
 Backing *backing_open(const char *directory, int row_bytes);
-void backing_close(Backing *backing);
 
 // Makes room for `rows` rows, or returns false.
 bool backing_fit(Backing *backing, int64_t rows);
 
-// Copies the rows that `moves` names, or without it those from `first` on, to or from `packed`.
-void backing_read(Backing *backing, const Move *moves, int64_t first, int64_t count, char *packed);
-void backing_write(Backing *backing, const Move *moves, int64_t first, int64_t count,
-                   const char *packed);
+// These copy rows from the backing to `packed` or, `writing`, back: those that `moves` names, or
+// those from `first` on.
+void backing_move(Backing *backing, const Move *moves, int64_t count, char *packed, bool writing);
+void backing_copy(Backing *backing, int64_t first, int64_t count, char *packed, bool writing);

@@ -51,16 +51,6 @@ Cache *cache_open(Store *store, const EmbeddingSpec *spec) {
     return cache;
 }
 
-void cache_close(Cache *cache) {
-    for (int i = 0; i < 4; i++) {
-        Lane *lane = i < 2 ? &cache->fetched : &cache->evicted;
-        buffer_free(&lane->moves[i % 2]);
-        buffer_free(&lane->rows[i % 2]);
-    }
-    backing_close(cache->backing);
-    memory_free(cache);
-}
-
 static bool grow_filled(Stream *stream, Region *region, size_t bytes, int byte) {
     size_t before = region->committed;
     bool grown = region_grow(stream->device, region, bytes);
@@ -151,8 +141,8 @@ static void start_eviction(Cache *cache, Stream *stream, int count) {
 void cache_write_back(Cache *cache) {
     Lane *lane = &cache->evicted;
     event_sync(cache->store->device, cache->evictions_landed);
-    backing_write(cache->backing, lane->moves[MEMORY_PINNED].memory, 0, lane->count,
-                  lane->rows[MEMORY_PINNED].memory);
+    backing_move(cache->backing, lane->moves[MEMORY_PINNED].memory, lane->count,
+                 lane->rows[MEMORY_PINNED].memory, true);
     lane->count = 0;
 }
 
@@ -167,8 +157,8 @@ static void fetch(Cache *cache, Stream *stream, int count) {
         int some = MIN(piece, count - first);
         size_t offset = (size_t)first * row_bytes;
         char *packed = (char *)lane->rows[MEMORY_PINNED].memory + offset;
-        backing_read(cache->backing, (const Move *)lane->moves[MEMORY_PINNED].memory + first, 0,
-                     some, packed);
+        backing_move(cache->backing, (const Move *)lane->moves[MEMORY_PINNED].memory + first, some,
+                     packed, false);
         stream_copy(cache->uploads, (char *)lane->rows[MEMORY_DEVICE].memory + offset, packed,
                     (size_t)some * row_bytes);
     }
@@ -245,11 +235,11 @@ void cache_read(Cache *cache, int64_t first, int64_t count, char *rows) {
         flush(cache);
     }
     cache_write_back(cache);
-    backing_read(cache->backing, NULL, first, count, rows);
+    backing_copy(cache->backing, first, count, rows, false);
 }
 
 void cache_write(Cache *cache, int64_t first, int64_t count, const char *rows) {
-    backing_write(cache->backing, NULL, first, count, rows);
+    backing_copy(cache->backing, first, count, (char *)rows, true);
 }
 
 EmbeddingStats cache_stats(const Cache *cache) {

@@ -6,7 +6,6 @@
 #include "embedding/store/store.h"
 
 Cache *cache_open(Store *store, const EmbeddingSpec *spec);
-void cache_close(Cache *cache);
 
 // Makes room for `rows` rows in all, or returns false.
 bool cache_fit(Cache *cache, Stream *stream, int64_t rows);

@@ -135,15 +135,6 @@ void store_open(Store *store, Device *device, const EmbeddingOps *ops, const Emb
     }
 }
 
-void store_close(Store *store) {
-    if (store->cache) {
-        cache_close(store->cache);
-    }
-    device_free(store->index.entries);
-    device_free(store->counters);
-    device_free(store->seen);
-}
-
 Vectors store_vectors(const Store *store) {
     return (Vectors){
         .base = store->rows->base, .pitch = store->format.bytes, .type = store->row_type};
@@ -168,6 +159,12 @@ static LookupArgs lookup_args(const Store *store, const Request *request) {
                         .counters = store->counters};
 }
 
+void store_look_up(const Store *store, Stream *stream, const Request *request, Counters *counters) {
+    LookupArgs lookup = lookup_args(store, request);
+    lookup.counters = counters;
+    store->ops->lookup(stream, &lookup);
+}
+
 // Room is made as if every key were new. Only where that fails does the host wait for the count.
 bool store_find(Store *store, Stream *stream, const Request *request) {
     Counters before = store_counters(store);
@@ -180,8 +177,7 @@ bool store_find(Store *store, Stream *stream, const Request *request) {
     if (!roomy) {
         stream_fill(stream, &store->counters->missing, 0, sizeof(int32_t));
     }
-    LookupArgs lookup = lookup_args(store, request);
-    store->ops->lookup(stream, &lookup);
+    store_look_up(store, stream, request, store->counters);
     if (roomy) {
         return true;
     }

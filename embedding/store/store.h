@@ -33,7 +33,6 @@ int64_t store_index_size(int64_t keys);
 
 void store_open(Store *store, Device *device, const EmbeddingOps *ops, const EmbeddingSpec *spec,
                 const TableRules *tables);
-void store_close(Store *store);
 
 Vectors store_vectors(const Store *store);
 
@@ -49,6 +48,10 @@ typedef struct Request {
     int32_t *rows, *places; // the same array without a cache
     EmbeddingMode mode;
 } Request;
+
+// Finds the keys' rows, and counts those without one in `counters`. It changes nothing in the
+// store.
+void store_look_up(const Store *store, Stream *stream, const Request *request, Counters *counters);
 
 // Looks the keys up, and makes room for the new ones. Returns false, with nothing changed, if
 // there is none.

@@ -79,54 +79,15 @@ void text_add_bytes(Text *text, const void *bytes, size_t count) {
     text->chars[text->length] = '\0';
 }
 
-// Besides the controls, what a YAML parser takes for a line break, a byte-order mark or nothing.
-static bool needs_escape(unsigned code) {
-    return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x2028 || code == 0x2029 ||
-           code == 0xfeff || code == 0xfffe || code == 0xffff;
-}
-
-// A byte that is not UTF-8 is taken as Latin-1.
-void text_add_json_string(Text *text, const char *string) {
-    text_add_bytes(text, "\"", 1);
-    while (*string) {
-        int bytes = text_character_bytes(string);
-        unsigned code = (unsigned char)*string & (bytes > 1 ? 0x7fU >> bytes : 0xffU);
-        for (int i = 1; i < bytes; i++) {
-            code = code << 6 | (string[i] & 0x3fU);
-        }
-        if (code == '"' || code == '\\') {
-            text_add(text, "\\%c", *string);
-        } else if (bytes == 0 || needs_escape(code)) {
-            text_add(text, "\\u%04x", code);
-        } else {
-            text_add_bytes(text, string, (size_t)bytes);
-        }
-        string += MAX(bytes, 1);
+char *text_as_utf8(const char *string) {
+    Text text = {0};
+    text_add_bytes(&text, "", 0);
+    for (int bytes; *string; string += MAX(bytes, 1)) {
+        unsigned char first = (unsigned char)*string, latin[] = {0xc0 | first >> 6, first & 0xbf};
+        bytes = text_character_bytes(string);
+        text_add_bytes(&text, bytes ? string : (char *)latin, bytes ? (size_t)bytes : sizeof latin);
     }
-    text_add_bytes(text, "\"", 1);
-}
-
-void text_add_shortest(Text *text, double value) {
-    char digits[32];
-    if (value == floor(value) && fabs(value) < 1e15) {
-        text_add(text, "%.0f", value);
-        return;
-    }
-    for (int precision = 1; precision <= 17; precision++) {
-        snprintf(digits, sizeof digits, "%.*g", precision, value);
-        if (strtod(digits, NULL) == value) {
-            break;
-        }
-    }
-    text_add(text, "%s", digits);
-}
-
-void text_add_json_number(Text *text, double value) {
-    if (isfinite(value)) {
-        text_add_shortest(text, value);
-    } else {
-        text_add(text, "null");
-    }
+    return text.chars;
 }
 
 void text_add_csv_cell(Text *text, const char *string) {

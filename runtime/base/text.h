@@ -14,6 +14,7 @@ bool text_ends_with(const char *string, const char *suffix);
 
 // The bytes of the valid UTF-8 character at `string`, or 0 if there is none.
 int text_character_bytes(const char *string);
+char *text_as_utf8(const char *string); // a copy, with other bytes taken as Latin-1
 
 // A growing string. {0} is an empty one; `chars` is NUL-terminated once anything was added.
 typedef struct Text {
@@ -23,8 +24,5 @@ typedef struct Text {
 
 __attribute__((format(printf, 2, 3))) void text_add(Text *text, const char *format, ...);
 void text_add_bytes(Text *text, const void *bytes, size_t count);
-void text_add_json_string(Text *text, const char *string); // quoted and escaped
-void text_add_json_number(Text *text, double value);       // round-trips; null if not finite
-void text_add_shortest(Text *text, double value);          // the fewest digits that round-trip
-void text_add_csv_cell(Text *text, const char *string);    // which no spreadsheet will run
+void text_add_csv_cell(Text *text, const char *string); // which no spreadsheet will run
 void text_free(Text *text);

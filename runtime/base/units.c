@@ -1,7 +1,9 @@
 #include "runtime/base/units.h"
 
 #include <math.h>
+#include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 static ShortString scaled(double value, double base, const char *const units[6]) {
     ShortString text;
@@ -30,6 +32,18 @@ ShortString text_duration(double seconds) {
         snprintf(text.chars, sizeof text.chars, "%dm%02ds", whole / 60, whole % 60);
     } else {
         snprintf(text.chars, sizeof text.chars, "%dh%02dm", whole / 3600, whole / 60 % 60);
+    }
+    return text;
+}
+
+ShortString text_shortest(double value) {
+    ShortString text;
+    bool whole = value == floor(value) && fabs(value) < 1e15;
+    for (int precision = whole ? 15 : 1; precision <= 17; precision++) {
+        snprintf(text.chars, sizeof text.chars, "%.*g", precision, value);
+        if (strtod(text.chars, NULL) == value) {
+            break;
+        }
     }
     return text;
 }

@@ -9,7 +9,7 @@ from scipy.special import expit
 from scipy.stats import rankdata
 from sklearn.metrics import roc_auc_score, roc_curve
 
-CLASS_SCORE = [("predicted", "i4"), ("probability", "f4"), ("loss", "f4"), ("rank", "i4")]
+CLASS_SCORE = [("predicted", "f4"), ("probability", "f4"), ("loss", "f4"), ("rank", "f4")]
 
 
 def draw(seed, count, rate=0.2, shape=lambda scores: scores):

@@ -22,12 +22,6 @@ static void load(void *context) {
     given->config = config_from_node(given->root, &given->overrides);
 }
 
-static void release(Case *given) {
-    config_free(given->config);
-    document_free(given->root);
-    names_free(&given->overrides);
-}
-
 static void check_round_trip(const Config *config) {
     Text written = {0};
     config_write(config, &written, 0);
@@ -36,11 +30,10 @@ static void check_round_trip(const Config *config) {
     if (!scope_try(load, &again, &failure) || config_differences(config, again.config).count > 0) {
         abort();
     }
-    release(&again);
-    text_free(&written);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
+    Scope *scope = scope_open();
     Case given = {.text = (const char *)bytes, .length = count};
     char *copy = text_format("%.*s", (int)count, given.text);
     for (char *rest = copy; rest;) {
@@ -49,13 +42,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
             names_add(&given.overrides, line + strlen("#= "));
         }
     }
-    memory_free(copy);
     Failure failure;
     if (scope_try(load, &given, &failure)) {
         check_round_trip(given.config);
     } else if (failure.status != EXIT_INPUT) {
         abort();
     }
-    release(&given);
+    scope_close(scope);
+    scope_free(scope);
     return 0;
 }

@@ -2,6 +2,7 @@
 // checksum is passed over, as if the text had been forged.
 #include "app/run/progress.h"
 #include "runtime/base/fail.h"
+#include "runtime/base/memory.h"
 #include "tests/fuzz/target.h"
 
 #include <stdlib.h>
@@ -16,19 +17,19 @@ static void load(void *context) {
     Case *given = context;
     Manifest *manifest = manifest_parse(given->text, given->length, "manifest.yaml");
     given->manifest = manifest;
-    Progress progress = progress_read(manifest);
-    progress_free(&progress);
-    Layout layout =
-        layout_make(manifest->config, &manifest->schema, PRECISION_FP32, 1, MODEL_SCORE);
-    layout_free(&layout);
+    progress_read(manifest);
+    layout_make(manifest->config, &manifest->schema, PRECISION_FP32, 1, MODEL_SCORE);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
+    Scope *scope = scope_open();
     Case given = {.text = (const char *)bytes, .length = count};
     Failure failure;
     if (!scope_try(load, &given, &failure) && failure.status != EXIT_INPUT) {
         abort();
     }
     manifest_free(given.manifest);
+    scope_close(scope);
+    scope_free(scope);
     return 0;
 }

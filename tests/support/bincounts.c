@@ -56,6 +56,7 @@ static void check_one(const Platform *platform, Stream *stream, Dice *dice, int 
 
 void bincounts_check(const char *backend) {
     static const int counts[] = {0, 1, 31, 4097, 300001}, bins[] = {1, 3, 64, 1000, 65536, 70001};
+    Scope *scope = scope_open();
     Platform *platform = platform_open(&comm_alone, &(PlatformSpec){.device = backend});
     Stream *stream = stream_create(platform->device, false);
     Dice dice = {.state = 1};
@@ -63,5 +64,6 @@ void bincounts_check(const char *backend) {
         check_one(platform, stream, &dice, counts[trial % COUNT_OF(counts)],
                   bins[trial % COUNT_OF(bins)]);
     }
-    platform_close(platform);
+    scope_close(scope);
+    scope_free(scope);
 }

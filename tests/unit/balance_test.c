@@ -1,6 +1,6 @@
 // On 8 ranks, a generated Terabyte batch loads every rank to within 5% of the mean.
 #include "data/dataset/dataset.h"
-#include "embedding/transfer.h"
+#include "embedding/tables.h"
 #include "runtime/base/memory.h"
 #include "tests/support/check.h"
 

@@ -102,8 +102,10 @@ static void check_shape(Dice *dice, Type type, bool diagonal, bool with_bottom) 
                          .output = unwritten(type, rows, width),
                          .gradient = gradient,
                          .bottom_gradient = unwritten(type, rows, stride)};
-    mlp_cpu_dot_forward(NULL, &args);
-    mlp_cpu_dot_backward(NULL, &args);
+    Device *cpu = device_open(&device_cpu_ops, 0);
+    mlp_cpu_dot_forward(cpu->setup, &args);
+    mlp_cpu_dot_backward(cpu->setup, &args);
+    device_close(cpu);
     for (int row = 0; row < rows; row++) {
         check_sample(&args, row);
     }

@@ -37,10 +37,11 @@ static void check_product(Dice *dice, MatmulArgs args) {
     args.a = a.stored;
     args.b = b.stored;
     args.c = c.stored;
+    args.epilogue.addend = dice_between(dice, 0, 1) ? args.c : NULL;
     mlp_cpu_matmul(NULL, &args);
     for (size_t row = 0; row < (size_t)m; row++) {
         for (size_t column = row % 8; column < (size_t)n; column += 8) { // every eighth diagonal
-            int sum = args.accumulate ? c.integers[row * n + column] : 0;
+            int sum = args.epilogue.addend ? c.integers[row * n + column] : 0;
             for (size_t i = 0; i < (size_t)k; i++) {
                 sum += a.integers[row * k + i] * b.integers[i * n + column];
             }
@@ -74,7 +75,6 @@ int main(void) {
             args.n = random_size(&dice, most, true);
             args.k = random_size(&dice, most, !args.a_transposed);
             args.a_sparse = i % 2;
-            args.accumulate = dice_between(&dice, 0, 1);
             check_product(&dice, args);
         }
         // Tiles of the largest size, with a rest in every direction.

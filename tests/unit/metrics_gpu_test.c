@@ -20,17 +20,16 @@ static float draw_score(Dice *dice, int kind) {
 static void run_ops(const MetricsOps *ops, Stream *stream, ScoredRows rows, int32_t rare,
                     uint32_t *out) {
     size_t count = (size_t)rare;
-    Ladder ladder = {.keys = out, .count = rare, .starts = out + count};
+    SortedIndex index = {.keys = out, .count = rare, .starts = out + count};
     ops->select_class(stream, &(SelectClassArgs){.rows = rows,
                                                  .class_index = 1,
                                                  .keys = out,
                                                  .found = (int32_t *)out + 4 * count + 2});
-    ops->sort_keys(stream, &(SortKeysArgs){.keys = out, .spare = ladder.starts, .count = rare});
-    ops->index_keys(stream, &ladder);
-    ops->tally(stream, &(TallyArgs){.rows = rows,
-                                    .class_index = 0,
-                                    .ladder = ladder,
-                                    .tallies = out + 2 * count + 1});
+    ops->sort_keys(stream, &(SortKeysArgs){.keys = out, .spare = index.starts, .count = rare});
+    ops->index_keys(stream, &index);
+    ops->tally(stream,
+               &(TallyArgs){
+                   .rows = rows, .class_index = 0, .index = index, .tallies = out + 2 * count + 1});
 }
 
 static void compare(Stream *stream, Dice *dice, int count, int kind) {

@@ -12,29 +12,29 @@ typedef struct Observer {
     int64_t rows[BATCHES]; // that the store had when each batch was handed to the device
 } Observer;
 
-static void observe(void *context, InFlightBatch *flight) {
+static void observe(void *context, InFlightBatch *batch) {
     Observer *observer = context;
-    observer->rows[flight->number] = embedding_stats(observer->model->embedding).rows;
+    observer->rows[batch->number] = tables_stats(observer->model->tables).rows;
 }
 
 static Observer run_pass(const Comm *comm, const Config *config, Dataset *data, int batches) {
+    Scope *scope = scope_open();
     Transform transform = transform_fit(data, config->data.dense_transform, false, 0);
     Platform *platform = platform_open(
         comm,
         &(PlatformSpec){.device = "cpu", .precision = PRECISION_FP32, .always_exchange = true});
     Observer observer = {
         .model = model_create(platform, config, dataset_schema(data), &transform, MODEL_TRAIN)};
-    Reader *reader = training_open_reader(observer.model, data);
+    Session *session = session_open(observer.model);
+    Reader *reader = training_open_reader(session, data);
     reader_start(reader, 0, batches);
-    pipeline_run_pass(observer.model->pipeline, &(Pass){.mode = EMBEDDING_TRAIN,
-                                                        .feed = pipeline_feed(reader),
-                                                        .batches = batches,
-                                                        .execute = observe,
-                                                        .context = &observer});
-    reader_close(reader);
-    model_destroy(observer.model);
-    platform_close(platform);
-    transform_free(&transform);
+    session_run_pass(session, &(SessionPass){.mode = EMBEDDING_TRAIN,
+                                             .feed = session_feed(reader),
+                                             .batches = batches,
+                                             .execute = observe,
+                                             .context = &observer});
+    scope_close(scope);
+    scope_free(scope);
     return observer;
 }
 

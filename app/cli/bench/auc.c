@@ -50,12 +50,9 @@ static ExitStatus run(const Arguments *arguments) {
     bench.stream = stream_create(device, false);
     draw_rows(&bench, count);
     double ms = bench_median_ms(bench.stream, measure, &bench, 5);
-    bench_print(bench.platform, "\"workload\": \"auc\", \"n\": %lld, \"auc\": %.9f, \"ms\": %.3f",
-                (long long)count, bench.auc.value, ms);
-    auc_work_free(&bench.work);
-    device_free(bench.rows.keys);
-    device_free(bench.rows.classes);
-    platform_close(bench.platform);
+    bench_print(bench.platform,
+                JSON_MAP({"workload", json_text("auc")}, {"n", json_integer(count)},
+                         {"auc", json_printed("%.9f", bench.auc.value)}, {"ms", bench_ms(ms)}));
     return EXIT_DONE;
 }
 

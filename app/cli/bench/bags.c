@@ -22,7 +22,8 @@ typedef struct BagsBench {
     int turn;
 } BagsBench;
 
-static Embedding *create_engine(const Platform *platform, BagShape shape, Type row_type) {
+static Embedding *create_engine(const Platform *platform, Device *device, BagShape shape,
+                                Type row_type) {
     TableSpec *tables = NEW(TableSpec, shape.tables);
     int *column_table = NEW(int, shape.tables);
     Names names = {0};
@@ -32,28 +33,23 @@ static Embedding *create_engine(const Platform *platform, BagShape shape, Type r
             (TableSpec){.name = names.items[t], .initializer = INIT_UNIFORM, .scale = 0.05F};
         column_table[t] = t;
     }
-    Embedding *embedding =
-        embedding_create(platform->comm, platform->device, platform->backend->embedding,
-                         &(EmbeddingSpec){.tables = tables,
-                                          .table_count = shape.tables,
-                                          .singles = 0,
-                                          .bags = shape.tables,
-                                          .column_table = column_table,
-                                          .dim = shape.dim,
-                                          .parts = &shape.dim,
-                                          .part_count = 1,
-                                          .pooling = POOL_SUM,
-                                          .min_count = 1,
-                                          .optimizer = {.rule = OPTIMIZER_SGD},
-                                          .row_type = row_type,
-                                          .max_rows = shape.batch});
-    names_free(&names);
-    memory_free(tables);
-    memory_free(column_table);
-    return embedding;
+    EmbeddingSpec spec = {.tables = tables,
+                          .table_count = shape.tables,
+                          .singles = 0,
+                          .bags = shape.tables,
+                          .column_table = column_table,
+                          .dim = shape.dim,
+                          .parts = memory_copy(&shape.dim, sizeof shape.dim),
+                          .part_count = 1,
+                          .pooling = POOL_SUM,
+                          .min_count = 1,
+                          .optimizer = {.rule = OPTIMIZER_SGD},
+                          .row_type = row_type,
+                          .max_rows = shape.batch};
+    return embedding_create(tables_create(device, platform->backend->embedding, &spec),
+                            platform->comm, device);
 }
 
-// Bags of uniform ids or, if `first` is not negative, of consecutive ones from there.
 static Ids make_ids(const BagsBench *bench, uint64_t seed, bool ragged, int64_t first) {
     BagShape shape = bench->shape;
     int bags = shape.batch * shape.tables;
@@ -164,26 +160,28 @@ static void measure(BagsBench *bench, bool ragged, Type row_type, int rounds) {
     double bytes =
         (double)type_size(row_type) * shape.batch * shape.tables * shape.length * shape.dim;
     bench_print(bench->platform,
-                "\"workload\": \"bags\", \"T\": %d, \"E\": %d, \"D\": %d, \"B\": %d, \"L\": %d, "
-                "\"lengths\": \"%s\", "
-                "\"row_type\": \"%s\", \"forward_ms\": %.4f, \"backward_ms\": %.4f, "
-                "\"forward_backward_ms\": %.4f, "
-                "\"forward_gb_per_s\": %.1f, \"raw_ids_forward_ms\": %.4f, "
-                "\"raw_ids_forward_backward_ms\": %.4f",
-                shape.tables, shape.rows, shape.dim, shape.batch, shape.length,
-                ragged ? "offsets" : "fixed", row_type == TYPE_F16 ? "fp16" : "fp32", ms[0], ms[1],
-                ms[2], bytes / ms[0] * 1e-6, ms[3], ms[4]);
+                JSON_MAP({"workload", json_text("bags")}, {"T", json_integer(shape.tables)},
+                         {"E", json_integer(shape.rows)}, {"D", json_integer(shape.dim)},
+                         {"B", json_integer(shape.batch)}, {"L", json_integer(shape.length)},
+                         {"lengths", json_text(ragged ? "offsets" : "fixed")},
+                         {"row_type", json_text(row_type == TYPE_F16 ? "fp16" : "fp32")},
+                         {"forward_ms", bench_ms(ms[0])}, {"backward_ms", bench_ms(ms[1])},
+                         {"forward_backward_ms", bench_ms(ms[2])},
+                         {"forward_gb_per_s", json_printed("%.1f", bytes / ms[0] * 1e-6)},
+                         {"raw_ids_forward_ms", bench_ms(ms[3])},
+                         {"raw_ids_forward_backward_ms", bench_ms(ms[4])}));
     for (int slot = 0; slot < PIPELINE_SLOTS; slot++) {
         free_ids(&bench->inputs[slot]);
     }
 }
 
 static void run_shape(const Arguments *arguments, Platform *platform, BagShape shape) {
-    Device *device = platform->device;
+    Scope *scope = scope_open();
+    Device *device = device_share(platform->device);
     Type row_type = arguments_has(arguments, "--fp16") ? TYPE_F16 : TYPE_F32;
     BagsBench bench = {.platform = platform,
                        .shape = shape,
-                       .embedding = create_engine(platform, shape, row_type),
+                       .embedding = create_engine(platform, device, shape, row_type),
                        .stream = stream_create(device, false),
                        .plan = stream_create(device, true),
                        .step = device_alloc(device, MEMORY_DEVICE, sizeof(Step), "a step")};
@@ -201,8 +199,8 @@ static void run_shape(const Arguments *arguments, Platform *platform, BagShape s
         measure(&bench, ragged, row_type,
                 (int)arguments_integer(arguments, "--iters", 5, 1, 10000));
     }
-    embedding_destroy(bench.embedding);
-    device_free(bench.step);
+    scope_close(scope);
+    scope_free(scope);
 }
 
 static ExitStatus run(const Arguments *arguments) {
@@ -230,7 +228,6 @@ static ExitStatus run(const Arguments *arguments) {
         run_shape(arguments, platform, small);
     }
     run_shape(arguments, platform, asked);
-    platform_close(platform);
     return EXIT_DONE;
 }
 

@@ -13,14 +13,14 @@ uint64_t batches_table_rows(int64_t max_rows, int column) {
 }
 
 static void *pinned(const Batches *batches, size_t bytes) {
-    return device_alloc(batches->model->platform->device, MEMORY_PINNED, bytes, "batches");
+    return device_alloc(batches->session->model->platform->device, MEMORY_PINNED, bytes, "batches");
 }
 
 // The first of this rank's rows of a batch; with 1, the first after them.
 static int64_t own_row(const Batches *batches, int after) {
-    return share_begin(batches->model->layout.net.batch_size,
-                       batches->model->platform->comm->rank + after,
-                       batches->model->platform->comm->size);
+    return share_begin(batches->session->model->layout.net.batch_size,
+                       batches->session->model->platform->comm->rank + after,
+                       batches->session->model->platform->comm->size);
 }
 
 // Offsets of bags that have Criteo's multi-hot lengths, or one id each.
@@ -54,7 +54,7 @@ static const Batch *next_in_order(void *context) {
 }
 
 void batches_create_rows(const Batches *batches) {
-    Model *model = batches->model;
+    Model *model = batches->session->model;
     int64_t rows = own_row(batches, 1) - own_row(batches, 0), most = 0;
     for (int column = 0; column < CRITEO_IDS; column++) {
         most = MAX(most, (int64_t)batches_table_rows(batches->max_rows, column));
@@ -72,10 +72,10 @@ void batches_create_rows(const Batches *batches) {
                                                   .bag_ids = memory + slot * ids},
                                          .global_rows = model->layout.net.batch_size};
     }
-    Pass pass = {.mode = EMBEDDING_TRAIN,
-                 .feed = {.next = next_in_order, .context = &enumeration},
-                 .batches = divide_up(most, model->layout.net.batch_size)};
-    if (pipeline_run_pass(model->pipeline, &pass).store_full) {
+    SessionPass pass = {.mode = EMBEDDING_TRAIN,
+                        .feed = {.next = next_in_order, .context = &enumeration},
+                        .batches = divide_up(most, model->layout.net.batch_size)};
+    if (session_run_pass(batches->session, &pass).store_full) {
         fail(EXIT_ERROR, "the tables do not fit: lower --max-rows, or choose another --store");
     }
     device_free(memory);
@@ -109,7 +109,7 @@ static Batch draw_batch(const Batches *batches, uint64_t number, int32_t *offset
         }
         label[row] = (float)(seed % 4 == 0);
     }
-    Device *device = batches->model->platform->device;
+    Device *device = batches->session->model->platform->device;
     size_t n = (size_t)count;
     ids = bench_upload(device, ids, n * (size_t)width * sizeof *ids);
     return (Batch){.rows = {.count = count,
@@ -118,7 +118,7 @@ static Batch draw_batch(const Batches *batches, uint64_t number, int32_t *offset
                             .sparse = ids,
                             .bag_offsets = offsets,
                             .bag_ids = ids},
-                   .global_rows = batches->model->layout.net.batch_size};
+                   .global_rows = batches->session->model->layout.net.batch_size};
 }
 
 static const Batch *next_drawn(void *context) {
@@ -129,21 +129,11 @@ static const Batch *next_drawn(void *context) {
 Feed batches_draw(Batches *batches, int count) {
     int64_t rows = own_row(batches, 1) - own_row(batches, 0);
     int32_t *offsets =
-        batches->model->layout.embedding.bags ? make_offsets(batches, rows, true) : NULL;
+        batches->session->model->layout.embedding.bags ? make_offsets(batches, rows, true) : NULL;
     batches->drawn = NEW(Batch, count);
     batches->count = count;
     for (int i = 0; i < count; i++) {
         batches->drawn[i] = draw_batch(batches, (uint64_t)i, offsets);
     }
     return (Feed){.next = next_drawn, .context = batches};
-}
-
-void batches_free(Batches *batches) {
-    device_free(batches->drawn[0].rows.bag_offsets);
-    for (int i = 0; i < batches->count; i++) {
-        device_free(batches->drawn[i].rows.sparse);
-        device_free(batches->drawn[i].rows.dense);
-        device_free(batches->drawn[i].rows.label);
-    }
-    memory_free(batches->drawn);
 }

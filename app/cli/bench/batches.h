@@ -1,10 +1,10 @@
 // Synthetic batches with the columns and table sizes of Criteo's Terabyte logs.
 #pragma once
 
-#include "app/model/pipeline.h"
+#include "app/model/session.h"
 
 typedef struct Batches {
-    Model *model;
+    Session *session;
     int64_t max_rows; // of a table
     Batch *drawn;
     int count;
@@ -19,4 +19,3 @@ void batches_create_rows(const Batches *batches);
 // Draws `count` batches into device memory, with ids whose ranks are log-uniform. The feed goes
 // round them.
 Feed batches_draw(Batches *batches, int count);
-void batches_free(Batches *batches);

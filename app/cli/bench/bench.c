@@ -65,18 +65,8 @@ double bench_median_ms(Stream *stream, void (*enqueue)(void *context, int call),
     return median;
 }
 
-void bench_print(const Platform *platform, const char *members, ...) {
-    if (platform->comm->rank > 0) {
-        return;
+void bench_print(const Platform *platform, Json *result) {
+    if (platform->comm->rank == 0) {
+        json_print(json_set(result, "device", json_text(platform->device->info.model)));
     }
-    Text device = {0};
-    text_add_json_string(&device, platform->device->info.model);
-    va_list values;
-    va_start(values, members);
-    putchar('{');
-    vprintf(members, values);
-    va_end(values);
-    printf(", \"device\": %s}\n", device.chars);
-    fflush(stdout);
-    text_free(&device);
 }

@@ -25,6 +25,9 @@ double bench_median(double *values, int count); // sorts them
 double bench_median_ms(Stream *stream, void (*enqueue)(void *context, int call), void *context,
                        int rounds);
 
-// Prints one result: an object of the given JSON members, and the device's name.
-__attribute__((format(printf, 2, 3))) void bench_print(const Platform *platform,
-                                                       const char *members, ...);
+// Prints one result, with the device's name.
+void bench_print(const Platform *platform, Json *result);
+
+static inline Json *bench_ms(double ms) {
+    return json_printed("%.4f", ms);
+}

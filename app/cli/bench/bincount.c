@@ -28,9 +28,10 @@ static void measure(BincountBench *bench, int64_t n, bool ones) {
     bench->args.count = n;
     bench->args.bins = ones ? 2 : BINS;
     bench_print(bench->platform,
-                "\"workload\": \"bincount\", \"input\": \"%s\", \"n\": %lld, \"ms\": %.4f",
-                ones ? "ones" : "uniform65536", (long long)n,
-                bench_median_ms(bench->stream, count, bench, 9));
+                JSON_MAP({"workload", json_text("bincount")},
+                         {"input", json_text(ones ? "ones" : "uniform65536")},
+                         {"n", json_integer(n)},
+                         {"ms", bench_ms(bench_median_ms(bench->stream, count, bench, 9))}));
     device_free(bench->args.values);
 }
 
@@ -43,7 +44,6 @@ static ExitStatus run(const Arguments *arguments) {
     for (int i = 0; i < 2 * COUNT_OF(sizes); i++) {
         measure(&bench, sizes[i / 2], i % 2 == 0);
     }
-    platform_close(bench.platform);
     return EXIT_DONE;
 }
 

@@ -96,10 +96,9 @@ static ExitStatus run(const Arguments *arguments) {
     for (int i = 0; i < COUNT_OF(layers); i++) {
         add_layer(&bench, rows, layers[i]);
     }
-    bench_print(bench.platform, "\"workload\": \"floor\", \"batch\": %d, \"ms\": %.4f", rows,
-                bench_median_ms(bench.stream, enqueue, &bench, 7));
-    replay_release(&bench.replay);
-    platform_close(bench.platform);
+    bench_print(bench.platform,
+                JSON_MAP({"workload", json_text("floor")}, {"batch", json_integer(rows)},
+                         {"ms", bench_ms(bench_median_ms(bench.stream, enqueue, &bench, 7))}));
     return EXIT_DONE;
 }
 

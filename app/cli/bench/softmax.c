@@ -35,27 +35,30 @@ static void measure(const Platform *platform, Stream *stream, int rows, int clas
     }
     labels = bench_upload(device, labels, n * sizeof *labels);
     bench_fill_normal(device, logits, cells, TYPE_F32);
-    SoftmaxBench bench = {
-        .ops = platform->backend->mlp,
-        .stream = stream,
-        .args = {.rows = rows,
-                 .classes = classes,
-                 .pitch = pitch,
-                 .first_class = 0,
-                 .logits = logits,
-                 .targets = {.label = labels, .weight = NULL, .inverse_rows = 1.0F / (float)rows},
-                 .measure = true,
-                 .finish = true,
-                 .parts = parts,
-                 .ranks = 1,
-                 .gradient = logits + cells,
-                 .type = TYPE_F32,
-                 .results = losses},
-        .loss = losses + rows};
-    bench_print(platform,
-                "\"workload\": \"softmax\", \"batch\": %d, \"classes\": %d, "
-                "\"forward_backward_ms\": %.4f",
-                rows, classes, bench_median_ms(stream, enqueue, &bench, 5));
+    SoftmaxBench bench = {.ops = platform->backend->mlp,
+                          .stream = stream,
+                          .args = {.rows = rows,
+                                   .classes = classes,
+                                   .pitch = pitch,
+                                   .first_class = 0,
+                                   .logits = logits,
+                                   .targets = {.labels = labels,
+                                               .label_pitch = 1,
+                                               .inverse_rows = 1.0F / (float)rows},
+                                   .training = true,
+                                   .measure = true,
+                                   .finish = true,
+                                   .parts = parts,
+                                   .ranks = 1,
+                                   .gradient = logits + cells,
+                                   .type = TYPE_F32,
+                                   .results = losses},
+                          .loss = losses + rows};
+    bench_print(
+        platform,
+        JSON_MAP({"workload", json_text("softmax")}, {"batch", json_integer(rows)},
+                 {"classes", json_integer(classes)},
+                 {"forward_backward_ms", bench_ms(bench_median_ms(stream, enqueue, &bench, 5))}));
     device_free(logits);
     device_free(parts);
     device_free(losses);
@@ -72,7 +75,6 @@ static ExitStatus run(const Arguments *arguments) {
     for (int i = 0; i < (custom ? 1 : COUNT_OF(shapes)); i++) {
         measure(platform, stream, custom ? rows : shapes[i][0], custom ? classes : shapes[i][1]);
     }
-    platform_close(platform);
     return EXIT_DONE;
 }
 

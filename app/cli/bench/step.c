@@ -12,15 +12,6 @@
 enum { ROUNDS = 5, ROTATING_BATCHES = 16, WARM_UP = 3 * PIPELINE_SLOTS };
 
 static const char *const models[] = {"dlrm", "dcnv2", NULL};
-static const char *const stores[] = {"device", "host", "disk", NULL};
-static const char *const rules[] = {"sgd",  "momentum", "adagrad", "rowwise_adagrad",
-                                    "adam", "ftrl",     NULL};
-
-static void add_setting(Names *settings, char *setting) {
-    names_add(settings, setting);
-    memory_free(setting);
-}
-
 static Config *make_config(const Arguments *arguments, bool dcn) {
     Names settings = {0};
     const char *fixed[] = {"model.embedding_dim=128",
@@ -32,23 +23,18 @@ static Config *make_config(const Arguments *arguments, bool dcn) {
     for (int i = 0; i < COUNT_OF(fixed); i++) {
         names_add(&settings, fixed[i]);
     }
-    int rule = dcn && !arguments_has(arguments, "--optimizer")
-                   ? OPTIMIZER_ADAGRAD
-                   : arguments_choice(arguments, "--optimizer", rules);
-    add_setting(&settings, text_format("optimizer.name=%s", rules[rule]));
-    add_setting(&settings,
-                text_format("optimizer.lr=%g", rule <= OPTIMIZER_MOMENTUM ? 0.01 : 0.0005));
-    add_setting(&settings, text_format("embedding.store=%s",
-                                       stores[arguments_choice(arguments, "--store", stores)]));
-    add_setting(&settings, text_format("train.batch_size=%d",
-                                       (int)arguments_integer(arguments, "--batch",
-                                                              dcn ? 6912 : 55296, 1, 1 << 18)));
+    const char *optimizer = arguments_text(arguments, "--optimizer", dcn ? "adagrad" : "sgd");
+    bool adaptive = strcmp(optimizer, "sgd") != 0 && strcmp(optimizer, "momentum") != 0;
+    int batch = (int)arguments_integer(arguments, "--batch", dcn ? 6912 : 55296, 1, 1 << 18);
+    names_add(&settings, text_format("optimizer.name=%s", optimizer));
+    names_add(&settings, adaptive ? "optimizer.lr=0.0005" : "optimizer.lr=0.01");
+    names_add(&settings,
+              text_format("embedding.store=%s", arguments_text(arguments, "--store", "device")));
+    names_add(&settings, text_format("train.batch_size=%d", batch));
     for (int i = 0; i < arguments->overrides.count; i++) {
         names_add(&settings, arguments->overrides.items[i]);
     }
-    Config *config = config_load(NULL, &settings);
-    names_free(&settings);
-    return config;
+    return config_load(NULL, &settings);
 }
 
 // The cache holds a tenth of the rows, or what the batches in flight may need if that is more.
@@ -64,11 +50,10 @@ static void size_cache(Config *config, int ranks, const Schema *schema, int64_t 
     }
     config->embedding.cache_mb =
         fmax(rows / 10, in_flight) / ranks * store_row_format(&layout.embedding).bytes / (1 << 20);
-    layout_free(&layout);
 }
 
 typedef struct Timing {
-    Model *model;
+    Session *session;
     int warm_up, round_steps;
     double marks[ROUNDS + 1], loss;
     EmbeddingStats stats[2]; // before and after the timed steps
@@ -79,51 +64,56 @@ static bool observe(void *context, const StepReport *report) {
     int64_t timed = report->step - timing->warm_up;
     if (timed >= 0 && timed % timing->round_steps == 0 && timed / timing->round_steps <= ROUNDS) {
         timing->marks[timed / timing->round_steps] = clock_seconds();
-        timing->stats[timed > 0] = embedding_stats(timing->model->embedding);
+        timing->stats[timed > 0] = tables_stats(timing->session->model->tables);
     }
     timing->loss = report->loss;
     return true;
 }
 
 static void print_result(const Timing *timing, const char *name, int64_t steps, int64_t sent) {
-    const Model *model = timing->model;
+    const Model *model = timing->session->model;
     const Config *config = model->config;
     double ms[ROUNDS];
     for (int round = 0; round < ROUNDS; round++) {
         ms[round] = (timing->marks[round + 1] - timing->marks[round]) * 1e3 / timing->round_steps;
     }
     double median = bench_median(ms, ROUNDS);
-    Text more = {0};
-    text_add(&more, "\"bytes_sent_per_step\": %lld", (long long)(sent / steps));
+    const Platform *platform = model->platform;
+    const EmbeddingStats *stats = timing->stats;
+    Json *result = JSON_MAP(
+        {"workload", json_text("step")},
+        {"mode", json_text(platform->device->use_graphs ? "graph" : "eager")},
+        {"batch", json_integer(config->train.batch_size)}, {"ms", bench_ms(median)},
+        {"samples_per_s", json_number(rint(config->train.batch_size / median * 1e3))},
+        {"distinct_ids", json_integer(embedding_distinct_keys(timing->session->embedding, 0))},
+        {"model", json_text(name)},
+        {"optimizer",
+         json_text(config_word("optimizer.name", config->optimizer.embedding.name).chars)},
+        {"store", json_text(config_choice(config, "embedding.store").chars)},
+        {"precision", json_text(precision_name(platform->precision))},
+        {"ranks", json_integer(platform->comm->size)},
+        {"exchange", json_flag(platform->comm->exchanging)},
+        {"rows", json_integer(comm_sum(platform->comm, stats[1].rows))},
+        {"loss", json_printed("%.4f", timing->loss)},
+        {"peak_device_bytes", json_integer((int64_t)platform->device->usage->peak[MEMORY_DEVICE])},
+        {"bytes_sent_per_step", json_integer(sent / steps)});
     if (config->embedding.store != STORE_DEVICE) {
-        const EmbeddingStats *stats = timing->stats;
-        text_add(&more, ", \"cache_mb\": %.0f, \"hit_rate\": %.4f", config->embedding.cache_mb,
-                 (double)(stats[1].cache_hits - stats[0].cache_hits) /
-                     (double)(stats[1].cache_lookups - stats[0].cache_lookups));
+        double hits = (double)(stats[1].cache_hits - stats[0].cache_hits),
+               lookups = (double)(stats[1].cache_lookups - stats[0].cache_lookups);
+        JSON_SET(result, {"cache_mb", json_number(rint(config->embedding.cache_mb))},
+                 {"hit_rate", json_printed("%.4f", hits / lookups)});
     }
-    int64_t rows = comm_sum(model->platform->comm, timing->stats[1].rows);
-    bench_print(
-        model->platform,
-        "\"workload\": \"step\", \"mode\": \"%s\", \"batch\": %d, \"ms\": %.4f, \"samples_per_s\": "
-        "%.0f, "
-        "\"distinct_ids\": %d, \"model\": \"%s\", \"optimizer\": \"%s\", \"store\": \"%s\", "
-        "\"precision\": \"%s\", \"ranks\": %d, \"exchange\": %s, \"rows\": %lld, \"loss\": %.4f, "
-        "\"peak_device_bytes\": %zu, %s",
-        model->platform->device->use_graphs ? "graph" : "eager", config->train.batch_size, median,
-        config->train.batch_size / median * 1e3, embedding_distinct_keys(model->embedding, 0), name,
-        rules[config->optimizer.embedding.name], stores[config->embedding.store],
-        precision_name(model->platform->precision), model->platform->comm->size,
-        model->platform->comm->exchanging ? "true" : "false", (long long)rows, timing->loss,
-        model->platform->device->usage->peak[MEMORY_DEVICE], more.chars);
-    text_free(&more);
+    bench_print(platform, result);
 }
 
 // A cache is given time to fill with the frequent rows. The last steps are not timed, as no plan
 // runs beside them.
-static void measure(const Arguments *arguments, Model *model, Batches *batches, const char *name) {
+static void measure(const Arguments *arguments, Batches *batches, const char *name) {
+    Session *session = batches->session;
+    const Model *model = session->model;
     bool cached = model->config->embedding.store != STORE_DEVICE;
     bool on_host = model->platform->device->info.is_host;
-    Timing timing = {.model = model,
+    Timing timing = {.session = session,
                      .warm_up = cached    ? 64
                                 : on_host ? PIPELINE_SLOTS
                                           : WARM_UP,
@@ -135,7 +125,7 @@ static void measure(const Arguments *arguments, Model *model, Batches *batches, 
         batches, cached || arguments_has(arguments, "--fresh") ? steps : ROTATING_BATCHES);
     int64_t done, sent = model->platform->comm->bytes_sent;
     if (training_run_fed(
-            model, feed,
+            session, feed,
             &(StepRange){
                 .first = 0, .end = steps, .rate_scale = 1, .observe = observe, .context = &timing},
             &done) != RANGE_DONE) {
@@ -143,9 +133,8 @@ static void measure(const Arguments *arguments, Model *model, Batches *batches, 
     }
     print_result(&timing, name, steps, model->platform->comm->bytes_sent - sent);
     if (model->config->train.profile) {
-        training_print_profile(model);
+        profile_print(session->profile);
     }
-    batches_free(batches);
 }
 
 static ExitStatus run(const Arguments *arguments) {
@@ -165,11 +154,8 @@ static ExitStatus run(const Arguments *arguments) {
     Model *model =
         model_create(platform, config, &schema,
                      &(Transform){.rule = DENSE_NONE, .columns = CRITEO_DENSE}, MODEL_TRAIN);
-    measure(arguments, model, &(Batches){.model = model, .max_rows = max_rows}, models[kind]);
-    model_destroy(model);
-    platform_close(platform);
-    schema_free(&schema);
-    config_free(config);
+    measure(arguments, &(Batches){.session = session_open(model), .max_rows = max_rows},
+            models[kind]);
     return EXIT_DONE;
 }
 

@@ -10,6 +10,7 @@
 #include "runtime/base/clock.h"
 #include "runtime/base/files.h"
 #include "runtime/base/host_memory.h"
+#include "runtime/base/json.h"
 #include "runtime/base/lock.h"
 #include "runtime/base/log.h"
 #include "runtime/base/memory.h"
@@ -54,7 +55,6 @@ static char *output_in(const char *directory, const char *input, bool whole) {
     }
     char *path =
         text_format("%s%s%s.h5", directory, text_ends_with(directory, "/") ? "" : "/", name);
-    memory_free(name);
     return path;
 }
 
@@ -69,7 +69,6 @@ static int name_outputs(const ConvertRequest *request, bool whole, Names *output
         names_add(outputs, path);
         memory_free(path);
     }
-    name_map_free(&taken);
     return twice;
 }
 
@@ -96,8 +95,6 @@ static void drop_earlier_outputs(ConvertRequest *request) {
             names_add(&kept, inputs->items[i]);
         }
     }
-    name_map_free(&names);
-    memory_free(is_product);
     names_free(inputs);
     *inputs = kept;
 }
@@ -115,7 +112,6 @@ static void refuse_output_of_other_input(const char *input, const char *output) 
              "directory, or remove it",
              output, earlier, input);
     }
-    memory_free(earlier);
 }
 
 static void warn_of_other_data(const char *directory, const NameMap *outputs) {
@@ -133,7 +129,6 @@ static void warn_of_other_data(const char *directory, const NameMap *outputs) {
                     "would read: %s%s",
                     directory, file_name_of(entries.items[first]), count > 1 ? " and more" : "");
     }
-    names_free(&entries);
 }
 
 static int64_t convert_each(ConvertRequest *request) {
@@ -162,9 +157,6 @@ static int64_t convert_each(ConvertRequest *request) {
     if (request->comm->rank == 0) {
         warn_of_other_data(request->output, &names);
     }
-    name_map_free(&names);
-    input_ids_free(&inputs);
-    names_free(&outputs);
     return rows;
 }
 
@@ -193,7 +185,6 @@ static int64_t write_joined(const ConvertRequest *request, const Dataset *all) {
         sink_fill_from_dataset(&sink, data, omp_get_max_threads());
     }
     writer_finish(sink.writer, NULL);
-    dataset_close(data);
     return rows;
 }
 
@@ -222,7 +213,6 @@ static int64_t convert_and_join(ConvertRequest *request) {
 static int64_t convert_to_one(ConvertRequest *request, bool joining) {
     InputIds inputs = input_ids_of(&request->inputs);
     request->target = output_check(request->output, &output_data_file, &inputs);
-    input_ids_free(&inputs);
     char *directory = file_directory_of(request->target);
     const char *name = file_name_of(request->target);
     char *lock = text_format("%s/.%.240s.lock", directory, name);
@@ -244,8 +234,6 @@ static int64_t convert_to_one(ConvertRequest *request, bool joining) {
         cleanup_cancel(request->parts);
     }
     claim_release(claim);
-    memory_free(directory);
-    memory_free(lock);
     return rows;
 }
 
@@ -262,7 +250,6 @@ static void warn_of_output_among_inputs(const ConvertRequest *request) {
         }
         memory_free(input);
     }
-    memory_free(output);
 }
 
 static void read_range(void *context) {
@@ -273,7 +260,6 @@ static void read_range(void *context) {
     char *setting = text_format("data.train_rows=[%s%.*s, %s]", first ? "" : "0", first, text,
                                 *end || !text[first] ? end : "end");
     request->range = config_load(NULL, &(Names){.items = &setting, .count = 1});
-    memory_free(setting);
 }
 
 static int64_t convert_all(ConvertRequest *request) {
@@ -313,24 +299,13 @@ static ExitStatus convert(const Arguments *arguments) {
     config_warn_unread(config);
     int64_t rows = convert_all(&request);
     warn_of_output_among_inputs(&request);
-    log_progress_end();
     if (request.comm->rank == 0) {
-        Text output = {0};
-        text_add_json_string(&output, request.output);
-        printf("{\"output\": %s, \"inputs\": %d, \"rows\": %lld, \"seconds\": %.3f, "
-               "\"peak_memory_bytes\": %zu}\n",
-               output.chars, request.inputs.count, (long long)rows, clock_seconds() - began,
-               memory_peak());
-        text_free(&output);
+        json_print(JSON_MAP({"output", json_text(request.output)},
+                            {"inputs", json_integer(request.inputs.count)},
+                            {"rows", json_integer(rows)},
+                            {"seconds", json_printed("%.3f", clock_seconds() - began)},
+                            {"peak_memory_bytes", json_integer((int64_t)memory_peak())}));
     }
-    memory_free(scratch);
-    memory_free(request.target);
-    memory_free(request.parts);
-    names_free(&request.inputs);
-    if (request.range) {
-        config_free(request.range);
-    }
-    config_free(config);
     return EXIT_DONE;
 }
 

@@ -80,7 +80,6 @@ static void print_ranks(const Platform *platform) {
              info->software, text_bytes((double)device_free_bytes(platform->device)).chars,
              precision_name(platform->precision), platform->comm->ops->version());
     print_lines(comm, line.chars);
-    text_free(&line);
 }
 
 static bool test_all_reduce(const Platform *platform, Stream *stream) {
@@ -98,8 +97,6 @@ static bool test_all_reduce(const Platform *platform, Stream *stream) {
     for (int i = 0, ranks = comm->size; i < REDUCED_VALUES; i++) {
         right &= 2 * values[i] == (float)(ranks * (ranks - 1 + 2 * (i % 7)));
     }
-    device_free(memory);
-    memory_free(values);
     return right;
 }
 
@@ -122,9 +119,6 @@ static bool test_all_to_all(const Platform *platform, Stream *stream) {
     for (int peer = 0; peer < ranks; peer++) {
         right &= values[peer] == (int64_t)peer * ranks + comm->rank;
     }
-    device_free(memory);
-    memory_free(values);
-    memory_free(counts);
     return right;
 }
 
@@ -137,20 +131,17 @@ static bool test_training(Platform *platform, const Config *config) {
     Dataset *data = dataset_open(TEST_DATA);
     Transform transform = transform_fit(data, DENSE_LOG1P, false, 0);
     Model *model = model_create(platform, config, dataset_schema(data), &transform, MODEL_TRAIN);
-    Reader *reader = training_open_reader(model, data);
+    Session *session = session_open(model);
+    Reader *reader = training_open_reader(session, data);
     double losses[2] = {0};
     int64_t steps;
-    training_run(model, reader,
+    training_run(session, reader,
                  &(StepRange){.first = 0,
                               .end = TEST_STEPS,
                               .rate_scale = 1,
                               .observe = note_loss,
                               .context = losses},
                  &steps);
-    reader_close(reader);
-    model_destroy(model);
-    transform_free(&transform);
-    dataset_close(data);
     return steps == TEST_STEPS && losses[1] < losses[0] / 4;
 }
 
@@ -173,7 +164,6 @@ static ExitStatus doctor(const Arguments *arguments) {
         names_add(&keys, arguments->overrides.items[i]);
     }
     Config *config = config_load(NULL, &keys);
-    names_free(&keys);
     heartbeat_set_timeout(config->train.timeout);
     if (comm->rank == 0) {
         print_versions();
@@ -188,8 +178,6 @@ static ExitStatus doctor(const Arguments *arguments) {
         passed &= print_verdict(comm, "all-to-all", test_all_to_all(platform, stream));
     }
     passed &= print_verdict(comm, "training", test_training(platform, config));
-    platform_close(platform);
-    config_free(config);
     return passed ? EXIT_DONE : EXIT_ERROR;
 }
 

@@ -9,23 +9,16 @@
 static ExitStatus eval(const Arguments *arguments) {
     const Names *operands = &arguments->operands;
     Names paths = {.items = operands->items + 1, .count = operands->count - 1};
-    Model *model = saved_open(arguments->comm, operands->items[0], &arguments->overrides);
+    Model *model = model_load(arguments->comm, operands->items[0], &arguments->overrides);
     Dataset *data = inputs_open(arguments->comm, model->config, &paths, &model->schema);
     if (!dataset_schema(data)->has_label) {
         fail(EXIT_INPUT, "%s: the data has no labels; `dlrm predict` scores it without",
              paths.items[0]);
     }
-    Metrics metrics = scoring_evaluate(model, data);
-    Text members = {0};
-    metrics_add_json(&members, &metrics, false);
-    log_progress_end();
+    Json *metrics = session_evaluate(session_open(model), data, NULL, NULL);
     if (arguments->comm->rank == 0) {
-        printf("{%s}\n", members.chars);
+        json_print(metrics_without_curves(metrics));
     }
-    text_free(&members);
-    metrics_free(&metrics);
-    dataset_close(data);
-    saved_close(model);
     return EXIT_DONE;
 }
 

@@ -11,7 +11,6 @@ static ExitStatus run(const Arguments *arguments) {
     Checkpoint *checkpoint = checkpoint_open(arguments->comm, arguments->operands.items[0], false);
     export_write(checkpoint, directory);
     log_info("exported %s to %s", checkpoint->path, directory);
-    checkpoint_close(checkpoint);
     return EXIT_DONE;
 }
 

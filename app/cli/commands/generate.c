@@ -2,6 +2,7 @@
 
 #include "app/outputs/replace.h"
 #include "data/generated/generator.h"
+#include "runtime/base/json.h"
 #include "runtime/base/log.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/partial.h"
@@ -23,18 +24,10 @@ static ExitStatus run(const Arguments *arguments) {
     Source *generator = generator_open(name);
     GeneratedFile result = generator_write(generator, target);
 
-    Text json = {0};
-    text_add(&json, "{\"like\": \"%s\", \"rows\": %lld, \"seed\": %lld, \"click_rate\": ", like,
-             rows, seed);
-    text_add_json_number(&json, (double)result.clicks / (double)rows);
-    text_add(&json, ", \"best_auc\": ");
-    text_add_json_number(&json, result.best_auc);
-    log_progress_end();
-    printf("%s}\n", json.chars);
-    text_free(&json);
-    source_close(generator);
-    memory_free(name);
-    memory_free(target);
+    json_print(JSON_MAP({"like", json_text(like)}, {"rows", json_integer(rows)},
+                        {"seed", json_integer(seed)},
+                        {"click_rate", json_number((double)result.clicks / (double)rows)},
+                        {"best_auc", json_number(result.best_auc)}));
     return EXIT_DONE;
 }
 

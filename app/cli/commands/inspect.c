@@ -1,5 +1,5 @@
-#include "app/checkpoint/describe.h"
 #include "app/cli/commands/commands.h"
+#include "app/cli/commands/describe.h"
 #include "app/inputs/converted.h"
 #include "app/inputs/paths.h"
 #include "app/inputs/proposal.h"
@@ -48,32 +48,27 @@ static ShortString bound(const ColumnStats *column, bool greatest, const char *o
     return text;
 }
 
-static void add_json(Text *out, const Findings *findings) {
+static Json *describe(const Findings *findings) {
     const DataStats *stats = &findings->stats;
-    text_add(out, "{\"kind\": \"data\", \"rows\": %lld, \"click_rate\": ", (long long)stats->rows);
-    text_add_json_number(out, findings->click_rate);
-    text_add(out, ", \"dense_transformed\": %s, \"columns\": [",
-             stats->schema.dense_transformed ? "true" : "false");
+    Json *columns = json_list();
     for (int c = 0; c < stats->column_count; c++) {
         const ColumnStats *column = &stats->columns[c];
-        text_add(out, "%s{\"name\": ", c ? ", " : "");
-        text_add_json_string(out, column->name);
-        text_add(out, ", \"role\": \"%s\", \"missing\": ", role_of(findings, c));
-        text_add_json_number(out, missing_share(column));
-        text_add(out, ", \"min\": %s, \"max\": %s, \"distinct\": %lld, \"distinct_is_exact\": %s}",
-                 bound(column, false, "null").chars, bound(column, true, "null").chars,
-                 (long long)distinct_count(&column->distinct),
-                 distinct_is_exact(&column->distinct) ? "true" : "false");
+        json_push(columns,
+                  JSON_MAP({"name", json_text(column->name)},
+                           {"role", json_text(role_of(findings, c))},
+                           {"missing", json_number(missing_share(column))},
+                           {"min", json_printed("%s", bound(column, false, "").chars)},
+                           {"max", json_printed("%s", bound(column, true, "").chars)},
+                           {"distinct", json_integer(distinct_count(&column->distinct))},
+                           {"distinct_is_exact", json_flag(distinct_is_exact(&column->distinct))}));
     }
-    text_add(out, "], \"classes\": ");
-    text_add_names(out, &stats->schema.classes, text_add_json_string);
-    text_add(out, ", \"warnings\": ");
-    text_add_names(out, &stats->notes, text_add_json_string);
-    if (stats->unknown) {
-        text_add(out, ", \"config\": ");
-        text_add_json_string(out, findings->proposal.config.chars);
-    }
-    text_add(out, "}\n");
+    Json *json = JSON_MAP({"kind", json_text("data")}, {"rows", json_integer(stats->rows)},
+                          {"click_rate", json_number(findings->click_rate)},
+                          {"dense_transformed", json_flag(stats->schema.dense_transformed)},
+                          {"columns", columns}, {"classes", json_names(&stats->schema.classes)},
+                          {"warnings", json_names(&stats->notes)});
+    return stats->unknown ? json_set(json, "config", json_text(findings->proposal.config.chars))
+                          : json;
 }
 
 // A name stays on its line, and so within its comment.
@@ -155,9 +150,6 @@ static Findings examine(const Arguments *arguments) {
             memory_free(note);
         }
     }
-    memory_free(scratch);
-    names_free(&files);
-    config_free(config);
     return findings;
 }
 
@@ -168,16 +160,17 @@ static ExitStatus inspect(const Arguments *arguments) {
     }
     Findings findings = examine(arguments);
     Text out = {0};
-    (json ? add_json : add_table)(&out, &findings);
+    if (json) {
+        text_add(&out, "%s\n", json_line(describe(&findings)));
+    } else {
+        add_table(&out, &findings);
+    }
     log_progress_end();
     fputs(out.chars, stdout);
     fflush(stdout);
     for (int i = 0; i < findings.stats.notes.count; i++) {
         log_warning("%s", findings.stats.notes.items[i]);
     }
-    text_free(&out);
-    proposal_free(&findings.proposal);
-    stats_free(&findings.stats);
     return EXIT_DONE;
 }
 

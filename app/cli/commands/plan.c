@@ -1,7 +1,7 @@
 #include "app/cli/commands/commands.h"
-#include "app/metrics/metrics.h"
 #include "app/run/row_estimate.h"
 #include "app/run/run.h"
+#include "app/task/task.h"
 #include "embedding/footprint.h"
 #include "runtime/base/host_memory.h"
 #include "runtime/base/log.h"
@@ -101,22 +101,23 @@ static double count_positives(Dataset *data) {
         }
         seen += count;
     }
-    rows_free(&rows);
     return (double)all * (double)positives / (double)MAX(seen, 1);
 }
 
 // Returns the host's bytes.
 static double add_scoring(const Config *config, Dataset *data, RunEstimate *plan) {
     const Schema *schema = dataset_schema(data);
-    ScorerFootprint scorer = scorer_footprint(&(ScorerLoad){.rows = (double)dataset_rows(data),
-                                                            .positives = count_positives(data),
-                                                            .ranks = plan->ranks,
-                                                            .classes = config->model.classes,
-                                                            .grouped = schema->has_group,
-                                                            .weighted = schema->has_weight,
-                                                            .on_host = plan->on_host});
-    plan->ranking = fmax(plan->ranking, scorer.device - plan->counting);
-    return scorer.kept + fmax(reader_bytes(config, plan, data, false), scorer.finishing);
+    EvaluationLoad load = {.rows = (double)dataset_rows(data),
+                           .positives = count_positives(data),
+                           .ranks = plan->ranks,
+                           .grouped = schema->has_group,
+                           .weighted = schema->has_weight,
+                           .on_host = plan->on_host};
+    EvaluationFootprint bytes = task_kind(&config->task) == &task_binary
+                                    ? task_binary_footprint(&load)
+                                    : (EvaluationFootprint){0};
+    plan->ranking = fmax(plan->ranking, bytes.device - plan->counting);
+    return bytes.kept + fmax(reader_bytes(config, plan, data, false), bytes.finishing);
 }
 
 // The model has its own list, and a split without files shares that of the training data.
@@ -153,16 +154,18 @@ static double host_bytes(const RunEstimate *plan) {
 }
 
 static void print_json(const RunEstimate *plan) {
-    printf("{\"ranks\": %d, \"device\": \"%s\", \"precision\": \"%s\", \"train_rows\": %lld, "
-           "\"steps\": %lld, "
-           "\"table_rows\": %.0f, \"extrapolated\": %s, \"dense_weights\": %.0f, \"device_bytes\": "
-           "%.0f, "
-           "\"host_bytes\": %.0f, \"disk_bytes\": %.0f, \"checkpoint_bytes\": %.0f, "
-           "\"bytes_sent_per_step\": %.0f}\n",
-           plan->ranks, plan->on_host ? "cpu" : "cuda", precision_name(plan->precision),
-           (long long)plan->train_rows, (long long)plan->steps, plan->estimate.rows,
-           plan->estimate.complete ? "false" : "true", plan->weights, device_bytes(plan),
-           host_bytes(plan), plan->disk_rows, plan->checkpoint, plan->sent_rows + plan->sent_dense);
+    json_print(JSON_MAP(
+        {"ranks", json_integer(plan->ranks)}, {"device", json_text(plan->on_host ? "cpu" : "cuda")},
+        {"precision", json_text(precision_name(plan->precision))},
+        {"train_rows", json_integer(plan->train_rows)}, {"steps", json_integer(plan->steps)},
+        {"table_rows", json_number(rint(plan->estimate.rows))},
+        {"extrapolated", json_flag(!plan->estimate.complete)},
+        {"dense_weights", json_number(rint(plan->weights))},
+        {"device_bytes", json_number(rint(device_bytes(plan)))},
+        {"host_bytes", json_number(rint(host_bytes(plan)))},
+        {"disk_bytes", json_number(rint(plan->disk_rows))},
+        {"checkpoint_bytes", json_number(rint(plan->checkpoint))},
+        {"bytes_sent_per_step", json_number(rint(plan->sent_rows + plan->sent_dense))}));
 }
 
 static void print_size(const char *what, double bytes) {
@@ -220,9 +223,6 @@ static ExitStatus plan_run(const Arguments *arguments) {
     } else if (arguments->comm->rank == 0) {
         print_table(config, &plan);
     }
-    layout_free(&layout);
-    inputs_close_splits(&splits);
-    config_free(config);
     return EXIT_DONE;
 }
 

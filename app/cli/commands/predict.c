@@ -54,7 +54,6 @@ static bool is_scores_file(const char *path) {
             has_short |= value != 0 && value != 0.5 && value != 1;
         }
     }
-    text_free(&start);
     return ours && (has_long || !has_short);
 }
 
@@ -126,27 +125,33 @@ static void add_header(Predictor *predictor) {
         text_add_csv_cell(&predictor->lines, usable ? name : "row_id");
         text_add(&predictor->lines, ",");
     }
-    text_add(&predictor->lines, "%sprobability\n",
-             predictor->model->config->model.classes > 2 ? "class," : "");
+    const TaskKind *kind = task_kind(&predictor->model->config->task);
+    for (int i = 0; i < kind->output_count; i++) {
+        text_add(&predictor->lines, "%s%s", kind->outputs[i],
+                 i + 1 < kind->output_count ? "," : "\n");
+    }
 }
 
-// Adds the class, where there are more than two, and returns the probability.
-static double add_class(Predictor *predictor, const void *scores, int64_t row) {
-    const Model *model = predictor->model;
-    if (model->config->model.classes == 2) {
-        return 1 / (1 + exp(-(double)((const float *)scores)[row]));
+static void add_outputs(Predictor *predictor, const float *scores, int64_t row) {
+    const Names *classes = &predictor->model->schema.classes;
+    const TaskKind *kind = task_kind(&predictor->model->config->task);
+    double outputs[TASK_MAX_OUTPUTS];
+    kind->predict(scores, outputs);
+    for (int i = 0; i < kind->output_count; i++) {
+        if (isnan(outputs[i])) {
+            fail(EXIT_DIVERGED, "%s: the score is not a number; the model's sums overflow",
+                 dataset_locate(predictor->data, row));
+        }
+        if (strcmp(kind->outputs[i], "class") == 0 && outputs[i] < classes->count) {
+            text_add_csv_cell(&predictor->lines, classes->items[(int)outputs[i]]);
+        } else {
+            text_add(&predictor->lines, SCORE_FORMAT, outputs[i]);
+        }
+        text_add_bytes(&predictor->lines, i + 1 < kind->output_count ? "," : "\n", 1);
     }
-    const ClassScore *score = (const ClassScore *)scores + row;
-    if (score->predicted >= 0 && score->predicted < model->schema.classes.count) {
-        text_add_csv_cell(&predictor->lines, model->schema.classes.items[score->predicted]);
-        text_add(&predictor->lines, ",");
-    } else {
-        text_add(&predictor->lines, "%d,", score->predicted);
-    }
-    return score->probability;
 }
 
-static void write_batch(void *context, const Batch *batch, const void *scores) {
+static bool write_batch(void *context, const Batch *batch, const Scores *scores) {
     Predictor *predictor = context;
     const Comm *comm = predictor->model->platform->comm;
     int64_t first = predictor->done + share_begin(batch->global_rows, comm->rank, comm->size);
@@ -159,15 +164,11 @@ static void write_batch(void *context, const Batch *batch, const void *scores) {
             text_add_csv_cell(&predictor->lines, rows_row_id(&predictor->raw, row));
             text_add(&predictor->lines, ",");
         }
-        double probability = add_class(predictor, scores, row);
-        if (isnan(probability)) {
-            fail(EXIT_DIVERGED, "%s: the score is not a number; the model's sums overflow",
-                 dataset_locate(predictor->data, first + row));
-        }
-        text_add(&predictor->lines, SCORE_FORMAT "\n", probability);
+        add_outputs(predictor, scores->values + row * scores->columns, first + row);
     }
     flush_lines(predictor);
     predictor->done += batch->global_rows;
+    return true;
 }
 
 static ExitStatus predict(const Arguments *arguments) {
@@ -177,7 +178,7 @@ static ExitStatus predict(const Arguments *arguments) {
     if (arguments->comm->rank == 0) {
         predictor.output = output_open(arguments_text(arguments, "--output", NULL), &paths);
     }
-    Model *model = saved_open(arguments->comm, operands->items[0], &arguments->overrides);
+    Model *model = model_load(arguments->comm, operands->items[0], &arguments->overrides);
     refuse_models_data(&predictor.output, &model->config->data);
     predictor.model = model;
     predictor.data = inputs_open_unlabelled(arguments->comm, model->config, &paths, &model->schema);
@@ -185,14 +186,10 @@ static ExitStatus predict(const Arguments *arguments) {
         add_header(&predictor);
     }
     flush_lines(&predictor);
-    scoring_run(model, predictor.data, false, write_batch, &predictor);
+    session_score_all(session_open(model), predictor.data, false, write_batch, &predictor);
     output_close(&predictor.output);
     log_info("wrote %lld scores to %s", (long long)predictor.done,
              predictor.output.path ? predictor.output.path : "");
-    rows_free(&predictor.raw);
-    text_free(&predictor.lines);
-    dataset_close(predictor.data);
-    saved_close(model);
     return EXIT_DONE;
 }
 

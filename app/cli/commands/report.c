@@ -31,7 +31,6 @@ static void print_report(const Report *report) {
         markup_add_plain(&text, verdict);
         text_add(&text, "\n");
     }
-    memory_free(verdict);
     fputs(text.chars, stdout);
     fflush(stdout);
     for (int i = 0; i < report->warnings.count; i++) {
@@ -39,7 +38,6 @@ static void print_report(const Report *report) {
         markup_add_plain(&text, report->warnings.items[i]);
         log_warning("%s", text.chars);
     }
-    text_free(&text);
 }
 
 static ExitStatus run(const Arguments *arguments) {
@@ -52,11 +50,8 @@ static ExitStatus run(const Arguments *arguments) {
         report_add_page(&report, &html);
         partial_sweep_one(target);
         partial_write_whole(target, html.chars, html.length);
-        text_free(&html);
-        memory_free(target);
     }
     print_report(&report);
-    report_free(&report);
     return EXIT_DONE;
 }
 

@@ -11,7 +11,10 @@ static ExitStatus train(const Arguments *arguments) {
     job_warn_of_binding();
     ExitStatus status = run_train(comm, config, &control);
     if (status == EXIT_DONE && comm->rank == 0) {
-        run_print_summary(config->output);
+        Json *summary =
+            json_merge(json_map(), run_load_summary(config->output), 1); // without curves
+        json_remove(summary, "tables");
+        json_print(summary);
     }
     return status;
 }

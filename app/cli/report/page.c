@@ -38,7 +38,7 @@ static void plot_history(const Report *report, Text *html, const char *title, Qu
         .settles = y == AT_LOSS};
     for (int g = 0; g < report->group_count; g++) {
         const Group *group = &report->groups[g];
-        for (const Trial *run = group->runs; run < group->runs + group->count; run++) {
+        for (const RunRecord *run = group->runs; run < group->runs + group->count; run++) {
             chart_add_series(&chart, run->name, g, run->line_count);
             for (int i = 0; i < run->line_count; i++) {
                 chart_add_point(&chart, run->lines[i][x], run->lines[i][y]);
@@ -56,17 +56,15 @@ static void plot_curve(const Report *report, Text *html, const char *key, Chart 
     chart.diagonal = chart.x.from_zero = chart.y.from_zero = true;
     for (int g = 0; g < report->group_count; g++) {
         const Group *group = &report->groups[g];
-        for (const Trial *run = group->runs; run < group->runs + group->count; run++) {
-            const YamlNode *curve =
-                trial_node(run, trial_node(run, NULL, "best") ? "best" : "test", key);
-            int count = curve && curve->kind == NODE_LIST ? curve->count : 0;
+        for (const RunRecord *run = group->runs; run < group->runs + group->count; run++) {
+            const Json *curve =
+                run_record_entry(run, run_record_entry(run, NULL, "best") ? "best" : "test", key);
+            int count = json_count(curve);
             chart_add_series(&chart, run->name, g, count);
             for (int i = 0; i < count; i++) {
-                const YamlNode *point = curve->items[i];
-                if (point->kind == NODE_LIST && point->count == 2) {
-                    chart_add_point(&chart, node_number(point->items[0]),
-                                    node_number(point->items[1]));
-                }
+                const Json *point = json_at(curve, i);
+                chart_add_point(&chart, json_as_number(json_at(point, 0)),
+                                json_as_number(json_at(point, 1)));
             }
         }
     }
@@ -77,7 +75,7 @@ static void add_charts(const Report *report, Text *html) {
     Text charts = {0};
     bool has_auc = false;
     for (int i = 0; i < report->run_count; i++) {
-        has_auc |= !isnan(trial_number(&report->runs[i], "best", "auc"));
+        has_auc |= !isnan(run_record_number(&report->runs[i], "best", "auc"));
     }
     for (int by_time = 0; by_time < 2; by_time++) {
         static const char *const titles[][2] = {

@@ -26,7 +26,6 @@ static void add_run(Names *runs, NameMap *places, const char *path) {
             added[end - 1] = 0;
         }
     }
-    memory_free(place);
 }
 
 // A shell's runs/* may bring an earlier report, or a run that failed before it began.
@@ -38,7 +37,7 @@ static Names find_runs(const Names *paths) {
         if (file_is_absent(path)) {
             fail(EXIT_INPUT, "%s: no such directory", path);
         }
-        bool found = trial_is_run(path);
+        bool found = run_record_is_run(path);
         Names inside = !found && file_is_directory(path) ? file_list(path) : (Names){0};
         if (found) {
             add_run(&runs, &places, path);
@@ -46,7 +45,7 @@ static Names find_runs(const Names *paths) {
         for (int j = 0; j < inside.count; j++) {
             if (file_is_directory(inside.items[j]) && access(inside.items[j], X_OK) != 0) {
                 log_warning("%s: %s; it is left out", inside.items[j], strerror(errno));
-            } else if (trial_is_run(inside.items[j])) {
+            } else if (run_record_is_run(inside.items[j])) {
                 add_run(&runs, &places, inside.items[j]);
                 found = true;
             }
@@ -54,7 +53,6 @@ static Names find_runs(const Names *paths) {
         if (!found) {
             names_add(&others, path);
         }
-        names_free(&inside);
     }
     if (runs.count == 0) {
         fail(EXIT_INPUT, "%s: not a run directory, which has config.yaml and metrics.jsonl",
@@ -63,12 +61,10 @@ static Names find_runs(const Names *paths) {
     for (int i = 0; i < others.count; i++) {
         log_warning("%s is not a run, and is left out", others.items[i]);
     }
-    name_map_free(&places);
-    names_free(&others);
     return runs;
 }
 
-static size_t common_prefix(const Trial *runs, int count) {
+static size_t common_prefix(const RunRecord *runs, int count) {
     size_t length = strlen(runs[0].name);
     for (int i = 1; i < count; i++) {
         size_t same = 0;
@@ -81,7 +77,7 @@ static size_t common_prefix(const Trial *runs, int count) {
 }
 
 // Names leave out the directories that all runs share.
-static void shorten_names(Trial *runs, int count) {
+static void shorten_names(RunRecord *runs, int count) {
     size_t length = common_prefix(runs, count);
     while (length > 0 && runs[0].name[length - 1] != '/') {
         length--;
@@ -96,7 +92,7 @@ static bool tells_runs_apart(const char *key) {
 }
 
 // A text that is equal for finished runs that differ at most in their seed. To be freed.
-static char *describe_experiment(const Trial *run) {
+static char *describe_experiment(const RunRecord *run) {
     static const char *const facts[][2] = {{NULL, "ranks"},
                                            {NULL, "device"},
                                            {"fingerprints", "train"},
@@ -108,16 +104,15 @@ static char *describe_experiment(const Trial *run) {
     for (int i = 0; i < COUNT_OF(facts) + run->keys.count; i++) {
         int key = i - COUNT_OF(facts);
         const char *name = key < 0 ? facts[i][1] : run->keys.items[key];
-        const char *value = key < 0 ? trial_text(run, facts[i][0], name) : run->values.items[key];
+        const char *value =
+            key < 0 ? run_record_text(run, facts[i][0], name) : run->values.items[key];
         if (value && i != skipped && tells_runs_apart(name)) {
             char *line = text_format("%s=%s", name, value);
             names_add(&lines, line);
-            memory_free(line);
         }
     }
     schema_sort(&lines);
     char *text = names_join(&lines, "\n");
-    names_free(&lines);
     return text;
 }
 
@@ -127,7 +122,7 @@ static int *assign_groups(Report *report) {
     NameMap experiments = {0}, seeds = {0}, groups = {0};
     int *group_of = NEW(int, report->run_count), *repeats = NEW(int, report->run_count);
     for (int r = 0; r < report->run_count; r++) {
-        const Trial *run = &report->runs[r];
+        const RunRecord *run = &report->runs[r];
         char *description = describe_experiment(run);
         int experiment = run->finished ? name_map_enter(&experiments, description, r) : r;
         char *seed =
@@ -135,14 +130,7 @@ static int *assign_groups(Report *report) {
         char *group = text_format("%d %d", experiment, repeats[name_map_enter(&seeds, seed, r)]++);
         group_of[r] = name_map_enter(&groups, group, report->group_count);
         report->group_count += group_of[r] == report->group_count;
-        memory_free(description);
-        memory_free(seed);
-        memory_free(group);
     }
-    name_map_free(&experiments);
-    name_map_free(&seeds);
-    name_map_free(&groups);
-    memory_free(repeats);
     return group_of;
 }
 
@@ -160,7 +148,7 @@ static char *name_group(const Group *group) {
 static void make_groups(Report *report) {
     int *group_of = assign_groups(report);
     Group *groups = report->groups = NEW(Group, report->group_count);
-    Trial *ordered = NEW(Trial, report->run_count), *next = ordered;
+    RunRecord *ordered = NEW(RunRecord, report->run_count), *next = ordered;
     for (int r = 0; r < report->run_count; r++) {
         groups[group_of[r]].count++;
     }
@@ -173,26 +161,22 @@ static void make_groups(Report *report) {
         Group *group = &groups[group_of[r]];
         group->runs[group->count++] = report->runs[r];
     }
-    memory_free(report->runs);
     report->runs = ordered;
     NameMap names = {0};
     for (int g = 0; g < report->group_count; g++) {
         groups[g].name = name_group(&groups[g]);
         if (name_map_enter(&names, groups[g].name, g) != g) {
-            memory_free(groups[g].name);
             groups[g].name =
                 text_format("%s and %d more", groups[g].runs->name, groups[g].count - 1);
         }
     }
-    name_map_free(&names);
-    memory_free(group_of);
 }
 
 // A key that no run was given only follows from others, and is left out.
 static void find_differences(Report *report) {
     Names all = {0};
     for (int g = 0; g < report->group_count; g++) {
-        const Trial *run = report->groups[g].runs;
+        const RunRecord *run = report->groups[g].runs;
         for (int i = 0; i < run->keys.count; i++) {
             const char *key = run->keys.items[i];
             if (strcmp(key, "output") != 0 && names_find(&all, key) < 0 &&
@@ -202,32 +186,30 @@ static void find_differences(Report *report) {
         }
     }
     for (int i = 0; i < all.count; i++) {
-        const char *first = trial_setting(report->runs, all.items[i]);
+        const char *first = run_record_setting(report->runs, all.items[i]);
         for (int r = 1; r < report->run_count; r++) {
-            if (!same_text(first, trial_setting(&report->runs[r], all.items[i]))) {
+            if (!same_text(first, run_record_setting(&report->runs[r], all.items[i]))) {
                 names_add(&report->keys, all.items[i]);
                 break;
             }
         }
     }
-    names_free(&all);
 }
 
 // By content where both runs have recorded it, and else by the settings that choose the rows.
-static bool scored_alike(const Trial *a, const Trial *b, const char *split) {
-    const char *first = trial_text(a, "fingerprints", split);
-    const char *second = trial_text(b, "fingerprints", split);
+static bool scored_alike(const RunRecord *a, const RunRecord *b, const char *split) {
+    const char *first = run_record_text(a, "fingerprints", split);
+    const char *second = run_record_text(b, "fingerprints", split);
     if (first && second) {
         return strcmp(first, second) == 0;
     }
     char *key = text_format("data.%s", split);
-    bool alike = trial_setting(a, key) ||
-                 same_text(trial_setting(a, "data.train"), trial_setting(b, "data.train"));
+    bool alike = run_record_setting(a, key) || same_text(run_record_setting(a, "data.train"),
+                                                         run_record_setting(b, "data.train"));
     for (int i = 0; i < a->keys.count; i++) {
         alike &= !text_starts_with(a->keys.items[i], key) ||
-                 same_text(a->values.items[i], trial_setting(b, a->keys.items[i]));
+                 same_text(a->values.items[i], run_record_setting(b, a->keys.items[i]));
     }
-    memory_free(key);
     return alike;
 }
 
@@ -236,7 +218,7 @@ static void check_data(Report *report, const char *split, const char *title) {
     Names others = {0};
     for (const Group *group = report->groups; group < report->groups + report->group_count;
          group++) {
-        if (!trial_node(group->runs, NULL, split)) {
+        if (!run_record_entry(group->runs, NULL, split)) {
             continue;
         }
         first = first ? first : group;
@@ -250,19 +232,15 @@ static void check_data(Report *report, const char *split, const char *title) {
                                     "not compare: the %s rows of %s are not those of %s.",
                                     title, names, first->name);
         names_add(&report->warnings, warning);
-        memory_free(warning);
-        memory_free(names);
     }
-    names_free(&others);
 }
 
 Report report_load(const Names *paths) {
     Names found = find_runs(paths);
-    Report report = {.runs = NEW(Trial, found.count), .run_count = found.count};
+    Report report = {.runs = NEW(RunRecord, found.count), .run_count = found.count};
     for (int i = 0; i < found.count; i++) {
-        report.runs[i] = trial_load(found.items[i]);
+        report.runs[i] = run_record_load(found.items[i]);
     }
-    names_free(&found);
     shorten_names(report.runs, report.run_count);
     make_groups(&report);
     find_differences(&report);
@@ -271,27 +249,14 @@ Report report_load(const Names *paths) {
     return report;
 }
 
-void report_free(Report *report) {
-    for (int i = 0; i < report->run_count; i++) {
-        trial_free(&report->runs[i]);
-    }
-    for (int g = 0; g < report->group_count; g++) {
-        memory_free(report->groups[g].name);
-    }
-    memory_free(report->runs);
-    memory_free(report->groups);
-    names_free(&report->keys);
-    names_free(&report->warnings);
-}
-
 Spread report_spread(const Group *group, const char *section, const char *key) {
     double mean = 0, squares = 0;
     for (int i = 0; i < group->count; i++) {
-        mean += trial_number(&group->runs[i], section, key);
+        mean += run_record_number(&group->runs[i], section, key);
     }
     mean /= group->count;
     for (int i = 0; i < group->count; i++) {
-        squares += pow(trial_number(&group->runs[i], section, key) - mean, 2);
+        squares += pow(run_record_number(&group->runs[i], section, key) - mean, 2);
     }
     return (Spread){.mean = mean,
                     .deviation = group->count > 1 ? sqrt(squares / (group->count - 1)) : NAN};

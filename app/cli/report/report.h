@@ -1,25 +1,25 @@
 // A comparison of runs.
 //
-//   trial.c    reads one run
+//   run_record.c reads one run
 //   report.c   groups the runs, and finds what differs between them
 //   tables.c   the tables of results and of settings, for the terminal and the page
 //   page.c     the HTML page, with chart.c and style.c
 #pragma once
 
+#include "app/cli/report/run_record.h"
 #include "app/cli/report/table.h"
-#include "app/cli/report/trial.h"
 
 enum { REPORT_MAX_RUNS = 10000 };
 
 // Finished runs that differ only in their seed. They lie side by side.
 typedef struct Group {
-    Trial *runs;
+    RunRecord *runs;
     int count;
     char *name;
 } Group;
 
 typedef struct Report {
-    Trial *runs;
+    RunRecord *runs;
     int run_count;
     Group *groups;
     int group_count;
@@ -27,9 +27,8 @@ typedef struct Report {
     Names warnings; // sentences
 } Report;
 
-// Each path is a run directory, or a directory of runs.
+// Each path is a run directory, or a directory of runs. The report belongs to the current scope.
 Report report_load(const Names *paths);
-void report_free(Report *report);
 
 // The mean and the sample deviation of a summary's number over a group.
 typedef struct Spread {

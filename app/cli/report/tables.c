@@ -42,21 +42,21 @@ const char report_legend[] =
     "standard error over the rows. For the mean of several seeds, it is their standard deviation.";
 
 // Accuracy says little about clicks, and takes AUC's place only where there is none.
-static bool applies(const Column *column, const Trial *run) {
-    const char *device = trial_text(run, NULL, "device");
+static bool applies(const Column *column, const RunRecord *run) {
+    const char *device = run_record_text(run, NULL, "device");
     if (strcmp(column->key, "peak_device_bytes") == 0) {
         return device && strcmp(device, "cpu") != 0;
     }
-    return strcmp(column->key, "accuracy") != 0 || isnan(trial_number(run, "best", "auc")) ||
-           run->config->train.select_by == SELECT_ACCURACY;
+    return strcmp(column->key, "accuracy") != 0 || isnan(run_record_number(run, "best", "auc")) ||
+           strcmp(config_choice(run->config, "train.select_by").chars, column->key) == 0;
 }
 
 static void add_cell(ReportTable *table, const Column *column, const Group *group) {
     Spread spread = report_spread(group, column->section, column->key);
     if (group->count == 1 && strcmp(column->key, "auc") == 0) {
-        spread.deviation = trial_number(group->runs, column->section, "auc_standard_error");
+        spread.deviation = run_record_number(group->runs, column->section, "auc_standard_error");
     }
-    const char *text = trial_text(group->runs, column->section, column->key);
+    const char *text = run_record_text(group->runs, column->section, column->key);
     if (column->form == FORM_TEXT || isnan(spread.mean) || !applies(column, group->runs)) {
         table_add_cell(table, "%s", column->form == FORM_TEXT && text ? text : "");
     } else if (column->form == FORM_SCORE) {
@@ -124,7 +124,7 @@ ReportTable report_settings(const Report *report) {
             Names values = {0};
             NameMap seen = {0};
             for (int m = 0; m < group->count; m++) {
-                const char *value = trial_setting(&group->runs[m], report->keys.items[k]);
+                const char *value = run_record_setting(&group->runs[m], report->keys.items[k]);
                 if (value && name_map_enter(&seen, value, m) == m) {
                     names_add(&values, value);
                 }

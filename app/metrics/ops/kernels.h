@@ -20,10 +20,10 @@ typedef struct Buckets {
 } Buckets;
 
 // The buckets span all but the outermost scores, so that a few outliers do not widen them.
-PORTABLE Buckets ladder_buckets(const Ladder *ladder) {
-    int32_t last = ladder->count - 1;
-    float low = score_of_key(ladder->keys[last / 1024]);
-    float width = score_of_key(ladder->keys[last - last / 1024]) - low;
+PORTABLE Buckets index_buckets(const SortedIndex *index) {
+    int32_t last = index->count - 1;
+    float low = score_of_key(index->keys[last / 1024]);
+    float width = score_of_key(index->keys[last - last / 1024]) - low;
     Buckets buckets = {.origin = low, .scale = width > 0 ? (float)last / width : 0, .last = last};
     return buckets;
 }
@@ -34,18 +34,18 @@ PORTABLE int32_t bucket_of(Buckets buckets, uint32_t key) {
     return !(place > 0) ? 0 : place < (float)buckets.last ? (int32_t)place : buckets.last;
 }
 
-PORTABLE void index_keys_item(const Ladder *ladder, int64_t bucket) {
-    Buckets buckets = ladder_buckets(ladder);
-    uint32_t first = 0, end = (uint32_t)ladder->count;
+PORTABLE void index_keys_item(const SortedIndex *index, int64_t bucket) {
+    Buckets buckets = index_buckets(index);
+    uint32_t first = 0, end = (uint32_t)index->count;
     while (first < end) {
         uint32_t middle = first + (end - first) / 2;
-        if (bucket_of(buckets, ladder->keys[middle]) < bucket) {
+        if (bucket_of(buckets, index->keys[middle]) < bucket) {
             first = middle + 1;
         } else {
             end = middle;
         }
     }
-    ladder->starts[bucket] = first;
+    index->starts[bucket] = first;
 }
 
 // The first place from `first` up to `end` whose key is not below `key`, or `end`.
@@ -61,8 +61,8 @@ PORTABLE uint32_t keys_lower_bound(const uint32_t *keys, uint32_t first, uint32_
 }
 
 // The tally that a key of this bucket adds to.
-PORTABLE uint32_t tally_of(const Ladder *ladder, int32_t bucket, uint32_t key) {
-    uint32_t end = ladder->starts[bucket + 1];
-    uint32_t below = keys_lower_bound(ladder->keys, ladder->starts[bucket], end, key);
-    return 2 * below + (below < end && ladder->keys[below] == key);
+PORTABLE uint32_t tally_of(const SortedIndex *index, int32_t bucket, uint32_t key) {
+    uint32_t end = index->starts[bucket + 1];
+    uint32_t below = keys_lower_bound(index->keys, index->starts[bucket], end, key);
+    return 2 * below + (below < end && index->keys[below] == key);
 }

@@ -26,25 +26,25 @@ typedef struct SortKeysArgs {
 } SortKeysArgs;
 
 // Sorted keys, with `count` buckets of equal width in score that cut a search to a few steps.
-typedef struct Ladder {
+typedef struct SortedIndex {
     const uint32_t *keys;
     int32_t count;    // at least 1
     uint32_t *starts; // [count + 1]: each bucket's first key; index_keys fills it
-} Ladder;
+} SortedIndex;
 
-// Counts the rows of one class. With i keys of the ladder below it, a row adds one to
+// Counts the rows of one class. With i keys of the index below it, a row adds one to
 // tallies[2i + 1] if it equals the next key, and else to tallies[2i].
 typedef struct TallyArgs {
     ScoredRows rows;
     uint8_t class_index;
-    Ladder ladder;
-    uint32_t *tallies; // [2 * ladder.count + 1]
+    SortedIndex index;
+    uint32_t *tallies; // [2 * index.count + 1]
 } TallyArgs;
 
 #define METRICS_OPS(OP)               \
     OP(select_class, SelectClassArgs) \
     OP(sort_keys, SortKeysArgs)       \
-    OP(index_keys, Ladder)            \
+    OP(index_keys, SortedIndex)       \
     OP(tally, TallyArgs)
 
 typedef struct MetricsOps {

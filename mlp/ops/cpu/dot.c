@@ -5,6 +5,7 @@
 #include "runtime/base/memory.h"
 #include "runtime/base/vector.h"
 
+#include <omp.h>
 #include <stdlib.h>
 
 // A block has BLOCK sums: of SIDE x SIDE pairs forward, and of as many features backward.
@@ -134,32 +135,31 @@ VECTORISED static void backward_row(InteractArgs args, DotWork work, int row) {
     finish_gradients(&args, &work, row);
 }
 
-static void interact(const InteractArgs *args, void (*one_row)(InteractArgs, DotWork, int)) {
-#pragma omp parallel if (args->grid.rows > 16)
+static void interact(Stream *stream, const InteractArgs *args,
+                     void (*one_row)(InteractArgs, DotWork, int)) {
+    DotWork work = {.features = feature_count(args),
+                    .padded = (int)round_up(feature_count(args), BLOCK),
+                    .groups = features_stride(args->dim) / 8};
+    int64_t lanes = (int64_t)work.padded * work.groups, size = sizeof(Lanes);
+    size_t bytes = (size_t)round_up(2 * lanes * size + 4L * work.padded * work.padded, 256);
+    char *room = stream_workspace(stream, bytes * (size_t)omp_get_max_threads() + 256);
+#pragma omp parallel firstprivate(work) if (args->grid.rows > 16)
     {
-        DotWork work = {.features = feature_count(args),
-                        .padded = (int)round_up(feature_count(args), BLOCK),
-                        .groups = features_stride(args->dim) / 8};
-        size_t lanes = (size_t)work.padded * (size_t)work.groups;
-        Lanes *room = NEW(Lanes, 2 * lanes + 1);
-        work.vectors = (Lanes *)((char *)room + -(uintptr_t)room % sizeof *room);
+        work.vectors =
+            memset(room + -(uintptr_t)room % 256 + bytes * (size_t)omp_get_thread_num(), 0, bytes);
         work.gradients = work.vectors + lanes;
-        work.pairs = NEW(float, (size_t)work.padded *(size_t)work.padded);
+        work.pairs = (float *)(work.gradients + lanes);
 #pragma omp for schedule(dynamic, 16)
         for (int row = 0; row < args->grid.rows; row++) {
             one_row(*args, work, row);
         }
-        memory_free(room);
-        memory_free(work.pairs);
     }
 }
 
 void mlp_cpu_dot_forward(Stream *stream, const InteractArgs *args) {
-    (void)stream;
-    interact(args, forward_row);
+    interact(stream, args, forward_row);
 }
 
 void mlp_cpu_dot_backward(Stream *stream, const InteractArgs *args) {
-    (void)stream;
-    interact(args, backward_row);
+    interact(stream, args, backward_row);
 }

@@ -75,7 +75,7 @@ VECTORISED static SoftmaxPart measure_row(const float *logits, int classes, int 
 VECTORISED static void finish_row(SoftmaxArgs args, const float *logits, int row) {
     SoftmaxPart whole = softmax_whole(&args, row);
     int label = softmax_label(&args, row), before = 0;
-    if (!args.gradient) {
+    if (!args.training) {
         for (int i = 0; i < args.classes; i++) {
             before += comes_before(logits[i], i, whole.label_logit, label);
         }

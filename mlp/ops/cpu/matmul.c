@@ -4,6 +4,7 @@
 #include "mlp/ops/cpu/tile.h"
 #include "mlp/ops/kernels/cells.h"
 #include "runtime/base/memory.h"
+#include "runtime/base/parallel.h"
 #include "runtime/base/vector.h"
 
 #include <omp.h>
@@ -14,8 +15,8 @@ enum { STORE_COST = 128 }; // writing a result takes about as long as this many 
 
 // The result goes through the bias, the ReLU and the mask while it is still in the cache. With a
 // mask, `totals` gets the sums of the tile's columns.
-PORTABLE void finish_rows(const MatmulArgs *args, const MaskArgs *mask, Type type, Tile tile,
-                          const float *sums, float *totals) {
+PORTABLE void finish_rows(const MatmulArgs *args, const ReluBackwardArgs *mask, Type type,
+                          Tile tile, const float *sums, float *totals) {
     Grid c = {.rows = args->m, .width = args->n, .type = type},
          own = {.rows = tile.rows, .width = tile_pitch(tile), .type = TYPE_F32};
     size_t size = type_size(type);
@@ -29,13 +30,14 @@ PORTABLE void finish_rows(const MatmulArgs *args, const MaskArgs *mask, Type typ
         for (int column = 0; column < tile.columns; column += 8) {
             Float8 o = cell_load(own, sums, row, column);
             int at = tile.column + column;
-            if (args->bias) {
-                o = float8_add_scaled(o, 1, cell_load(c, args->bias, 0, at));
+            if (args->epilogue.bias) {
+                o = float8_add_scaled(o, 1, cell_load(c, args->epilogue.bias, 0, at));
             }
-            if (args->accumulate) {
-                o = float8_add_scaled(o, 1, cell_load(c, args->c, tile.row + row, at));
+            if (args->epilogue.addend) {
+                o = float8_add_scaled(o, 1,
+                                      cell_load(c, args->epilogue.addend, tile.row + row, at));
             }
-            if (args->relu) {
+            if (args->epilogue.relu) {
                 EACH_OF_8(i) {
                     o.v[i] = o.v[i] < 0 ? 0 : o.v[i];
                 }
@@ -50,9 +52,9 @@ PORTABLE void finish_rows(const MatmulArgs *args, const MaskArgs *mask, Type typ
     }
 }
 
-VECTORISED static void finish_tile(MatmulArgs args, const MaskArgs *mask, Tile tile,
+VECTORISED static void finish_tile(MatmulArgs args, const ReluBackwardArgs *mask, Tile tile,
                                    const float *sums, float *totals) {
-    MaskArgs own = mask ? *mask : (MaskArgs){0};
+    ReluBackwardArgs own = mask ? *mask : (ReluBackwardArgs){0};
     if (args.c_type != TYPE_F32) {
         finish_rows(&args, mask ? &own : NULL, TYPE_BF16, tile, sums, totals);
     } else if (mask) {
@@ -68,7 +70,8 @@ static bool skips_zeros(const MatmulArgs *args) {
            4 * round_up(args->n, TILE_PANEL) <= 5L * args->n;
 }
 
-static void multiply_tile(const MatmulArgs *args, const MaskArgs *mask, Tile tile, float *totals) {
+static void multiply_tile(const MatmulArgs *args, const ReluBackwardArgs *mask, Tile tile,
+                          float *totals) {
     _Alignas(64) float sums[TILE_LONG * (TILE_SHORT + TILE_LINE)];
 #ifdef __x86_64__
     (skips_zeros(args) ? tile_multiply_sparse : tile_multiply_onednn)(args, tile, sums);
@@ -94,24 +97,37 @@ static Tile tile_size(const MatmulArgs *args) {
     return size;
 }
 
-static void multiply(const MatmulArgs *args, const MaskArgs *mask) {
+typedef struct Tiling {
+    const MatmulArgs *args;
+    const ReluBackwardArgs *mask; // or NULL
+    Tile size;
+    int64_t across;
+    float *totals; // [tiles down][n]
+} Tiling;
+
+static void multiply_tile_at(void *context, int64_t t) {
+    const Tiling *tiling = context;
+    const MatmulArgs *args = tiling->args;
+    int row = (int)(t / tiling->across) * tiling->size.rows,
+        column = (int)(t % tiling->across) * tiling->size.columns;
+    omp_set_num_threads(1); // for oneDNN, within this region only
+    multiply_tile(args, tiling->mask,
+                  (Tile){.row = row,
+                         .column = column,
+                         .rows = MIN(tiling->size.rows, args->m - row),
+                         .columns = MIN(tiling->size.columns, args->n - column)},
+                  tiling->mask ? tiling->totals + t / tiling->across * args->n + column : NULL);
+}
+
+void mlp_cpu_matmul(Stream *stream, const MatmulArgs *args) {
+    const ReluBackwardArgs *mask = args->epilogue.mask.output ? &args->epilogue.mask : NULL;
     Tile size = tile_size(args);
     int64_t across = divide_up(args->n, size.columns), down = divide_up(args->m, size.rows);
-    float *totals = mask ? NEW(float, down * args->n) : NULL;
-#pragma omp parallel if (down * across > 1)
-    {
-        omp_set_num_threads(1); // for oneDNN, within this region only
-#pragma omp for schedule(dynamic)
-        for (int64_t t = 0; t < down * across; t++) {
-            int row = (int)(t / across) * size.rows, column = (int)(t % across) * size.columns;
-            multiply_tile(args, mask,
-                          (Tile){.row = row,
-                                 .column = column,
-                                 .rows = MIN(size.rows, args->m - row),
-                                 .columns = MIN(size.columns, args->n - column)},
-                          mask ? totals + t / across * args->n + column : NULL);
-        }
-    }
+    size_t bytes = (size_t)(down * args->n) * sizeof(float);
+    float *totals = mask ? memset(stream_workspace(stream, bytes), 0, bytes) : NULL;
+    parallel_for(
+        down * across, omp_get_max_threads(), multiply_tile_at,
+        &(Tiling){.args = args, .mask = mask, .size = size, .across = across, .totals = totals});
     for (int column = 0; mask && column < args->n; column++) {
         double sum = 0;
         for (int64_t part = 0; part < down; part++) {
@@ -119,15 +135,4 @@ static void multiply(const MatmulArgs *args, const MaskArgs *mask) {
         }
         sums_store(&mask->sums, args->n, column, sum, 0);
     }
-    memory_free(totals);
-}
-
-void mlp_cpu_matmul(Stream *stream, const MatmulArgs *args) {
-    (void)stream;
-    multiply(args, NULL);
-}
-
-void mlp_cpu_masked_product(Stream *stream, const MaskedProductArgs *args) {
-    (void)stream;
-    multiply(&args->product, &args->mask);
 }

@@ -59,14 +59,23 @@ static void sweep(Stream *stream, SweepRows rows_of, const void *args, Grid grid
         sweep(stream, name##_rows, args, args->grid, &args->sums);                            \
     }
 
-SWEEP(mask, MaskArgs)
+SWEEP(relu_backward, ReluBackwardArgs)
+SWEEP(sum_columns, SumColumnsArgs)
 SWEEP(convert, ConvertArgs)
 SWEEP(activate, ActivateArgs)
 SWEEP(moments, MomentsArgs)
 SWEEP(norm_backward, NormBackwardArgs)
-SWEEP(cross_forward, CrossArgs)
-SWEEP(cross_backward, CrossArgs)
+SWEEP(gradient_moments, MomentsArgs)
+SWEEP(multiply_add, MultiplyAddArgs)
+SWEEP(cross_backward, CrossBackwardArgs)
 SWEEP(head_backward, HeadArgs)
+
+static void matmul(Stream *stream, const MatmulArgs *args) {
+    mlp_cpu_matmul(stream, args);
+    if (args->epilogue.then.output) {
+        multiply_add(stream, &args->epilogue.then);
+    }
+}
 
 static void normalize(Stream *stream, const NormalizeArgs *args) {
     (void)stream;
@@ -113,8 +122,6 @@ static void class_scores(Stream *stream, const ClassScoresArgs *args) {
     }
 }
 
-#define masked_product mlp_cpu_masked_product
-#define matmul mlp_cpu_matmul
 #define dot_forward mlp_cpu_dot_forward
 #define dot_backward mlp_cpu_dot_backward
 #define head mlp_cpu_head

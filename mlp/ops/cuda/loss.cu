@@ -109,15 +109,15 @@ static __device__ void finish_row(const SoftmaxArgs &args, const float *logits, 
             float probability = __expf(o.v[i] - whole.largest) * inverse;
             o.v[i] = inside ? scale * (probability - (column + i == label)) : 0;
         }
-        if (args.gradient) {
+        if (args.training) {
             cell_store({args.rows, args.pitch, args.type}, args.gradient, row, column, o);
         }
     }
-    if (!args.gradient && LANES > 1) {
+    if (!args.training && LANES > 1) {
         before = LANES > 32 ? block_sum(before) : warp_sum(before);
     }
     if (lane == 0) {
-        args.results[row] = args.gradient ? scale * softmax_loss(whole) : before;
+        args.results[row] = args.training ? scale * softmax_loss(whole) : before;
     }
 }
 

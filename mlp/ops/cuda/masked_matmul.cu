@@ -169,7 +169,7 @@ static __device__ __forceinline__ void help(const Problem &p, const Block &block
 }
 
 static __global__ void __cluster_dims__(2, 1, 1) __launch_bounds__(THREADS, 1)
-    masked_product(const __grid_constant__ Problem p) {
+    masked_matmul(const __grid_constant__ Problem p) {
     extern __shared__ char memory[];
     int across = p.n / TILE_COLUMNS, cluster = blockIdx.x / 2;
     Block block = {uint32_t(round_up(__cvta_generic_to_shared(memory), 1024)), int(blockIdx.x % 2),
@@ -200,7 +200,7 @@ static __global__ void __cluster_dims__(2, 1, 1) __launch_bounds__(THREADS, 1)
 }
 
 #else
-static __global__ void masked_product(const __grid_constant__ Problem) {
+static __global__ void masked_matmul(const __grid_constant__ Problem) {
     __trap(); // kernel_is_built keeps it from being launched
 }
 #endif
@@ -220,33 +220,35 @@ static CUtensorMap boxes_of(const void *matrix, int rows, int columns) {
 // Only the build for sm_90a gives the kernel a body, and with it a size of cluster.
 static bool kernel_is_built() {
     cudaFuncAttributes attributes;
-    CUDA_CHECK(cudaFuncGetAttributes(&attributes, masked_product));
+    CUDA_CHECK(cudaFuncGetAttributes(&attributes, masked_matmul));
     return attributes.requiredClusterWidth == 2;
 }
 
-bool mlp_cuda_masked_product_on_hopper(Stream *stream, const MaskedProductArgs *args) {
-    const MatmulArgs &product = args->product;
+bool mlp_cuda_masked_matmul_on_hopper(Stream *stream, const MatmulArgs *args) {
+    const MatmulArgs &product = *args;
+    const ReluBackwardArgs &mask = args->epilogue.mask;
     const DeviceInfo &info = stream->device->info;
     static bool available = info.compiled_capability == 90 && kernel_is_built();
     int across = product.n / TILE_COLUMNS;
     if (!available || product.precision != PRECISION_BF16 || product.n % TILE_COLUMNS ||
         across > 16 || across > info.processors / 2 || product.m < 8 * CLUSTER_ROWS ||
-        product.k < BOX || !args->mask.output) {
+        product.k < BOX || product.a_transposed || product.b_transposed || product.epilogue.bias ||
+        product.epilogue.addend) {
         return false;
     }
     int down = MIN(info.processors / 2 / across, divide_up(product.m, CLUSTER_ROWS));
     Problem problem = {boxes_of(product.a, product.m, product.k),
                        boxes_of(product.b, product.k, product.n),
-                       boxes_of(args->mask.output, product.m, product.n),
+                       boxes_of(mask.output, product.m, product.n),
                        boxes_of(product.c, product.m, product.n),
                        product.m,
                        product.n,
                        product.k,
-                       args->mask.scale,
+                       mask.scale,
                        static_cast<float *>(stream->scratch)};
-    cuda_launch(stream, masked_product, 2 * down * across, THREADS, SHARED_BYTES, problem);
-    if (sums_wanted(&args->mask.sums)) {
-        mlp_cuda_finish_sums(stream, problem.partials, 4 * down, 1, product.n, &args->mask.sums);
+    cuda_launch(stream, masked_matmul, 2 * down * across, THREADS, SHARED_BYTES, problem);
+    if (sums_wanted(&mask.sums)) {
+        mlp_cuda_finish_sums(stream, problem.partials, 4 * down, 1, product.n, &mask.sums);
     }
     return true;
 }

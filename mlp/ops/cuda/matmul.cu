@@ -15,18 +15,38 @@ static void check(cublasStatus_t status, const char *call) {
 }
 
 // cuBLAS is column-major, so it computes the transpose of c, from b's and then a's.
-struct ProductPlan {
+struct MatmulPlan {
     cublasLtMatmulDesc_t operation;
     cublasLtMatrixLayout_t a, b, c;
     cublasLtMatmulAlgo_t algorithm;
 };
 
-static cublasLtHandle_t handle() {
-    static cublasLtHandle_t made;
-    if (!made) {
-        CUBLAS_CHECK(cublasLtCreate(&made));
+// Each stream has its own, since a call writes its bias into the plan.
+struct MatmulPlans {
+    cublasLtHandle_t handle;
+    std::map<std::tuple<int, int, int, bool, bool, Precision, Type, bool, bool>, MatmulPlan> known;
+};
+
+static void release_plans(void *resource, void *) {
+    auto plans = static_cast<MatmulPlans *>(resource);
+    for (const auto &[shape, plan] : plans->known) {
+        for (auto matrix : {plan.a, plan.b, plan.c}) {
+            cublasLtMatrixLayoutDestroy(matrix);
+        }
+        cublasLtMatmulDescDestroy(plan.operation);
     }
-    return made;
+    cublasLtDestroy(plans->handle);
+    delete plans;
+}
+
+static MatmulPlans &plans_of(Stream *stream) {
+    if (!stream->matmul_plans) {
+        cublasLtHandle_t handle;
+        CUBLAS_CHECK(cublasLtCreate(&handle));
+        stream->matmul_plans = new MatmulPlans{handle};
+        scope_hold(scope_of(stream), release_plans, stream->matmul_plans, nullptr);
+    }
+    return *static_cast<MatmulPlans *>(stream->matmul_plans);
 }
 
 static cublasLtMatrixLayout_t layout(Type type, int rows, int columns, bool transposed) {
@@ -42,20 +62,20 @@ static void set(cublasLtMatmulDesc_t operation, cublasLtMatmulDescAttributes_t w
     CUBLAS_CHECK(cublasLtMatmulDescSetAttribute(operation, what, &value, sizeof value));
 }
 
-static ProductPlan make_plan(const MatmulArgs &args, size_t workspace) {
+static MatmulPlan make_plan(cublasLtHandle_t handle, const MatmulArgs &args, size_t workspace) {
     Type type = precision_type(args.precision);
-    ProductPlan plan = {nullptr, layout(type, args.m, args.k, args.a_transposed),
-                        layout(type, args.k, args.n, args.b_transposed),
-                        layout(args.c_type, args.m, args.n, false)};
+    MatmulPlan plan = {nullptr, layout(type, args.m, args.k, args.a_transposed),
+                       layout(type, args.k, args.n, args.b_transposed),
+                       layout(args.c_type, args.m, args.n, false)};
     auto compute =
         args.precision == PRECISION_TF32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
     CUBLAS_CHECK(cublasLtMatmulDescCreate(&plan.operation, compute, CUDA_R_32F));
     set(plan.operation, CUBLASLT_MATMUL_DESC_TRANSA, args.b_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
     set(plan.operation, CUBLASLT_MATMUL_DESC_TRANSB, args.a_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
-    if (args.bias) {
+    if (args.epilogue.bias) {
         set(plan.operation, CUBLASLT_MATMUL_DESC_EPILOGUE,
-            args.relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS);
-        set(plan.operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, args.bias);
+            args.epilogue.relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS);
+        set(plan.operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, args.epilogue.bias);
     }
     cublasLtMatmulPreference_t preference;
     uint32_t schemes = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE; // a split sum stays in fp32
@@ -66,7 +86,7 @@ static ProductPlan make_plan(const MatmulArgs &args, size_t workspace) {
         preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, &schemes, sizeof schemes));
     cublasLtMatmulHeuristicResult_t best;
     int found = 0;
-    CUBLAS_CHECK(cublasLtMatmulAlgoGetHeuristic(handle(), plan.operation, plan.b, plan.a, plan.c,
+    CUBLAS_CHECK(cublasLtMatmulAlgoGetHeuristic(handle, plan.operation, plan.b, plan.a, plan.c,
                                                 plan.c, preference, 1, &best, &found));
     CUBLAS_CHECK(cublasLtMatmulPreferenceDestroy(preference));
     if (!found) {
@@ -79,17 +99,19 @@ static ProductPlan make_plan(const MatmulArgs &args, size_t workspace) {
 
 void mlp_cuda_matmul(Stream *stream, const MatmulArgs *args) {
     auto key = std::make_tuple(args->m, args->n, args->k, args->a_transposed, args->b_transposed,
-                               args->precision, args->c_type, args->bias != nullptr, args->relu);
-    static std::map<decltype(key), ProductPlan> plans;
+                               args->precision, args->c_type, args->epilogue.bias != nullptr,
+                               args->epilogue.relu);
+    auto &[handle, plans] = plans_of(stream);
     size_t workspace = stream->device->info.scratch_bytes;
     auto known = plans.find(key);
-    const ProductPlan &plan =
-        known != plans.end() ? known->second : plans[key] = make_plan(*args, workspace);
-    if (args->bias) {
-        set(plan.operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, args->bias);
+    const MatmulPlan &plan =
+        known != plans.end() ? known->second : plans[key] = make_plan(handle, *args, workspace);
+    if (args->epilogue.bias) {
+        set(plan.operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, args->epilogue.bias);
     }
-    float one = 1, kept = args->accumulate ? 1 : 0;
-    CUBLAS_CHECK(cublasLtMatmul(handle(), plan.operation, &one, args->b, plan.b, args->a, plan.a,
-                                &kept, args->c, plan.c, args->c, plan.c, &plan.algorithm,
-                                stream->scratch, workspace, cuda_stream(stream)));
+    const void *addend = args->epilogue.addend;
+    float one = 1, kept = addend ? 1 : 0;
+    CUBLAS_CHECK(cublasLtMatmul(handle, plan.operation, &one, args->b, plan.b, args->a, plan.a,
+                                &kept, addend ? addend : args->c, plan.c, args->c, plan.c,
+                                &plan.algorithm, stream->scratch, workspace, cuda_stream(stream)));
 }

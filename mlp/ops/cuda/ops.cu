@@ -81,19 +81,27 @@ static void sweep(Stream *stream, const Args *args) {
     }
 }
 
-static constexpr auto mask = sweep<mask_cell, 1, MaskArgs>;
+static constexpr auto relu_backward = sweep<relu_backward_cell, 1, ReluBackwardArgs>;
+static constexpr auto sum_columns = sweep<sum_columns_cell, 1, SumColumnsArgs>;
 static constexpr auto convert = sweep<convert_cell, 0, ConvertArgs>;
 static constexpr auto activate = sweep<activate_cell, 0, ActivateArgs>;
 static constexpr auto moments = sweep<moments_cell, 2, MomentsArgs>;
 static constexpr auto norm_backward = sweep<norm_backward_cell, 0, NormBackwardArgs>;
-static constexpr auto cross_forward = sweep<cross_forward_cell, 0, CrossArgs>;
-static constexpr auto cross_backward = sweep<cross_backward_cell, 1, CrossArgs>;
+static constexpr auto gradient_moments = sweep<gradient_moments_cell, 2, MomentsArgs>;
+static constexpr auto multiply_add = sweep<multiply_add_cell, 0, MultiplyAddArgs>;
+static constexpr auto cross_backward = sweep<cross_backward_cell, 1, CrossBackwardArgs>;
 static constexpr auto head_backward = sweep<head_backward_cell, 2, HeadArgs>;
 
-static void masked_product(Stream *stream, const MaskedProductArgs *args) {
-    if (!mlp_cuda_masked_product_on_hopper(stream, args)) {
-        mlp_cuda_matmul(stream, &args->product);
-        mask(stream, &args->mask);
+static void matmul(Stream *stream, const MatmulArgs *args) {
+    const Epilogue &epilogue = args->epilogue;
+    if (!epilogue.mask.output) {
+        mlp_cuda_matmul(stream, args);
+    } else if (!mlp_cuda_masked_matmul_on_hopper(stream, args)) {
+        mlp_cuda_matmul(stream, args);
+        relu_backward(stream, &epilogue.mask);
+    }
+    if (epilogue.then.output) {
+        multiply_add(stream, &epilogue.then);
     }
 }
 
@@ -122,7 +130,6 @@ static void class_scores(Stream *stream, const ClassScoresArgs *args) {
     cuda_each<class_scores_item>(stream, args, args->rows);
 }
 
-static constexpr auto matmul = mlp_cuda_matmul;
 static constexpr auto dot_forward = mlp_cuda_dot_forward;
 static constexpr auto dot_backward = mlp_cuda_dot_backward;
 static constexpr auto head = mlp_cuda_head;

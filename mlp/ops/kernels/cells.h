@@ -62,13 +62,15 @@ PORTABLE Float8 masked(Float8 gradient, Float8 output, float scale) {
     return gradient;
 }
 
-PORTABLE Terms mask_cell(const MaskArgs *args, int row, int column) {
-    Float8 g = cell_load(args->grid, args->gradient, row, column);
-    if (args->output) {
-        g = masked(g, cell_load(args->grid, args->output, row, column), args->scale);
-        cell_store(args->grid, args->gradient, row, column, g);
-    }
+PORTABLE Terms relu_backward_cell(const ReluBackwardArgs *args, int row, int column) {
+    Float8 g = masked(cell_load(args->grid, args->gradient, row, column),
+                      cell_load(args->grid, args->output, row, column), args->scale);
+    cell_store(args->grid, args->gradient, row, column, g);
     return terms_of(g, float8_zero());
+}
+
+PORTABLE Terms sum_columns_cell(const SumColumnsArgs *args, int row, int column) {
+    return terms_of(cell_load(args->grid, args->values, row, column), float8_zero());
 }
 
 PORTABLE Terms convert_cell(const ConvertArgs *args, int row, int column) {
@@ -127,10 +129,12 @@ PORTABLE Float8 times(Float8 a, Float8 b) {
 
 PORTABLE Terms moments_cell(const MomentsArgs *args, int row, int column) {
     Float8 x = cell_load(args->grid, args->input, row, column);
-    if (!args->gradient) {
-        x = args->centred ? float8_add_scaled(x, -1, column_load(args->norm.mean, column)) : x;
-        return terms_of(x, times(x, x));
-    }
+    x = args->centred ? float8_add_scaled(x, -1, column_load(args->norm.mean, column)) : x;
+    return terms_of(x, times(x, x));
+}
+
+PORTABLE Terms gradient_moments_cell(const MomentsArgs *args, int row, int column) {
+    Float8 x = cell_load(args->grid, args->input, row, column);
     Float8 g = cell_load(args->grid, args->gradient, row, column);
     return terms_of(g, times(g, normalised(&args->norm, x, column)));
 }
@@ -138,10 +142,10 @@ PORTABLE Terms moments_cell(const MomentsArgs *args, int row, int column) {
 PORTABLE void normalize_item(const NormalizeArgs *args, int64_t column) {
     const Norm *norm = &args->norm;
     double mean = norm->running_mean[column], variance = norm->running_variance[column];
-    if (args->moments) {
+    if (args->source != NORM_FROM_RUNNING) {
         double old_mean = mean, old_variance = variance, rows = args->rows;
         double shift = args->moments[column] / rows;
-        if (!args->centred) {
+        if (args->source == NORM_FROM_MEAN) {
             norm->mean[column] = (float)shift;
             return;
         }
@@ -171,25 +175,24 @@ PORTABLE Terms norm_backward_cell(const NormBackwardArgs *args, int row, int col
     return no_terms();
 }
 
-PORTABLE Terms cross_forward_cell(const CrossArgs *args, int row, int column) {
+PORTABLE Terms multiply_add_cell(const MultiplyAddArgs *args, int row, int column) {
     Grid grid = args->grid;
-    Float8 crossed =
-        times(cell_load(grid, args->first, row, column), cell_load(grid, args->gate, row, column));
+    Float8 x = cell_load(grid, args->values, row, column);
+    x = args->factor ? times(cell_load(grid, args->factor, row, column), x) : x;
     cell_store(grid, args->output, row, column,
-               float8_add_scaled(cell_load(grid, args->input, row, column), 1, crossed));
+               float8_add_scaled(cell_load(grid, args->addend, row, column), 1, x));
     return no_terms();
 }
 
-PORTABLE Terms cross_backward_cell(const CrossArgs *args, int row, int column) {
+PORTABLE Terms cross_backward_cell(const CrossBackwardArgs *args, int row, int column) {
     Grid grid = args->grid;
     Float8 g = cell_load(grid, args->gradient, row, column);
-    Float8 of_gate = times(g, cell_load(grid, args->first, row, column));
-    Float8 of_first = times(g, cell_load(grid, args->gate, row, column));
+    Float8 of_gate = times(g, cell_load(grid, args->x0, row, column));
+    Float8 of_x0 = times(g, cell_load(grid, args->gate, row, column));
     if (args->accumulate) {
-        of_first =
-            float8_add_scaled(cell_load(grid, args->first_gradient, row, column), 1, of_first);
+        of_x0 = float8_add_scaled(cell_load(grid, args->x0_gradient, row, column), 1, of_x0);
     }
     cell_store(grid, args->gate_gradient, row, column, of_gate);
-    cell_store(grid, args->first_gradient, row, column, of_first);
+    cell_store(grid, args->x0_gradient, row, column, of_x0);
     return terms_of(of_gate, float8_zero());
 }

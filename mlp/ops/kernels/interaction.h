@@ -61,13 +61,19 @@ PORTABLE Float8 load_some(const void *array, Type type, int first, int end) {
     return o;
 }
 
+PORTABLE const char *cat_vector(const InteractArgs *args, int row, int feature) {
+    return args->features.index || (feature == 0 && args->bottom_width)
+               ? feature_vector(args, row, feature)
+               : (const char *)args->features.vectors + (size_t)row * vector_bytes(args, args->dim);
+}
+
 PORTABLE float cat_value(const InteractArgs *args, int row, int column) {
     int past = column - args->bottom_width;
     if (past >= args->columns * args->dim) {
         return 0;
     }
     int feature = past < 0 ? 0 : past / args->dim + (args->bottom_width > 0);
-    return typed_load(feature_vector(args, row, feature), args->grid.type,
+    return typed_load(cat_vector(args, row, feature), args->grid.type,
                       (size_t)(past < 0 ? column : past % args->dim));
 }
 
@@ -75,7 +81,7 @@ PORTABLE void cat_forward_cell(const InteractArgs *args, int row, int column) {
     Float8 values;
     int past = column - args->bottom_width;
     if (past >= 0 && (args->dim | args->bottom_width) % 8 == 0) {
-        const char *vector = feature_vector(args, row, past / args->dim + (args->bottom_width > 0));
+        const char *vector = cat_vector(args, row, past / args->dim + (args->bottom_width > 0));
         values = float8_load(vector, args->grid.type, (size_t)(past % args->dim));
     } else {
         for (int i = 0; i < 8; i++) {

@@ -3,6 +3,10 @@
 
 #include "mlp/ops/kernels/cells.h"
 
+PORTABLE float target_label(const Targets *targets, int row) {
+    return targets->labels[(size_t)row * (size_t)targets->label_pitch];
+}
+
 PORTABLE float target_scale(const Targets *targets, int row) {
     return targets->inverse_rows * (targets->weight ? targets->weight[row] : 1.0F);
 }
@@ -18,11 +22,11 @@ PORTABLE Float8 head_weights(const HeadArgs *args, int column) {
 // `product` is the row times head_weights.
 PORTABLE void head_finish(const HeadArgs *args, int row, float product) {
     float odds = product + (args->logits == 1 ? args->bias[0] : args->bias[1] - args->bias[0]);
-    if (!args->losses) {
+    if (!args->training) {
         args->results[row] = odds;
         return;
     }
-    float label = args->targets.label[row], scale = target_scale(&args->targets, row);
+    float label = target_label(&args->targets, row), scale = target_scale(&args->targets, row);
     float small = expf(-fabsf(odds)), probability = (odds >= 0 ? 1 : small) / (1 + small);
     args->losses[row] = scale * (fmaxf(odds, 0) - odds * label + log1pf(small));
     args->results[row] = scale * (probability - label);
@@ -31,6 +35,9 @@ PORTABLE void head_finish(const HeadArgs *args, int row, float product) {
 PORTABLE Terms head_backward_cell(const HeadArgs *args, int row, int column) {
     Float8 x = cell_load(args->grid, args->input, row, column);
     Float8 g = float8_add_scaled(float8_zero(), args->results[row], head_weights(args, column));
+    if (args->accumulate) {
+        g = float8_add_scaled(g, 1, cell_load(args->grid, args->mask.gradient, row, column));
+    }
     if (args->mask.output) {
         g = masked(g, x, args->mask.scale);
     }
@@ -72,7 +79,7 @@ PORTABLE float softmax_loss(SoftmaxPart whole) {
 
 // The label's column on this rank, which may lie outside its classes.
 PORTABLE int softmax_label(const SoftmaxArgs *args, int row) {
-    return (args->targets.label ? (int)args->targets.label[row] : -1) - args->first_class;
+    return (args->targets.labels ? (int)target_label(&args->targets, row) : -1) - args->first_class;
 }
 
 PORTABLE void softmax_store_part(const SoftmaxArgs *args, int row, SoftmaxPart part) {
@@ -89,10 +96,10 @@ PORTABLE bool comes_before(float logit, int column, float label_logit, int label
 PORTABLE void class_scores_item(const ClassScoresArgs *args, int64_t i) {
     int row = args->first_row + (int)i;
     SoftmaxPart whole = softmax_whole(&args->softmax, row);
-    bool labelled = args->softmax.targets.label != NULL;
-    ClassScore score = {.predicted = (int32_t)whole.best,
-                        .probability = 1 / whole.sum,
-                        .loss = labelled ? softmax_loss(whole) : 0,
-                        .label_rank = labelled ? (int32_t)args->softmax.results[row] : 0};
-    args->scores[i] = score;
+    bool labelled = args->softmax.targets.labels != NULL;
+    float *scores = args->scores + i * CLASS_SCORE_COLUMNS;
+    scores[SCORE_CLASS] = whole.best;
+    scores[SCORE_PROBABILITY] = 1 / whole.sum;
+    scores[SCORE_LOSS] = labelled ? softmax_loss(whole) : 0;
+    scores[SCORE_LABEL_RANK] = labelled ? args->softmax.results[row] : 0;
 }

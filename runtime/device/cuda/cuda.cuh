@@ -9,7 +9,7 @@
 #include <cuda_runtime.h>
 
 extern "C" {
-#include "runtime/base/fail.h"
+#include "runtime/base/memory.h"
 #include "runtime/device/device.h"
 }
 

@@ -39,14 +39,14 @@ const ModelCase model_cases[] = {
 
 enum { LONGEST_BAG = 70 };
 
-typedef struct Trial {
+typedef struct CaseRun {
     Model *model;
+    Session *session;
     Dice dice;
     Batch ring[PIPELINE_SLOTS];
     int taken, count;
-    void *scores;
     uint64_t hash;
-} Trial;
+} CaseRun;
 
 // A third of the ids are one hot key, and the rest are skewed or anywhere in 64 bits.
 static uint64_t draw_id(Dice *dice) {
@@ -57,7 +57,7 @@ static uint64_t draw_id(Dice *dice) {
 }
 
 static const Batch *draw_batch(void *context) {
-    Trial *trial = context;
+    CaseRun *trial = context;
     const NetSpec *net = &trial->model->layout.net;
     const EmbeddingSpec *embedding = &trial->model->layout.embedding;
     Dice *dice = &trial->dice;
@@ -69,7 +69,7 @@ static const Batch *draw_batch(void *context) {
                   share_begin(batch->global_rows, trial->model->platform->comm->rank,
                               trial->model->platform->comm->size);
     for (int64_t row = 0; row < rows->count; row++) {
-        rows->label[row] = (float)dice_between(dice, 0, net->classes - 1);
+        rows->label[row] = (float)dice_between(dice, 0, net->task.classes - 1);
         rows->weight[row] = (float)dice_between(dice, 1, 8) / 4;
     }
     for (int64_t i = 0; i < rows->count * net->dense; i++) {
@@ -88,7 +88,7 @@ static const Batch *draw_batch(void *context) {
     return batch;
 }
 
-static Feed restart(Trial *trial, int count) {
+static Feed restart(CaseRun *trial, int count) {
     trial->dice = (Dice){.state = (uint64_t)trial->model->platform->comm->rank + 1};
     trial->taken = 0;
     trial->count = count;
@@ -96,43 +96,39 @@ static Feed restart(Trial *trial, int count) {
 }
 
 static bool observe(void *context, const StepReport *report) {
-    Trial *trial = context;
+    CaseRun *trial = context;
     trial->hash = hash_pair(trial->hash, float_bits((float)report->loss));
     return true;
 }
 
-static void score(void *context, InFlightBatch *flight) {
-    const Trial *trial = context;
-    step_score(trial->model->pipeline, flight, trial->scores);
+static void score(void *context, InFlightBatch *batch) {
+    const CaseRun *trial = context;
+    step_score(trial->session, batch);
 }
 
-static void train_and_score(Trial *trial, int steps) {
+static void train_and_score(CaseRun *trial, int steps) {
     Model *model = trial->model;
     if (model->layout.embedding.min_count > 1) {
-        pipeline_run_pass(
-            model->pipeline,
-            &(Pass){.mode = EMBEDDING_COUNT, .feed = restart(trial, steps), .batches = steps});
-        embedding_admit(model->embedding);
+        session_run_pass(trial->session, &(SessionPass){.mode = EMBEDDING_COUNT,
+                                                        .feed = restart(trial, steps),
+                                                        .batches = steps});
+        embedding_admit(trial->session->embedding);
     }
     int64_t done;
     training_run_fed(
-        model, restart(trial, steps),
+        trial->session, restart(trial, steps),
         &(StepRange){
             .first = 0, .end = steps, .rate_scale = 1, .observe = observe, .context = trial},
         &done);
     CHECK(done == steps);
-    size_t words = (size_t)model->layout.embedding.max_rows * sizeof(ClassScore) / sizeof(uint32_t);
-    uint32_t *scores =
-        device_alloc(model->platform->device, MEMORY_PINNED, words * sizeof *scores, "scores");
-    trial->scores = scores;
-    pipeline_run_pass(model->pipeline, &(Pass){.mode = EMBEDDING_SCORE,
-                                               .feed = {.next = draw_batch, .context = trial},
-                                               .batches = 1,
-                                               .execute = score,
-                                               .retire = NULL,
-                                               .context = trial});
-    for (size_t i = 0; i < words; i++) {
-        trial->hash = hash_pair(trial->hash, scores[i]);
+    session_run_pass(trial->session, &(SessionPass){.mode = EMBEDDING_SCORE,
+                                                    .feed = {.next = draw_batch, .context = trial},
+                                                    .batches = 1,
+                                                    .execute = score,
+                                                    .context = trial});
+    const InFlightBatch *scored = &trial->session->in_flight[0];
+    for (int i = 0; i < scored->net.rows * task_score_columns(&model->config->task); i++) {
+        trial->hash = hash_pair(trial->hash, float_bits(scored->scores[i]));
     }
 }
 
@@ -153,6 +149,7 @@ static Config *load_config(const ModelCase *model_case, const char *more_setting
 
 uint64_t case_run(const Comm *comm, const ModelCase *model_case, const char *device,
                   const char *more_settings, int steps) {
+    Scope *scope = scope_open();
     Config *config = load_config(model_case, more_settings);
     Schema schema = {.has_label = true, .has_weight = true};
     schema_number_columns(&schema.dense, "I", model_case->dense);
@@ -164,22 +161,21 @@ uint64_t case_run(const Comm *comm, const ModelCase *model_case, const char *dev
                                             .precision = config->train.precision,
                                             .eager = config->train.mode == MODE_EAGER,
                                             .always_exchange = model_case->exchange});
-    Trial trial = {.model =
-                       model_create(platform, config, &schema,
-                                    &(Transform){.rule = DENSE_NONE, .columns = model_case->dense},
-                                    MODEL_TRAIN)};
+    CaseRun trial = {
+        .model = model_create(platform, config, &schema,
+                              &(Transform){.rule = DENSE_NONE, .columns = model_case->dense},
+                              MODEL_TRAIN)};
     for (int slot = 0; slot < PIPELINE_SLOTS; slot++) {
         Rows *rows = &trial.ring[slot].rows;
         rows_reserve(rows, &schema, config->train.batch_size,
                      (int64_t)config->train.batch_size * model_case->bags * LONGEST_BAG);
     }
+    trial.session = session_open(trial.model);
     train_and_score(&trial, steps);
     for (int slot = 0; slot < PIPELINE_SLOTS; slot++) {
         rows_free(&trial.ring[slot].rows);
     }
-    model_destroy(trial.model);
-    platform_close(platform);
-    schema_free(&schema);
-    config_free(config);
+    scope_close(scope);
+    scope_free(scope);
     return trial.hash;
 }

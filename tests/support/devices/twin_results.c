@@ -181,19 +181,27 @@ static void update(const void *any) {
     }
 }
 
-static void matmul(const void *any) {
-    const MatmulArgs *args = any;
-    near_matrix(args->c, args->m, args->n, args->c_type);
-}
-
-static void mask(const void *any) {
-    const MaskArgs *args = any;
+static void relu_backward(const void *any) {
+    const ReluBackwardArgs *args = any;
     near_grid(args->gradient, args->grid);
     near_sums(&args->sums, args->grid.width);
 }
 
-static void masked_product(const void *any) {
-    mask(&((const MaskedProductArgs *)any)->mask);
+static void sum_columns(const void *any) {
+    const SumColumnsArgs *args = any;
+    near_sums(&args->sums, args->grid.width);
+}
+
+static void multiply_add(const void *any) {
+    const MultiplyAddArgs *args = any;
+    near_grid(args->output, args->grid);
+}
+
+static void matmul(const void *any) {
+    const MatmulArgs *args = any;
+    near_matrix(args->c, args->m, args->n, args->c_type);
+    near_sums(&args->epilogue.mask.sums, args->n);
+    multiply_add(&args->epilogue.then);
 }
 
 static void activate(const void *any) {
@@ -210,6 +218,10 @@ static void moments(const void *any) {
     near_sums(&args->sums, args->grid.width);
 }
 
+static void gradient_moments(const void *any) {
+    moments(any);
+}
+
 static void normalize(const void *any) {
     const NormalizeArgs *args = any;
     near_array(args->norm.running_mean, args->width, TYPE_F32);
@@ -223,15 +235,10 @@ static void norm_backward(const void *any) {
     near_grid(args->gradient, args->grid);
 }
 
-static void cross_forward(const void *any) {
-    const CrossArgs *args = any;
-    near_grid(args->output, args->grid);
-}
-
 static void cross_backward(const void *any) {
-    const CrossArgs *args = any;
+    const CrossBackwardArgs *args = any;
     near_grid(args->gate_gradient, args->grid);
-    near_grid(args->first_gradient, args->grid);
+    near_grid(args->x0_gradient, args->grid);
     near_sums(&args->sums, args->grid.width);
 }
 
@@ -271,15 +278,16 @@ static void softmax(const void *any) {
     const SoftmaxArgs *args = any;
     twin_near(&args->parts->sum, (int64_t)args->ranks * args->rows, 1, sizeof(SoftmaxPart),
               TYPE_F32);
-    near_matrix(args->gradient, args->rows, args->pitch, args->type);
-    if (args->gradient) { // else they are counts
+    near_matrix(args->training ? args->gradient : NULL, args->rows, args->pitch, args->type);
+    if (args->training) { // else they are counts
         near_array(args->results, args->rows, TYPE_F32);
     }
 }
 
 static void class_scores(const void *any) {
     const ClassScoresArgs *args = any;
-    twin_near(&args->scores->probability, args->rows, 2, sizeof(ClassScore), TYPE_F32);
+    twin_near(args->scores + SCORE_PROBABILITY, args->rows, 2, CLASS_SCORE_COLUMNS * sizeof(float),
+              TYPE_F32);
 }
 
 void twin_compare_results(const char *name, const void *args) {
@@ -288,13 +296,13 @@ void twin_compare_results(const char *name, const void *args) {
     static const struct {
         const char *name;
         void (*compare)(const void *args);
-    } ops[] = {OP(dense_update), OP(squared_norm),   OP(group),         OP(create),
-               OP(count_keys),   OP(rehash),         OP(assign),        OP(pool),
-               OP(sum_chunks),   OP(reduce),         OP(update),        OP(matmul),
-               OP(mask),         OP(masked_product), OP(activate),      OP(moments),
-               OP(normalize),    OP(norm_backward),  OP(cross_forward), OP(cross_backward),
-               OP(dot_forward),  OP(dot_backward),   OP(head),          OP(head_backward),
-               OP(total),        OP(softmax),        OP(class_scores)};
+    } ops[] = {OP(dense_update),   OP(squared_norm), OP(group),         OP(create),
+               OP(count_keys),     OP(rehash),       OP(assign),        OP(pool),
+               OP(sum_chunks),     OP(reduce),       OP(update),        OP(matmul),
+               OP(relu_backward),  OP(sum_columns),  OP(multiply_add),  OP(activate),
+               OP(moments),        OP(normalize),    OP(norm_backward), OP(gradient_moments),
+               OP(cross_backward), OP(dot_forward),  OP(dot_backward),  OP(head),
+               OP(head_backward),  OP(total),        OP(softmax),       OP(class_scores)};
 #undef OP
     for (int i = 0; i < COUNT_OF(ops); i++) {
         if (strcmp(ops[i].name, name) == 0) {

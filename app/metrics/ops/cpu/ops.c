@@ -30,26 +30,26 @@ static void sort_keys(Stream *stream, const SortKeysArgs *args) {
     radix_sort(args->keys, args->spare, args->count, sizeof(uint32_t), 0, sizeof(uint32_t));
 }
 
-static void index_keys(Stream *stream, const Ladder *ladder) {
+static void index_keys(Stream *stream, const SortedIndex *index) {
     (void)stream;
-#pragma omp parallel for if (ladder->count > PARALLEL_ROWS)
-    for (int64_t bucket = 0; bucket <= ladder->count; bucket++) {
-        index_keys_item(ladder, bucket);
+#pragma omp parallel for if (index->count > PARALLEL_ROWS)
+    for (int64_t bucket = 0; bucket <= index->count; bucket++) {
+        index_keys_item(index, bucket);
     }
 }
 
 // Each of a row's three lookups misses the cache, so each has a loop that fetches ahead.
 static void tally_block(const TallyArgs *args, Buckets buckets, int64_t first) {
-    const Ladder ladder = args->ladder;
+    const SortedIndex index = args->index;
     uint32_t keys[BLOCK], places[BLOCK];
     int count = select_block(&args->rows, args->class_index, first, keys);
     for (int i = 0; i < count; i++) {
         places[i] = (uint32_t)bucket_of(buckets, keys[i]);
-        __builtin_prefetch(&ladder.starts[places[i]]);
+        __builtin_prefetch(&index.starts[places[i]]);
     }
     for (int i = 0; i < count; i++) {
-        __builtin_prefetch(&ladder.keys[ladder.starts[places[MIN(i + AHEAD, count - 1)]]]);
-        places[i] = tally_of(&ladder, (int32_t)places[i], keys[i]);
+        __builtin_prefetch(&index.keys[index.starts[places[MIN(i + AHEAD, count - 1)]]]);
+        places[i] = tally_of(&index, (int32_t)places[i], keys[i]);
         __builtin_prefetch(&args->tallies[places[i]], 1);
     }
     for (int i = 0, run = 1; i < count; i++, run++) {
@@ -62,7 +62,7 @@ static void tally_block(const TallyArgs *args, Buckets buckets, int64_t first) {
 
 static void tally(Stream *stream, const TallyArgs *args) {
     (void)stream;
-    Buckets buckets = ladder_buckets(&args->ladder);
+    Buckets buckets = index_buckets(&args->index);
 #pragma omp parallel for if (args->rows.count > PARALLEL_ROWS)
     for (int64_t first = 0; first < args->rows.count; first += BLOCK) {
         tally_block(args, buckets, first);

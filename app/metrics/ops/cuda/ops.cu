@@ -62,19 +62,19 @@ static void sort_keys(Stream *stream, const SortKeysArgs *args) {
     }
 }
 
-static void index_keys(Stream *stream, const Ladder *ladder) {
-    cuda_each<index_keys_item>(stream, ladder, int64_t{ladder->count} + 1);
+static void index_keys(Stream *stream, const SortedIndex *index) {
+    cuda_each<index_keys_item>(stream, index, int64_t{index->count} + 1);
 }
 
 // A thread keeps counting in a register while its rows go to one tally, as constant scores do.
 static __global__ void __launch_bounds__(THREADS)
     tally_rows(const __grid_constant__ TallyArgs args) {
-    Buckets buckets = ladder_buckets(&args.ladder);
+    Buckets buckets = index_buckets(&args.index);
     uint32_t held = 0, run = 0;
     GRID_LOOP(i, args.rows.count) {
         uint32_t key = args.rows.keys[i];
         if (args.rows.classes[i] == args.class_index) {
-            uint32_t place = tally_of(&args.ladder, bucket_of(buckets, key), key);
+            uint32_t place = tally_of(&args.index, bucket_of(buckets, key), key);
             if (run > 0 && place != held) {
                 atomicAdd(&args.tallies[held], run);
                 run = 0;

@@ -16,25 +16,24 @@ typedef enum Quantity {
     AT_COUNT,
 } Quantity;
 
-typedef struct Trial {
-    char *path;
+typedef struct RunRecord {
+    const char *path;
     const char *name; // within `path`
     Config *config;
     Names keys, values; // the settings
     bool finished;
-    YamlNode *summary; // summary.json, or as much of it as is known so far
+    Json *summary; // summary.json, or as much of it as is known so far
     double (*lines)[AT_COUNT];
     int line_count;
-} Trial;
+} RunRecord;
 
-bool trial_is_run(const char *path);
-Trial trial_load(const char *path);
-void trial_free(Trial *trial);
+bool run_record_is_run(const char *path);
+RunRecord run_record_load(const char *path);
 
 // The summary's entry `key`, within `section` unless that is NULL. NULL or NaN if it is absent.
-const YamlNode *trial_node(const Trial *trial, const char *section, const char *key);
-double trial_number(const Trial *trial, const char *section, const char *key);
-const char *trial_text(const Trial *trial, const char *section, const char *key);
+Json *run_record_entry(const RunRecord *record, const char *section, const char *key);
+double run_record_number(const RunRecord *record, const char *section, const char *key);
+const char *run_record_text(const RunRecord *record, const char *section, const char *key);
 
 // The value of a setting as YAML, or NULL if the run has none.
-const char *trial_setting(const Trial *trial, const char *key);
+const char *run_record_setting(const RunRecord *record, const char *key);

@@ -1,0 +1,65 @@
+#include "app/cli/commands/describe.h"
+
+#include "app/checkpoint/checkpoint.h"
+#include "app/checkpoint/locate.h"
+#include "app/outputs/run_files.h"
+#include "runtime/base/files.h"
+#include "runtime/base/memory.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static void add_checkpoint(Json *json, const Checkpoint *checkpoint) {
+    const Manifest *manifest = checkpoint->manifest;
+    int64_t bytes = 0, rows = 0;
+    for (int file = 0; file < manifest->file_count; file++) {
+        bytes += manifest->files[file].bytes;
+    }
+    Json *tables = json_map();
+    for (int table = 0; table < manifest->tables.count; table++) {
+        json_set(tables, manifest->tables.items[table], json_integer(manifest->table_rows[table]));
+        rows += manifest->table_rows[table];
+    }
+    JSON_SET(json, {"checkpoint", json_text(checkpoint->path)},
+             {"step", json_integer(manifest->step)}, {"digest", json_hash(manifest->digest)},
+             {"intact", json_flag(true)}, {"bytes", json_integer(bytes)},
+             {"embedding_dim", json_integer(manifest->config->model.embedding_dim)},
+             {"dense_columns", json_integer(manifest->schema.dense.count)},
+             {"table_rows", json_integer(rows)}, {"tables", tables});
+}
+
+static void print_map(const Json *map, int indent) { // NOLINT(misc-no-recursion): three deep
+    Names keys = json_keys(map);
+    for (int i = 0; i < keys.count; i++) {
+        Text key = {0};
+        Json *value = json_get(map, keys.items[i]);
+        document_add_string(&key, keys.items[i]);
+        printf("%*s%s:%s%s\n", indent, "", key.chars, json_is_map(value) ? "" : " ",
+               json_is_map(value) ? "" : json_line(value));
+        print_map(value, indent + 2);
+    }
+}
+
+bool checkpoint_describe(const char *path, bool as_json) {
+    bool is_run = run_files_mark_a_run(path);
+    if (!is_run && file_is_absent_in(path, "manifest.yaml")) {
+        return false;
+    }
+    Json *json = JSON_MAP({"kind", json_text(is_run ? "run" : "checkpoint")});
+    const char *summary = text_format("%s/summary.json", path);
+    if (is_run) {
+        json_set(json, "finished", json_flag(!file_is_absent(summary)));
+    }
+    if (is_run && !file_is_absent(summary)) {
+        json_set(json, "summary", json_merge(json_map(), json_load(summary), 1));
+    }
+    if (!is_run || checkpoint_locate_latest(path)) {
+        add_checkpoint(json, checkpoint_open(&comm_alone, path, false));
+    }
+    if (as_json) {
+        json_print(json);
+    } else {
+        print_map(json, 0);
+    }
+    return true;
+}

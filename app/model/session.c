@@ -1,0 +1,211 @@
+#include "app/model/session.h"
+
+#include "runtime/base/clock.h"
+#include "runtime/base/heartbeat.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/parallel.h"
+
+#include <omp.h>
+#include <stdlib.h>
+
+// The CPU has no use for several streams, and a profile times each stage alone.
+static Stream *open_stream(const Session *session, bool urgent) {
+    const Model *model = session->model;
+    Device *device = session->device;
+    bool one = model->config->train.profile || !device->ops->capture_begin;
+    return one && session->main ? session->main : stream_create(device, urgent);
+}
+
+Session *session_open(Model *model) {
+    const Backend *backend = model->platform->backend;
+    Comm *comm = model->platform->comm;
+    Scope *scope = scope_open();
+    Session *session = NEW(Session, 1);
+    Device *device = session->device = device_share(model->platform->device);
+    session->model = model;
+    session->embedding = embedding_create(model->tables, comm, device);
+    session->net = net_open_session(&model->net, comm, device, backend->mlp, backend->optim,
+                                    model->use == MODEL_TRAIN);
+    session->main = open_stream(session, false);
+    session->rows = open_stream(session, false);
+    session->side = open_stream(session, false);
+    session->copy = open_stream(session, true);
+    session->plan = open_stream(session, true);
+    size_t score_bytes = sizeof(float) * (size_t)model->net.graph->max_rows *
+                         (size_t)task_score_columns(&model->config->task);
+    for (int slot = 0; slot < PIPELINE_SLOTS; slot++) {
+        session->in_flight[slot] =
+            (InFlightBatch){.slot = slot,
+                            .routed = event_create(device, false),
+                            .done = event_create(device, false),
+                            .scores = device_alloc(device, MEMORY_PINNED, score_bytes, "scores"),
+                            .result = device_alloc(device, MEMORY_PINNED, sizeof(Step), "a step")};
+    }
+    session->scores = device_alloc(device, MEMORY_DEVICE, score_bytes, "scores");
+    session->step = device_alloc(device, MEMORY_DEVICE, sizeof(Step), "a step");
+    session->profile = profile_create(device, model->config->train.profile);
+    session->raw = (Schema){.dense = model->schema.dense,
+                            .sparse = model->schema.sparse,
+                            .bags = model->schema.bags,
+                            .id_formats = model->schema.id_formats,
+                            .dense_transformed = model->schema.dense_transformed};
+    session->transformed = transform_schema(&model->transform, &session->raw);
+    scope_close(scope);
+    return session;
+}
+
+void session_close(Session *session) {
+    scope_free(scope_of(session));
+}
+
+Reader *session_open_reader(const Session *session, ReaderSpec spec, bool labelled) {
+    const Model *model = session->model;
+    spec.transform = &model->transform;
+    spec.batch_size = model->config->train.batch_size;
+    spec.rank = model->platform->comm->rank;
+    spec.ranks = model->platform->comm->size;
+    spec.held = PIPELINE_SLOTS;
+    spec.device = model->platform->device;
+    spec.classes = !labelled                              ? -1
+                   : model->config->task.loss == LOSS_BCE ? 0
+                                                          : model->config->task.classes;
+    return reader_open(&spec);
+}
+
+static const Batch *next_of_reader(void *reader) {
+    return reader_next(reader);
+}
+
+Feed session_feed(Reader *reader) {
+    return (Feed){.next = next_of_reader, .context = reader};
+}
+
+static void *copy_in(Stream *stream, Buffer *buffer, const void *from, size_t bytes) {
+    void *to = buffer_fit(stream->device, buffer, bytes, "a batch");
+    stream_copy(stream, to, from, bytes);
+    return to;
+}
+
+static Ids copy_batch(const Session *session, InFlightBatch *batch) {
+    const Layout *layout = &session->model->layout;
+    const Rows *rows = &batch->input->rows;
+    Stream *stream = session->copy;
+    size_t count = (size_t)rows->count, bags = (size_t)layout->embedding.bags;
+    Ids ids = {.rows = (int)count,
+               .singles = copy_in(stream, &batch->singles, rows->sparse,
+                                  count * (size_t)layout->embedding.singles * 8)};
+    if (bags) {
+        ids.bag_id_count = rows->bag_offsets[count * bags];
+        ids.bag_offsets =
+            copy_in(stream, &batch->bag_offsets, rows->bag_offsets, (count * bags + 1) * 4);
+        ids.bag_ids = copy_in(stream, &batch->bag_ids, rows->bag_ids, (size_t)ids.bag_id_count * 8);
+    }
+    batch->net = (NetBatch){
+        .rows = ids.rows,
+        .global_rows = batch->input->global_rows,
+        .dense = copy_in(stream, &batch->dense, rows->dense, count * (size_t)layout->net.dense * 4),
+        .label_count = rows->label != NULL,
+        .labels = rows->label ? copy_in(stream, &batch->label, rows->label, count * 4) : NULL,
+        .weight = rows->weight ? copy_in(stream, &batch->weight, rows->weight, count * 4) : NULL};
+    return ids;
+}
+
+static void plan(Session *session, const SessionPass *pass, InFlightBatch *batch) {
+    Profile *profile = session->profile;
+    double began = clock_seconds();
+    device_range(session->device, "wait for input");
+    heartbeat_wait_begin("the reading of a batch", false);
+    batch->input = pass->feed.next(pass->feed.context);
+    heartbeat_wait_end();
+    device_range(session->device, NULL);
+    batch->input_wait = clock_seconds() - began;
+    session->input_wait += pass->mode == EMBEDDING_TRAIN ? batch->input_wait : 0;
+
+    profile_begin(profile, session->copy, batch->slot, STAGE_COPY);
+    Ids ids = copy_batch(session, batch);
+    profile_end(profile, session->copy, batch->slot, STAGE_COPY);
+    stream_follow(session->plan, session->copy);
+    profile_begin(profile, session->plan, batch->slot, STAGE_PLAN);
+    embedding_plan(session->embedding, session->plan, batch->slot, &ids, pass->mode);
+    profile_end(profile, session->plan, batch->slot, STAGE_PLAN);
+}
+
+static void exchange_keys(Session *session, const InFlightBatch *batch) {
+    profile_begin(session->profile, session->plan, batch->slot, STAGE_EXCHANGE_KEYS);
+    embedding_exchange_keys(session->embedding, session->plan, batch->slot);
+    profile_end(session->profile, session->plan, batch->slot, STAGE_EXCHANGE_KEYS);
+}
+
+static bool route(Session *session, InFlightBatch *batch) {
+    Embedding *embedding = session->embedding;
+    profile_begin(session->profile, session->plan, batch->slot, STAGE_ROUTE);
+    bool routed = embedding_route(embedding, session->plan, batch->slot);
+    profile_end(session->profile, session->plan, batch->slot, STAGE_ROUTE);
+    event_record(batch->routed, session->plan);
+    return routed;
+}
+
+static void execute(Session *session, const SessionPass *pass, InFlightBatch *batch) {
+    event_await(batch->routed, session->main);
+    if (pass->execute) {
+        batch->net.features = embedding_features(session->embedding, batch->slot);
+        pass->execute(pass->context, batch);
+    }
+    event_record(batch->done, session->main);
+}
+
+static bool retire(Session *session, const SessionPass *pass, const InFlightBatch *batch) {
+    event_sync(session->device, batch->done);
+    heartbeat_tick();
+    profile_retire(session->profile, batch->slot, pass->mode == EMBEDDING_TRAIN && pass->execute,
+                   batch->input_wait);
+    return !pass->retire || pass->retire(pass->context, batch);
+}
+
+static void restore_threads(void *threads) {
+    omp_set_num_threads(*(int *)threads);
+}
+
+// NCCL runs a communicator's operations in the order of their calls. So in turn t the keys of batch
+// t + 1 go ahead of batch t's collectives, and arrive as batch t - 1 ends. The host, which needs
+// them to fetch rows, waits for them only once the device has batch t to work on. The turn ends by
+// waiting for batch t - 2, whose slot batch t + 2 then takes.
+PassEnd session_run_pass(Session *session, const SessionPass *pass) {
+    PassEnd end = {.batches = pass->batches};
+    // OpenMP's threads spin between loops, so beside a GPU they leave half the cores to the reader.
+    int threads = omp_get_max_threads();
+    fail_push(restore_threads, &threads);
+    bool takes_turns = session->model->tables->store.cache != NULL;
+    if (takes_turns) {
+        mutex_take(&session->model->turn);
+    }
+    omp_set_num_threads(session->device->info.is_host ? threads : (threads + 1) / 2);
+#define HAS(t) ((t) >= 0 && (t) < end.batches)
+#define FLIGHT(t) (&session->in_flight[(t) % PIPELINE_SLOTS])
+    for (int64_t t = -2; t < end.batches + 2; t++) {
+        if (HAS(t + 1) && session->model->platform->comm->exchanging) {
+            exchange_keys(session, FLIGHT(t + 1));
+        }
+        if (HAS(t)) {
+            execute(session, pass, FLIGHT(t));
+        }
+        if (HAS(t + 1) && !route(session, FLIGHT(t + 1))) {
+            end = (PassEnd){.batches = t + 1, .store_full = true};
+        }
+        if (HAS(t - 2) && !retire(session, pass, FLIGHT(t - 2))) {
+            end.batches = MIN(end.batches, t + 2);
+        }
+        if (HAS(t + 2)) {
+            FLIGHT(t + 2)->number = t + 2;
+            plan(session, pass, FLIGHT(t + 2));
+        }
+    }
+#undef HAS
+#undef FLIGHT
+    device_drain(session->device);
+    if (takes_turns) {
+        fail_pop();
+    }
+    fail_pop();
+    return end;
+}

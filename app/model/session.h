@@ -1,0 +1,79 @@
+// A session has all that one stream of batches needs besides the model's weights. It takes them to
+// the device and through their plans, ahead of the work that uses them: while batch t runs, the
+// keys of batch t + 1 find their rows and batch t + 2 is copied and planned.
+#pragma once
+
+#include "app/model/model.h"
+#include "app/model/profile.h"
+#include "data/dataset/reader.h"
+
+#include <pthread.h>
+
+// Gives batches in memory that the device reaches, each valid during PIPELINE_SLOTS - 1 further
+// calls. The host reads only the bags' offsets.
+typedef struct Feed {
+    const Batch *(*next)(void *context);
+    void *context;
+} Feed;
+
+typedef struct InFlightBatch {
+    int slot;
+    int64_t number; // within its pass, from 0
+    const Batch *input;
+    NetBatch net;
+    double input_wait;
+    Buffer singles, bag_offsets, bag_ids, dense, label, weight;
+    Event *routed, *done;
+    float *scores;                     // pinned: what its scoring left
+    Step *result;                      // pinned: what its training step left
+    Replay whole, stages[STAGE_COUNT]; // of a training step on a full batch
+} InFlightBatch;
+
+typedef struct Session {
+    Model *model;
+    Device *device; // a handle of its own
+    Embedding *embedding;
+    NetSession net;
+    Stream *main;        // a batch's work begins and ends here
+    Stream *rows, *side; // for the engine's and the network's work beside it
+    Stream *copy, *plan;
+    InFlightBatch in_flight[PIPELINE_SLOTS];
+    Step *step;
+    float *scores;
+    Profile *profile;
+    double input_wait; // seconds that training has waited for the reader
+    // For session_score:
+    Schema raw, transformed;
+    Rows part;
+    Batch batch;
+    float *all_scores;
+    int64_t most_scored;
+} Session;
+
+// Sessions of a model that only scores, on one rank, may each run on a thread of their own.
+Session *session_open(Model *model);
+void session_close(Session *session);
+
+// Completes `spec` with the model's batch size, ranks, transform and memory and, if `labelled`, its
+// rule for labels.
+Reader *session_open_reader(const Session *session, ReaderSpec spec, bool labelled);
+Feed session_feed(Reader *reader);
+
+typedef struct SessionPass {
+    EmbeddingMode mode;
+    Feed feed;
+    int64_t batches;
+    void (*execute)(void *context, InFlightBatch *batch); // enqueues the batch's work; may be NULL
+    // That work has ended. False, which must be the same on all ranks, ends the pass once the
+    // batches in flight are done. May be NULL.
+    bool (*retire)(void *context, const InFlightBatch *batch);
+    void *context;
+} SessionPass;
+
+typedef struct PassEnd {
+    int64_t batches; // that were done
+    bool store_full;
+} PassEnd;
+
+// Collective. Returns with the device idle.
+PassEnd session_run_pass(Session *session, const SessionPass *pass);

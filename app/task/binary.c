@@ -1,0 +1,152 @@
+// Two classes. A row's score is the log-odds of class 1.
+#include "app/metrics/auc.h"
+#include "app/metrics/groups.h"
+#include "app/metrics/ops/kernels.h"
+#include "app/metrics/weighted.h"
+#include "app/task/task.h"
+
+#include <omp.h>
+
+static const int64_t most_rows = UINT32_MAX;
+
+// The device reads keys and classes where they lie, in host memory, since the tables may have left
+// it no room for them.
+typedef struct KeptRows {
+    Device *device;
+    int64_t count, capacity, positives;
+    Region *keys, *classes;
+    float *weights;
+    uint64_t *groups;
+} KeptRows;
+
+static void predict(const float *scores, double *outputs) {
+    outputs[0] = 1 / (1 + exp(-(double)scores[0]));
+}
+
+static void check_row_count(int64_t count) {
+    if (count > most_rows) {
+        fail(EXIT_INPUT, "one evaluation takes at most %lld rows: score a part of the data",
+             (long long)most_rows);
+    }
+}
+
+static KeptRows *make_room(MetricAccumulator *accumulator, int64_t more) {
+    KeptRows *kept = accumulator->rows;
+    if (!kept) {
+        kept = accumulator->rows = NEW(KeptRows, 1);
+        kept->device = device_share(accumulator->platform->device);
+        kept->keys = region_reserve(kept->device, MEMORY_PINNED, most_rows * sizeof(uint32_t));
+        kept->classes = region_reserve(kept->device, MEMORY_PINNED, most_rows);
+    }
+    int64_t count = kept->count + more;
+    if (count > kept->capacity) {
+        check_row_count(count);
+        kept->capacity = MIN(MAX(count + count / 32, 1 << 19), most_rows);
+        size_t capacity = (size_t)kept->capacity;
+        if (!region_grow(kept->device, kept->keys, capacity * sizeof(uint32_t)) ||
+            !region_grow(kept->device, kept->classes, capacity)) {
+            fail(EXIT_ERROR, "out of host memory for the scores of %lld rows", (long long)count);
+        }
+        kept->weights =
+            memory_resize(kept->weights, accumulator->weighted * capacity, sizeof(float));
+        kept->groups =
+            memory_resize(kept->groups, accumulator->grouped * capacity, sizeof(uint64_t));
+    }
+    return kept;
+}
+
+static void accumulate(MetricAccumulator *accumulator, const Rows *rows, const Scores *scores) {
+    KeptRows *kept = make_room(accumulator, rows->count);
+    uint32_t *keys = (uint32_t *)kept->keys->base + kept->count;
+    uint8_t *classes = (uint8_t *)kept->classes->base + kept->count;
+    int64_t least = accumulator->least, most = accumulator->most, positives = 0;
+    REQUIRE(omp_get_max_threads() <= accumulator->threads);
+#pragma omp parallel for reduction(min : least) reduction(max : most) reduction(+ : positives) if (rows->count >= 2048)
+    for (int64_t i = 0; i < rows->count; i++) {
+        classes[i] = sums_add_binary(&accumulator->sums[omp_get_thread_num()], scores->values[i],
+                                     rows->label[i], rows->weight ? &rows->weight[i] : NULL);
+        keys[i] = score_key(scores->values[i]);
+        least = MIN(least, keys[i]);
+        most = MAX(most, keys[i]);
+        positives += classes[i];
+    }
+    accumulator->least = least;
+    accumulator->most = most;
+    if (rows->weight) {
+        memcpy(kept->weights + kept->count, rows->weight, (size_t)rows->count * sizeof(float));
+    }
+    if (rows->group) {
+        memcpy(kept->groups + kept->count, rows->group, (size_t)rows->count * sizeof(uint64_t));
+    }
+    kept->count += rows->count;
+    kept->positives += positives;
+}
+
+static Auc measure_auc(const Platform *platform, ScoredRows rows, int64_t positives) {
+    Device *device = device_share(platform->device);
+    Stream *stream = stream_create(device, false);
+    device_drain(device);
+    Auc auc = auc_measure(platform, stream, &(AucWork){0}, rows, positives);
+    device_close(device);
+    return auc;
+}
+
+static void finish(MetricAccumulator *accumulator, Metrics *metrics) {
+    const Comm *comm = accumulator->platform->comm;
+    const MetricSums *sums = accumulator->sums;
+    const KeptRows *kept = make_room(accumulator, 0);
+    ScoredRows rows = {.keys = (const uint32_t *)kept->keys->base,
+                       .classes = (const uint8_t *)kept->classes->base,
+                       .count = kept->count};
+    check_row_count(sums->rows);
+    double loss = sums_mean(sums, exact_value(&sums->losses));
+    double labels = exact_value(&sums->labels), rate = sums_mean(sums, labels);
+    bool defined = !isnan(rate);
+    Auc auc = defined ? measure_auc(accumulator->platform, rows, kept->positives)
+                      : (Auc){.value = NAN, .error = NAN};
+    metrics->roc = auc.roc;
+    if (defined) {
+        sums_trace_calibration(sums, &metrics->calibration);
+    }
+    metrics_add(metrics, "auc", auc.value);
+    metrics_add(metrics, "auc_standard_error", auc.error);
+    metrics_add(metrics, "log_loss", loss);
+    metrics_add(metrics, "accuracy", sums_mean(sums, (double)sums->correct));
+    metrics_add(metrics, "normalized_entropy",
+                rate > 0 && rate < 1 ? -loss / (rate * log(rate) + (1 - rate) * log1p(-rate))
+                                     : NAN);
+    metrics_add(metrics, "calibration", rate > 0 ? exact_value(&sums->predictions) / labels : NAN);
+    if (accumulator->grouped) {
+        GroupAuc groups = defined ? groups_measure(comm, rows, kept->groups)
+                                  : (GroupAuc){.mean = NAN, .mean_by_rows = NAN};
+        metrics_add(metrics, "groups", (double)groups.groups);
+        metrics_add(metrics, "group_auc", groups.mean);
+        metrics_add(metrics, "group_auc_by_rows", groups.mean_by_rows);
+    }
+    if (accumulator->weighted) {
+        uint8_t rare_class = 2 * sums->positives <= sums->rows;
+        metrics_add(metrics, "weighted_auc",
+                    defined ? weighted_auc_measure(comm, rows, kept->weights, rare_class) : NAN);
+    }
+}
+
+const TaskKind task_binary = {.outputs = {"probability"},
+                              .output_count = 1,
+                              .predict = predict,
+                              .accumulate = accumulate,
+                              .finish = finish};
+
+// The three AUCs take turns. Every rank holds all rows of the rarer class.
+EvaluationFootprint task_binary_footprint(const EvaluationLoad *load) {
+    double own = load->rows / load->ranks;
+    double rare = fmin(load->positives, load->rows - load->positives);
+    double auc_device = AUC_DEVICE_BYTES * rare, auc_host = AUC_HOST_BYTES * rare;
+    double key_and_class = 1.05 * (sizeof(uint32_t) + 1); // their regions grow ahead
+    return (EvaluationFootprint){
+        .kept = own * (key_and_class +
+                       (double)(load->weighted * sizeof(float) + load->grouped * sizeof(uint64_t))),
+        .finishing = fmax(auc_host + load->on_host * auc_device,
+                          fmax(load->grouped * own * GROUP_AUC_BYTES,
+                               load->weighted * rare * WEIGHTED_AUC_BYTES)),
+        .device = load->on_host ? 0 : auc_device};
+}

@@ -1,0 +1,54 @@
+// Tables of rows under raw 64-bit ids, sharded by key over the ranks: this rank's part of them.
+#pragma once
+
+#include "embedding/store/store.h"
+
+typedef struct EmbeddingTables {
+    EmbeddingSpec spec;
+    const TableRules *rules;     // on the device
+    const int32_t *column_table; // on the device
+    Store store;
+    Buffer staging; // pinned, for rows on their way in and out
+} EmbeddingTables;
+
+// They are empty, and belong to the current scope and to `device`.
+EmbeddingTables *tables_create(Device *device, const EmbeddingOps *ops, const EmbeddingSpec *spec);
+EmbeddingStats tables_stats(const EmbeddingTables *tables);
+
+// The rest copies rows in and out, in host memory. No batch may be in flight.
+
+// Rows in the caller's arrays. Ids are after the table's modulus.
+typedef struct RowChunk {
+    int64_t count;
+    int32_t *tables; // [count]
+    uint64_t *ids;   // [count]
+    void *weights;   // [count][dim] of the spec's row_type, without padding
+    float *state;    // [count][embedding_state_width]; NULL leaves it out, or starts it afresh
+} RowChunk;
+
+// Floats of optimizer state in a row: all of the first kind, then all of the second.
+int embedding_state_width(const EmbeddingSpec *spec);
+
+int embedding_owner(int table, uint64_t id, int ranks);
+
+// This rank's rows in each table. Returns their sum.
+int64_t tables_count_rows(EmbeddingTables *tables, int64_t *per_table);
+
+// Fills `chunk` with this rank's rows from number `first` on, with the tables mixed.
+void tables_export(EmbeddingTables *tables, int64_t first, const RowChunk *chunk);
+
+// Adds rows that this rank owns, whatever min_count says. Returns the index of a row whose key
+// was there already, or -1. A store without room ends the job.
+int64_t tables_import(EmbeddingTables *tables, const RowChunk *chunk);
+
+// Where min_count is above 1, each table has a row for rare ids, the same on all ranks. The arrays
+// are as in RowChunk, for one row. Every rank imports it.
+void tables_export_rare(EmbeddingTables *tables, int table, void *weights, float *state);
+void tables_import_rare(EmbeddingTables *tables, int table, const void *weights,
+                        const float *state);
+
+// This rank's keys that min_count admitted and training has not met yet. `visit` gets them in
+// chunks with only `tables` and `ids` set. Importing them stands in for the counting pass.
+void tables_export_admitted(EmbeddingTables *tables, void (*visit)(void *, const RowChunk *),
+                            void *context);
+void tables_import_admitted(EmbeddingTables *tables, const RowChunk *chunk);

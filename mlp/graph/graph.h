@@ -1,0 +1,126 @@
+// A network as a list of nodes. A model's builder adds them, and graph_finish then decides for all
+// models how gradients are summed and masked, and what runs while the embedding rows arrive.
+#pragma once
+
+#include "mlp/graph/spec.h"
+#include "runtime/base/json.h"
+#include "runtime/base/memory.h"
+
+typedef struct Node Node;
+typedef struct Pass Pass;
+
+// Early nodes need no embedding. They run while the rows arrive, and their backward pass runs
+// beside the late nodes' weight gradients.
+typedef enum Phase { PHASE_EARLY, PHASE_LATE } Phase;
+
+typedef enum Filling { FILL_ZEROS, FILL_ONES, FILL_UNIFORM, FILL_NORMAL } Filling;
+
+// A named array of weights. Checkpoints hold it as row-major fp32, and the device pads it with
+// zeros.
+typedef struct Tensor {
+    char name[48];   // such as "top/0/weight"
+    int64_t rows;    // of the whole tensor
+    int64_t columns; // 0 for a vector of `rows` values
+    bool sharded;    // each rank holds other rows; else all hold all
+    int64_t first_row, held_rows;
+    bool running;    // a statistic, which no optimizer updates
+    int state_count; // arrays of optimizer state, of the same shape
+    Filling filling;
+    float scale;
+    const Node *node;
+    int64_t offset; // in the flat vector, or among the running statistics
+} Tensor;
+
+// A node's use of a value, with the way in which its backward pass delivers the gradient.
+typedef struct NodeInput {
+    struct Value *value;
+    bool wanted;        // else nothing learns from this gradient
+    bool adds, masks;   // it adds to the value's gradient; it then applies the value's mask
+    void *own_gradient; // where it writes instead, if its kind cannot add
+    struct NodeInput *next_addend;
+} NodeInput;
+
+// A matrix [rows][width], padded to a multiple of 8, or the embedded features.
+typedef struct Value {
+    int width;
+    int fields;           // of embedded features, each of `width`; else 0
+    const int32_t *index; // of embedded features, which stay behind the plan's
+    void *data, *gradient;
+    const Node *node; // that makes it
+
+    // Its mask, if it has passed a ReLU: the name of that layer, its dropout, and the bias whose
+    // gradient the mask sums, if any.
+    const char *relu_layer;
+    float dropout;
+    const Tensor *bias;
+
+    int writers;        // of its gradient
+    NodeInput *masker;  // the writer that applies the mask, or NULL
+    NodeInput *addends; // the writers that have a gradient of their own
+} Value;
+
+typedef struct NodeKind {
+    const char *name; // in an export
+    void (*forward)(const Node *, const Pass *);
+    void (*backward)(const Node *, const Pass *);         // to its inputs: the critical path
+    void (*weight_gradients)(const Node *, const Pass *); // runs beside the tables' update
+    void (*describe)(const Node *, Json *);               // adds its settings to an export's entry
+    bool embeds;                                          // it brings the embedded features
+    bool accumulates;  // its backward pass can add to a gradient, and mask it
+    bool reads_addend; // its backward pass adds the last of its output's addends itself
+} NodeKind;
+
+enum { NODE_MAX_INPUTS = 2 };
+
+// Each kind of node is a struct that begins with this one.
+struct Node {
+    const NodeKind *kind;
+    NodeInput inputs[NODE_MAX_INPUTS]; // those with a value
+    Value *output;                     // NULL for a head
+    Phase phase;
+    bool learns; // it, or a node before it, has weights
+    int number;
+};
+
+typedef struct BufferRequest {
+    void *pointer; // the address of the pointer that gets it
+    int64_t bytes;
+    bool for_training;
+} BufferRequest;
+
+typedef struct Graph {
+    NetSpec spec;
+    Type type; // of the activations
+    int rank, ranks, max_rows;
+    Node **nodes; // the early ones first
+    Tensor **tensors;
+    Value **values;
+    BufferRequest *buffers;
+    int node_count, tensor_count, value_count, buffer_count;
+    // The flat vector has the early nodes' tensors, the late ones', and then the sharded ones.
+    int64_t late_begin, sharded_begin, flat_count, running_count;
+    int64_t exchanged_values; // fp32 values that the nodes themselves all-reduce in a step
+} Graph;
+
+// A graph belongs to the current scope.
+Graph *graph_create(const NetSpec *spec, int rank, int ranks);
+void graph_finish(Graph *graph);
+
+__attribute__((format(printf, 3, 4))) void graph_refuse(const Graph *graph, const char *key,
+                                                        const char *format, ...);
+
+// Adds a node, whose struct has `bytes`, and which reads those of `a` and `b` that are not NULL.
+// The calls below add to the latest node.
+void *graph_add_node(Graph *graph, const NodeKind *kind, size_t bytes, Value *a, Value *b);
+Value *graph_add_value(Graph *graph, int width); // the last one is the node's output
+Tensor *graph_add_tensor(Graph *graph, const char *layer, const char *leaf, Tensor shape);
+
+// These have a session point *pointer at device memory; the last two only if it trains.
+void graph_add_buffer(Graph *graph, void *pointer, int64_t bytes);
+void graph_add_matrix(Graph *graph, void *pointer, int width);
+void graph_add_training_buffer(Graph *graph, void *pointer, int64_t bytes);
+void graph_add_gradient(Graph *graph, void *pointer, int width);
+
+static inline int padded(int64_t width) {
+    return (int)round_up(width, 8);
+}

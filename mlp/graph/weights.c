@@ -1,0 +1,139 @@
+#include "mlp/graph/weights.h"
+
+#include "runtime/base/random.h"
+
+typedef struct Extent {
+    size_t rows, columns, pitch;
+} Extent;
+
+static Extent extent_of(const Tensor *tensor) {
+    return (Extent){.rows = (size_t)tensor->held_rows,
+                    .columns = (size_t)MAX(tensor->columns, 1),
+                    .pitch = (size_t)MAX(round_up(tensor->columns, 8), 1)};
+}
+
+// Tensors pass in blocks of this many rows, since a last layer can take gigabytes.
+static size_t block_rows(Extent extent) {
+    return MAX(MIN(extent.rows, (1 << 18) / extent.pitch), 1);
+}
+
+static float *stored(const Weights *weights, const Tensor *tensor, int array) {
+    return (tensor->running ? weights->running : weights->flat[array]) + tensor->offset;
+}
+
+void weights_read(const Weights *weights, const Tensor *tensor, int array, float *values) {
+    Extent extent = extent_of(tensor);
+    size_t block = block_rows(extent);
+    float *padded = NEW(float, block *extent.pitch);
+    for (size_t first = 0; first < extent.rows; first += block) {
+        size_t rows = MIN(block, extent.rows - first);
+        device_download(weights->device, padded,
+                        stored(weights, tensor, array) + first * extent.pitch,
+                        rows * extent.pitch * 4);
+        for (size_t row = 0; row < rows; row++) {
+            memcpy(values + (first + row) * extent.columns, padded + row * extent.pitch,
+                   extent.columns * 4);
+        }
+    }
+    memory_free(padded);
+}
+
+static void write_block(const Weights *weights, const Tensor *tensor, int array, size_t first,
+                        size_t rows, const float *values) {
+    Extent extent = extent_of(tensor);
+    size_t start = first * extent.pitch, count = rows * extent.pitch;
+    float *padded = NEW(float, count);
+    for (size_t row = 0; row < rows; row++) {
+        memcpy(padded + row * extent.pitch, values + row * extent.columns, extent.columns * 4);
+    }
+    device_upload(weights->device, stored(weights, tensor, array) + start, padded, count * 4);
+    if (array == ARRAY_WEIGHTS && weights->flat_bf16 && !tensor->running) {
+        uint16_t *rounded = NEW(uint16_t, count);
+        for (size_t i = 0; i < count; i++) {
+            rounded[i] = bf16_from_float(padded[i]);
+        }
+        device_upload(weights->device, weights->flat_bf16 + tensor->offset + start, rounded,
+                      count * 2);
+        memory_free(rounded);
+    }
+    memory_free(padded);
+}
+
+void weights_write(const Weights *weights, const Tensor *tensor, int array, const float *values) {
+    Extent extent = extent_of(tensor);
+    size_t block = block_rows(extent);
+    for (size_t first = 0; first < extent.rows; first += block) {
+        write_block(weights, tensor, array, first, MIN(block, extent.rows - first),
+                    values + first * extent.columns);
+    }
+}
+
+static void fill_row(const Tensor *tensor, uint64_t seed, uint64_t row, size_t columns,
+                     float *values) {
+    Random4 random = {{0}};
+    for (size_t column = 0; column < columns; column++) {
+        if (column % 4 == 0) {
+            random = random_philox(seed, row, column / 4);
+        }
+        uint32_t bits = random.bits[column % 4];
+        values[column] = tensor->filling == FILL_NORMAL ? tensor->scale * random_normal(bits)
+                         : tensor->filling == FILL_UNIFORM
+                             ? tensor->scale * (2 * random_uniform(bits) - 1)
+                             : (float)(tensor->filling == FILL_ONES);
+    }
+}
+
+static void initialize_block(const Weights *weights, const NetSpec *spec, const Tensor *tensor,
+                             size_t first, size_t rows) {
+    size_t columns = extent_of(tensor).columns;
+    uint64_t seed = random_seed_for(spec->seed, tensor->name);
+    float *values = NEW(float, rows *columns);
+#pragma omp parallel for
+    for (size_t row = 0; row < rows; row++) {
+        fill_row(tensor, seed, (uint64_t)tensor->first_row + first + row, columns,
+                 values + row * columns);
+    }
+    write_block(weights, tensor, ARRAY_WEIGHTS, first, rows, values);
+    for (int which = 0; which < tensor->state_count; which++) {
+        for (size_t i = 0; i < rows * columns; i++) {
+            values[i] = optimizer_initial_state(spec->optimizer.rule, which);
+        }
+        write_block(weights, tensor, ARRAY_STATE_0 + which, first, rows, values);
+    }
+    memory_free(values);
+}
+
+static int flat_arrays(const Graph *graph) {
+    return 1 + optimizer_state_count(graph->spec.optimizer.rule);
+}
+
+static size_t bf16_bytes(const Graph *graph) {
+    return graph->type == TYPE_BF16 ? (size_t)graph->flat_count * 2 : 0;
+}
+
+int64_t weights_bytes(const Graph *graph) {
+    return 4 * (flat_arrays(graph) * graph->flat_count + graph->running_count) +
+           (int64_t)bf16_bytes(graph);
+}
+
+Weights weights_create(Device *device, const Graph *graph) {
+    float *memory = device_alloc(device, MEMORY_DEVICE, (size_t)weights_bytes(graph),
+                                 "the network (lower train.batch_size or its widths)");
+    Weights weights = {.device = device,
+                       .running = memory + flat_arrays(graph) * graph->flat_count};
+    for (int array = 0; array < flat_arrays(graph); array++) {
+        weights.flat[array] = memory + array * graph->flat_count;
+    }
+    weights.flat_bf16 =
+        bf16_bytes(graph) ? (uint16_t *)(weights.running + graph->running_count) : NULL;
+    for (int index = 0; index < graph->tensor_count; index++) {
+        const Tensor *tensor = graph->tensors[index];
+        Extent extent = extent_of(tensor);
+        size_t block = block_rows(extent);
+        for (size_t first = 0; first < extent.rows; first += block) {
+            initialize_block(&weights, &graph->spec, tensor, first,
+                             MIN(block, extent.rows - first));
+        }
+    }
+    return weights;
+}

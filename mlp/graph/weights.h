@@ -1,0 +1,22 @@
+// The memory of a graph's tensors, which sessions share.
+#pragma once
+
+#include "mlp/graph/graph.h"
+
+enum { ARRAY_WEIGHTS, ARRAY_STATE_0, ARRAY_STATE_1, WEIGHT_ARRAYS };
+
+typedef struct Weights {
+    Device *device;
+    float *flat[WEIGHT_ARRAYS], *running;
+    uint16_t *flat_bf16; // a rounded copy of the weights, where the activations are bf16
+} Weights;
+
+// With their first values, which are a function of the seed, a tensor's name, the row and the
+// column.
+Weights weights_create(Device *device, const Graph *graph);
+int64_t weights_bytes(const Graph *graph);
+
+// These copy this rank's rows of one of a tensor's arrays to or from the host, and wait for the
+// device.
+void weights_read(const Weights *weights, const Tensor *tensor, int array, float *values);
+void weights_write(const Weights *weights, const Tensor *tensor, int array, const float *values);

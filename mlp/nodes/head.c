@@ -1,0 +1,252 @@
+// The output layer and the loss. One or two logits take a fused op. More take a product and a
+// softmax, on this rank's rows and all classes or, split by class, on all rows and its classes.
+#include "mlp/nodes/linear.h"
+#include "mlp/nodes/nodes.h"
+
+typedef struct HeadNode {
+    Node node;
+    Linear linear;
+    int label;
+    float *results, *losses; // [rows]
+    // With more than two logits:
+    bool split;
+    float *logits;
+    void *logit_gradient; // NULL where it takes the logits' place
+    SoftmaxPart *parts;
+    float *gathered;   // when split: the whole batch's input, then its labels and weights
+    void *whole_input; // when split
+} HeadNode;
+
+static Targets own_targets(const HeadNode *head, const NetBatch *batch) {
+    return (Targets){.labels = batch->labels ? batch->labels + head->label : NULL,
+                     .weight = batch->weight,
+                     .label_pitch = batch->label_count,
+                     .inverse_rows = 1.0F / (float)batch->global_rows};
+}
+
+static HeadArgs binary_args(const HeadNode *head, const Pass *pass) {
+    return (HeadArgs){.grid = pass_grid(pass, head->linear.in),
+                      .input = head->node.inputs[0].value->data,
+                      .weights = tensor_values(pass, head->linear.weight),
+                      .bias = tensor_values(pass, head->linear.bias),
+                      .logits = (int)head->linear.weight->rows,
+                      .targets = own_targets(head, pass->batch),
+                      .training = pass->training,
+                      .results = pass->training ? head->results : pass->batch->scores,
+                      .losses = head->losses};
+}
+
+static void binary_forward(const Node *node, const Pass *pass) {
+    HeadArgs args = binary_args((const HeadNode *)node, pass);
+    pass->ops->head(pass->stream, &args);
+}
+
+// With two logits, the gradient of class 0's weights is minus that of class 1's.
+static void binary_backward(const Node *node, const Pass *pass) {
+    const HeadNode *head = (const HeadNode *)node;
+    float *gradient = tensor_gradient(pass, head->linear.weight);
+    HeadArgs args = binary_args(head, pass);
+    args.accumulate = node->inputs[0].adds;
+    args.mask = input_mask(pass, &node->inputs[0]);
+    args.sums = (ColumnSums){.first = args.mask.sums.first,
+                             .second = gradient + (args.logits == 2 ? head->linear.in : 0),
+                             .second_negated = args.logits == 2 ? gradient : NULL};
+    pass->ops->head_backward(pass->stream, &args);
+}
+
+static void binary_totals(const Node *node, const Pass *pass) {
+    const HeadNode *head = (const HeadNode *)node;
+    float *bias = tensor_gradient(pass, head->linear.bias);
+    bool two = head->linear.weight->rows == 2;
+    pass->ops->total(pass->stream, &(TotalArgs){.count = pass->batch->rows,
+                                                .values = {head->losses, head->results},
+                                                .totals = {&pass->batch->step->loss, bias + two},
+                                                .second_negated = two ? bias : NULL});
+}
+
+// The rows that the softmax sees, and where this rank's begin among them.
+static int softmax_rows(const HeadNode *head, const Pass *pass) {
+    return head->split ? pass->batch->global_rows : pass->batch->rows;
+}
+
+static int own_first_row(const HeadNode *head, const Pass *pass) {
+    return head->split
+               ? (int)share_begin(pass->batch->global_rows, pass->graph->rank, pass->graph->ranks)
+               : 0;
+}
+
+static const void *softmax_input(const HeadNode *head) {
+    return head->split ? head->whole_input : head->node.inputs[0].value->data;
+}
+
+static void *logit_gradient(const HeadNode *head) {
+    return head->logit_gradient ? head->logit_gradient : head->logits;
+}
+
+static void convert(const Pass *pass, Grid grid, void *to, const void *from, Type from_type) {
+    pass->ops->convert(
+        pass->stream,
+        &(ConvertArgs){
+            .grid = grid, .to = to, .from = from, .from_type = from_type, .columns = grid.width});
+}
+
+static void sum_over_ranks(const Pass *pass, void *values, size_t count) {
+    collective_all_reduce(pass->comm, pass->stream, values, count, TYPE_F32, REDUCE_SUM);
+}
+
+// Gives every rank the whole batch's input and targets, as a sum in which each adds its own rows.
+static Targets gather_batch(const HeadNode *head, const Pass *pass) {
+    const NetBatch *batch = pass->batch;
+    Targets targets = own_targets(head, batch);
+    size_t all = (size_t)batch->global_rows, own = (size_t)batch->rows * sizeof(float);
+    size_t width = (size_t)head->linear.in, first = (size_t)own_first_row(head, pass);
+    float *labels = head->gathered + all * width, *weights = labels + all;
+    REQUIRE(batch->label_count <= 1);
+    stream_fill(pass->stream, head->gathered, 0, all * (width + 2) * sizeof(float));
+    convert(pass, (Grid){.rows = batch->rows, .width = head->linear.in, .type = TYPE_F32},
+            head->gathered + first * width, head->node.inputs[0].value->data, pass->graph->type);
+    stream_copy(pass->stream, labels + first, batch->labels, batch->labels ? own : 0);
+    stream_copy(pass->stream, weights + first, batch->weight, batch->weight ? own : 0);
+    sum_over_ranks(pass, head->gathered, all * (width + 2));
+    convert(pass, (Grid){.rows = (int)all, .width = head->linear.in, .type = pass->graph->type},
+            head->whole_input, head->gathered, TYPE_F32);
+    targets.labels = batch->labels ? labels : NULL;
+    targets.weight = batch->weight ? weights : NULL;
+    return targets;
+}
+
+static void softmax_forward(const Node *node, const Pass *pass) {
+    const HeadNode *head = (const HeadNode *)node;
+    bool split = head->split;
+    SoftmaxArgs args = {.rows = softmax_rows(head, pass),
+                        .classes = (int)head->linear.weight->held_rows,
+                        .pitch = head->linear.out,
+                        .first_class = (int)head->linear.weight->first_row,
+                        .logits = head->logits,
+                        .targets =
+                            split ? gather_batch(head, pass) : own_targets(head, pass->batch),
+                        .training = pass->training,
+                        .measure = true,
+                        .finish = !split,
+                        .parts = head->parts,
+                        .rank = split ? pass->graph->rank : 0,
+                        .ranks = split ? pass->graph->ranks : 1,
+                        .gradient = logit_gradient(head),
+                        .type = pass->graph->type,
+                        .results = head->results};
+    MatmulArgs logits =
+        linear_forward(pass, &head->linear, softmax_input(head), head->logits, TYPE_F32);
+    logits.m = args.rows;
+    matmul_run(pass, logits);
+    if (split) {
+        size_t bytes = (size_t)args.ranks * (size_t)args.rows * sizeof(SoftmaxPart);
+        stream_fill(pass->stream, args.parts, 0, bytes);
+        pass->ops->softmax(pass->stream, &args);
+        sum_over_ranks(pass, args.parts, bytes / sizeof(float));
+        args.measure = false;
+        args.finish = true;
+    }
+    pass->ops->softmax(pass->stream, &args);
+    if (!pass->training) {
+        sum_over_ranks(pass, args.results, split ? (size_t)args.rows : 0);
+        pass->ops->class_scores(pass->stream,
+                                &(ClassScoresArgs){.softmax = args,
+                                                   .first_row = own_first_row(head, pass),
+                                                   .rows = pass->batch->rows,
+                                                   .scores = pass->batch->scores});
+    }
+}
+
+static void softmax_backward(const Node *node, const Pass *pass) {
+    const HeadNode *head = (const HeadNode *)node;
+    matmul_run(pass,
+               linear_backward_to(pass, &head->linear, logit_gradient(head), &node->inputs[0]));
+}
+
+static void split_backward(const Node *node, const Pass *pass) {
+    const HeadNode *head = (const HeadNode *)node;
+    size_t width = (size_t)head->linear.in;
+    MatmulArgs back = linear_backward(pass, &head->linear, logit_gradient(head), head->gathered);
+    back.m = pass->batch->global_rows;
+    back.c_type = TYPE_F32;
+    matmul_run(pass, back);
+    sum_over_ranks(pass, head->gathered, (size_t)back.m * width);
+    convert(pass, pass_grid(pass, head->linear.in), input_gradient(&node->inputs[0]),
+            head->gathered + (size_t)own_first_row(head, pass) * width, TYPE_F32);
+}
+
+static void softmax_weight_gradients(const Node *node, const Pass *pass) {
+    const HeadNode *head = (const HeadNode *)node;
+    Grid grid = pass_grid(pass, head->linear.out);
+    MatmulArgs product =
+        linear_weight_gradient(pass, &head->linear, softmax_input(head), logit_gradient(head));
+    product.k = grid.rows = softmax_rows(head, pass);
+    matmul_run(pass, product);
+    pass->ops->sum_columns(pass->stream,
+                           &(SumColumnsArgs){.grid = grid,
+                                             .sums.first = tensor_gradient(pass, head->linear.bias),
+                                             .values = logit_gradient(head)});
+    pass->ops->total(pass->stream,
+                     &(TotalArgs){.count = pass->batch->rows,
+                                  .values = {head->results + own_first_row(head, pass)},
+                                  .totals = {&pass->batch->step->loss}});
+}
+
+static const NodeKind binary = {.name = "head",
+                                .forward = binary_forward,
+                                .backward = binary_backward,
+                                .weight_gradients = binary_totals,
+                                .accumulates = true};
+static const NodeKind softmax = {.name = "head",
+                                 .forward = softmax_forward,
+                                 .backward = softmax_backward,
+                                 .weight_gradients = softmax_weight_gradients,
+                                 .accumulates = true};
+static const NodeKind split_softmax = {.name = "head",
+                                       .forward = softmax_forward,
+                                       .backward = split_backward,
+                                       .weight_gradients = softmax_weight_gradients};
+
+static void add_softmax_buffers(Graph *graph, HeadNode *head, int64_t rows) {
+    int64_t in = head->linear.in, out = head->linear.out, size = (int64_t)type_size(graph->type);
+    graph_add_buffer(graph, &head->logits, rows * out * 4);
+    if (graph->type != TYPE_F32) {
+        graph_add_training_buffer(graph, &head->logit_gradient, rows * out * size);
+    }
+    graph_add_buffer(graph, &head->parts,
+                     rows * (head->split ? graph->ranks : 1) * (int64_t)sizeof(SoftmaxPart));
+    if (head->split) {
+        graph_add_buffer(graph, &head->gathered, rows * (in + 2) * 4);
+        graph_add_buffer(graph, &head->whole_input, rows * in * size);
+        graph->exchanged_values += rows * (2 * in + 2 + 4L * graph->ranks);
+    }
+}
+
+void net_head(Graph *graph, Value *x, const Task *task, const char *name, int number) {
+    int logits = task->loss == LOSS_BCE ? 1 : task->classes;
+    bool split = task->split == SPLIT_CLASS && logits > 2 && graph->ranks > 1;
+    HeadNode *head = graph_add_node(graph,
+                                    split        ? &split_softmax
+                                    : logits > 2 ? &softmax
+                                                 : &binary,
+                                    sizeof *head, x, NULL);
+    REQUIRE(!x->fields && head->node.phase == PHASE_LATE);
+    head->label = task->label;
+    head->split = split;
+    Tensor shape = {.rows = logits, .columns = x->width, .sharded = split};
+    if (split) {
+        shape.first_row = share_begin(logits, graph->rank, graph->ranks);
+        shape.held_rows = share_begin(logits, graph->rank + 1, graph->ranks) - shape.first_row;
+    }
+    const char *layer = text_format("%s/%d", name, number);
+    head->linear = linear_add(graph, layer, "weight", shape, graph->spec.model.initializer);
+    linear_add_bias(graph, &head->linear, layer, graph->spec.model.initializer);
+    head->linear.sparse_input = x->relu_layer != NULL;
+    int64_t rows = split ? graph->spec.batch_size : graph->max_rows;
+    graph_add_buffer(graph, &head->results, rows * 4);
+    if (logits > 2) {
+        add_softmax_buffers(graph, head, rows);
+    } else {
+        graph_add_training_buffer(graph, &head->losses, rows * 4);
+    }
+}

@@ -1,0 +1,75 @@
+// The nodes that make one matrix of another and the features: `concat` and `dot`.
+#include "mlp/graph/pass.h"
+#include "mlp/nodes/nodes.h"
+
+typedef struct InteractionNode {
+    Node node;
+    bool diagonal;
+} InteractionNode;
+
+static InteractArgs args_of(const Node *node, const Pass *pass) {
+    const Value *a = node->inputs[0].value, *b = node->inputs[1].value, *y = node->output;
+    return (InteractArgs){.grid = pass_grid(pass, y->width),
+                          .columns = MAX(b->fields, 1),
+                          .dim = b->width,
+                          .diagonal = ((const InteractionNode *)node)->diagonal,
+                          .features = {.vectors = b->data,
+                                       .index = b->index,
+                                       .gradient = input_gradient(&node->inputs[1])},
+                          .bottom = a ? a->data : NULL,
+                          .bottom_width = a ? a->width : 0,
+                          .output = y->data,
+                          .gradient = y->gradient,
+                          .more_gradient = y->addends ? y->addends->own_gradient : NULL,
+                          .bottom_gradient = a ? input_gradient(&node->inputs[0]) : NULL};
+}
+
+#define RUN(op)                                          \
+    static void op(const Node *node, const Pass *pass) { \
+        InteractArgs args = args_of(node, pass);         \
+        pass->ops->op(pass->stream, &args);              \
+    }
+
+RUN(cat_forward)
+RUN(cat_backward)
+RUN(dot_forward)
+RUN(dot_backward)
+
+static Value *add_output(Graph *graph, const Value *a, int64_t width) {
+    width += a ? a->width : 0;
+    if (width > NET_MAX_WIDTH) {
+        graph_refuse(graph, "model.interaction", "it would give %lld values, and the limit is %d",
+                     (long long)width, NET_MAX_WIDTH);
+    }
+    return graph_add_value(graph, (int)width);
+}
+
+Value *net_concat(Graph *graph, Value *a, Value *b) {
+    static const NodeKind kind = {
+        .name = "concat", .forward = cat_forward, .backward = cat_backward, .reads_addend = true};
+    REQUIRE(!a || !a->fields);
+    graph_add_node(graph, &kind, sizeof(InteractionNode), a, b);
+    return add_output(graph, a, (int64_t)MAX(b->fields, 1) * b->width);
+}
+
+static void describe_dot(const Node *node, Json *entry) {
+    json_set(entry, "diagonal", json_flag(((const InteractionNode *)node)->diagonal));
+}
+
+Value *net_dot(Graph *graph, Value *bottom, Value *features, bool diagonal) {
+    static const NodeKind kind = {
+        .name = "dot", .forward = dot_forward, .backward = dot_backward, .describe = describe_dot};
+    int count = features->fields + (bottom != NULL);
+    REQUIRE(features->fields && (!bottom || bottom->width == features->width));
+    if (count > NET_MAX_DOT_FEATURES) {
+        graph_refuse(graph, "model.interaction", "dot takes at most %d features, and there are %d",
+                     NET_MAX_DOT_FEATURES, count);
+    }
+    if (count + diagonal < 2) {
+        graph_refuse(graph, "model.interaction",
+                     "dot needs two features, and there is one; choose cat");
+    }
+    InteractionNode *dot = graph_add_node(graph, &kind, sizeof *dot, bottom, features);
+    dot->diagonal = diagonal;
+    return add_output(graph, bottom, count * (diagonal ? count + 1 : count - 1) / 2);
+}

@@ -1,0 +1,82 @@
+#include "mlp/nodes/linear.h"
+
+Linear linear_add(Graph *graph, const char *layer, const char *leaf, Tensor shape, DenseInit init) {
+    double in = (double)shape.columns, out = (double)shape.rows;
+    shape.filling = init == DENSE_INIT_UNIFORM ? FILL_UNIFORM : FILL_NORMAL;
+    shape.scale = (float)sqrt(init == DENSE_INIT_UNIFORM ? 1 / in : 2 / (in + out));
+    const Tensor *weight = graph_add_tensor(graph, layer, leaf, shape);
+    return (Linear){
+        .in = padded(weight->columns), .out = padded(MAX(weight->held_rows, 1)), .weight = weight};
+}
+
+void linear_add_bias(Graph *graph, Linear *linear, const char *layer, DenseInit init) {
+    Tensor shape = *linear->weight;
+    shape.scale =
+        (float)sqrt(1 / (double)(init == DENSE_INIT_UNIFORM ? shape.columns : shape.rows));
+    shape.filling = init == DENSE_INIT_XAVIER ? FILL_ZEROS : shape.filling;
+    shape.columns = 0;
+    linear->bias = graph_add_tensor(graph, layer, "bias", shape);
+}
+
+static const void *values_as(const Pass *pass, const Tensor *tensor, Type type) {
+    return tensor && type == TYPE_BF16 ? (const void *)(pass->weights->flat_bf16 + tensor->offset)
+                                       : tensor_values(pass, tensor);
+}
+
+MatmulArgs linear_forward(const Pass *pass, const Linear *linear, const void *x, void *y,
+                          Type type) {
+    return (MatmulArgs){.m = pass->batch->rows,
+                        .n = linear->out,
+                        .k = linear->in,
+                        .a = x,
+                        .b = values_as(pass, linear->weight, pass->graph->type),
+                        .c = y,
+                        .b_transposed = true,
+                        .a_sparse = linear->sparse_input,
+                        .c_type = type,
+                        .epilogue.bias = values_as(pass, linear->bias, type)};
+}
+
+MatmulArgs linear_backward(const Pass *pass, const Linear *linear, const void *dy, void *dx) {
+    return (MatmulArgs){.m = pass->batch->rows,
+                        .n = linear->in,
+                        .k = linear->out,
+                        .a = dy,
+                        .b = values_as(pass, linear->weight, pass->graph->type),
+                        .c = dx,
+                        .a_sparse = linear->sparse_gradient,
+                        .c_type = pass->graph->type};
+}
+
+MatmulArgs linear_backward_to(const Pass *pass, const Linear *linear, const void *dy,
+                              const NodeInput *input) {
+    MatmulArgs args = linear_backward(pass, linear, dy, input_gradient(input));
+    args.epilogue =
+        (Epilogue){.addend = input->adds ? args.c : NULL, .mask = input_mask(pass, input)};
+    return args;
+}
+
+MatmulArgs linear_weight_gradient(const Pass *pass, const Linear *linear, const void *x,
+                                  const void *dy) {
+    return (MatmulArgs){.m = linear->out,
+                        .n = linear->in,
+                        .k = pass->batch->rows,
+                        .a = dy,
+                        .b = x,
+                        .c = tensor_gradient(pass, linear->weight),
+                        .a_transposed = true,
+                        .a_sparse = linear->sparse_gradient,
+                        .c_type = TYPE_F32};
+}
+
+void matmul_run(const Pass *pass, MatmulArgs args) {
+    args.precision = pass->graph->spec.precision;
+    if (args.k == 0) {
+        stream_fill(pass->stream, args.c, 0,
+                    (size_t)args.m * (size_t)args.n * type_size(args.c_type));
+    } else if (args.m > 0) {
+        pass->ops->matmul(pass->stream, &args);
+    } else if (args.epilogue.mask.output) {
+        pass->ops->relu_backward(pass->stream, &args.epilogue.mask); // for its sums, which are zero
+    }
+}

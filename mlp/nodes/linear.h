@@ -1,0 +1,25 @@
+// y = x W^T + b, which several nodes are made of.
+#pragma once
+
+#include "mlp/graph/pass.h"
+
+typedef struct Linear {
+    int in, out;                        // padded
+    const Tensor *weight, *bias;        // the latter may be NULL
+    bool sparse_input, sparse_gradient; // x and the gradient of y, as MatmulArgs has it
+} Linear;
+
+// `shape` is that of the weights, LAYER/LEAF. linear_add_bias adds LAYER/bias.
+Linear linear_add(Graph *graph, const char *layer, const char *leaf, Tensor shape, DenseInit init);
+void linear_add_bias(Graph *graph, Linear *linear, const char *layer, DenseInit init);
+
+// These describe products of the batch's rows, which a caller may adjust and then run.
+MatmulArgs linear_forward(const Pass *pass, const Linear *linear, const void *x, void *y,
+                          Type type);
+MatmulArgs linear_backward(const Pass *pass, const Linear *linear, const void *dy, void *dx);
+MatmulArgs linear_backward_to(const Pass *pass, const Linear *linear, const void *dy,
+                              const NodeInput *input);
+MatmulArgs linear_weight_gradient(const Pass *pass, const Linear *linear, const void *x,
+                                  const void *dy);
+
+void matmul_run(const Pass *pass, MatmulArgs args); // also with no rows

@@ -1,0 +1,191 @@
+// A stack of layers, each dropout(relu(batch_norm(x W^T + b))).
+#include "mlp/nodes/linear.h"
+#include "mlp/nodes/nodes.h"
+#include "runtime/base/random.h"
+
+typedef struct Layer {
+    NodeInput input;
+    Linear linear;
+    Value *output; // its gradient becomes that of the linear map's result
+    uint64_t dropout_seed;
+    const Tensor *norm_weight, *norm_bias, *running_mean, *running_variance; // NULL without a norm
+    void *unnormed;
+    float *batch_statistics; // [2][out]
+    double *moments;         // [2][out]
+} Layer;
+
+typedef struct MlpNode {
+    Node node;
+    int count;
+    Layer layers[];
+} MlpNode;
+
+static Norm norm_of(const Pass *pass, const Layer *layer) {
+    float *statistics = layer->batch_statistics;
+    return (Norm){.weight = tensor_values(pass, layer->norm_weight),
+                  .bias = tensor_values(pass, layer->norm_bias),
+                  .running_mean = tensor_values(pass, layer->running_mean),
+                  .running_variance = tensor_values(pass, layer->running_variance),
+                  .mean = statistics,
+                  .inverse_deviation = statistics ? statistics + layer->linear.out : NULL};
+}
+
+static MomentsArgs moments_of(const Pass *pass, const Layer *layer) {
+    return (MomentsArgs){.grid = pass_grid(pass, layer->linear.out),
+                         .sums.both = layer->moments,
+                         .input = layer->unnormed,
+                         .norm = norm_of(pass, layer)};
+}
+
+static void sum_over_ranks(const Pass *pass, const Layer *layer) {
+    collective_all_reduce(pass->comm, pass->stream, layer->moments, 2 * (size_t)layer->linear.out,
+                          TYPE_F64, REDUCE_SUM);
+}
+
+static void normalize(const Pass *pass, const Layer *layer, NormSource source) {
+    MomentsArgs moments = moments_of(pass, layer);
+    if (source != NORM_FROM_RUNNING) {
+        moments.centred = source == NORM_FROM_CENTRED;
+        pass->ops->moments(pass->stream, &moments);
+        sum_over_ranks(pass, layer);
+    }
+    pass->ops->normalize(pass->stream, &(NormalizeArgs){.width = layer->linear.out,
+                                                        .rows = pass->batch->global_rows,
+                                                        .moments = layer->moments,
+                                                        .norm = moments.norm,
+                                                        .source = source});
+}
+
+static void forward_layer(const Pass *pass, const Layer *layer) {
+    const Graph *graph = pass->graph;
+    const Value *y = layer->output;
+    bool normed = layer->norm_weight != NULL;
+    MatmulArgs product = linear_forward(pass, &layer->linear, layer->input.value->data,
+                                        normed ? layer->unnormed : y->data, graph->type);
+    product.epilogue.relu = !normed;
+    matmul_run(pass, product);
+    if (normed && pass->training) {
+        normalize(pass, layer, NORM_FROM_MEAN);
+    }
+    if (normed) {
+        normalize(pass, layer, pass->training ? NORM_FROM_CENTRED : NORM_FROM_RUNNING);
+    }
+    float dropout = pass->training ? y->dropout : 0;
+    if (normed || dropout > 0) {
+        pass->ops->activate(pass->stream,
+                            &(ActivateArgs){.grid = pass_grid(pass, y->width),
+                                            .input = product.c,
+                                            .output = y->data,
+                                            .norm = norm_of(pass, layer),
+                                            .dropout = dropout,
+                                            .seed = layer->dropout_seed,
+                                            .step = pass->batch->step,
+                                            .first_row = share_begin(pass->batch->global_rows,
+                                                                     graph->rank, graph->ranks)});
+    }
+}
+
+static void forward(const Node *node, const Pass *pass) {
+    const MlpNode *mlp = (const MlpNode *)node;
+    for (int i = 0; i < mlp->count; i++) {
+        forward_layer(pass, &mlp->layers[i]);
+    }
+}
+
+// This rank's own moments are the gradients of the norm's weights.
+static void norm_backward(const Pass *pass, const Layer *layer) {
+    MomentsArgs moments = moments_of(pass, layer);
+    moments.gradient = layer->output->gradient;
+    moments.sums.first = tensor_gradient(pass, layer->norm_bias);
+    moments.sums.second = tensor_gradient(pass, layer->norm_weight);
+    pass->ops->gradient_moments(pass->stream, &moments);
+    sum_over_ranks(pass, layer);
+    pass->ops->norm_backward(pass->stream,
+                             &(NormBackwardArgs){.grid = moments.grid,
+                                                 .gradient = layer->output->gradient,
+                                                 .input = layer->unnormed,
+                                                 .moments = layer->moments,
+                                                 .global_rows = pass->batch->global_rows,
+                                                 .norm = moments.norm});
+}
+
+static void backward(const Node *node, const Pass *pass) {
+    const MlpNode *mlp = (const MlpNode *)node;
+    for (int i = mlp->count - 1; i >= 0; i--) {
+        const Layer *layer = &mlp->layers[i];
+        const NodeInput *input = i > 0 ? &layer->input : &node->inputs[0];
+        if (layer->norm_weight) {
+            norm_backward(pass, layer);
+        }
+        if (input->wanted) {
+            matmul_run(pass,
+                       linear_backward_to(pass, &layer->linear, layer->output->gradient, input));
+        }
+    }
+}
+
+static void weight_gradients(const Node *node, const Pass *pass) {
+    const MlpNode *mlp = (const MlpNode *)node;
+    for (const Layer *layer = mlp->layers; layer < mlp->layers + mlp->count; layer++) {
+        matmul_run(pass, linear_weight_gradient(pass, &layer->linear, layer->input.value->data,
+                                                layer->output->gradient));
+    }
+}
+
+static void add_norm(Graph *graph, Layer *layer, const char *name, int width) {
+    Tensor zeros = {.rows = width}, ones = {.rows = width, .filling = FILL_ONES};
+    layer->norm_weight = graph_add_tensor(graph, name, "norm_weight", ones);
+    layer->norm_bias = graph_add_tensor(graph, name, "norm_bias", zeros);
+    zeros.running = ones.running = true;
+    layer->running_mean = graph_add_tensor(graph, name, "norm_mean", zeros);
+    layer->running_variance = graph_add_tensor(graph, name, "norm_variance", ones);
+    graph_add_matrix(graph, &layer->unnormed, width);
+    graph_add_buffer(graph, &layer->batch_statistics, 2L * padded(width) * (int64_t)sizeof(float));
+    graph_add_buffer(graph, &layer->moments, 2L * padded(width) * (int64_t)sizeof(double));
+    graph->exchanged_values += 8L * width;
+}
+
+// Batch norm cancels the bias before it, whose gradient therefore stays zero.
+static Value *add_layer(Graph *graph, Layer *layer, Value *x, const MlpSpec *spec, int number) {
+    const char *name = text_format("%s/%d", spec->name, number);
+    int width = spec->widths.items[number];
+    bool last = number + 1 == spec->widths.count, plain = last && spec->plain_end,
+         normed = spec->batch_norm && !plain;
+    DenseInit init = graph->spec.model.initializer;
+    layer->input = (NodeInput){.value = x, .wanted = true, .masks = true};
+    layer->linear =
+        linear_add(graph, name, "weight", (Tensor){.rows = width, .columns = x->width}, init);
+    linear_add_bias(graph, &layer->linear, name, init);
+    layer->linear.sparse_input = x->relu_layer != NULL;
+    layer->linear.sparse_gradient = !normed;
+    layer->dropout_seed = random_seed_for(random_seed_for(graph->spec.seed, "dropout"), name);
+    if (normed) {
+        add_norm(graph, layer, name, width);
+    }
+    Value *y = layer->output = graph_add_value(graph, width);
+    y->relu_layer = name;
+    y->dropout = plain ? 0 : (float)spec->dropout;
+    y->bias = normed ? NULL : layer->linear.bias;
+    if (!last) {
+        graph_add_gradient(graph, &y->gradient, width);
+    }
+    return y;
+}
+
+Value *net_mlp(Graph *graph, Value *x, MlpSpec spec) {
+    static const NodeKind kind = {.name = "mlp",
+                                  .forward = forward,
+                                  .backward = backward,
+                                  .weight_gradients = weight_gradients,
+                                  .accumulates = true};
+    if (!x || spec.widths.count == 0) {
+        return x;
+    }
+    REQUIRE(!x->fields);
+    MlpNode *mlp = graph_add_node(graph, &kind,
+                                  sizeof *mlp + (size_t)spec.widths.count * sizeof(Layer), x, NULL);
+    for (; mlp->count < spec.widths.count; mlp->count++) {
+        x = add_layer(graph, &mlp->layers[mlp->count], x, &spec, mlp->count);
+    }
+    return x;
+}
