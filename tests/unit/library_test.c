@@ -55,9 +55,10 @@ typedef struct Served {
 
 static bool keep_scores(void *context, const Batch *batch, const Scores *scores) {
     Served *served = context;
-    int64_t count = batch->rows.count * scores->columns;
-    memcpy(served->expected + served->filled, scores->values, (size_t)count * sizeof(float));
-    served->filled += count;
+    for (int64_t i = 0; i < batch->rows.count * scores->columns; i++) {
+        served->expected[served->filled++] =
+            i % scores->columns < SCORE_LOSS ? scores->values[i] : 0; // without labels
+    }
     return true;
 }
 
