@@ -5,7 +5,8 @@
 
 // clang-format off
 #define MODELS(MODEL) \
-    MODEL(dlrm)
+    MODEL(dlrm) \
+    MODEL(dcn_parallel)
 // clang-format on
 
 typedef struct ModelKind {

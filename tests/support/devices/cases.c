@@ -27,6 +27,7 @@ const ModelCase model_cases[] = {
     {13, 9, 2, "model.embedding_dim=44 train.precision=bf16 model.dot_diagonal=true model.dropout=0.1 "
                "model.batch_norm=true embedding.row_type=bf16 model.classes=50", true},
     {6, 2, 2, "model.interaction=cross model.embedding_dim=16 train.precision=bf16 embedding.exchange=fp32", true},
+    {3, 3, 1, "model.name=dcn_parallel model.embedding_dim=6 model.cross_layers=2 model.dropout=0.2"},
     {13, 5, 0, "train.precision=tf32 model.top_mlp=[64,40]", .large = true},
     {13, 26, 0, "model.embedding_dim=128 model.bottom_mlp=[256,128] model.top_mlp=[512,256,72] "
                 "train.precision=bf16 train.batch_size=2203 embedding.modulus=50 model.loss=bce", .large = true},
