@@ -4,6 +4,7 @@ project(dlrm VERSION 0.1.0 LANGUAGES C DESCRIPTION "Trainer for click-through-ra
 option(DLRM_CUDA "Build the CUDA back end if the toolkit is there" ON)
 option(DLRM_WERROR "Treat warnings as errors" OFF)
 option(DLRM_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(DLRM_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(DLRM_TESTS "Build the tests" ON)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/scripts/cmake)

@@ -64,8 +64,7 @@ NetFootprint net_footprint(const NetSpec *spec, int ranks) {
             MAX(footprint.gathered_values,
                 (tensor->rows + tensor->sharded * tensor->held_rows) * columns);
     }
-    scope_close(scope);
-    scope_free(scope);
+    scope_end(scope);
     return footprint;
 }
 

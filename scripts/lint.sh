@@ -15,6 +15,8 @@ each_file() { # each_file PATTERN... -- COMMAND...
 }
 
 install_packages clang-format clang-tidy libomp-dev shellcheck
+say "Layers"
+"$DLRM_VENV/bin/python" scripts/check_layers.py
 say "clang-format, shellcheck, ruff and mypy"
 each_file '*.c' '*.h' '*.cu' '*.cuh' -- clang-format --dry-run --Werror
 each_file '*.sh' '*.sbatch' .ci/run -- shellcheck --external-sources

@@ -1,7 +1,7 @@
 #include "app/checkpoint/checkpoint.h"
 
-#include "app/checkpoint/chunk.h"
 #include "app/checkpoint/parts.h"
+#include "app/checkpoint/row_buffer.h"
 #include "embedding/tables.h"
 #include "runtime/base/files.h"
 #include "runtime/base/memory.h"
@@ -14,20 +14,20 @@ static uint64_t sum_digest(const Comm *comm, uint64_t part) {
 }
 
 uint64_t checkpoint_digest(Model *model) {
-    const Comm *comm = model->platform->comm;
-    uint64_t dense = dense_save(model, NULL, NULL);
-    return sum_digest(comm, dense + rows_save(model, NULL, NULL));
+    Scope *scope = scope_open();
+    uint64_t digest = dense_digest(model);
+    digest = sum_digest(model->platform->comm, digest + rows_digest(model));
+    scope_end(scope);
+    return digest;
 }
 
 static void write_manifest(const Model *model, const ManifestFacts *facts, const char *directory) {
     Text text = manifest_format(model, facts);
     char *path = text_format("%s/manifest.yaml", directory);
     partial_write_whole(path, text.chars, text.length);
-    memory_free(path);
-    text_free(&text);
 }
 
-// Returns the hidden directory's path on every rank, to be freed.
+// Returns the hidden directory's path on every rank.
 static char *begin_directory(const Comm *comm, const char *path, Partial *partial) {
     char *hidden = NULL;
     if (comm->rank == 0) {
@@ -45,12 +45,14 @@ static char *begin_directory(const Comm *comm, const char *path, Partial *partia
 
 uint64_t checkpoint_save(Model *model, const char *path, int64_t step, const char *progress) {
     const Comm *comm = model->platform->comm;
+    Scope *scope = scope_open();
     Partial partial;
     char *hidden = begin_directory(comm, path, &partial);
     Destination to = {.partial = hidden, .path = path};
     int tables = model->layout.table_names.count, count = FILE_FIRST_EMBEDDING + comm->size;
     FileRecord *files = NEW(FileRecord, count);
-    uint64_t digest = dense_save(model, &to, files);
+    dense_save(model, &to, files);
+    uint64_t digest = dense_digest(model);
     digest = sum_digest(comm, digest + rows_save(model, &to, files));
     FileRecord own = files[FILE_FIRST_EMBEDDING + comm->rank];
     comm_all_gather(comm, &own, files + FILE_FIRST_EMBEDDING, sizeof own);
@@ -69,21 +71,19 @@ uint64_t checkpoint_save(Model *model, const char *path, int64_t step, const cha
         partial_commit(&partial);
     }
     comm_barrier(comm);
-    memory_free(hidden);
-    memory_free(rows);
-    memory_free(files);
+    scope_end(scope);
     return digest;
 }
 
 void checkpoint_set_progress(const char *path, const char *progress) {
+    Scope *scope = scope_open();
     char *name = text_format("%s/manifest.yaml", path);
     Text text = manifest_read(name);
     if (text.chars) {
         manifest_set_progress(&text, progress);
         partial_write_whole(name, text.chars, text.length);
     }
-    text_free(&text);
-    memory_free(name);
+    scope_end(scope);
 }
 
 double checkpoint_bytes(const Layout *layout, const Schema *schema, double rows, int ranks) {
@@ -98,16 +98,18 @@ double checkpoint_bytes(const Layout *layout, const Schema *schema, double rows,
 }
 
 double checkpoint_buffer_bytes(const Layout *layout, double rows, int ranks, bool saving) {
-    RowBuffer chunk = chunk_make(&layout->embedding, true, saving);
+    RowBuffer chunk = row_buffer_make(&layout->embedding, true, saving);
     double row = (double)(chunk.weight_bytes + chunk.state_bytes) + 16;
-    return fmax(fmin(rows, (double)chunk_limit(&chunk)) * row * (saving ? 3 : 2),
+    return fmax(fmin(rows, (double)row_buffer_limit(&chunk)) * row * (saving ? 3 : 2),
                 4.0 * (double)net_footprint(&layout->net, ranks).gathered_values);
 }
 
 void checkpoint_load(const Checkpoint *checkpoint, Model *model, LoadParts parts) {
     const Comm *comm = model->platform->comm;
+    Scope *scope = scope_open();
     dense_load(checkpoint, model, parts);
     rows_load(checkpoint, model, parts);
+    scope_end(scope);
     comm_barrier(comm); // rank 0 holds the checkpoint for all
 }
 

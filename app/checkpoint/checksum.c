@@ -124,7 +124,5 @@ char *checksum_verify(const Comm *comm, const char *directory, const Manifest *m
         &(RangeReading){.directory = directory, .ranges = pieces + first, .crcs = crcs + first});
     comm_all_reduce(comm, crcs, (size_t)count, TYPE_I64, REDUCE_SUM);
     damage = compare(directory, manifest, pieces, crcs, count);
-    memory_free(pieces);
-    memory_free(crcs);
     return damage;
 }

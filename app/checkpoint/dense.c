@@ -32,55 +32,51 @@ static float *gather(const Comm *comm, const Net *net, int index, int array) {
     return whole;
 }
 
-// Handles the weights for FILE_DENSE, and the optimizer's state for FILE_OPTIMIZER.
-static uint64_t save_file(const Comm *comm, const Net *net, int file, const Destination *to,
-                          FileRecord *record) {
-    ArrayWriter *writer = NULL;
-    if (to && comm->rank == 0) {
-        char *path = manifest_file_path(to->partial, file),
-             *name = manifest_file_path(to->path, file);
-        writer = array_writer_open(path, name);
-        memory_free(path);
-        memory_free(name);
-    }
+static size_t whole_bytes(const Tensor *tensor) {
+    return (size_t)(tensor->rows * MAX(tensor->columns, 1)) * sizeof(float);
+}
+
+// Writes the weights for FILE_DENSE, and the optimizer's state for FILE_OPTIMIZER.
+static FileRecord save_file(const Comm *comm, const Net *net, int file, const Destination *to) {
+    ArrayWriter *writer = comm->rank == 0 ? destination_open(to, file) : NULL;
     int first = file == FILE_OPTIMIZER, number = 0;
     for (int index = 0; writer && index < net->graph->tensor_count; index++) {
         const Tensor *tensor = net->graph->tensors[index];
         for (int array = first; array <= first * tensor->state_count; array++) {
-            char *name = array_name(tensor, array);
-            array_writer_add(writer, name, TYPE_F32, tensor->rows, tensor->columns);
-            memory_free(name);
+            array_writer_add(writer, array_name(tensor, array), TYPE_F32, tensor->rows,
+                             tensor->columns);
         }
     }
-    uint64_t digest = 0;
     for (int index = 0; index < net->graph->tensor_count; index++) {
         const Tensor *tensor = net->graph->tensors[index];
-        size_t bytes = (size_t)(tensor->rows * MAX(tensor->columns, 1)) * sizeof(float);
         for (int array = first; array <= first * tensor->state_count; array++) {
             float *values = gather(comm, net, index, array);
-            if (comm->rank == 0) {
-                digest += hash_pair(random_seed_for(1, tensor->name), XXH3_64bits(values, bytes));
-            }
             if (writer) {
-                array_writer_append(writer, number++, values, bytes);
+                array_writer_append(writer, number++, values, whole_bytes(tensor));
                 array_writer_flush(writer);
             }
             memory_free(values);
         }
     }
-    if (writer) {
-        *record = array_writer_finish(writer);
-    }
-    return digest;
+    return writer ? array_writer_finish(writer) : (FileRecord){0};
 }
 
-uint64_t dense_save(Model *model, const Destination *to, FileRecord *files) {
-    const Comm *comm = model->platform->comm;
-    if (!to) {
-        return save_file(comm, &model->net, FILE_DENSE, NULL, NULL);
+void dense_save(Model *model, const Destination *to, FileRecord *files) {
+    files[FILE_OPTIMIZER] = save_file(model->platform->comm, &model->net, FILE_OPTIMIZER, to);
+    files[FILE_DENSE] = save_file(model->platform->comm, &model->net, FILE_DENSE, to);
+}
+
+uint64_t dense_digest(Model *model) {
+    uint64_t digest = 0;
+    for (int index = 0; index < model->net.graph->tensor_count; index++) {
+        const Tensor *tensor = model->net.graph->tensors[index];
+        float *values = gather(model->platform->comm, &model->net, index, ARRAY_WEIGHTS);
+        digest += values ? hash_pair(random_seed_for(1, tensor->name),
+                                     XXH3_64bits(values, whole_bytes(tensor)))
+                         : 0;
+        memory_free(values);
     }
-    save_file(comm, &model->net, FILE_OPTIMIZER, to, &files[FILE_OPTIMIZER]);
-    return save_file(comm, &model->net, FILE_DENSE, to, &files[FILE_DENSE]);
+    return digest;
 }
 
 static void refuse_other_tensors(ArrayFile *file, const char *path, const Net *net) {
@@ -92,7 +88,6 @@ static void refuse_other_tensors(ArrayFile *file, const char *path, const Net *n
         fail(EXIT_INPUT, "%s: this model has no place for /%s; check the keys of `model`", path,
              names.items[0]);
     }
-    names_free(&names);
 }
 
 static void load_file(const Checkpoint *checkpoint, const Net *net, int number) {
@@ -111,7 +106,6 @@ static void load_file(const Checkpoint *checkpoint, const Net *net, int number) 
                 weights_require_finite(values, TYPE_F32, held_values(tensor), path, name);
             }
             weights_write(&net->weights, net->graph->tensors[index], array, values);
-            memory_free(name);
         }
         memory_free(values);
     }
@@ -119,7 +113,6 @@ static void load_file(const Checkpoint *checkpoint, const Net *net, int number) 
         refuse_other_tensors(file, path, net);
     }
     array_file_close(file);
-    memory_free(path);
 }
 
 void dense_load(const Checkpoint *checkpoint, Model *model, LoadParts parts) {

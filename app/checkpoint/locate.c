@@ -8,13 +8,9 @@
 
 #include <stdlib.h>
 
-// Returns `path`, or frees it and returns NULL.
+// `path`, or NULL.
 static char *if_directory(char *path) {
-    if (!file_is_absent(path) && file_is_directory(path)) {
-        return path;
-    }
-    memory_free(path);
-    return NULL;
+    return !file_is_absent(path) && file_is_directory(path) ? path : NULL;
 }
 
 // A link is resolved at once, since a run in progress moves it, and then removes what it led to.
@@ -22,19 +18,13 @@ static char *follow(const char *checkpoints, const char *name) {
     char *link = text_format("%s/%s", checkpoints, name), *found = NULL, *tried = NULL;
     for (char *target; !found && (target = file_link_target(link));) {
         bool moved = !tried || strcmp(tried, target) != 0;
-        memory_free(tried);
         tried = target;
         if (!moved || strchr(target, '/')) {
             break;
         }
         found = if_directory(text_format("%s/%s", checkpoints, target));
     }
-    memory_free(tried);
-    if (found) {
-        memory_free(link);
-        return found;
-    }
-    return if_directory(link);
+    return found ? found : if_directory(link);
 }
 
 static char *step_in(const char *checkpoints, int64_t step) {
@@ -47,7 +37,6 @@ static char *find_latest(const char *checkpoints) {
         int count;
         int64_t *steps = run_files_steps(checkpoints, &count);
         found = count > 0 ? step_in(checkpoints, steps[count - 1]) : NULL;
-        memory_free(steps);
     }
     return found;
 }
@@ -60,14 +49,11 @@ static char *find_best(const char *checkpoints) {
         found = step_in(checkpoints, node_integer(best, -1, INT64_MAX));
     }
     manifest_free(manifest);
-    memory_free(latest);
     return found;
 }
 
 char *checkpoint_locate_latest(const char *run) {
-    char *checkpoints = text_format("%s/checkpoints", run), *found = find_latest(checkpoints);
-    memory_free(checkpoints);
-    return found;
+    return find_latest(text_format("%s/checkpoints", run));
 }
 
 // NULL unless `path` is the place of a run's link.
@@ -78,7 +64,6 @@ static char *locate_link(const char *path) {
     } else if (strcmp(file_name_of(path), "latest") == 0) {
         found = find_latest(directory);
     }
-    memory_free(directory);
     return found;
 }
 
@@ -88,10 +73,7 @@ char *checkpoint_locate(const char *path) {
         plain[end - 1] = '\0';
     }
     char *found = locate_link(plain);
-    if (found) {
-        memory_free(plain);
-        plain = found;
-    }
+    plain = found ? found : plain;
     if (!found && !file_is_directory(plain)) {
         fail(EXIT_INPUT, "%s: %s; a model is a run directory or a checkpoint directory", path,
              file_is_absent(path) ? "no such directory" : "not a directory");
@@ -99,10 +81,5 @@ char *checkpoint_locate(const char *path) {
     char *checkpoints = text_format("%s/checkpoints", plain);
     found = find_best(checkpoints);
     found = found ? found : find_latest(checkpoints);
-    memory_free(checkpoints);
-    if (!found) {
-        return plain;
-    }
-    memory_free(plain);
-    return found;
+    return found ? found : plain;
 }

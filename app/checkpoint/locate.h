@@ -2,8 +2,8 @@
 // `latest` are a convenience that a copy of a run may have lost.
 #pragma once
 
-// The checkpoint that `path` stands for, to be freed: itself, or a run's best, else its latest.
+// The checkpoint that `path` stands for: itself, or a run's best, else its latest.
 char *checkpoint_locate(const char *path);
 
-// The latest checkpoint of a run, to be freed, or NULL if it has none.
+// The latest checkpoint of a run, or NULL if it has none.
 char *checkpoint_locate_latest(const char *run);

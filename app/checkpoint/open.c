@@ -28,7 +28,6 @@ static Manifest *read_manifest(const Comm *comm, const char *directory, char **d
                                              : "damaged or was edited: its checksum is wrong");
     }
     memory_free(text);
-    memory_free(path);
     return manifest;
 }
 
@@ -39,7 +38,6 @@ Checkpoint *checkpoint_try(const Comm *comm, const char *path, Failure *failure)
     if (!manifest || damage) {
         failure->status = EXIT_INPUT;
         snprintf(failure->message, sizeof failure->message, "%s", damage ? damage : path);
-        memory_free(damage);
         manifest_free(manifest);
         return NULL;
     }
@@ -49,7 +47,6 @@ Checkpoint *checkpoint_try(const Comm *comm, const char *path, Failure *failure)
     for (int file = FILE_FIRST_EMBEDDING; file < manifest->file_count; file++) {
         char *name = manifest_file_path(path, file);
         names_add(&checkpoint->embedding_files, name);
-        memory_free(name);
     }
     return checkpoint;
 }
@@ -64,7 +61,6 @@ static Checkpoint *open_bare(const Comm *comm, const char *path) {
             names_add(&checkpoint->embedding_files, entries.items[i]);
         }
     }
-    names_free(&entries);
     if (checkpoint->embedding_files.count == 0) {
         fail(EXIT_INPUT, "%s: there is dense.h5, but no embedding-*.h5", path);
     }
@@ -121,7 +117,6 @@ static char *locate_and_hold(const char *path, int *hold) {
         if (*hold >= 0) {
             file_close(*hold);
         }
-        memory_free(located);
         clock_sleep(0.002);
     }
 }
@@ -132,7 +127,6 @@ Checkpoint *checkpoint_open(const Comm *comm, const char *path, bool allow_bare)
     comm_broadcast_text(comm, &located);
     Checkpoint *checkpoint = open_located(comm, located, allow_bare);
     checkpoint->hold = hold;
-    memory_free(located);
     return checkpoint;
 }
 

@@ -1,8 +1,8 @@
 // Loads embedding rows on any number of ranks. Each row is read once, by one rank, which sends it
 // to its owner.
 #include "app/checkpoint/arrays.h"
-#include "app/checkpoint/chunk.h"
 #include "app/checkpoint/parts.h"
+#include "app/checkpoint/row_buffer.h"
 #include "app/checkpoint/tables.h"
 #include "runtime/base/files.h"
 #include "runtime/base/log.h"
@@ -45,7 +45,6 @@ static int64_t take_vector(Loader *loader, int table, const char *leaf, Names *u
         array_file_expect(loader->file, name, (ArrayShape){.rows = length});
         names_remove(unused, name);
     }
-    memory_free(name);
     return length;
 }
 
@@ -54,7 +53,6 @@ static void take_matrix(Loader *loader, int table, const char *leaf, ArrayShape 
     char *name = table_array_name(loader->spec->tables[table].name, leaf);
     array_file_expect(loader->file, name, shape);
     names_remove(unused, name);
-    memory_free(name);
 }
 
 static void count_arrays_of(Loader *loader, int number, bool with_state) {
@@ -86,7 +84,6 @@ static void count_arrays_of(Loader *loader, int number, bool with_state) {
                  loader->checkpoint->embedding_files.items[number], unused.items[i]);
         }
     }
-    names_free(&unused);
 }
 
 static void count_arrays(Loader *loader, bool with_state) {
@@ -107,7 +104,7 @@ static void count_arrays(Loader *loader, bool with_state) {
 // This rank's pieces. With a file a rank it reads its own, so that nothing has to travel.
 static TablePart *list_pieces(const Loader *loader, const int64_t *counts, int64_t *count) {
     int files = loader->checkpoint->embedding_files.count, tables = loader->spec->table_count;
-    int64_t limit = chunk_limit(&loader->read), all = 0;
+    int64_t limit = row_buffer_limit(&loader->read), all = 0;
     TablePart *pieces = NULL;
     *count = 0;
     for (int64_t at = 0; at < (int64_t)files * tables; at++) {
@@ -119,8 +116,7 @@ static TablePart *list_pieces(const Loader *loader, const int64_t *counts, int64
             if ((files == loader->checkpoint->comm->size
                      ? piece.file
                      : all++ % loader->checkpoint->comm->size) == loader->checkpoint->comm->rank) {
-                pieces = memory_resize(pieces, (size_t)*count + 1, sizeof piece);
-                pieces[(*count)++] = piece;
+                *APPEND(pieces, *count) = piece;
             }
         }
     }
@@ -135,12 +131,11 @@ static void read_array(Loader *loader, const TablePart *piece, const char *leaf,
         weights_require_finite(values, type, (size_t)(piece->count * loader->spec->dim),
                                loader->checkpoint->embedding_files.items[piece->file], name);
     }
-    memory_free(name);
 }
 
 static void read_piece(Loader *loader, const TablePart *piece) {
     const RowChunk *rows = &loader->read.rows;
-    chunk_resize(&loader->read, piece->count);
+    row_buffer_resize(&loader->read, piece->count);
     for (int64_t row = 0; row < piece->count; row++) {
         rows->tables[row] = piece->table;
     }
@@ -165,12 +160,12 @@ static const RowChunk *send_to_owners(Loader *loader) {
         owners[row] = embedding_owner(read->tables[row], read->ids[row], ranks);
     }
     int64_t *sent = NEW(int64_t, ranks), *received = NEW(int64_t, ranks), total = 0;
-    chunk_sort(read, owners, ranks, &loader->sorted, sent);
+    row_buffer_sort(read, owners, ranks, &loader->sorted, sent);
     comm_all_to_all(loader->checkpoint->comm, sent, received, sizeof *sent);
     for (int rank = 0; rank < ranks; rank++) {
         total += received[rank];
     }
-    chunk_resize(&loader->received, total);
+    row_buffer_resize(&loader->received, total);
     comm_all_to_all_v(loader->checkpoint->comm, out->tables, sent, in->tables, received,
                       sizeof *in->tables);
     comm_all_to_all_v(loader->checkpoint->comm, out->ids, sent, in->ids, received, sizeof *in->ids);
@@ -208,7 +203,7 @@ static void transfer(Loader *loader, const int64_t *counts, RowBuffer empty) {
     TablePart *pieces = list_pieces(loader, counts, &count);
     int64_t rounds = comm_max(loader->checkpoint->comm, count);
     for (int64_t round = 0; round < rounds; round++) {
-        chunk_resize(&loader->read, 0);
+        row_buffer_resize(&loader->read, 0);
         if (round < count) {
             read_piece(loader, &pieces[round]);
         }
@@ -220,23 +215,21 @@ static void transfer(Loader *loader, const int64_t *counts, RowBuffer empty) {
             log_progress("loading %s: %d%%", loader->checkpoint->path, (int)(100 * round / rounds));
         }
     }
-    memory_free(pieces);
-    chunk_free(&loader->read);
-    chunk_free(&loader->sorted);
-    chunk_free(&loader->received);
+    row_buffer_free(&loader->read);
+    row_buffer_free(&loader->sorted);
+    row_buffer_free(&loader->received);
 }
 
 static void load_rare(Loader *loader, int table, bool with_state) {
     const EmbeddingSpec *spec = loader->spec;
     int number = (int)loader->rare[table] - 1;
-    RowBuffer row = chunk_make(spec, true, with_state);
-    chunk_resize(&row, 1);
+    RowBuffer row = row_buffer_make(spec, true, with_state);
+    row_buffer_resize(&row, 1);
     table_read_rare(use_file(loader, number), spec->tables[table].name, spec->dim, spec->row_type,
                     row.rows.weights, embedding_state_width(spec), row.rows.state);
     weights_require_finite(row.rows.weights, spec->row_type, (size_t)spec->dim,
                            loader->checkpoint->embedding_files.items[number], "rare");
     tables_import_rare(loader->tables, table, row.rows.weights, row.rows.state);
-    chunk_free(&row);
 }
 
 void rows_load(const Checkpoint *checkpoint, Model *model, LoadParts parts) {
@@ -244,7 +237,7 @@ void rows_load(const Checkpoint *checkpoint, Model *model, LoadParts parts) {
     Loader loader = {.checkpoint = checkpoint, .tables = model->tables, .spec = spec};
     bool with_state = parts != LOAD_WEIGHTS, with_rare = false;
     count_arrays(&loader, with_state);
-    transfer(&loader, loader.rows, chunk_make(spec, true, with_state));
+    transfer(&loader, loader.rows, row_buffer_make(spec, true, with_state));
     for (int table = 0; table < spec->table_count; table++) {
         with_rare |= loader.rare[table] > 0;
         if (loader.rare[table] > 0 && spec->min_count > 1) {
@@ -259,7 +252,4 @@ void rows_load(const Checkpoint *checkpoint, Model *model, LoadParts parts) {
         transfer(&loader, loader.admitted, (RowBuffer){0});
     }
     array_file_close(loader.file);
-    memory_free(loader.rows);
-    memory_free(loader.admitted);
-    memory_free(loader.rare);
 }

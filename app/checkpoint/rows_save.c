@@ -1,7 +1,7 @@
 // A rank's embedding-N.h5.
 #include "app/checkpoint/arrays.h"
-#include "app/checkpoint/chunk.h"
 #include "app/checkpoint/parts.h"
+#include "app/checkpoint/row_buffer.h"
 #include "app/checkpoint/tables.h"
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/memory.h"
@@ -18,8 +18,9 @@ typedef struct TableArrays {
 typedef struct Saver {
     EmbeddingTables *tables;
     const EmbeddingSpec *spec;
-    bool with_rare;
-    ArrayWriter *writer; // NULL for the digest alone
+    bool with_rare, writes; // else it only takes the digest
+    int64_t rows;
+    ArrayWriter *writer;
     TableArrays *arrays;
     int64_t *counts; // by table
     uint64_t *seeds; // by table, from its name
@@ -36,7 +37,6 @@ static void count_admitted(void *counts, const RowChunk *keys) {
 static int declare(Saver *saver, int table, const char *leaf, Type type, ArrayShape shape) {
     char *name = table_array_name(saver->spec->tables[table].name, leaf);
     int number = array_writer_add(saver->writer, name, type, shape.rows, shape.columns);
-    memory_free(name);
     return number;
 }
 
@@ -69,7 +69,6 @@ static void declare_tables(Saver *saver) {
                 declare(saver, table, "rare_state", TYPE_F32, (ArrayShape){.rows = width});
         }
     }
-    memory_free(admitted);
 }
 
 static void append_rows(Saver *saver, int array, const void *values, size_t row_bytes,
@@ -82,7 +81,7 @@ static void append_rows(Saver *saver, int array, const void *values, size_t row_
 
 // Rows come with their tables mixed. Those without weights are admitted keys.
 static void write_rows(Saver *saver, const RowChunk *mixed, RowBuffer *sorted) {
-    chunk_sort(mixed, mixed->tables, saver->spec->table_count, sorted, saver->counts);
+    row_buffer_sort(mixed, mixed->tables, saver->spec->table_count, sorted, saver->counts);
     int64_t first = 0;
     for (int table = 0; table < saver->spec->table_count; table++) {
         const TableArrays *arrays = &saver->arrays[table];
@@ -100,7 +99,7 @@ static void write_rows(Saver *saver, const RowChunk *mixed, RowBuffer *sorted) {
 static void write_admitted(void *context, const RowChunk *keys) {
     RowBuffer sorted = {0};
     write_rows(context, keys, &sorted);
-    chunk_free(&sorted);
+    row_buffer_free(&sorted);
 }
 
 static uint64_t hash_rows(const Saver *saver) {
@@ -119,24 +118,24 @@ static uint64_t hash_rows(const Saver *saver) {
 static uint64_t save_rare(Saver *saver, int table) {
     RowBuffer *row = &saver->mixed;
     float *state = NEW(float, embedding_state_width(saver->spec));
-    chunk_resize(row, 1);
+    row_buffer_resize(row, 1);
     tables_export_rare(saver->tables, table, row->rows.weights, state);
-    if (saver->writer) {
+    if (saver->writes) {
         append_rows(saver, saver->arrays[table].rare, row->rows.weights, row->weight_bytes, 0, 1);
         append_rows(saver, saver->arrays[table].rare_state, state, row->state_bytes, 0, 1);
         array_writer_flush(saver->writer);
     }
-    memory_free(state);
     return hash_pair(~saver->seeds[table], XXH3_64bits(row->rows.weights, row->weight_bytes));
 }
 
-static uint64_t save_all(Saver *saver, int64_t rows) {
+static uint64_t visit_all(Saver *saver) {
+    int64_t rows = saver->rows;
     uint64_t digest = 0;
     for (int64_t first = 0; first < rows; first += saver->mixed.rows.count) {
-        chunk_resize(&saver->mixed, MIN(rows - first, chunk_limit(&saver->mixed)));
+        row_buffer_resize(&saver->mixed, MIN(rows - first, row_buffer_limit(&saver->mixed)));
         tables_export(saver->tables, first, &saver->mixed.rows);
         digest += hash_rows(saver);
-        if (saver->writer) {
+        if (saver->writes) {
             write_rows(saver, &saver->mixed.rows, &saver->sorted);
         }
         heartbeat_tick();
@@ -144,43 +143,41 @@ static uint64_t save_all(Saver *saver, int64_t rows) {
     for (int table = 0; saver->with_rare && table < saver->spec->table_count; table++) {
         digest += save_rare(saver, table);
     }
-    if (saver->writer && saver->spec->min_count > 1) {
+    if (saver->writes && saver->spec->min_count > 1) {
         tables_export_admitted(saver->tables, write_admitted, saver);
     }
     return digest;
 }
 
-uint64_t rows_save(Model *model, const Destination *to, FileRecord *files) {
+static Saver saver_of(Model *model, bool writes) {
     const EmbeddingSpec *spec = &model->tables->spec;
     Saver saver = {.tables = model->tables,
                    .spec = spec,
+                   .writes = writes,
                    .with_rare = spec->min_count > 1 && model->platform->comm->rank == 0,
                    .arrays = NEW(TableArrays, spec->table_count),
                    .counts = NEW(int64_t, spec->table_count),
                    .seeds = NEW(uint64_t, spec->table_count),
-                   .mixed = chunk_make(spec, true, to != NULL),
-                   .sorted = chunk_make(spec, true, true)};
+                   .mixed = row_buffer_make(spec, true, writes),
+                   .sorted = row_buffer_make(spec, true, true)};
     for (int table = 0; table < spec->table_count; table++) {
         saver.seeds[table] = random_seed_for(0, spec->tables[table].name);
     }
-    int64_t rows = tables_count_rows(model->tables, saver.counts);
+    saver.rows = tables_count_rows(model->tables, saver.counts);
+    return saver;
+}
+
+uint64_t rows_digest(Model *model) {
+    Saver saver = saver_of(model, false);
+    return visit_all(&saver);
+}
+
+uint64_t rows_save(Model *model, const Destination *to, FileRecord *files) {
     int file = FILE_FIRST_EMBEDDING + model->platform->comm->rank;
-    if (to) {
-        char *path = manifest_file_path(to->partial, file),
-             *name = manifest_file_path(to->path, file);
-        saver.writer = array_writer_open(path, name);
-        declare_tables(&saver);
-        memory_free(path);
-        memory_free(name);
-    }
-    uint64_t digest = save_all(&saver, rows);
-    if (to) {
-        files[file] = array_writer_finish(saver.writer);
-    }
-    chunk_free(&saver.mixed);
-    chunk_free(&saver.sorted);
-    memory_free(saver.arrays);
-    memory_free(saver.counts);
-    memory_free(saver.seeds);
+    Saver saver = saver_of(model, true);
+    saver.writer = destination_open(to, file);
+    declare_tables(&saver);
+    uint64_t digest = visit_all(&saver);
+    files[file] = array_writer_finish(saver.writer);
     return digest;
 }

@@ -31,7 +31,6 @@ static Config *scoring_config(const Manifest *manifest, const Names *overrides) 
         names_add(&all, overrides->items[i]);
     }
     Config *config = config_from_node(node_get(manifest->root, "config"), &all);
-    names_free(&all);
     if (config->data.positive && manifest_contradicts(manifest, config->data.positive)) {
         config_fail(config, "data.positive",
                     "'%s' is not class 1 of this model, whose scores keep their meaning",

@@ -21,6 +21,7 @@ char *table_array_name(const char *table, const char *leaf) {
 
 void checkpoint_visit_table(const Checkpoint *checkpoint, const char *table, int dim, Type type,
                             TableVisitor visit, void *context) {
+    Scope *scope = scope_open();
     char *ids_name = table_array_name(table, "ids"),
          *weights_name = table_array_name(table, "weights");
     int64_t limit = VISIT_BYTES / ((int64_t)dim * 4 + 8);
@@ -39,10 +40,7 @@ void checkpoint_visit_table(const Checkpoint *checkpoint, const char *table, int
         }
         array_file_close(file);
     }
-    memory_free(ids);
-    memory_free(weights);
-    memory_free(ids_name);
-    memory_free(weights_name);
+    scope_end(scope);
 }
 
 static bool read_vector(ArrayFile *file, const char *table, const char *leaf, int length, Type type,
@@ -53,7 +51,6 @@ static bool read_vector(ArrayFile *file, const char *table, const char *leaf, in
         array_file_expect(file, name, (ArrayShape){.rows = length});
         array_file_read(file, name, type, 0, length, values);
     }
-    memory_free(name);
     return found;
 }
 

@@ -32,8 +32,6 @@ static const Option *find_option(const Command *command, const char *path, const
     Names known = {0};
     for (const Option *option = command->options; option && option->name; option++) {
         if (strcmp(name, option->name) == 0 || (name[1] && name[1] == option->letter && !name[2])) {
-            names_free(&known);
-            memory_free(name);
             return option;
         }
         names_add(&known, option->name);
@@ -144,6 +142,5 @@ int arguments_choice(const Arguments *arguments, const char *option, const char 
         fail(EXIT_INPUT, "%s: expected one of %s, not '%s'", option, names_join(&known, ", "),
              text);
     }
-    names_free(&known);
     return at;
 }

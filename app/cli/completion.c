@@ -35,8 +35,6 @@ static void print_presets(void) {
         printf(" %.*s", (int)strcspn(file, "."), file);
     }
     printf("'\n");
-    names_free(&presets);
-    memory_free(directory);
 }
 
 static void print_keys(void) {
@@ -55,7 +53,6 @@ static void print_command(const Command *command, const char *path) {
     for (const Command *const *sub = command->subcommands; sub && *sub; sub++) {
         char *name = text_format("%s%s ", path, (*sub)->name);
         print_command(*sub, name);
-        memory_free(name);
     }
     printf("    '%s'*) words='", path);
     for (const Command *const *sub = command->subcommands; sub && *sub; sub++) {

@@ -28,7 +28,6 @@ void help_print(const Command *command, const char *path) {
     Text usage = {0};
     help_add_usage(&usage, command);
     printf("Usage: %s%s\n\n%s\n", path, usage.chars, command->summary);
-    text_free(&usage);
     printf("%s", command->subcommands ? "\nCommands:\n" : "");
     for (const Command *const *sub = command->subcommands; sub && *sub; sub++) {
         printf("  %-10s %s\n", (*sub)->name, (*sub)->summary);
@@ -38,7 +37,6 @@ void help_print(const Command *command, const char *path) {
         Text names = {0};
         add_option(&names, option, true);
         printf("  %-22s %s\n", names.chars, option->help);
-        text_free(&names);
     }
     if (command->details) {
         printf("\n%s%s", command->details, text_ends_with(command->details, "\n") ? "" : "\n");

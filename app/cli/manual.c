@@ -32,7 +32,6 @@ static void print_entry(char *term, const char *meaning) {
     printf(".TP\n");
     print_text(term);
     print_text(meaning);
-    memory_free(term);
 }
 
 static void print_description(const Command *command) {
@@ -61,8 +60,6 @@ static void print_subcommands(const Command *command, const char *path) {
         printf(".PP\n");
         print_description(*sub);
         print_subcommands(*sub, name);
-        text_free(&usage);
-        memory_free(name);
     }
 }
 
@@ -79,8 +76,6 @@ static void print_keys(void) {
             names_remove(&choices, "");
             char *joined = names_join(&choices, " | ");
             text_add(&term, ": %s", joined);
-            memory_free(joined);
-            names_free(&choices);
         }
         if (key->initial) {
             text_add(&term, " (default %s)", key->initial);

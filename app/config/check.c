@@ -12,7 +12,6 @@ static void check_split(const Config *config, const char *split, const Names *pa
     if (fraction > 0 && (paths->count > 0 || rows->given)) {
         config_fail(config, key, "it excludes data.%s and data.%s_rows", split, split);
     }
-    memory_free(key);
 }
 
 static void check_data(const Config *config) {
@@ -74,7 +73,6 @@ static void check_table(const Config *config, const TableConfig *table) {
     if (table->scale < 0 && table->initializer != INIT_CONSTANT) {
         config_fail(config, key, "only the constant initializer takes a negative scale");
     }
-    memory_free(key);
 }
 
 static void check_embedding(const Config *config) {
@@ -134,6 +132,5 @@ void config_check_scoring_overrides(const Names *overrides) {
                       "that it can");
         }
     }
-    scope_close(scope);
-    scope_free(scope);
+    scope_end(scope);
 }

@@ -43,7 +43,6 @@ static void print_values(const ConfigKey *key) {
         for (int i = 0; i < choices.count; i++) {
             printf("%s`%s`", i ? ", " : "", choices.items[i]);
         }
-        names_free(&choices);
     } else if (fixed[key->kind]) {
         printf("%s", fixed[key->kind]);
     } else if (key->least < -1e9) {
@@ -79,7 +78,7 @@ void keys_print_reference(void) {
     for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
         int section = (int)strcspn(key->name, ".");
         if (key == config_keys || strncmp(key->name, key[-1].name, (size_t)section + 1) != 0) {
-            printf("\n## %.*s\n\n| ConfigKey | Values | Default | May change | Meaning |\n"
+            printf("\n## %.*s\n\n| Key | Values | Default | May change | Meaning |\n"
                    "|---|---|---|---|---|\n",
                    section, key->name);
         }

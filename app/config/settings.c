@@ -60,11 +60,10 @@ Setting *settings_named(const ConfigOrigins *origins, const char *name) {
 }
 
 void settings_remove(ConfigOrigins *origins, Setting *setting) {
-    memory_free(setting->name);
     *setting = origins->settings[--origins->count];
 }
 
-// The key that `name` means in the scope. Outside the sections' own, only its last part counts.
+// The key that `name` means at the level. Outside the sections' own, only its last part counts.
 static const ConfigKey *find_key(const char *name, int level) {
     for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
         const char *known = level == LEVEL_SECTION ? key->name : leaf_of(key->name);
@@ -87,7 +86,6 @@ __attribute__((noreturn)) static void fail_unknown(const ConfigOrigins *origins,
             if (!nearest && strcmp(leaf_of(full), leaf_of(name)) == 0) {
                 nearest = known.items[known.count - 1];
             }
-            memory_free(full);
         }
     }
     for (int i = 0; level == LEVEL_SECTION && i < COUNT_OF(sections); i++) {
@@ -115,9 +113,7 @@ static void set_key(ConfigOrigins *origins, const ConfigKey *key, int level, con
     if (value->kind == NODE_NULL && (!key->initial || level != LEVEL_SECTION)) {
         return;
     }
-    origins->settings =
-        memory_resize(origins->settings, (size_t)origins->count + 1, sizeof(Setting));
-    Setting *setting = &origins->settings[origins->count++];
+    Setting *setting = APPEND(origins->settings, origins->count);
     *setting = (Setting){.key = key,
                          .level = level,
                          .name = level_name(origins, key, level),
@@ -134,7 +130,7 @@ static void require_map(const YamlNode *node, const char *name) {
     }
 }
 
-static int table_scope(ConfigOrigins *origins, const char *table, const YamlNode *at) {
+static int table_level(ConfigOrigins *origins, const char *table, const YamlNode *at) {
     if (names_find(&origins->tables, table) < 0) {
         value_check_text(at, table);
         if (!*table || strlen(table) > MAX_TABLE_NAME || origins->tables.count == MAX_TABLES) {
@@ -148,7 +144,7 @@ static int table_scope(ConfigOrigins *origins, const char *table, const YamlNode
 
 static void set_table_key(ConfigOrigins *origins, const char *table, const char *leaf,
                           const YamlNode *at, const YamlNode *value) {
-    int level = table_scope(origins, table, at);
+    int level = table_level(origins, table, at);
     const ConfigKey *key = find_key(leaf, level);
     if (!key) {
         fail_unknown(origins, text_format(TABLES ".%s.%s", table, leaf), level, at);
@@ -159,7 +155,7 @@ static void set_table_key(ConfigOrigins *origins, const char *table, const char 
 static void set_table(ConfigOrigins *origins, const char *table, const YamlNode *at,
                       const YamlNode *map) {
     require_map(map, "a table");
-    table_scope(origins, table, at);
+    table_level(origins, table, at);
     for (int i = 0; i < map->count; i++) {
         set_table_key(origins, table, map->keys[i]->text, map->keys[i], map->items[i]);
     }
@@ -175,7 +171,6 @@ static void set_table_path(ConfigOrigins *origins, const char *path, const YamlN
     }
     char *table = text_format("%.*s", (int)(leaf - path - 1), path);
     set_table_key(origins, table, leaf, at, value);
-    memory_free(table);
 }
 
 // An empty value drops the tables of earlier files.
@@ -187,7 +182,7 @@ static void set_tables(ConfigOrigins *origins, const YamlNode *map) {
                 settings_remove(origins, &origins->settings[i]);
             }
         }
-        names_free(&origins->tables);
+        origins->tables = (Names){0};
     }
     for (int i = 0; i < map->count; i++) {
         set_table(origins, map->keys[i]->text, map->keys[i], map->items[i]);
@@ -211,7 +206,6 @@ static void set(ConfigOrigins *origins, const char *name, const YamlNode *at,
         for (int i = 0; i < value->count; i++) {
             char *inner = text_format("%s.%s", name, value->keys[i]->text);
             set(origins, inner, value->keys[i], value->items[i]);
-            memory_free(inner);
         }
     } else if (strcmp(name, TABLES) == 0) {
         set_tables(origins, value);
@@ -253,7 +247,6 @@ static char *locate(const char *path, const char *name, const YamlNode *at) {
     char *preset =
         text_format("%s/%s%s", directory, name, text_ends_with(name, ".yaml") ? "" : ".yaml");
     if (!strchr(name, '/') && file_exists(preset)) {
-        memory_free(directory);
         return preset;
     }
     Text cause = {0};
@@ -284,7 +277,6 @@ void settings_add_file(ConfigOrigins *origins, const char *name) {
         require_map(map, "a config");
         const YamlNode *extends = node_find(map, "extends");
         char *directory = file_directory_of(path);
-        memory_free(path);
         path = NULL;
         if (extends && count == MAX_EXTENDS) {
             node_fail(extends, "the files form a cycle, or a chain of more than %d", MAX_EXTENDS);
@@ -294,9 +286,7 @@ void settings_add_file(ConfigOrigins *origins, const char *name) {
             bool as_given = base[0] == '/' || strcmp(directory, ".") == 0;
             char *beside = as_given ? text_copy(base) : text_format("%s/%s", directory, base);
             path = locate(beside, base, extends);
-            memory_free(beside);
         }
-        memory_free(directory);
     }
     while (count > 0) {
         add_layer(origins, chain[--count], true);
@@ -322,7 +312,6 @@ void settings_add_overrides(ConfigOrigins *origins, const Names *overrides) {
             node_fail(value, "only a config file may have `extends`");
         }
         set(origins, name, value, value);
-        memory_free(name);
     }
 }
 

@@ -17,7 +17,6 @@ Names value_choices(const ConfigKey *key) {
     for (char *rest = list; rest;) {
         names_add(&names, strsep(&rest, "|"));
     }
-    memory_free(list);
     return names;
 }
 
@@ -26,7 +25,6 @@ static int read_choice(const ConfigKey *key, const YamlNode *node) {
     Names choices = value_choices(key);
     for (int i = 0; *text && i < choices.count; i++) {
         if (strcasecmp(choices.items[i], text) == 0) {
-            names_free(&choices);
             return i;
         }
     }
@@ -185,7 +183,6 @@ static void expand_home(char **path) {
     const char *home = getenv("HOME");
     if (home && text_starts_with(*path, "~/")) {
         char *expanded = text_format("%s%s", home, *path + 1);
-        memory_free(*path);
         *path = expanded;
     }
 }
@@ -228,7 +225,6 @@ static void write_choice(const ConfigKey *key, int choice, Text *text) {
     Names choices = value_choices(key);
     REQUIRE(choices.items && choice < choices.count);
     text_add(text, "%s", choices.items[choice]);
-    names_free(&choices);
 }
 
 static void write_widths(const Widths *widths, Text *text) {

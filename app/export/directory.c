@@ -14,14 +14,12 @@
 static bool is_description(const char *path) {
     Text start = file_read_start(path, 1 << 16);
     bool found = strstr(start.chars, "\"" EXPORT_FORMAT "\"") != NULL;
-    text_free(&start);
     return found;
 }
 
 static char *check_file(const char *directory, const char *name, const OutputKind *kind) {
     char *path = text_format("%s/%s", directory, name);
     char *target = output_check(path, kind, &(InputIds){0});
-    memory_free(path);
     return target;
 }
 
@@ -49,8 +47,6 @@ ExportDirectory export_directory_begin(const char *path) {
     partial_sweep_one(weights_path);
     partial_sweep_one(directory.description);
     directory.weights = partial_file(weights_path);
-    memory_free(weights_path);
-    memory_free(lock);
     return directory;
 }
 
@@ -60,7 +56,6 @@ static bool is_our_onnx(const char *path) {
                                    "dlrm";
     Text start = file_read_start(path, 2 + strlen(producer));
     bool found = start.chars[0] == '\x08' && strcmp(start.chars + 2, producer) == 0;
-    text_free(&start);
     return found;
 }
 
@@ -69,7 +64,6 @@ static bool has_weights_in(const char *model, const char *data) {
     Text start = file_read_start(model, 16 << 20);
     const char *name = file_name_of(data);
     bool found = memmem(start.chars, start.length, name, strlen(name)) != NULL;
-    text_free(&start);
     return found;
 }
 
@@ -88,9 +82,6 @@ static void remove_stale_onnx(const char *directory) {
             log_warning("%s stays, but it does not hold these weights", entries.items[i]);
         }
     }
-    names_free(&entries);
-    memory_free(model);
-    memory_free(data);
 }
 
 // The old description goes first, so that it never stands beside another model's weights.
@@ -105,5 +96,4 @@ void export_directory_commit(ExportDirectory *directory, const char *description
     partial_commit(&json);
     claim_release(directory->claim);
     cleanup_cancel(directory->path);
-    memory_free(directory->description);
 }

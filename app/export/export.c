@@ -31,6 +31,5 @@ void export_write(const Checkpoint *checkpoint, const char *path) {
     Json *json = export_describe(&export);
     json_set(json, "examples", export_examples(&export));
     export_directory_commit(&directory, text_format("%s\n", json_lines(json, 2)));
-    scope_close(scope);
-    scope_free(scope);
+    scope_end(scope);
 }

@@ -17,7 +17,7 @@ typedef struct Ranking {
     uint32_t *keys, *tallies;
 } Ranking;
 
-// MetricSums over the rare keys from `first` up to the next part's. A row's placement is twice the
+// Sums over the rare keys from `first` up to the next part's. A row's placement is twice the
 // rows of the other class below it, plus those tied with it, so all of this is exact.
 typedef struct AucPart {
     uint32_t first;

@@ -28,10 +28,6 @@ InputIds input_ids_of(const Names *paths) {
     return inputs;
 }
 
-void input_ids_free(InputIds *inputs) {
-    memory_free(inputs->ids);
-}
-
 static bool is_input(const InputIds *inputs, const char *path) {
     FileId id = file_id(path);
     return inputs->count > 0 &&

@@ -10,7 +10,6 @@ typedef struct InputIds {
 } InputIds;
 
 InputIds input_ids_of(const Names *paths); // "-" is standard input
-void input_ids_free(InputIds *inputs);
 
 typedef struct OutputKind {
     const char *name; // "a file of scores"

@@ -25,7 +25,6 @@ static bool names_an_old_place(const Config *config, const char *run) {
                     run);
     }
     manifest_free(manifest);
-    memory_free(latest);
     return old;
 }
 
@@ -38,7 +37,6 @@ char *directory_of_moved_run(const Comm *comm, const Config *config) {
         run = file_directory_of(file);
         if (file_is_same(run, config->output) || !run_files_mark_a_run(run) ||
             !names_an_old_place(config, run)) {
-            memory_free(run);
             run = NULL;
         }
     }
@@ -61,7 +59,6 @@ static void check_file(const char *output, const char *name, bool is_run) {
         (!S_ISREG(status.st_mode) || (!is_run && status.st_size > 0))) {
         refuse_foreign(path);
     }
-    memory_free(path);
 }
 
 // Copying turns a link into what it led to, or into a file that holds its text.
@@ -73,13 +70,10 @@ static void check_link(const char *checkpoints, const char *name, bool is_run) {
     } else if (!target && !ours && is_run) {
         Text text = file_read_start(path, 32);
         ours = text.length == 0 || run_files_step(text.chars) >= 0;
-        text_free(&text);
     }
     if (!ours) {
         refuse_foreign(path);
     }
-    memory_free(target);
-    memory_free(path);
 }
 
 static void check_steps(const char *checkpoints, bool is_run) {
@@ -91,9 +85,7 @@ static void check_steps(const char *checkpoints, bool is_run) {
         if (!is_run || (entries.has_foreign && !entries.has_own)) {
             refuse_foreign(path);
         }
-        memory_free(path);
     }
-    memory_free(steps);
 }
 
 static bool is_written_whole(const char *name, const void *unused) {
@@ -119,7 +111,6 @@ static void check_and_sweep(const char *output) {
     check_steps(checkpoints, is_run);
     partial_sweep(output, is_written_whole, NULL);
     partial_sweep(checkpoints, is_written_whole, NULL);
-    memory_free(checkpoints);
 }
 
 Claim *directory_claim(const Comm *comm, const char *output) {
@@ -132,7 +123,6 @@ Claim *directory_claim(const Comm *comm, const char *output) {
         }
         claim = claim_take(lock, output);
         check_and_sweep(output);
-        memory_free(lock);
     }
     comm_barrier(comm);
     return claim;
@@ -149,7 +139,6 @@ static void keep_foreign_config(const char *output, const char *path, const char
     char *kept = file_unused_name(path);
     file_rename(path, kept);
     log_warning("the resolved config takes the place of %s, which is kept as %s", path, kept);
-    memory_free(kept);
 }
 
 void directory_write_config(const Config *config) {
@@ -164,12 +153,9 @@ void directory_write_config(const Config *config) {
     }
     keep_foreign_config(config->output, path, text.chars);
     partial_write_whole(path, text.chars, text.length);
-    memory_free(path);
-    text_free(&text);
 }
 
 void directory_remove_summary(const char *output) {
     char *path = text_format("%s/summary.json", output);
     unlink(path);
-    memory_free(path);
 }

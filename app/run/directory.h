@@ -5,7 +5,7 @@
 #include "runtime/base/lock.h"
 
 // Where a config comes from a run that has been copied or moved, `output` still names the old
-// place. Returns the run's new one, to be freed, or NULL if `output` holds. Collective.
+// place. Returns the run's new one, or NULL if `output` holds. Collective.
 char *directory_of_moved_run(const Comm *comm, const Config *config);
 
 // Collective. Makes the directory and claims it, and refuses one in which the run would touch

@@ -93,8 +93,6 @@ static void require_of_table(const InitCheck *check, bool same, const char *tabl
          *shared = text_format("embedding.%s", leaf);
     require(check, same,
             config_given(check->config, own) || config_given(check->old, own) ? own : shared);
-    memory_free(own);
-    memory_free(shared);
 }
 
 // The tables are compared as they come out, whichever keys say so.

@@ -132,13 +132,13 @@ static void extrapolate(const Counter *counter, const double *halfway, double fa
         double keys = ldexp((double)sketch->used, sketch->level);
         estimate->keys += fmax(keys, fmin(keys * pow(factor, fmin(power, 0.8)), table_bound(spec)));
         estimate->firm_rows += spec->rows > 0 && rows >= (double)spec->rows ? rows : seen;
-        memory_free(counter->sketches[table].entries);
     }
 }
 
 RowEstimate row_estimate_take(const Config *config, const Layout *layout, Dataset *train,
                               int64_t steps, int ranks, int64_t most_ids) {
     const EmbeddingSpec *spec = &layout->embedding;
+    Scope *scope = scope_open();
     const Schema *schema = dataset_schema(train);
     Transform plain = {.rule = DENSE_NONE, .columns = schema->dense.count};
     Reader *reader = reader_open(&(ReaderSpec){.dataset = train,
@@ -185,8 +185,7 @@ RowEstimate row_estimate_take(const Config *config, const Layout *layout, Datase
     estimate.batch_ids /= (double)measured;
     estimate.batch_keys =
         fmin(estimate.batch_keys / (double)measured + bucket_rows, estimate.batch_ids);
-    memory_free(halfway);
-    memory_free(counter.sketches);
+    scope_end(scope);
     return estimate;
 }
 

@@ -22,7 +22,6 @@ char *saves_path(const Saves *saves, int64_t step) {
 static bool is_copied_link(const char *path) {
     char *target = file_link_target(path);
     bool copied = !target && file_is_directory(path);
-    memory_free(target);
     return copied;
 }
 
@@ -35,8 +34,6 @@ static void name_by_step(const Saves *saves, const char *link) {
         file_rename(path, own);
     }
     manifest_free(manifest);
-    memory_free(own);
-    memory_free(path);
 }
 
 Saves saves_open(const Comm *comm, const char *output) {
@@ -46,7 +43,6 @@ Saves saves_open(const Comm *comm, const char *output) {
         name_by_step(&saves, "best");
         char *directory = entry_path(&saves, "");
         saves.steps = run_files_steps(directory, &saves.count);
-        memory_free(directory);
     }
     return saves;
 }
@@ -57,8 +53,6 @@ static void set_aside(const Saves *saves, const char *path) {
     directory_remove_summary(saves->output);
     file_rename(path, aside);
     log_info("the damaged checkpoint is now %s, and may be deleted", aside);
-    memory_free(first);
-    memory_free(aside);
 }
 
 Checkpoint *saves_open_latest(Saves *saves) {
@@ -78,17 +72,14 @@ Checkpoint *saves_open_latest(Saves *saves) {
         if (!checkpoint) {
             log_warning("%s; falling back to the checkpoint before", damage.message);
         }
-        memory_free(path);
     }
     for (; saves->count > left; saves->count--) {
         char *path = saves_path(saves, saves->steps[saves->count - 1]);
         set_aside(saves, path);
-        memory_free(path);
     }
     if (checkpoint && saves->comm->rank == 0) {
         char *manifest = text_format("%s/manifest.yaml", checkpoint->path);
         partial_sweep_one(manifest);
-        memory_free(manifest);
     }
     return checkpoint;
 }
@@ -112,9 +103,6 @@ static void link_step(const Saves *saves, const char *name, int64_t step) {
             file_fail_to_write(link);
         }
     }
-    memory_free(link);
-    memory_free(target);
-    memory_free(current);
 }
 
 static void restore_link(const Saves *saves, const char *name, int64_t step) {
@@ -122,7 +110,6 @@ static void restore_link(const Saves *saves, const char *name, int64_t step) {
     if (!file_is_directory(link)) {
         link_step(saves, name, step);
     }
-    memory_free(link);
 }
 
 void saves_restore_links(const Saves *saves, int64_t latest, int64_t best) {
@@ -140,7 +127,6 @@ static bool prune(const Saves *saves, int64_t step) {
         log_warning("%s is not pruned, as it holds files that are not the checkpoint's", path);
     }
     bool done = spared || checkpoint_remove(path);
-    memory_free(path);
     return done;
 }
 
@@ -152,6 +138,7 @@ void saves_tidy(Saves *saves, int64_t latest, int64_t best, int keep) {
         saves->steps = memory_resize(saves->steps, (size_t)saves->count + 1, sizeof latest);
         saves->steps[saves->count++] = latest;
     }
+    Scope *scope = scope_open();
     link_step(saves, "latest", latest);
     link_step(saves, "best", best);
     int old = keep > 0 ? MAX(saves->count - keep, 0) : 0, left = 0;
@@ -160,6 +147,7 @@ void saves_tidy(Saves *saves, int64_t latest, int64_t best, int keep) {
             saves->steps[left++] = saves->steps[i];
         }
     }
+    scope_end(scope);
     if (left < old) {
         memmove(saves->steps + left, saves->steps + old, (size_t)keep * sizeof latest);
         saves->count = left + keep;

@@ -14,7 +14,7 @@ typedef struct Saves {
 // The directory must be claimed.
 Saves saves_open(const Comm *comm, const char *output);
 
-char *saves_path(const Saves *saves, int64_t step); // to be freed
+char *saves_path(const Saves *saves, int64_t step);
 
 // Collective. The latest checkpoint that is intact, or NULL if the run has none. Damaged ones are
 // named and set aside, along with the summary; if all are damaged, the job ends.

@@ -45,7 +45,6 @@ static void check_experiment(const Run *run, const Checkpoint *latest) {
         Config *earlier = config_load(path, NULL);
         refuse_other_experiment(config, earlier);
         config_free(earlier);
-        memory_free(path);
     }
 }
 
@@ -124,7 +123,6 @@ static void check_column_names(const Run *run) {
                         columns->items[i], MOST_NAME_BYTES);
         }
     }
-    text_free(&yaml);
 }
 
 static void create_model(Run *run, const Manifest *source) {

@@ -86,7 +86,6 @@ static int64_t take_best(Run *run) {
         best = run->progress.step;
     }
     checkpoint_close(checkpoint);
-    memory_free(path);
     return best;
 }
 
@@ -172,7 +171,6 @@ bool run_is_finished(const Config *config, int64_t steps) {
         finished = earlier->train.patience == config->train.patience &&
                    earlier->train.target_auc == config->train.target_auc;
         config_free(earlier);
-        memory_free(path);
     }
     if (finished) {
         log_info("%s has finished already, after %lld steps", config->output,

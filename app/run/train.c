@@ -40,8 +40,7 @@ ExitStatus run_train(const Comm *comm, const Config *config, const RunControl *c
     }
     run_may_abandon(&run, INFINITY, "");
     comm_barrier(comm);
-    scope_close(scope);
-    scope_free(scope);
+    scope_end(scope);
     claim_release(claim);
     return status;
 }

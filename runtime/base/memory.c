@@ -215,6 +215,11 @@ void scope_free(Scope *scope) {
     scope_release(release_scope, scope);
 }
 
+void scope_end(Scope *scope) {
+    scope_close(scope);
+    scope_free(scope);
+}
+
 bool scope_run(Scope *scope, void (*body)(void *), void *context, Failure *failure) {
     Scope *outer = scope_enter(scope);
     bool done = fail_trap(body, context, failure);

@@ -3,6 +3,7 @@
 // What a thread allocates or holds belongs to its current scope until it is freed or released.
 // Freeing a scope releases what it still holds, the latest first, and then frees its memory. That
 // cleans up after a failure, and takes apart objects of many parts, such as a config or a session.
+// Work that is done once in a scope leaves its small allocations to it.
 #pragma once
 
 #include "runtime/base/fail.h"
@@ -32,6 +33,7 @@ typedef struct Scope Scope;
 Scope *scope_open(void);
 void scope_close(Scope *scope);
 void scope_free(Scope *scope); // or NULL
+void scope_end(Scope *scope);  // closes and frees it
 
 Scope *scope_current(void);       // NULL outside any
 Scope *scope_enter(Scope *scope); // returns the one that it leaves

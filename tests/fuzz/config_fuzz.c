@@ -48,7 +48,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
     } else if (failure.status != EXIT_INPUT) {
         abort();
     }
-    scope_close(scope);
-    scope_free(scope);
+    scope_end(scope);
     return 0;
 }

@@ -29,7 +29,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
         abort();
     }
     manifest_free(given.manifest);
-    scope_close(scope);
-    scope_free(scope);
+    scope_end(scope);
     return 0;
 }

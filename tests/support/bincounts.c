@@ -64,6 +64,5 @@ void bincounts_check(const char *backend) {
         check_one(platform, stream, &dice, counts[trial % COUNT_OF(counts)],
                   bins[trial % COUNT_OF(bins)]);
     }
-    scope_close(scope);
-    scope_free(scope);
+    scope_end(scope);
 }

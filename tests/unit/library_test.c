@@ -117,8 +117,7 @@ static void fail_in_all_ways(const Served *served) {
     CHECK_FAILS(train, text_format("data.train=%s/labels.h5 output=%s", check_directory(), output),
                 EXIT_INPUT, "row 2: the label is 7");
     CHECK(!file_exists(text_format("%s/.lock", output)));
-    scope_close(scope);
-    scope_free(scope);
+    scope_end(scope);
 }
 
 static void write_bad_labels(Served *served) {
@@ -135,8 +134,7 @@ static void count_held(int64_t held[3]) {
     Scope *scope = scope_open();
     held[0] = file_list("/proc/self/fd").count;
     held[1] = file_list("/proc/self/task").count;
-    scope_close(scope);
-    scope_free(scope);
+    scope_end(scope);
     held[2] = (int64_t)(mallinfo2().uordblks + mallinfo2().hblkhd);
 }
 
@@ -169,7 +167,6 @@ int main(void) {
     score_both(models);
     model_close(models[0].model);
     model_close(models[1].model);
-    scope_close(scope);
-    scope_free(scope);
+    scope_end(scope);
     return 0;
 }

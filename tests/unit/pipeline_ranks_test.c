@@ -33,8 +33,7 @@ static Observer run_pass(const Comm *comm, const Config *config, Dataset *data, 
                                              .batches = batches,
                                              .execute = observe,
                                              .context = &observer});
-    scope_close(scope);
-    scope_free(scope);
+    scope_end(scope);
     return observer;
 }
 

@@ -199,8 +199,7 @@ static void run_shape(const Arguments *arguments, Platform *platform, BagShape s
         measure(&bench, ragged, row_type,
                 (int)arguments_integer(arguments, "--iters", 5, 1, 10000));
     }
-    scope_close(scope);
-    scope_free(scope);
+    scope_end(scope);
 }
 
 static ExitStatus run(const Arguments *arguments) {
@@ -233,7 +232,7 @@ static ExitStatus run(const Arguments *arguments) {
 
 const Command bench_bags = {
     .name = "bags",
-    .summary = "ReportTable-batched bags: forward, and backward with SGD",
+    .summary = "Table-batched bags: forward, and backward with SGD",
     .details =
         "Without a shape it times a small one and then the default. Each is timed with bags of\n"
         "one length, and with lengths from none to twice that. Times start from row numbers,\n"

@@ -118,7 +118,6 @@ static void add_table(Text *out, const Findings *findings) {
         text_add(out, "  %-6s  %6.1f%%  %10s  %s%s%s\n", role_of(findings, c),
                  100 * missing_share(column), distinct, least.chars, *most.chars ? " to " : "",
                  most.chars);
-        memory_free(distinct);
     }
     if (stats->unknown) {
         text_add(out, "#\n# A config to start from. The roles are guesses, so check them.\n%s",
@@ -147,7 +146,6 @@ static Findings examine(const Arguments *arguments) {
                                      "model nothing, and costs a table row for each",
                                      stats->columns[c].name);
             names_add(&stats->notes, note);
-            memory_free(note);
         }
     }
     return findings;

@@ -87,7 +87,6 @@ static ScoresFile output_open(const char *path, const Names *patterns) {
         output.partial = partial_file(target);
         output.file = fopen(output.partial.path, "r+e");
         memory_free(target);
-        input_ids_free(&inputs);
         names_free(&files);
     }
     if (!output.file) {

@@ -12,7 +12,6 @@
 static void add_table(Text *text, ReportTable table) {
     text_add(text, "%s", text->length ? "\n" : "");
     table_add_text(&table, text);
-    table_free(&table);
 }
 
 static void print_report(const Report *report) {

@@ -33,7 +33,6 @@ static const Command *find_subcommand(const Command *command, const char *path, 
     REQUIRE(command->subcommands);
     for (const Command *const *sub = command->subcommands; *sub; sub++) {
         if (name && strcmp((*sub)->name, name) == 0) {
-            names_free(&known);
             return *sub;
         }
         names_add(&known, (*sub)->name);

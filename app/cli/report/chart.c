@@ -195,9 +195,4 @@ void chart_finish(Chart *chart, Text *html) {
     if (x.low < x.high) {
         add_figure(html, chart, &x, &y);
     }
-    for (int i = 0; i < chart->series_count; i++) {
-        memory_free(chart->series[i].points);
-    }
-    memory_free(chart->series);
-    memory_free(chart->targets);
 }

@@ -24,7 +24,6 @@ static void add_paragraph(Text *html, const char *kind, const char *text) {
 static void add_table(Text *html, const char *title, ReportTable table) {
     text_add(html, "<h2>%s</h2>\n", title);
     table_add_html(&table, html);
-    table_free(&table);
 }
 
 static void plot_history(const Report *report, Text *html, const char *title, Quantity x,
@@ -97,8 +96,7 @@ static void add_charts(const Report *report, Text *html) {
                (Chart){.title = "Calibration of the best model",
                        .x = {.title = "predicted rate"},
                        .y = {.title = "observed rate"}});
-    plot_history(report, &charts, "ReportTable growth: rows in all tables", AT_SAMPLES,
-                 AT_TABLE_ROWS);
+    plot_history(report, &charts, "Table growth: rows in all tables", AT_SAMPLES, AT_TABLE_ROWS);
     if (!charts.length) {
         return;
     }
@@ -112,7 +110,6 @@ static void add_charts(const Report *report, Text *html) {
         text_add(html, "</span>");
     }
     text_add(html, "</div>\n<div class=\"charts\">\n%s</div>\n</section>\n", charts.chars);
-    text_free(&charts);
 }
 
 enum { STAGES = 5 };
@@ -170,7 +167,6 @@ void report_add_page(const Report *report, Text *html) {
     style_add(html, report->group_count);
     text_add(html, "</head>\n<body>\n");
     markup_add_element(html, "h1", title);
-    memory_free(title);
     for (int i = 0; i < report->warnings.count; i++) {
         add_paragraph(html, "warning", report->warnings.items[i]);
     }
@@ -178,7 +174,6 @@ void report_add_page(const Report *report, Text *html) {
     if (verdict) {
         add_paragraph(html, "verdict", verdict);
     }
-    memory_free(verdict);
     add_table(html, "Results", report_results(report));
     text_add(html, "<p class=\"note\">%s</p>\n", report_legend);
     if (report->keys.count) {

@@ -24,7 +24,6 @@ void table_add_cell(ReportTable *table, const char *format, ...) {
     Text plain = {0};
     markup_add_plain(&plain, cell);
     names_add(&table->rows[table->count - 1].cells, plain.length ? plain.chars : "");
-    text_free(&plain);
 }
 
 static int column_count(const ReportTable *table) {
@@ -39,7 +38,6 @@ void table_drop_empty_columns(ReportTable *table) {
         }
         for (int row = 0; empty && row < table->count; row++) {
             Names *cells = &table->rows[row].cells;
-            memory_free(cells->items[column]);
             memmove(cells->items + column, cells->items + column + 1,
                     (size_t)(--cells->count - column) * sizeof *cells->items);
         }
@@ -83,10 +81,7 @@ void table_fit(ReportTable *table, int width) {
         }
     }
     if (turned.count && measure(table, NULL) > MAX(width, measure(&turned, NULL))) {
-        table_free(table);
         *table = turned;
-    } else {
-        table_free(&turned);
     }
 }
 
@@ -103,7 +98,6 @@ void table_add_text(const ReportTable *table, Text *text) {
         }
         text_add(text, "\n");
     }
-    memory_free(widths);
 }
 
 void table_add_html(const ReportTable *table, Text *html) {
@@ -122,11 +116,4 @@ void table_add_html(const ReportTable *table, Text *html) {
         text_add(html, "</tr>\n");
     }
     text_add(html, "</table></div>\n");
-}
-
-void table_free(ReportTable *table) {
-    for (int row = 0; row < table->count; row++) {
-        names_free(&table->rows[row].cells);
-    }
-    memory_free(table->rows);
 }

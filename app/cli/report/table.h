@@ -30,4 +30,3 @@ void table_fit(ReportTable *table, int width);
 
 void table_add_text(const ReportTable *table, Text *text);
 void table_add_html(const ReportTable *table, Text *html);
-void table_free(ReportTable *table);

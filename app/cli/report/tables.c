@@ -131,9 +131,6 @@ ReportTable report_settings(const Report *report) {
             }
             char *joined = names_join(&values, ", ");
             table_add_cell(&table, "%s", joined);
-            memory_free(joined);
-            names_free(&values);
-            name_map_free(&seen);
         }
     }
     return table;

@@ -176,7 +176,6 @@ uint64_t case_run(const Comm *comm, const ModelCase *model_case, const char *dev
     for (int slot = 0; slot < PIPELINE_SLOTS; slot++) {
         rows_free(&trial.ring[slot].rows);
     }
-    scope_close(scope);
-    scope_free(scope);
+    scope_end(scope);
     return trial.hash;
 }

@@ -1,4 +1,4 @@
-#include "app/checkpoint/chunk.h"
+#include "app/checkpoint/row_buffer.h"
 
 #include "runtime/base/memory.h"
 
@@ -6,19 +6,19 @@
 
 enum { CHUNK_BYTES = 32 << 20 };
 
-RowBuffer chunk_make(const EmbeddingSpec *spec, bool with_weights, bool with_state) {
+RowBuffer row_buffer_make(const EmbeddingSpec *spec, bool with_weights, bool with_state) {
     return (RowBuffer){
         .weight_bytes = with_weights ? (size_t)spec->dim * type_size(spec->row_type) : 0,
         .state_bytes = with_state ? (size_t)embedding_state_width(spec) * sizeof(float) : 0};
 }
 
-int64_t chunk_limit(const RowBuffer *chunk) {
+int64_t row_buffer_limit(const RowBuffer *chunk) {
     return (int64_t)(CHUNK_BYTES / (chunk->weight_bytes + chunk->state_bytes + 32));
 }
 
-void chunk_resize(RowBuffer *chunk, int64_t count) {
+void row_buffer_resize(RowBuffer *chunk, int64_t count) {
     if (count > chunk->capacity || !chunk->rows.ids) {
-        chunk_free(chunk);
+        row_buffer_free(chunk);
         chunk->capacity = count;
         chunk->rows = (RowChunk){
             .tables = NEW(int32_t, count),
@@ -30,7 +30,7 @@ void chunk_resize(RowBuffer *chunk, int64_t count) {
     chunk->rows.count = count;
 }
 
-void chunk_free(RowBuffer *chunk) {
+void row_buffer_free(RowBuffer *chunk) {
     memory_free(chunk->rows.tables);
     memory_free(chunk->rows.ids);
     memory_free(chunk->rows.weights);
@@ -45,9 +45,9 @@ static void copy_row(void *to, int64_t place, const void *from, int64_t row, siz
     }
 }
 
-void chunk_sort(const RowChunk *from, const int32_t *keys, int key_count, RowBuffer *to,
-                int64_t *counts) {
-    chunk_resize(to, from->count);
+void row_buffer_sort(const RowChunk *from, const int32_t *keys, int key_count, RowBuffer *to,
+                     int64_t *counts) {
+    row_buffer_resize(to, from->count);
     memset(counts, 0, (size_t)key_count * sizeof *counts);
     int64_t *starts = NEW(int64_t, key_count), *places = NEW(int64_t, from->count);
     for (int64_t row = 0; row < from->count; row++) {
