@@ -39,7 +39,7 @@ except ImportError as missing:
         os.execve(other, [other, *sys.argv], {**os.environ, "DLRM_ONNX_RETRIED": "1"})
     fail(f"{sys.executable} lacks {missing.name}; install it with `pip install onnx`", 1)
 
-OPSET, IR_VERSION, EXPORT_VERSION = 17, 8, 1
+OPSET, IR_VERSION, EXPORT_VERSION = 17, 8, 2
 INLINE_BYTES = 1_900_000_000  # an ONNX file ends at 2 GiB
 ALIGNMENT = 1 << 16  # of external tensors, so that a runtime can map them
 FAN_OUT = 32  # of the tree in which ids are searched
@@ -54,6 +54,7 @@ TYPES = {
     "float16": TensorProto.FLOAT16,
     "uint16": TensorProto.BFLOAT16,
 }
+Node = dict[str, Any]
 
 
 def map_tensors(path: Path) -> dict[str, Any]:
@@ -180,11 +181,30 @@ class Table:
         return g("Div", sums, g("Unsqueeze", g("Max", add_at(bags, bag, counted), 1.0), [1]))
 
 
+def dlrm_nodes(network: dict[str, Any]) -> list[Node]:
+    """The nodes of an export that lists none. Without layers, `cross` and `mlp` change nothing."""
+    nodes: list[Node] = []
+
+    def add(kind: str, *inputs: int, part: str = "", span: slice = slice(None)) -> int:
+        layers = [f"{part}/{k}" for k in range(network[f"{part}_layers"] if part else 0)]
+        nodes.append({"kind": kind, "inputs": inputs, "layers": layers[span]})
+        return len(nodes) - 1
+
+    bottom = [add("mlp", add("dense"), part="bottom")] if network["bottom_layers"] else []
+    x = add("dot" if network["interaction"] == "dot" else "concat", *bottom, add("features"))
+    nodes[x]["diagonal"] = network["dot_diagonal"]
+    x = add("mlp", add("cross", x, x, part="cross"), part="top", span=slice(-1))
+    add("head", x, part="top", span=slice(-1, None))
+    return nodes
+
+
 class Builder:
+    """The method node_KIND takes a node and its inputs, and gives its output: [rows, width]."""
+
     def __init__(self, graph: Graph, model: dict[str, Any], tensors: dict[str, Any]) -> None:
         self.g, self.model, self.tensors, self.network = graph, model, tensors, model["network"]
 
-    def transform_dense(self) -> str:
+    def node_dense(self, _: Node) -> str:
         g, rules = self.g, self.model["dense"]
         raw = g.input("dense", FLOAT, ["rows", len(rules["columns"])])
         x = g("Clip", raw, -FLOAT_MAX, FLOAT_MAX)
@@ -202,7 +222,7 @@ class Builder:
         edges = np.array([-np.inf, *thresholds], "f4")  # NaN reaches none, which is bucket 0
         return g.count(g("GreaterOrEqual", g("Unsqueeze", x, [1]), edges))
 
-    def embed(self) -> list[str]:
+    def node_features(self, _: Node) -> str:
         g, model, vectors = self.g, self.model, []
         tables = {name: Table(g, name, t, self.tensors) for name, t in model["tables"].items()}
         sparse = sum(feature["kind"] == "sparse" for feature in model["features"])
@@ -219,45 +239,50 @@ class Builder:
                 offsets = g.input(f"bags/{bag}/offsets", INT64, ["rows_plus_1"])
                 mean = model["pooling"] == "mean"
                 vectors.append(table.pool(ids, offsets, model["embedding_dim"], mean))
-        return vectors
+        return g("Concat", *vectors, axis=1)
 
-    def linear(self, x: str, *names: str) -> str:
-        return self.g("Gemm", x, *(self.tensors[name] for name in names), transB=1)
+    def linear(self, x: str, layer: str, leaves: tuple[str, ...] = ("weight", "bias")) -> str:
+        return self.g("Gemm", x, *(self.tensors[f"{layer}/{leaf}"] for leaf in leaves), transB=1)
 
-    def mlp(self, part: str, x: str) -> str:
-        """Without the activation of the last layer."""
-        layers = self.network[f"{part}_layers"]
-        for k in range(layers):
-            x = self.linear(x, f"{part}/{k}/weight", f"{part}/{k}/bias")
-            if k + 1 < layers and self.network["batch_norm"]:
+    def node_mlp(self, node: Node, x: str) -> str:
+        for layer in node["layers"]:
+            x = self.linear(x, layer)
+            if f"{layer}/norm_mean" in self.tensors:
                 leaves = ("weight", "bias", "mean", "variance")
-                norm = (self.tensors[f"{part}/{k}/norm_{leaf}"] for leaf in leaves)
+                norm = (self.tensors[f"{layer}/norm_{leaf}"] for leaf in leaves)
                 epsilon = self.network["batch_norm_epsilon"]
                 x = self.g("BatchNormalization", x, *norm, epsilon=epsilon)
-            x = self.g("Relu", x) if k + 1 < layers else x
+            x = self.g("Relu", x)
         return x
 
-    def interact(self, bottom: list[str], embedded: list[str]) -> str:
-        g, count = self.g, len(bottom + embedded)
-        x = first = g("Concat", *bottom, *embedded, axis=1)
-        if self.network["interaction"] == "dot":
-            stacked = g("Reshape", x, [0, count, self.model["embedding_dim"]])
-            products = g("MatMul", stacked, g("Transpose", stacked, perm=[0, 2, 1]))
-            i, j = np.tril_indices(count, 0 if self.network["dot_diagonal"] else -1)
-            pairs = g("Gather", g("Reshape", products, [0, count * count]), i * count + j, axis=1)
-            return g("Concat", *bottom, pairs, axis=1)
-        for k in range(self.network["cross_layers"]):
-            projection = f"cross/{k}/projection"
-            inner = self.linear(x, projection) if projection in self.tensors else x
-            inner = self.linear(inner, f"cross/{k}/weight", f"cross/{k}/bias")
-            x = g("Add", g("Mul", first, inner), x)
+    def node_concat(self, _: Node, *inputs: str) -> str:
+        return self.g("Concat", *inputs, axis=1)
+
+    def node_dot(self, node: Node, *inputs: str) -> str:
+        g, dim = self.g, self.model["embedding_dim"]
+        count = len(inputs[:-1]) + len(self.model["features"])
+        stacked = g("Reshape", g("Concat", *inputs, axis=1), [0, count, dim])
+        products = g("MatMul", stacked, g("Transpose", stacked, perm=[0, 2, 1]))
+        i, j = np.tril_indices(count, 0 if node["diagonal"] else -1)
+        pairs = g("Gather", g("Reshape", products, [0, count * count]), i * count + j, axis=1)
+        return g("Concat", *inputs[:-1], pairs, axis=1)
+
+    def node_cross(self, node: Node, x: str, x0: str) -> str:
+        for layer in node["layers"]:
+            low_rank = f"{layer}/projection" in self.tensors
+            inner = self.linear(x, layer, ("projection",)) if low_rank else x
+            x = self.g("Add", self.g("Mul", x0, self.linear(inner, layer)), x)
         return x
 
-    def build(self) -> None:
-        g, classes, bottom = self.g, self.network["classes"], []
-        if self.model["dense"]["columns"]:
-            bottom.append(g("Relu", self.mlp("bottom", self.transform_dense())))
-        logits = self.mlp("top", self.interact(bottom, self.embed()))
+    def node_head(self, node: Node, x: str) -> str:
+        return self.linear(x, node["layers"][0])
+
+    def build(self, nodes: list[Node]) -> None:
+        values: list[str] = []
+        for node in nodes:
+            inputs = (values[number] for number in node["inputs"])
+            values.append(getattr(self, f"node_{node['kind']}")(node, *inputs))
+        g, classes, logits = self.g, self.network["classes"], values[-1]
         if classes > 2:
             all_classes = g("Softmax", logits, axis=1)
             largest = g("ReduceMax", all_classes, axes=[1], keepdims=0)
@@ -273,7 +298,7 @@ class Builder:
         g.output("probability", g("Reciprocal", g("Add", against, 1.0)), FLOAT, ["rows"])
 
 
-def read_export(directory: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+def read_export(directory: Path) -> tuple[dict[str, Any], list[Node], dict[str, Any]]:
     path = directory / "model.json"
     try:
         if not path.is_file():
@@ -281,8 +306,12 @@ def read_export(directory: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         model = json.loads(path.read_bytes())
         if model["version"] > EXPORT_VERSION:
             fail(f"{path}: version {model['version']} needs a newer dlrm-onnx")
+        nodes = model.get("nodes") or dlrm_nodes(model["network"])
+        for node in nodes:
+            if not hasattr(Builder, f"node_{node['kind']}"):
+                fail(f"{path}: a node of kind '{node['kind']}' needs a newer dlrm-onnx")
         path = directory / "model.safetensors"
-        return model, map_tensors(path)
+        return model, nodes, map_tensors(path)
     except OSError as error:
         fail(f"{path}: {error.strerror}")
     except (ValueError, LookupError, TypeError) as error:
@@ -333,7 +362,7 @@ def scratch_for(output: Path) -> Iterator[Path]:
 
 
 def convert(directory: Path, output: Path, external: bool) -> None:
-    model, tensors = read_export(directory)
+    model, nodes, tensors = read_export(directory)
     ids = sum(tensor.nbytes for name, tensor in tensors.items() if name.endswith("/ids"))
     external |= sum(tensor.nbytes for tensor in tensors.values()) + 2 * ids > INLINE_BYTES
     data = f"{output.name}.data"
@@ -343,9 +372,11 @@ def convert(directory: Path, output: Path, external: bool) -> None:
         with open(Path(scratch, data), "wb") as file:
             graph = Graph(file if external else None, data)
             try:
-                Builder(graph, model, tensors).build()
+                Builder(graph, model, tensors).build(nodes)
             except KeyError as error:
                 fail(f"{directory}: the export lacks {error}; export the model again")
+            except (IndexError, TypeError) as error:
+                fail(f"{directory / 'model.json'}: damaged, or not from `dlrm export`: {error}")
         result = helper.make_model(
             graph.proto,
             opset_imports=[helper.make_opsetid("", OPSET)],

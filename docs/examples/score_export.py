@@ -15,26 +15,43 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
+Node = dict[str, Any]
+
+
+def dlrm_nodes(network: dict[str, Any]) -> list[Node]:
+    """The nodes of an export that lists none. Without layers, `cross` and `mlp` change nothing."""
+    nodes: list[Node] = []
+
+    def add(kind: str, *inputs: int, part: str = "", span: slice = slice(None)) -> int:
+        layers = [f"{part}/{k}" for k in range(network[f"{part}_layers"] if part else 0)]
+        nodes.append({"kind": kind, "inputs": inputs, "layers": layers[span]})
+        return len(nodes) - 1
+
+    bottom = [add("mlp", add("dense"), part="bottom")] if network["bottom_layers"] else []
+    x = add("dot" if network["interaction"] == "dot" else "concat", *bottom, add("features"))
+    nodes[x]["diagonal"] = network["dot_diagonal"]
+    x = add("mlp", add("cross", x, x, part="cross"), part="top", span=slice(-1))
+    add("head", x, part="top", span=slice(-1, None))
+    return nodes
+
 
 class Dlrm:
     """Takes arrays named as in a data file: dense, sparse, bags/NAME/ids and bags/NAME/offsets."""
 
     def __init__(self, directory: Path) -> None:
-        self.model = json.loads((directory / "model.json").read_bytes())
+        path = directory / "model.json"
+        self.model = json.loads(path.read_bytes())
+        if self.model["version"] > 2:
+            raise ValueError(f"{path}: version {self.model['version']} needs a newer reader")
+        self.nodes = self.model.get("nodes") or dlrm_nodes(self.model["network"])
+        for node in self.nodes:
+            if not hasattr(self, f"node_{node['kind']}"):
+                raise ValueError(f"{path}: a node of kind '{node['kind']}' needs a newer reader")
         self.network, self.w = self.model["network"], load_file(directory / "model.safetensors")
         self.row_of = {
             table: {key: row for row, key in enumerate(self.w[f"{table}/ids"].tolist())}
             for table in self.model["tables"]
         }
-
-    def transform(self, raw: Tensor) -> Tensor:
-        rules, x = self.model["dense"], raw.nan_to_num()
-        if rules["log_shift"] is not None:
-            x = (x + rules["log_shift"]).clamp(min=1).log()
-        x = torch.where(raw.isnan(), rules["missing"], x)
-        if rules["mean"] is not None:
-            x = (x - torch.tensor(rules["mean"])) / torch.tensor(rules["deviation"])
-        return x
 
     def bags(self, feature: dict[str, Any], data: Any) -> list[Any]:
         """The ids of each row."""
@@ -60,37 +77,57 @@ class Dlrm:
         mode = self.model["pooling"]
         return functional.embedding_bag(torch.arange(len(rows)), vectors, offsets, mode=mode)
 
-    def mlp(self, part: str, x: Tensor) -> Tensor:
-        for k in range(self.network[f"{part}_layers"]):
-            x = x.relu() if k else x
-            x = functional.linear(x, self.w[f"{part}/{k}/weight"], self.w[f"{part}/{k}/bias"])
-            if f"{part}/{k}/norm_mean" in self.w:
-                leaves = ("mean", "variance", "weight", "bias")
-                norm = (self.w[f"{part}/{k}/norm_{leaf}"] for leaf in leaves)
-                x = functional.batch_norm(x, *norm, eps=self.network["batch_norm_epsilon"])
+    def linear(self, x: Tensor, layer: str) -> Tensor:
+        return functional.linear(x, self.w[f"{layer}/weight"], self.w[f"{layer}/bias"])
+
+    def node_dense(self, _: Node, data: Any) -> Tensor:
+        raw = torch.tensor(data["dense"][:], dtype=torch.float32)
+        rules, x = self.model["dense"], raw.nan_to_num()
+        if rules["log_shift"] is not None:
+            x = (x + rules["log_shift"]).clamp(min=1).log()
+        x = torch.where(raw.isnan(), rules["missing"], x)
+        if rules["mean"] is not None:
+            x = (x - torch.tensor(rules["mean"])) / torch.tensor(rules["deviation"])
         return x
 
-    def interact(self, bottom: list[Tensor], embedded: list[Tensor]) -> Tensor:
-        if self.network["interaction"] == "dot":
-            stacked = torch.stack(bottom + embedded, 1)
-            count = stacked.shape[1]
-            i, j = torch.tril_indices(count, count, 0 if self.network["dot_diagonal"] else -1)
-            return torch.cat([*bottom, (stacked @ stacked.mT)[:, i, j]], 1)
-        x = first = torch.cat(bottom + embedded, 1)
-        for k in range(self.network["cross_layers"]):
-            projection = self.w.get(f"cross/{k}/projection")
-            inner = x if projection is None else x @ projection.T
-            x = first * (inner @ self.w[f"cross/{k}/weight"].T + self.w[f"cross/{k}/bias"]) + x
+    def node_features(self, _: Node, data: Any) -> Tensor:
+        features = self.model["features"]
+        return torch.cat([self.embed(f["table"], self.bags(f, data)) for f in features], 1)
+
+    def node_mlp(self, node: Node, x: Tensor) -> Tensor:
+        for layer in node["layers"]:
+            x = self.linear(x, layer)
+            if f"{layer}/norm_mean" in self.w:
+                leaves = ("mean", "variance", "weight", "bias")
+                norm = (self.w[f"{layer}/norm_{leaf}"] for leaf in leaves)
+                x = functional.batch_norm(x, *norm, eps=self.network["batch_norm_epsilon"])
+            x = x.relu()
         return x
+
+    def node_concat(self, _: Node, *inputs: Tensor) -> Tensor:
+        return torch.cat(inputs, 1)
+
+    def node_dot(self, node: Node, *inputs: Tensor) -> Tensor:
+        stacked = torch.stack(torch.cat(inputs, 1).split(self.model["embedding_dim"], 1), 1)
+        i, j = torch.tril_indices(stacked.shape[1], stacked.shape[1], 0 if node["diagonal"] else -1)
+        return torch.cat([*inputs[:-1], (stacked @ stacked.mT)[:, i, j]], 1)
+
+    def node_cross(self, node: Node, x: Tensor, x0: Tensor) -> Tensor:
+        for layer in node["layers"]:
+            projection = self.w.get(f"{layer}/projection")
+            x = x0 * self.linear(x if projection is None else x @ projection.T, layer) + x
+        return x
+
+    def node_head(self, node: Node, x: Tensor) -> Tensor:
+        return self.linear(x, node["layers"][0])
 
     def __call__(self, data: Any) -> Tensor:
         """The probability of class 1, or with more than two classes of each."""
-        bottom = []
-        if self.model["dense"]["columns"]:
-            dense = torch.tensor(data["dense"][:], dtype=torch.float32)
-            bottom.append(self.mlp("bottom", self.transform(dense)).relu())
-        embedded = [self.embed(f["table"], self.bags(f, data)) for f in self.model["features"]]
-        logits = self.mlp("top", self.interact(bottom, embedded))
+        values: list[Tensor] = []
+        for node in self.nodes:  # one without inputs reads the data
+            inputs = [values[number] for number in node["inputs"]] or [data]
+            values.append(getattr(self, f"node_{node['kind']}")(node, *inputs))
+        logits = values[-1]
         if self.network["classes"] > 2:
             return logits.softmax(1)
         odds = logits[:, 0] if self.network["loss"] == "bce" else logits[:, 1] - logits[:, 0]
@@ -98,5 +135,9 @@ class Dlrm:
 
 
 if __name__ == "__main__":
+    try:
+        model = Dlrm(Path(sys.argv[1]))
+    except ValueError as error:
+        sys.exit(str(error))
     with h5py.File(sys.argv[2]) as file:
-        np.savetxt(sys.stdout, Dlrm(Path(sys.argv[1]))(file).numpy(), "%.9g", ",")
+        np.savetxt(sys.stdout, model(file).numpy(), "%.9g", ",")
