@@ -51,28 +51,45 @@ def draw_data(seed, config, rows, dense, sparse, bags, ids, weights=False, soft=
     return data
 
 
-def dense_shapes(config, dense, columns):
+def cross_shapes(config, width):
+    rank, shapes = config.get("model.cross_rank", 0), {}
+    for k in range(config.get("model.cross_layers", 3)):
+        shapes |= {f"cross/{k}/weight": (width, rank or width), f"cross/{k}/bias": (width,)}
+        shapes |= {f"cross/{k}/projection": (rank, width)} if rank else {}
+    return shapes
+
+
+def mlp_shapes(config, part, widths):
+    shapes = {}
+    for k, (inputs, units) in enumerate(pairwise(widths)):
+        shapes |= {f"{part}/{k}/weight": (units, inputs), f"{part}/{k}/bias": (units,)}
+        if config.get("model.batch_norm") and k < len(widths) - 2:
+            for leaf in ("norm_weight", "norm_bias", "norm_mean", "norm_variance"):
+                shapes[f"{part}/{k}/{leaf}"] = (units,)
+    return shapes
+
+
+def dlrm_shapes(config, dense, columns, outputs):
     dim, bottom = config["model.embedding_dim"], config["model.bottom_mlp"] if dense else []
-    kind, shapes = config.get("model.interaction", "dot"), {}
-    width = columns * dim + sum(bottom[-1:])
+    kind, width = config.get("model.interaction", "dot"), columns * dim + sum(bottom[-1:])
     if kind == "dot":
         features = columns + bool(dense) + config.get("model.dot_diagonal", False)
         width = features * (features - 1) // 2 + sum(bottom[-1:])
-    rank = config.get("model.cross_rank", 0)
-    for k in range(config.get("model.cross_layers", 3) if kind == "cross" else 0):
-        shapes |= {f"cross/{k}/weight": (width, rank or width), f"cross/{k}/bias": (width,)}
-        shapes |= {f"cross/{k}/projection": (rank, width)} if rank else {}
+    shapes = cross_shapes(config, width) if kind == "cross" else {}
+    shapes |= mlp_shapes(config, "bottom", [dense, *bottom])
+    return shapes | mlp_shapes(config, "top", [width, *config["model.top_mlp"], outputs])
+
+
+def dcn_parallel_shapes(config, dense, columns, outputs):
+    width, hidden = dense + columns * config["model.embedding_dim"], config["model.top_mlp"]
+    shapes = cross_shapes(config, width) | mlp_shapes(config, "top", [width, *hidden, outputs])
+    return shapes | {f"top/{len(hidden)}/weight": (outputs, width + hidden[-1])}
+
+
+def dense_shapes(config, dense, columns):
+    shapes = {"dlrm": dlrm_shapes, "dcn_parallel": dcn_parallel_shapes}
     outputs = 1 if config.get("model.loss") == "bce" else config.get("model.classes", 2)
-    for part, widths in (
-        ("bottom", [dense, *bottom]),
-        ("top", [width, *config["model.top_mlp"], outputs]),
-    ):
-        for k, (inputs, units) in enumerate(pairwise(widths)):
-            shapes |= {f"{part}/{k}/weight": (units, inputs), f"{part}/{k}/bias": (units,)}
-            if config.get("model.batch_norm") and k < len(widths) - 2:
-                for leaf in ("norm_weight", "norm_bias", "norm_mean", "norm_variance"):
-                    shapes[f"{part}/{k}/{leaf}"] = (units,)
-    return shapes
+    return shapes[config.get("model.name", "dlrm")](config, dense, columns, outputs)
 
 
 class Experiment:
@@ -87,7 +104,7 @@ class Experiment:
         self.config["data.train"] = str(write_data(directory / "train.h5", **self.train))
         self.config["data.valid"] = str(write_data(directory / "valid.h5", **self.valid))
         self.reference = Reference(self.config, self.train)
-        if not shape["dense"]:
+        if not shape["dense"] or self.config.get("model.name", "dlrm") != "dlrm":
             del self.config["model.bottom_mlp"]
         self.dense = shape["dense"]
 

@@ -104,19 +104,19 @@ class Reference:
 
     def mlp(self, part, x, layers, training):
         """Every layer but the last is hidden."""
+        return self.linear(f"{part}/{layers - 1}", self.hidden(part, x, layers - 1, training))
+
+    def linear(self, layer, x):
+        return functional.linear(x, self.weights[f"{layer}/weight"], self.weights[f"{layer}/bias"])
+
+    def hidden(self, part, x, layers, training):
         rate = self.config.get("model.dropout" if part == "top" else "model.bottom_dropout", 0)
         for k in range(layers):
-            own = {
-                n.split("/", 2)[2]: w
-                for n, w in self.weights.items()
-                if n.startswith(f"{part}/{k}/")
-            }
-            x = functional.linear(x, own["weight"], own["bias"])
-            if k == layers - 1:
-                break
+            x = self.linear(f"{part}/{k}", x)
             if self.config.get("model.batch_norm"):
-                names = ("norm_mean", "norm_variance", "norm_weight", "norm_bias")
-                x = functional.batch_norm(x, *(own[name] for name in names), training)
+                leaves = ("mean", "variance", "weight", "bias")
+                norm = (self.weights[f"{part}/{k}/norm_{leaf}"] for leaf in leaves)
+                x = functional.batch_norm(x, *norm, training)
             x = x.relu()
             if training and rate:
                 x = x * dropout_mask(self.config, part, k, self.step, x.shape, rate)
@@ -130,23 +130,32 @@ class Reference:
                 count, count, 0 if self.config.get("model.dot_diagonal") else -1
             )
             return torch.cat([*vectors[: int(has_dense)], (stacked @ stacked.mT)[:, i, j]], 1)
-        first = x
-        for k in range(self.config.get("model.cross_layers", 3) if kind == "cross" else 0):
-            inner = (
-                x @ self.weights[f"cross/{k}/projection"].T
-                if self.config.get("model.cross_rank")
-                else x
-            )
-            weight, bias = self.weights[f"cross/{k}/weight"], self.weights[f"cross/{k}/bias"]
-            x = first * functional.linear(inner, weight, bias) + x
+        return self.cross(x) if kind == "cross" else x
+
+    def cross(self, x0):
+        x, low_rank = x0, self.config.get("model.cross_rank")
+        for k in range(self.config.get("model.cross_layers", 3)):
+            inner = x @ self.weights[f"cross/{k}/projection"].T if low_rank else x
+            x = x0 * self.linear(f"cross/{k}", inner) + x
         return x
+
+    def dlrm(self, dense, embedded, training):
+        bottom = [
+            self.mlp("bottom", x, len(self.config["model.bottom_mlp"]), training).relu()
+            for x in dense
+        ]
+        x = self.interact(bottom + embedded, bool(dense))
+        return self.mlp("top", x, len(self.config["model.top_mlp"]) + 1, training)
+
+    def dcn_parallel(self, dense, embedded, training):
+        """Linear([cross layers of e, MLP(e)])"""
+        e, layers = torch.cat(dense + embedded, 1), len(self.config["model.top_mlp"])
+        both = torch.cat([self.cross(e), self.hidden("top", e, layers, training)], 1)
+        return self.linear(f"top/{layers}", both)
 
     def logits(self, inputs, rows, touched=None):
         """In training, `touched` collects the rows that each table reads."""
         (dense, features), training, vectors = inputs, touched is not None, []
-        if dense is not None:
-            layers = len(self.config["model.bottom_mlp"])
-            vectors.append(self.mlp("bottom", dense[rows], layers, training).relu())
         for table, keys in features:
             row_of = self.row_of[table]
             numbers = [row_of.get(key, len(row_of)) for bag in keys[rows] for key in bag]
@@ -158,8 +167,8 @@ class Reference:
             )
             if training:
                 touched[table].update(numbers)
-        x = self.interact(vectors, dense is not None)
-        return self.mlp("top", x, len(self.config["model.top_mlp"]) + 1, training)
+        network = getattr(self, self.config.get("model.name", "dlrm"))
+        return network([] if dense is None else [dense[rows]], vectors, training)
 
     def losses(self, logits, labels):
         labels = torch.tensor(labels)

@@ -1,8 +1,11 @@
 """The command line and the config."""
 
+import json
+
 import pytest
 import yaml
 from program import SOURCE, dlrm, refusal, summary
+from reference import is_dense, read_weights
 from runs import SMALL, digest, refused, train
 
 COMMANDS = "train eval predict convert generate inspect plan report export bench doctor"
@@ -43,6 +46,7 @@ def test_bad_usage(arguments, message):
 BOMB = "a0: &a0 [x, x, x, x, x, x, x, x]\n" + "".join(
     f"a{k}: &a{k} [{', '.join([f'*a{k - 1}'] * 8)}]\n" for k in range(1, 12)
 )
+DCN = "model:\n  name: dcn_parallel\n  "
 BAD_CONFIGS = {
     "misspelt": ("train:\n  batch_sise: 8", ":2: unknown key 'train.batch_sise'; the nearest"),
     "misplaced": ("model:\n  lr: 1", "the nearest valid key is 'optimizer.lr'"),
@@ -57,6 +61,20 @@ BAD_CONFIGS = {
     "data for a config": ("label,user\n1,a\n", "`dlrm inspect` proposes one"),
     "curly": ("output: \u201crun\u201d", "curly quotes"),
     "widths": ("model: {embedding_dim: 8, bottom_mlp: [4]}", "must equal model.embedding_dim"),
+    "model": ("model: {name: dcn}", ":1: model.name: expected one of dlrm, dcn_parallel"),
+    "no deep layer": (DCN + "top_mlp: []", ":3: model.top_mlp: the model dcn_parallel needs a"),
+    **{
+        f"unused {key}": (
+            f"{DCN}{key}: {value}",
+            f":3: model.{key}: the model dcn_parallel does not use this key",
+        )
+        for key, value in [
+            ("bottom_mlp", [16]),
+            ("bottom_dropout", 0.1),
+            ("interaction", "cross"),
+            ("dot_diagonal", "false"),
+        ]
+    },
     "parts": ("embedding: {parts: [8, 4]}", "add up to 12"),
     "extends itself": ("extends: bad.yaml", "the files form a cycle"),
     "extends nothing": ("extends: gone.yaml", ":1: extends: "),
@@ -75,6 +93,16 @@ def test_a_bad_config_is_refused_with_its_place(tmp_path, name):
     message = refusal("train", tmp_path / "bad.yaml", "data.train=x.h5", timeout=20)
     assert "bad.yaml" in message
     assert expected in message
+
+
+def test_dcn_parallel_is_planned(tmp_path):
+    keys = ["model.name=dcn_parallel", "model.bottom_mlp=null", "train.steps=3"]
+    planned = json.loads(dlrm("plan", SMALL, "--json", *keys).stdout)
+    train(tmp_path, *keys)
+    saved = sum(file.stat().st_size for file in tmp_path.glob("checkpoints/latest/*"))
+    weights = read_weights(tmp_path / "checkpoints/latest")
+    assert planned["dense_weights"] == sum(w.size for name, w in weights.items() if is_dense(name))
+    assert planned["checkpoint_bytes"] == pytest.approx(saved, rel=0.1)
 
 
 def test_an_absurd_model_is_refused(tmp_path):

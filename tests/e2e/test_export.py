@@ -25,6 +25,7 @@ TABLES = {
 }
 BAGS = {"bags": 2, "model.batch_norm": True, "embedding.tables": TABLES}
 CROSS = {"model.interaction": "cross", "model.cross_layers": 2}
+DCN = {"model.name": "dcn_parallel", "optimizer.lr": 0.02}
 CASES = {
     "dot": BAGS | {"embedding.min_count": 2, "ids": 10**5, "rows": 4000},
     "cat": BAGS | {"model.interaction": "cat", "embedding.pooling": "mean", "model.loss": "bce"},
@@ -36,6 +37,9 @@ CASES = {
     "untransformed": {"data.dense_transform": "none", "data.buckets": 3, "optimizer.lr": 0.02},
     "fewer-negatives": {"data.keep_negatives": 0.3, "data.dense_transform": "log_plus3_zero"},
     "class-split": {"model.classes": 11, "model.split": "class", "bags": 1},
+    "dcn": DCN | BAGS | {"model.loss": "bce", "model.embedding_dim": 5, "data.buckets": 4},
+    "dcn-class-split": DCN
+    | {"model.classes": 11, "model.split": "class", "model.cross_rank": 3, "dense": 0},
 }
 
 
@@ -94,11 +98,15 @@ def test_serving_gives_the_scores_of_predict(tmp_path, name):
     experiment, export = Experiment(tmp_path, CASES[name]), tmp_path / "export"
     if name != "fewer-negatives":
         experiment.start_from_drawn_weights()
-    run = experiment.run("cpu", 3 if name in ("dot", "class-split") else 1, {"embedding.scale": 1})
+    ranks = 3 if name in ("dot", "class-split", "dcn-class-split") else 1
+    run = experiment.run("cpu", ranks, {"embedding.scale": 1})
     assert max(summary(run)["valid"]["unseen"].values()) > 0
     dlrm("export", run, "-o", export)
     to_onnx(export, *["--external-data"] * (name == "dot"))
     assert (export / "model.onnx.data").exists() == (name == "dot")
+    model, is_dlrm = json.loads((export / "model.json").read_text()), "dcn" not in name
+    assert model["version"] == (1 if is_dlrm else 2) and model["nodes"][-1]["kind"] == "head"
+    assert ("interaction" in model["network"]) == is_dlrm
 
     data = experiment.valid
     data["sparse"][:2] = np.array([[2**63 - 1], [2**63]], "u8")
@@ -153,6 +161,47 @@ def test_an_export_of_version_1_is_served(tmp_path):
     export = shutil.copytree(SOURCE / "tests/formats/export-1", tmp_path / "export")
     to_onnx(export)
     assert_served(export, *examples_of(export))
+
+
+def test_released_exports_score_in_pytorch():
+    exports = sorted(SOURCE.glob("tests/formats/release-*/exports/*"))
+    assert exports
+    for export in exports:
+        data, expected = examples_of(export)
+        data = {key.replace("seen/items", "seen%2Fitems"): value for key, value in data.items()}
+        scores = score_export.Dlrm(export)(data).numpy()
+        likeliest = scores.max(1) if scores.ndim == 2 else scores
+        np.testing.assert_allclose(likeliest, expected["probability"], rtol=0, atol=1e-5)
+
+
+def altered_export(directory, changes):
+    export = shutil.copytree(SOURCE / "tests/formats/export-1", directory / "export")
+    model = json.loads((export / "model.json").read_text())
+    (export / "model.json").write_text(json.dumps(model | changes))
+    return export
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"nodes": [{"kind": "fm", "inputs": [], "layers": []}]}, "a node of kind 'fm'"),
+        ({"version": 3}, "version 3"),
+    ],
+    ids=["node", "version"],
+)
+def test_a_newer_export_is_refused_by_both_readers(tmp_path, changes, message):
+    export = altered_export(tmp_path, changes)
+    [line] = to_onnx(export, status=2).stderr.splitlines()
+    assert f"model.json: {message} needs a newer" in line
+    assert sorted(path.name for path in export.iterdir()) == ["model.json", "model.safetensors"]
+    with pytest.raises(ValueError, match=f"model.json: {message} needs a newer"):
+        score_export.Dlrm(export)
+
+
+def test_a_node_that_reads_a_later_one_is_refused(tmp_path):
+    export = altered_export(tmp_path, {"nodes": [{"kind": "mlp", "inputs": [1], "layers": []}]})
+    assert "model.json: damaged" in to_onnx(export, status=2).stderr
+    assert sorted(path.name for path in export.iterdir()) == ["model.json", "model.safetensors"]
 
 
 def test_the_converter_finds_a_python_with_onnx():

@@ -33,6 +33,8 @@ MODELS = {
         "embedding.min_count": 2,
         "embedding.row_type": "bf16",
     },
+    "dcn_parallel": LARGE
+    | {"model.name": "dcn_parallel", "model.dropout": 0.2, "optimizer.lr": 0.02, "bags": 1},
 }
 
 

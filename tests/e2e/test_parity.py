@@ -94,6 +94,17 @@ MODEL = {
     "buckets-standardized": {"data.buckets": 6, "data.standardize": True, "bags": 1},
 }
 
+DCN = {"model.name": "dcn_parallel", "model.cross_layers": 2, "optimizer.lr": 0.05}
+DCN_PARALLEL = {
+    "dcn-bags-dropout": DCN | BCE | SHARED | {"model.dropout": 0.3, "embedding.l2": 0.01},
+    "dcn-low-rank-norm-no-dense": DCN
+    | NORM
+    | {"model.cross_rank": 3, "model.cross_layers": 3, "model.embedding_dim": 7, "dense": 0},
+    "dcn-class-split": DCN
+    | {"model.classes": 11, "model.split": "class", "optimizer.clip_norm": 0.3, "weights": True}
+    | {"model.cross_layers": 1, "model.top_mlp": [13], "model.embedding_dim": 5, "bags": 1},
+}
+
 SHAPES = {
     "0-dense-2-sparse": width(10, dense=0, sparse=2),
     "1-dense-1-sparse": width(1, dense=1, sparse=1),
@@ -107,14 +118,14 @@ SHAPES = {
     },
 }
 
-CASES = BASIC | EMBEDDING | MODEL | SHAPES
+CASES = BASIC | EMBEDDING | MODEL | DCN_PARALLEL | SHAPES
 RUNS = [(name, 1) for name in CASES] + [(name, 2) for name in BASIC]
-RUNS += [(name, 3) for name in BASIC | EMBEDDING | MODEL]
+RUNS += [(name, 3) for name in BASIC | EMBEDDING | MODEL | DCN_PARALLEL]
 
 # Ranks that share a GPU are slow, so there only these, which cover each exchange, run on several.
 GPU_RUNS = [(name, 1) for name in CASES] + [("sgd-bce", 2), ("l2-clipping", 2)]
 GPU_RUNS += [(name, 3) for name in ("adagrad", "rowwise-parts", "class-split", "rank-without-rows")]
-GPU_RUNS += [("one-key-4096-times", 3)]
+GPU_RUNS += [("one-key-4096-times", 3), ("dcn-class-split", 3), ("dcn-low-rank-norm-no-dense", 3)]
 
 
 def assert_same_change(start, actual, expected, tolerance):
@@ -169,7 +180,8 @@ def test_fp32(tmp_path, device, name, ranks):
 
 @pytest.mark.parametrize("precision", ["bf16", "tf32"])
 @pytest.mark.parametrize(
-    "name", ["sgd", "criteo", "width-129", "cross", "norm-dropout-clipping", "classes"]
+    "name",
+    ["sgd", "criteo", "width-129", "cross", "norm-dropout-clipping", "classes", "dcn-bags-dropout"],
 )
 def test_reduced_precision(tmp_path, device, precision, name):
     if device == "cpu" and (

@@ -19,6 +19,12 @@ VARIANTS = {name: [f"optimizer.name={name}"] for name in OPTIMIZERS} | {
     "rare ids": ["embedding.min_count=3"],
     "16-bit rows": ["embedding.row_type=bf16", "embedding.parts=[4,4]"],
     "bars": ["optimizer.name=adam", "model.batch_norm=true", "embedding.l2=1e-3"],
+    "dcn_parallel": [
+        "model.name=dcn_parallel",
+        "model.bottom_mlp=null",
+        "model.cross_rank=3",
+        "model.batch_norm=true",
+    ],
     "transforms": ["data.standardize=true", "data.buckets=8", "data.keep_negatives=0.8"],
     "plateau": ["train.eval_every=4", "optimizer.plateau_factor=0.8", "optimizer.clip_norm=1"],
 }
@@ -119,6 +125,12 @@ def test_another_experiment_is_refused(tmp_path, saving):
     train(tmp_path, "train.steps=2", f"train.checkpoint_every={saving}")
     message = refused(tmp_path, "optimizer.lr=0.5", "train.seed=1", "embedding.store=host")
     assert "differs in: optimizer.lr, train.seed." in message
+
+
+def test_weights_of_another_model_are_refused(tmp_path):
+    train(tmp_path / "dlrm", "model.interaction=cross", "train.steps=1")
+    keys = ["model.name=dcn_parallel", "model.bottom_mlp=null", f"train.init={tmp_path / 'dlrm'}"]
+    assert "model.name=dcn_parallel: it must be as in" in refused(tmp_path / "run", *keys)
 
 
 def test_changed_data_is_noticed(tmp_path):
