@@ -4,31 +4,26 @@
 
 static Gradients batch_gradients(const Embedding *embedding, const Slot *slot) {
     return (Gradients){
-        .plan = slot->batch.plan,
+        .groups = slot->batch.groups,
         .from = engine_vectors(embedding, embedding->gradient, embedding->spec.feature_type),
         .scales = slot->scales,
         .partials = embedding->partials.memory,
         .stride = embedding->stride};
 }
 
-static Vectors wire(const Embedding *embedding, const Buffer *buffer) {
-    return engine_vectors(embedding, buffer->memory, embedding->spec.exchange_type);
-}
-
-// The same vectors in a type that can be summed.
+// The vectors of an exchange in a type that can be summed.
 static Vectors summable(const Embedding *embedding, const Buffer *buffer) {
     return embedding->spec.exchange_type == TYPE_I8
                ? engine_vectors(embedding, embedding->wide.memory, TYPE_F32)
-               : wire(embedding, buffer);
+               : wire_vectors(embedding, buffer);
 }
 
 static Gradients owned_gradients(const Embedding *embedding, const Slot *slot) {
     if (!embedding->comm->exchanging) {
         return batch_gradients(embedding, slot);
     }
-    return (Gradients){.plan = slot->received.plan,
+    return (Gradients){.groups = slot->received.groups,
                        .from = summable(embedding, &embedding->wire_owned),
-                       .scales = NULL,
                        .partials = embedding->partials.memory,
                        .stride = embedding->stride};
 }
@@ -44,14 +39,11 @@ void embedding_reduce(Embedding *embedding, Stream *stream, int slot) {
         return;
     }
     Vectors sums = summable(embedding, &embedding->wire_asked);
-    embedding->ops->reduce(stream, &(ReduceArgs){.gradients = gradients, .to = sums});
+    embedding->ops->reduce(
+        stream, &(ReduceArgs){.mode = REDUCE_EACH_KEY, .gradients = gradients, .to = sums});
     if (embedding->spec.exchange_type == TYPE_I8) {
-        engine_gather(embedding, stream,
-                      (GatherArgs){.from = sums,
-                                   .to = wire(embedding, &embedding->wire_asked),
-                                   .index = NULL,
-                                   .count = &gradients.plan.counts->distinct,
-                                   .most = gradients.plan.capacity});
+        engine_convert(embedding, stream, sums, wire_vectors(embedding, &embedding->wire_asked),
+                       &gradients.groups.counts->distinct, gradients.groups.capacity);
     }
 }
 
@@ -62,39 +54,38 @@ void embedding_exchange_gradients(Embedding *embedding, Stream *stream, int slot
         return;
     }
     Gradients owned = owned_gradients(embedding, slot);
-    Vectors arrived = wire(embedding, &embedding->wire_owned);
+    Vectors arrived = wire_vectors(embedding, &embedding->wire_owned);
     collective_all_to_all_v(comm, stream, embedding->wire_asked.memory, slot->asked_of,
                             arrived.base, slot->asked_by, (size_t)arrived.pitch);
     if (arrived.type == TYPE_I8) {
-        engine_gather(embedding, stream,
-                      (GatherArgs){.from = arrived,
-                                   .to = owned.from,
-                                   .index = NULL,
-                                   .count = &owned.plan.counts->positions,
-                                   .most = owned.plan.capacity});
+        engine_convert(embedding, stream, arrived, owned.from, &owned.groups.counts->positions,
+                       owned.groups.capacity);
     }
     float *rare = embedding->rare.sums;
-    if (rare || comm->size > CHUNK_LENGTH) { // else no run is long
+    if (rare || comm->size > CHUNK_LENGTH) { // else no run is longer than a chunk
         embedding->ops->sum_chunks(stream, &owned);
     }
     if (rare) {
-        size_t count = (size_t)embedding->store->rare_rows * (size_t)(embedding->stride + 1);
+        size_t count = rare_sums_count(&embedding->spec);
         stream_fill(stream, rare, 0, count * sizeof(float));
         embedding->ops->reduce(stream,
-                               &(ReduceArgs){.gradients = owned,
+                               &(ReduceArgs){.mode = REDUCE_RARE_KEYS,
+                                             .gradients = owned,
                                              .to = engine_vectors(embedding, rare, TYPE_F32),
                                              .touched = rare_touched(embedding)});
         collective_all_reduce(comm, stream, rare, count, TYPE_F32, REDUCE_SUM);
     }
 }
 
-// Updates or measures the batch's rows, then the shared rare rows, then for L2 all the others.
+// Runs `update` on the batch's rows, then the replicated rare rows, then for L2 all the others.
 static void visit_rows(Embedding *embedding, Stream *stream, Slot *slot, Step *step,
-                       ExactSum *norm) {
+                       UpdateMode mode) {
     const EmbeddingSpec *spec = &embedding->spec;
     const Store *store = embedding->store;
     const RareSums *rare = &embedding->rare;
-    UpdateArgs args = {.gradients = owned_gradients(embedding, slot),
+    UpdateArgs args = {.mode = mode,
+                       .rows = ROWS_OF_KEYS,
+                       .gradients = owned_gradients(embedding, slot),
                        .places = slot_owned(embedding, slot)->places,
                        .first_place = rare->sums ? store->rare_rows : 0,
                        .format = store->format,
@@ -103,31 +94,32 @@ static void visit_rows(Embedding *embedding, Stream *stream, Slot *slot, Step *s
                        .l2 = spec->l2,
                        .seed = random_seed_for(spec->seed, "rounding"),
                        .step = step,
-                       .norm = norm};
+                       .norm = embedding->norm};
     embedding->ops->update(stream, &args);
-    args.first_place = norm && embedding->comm->rank > 0 ? store->rare_rows : 0; // counted once
+    // Only the first rank counts the rare rows in the norm.
+    args.first_place = mode == UPDATE_NORM && embedding->comm->rank > 0 ? store->rare_rows : 0;
     args.gradients.scales = NULL;
     if (rare->sums) {
-        args.gradients.plan = rare->tables.plan;
+        args.rows = ROWS_TOUCHED;
+        args.gradients.groups = rare->plan.groups;
         args.gradients.from = engine_vectors(embedding, rare->sums, TYPE_F32);
-        args.places = rare->tables.places;
+        args.places = rare->plan.places;
         args.touched = rare_touched(embedding);
         embedding->ops->update(stream, &args);
     }
     if (spec->l2 > 0) {
-        args.gradients.plan = (Plan){
+        args.gradients.groups = (KeyGroups){
             .counts = slot->all_rows, .distinct = (Key *)store->keys->base, .capacity = 1 << 20};
-        args.places = NULL;
-        args.touched = NULL;
+        args.rows = ROWS_IDLE;
         embedding->ops->update(stream, &args);
     }
 }
 
 void embedding_gradient_norm(Embedding *embedding, Stream *stream, int slot, Step *step) {
-    visit_rows(embedding, stream, &embedding->slots[slot], step, embedding->norm);
+    visit_rows(embedding, stream, &embedding->slots[slot], step, UPDATE_NORM);
     embedding->ops->finish_norm(stream, &(FinishNormArgs){.norm = embedding->norm, .step = step});
 }
 
 void embedding_update(Embedding *embedding, Stream *stream, int slot, Step *step) {
-    visit_rows(embedding, stream, &embedding->slots[slot], step, NULL);
+    visit_rows(embedding, stream, &embedding->slots[slot], step, UPDATE_WEIGHTS);
 }

@@ -9,7 +9,7 @@
 // The caller runs plan(t + 2) and route(t + 1) before it enqueues step t. It orders the streams so
 // that a step starts after its route and after the step before, and that a slot is planned again
 // only after its step has ended. Calls marked "replayable" may run inside device_replay, with one
-// graph for each slot, mode and number of rows.
+// graph for each slot, mode and number of samples.
 #pragma once
 
 #include "embedding/tables.h"

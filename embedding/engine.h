@@ -3,12 +3,12 @@
 
 #include "embedding/embedding.h"
 
-// A list of keys, its plan, and where its rows are. All arrays lie in `buffer`.
+// A list of keys, grouped, and where their rows are. All arrays lie in `buffer`.
 typedef struct KeyPlan {
     Buffer buffer;
     int count;
     Key *keys;
-    Plan plan;
+    KeyGroups groups;
     int32_t *sources;           // [count]
     int32_t *rows, *places;     // [distinct]
     int32_t *place_of_position; // [count]
@@ -21,18 +21,18 @@ typedef struct Slot {
     KeyPlan received; // while exchanging: the keys that the ranks ask this one for
     int32_t *index;   // Features.index, where there are bags
     float *scales;
-    PlanCounts *all_rows;         // for L2's sweep: the rows that exist once this batch is routed
-    PlanCounts *counts;           // pinned: the batch's
+    GroupCounts *all_rows;        // for L2's sweep: the rows that exist once this batch is routed
+    GroupCounts *counts;          // pinned: the batch's
     int64_t *asked_of, *asked_by; // [ranks]: keys to and from each rank; the first is pinned
     Event *planned;
-    Replay plan; // of a training batch like `replayed`
+    Replay replay; // the plan of a training batch like `replayed`
     Ids replayed;
 } Slot;
 
 // While exchanging, every rank has the rare rows, and their gradients are summed over the ranks.
 typedef struct RareSums {
-    KeyPlan tables; // a plan with one position for each
-    float *sums;    // [tables][stride], then whether each was touched
+    KeyPlan plan; // with one position for each table
+    float *sums;  // [tables][stride], then whether each was touched
 } RareSums;
 
 struct Embedding {
@@ -43,7 +43,7 @@ struct Embedding {
     int columns, stride;
     const EmbeddingTables *tables;
     Store *store;
-    Counters *missed; // for look-ups that leave the store as it is
+    Counters *missed; // for look-ups that must not write the store's own
     Slot slots[PIPELINE_SLOTS];
     Buffer work, vectors, partials;
     Buffer wire_asked, wire_owned; // vectors of the exchange type: of this batch, and of `received`
@@ -54,13 +54,42 @@ struct Embedding {
     ExactSum *norm;
 };
 
-size_t key_plan_bytes(int count);
+typedef struct BatchSize {
+    int capacity;           // of its plan
+    int64_t asked, leading; // its distinct keys, and those of them that singles have
+    int64_t owned;          // the keys that the ranks ask this one for
+} BatchSize;
+
+// The size of each of an engine's large buffers. That of `index` and `scales` is for one slot.
+typedef struct EngineBytes {
+    size_t gradient, index, scales; // for any batch
+    size_t work, partials;          // by the batch's capacity
+    size_t vectors, wire_asked, wire_owned, wide;
+} EngineBytes;
+
+EngineBytes engine_bytes(const EmbeddingSpec *spec, bool exchanging, BatchSize batch);
+size_t key_plan_bytes(int capacity);
+
+static inline size_t rare_sums_count(const EmbeddingSpec *spec) {
+    return (size_t)spec->table_count * (size_t)(features_stride(spec->dim) + 1);
+}
 
 // Makes room for `count` keys.
-void key_plan_fit(Embedding *embedding, KeyPlan *key_plan, int count);
+void key_plan_fit(Embedding *embedding, KeyPlan *plan, int count);
 
 // Bytes of one vector of a type.
-int engine_pitch(const VectorShape *shape, Type type);
+static inline int engine_pitch(const EmbeddingSpec *spec, Type type) {
+    int scales = type == TYPE_I8 ? 4 * spec->part_count : 0;
+    return (int)round_up(features_stride(spec->dim) * (int)type_size(type) + scales, 16);
+}
+
+static inline Vectors engine_vectors(const Embedding *embedding, void *base, Type type) {
+    return (Vectors){.base = base, .pitch = engine_pitch(&embedding->spec, type), .type = type};
+}
+
+static inline Vectors wire_vectors(const Embedding *embedding, const Buffer *wire) {
+    return engine_vectors(embedding, wire->memory, embedding->spec.exchange_type);
+}
 
 // The keys whose rows this rank holds.
 static inline KeyPlan *slot_owned(const Embedding *embedding, Slot *slot) {
@@ -69,10 +98,9 @@ static inline KeyPlan *slot_owned(const Embedding *embedding, Slot *slot) {
 
 // Features.vectors holds the bags' vectors, and from this number on the keys'.
 static inline int first_key_vector(const Embedding *embedding) {
-    return embedding->spec.max_rows * embedding->spec.bags;
+    return embedding->spec.max_samples * embedding->spec.bags;
 }
 
-Vectors engine_vectors(const Embedding *embedding, void *base, Type type);
-
-// The op `gather`, with the shape filled in.
-void engine_gather(Embedding *embedding, Stream *stream, GatherArgs args);
+// Converts `*count` vectors, at most `most`, to another type.
+void engine_convert(Embedding *embedding, Stream *stream, Vectors from, Vectors to,
+                    const int32_t *count, int most);

@@ -4,21 +4,18 @@
 #include "embedding/store/cache.h"
 #include "runtime/base/fail.h"
 
-static void fit_keys(Embedding *embedding, KeyPlan *key_plan, int64_t count) {
+static void fit_keys(Embedding *embedding, KeyPlan *plan, int64_t count) {
     int64_t most = MIN(EMBEDDING_MAX_BATCH_IDS, UINT32_MAX / embedding->comm->size);
     if (count > most) {
         fail(EXIT_INPUT,
-             "a batch has %lld ids on one rank, and the limit is %lld: lower "
-             "train.batch_size",
+             "a batch has %lld ids on one rank, and the limit is %lld: lower train.batch_size",
              (long long)count, (long long)most);
     }
-    key_plan_fit(embedding, key_plan, (int)count);
-    size_t capacity = (size_t)key_plan->plan.capacity;
-    buffer_fit(embedding->device, &embedding->work, (size_t)group_work_count((int)capacity) * 4,
-               "a batch's plan");
-    buffer_fit(embedding->device, &embedding->partials,
-               (size_t)plan_most_chunks((int)capacity) * (size_t)embedding->stride * 4,
-               "gradients");
+    key_plan_fit(embedding, plan, (int)count);
+    EngineBytes bytes = engine_bytes(&embedding->spec, embedding->comm->exchanging,
+                                     (BatchSize){.capacity = plan->groups.capacity});
+    buffer_fit(embedding->device, &embedding->work, bytes.work, "a batch's plan");
+    buffer_fit(embedding->device, &embedding->partials, bytes.partials, "gradients");
 }
 
 // Groups keys that this rank owns. The rare ones of a table first become one key.
@@ -55,16 +52,16 @@ static void enqueue_plan(void *context) {
                                               .singles = spec->singles,
                                               .bags = spec->bags,
                                               .column_table = embedding->tables->column_table,
-                                              .tables = embedding->tables->rules,
+                                              .rules = embedding->store->rules,
                                               .keys = batch->keys,
                                               .sources = sources,
                                               .scales = slot->scales});
     GroupArgs group = {.keys = batch->keys,
                        .sources = sources,
                        .count = batch->count,
-                       .leading = ids->rows * spec->singles,
+                       .leading = ids->samples * spec->singles,
                        .ranks = embedding->comm->size,
-                       .plan = batch->plan,
+                       .groups = batch->groups,
                        .owners = batch->rows,
                        .peer_counts = embedding->peer_counts,
                        .work = embedding->work.memory};
@@ -76,38 +73,39 @@ static void enqueue_plan(void *context) {
         group.owners = NULL;
         group_owned(embedding, stream, slot, group);
     }
-    stream_copy(stream, slot->counts, batch->plan.counts, sizeof(PlanCounts));
+    stream_copy(stream, slot->counts, batch->groups.counts, sizeof(GroupCounts));
     if (spec->bags) {
         embedding->ops->index_features(
-            stream, &(IndexFeaturesArgs){.inverse = batch->plan.inverse,
+            stream, &(IndexFeaturesArgs){.inverse = batch->groups.inverse,
                                          .index = slot->index,
-                                         .rows = ids->rows,
+                                         .samples = ids->samples,
                                          .singles = spec->singles,
                                          .bags = spec->bags,
                                          .first_key = first_key_vector(embedding)});
     }
 }
 
-static bool same_shape(const Ids *a, const Ids *b) {
-    return a->rows == b->rows && a->singles == b->singles && a->bag_offsets == b->bag_offsets &&
-           a->bag_ids == b->bag_ids && a->bag_id_count == b->bag_id_count;
+static bool same_layout(const Ids *a, const Ids *b) {
+    return a->samples == b->samples && a->singles == b->singles &&
+           a->bag_offsets == b->bag_offsets && a->bag_ids == b->bag_ids &&
+           a->bag_id_count == b->bag_id_count;
 }
 
-// A slot that gets training batches of one shape twice in a row makes their plan a graph. Bags of
-// varying lengths rarely do, and are planned op by op.
+// A slot that gets training batches of one layout twice running captures their plan as a graph.
+// Bags of varying lengths rarely do, and are planned op by op.
 void embedding_plan(Embedding *embedding, Stream *stream, int slot_number, const Ids *ids,
                     EmbeddingMode mode) {
     Slot *slot = &embedding->slots[slot_number];
     bool training = mode == EMBEDDING_TRAIN;
-    if (training && same_shape(ids, &slot->ids) && !same_shape(ids, &slot->replayed)) {
-        replay_release(&slot->plan);
+    if (training && same_layout(ids, &slot->ids) && !same_layout(ids, &slot->replayed)) {
+        replay_release(&slot->replay);
         slot->replayed = *ids;
     }
     slot->ids = *ids;
     slot->mode = mode;
     fit_keys(embedding, &slot->batch,
-             (int64_t)ids->rows * embedding->spec.singles + ids->bag_id_count);
-    device_replay(training && same_shape(ids, &slot->replayed) ? &slot->plan : NULL, stream,
+             (int64_t)ids->samples * embedding->spec.singles + ids->bag_id_count);
+    device_replay(training && same_layout(ids, &slot->replayed) ? &slot->replay : NULL, stream,
                   enqueue_plan,
                   &(Planning){.embedding = embedding, .stream = stream, .slot = slot});
     event_record(slot->planned, stream);
@@ -118,7 +116,6 @@ int embedding_distinct_keys(Embedding *embedding, int slot) {
     return embedding->slots[slot].counts->distinct;
 }
 
-// The id shuffle.
 void embedding_exchange_keys(Embedding *embedding, Stream *stream, int slot_number) {
     Slot *slot = &embedding->slots[slot_number];
     KeyPlan *received = &slot->received;
@@ -129,32 +126,24 @@ void embedding_exchange_keys(Embedding *embedding, Stream *stream, int slot_numb
         count += slot->asked_by[peer];
     }
     fit_keys(embedding, received, count);
-    collective_all_to_all_v(embedding->comm, stream, slot->batch.plan.distinct, slot->asked_of,
+    collective_all_to_all_v(embedding->comm, stream, slot->batch.groups.distinct, slot->asked_of,
                             received->keys, slot->asked_by, sizeof(Key));
     group_owned(
         embedding, stream, slot,
-        (GroupArgs){.keys = received->keys, .count = received->count, .plan = received->plan});
+        (GroupArgs){.keys = received->keys, .count = received->count, .groups = received->groups});
 }
 
 static void fit_vectors(Embedding *embedding, const Slot *slot) {
-    const EmbeddingSpec *spec = &embedding->spec;
-    const VectorShape *shape = &embedding->store->format.shape;
     Device *device = embedding->device;
-    bool exchanging = embedding->comm->exchanging;
-    size_t asked = (size_t)slot->counts->distinct, owned = (size_t)slot->received.count;
-    size_t copied = exchanging ? asked : (size_t)slot->counts->leading;
-    buffer_fit(device, &embedding->vectors,
-               ((size_t)first_key_vector(embedding) + copied) *
-                   (size_t)engine_pitch(shape, spec->feature_type),
-               "a batch's vectors");
-    if (exchanging) {
-        size_t pitch = (size_t)engine_pitch(shape, spec->exchange_type);
-        buffer_fit(device, &embedding->wire_asked, asked * pitch, "the exchange");
-        buffer_fit(device, &embedding->wire_owned, owned * pitch, "the exchange");
-    }
-    if (exchanging && spec->exchange_type == TYPE_I8) {
-        buffer_fit(device, &embedding->wide, MAX(asked, owned) * (size_t)shape->stride * 4,
-                   "the exchange");
+    BatchSize batch = {.asked = slot->counts->distinct,
+                       .leading = slot->counts->leading,
+                       .owned = slot->received.count};
+    EngineBytes bytes = engine_bytes(&embedding->spec, embedding->comm->exchanging, batch);
+    buffer_fit(device, &embedding->vectors, bytes.vectors, "a batch's vectors");
+    if (embedding->comm->exchanging) {
+        buffer_fit(device, &embedding->wire_asked, bytes.wire_asked, "the exchange");
+        buffer_fit(device, &embedding->wire_owned, bytes.wire_owned, "the exchange");
+        buffer_fit(device, &embedding->wide, bytes.wide, "the exchange");
     }
 }
 
@@ -168,7 +157,7 @@ static void count_unseen(Embedding *embedding, Stream *stream, Slot *slot) {
                                                             .singles = embedding->spec.singles,
                                                             .bags = embedding->spec.bags,
                                                             .keys = batch->keys,
-                                                            .inverse = batch->plan.inverse,
+                                                            .inverse = batch->groups.inverse,
                                                             .places = batch->places,
                                                             .known = embedding->store->rare_rows,
                                                             .counts = embedding->unseen});
@@ -183,26 +172,27 @@ bool embedding_route(Embedding *embedding, Stream *stream, int slot_number) {
     }
     int distinct = embedding_distinct_keys(embedding, slot_number);
     KeyPlan *owned = slot_owned(embedding, slot);
-    Request request = {.keys = owned->plan.distinct,
-                       .count = &owned->plan.counts->distinct,
-                       .most = exchanging ? owned->count : distinct,
-                       .rows = owned->rows,
-                       .places = owned->places,
-                       .mode = slot->mode};
-    if (slot->mode == EMBEDDING_SCORE && !store->cache) {
-        store_look_up(store, stream, &request, embedding->missed);
+    KeyList list = {.keys = owned->groups.distinct,
+                    .count = &owned->groups.counts->distinct,
+                    .most = exchanging ? owned->count : distinct,
+                    .rows = owned->rows,
+                    .places = owned->places};
+    if (slot->mode == EMBEDDING_SCORE && !store->cache) { // other engines may share the store
+        embedding->ops->lookup(
+            stream,
+            &(LookupArgs){.index = store->index, .list = list, .counters = embedding->missed});
     } else {
-        bool full = !store_find(store, stream, &request);
+        bool full = !store_find(store, stream, &list, slot->mode);
         if (slot->mode != EMBEDDING_SCORE && comm_max(embedding->comm, full)) {
             return false;
         }
-        store_place(store, stream, &request);
+        store_place(store, stream, &list, slot->mode);
     }
     if (slot->mode == EMBEDDING_COUNT) {
         embedding->ops->count_keys(stream,
                                    &(CountKeysArgs){.index = store->index,
                                                     .keys = owned->keys,
-                                                    .inverse = owned->plan.inverse,
+                                                    .inverse = owned->groups.inverse,
                                                     .rows = owned->rows,
                                                     .count = owned->count,
                                                     .enough = (int32_t)embedding->spec.min_count});
@@ -211,7 +201,7 @@ bool embedding_route(Embedding *embedding, Stream *stream, int slot_number) {
     fit_vectors(embedding, slot);
     if (exchanging || embedding->spec.bags) {
         embedding->ops->compose(stream, &(ComposeArgs){.table = owned->places,
-                                                       .index = owned->plan.inverse,
+                                                       .index = owned->groups.inverse,
                                                        .out = owned->place_of_position,
                                                        .count = owned->count});
     }

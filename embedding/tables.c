@@ -1,11 +1,8 @@
 #include "embedding/tables.h"
 
 #include "embedding/ops/kernels/rows.h"
-#include "embedding/store/cache.h"
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/memory.h"
-
-#include <stdlib.h>
 
 enum { PIECE_BYTES = 32 << 20, ENTRIES_AT_A_TIME = 1 << 18 };
 
@@ -30,26 +27,24 @@ EmbeddingTables *tables_create(Device *device, const EmbeddingOps *ops, const Em
     }
     EmbeddingTables *tables = NEW(EmbeddingTables, 1);
     tables->spec = *spec;
-    tables->rules = upload(device, rules, (size_t)spec->table_count * sizeof *rules);
     tables->column_table =
         upload(device, spec->column_table, (size_t)(spec->singles + spec->bags) * sizeof(int));
     tables->staging.kind = MEMORY_PINNED;
-    store_open(&tables->store, device, ops, spec, tables->rules);
+    store_open(&tables->store, device, ops, spec,
+               upload(device, rules, (size_t)spec->table_count * sizeof *rules));
     return tables;
 }
 
 EmbeddingStats tables_stats(const EmbeddingTables *tables) {
-    const Store *store = &tables->store;
-    EmbeddingStats stats = store->cache ? cache_stats(store->cache) : (EmbeddingStats){0};
-    stats.rows = store->seen->rows - store->rare_rows;
-    stats.device_full = store->device_full;
+    EmbeddingStats stats = tables->store.stats;
+    stats.rows = tables->store.seen->rows - tables->store.rare_rows;
     return stats;
 }
 
 int embedding_state_width(const EmbeddingSpec *spec) {
-    OptimizerKind rule = spec->optimizer.rule;
-    return rule == OPTIMIZER_ROWWISE_ADAGRAD ? spec->part_count
-                                             : optimizer_state_count(rule) * spec->dim;
+    OptimizerKind kind = spec->optimizer.kind;
+    return kind == OPTIMIZER_ROWWISE_ADAGRAD ? spec->part_count
+                                             : optimizer_state_count(kind) * spec->dim;
 }
 
 int embedding_owner(int table, uint64_t id, int ranks) {
@@ -75,43 +70,43 @@ int64_t tables_count_rows(EmbeddingTables *tables, int64_t *per_table) {
 
 // Copies between a stored row and row `i` of a chunk.
 static void copy_row(const EmbeddingTables *tables, char *row, const RowChunk *chunk, int64_t i,
-                     bool storing) {
+                     bool writing) {
     const EmbeddingSpec *spec = &tables->spec;
     const RowFormat *format = &tables->store.format;
     size_t bytes = (size_t)spec->dim * type_size(spec->row_type);
     char *weights = (char *)chunk->weights + (size_t)i * bytes;
-    if (storing) {
+    if (writing) {
         memset(row, 0, (size_t)format->bytes);
         for (int column = 0; column < format->shape.stride; column += 8) {
             row_reset_state(format, row, column);
         }
     }
-    memcpy(storing ? row : weights, storing ? weights : row, bytes);
-    int width = embedding_state_width(spec), arrays = optimizer_state_count(format->rule);
+    memcpy(writing ? row : weights, writing ? weights : row, bytes);
+    int width = embedding_state_width(spec), arrays = optimizer_state_count(format->optimizer);
     for (int which = 0; chunk->state && which < arrays; which++) {
         float *outer = chunk->state + i * width + which * width / arrays;
         float *inner = row_state(format, row, which);
-        memcpy(storing ? inner : outer, storing ? outer : inner, (size_t)(width / arrays) * 4);
+        memcpy(writing ? inner : outer, writing ? outer : inner, (size_t)(width / arrays) * 4);
     }
 }
 
 // Moves a chunk's rows, numbered from `first`, through a bounded buffer.
-static void copy_rows(EmbeddingTables *tables, int64_t first, const RowChunk *chunk, bool storing) {
+static void copy_rows(EmbeddingTables *tables, int64_t first, const RowChunk *chunk, bool writing) {
     Store *store = &tables->store;
     int64_t bytes = store->format.bytes, most = MIN(PIECE_BYTES / bytes, chunk->count);
     char *rows = buffer_fit(tables->store.device, &tables->staging, (size_t)(most * bytes),
                             "rows on their way to or from a file");
     for (int64_t done = 0; done < chunk->count; done += most) {
         int64_t count = MIN(most, chunk->count - done);
-        if (!storing) {
-            store_read(store, first + done, count, rows);
+        if (!writing) {
+            store_copy(store, first + done, count, rows, false);
         }
 #pragma omp parallel for if (count > 4096)
         for (int64_t i = 0; i < count; i++) {
-            copy_row(tables, rows + i * bytes, chunk, done + i, storing);
+            copy_row(tables, rows + i * bytes, chunk, done + i, writing);
         }
-        if (storing) {
-            store_write(store, first + done, count, rows);
+        if (writing) {
+            store_copy(store, first + done, count, rows, true);
         }
         heartbeat_tick();
     }

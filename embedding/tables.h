@@ -5,7 +5,6 @@
 
 typedef struct EmbeddingTables {
     EmbeddingSpec spec;
-    const TableRules *rules;     // on the device
     const int32_t *column_table; // on the device
     Store store;
     Buffer staging; // pinned, for rows on their way in and out
@@ -38,7 +37,7 @@ int64_t tables_count_rows(EmbeddingTables *tables, int64_t *per_table);
 void tables_export(EmbeddingTables *tables, int64_t first, const RowChunk *chunk);
 
 // Adds rows that this rank owns, whatever min_count says. Returns the index of a row whose key
-// was there already, or -1. A store without room ends the job.
+// was there already, or -1. It fails if the store has no room.
 int64_t tables_import(EmbeddingTables *tables, const RowChunk *chunk);
 
 // Where min_count is above 1, each table has a row for rare ids, the same on all ranks. The arrays

@@ -4,9 +4,9 @@
 #include "optim/ops.h"
 #include "runtime/base/float8.h"
 
-// Calls CALL(rule) with the rule as a constant.
-#define OPTIMIZER_DISPATCH(rule, CALL)   \
-    switch (rule) {                      \
+// Calls CALL(kind) with the kind as a constant.
+#define OPTIMIZER_DISPATCH(kind, CALL)   \
+    switch (kind) {                      \
     case OPTIMIZER_SGD:                  \
         CALL(OPTIMIZER_SGD);             \
         break;                           \
@@ -27,24 +27,26 @@
         break;                           \
     }
 
-// Adding one to an exponent of all ones carries into the sign's place. Two floats go at a time.
-PORTABLE bool float8_is_finite(Float8 o) {
+// Tests two floats at a time: adding one to the exponent of an infinity or a NaN, which is all
+// ones, carries into the sign bit.
+PORTABLE bool float8_is_finite(Float8 values) {
     uint64_t pairs[4], carries = 0;
-    memcpy(pairs, o.v, sizeof pairs);
+    memcpy(pairs, values.v, sizeof pairs);
     for (int i = 0; i < 4; i++) {
         carries |= (pairs[i] & 0x7f8000007f800000ULL) + 0x0080000000800000ULL;
     }
     return (carries & 0x8000000080000000ULL) == 0;
 }
 
-// Updates eight weights from their finished gradients, and their state at state0 and state1.
-PORTABLE Float8 optimizer_apply_float8(OptimizerKind rule, const Optimizer *optimizer, Rate rate,
+// Updates eight weights from the results of optimizer_gradient, and their state at state0 and
+// state1.
+PORTABLE Float8 optimizer_apply_float8(OptimizerKind kind, const Optimizer *optimizer, Rate rate,
                                        Float8 w, Float8 g, float *state0, float *state1) {
-    int kept = optimizer_state_count(rule);
+    int kept = optimizer_state_count(kind);
     Float8 s0 = kept > 0 ? float8_load(state0, TYPE_F32, 0) : float8_zero();
     Float8 s1 = kept > 1 ? float8_load(state1, TYPE_F32, 0) : float8_zero();
     EACH_OF_8(i) {
-        w.v[i] = optimizer_apply(rule, optimizer, rate, w.v[i], g.v[i], &s0.v[i], &s1.v[i]);
+        w.v[i] = optimizer_apply(kind, optimizer, rate, w.v[i], g.v[i], &s0.v[i], &s1.v[i]);
     }
     if (kept > 0) {
         float8_store(state0, TYPE_F32, 0, s0);
@@ -55,15 +57,15 @@ PORTABLE Float8 optimizer_apply_float8(OptimizerKind rule, const Optimizer *opti
     return w;
 }
 
-PORTABLE void dense_update_float8(OptimizerKind rule, const DenseUpdateArgs *args, size_t at) {
+PORTABLE void dense_update_float8(OptimizerKind kind, const DenseUpdateArgs *args, size_t at) {
     Float8 w = float8_load(args->weights, TYPE_F32, at),
            g = float8_load(args->gradient, TYPE_F32, at);
     float scale = args->step->gradient_scale;
     EACH_OF_8(i) {
         g.v[i] = optimizer_gradient(&args->optimizer, scale, w.v[i], g.v[i]);
     }
-    int kept = optimizer_state_count(rule);
-    w = optimizer_apply_float8(rule, &args->optimizer, args->step->dense, w, g,
+    int kept = optimizer_state_count(kind);
+    w = optimizer_apply_float8(kind, &args->optimizer, args->step->dense, w, g,
                                kept > 0 ? args->state[0] + at : NULL,
                                kept > 1 ? args->state[1] + at : NULL);
     float8_store(args->weights, TYPE_F32, at, w);

@@ -13,24 +13,24 @@ typedef enum OptimizerKind {
 } OptimizerKind;
 
 typedef struct Optimizer {
-    OptimizerKind rule;
+    OptimizerKind kind;
     float eps, momentum, beta1, beta2, weight_decay;
     float l1, l2, beta; // FTRL's
 } Optimizer;
 
-// What changes from step to step.
+// The learning rate and bias corrections of one step.
 typedef struct Rate {
     float lr;
     float debias1, debias2; // Adam's 1 / (1 - beta^t)
 } Rate;
 
 // Values of state that the rule keeps for each weight. Row-wise Adagrad keeps one a row instead.
-PORTABLE int optimizer_state_count(OptimizerKind rule) {
-    return rule == OPTIMIZER_SGD ? 0 : rule == OPTIMIZER_ADAM || rule == OPTIMIZER_FTRL ? 2 : 1;
+PORTABLE int optimizer_state_count(OptimizerKind kind) {
+    return kind == OPTIMIZER_SGD ? 0 : kind == OPTIMIZER_ADAM || kind == OPTIMIZER_FTRL ? 2 : 1;
 }
 
-PORTABLE float optimizer_initial_state(OptimizerKind rule, int which) {
-    return rule == OPTIMIZER_FTRL && which == 0 ? 0.1F : 0.0F;
+PORTABLE float optimizer_initial_state(OptimizerKind kind, int which) {
+    return kind == OPTIMIZER_FTRL && which == 0 ? 0.1F : 0.0F;
 }
 
 // The gradient that a rule sees: the loss's, scaled by clipping, plus weight decay.
@@ -55,10 +55,10 @@ PORTABLE float optimizer_ftrl(const Optimizer *o, Rate rate, float w, float g, f
 }
 
 // Returns the new weight, and updates as much of the state s0, s1 as the rule keeps. `g` comes
-// from optimizer_gradient. Pass `rule` as a constant, so that the choice is made outside the loop.
-PORTABLE float optimizer_apply(OptimizerKind rule, const Optimizer *o, Rate rate, float w, float g,
+// from optimizer_gradient. Pass `kind` as a constant, so that the choice is made outside the loop.
+PORTABLE float optimizer_apply(OptimizerKind kind, const Optimizer *o, Rate rate, float w, float g,
                                float *s0, float *s1) {
-    switch (rule) {
+    switch (kind) {
     case OPTIMIZER_MOMENTUM:
         *s0 = o->momentum * *s0 + g;
         return w - rate.lr * *s0;

@@ -4,18 +4,19 @@
 #include "embedding/ops/types.h"
 #include "runtime/base/exact.h"
 
-// A key for each id of a batch: the singles row by row, then the bags' ids.
+// A key for each id of a batch: the singles sample by sample, then the bags' ids.
 typedef struct MakeKeysArgs {
     Ids ids;
     int singles, bags;
     const int32_t *column_table;
-    const TableRules *tables;
+    const TableRules *rules;
     Key *keys;
-    int32_t *sources; // row x columns + column; NULL without bags, where it is the position
+    int32_t *sources; // sample x columns + column; NULL without bags, where it is the position
     float *scales;    // by source: 1 over a bag's ids; NULL unless bags are averaged
 } MakeKeysArgs;
 
-// Replaces the keys that the index lacks, or with `need_row` has no row for, by rare keys.
+// Replaces with its table's rare key each key that is not in the index or, if `need_row`, has no
+// row.
 typedef struct MarkRareArgs {
     Index index;
     Key *keys;
@@ -23,13 +24,14 @@ typedef struct MarkRareArgs {
     bool need_row;
 } MarkRareArgs;
 
+// Fills `groups` from a list of keys: finds the distinct ones, and sorts the positions by them.
 typedef struct GroupArgs {
     const Key *keys;
     const int32_t *sources; // NULL: each position itself
     int count, leading, ranks;
-    Plan plan;
+    KeyGroups groups;
     int32_t *owners;      // [distinct], and
-    int64_t *peer_counts; // [ranks]: the distinct keys of each owner; both NULL if not needed
+    int64_t *peer_counts; // [ranks]: the distinct keys of each owner; both optional for one rank
     int32_t *work;        // [group_work_count(count)]
 } GroupArgs;
 
@@ -41,13 +43,22 @@ PORTABLE int64_t group_work_count(int count) {
     return group_table_size(count) + 4 * round_up(count, 64);
 }
 
-// Sets rows[i] for `*count` distinct keys, at most `most`, and adds to counters->missing.
+// Distinct keys, with their row numbers and the places of those rows in device memory.
+typedef struct KeyList {
+    const Key *keys;
+    const int32_t *count; // at most `most`; NULL if it is just that
+    int most;
+    int32_t *rows, *places; // the same array without a cache
+} KeyList;
+
+PORTABLE bool key_list_has(const KeyList *list, int64_t i) {
+    return !list->count || i < *list->count;
+}
+
+// Sets list.rows, and adds the keys without a row to counters->missing.
 typedef struct LookupArgs {
     Index index;
-    const Key *keys;
-    const int32_t *count; // NULL: `most`
-    int most;
-    int32_t *rows;
+    KeyList list;
     Counters *counters;
 } LookupArgs;
 
@@ -57,7 +68,7 @@ typedef enum Creation {
     CREATE_ENTRIES,  // without rows
 } Creation;
 
-// Enters the keys for which a look-up found no row, and updates `rows`.
+// Enters the keys for which a look-up found no row, and updates list.rows.
 typedef struct CreateArgs {
     LookupArgs lookup;
     Creation creation;
@@ -74,18 +85,17 @@ typedef struct CountKeysArgs {
 } CountKeysArgs;
 
 // Copies to an empty index the entries that have a row or a count of `least`, and adds them to
-// counters->entries. With an index of size 0 it only counts.
+// counters->entries.
 typedef struct RehashArgs {
     Index from, to;
     int32_t least;
+    bool count_only; // copies nothing, and ignores `to`
     Counters *counters;
 } RehashArgs;
 
 // Gives each row of a batch a slot of the cache, and lists what must move for that.
 typedef struct AssignArgs {
-    const int32_t *rows, *count;
-    int most;
-    int32_t *places;
+    KeyList list;
     int32_t *slot_of_row; // -1 if not cached
     CacheSlot *slots;
     int32_t fixed, capacity; // the first `fixed` slots are never evicted
@@ -106,11 +116,9 @@ typedef struct MoveRowsArgs {
 
 // Gives the rows from `first_row` on their first values, and records their keys.
 typedef struct InitRowsArgs {
-    const Key *keys;
-    const int32_t *rows, *places, *count; // NULL `count`: `most`
-    int most;
+    KeyList list;
     int32_t first_row;
-    const TableRules *tables;
+    const TableRules *rules;
     RowFormat format;
     Vectors store;
     Key *key_of_row;
@@ -123,11 +131,11 @@ typedef struct ComposeArgs {
     int count;
 } ComposeArgs;
 
-// Features.index where there are bags: their vectors come first, and the keys' from `first_key`.
+// Fills Features.index if there are bags. Their vectors come first, the keys' from `first_key` on.
 typedef struct IndexFeaturesArgs {
     const int32_t *inverse;
     int32_t *index;
-    int rows, singles, bags, first_key;
+    int samples, singles, bags, first_key;
 } IndexFeaturesArgs;
 
 // Adds to counts[column] its ids, and to counts[columns + column] those with a place below `known`.
@@ -140,7 +148,7 @@ typedef struct CountUnseenArgs {
     int64_t *counts;
 } CountUnseenArgs;
 
-// to[i] = from[index[i]], converted. A negative index gives zeros, and no index is i itself.
+// to[i] = from[index[i]], converted. A negative index gives zeros. Without `index` it is from[i].
 typedef struct GatherArgs {
     Vectors from, to;
     const int32_t *index, *count;
@@ -153,44 +161,61 @@ typedef struct PoolArgs {
     Vectors from, to;
     const int32_t *index, *offsets;
     const float *scales;
-    int rows, singles, bags, stride;
+    int samples, singles, bags, stride;
 } PoolArgs;
 
 // The gradient vectors of a plan's positions, of TYPE_F32 or TYPE_BF16. The op `sum_chunks` fills
 // `partials`, which the ops below need.
 typedef struct Gradients {
-    Plan plan;
+    KeyGroups groups;
     Vectors from;
     const float *scales; // by source, or NULL
     float *partials;     // [chunks][stride]
     int stride;
 } Gradients;
 
-// to[key] = the sum of its gradients. With `touched`, only rare keys count: each goes to
-// to[its table], and sets touched[its table] to 1.
+typedef enum ReduceMode {
+    REDUCE_EACH_KEY,  // into to[key]
+    REDUCE_RARE_KEYS, // only those, each into to[its table], with touched[its table] set to 1
+} ReduceMode;
+
+// Sums each key's gradients.
 typedef struct ReduceArgs {
+    ReduceMode mode;
     Gradients gradients;
     Vectors to;
     float *touched;
 } ReduceArgs;
 
-// Sums each key's gradients and runs the optimizer on its row. A plan without runs is a sweep for
-// L2: key i has place i and no gradient, and rows that the step's batch had are left out.
+typedef enum UpdateMode {
+    UPDATE_WEIGHTS, // runs the optimizer
+    UPDATE_NORM,    // adds the squared gradients to `norm`, and changes no weight
+} UpdateMode;
+
+typedef enum RowSet {
+    ROWS_OF_KEYS, // key i's is at places[i]
+    ROWS_TOUCHED, // the same, except where touched[i] is 0
+    ROWS_IDLE,    // those that the step's batch lacked, for L2: key i's is at i, and has no run
+} RowSet;
+
+// Sums each key's gradients, adds L2's, and applies the result to a set of rows.
 typedef struct UpdateArgs {
+    UpdateMode mode;
+    RowSet rows;
     Gradients gradients;
     const int32_t *places;
-    int32_t first_place;  // keys with a lower place are left out
-    const float *touched; // if not NULL, so are those with 0 here
+    int32_t first_place; // rows with a lower place are left out
+    const float *touched;
     RowFormat format;
     Vectors store;
     Optimizer optimizer;
     float l2;
     uint64_t seed; // of stochastic rounding
     Step *step;
-    ExactSum *norm; // if not NULL, the squared gradients are added here and no weight changes
+    ExactSum *norm;
 } UpdateArgs;
 
-// Moves the sum to step->squared_norms[NORM_EMBEDDING], and leaves zero.
+// Stores `norm` in step->squared_norms[NORM_EMBEDDING], and resets it to zero.
 typedef struct FinishNormArgs {
     ExactSum *norm;
     Step *step;

@@ -1,4 +1,4 @@
-// What tables are made from, and what they are given.
+// The tables' settings, a batch's ids, and statistics.
 #pragma once
 
 #include "optim/step.h"
@@ -10,7 +10,7 @@ extern const EmbeddingOps embedding_cpu_ops, embedding_cuda_ops;
 
 enum { EMBEDDING_MAX_PARTS = 16, EMBEDDING_MAX_DIM = 4096 };
 
-// On one rank. It keeps positions within 32 bits, and a sort's work within a stream's scratch.
+// The limit on one rank keeps positions within 32 bits, and a sort within a stream's scratch.
 enum { EMBEDDING_MAX_BATCH_IDS = 100 * 1000 * 1000 };
 
 typedef enum Initializer {
@@ -55,15 +55,15 @@ typedef struct EmbeddingSpec {
     Type row_type;         // TYPE_F32, TYPE_BF16 or TYPE_F16
     Type exchange_type;    // TYPE_F32, TYPE_BF16 or TYPE_I8
     Type feature_type;     // TYPE_F32 or TYPE_BF16
-    int max_rows;          // of a batch, on any one rank
+    int max_samples;       // of a batch, on any one rank
     uint64_t seed;
 } EmbeddingSpec;
 
 // This rank's part of a batch, in device memory that stays put until the slot is planned again.
 typedef struct Ids {
-    int rows;                   // may be 0
-    const uint64_t *singles;    // [rows][singles]
-    const int32_t *bag_offsets; // [rows * bags + 1]; bag b of row r is number r * bags + b
+    int samples;                // may be 0
+    const uint64_t *singles;    // [samples][singles]
+    const int32_t *bag_offsets; // [samples * bags + 1]; bag b of sample s is s * bags + b
     const uint64_t *bag_ids;
     int bag_id_count;
 } Ids;

@@ -4,13 +4,14 @@
 #include "embedding/ops/spec.h"
 #include "runtime/base/random.h"
 
-// Keys that name no id. A rare key's `id` is its table, which is also the number of its row.
+// Values of Key.table for padding, and for a table's ids below min_count. The `id` of such a rare
+// key is the table's number, which is also the number of the row that those ids share.
 enum { TABLE_RARE = -1, TABLE_PADDING = -2 };
 
 typedef struct __attribute__((aligned(16))) Key {
     uint64_t id;
     int32_t table;
-    int32_t count; // how often a batch has it; no part of its identity
+    int32_t count; // how often a batch has it; key_equal ignores it
 } Key;
 
 PORTABLE bool key_equal(Key a, Key b) {
@@ -18,9 +19,9 @@ PORTABLE bool key_equal(Key a, Key b) {
 }
 
 // Each use has its own hash, or one rank's keys would crowd a part of its index.
-typedef enum HashUse { HASH_OWNER = 1, HASH_PLAN, HASH_INDEX } HashUse;
+typedef enum HashUse { HASH_OWNER = 1, HASH_GROUP, HASH_INDEX } HashUse;
 
-// A place below `size`.
+// A hash below `size`.
 PORTABLE uint32_t key_hash(Key key, HashUse use, uint32_t size) {
     uint64_t salt = ((uint64_t)(uint32_t)key.table * 4 + use) * 0x9e3779b97f4a7c15ULL;
     return (uint32_t)((hash_mix(key.id ^ salt) >> 32) * size >> 32);
@@ -46,13 +47,14 @@ typedef struct Index {
     uint32_t size;
 } Index;
 
-// What a look-up gives for a key without a row: this, or -2 - its entry if it has one.
+// A look-up gives this for a key that is not in the index, and -2 - e for one in entry e with no
+// row.
 enum { ROW_NONE = -1 };
 
 typedef struct Counters {
     int32_t rows, entries;
     int32_t missing;            // keys of the latest look-up that need a row
-    int32_t fetches, evictions; // that the latest batch asks of the cache
+    int32_t fetches, evictions; // of the cache, for the latest batch
     int32_t filled;             // cache slots that have ever held a row
     int64_t hand;               // of the cache's clock
 } Counters;
@@ -88,7 +90,7 @@ PORTABLE char *vector_at(Vectors vectors, int64_t index) {
 // latest step whose batch had it.
 typedef struct RowFormat {
     VectorShape shape;
-    OptimizerKind rule;
+    OptimizerKind optimizer;
     int state_offset, stamp_offset; // bytes; the latter is 0 without L2
     int bytes;
 } RowFormat;
@@ -108,22 +110,23 @@ typedef struct Chunk {
     int32_t first, length;
 } Chunk;
 
-typedef struct PlanCounts {
+typedef struct GroupCounts {
     int32_t positions, distinct, chunks;
     int32_t leading; // on one rank: the distinct keys among the first `leading` positions
-} PlanCounts;
+} GroupCounts;
 
-// A list of keys, grouped. The distinct keys are in order of owner, then of first position.
-typedef struct Plan {
-    PlanCounts *counts;
+// A list of keys with equal ones grouped. A position is an index into the list. The distinct keys
+// are in order of owner, then of first position.
+typedef struct KeyGroups {
+    GroupCounts *counts;
     Key *distinct;
     int32_t *inverse; // [positions]: which of `distinct`
     KeyRun *runs;     // [distinct]
     int32_t *sources; // [positions], run after run: which gradient vector
     Chunk *chunks;    // of the long runs, in no fixed order
     int capacity;     // of positions
-} Plan;
+} KeyGroups;
 
-PORTABLE int plan_most_chunks(int positions) {
+PORTABLE int most_chunks(int positions) {
     return positions / (CHUNK_LENGTH / 2) + 1;
 }

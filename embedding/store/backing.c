@@ -9,7 +9,6 @@
 
 #include <fcntl.h>
 #include <omp.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 // A disk needs many requests at a time to reach its speed, whatever the number of cores.
@@ -28,18 +27,21 @@ static void release_pages(void *resource, void *unused) {
     pages_release(backing->memory, backing->reserved);
 }
 
-Backing *backing_open(const char *directory, int row_bytes) {
+Backing *backing_open_memory(int row_bytes) {
     Backing *backing = NEW(Backing, 1);
     backing->row_bytes = (size_t)row_bytes;
-    if (directory) {
-        backing->descriptor = file_create_unnamed(directory);
-        backing->name = text_format("the disk store in %s", directory);
-        posix_fadvise(backing->descriptor, 0, 0, POSIX_FADV_RANDOM);
-    } else {
-        backing->reserved = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
-        backing->memory = pages_reserve(&backing->reserved);
-        scope_hold(scope_current(), release_pages, backing, NULL);
-    }
+    backing->reserved = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    backing->memory = pages_reserve(&backing->reserved);
+    scope_hold(scope_current(), release_pages, backing, NULL);
+    return backing;
+}
+
+Backing *backing_open_file(const char *directory, int row_bytes) {
+    Backing *backing = NEW(Backing, 1);
+    backing->row_bytes = (size_t)row_bytes;
+    backing->descriptor = file_create_unnamed(directory);
+    backing->name = text_format("the disk store in %s", directory);
+    posix_fadvise(backing->descriptor, 0, 0, POSIX_FADV_RANDOM);
     return backing;
 }
 
@@ -73,13 +75,13 @@ static void copy(Backing *backing, int64_t row, int64_t rows, char *packed, bool
 
 typedef struct RowTransfer {
     Backing *backing;
-    const Move *moves;
-    int64_t count;
+    const Move *moves;    // for move_part
+    int64_t first, count; // the former for copy_part
     char *packed;
     bool writing;
 } RowTransfer;
 
-static void move_some(void *context, int64_t part) {
+static void move_part(void *context, int64_t part) {
     const RowTransfer *transfer = context;
     Backing *backing = transfer->backing;
     size_t bytes = backing->row_bytes;
@@ -97,26 +99,28 @@ static void move_some(void *context, int64_t part) {
     heartbeat_tick();
 }
 
+static void copy_part(void *context, int64_t part) {
+    const RowTransfer *transfer = context;
+    int64_t done = part * PART_ROWS;
+    copy(transfer->backing, transfer->first + done, MIN(PART_ROWS, transfer->count - done),
+         transfer->packed + done * (int64_t)transfer->backing->row_bytes, transfer->writing);
+    streaming_finish();
+    heartbeat_tick();
+}
+
+static int threads_for(int64_t rows) {
+    return rows > 1024 ? omp_get_max_threads() : 1;
+}
+
 void backing_move(Backing *backing, const Move *moves, int64_t count, char *packed, bool writing) {
-    int threads = !backing->memory && count > 4096 ? DISK_THREADS
-                  : count > 1024                   ? omp_get_max_threads()
-                                                   : 1;
-    parallel_for(divide_up(count, PART_ROWS), threads, move_some,
-                 &(RowTransfer){.backing = backing,
-                                .moves = moves,
-                                .count = count,
-                                .packed = packed,
-                                .writing = writing});
+    RowTransfer transfer = {
+        .backing = backing, .moves = moves, .count = count, .packed = packed, .writing = writing};
+    int threads = !backing->memory && count > 4096 ? DISK_THREADS : threads_for(count);
+    parallel_for(divide_up(count, PART_ROWS), threads, move_part, &transfer);
 }
 
 void backing_copy(Backing *backing, int64_t first, int64_t count, char *packed, bool writing) {
-    int64_t bytes = (int64_t)backing->row_bytes;
-#pragma omp parallel for if (backing->memory && count > 1024)
-    for (int64_t row = 0; row < (backing->memory ? count : 0); row += PART_ROWS) {
-        copy(backing, first + row, MIN(PART_ROWS, count - row), packed + row * bytes, writing);
-        streaming_finish();
-    }
-    if (!backing->memory) {
-        copy(backing, first, count, packed, writing);
-    }
+    RowTransfer transfer = {
+        .backing = backing, .first = first, .count = count, .packed = packed, .writing = writing};
+    parallel_for(divide_up(count, PART_ROWS), threads_for(count), copy_part, &transfer);
 }

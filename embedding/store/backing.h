@@ -5,8 +5,8 @@
 
 typedef struct Backing Backing;
 
-// With a `directory` the rows go into a file there, which vanishes with the process.
-Backing *backing_open(const char *directory, int row_bytes);
+Backing *backing_open_memory(int row_bytes);
+Backing *backing_open_file(const char *directory, int row_bytes); // it vanishes with the process
 
 // Makes room for `rows` rows, or returns false.
 bool backing_fit(Backing *backing, int64_t rows);

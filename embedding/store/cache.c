@@ -1,20 +1,16 @@
 #include "embedding/store/cache.h"
 
 #include "embedding/store/backing.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/log.h"
 #include "runtime/base/memory.h"
-#include "runtime/base/text.h"
-
-#include <stdlib.h>
 
 enum { FETCH_PIECE_BYTES = 8 << 20 };
 
-// Rows on their way in one direction. Each pair is by MemoryKind.
-typedef struct Lane {
+// Rows being fetched, or being evicted. The arrays are indexed by MemoryKind.
+typedef struct RowTraffic {
     Buffer moves[2], rows[2];
     int count;
-} Lane;
+} RowTraffic;
 
 struct Cache {
     Store *store;
@@ -24,19 +20,19 @@ struct Cache {
     int64_t usable;   // slots that have memory
     int64_t batches;
     int in_flight[PIPELINE_SLOTS]; // keys of the latest batches
-    Lane fetched, evicted;
-    Stream *uploads; // beside the evictions, which go the other way
+    RowTraffic fetched, evicted;
+    Stream *uploads; // so that fetches overlap evictions
     Event *evictions_landed;
     bool dirty, warned;
-    EmbeddingStats stats;
 };
 
 Cache *cache_open(Store *store, const EmbeddingSpec *spec) {
     Device *device = store->device;
     Cache *cache = NEW(Cache, 1);
     cache->store = store;
-    cache->backing =
-        backing_open(spec->store == STORE_DISK ? spec->directory : NULL, store->format.bytes);
+    cache->backing = spec->store == STORE_DISK
+                         ? backing_open_file(spec->directory, store->format.bytes)
+                         : backing_open_memory(store->format.bytes);
     cache->slot_of_row = region_reserve(device, MEMORY_DEVICE, STORE_MAX_ROWS * sizeof(int32_t));
     cache->slots = region_reserve(device, MEMORY_DEVICE, STORE_MAX_ROWS * sizeof(CacheSlot));
     cache->capacity =
@@ -51,9 +47,9 @@ Cache *cache_open(Store *store, const EmbeddingSpec *spec) {
     return cache;
 }
 
-static bool grow_filled(Stream *stream, Region *region, size_t bytes, int byte) {
+static bool grow_filled(Cache *cache, Stream *stream, Region *region, size_t bytes, int byte) {
     size_t before = region->committed;
-    bool grown = region_grow(stream->device, region, bytes);
+    bool grown = region_grow(cache->store->device, region, bytes);
     stream_fill(stream, region->base + before, byte, region->committed - before);
     return grown;
 }
@@ -63,15 +59,16 @@ static bool fit_slots(Cache *cache, Stream *stream, int64_t rows) {
     Store *store = cache->store;
     size_t slots = (size_t)MIN(rows, cache->capacity);
     bool fits = region_grow(store->device, store->rows, slots * (size_t)store->format.bytes) &&
-                grow_filled(stream, cache->slots, slots * sizeof(CacheSlot), 0);
+                grow_filled(cache, stream, cache->slots, slots * sizeof(CacheSlot), 0);
     cache->usable = fits ? MAX(cache->usable, (int64_t)slots) : cache->usable;
     return fits;
 }
 
 bool cache_fit(Cache *cache, Stream *stream, int64_t rows) {
-    bool on_device = fit_slots(cache, stream, rows) &&
-                     grow_filled(stream, cache->slot_of_row, (size_t)rows * sizeof(int32_t), 0xff);
-    cache->store->device_full = !on_device;
+    bool on_device =
+        fit_slots(cache, stream, rows) &&
+        grow_filled(cache, stream, cache->slot_of_row, (size_t)rows * sizeof(int32_t), 0xff);
+    cache->store->stats.device_full = !on_device;
     return on_device && backing_fit(cache->backing, rows);
 }
 
@@ -118,77 +115,76 @@ static void fit_pair(Cache *cache, Buffer pair[2], size_t bytes) {
     }
 }
 
-static void move_rows(Cache *cache, Stream *stream, const Lane *lane, bool into_cache) {
-    cache->store->ops->move_rows(stream, &(MoveRowsArgs){.cache = store_vectors(cache->store),
-                                                         .packed = lane->rows[MEMORY_DEVICE].memory,
-                                                         .moves = lane->moves[MEMORY_DEVICE].memory,
-                                                         .count = lane->count,
-                                                         .into_cache = into_cache});
+static void move_rows(Cache *cache, Stream *stream, const RowTraffic *traffic, bool into_cache) {
+    cache->store->ops->move_rows(stream,
+                                 &(MoveRowsArgs){.cache = store_vectors(cache->store),
+                                                 .packed = traffic->rows[MEMORY_DEVICE].memory,
+                                                 .moves = traffic->moves[MEMORY_DEVICE].memory,
+                                                 .count = traffic->count,
+                                                 .into_cache = into_cache});
 }
 
 static void start_eviction(Cache *cache, Stream *stream, int count) {
-    Lane *lane = &cache->evicted;
+    RowTraffic *traffic = &cache->evicted;
     size_t bytes = (size_t)count * (size_t)cache->store->format.bytes;
-    lane->count = count;
-    fit_pair(cache, lane->rows, bytes);
-    move_rows(cache, stream, lane, false);
-    stream_copy(stream, lane->rows[MEMORY_PINNED].memory, lane->rows[MEMORY_DEVICE].memory, bytes);
+    traffic->count = count;
+    fit_pair(cache, traffic->rows, bytes);
+    move_rows(cache, stream, traffic, false);
+    stream_copy(stream, traffic->rows[MEMORY_PINNED].memory, traffic->rows[MEMORY_DEVICE].memory,
+                bytes);
     event_record(cache->evictions_landed, stream);
-    cache->stats.bytes_written_back += (int64_t)bytes;
+    cache->store->stats.bytes_written_back += (int64_t)bytes;
 }
 
 // No batch fetches a row that it evicts, so this can wait until the next batch.
 void cache_write_back(Cache *cache) {
-    Lane *lane = &cache->evicted;
+    RowTraffic *traffic = &cache->evicted;
     event_sync(cache->store->device, cache->evictions_landed);
-    backing_move(cache->backing, lane->moves[MEMORY_PINNED].memory, lane->count,
-                 lane->rows[MEMORY_PINNED].memory, true);
-    lane->count = 0;
+    backing_move(cache->backing, traffic->moves[MEMORY_PINNED].memory, traffic->count,
+                 traffic->rows[MEMORY_PINNED].memory, true);
+    traffic->count = 0;
 }
 
 static void fetch(Cache *cache, Stream *stream, int count) {
-    Lane *lane = &cache->fetched;
+    RowTraffic *traffic = &cache->fetched;
     size_t row_bytes = (size_t)cache->store->format.bytes, bytes = (size_t)count * row_bytes;
-    lane->count = count;
-    fit_pair(cache, lane->rows, bytes);
+    traffic->count = count;
+    fit_pair(cache, traffic->rows, bytes);
     // One piece crosses to the device while the host gathers the next.
     int piece = (int)MAX(FETCH_PIECE_BYTES / row_bytes, 1);
     for (int first = 0; first < count; first += piece) {
         int some = MIN(piece, count - first);
         size_t offset = (size_t)first * row_bytes;
-        char *packed = (char *)lane->rows[MEMORY_PINNED].memory + offset;
-        backing_move(cache->backing, (const Move *)lane->moves[MEMORY_PINNED].memory + first, some,
-                     packed, false);
-        stream_copy(cache->uploads, (char *)lane->rows[MEMORY_DEVICE].memory + offset, packed,
+        char *packed = (char *)traffic->rows[MEMORY_PINNED].memory + offset;
+        backing_move(cache->backing, (const Move *)traffic->moves[MEMORY_PINNED].memory + first,
+                     some, packed, false);
+        stream_copy(cache->uploads, (char *)traffic->rows[MEMORY_DEVICE].memory + offset, packed,
                     (size_t)some * row_bytes);
     }
     stream_follow(stream, cache->uploads);
-    move_rows(cache, stream, lane, true);
-    cache->stats.bytes_fetched += (int64_t)bytes;
+    move_rows(cache, stream, traffic, true);
+    cache->store->stats.bytes_fetched += (int64_t)bytes;
 }
 
-void cache_serve(Cache *cache, Stream *stream, const Request *request, int32_t first_new) {
+void cache_serve(Cache *cache, Stream *stream, const KeyList *list, bool training,
+                 int32_t first_new) {
     Store *store = cache->store;
-    hold_in_flight(cache, stream, request->most,
-                   cache->batches == 0 && request->mode == EMBEDDING_TRAIN &&
-                       first_new == store->rare_rows);
+    hold_in_flight(cache, stream, list->most,
+                   cache->batches == 0 && training && first_new == store->rare_rows);
     Buffer *fetches = cache->fetched.moves, *evictions = cache->evicted.moves;
-    fit_pair(cache, fetches, (size_t)request->most * sizeof(Move));
-    fit_pair(cache, evictions, (size_t)request->most * sizeof(Move));
-    cache->dirty |= request->mode == EMBEDDING_TRAIN;
+    fit_pair(cache, fetches, (size_t)list->most * sizeof(Move));
+    fit_pair(cache, evictions, (size_t)list->most * sizeof(Move));
+    cache->dirty |= training;
     stream_fill(stream, &store->counters->fetches, 0, 2 * sizeof(int32_t));
     store->ops->assign(stream,
-                       &(AssignArgs){.rows = request->rows,
-                                     .count = request->count,
-                                     .most = request->most,
-                                     .places = request->places,
+                       &(AssignArgs){.list = *list,
                                      .slot_of_row = (int32_t *)cache->slot_of_row->base,
                                      .slots = (CacheSlot *)cache->slots->base,
                                      .fixed = store->rare_rows,
                                      .capacity = (int32_t)cache->usable,
                                      .batch = (int32_t)(cache->batches + PIPELINE_SLOTS),
                                      .first_new_row = first_new,
-                                     .dirty = request->mode == EMBEDDING_TRAIN,
+                                     .dirty = training,
                                      .fetches = {fetches[0].memory, fetches[1].memory},
                                      .evictions = {evictions[0].memory, evictions[1].memory},
                                      .counters = store->counters});
@@ -196,9 +192,9 @@ void cache_serve(Cache *cache, Stream *stream, const Request *request, int32_t f
     Counters counters = store_counters(store);
     start_eviction(cache, stream, counters.evictions);
     fetch(cache, stream, counters.fetches);
-    int looked_up = request->most - (counters.rows - first_new);
-    cache->stats.cache_lookups += looked_up;
-    cache->stats.cache_hits += looked_up - counters.fetches;
+    int looked_up = list->most - (counters.rows - first_new);
+    store->stats.cache_lookups += looked_up;
+    store->stats.cache_hits += looked_up - counters.fetches;
 }
 
 // Writes the changed rows back, and keeps them cached.
@@ -230,18 +226,11 @@ static void flush(Cache *cache) {
     cache->dirty = false;
 }
 
-void cache_read(Cache *cache, int64_t first, int64_t count, char *rows) {
-    if (cache->dirty) {
+void cache_copy(Cache *cache, int64_t first, int64_t count, char *rows, bool writing) {
+    if (!writing && cache->dirty) {
         flush(cache);
+    } else if (!writing) {
+        cache_write_back(cache);
     }
-    cache_write_back(cache);
-    backing_copy(cache->backing, first, count, rows, false);
-}
-
-void cache_write(Cache *cache, int64_t first, int64_t count, const char *rows) {
-    backing_copy(cache->backing, first, count, (char *)rows, true);
-}
-
-EmbeddingStats cache_stats(const Cache *cache) {
-    return cache->stats;
+    backing_copy(cache->backing, first, count, rows, writing);
 }

@@ -1,10 +1,7 @@
 #include "embedding/store/store.h"
 
 #include "embedding/store/cache.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/memory.h"
-
-#include <stdlib.h>
 
 RowFormat store_row_format(const EmbeddingSpec *spec) {
     VectorShape shape = {
@@ -15,11 +12,11 @@ RowFormat store_row_format(const EmbeddingSpec *spec) {
         shape.part_end[part] = part + 1 < shape.parts ? end : shape.stride;
     }
     RowFormat format = {.shape = shape,
-                        .rule = spec->optimizer.rule,
+                        .optimizer = spec->optimizer.kind,
                         .state_offset = shape.stride * (int)type_size(spec->row_type)};
-    int floats = format.rule == OPTIMIZER_ROWWISE_ADAGRAD
+    int floats = format.optimizer == OPTIMIZER_ROWWISE_ADAGRAD
                      ? shape.parts
-                     : optimizer_state_count(format.rule) * shape.stride;
+                     : optimizer_state_count(format.optimizer) * shape.stride;
     int end = format.state_offset + 4 * floats;
     format.stamp_offset = spec->l2 > 0 ? end : 0;
     format.bytes = (int)round_up(end + (spec->l2 > 0 ? 4 : 0), 16);
@@ -31,19 +28,23 @@ int64_t store_index_size(int64_t keys) {
     return MIN(MAX(2 * keys, 1024), INT32_MAX - 2);
 }
 
+// Runs the op on the store's index, and so counts the entries anew.
+static void rehash(Store *store, Stream *stream, RehashArgs args) {
+    args.from = store->index;
+    args.counters = store->counters;
+    stream_fill(stream, &store->counters->entries, 0, sizeof(int32_t));
+    store->ops->rehash(stream, &args);
+    store_publish(store, stream);
+}
+
 static bool rebuild_index(Store *store, Stream *stream, int64_t keys, int32_t least) {
     Index grown = {.size = (uint32_t)store_index_size(keys)};
     grown.entries = device_try_alloc(store->device, MEMORY_DEVICE, grown.size * sizeof(Entry));
     if (!grown.entries) {
-        store->device_full = store->cache != NULL;
+        store->stats.device_full = store->cache != NULL;
         return false;
     }
-    stream_fill(stream, &store->counters->entries, 0, sizeof(int32_t));
-    store->ops->rehash(stream, &(RehashArgs){.from = store->index,
-                                             .to = grown,
-                                             .least = least,
-                                             .counters = store->counters});
-    store_publish(store, stream);
+    rehash(store, stream, (RehashArgs){.to = grown, .least = least});
     device_free(store->index.entries);
     store->index = grown;
     if (store->rare_rows) { // plans then read the index
@@ -65,14 +66,10 @@ static bool fit_rows(Store *store, Stream *stream, int64_t rows) {
                                        (size_t)rows * (size_t)store->format.bytes));
 }
 
-static void init_rows(Store *store, Stream *stream, const Request *request, int32_t first_row) {
-    store->ops->init_rows(stream, &(InitRowsArgs){.keys = request->keys,
-                                                  .rows = request->rows,
-                                                  .places = request->places,
-                                                  .count = request->count,
-                                                  .most = request->most,
+static void init_rows(Store *store, Stream *stream, const KeyList *list, int32_t first_row) {
+    store->ops->init_rows(stream, &(InitRowsArgs){.list = *list,
                                                   .first_row = first_row,
-                                                  .tables = store->tables,
+                                                  .rules = store->rules,
                                                   .format = store->format,
                                                   .store = store_vectors(store),
                                                   .key_of_row = (Key *)store->keys->base});
@@ -80,7 +77,8 @@ static void init_rows(Store *store, Stream *stream, const Request *request, int3
 
 __attribute__((noreturn)) static void fail_full(const Store *store) {
     fail(EXIT_ERROR, "the embedding store has no room for the model's rows: %s",
-         store->device_full ? "the device is full; lower embedding.cache_mb, or use more ranks"
+         store->stats.device_full
+             ? "the device is full; lower embedding.cache_mb, or use more ranks"
          : store->most_rows < STORE_MAX_ROWS ? "raise embedding.store_mb, or use more ranks"
          : store->cache ? "set embedding.store to disk, on a disk with room, or use more ranks"
                         : "set embedding.store to host or disk, or use more ranks");
@@ -98,19 +96,16 @@ static void create_rare_rows(Store *store) {
     if (!fit_rows(store, device->setup, store->rare_rows)) {
         fail_full(store);
     }
-    init_rows(
-        store, device->setup,
-        &(Request){
-            .keys = keys, .count = NULL, .most = store->rare_rows, .rows = rows, .places = rows},
-        0);
+    KeyList list = {.keys = keys, .most = store->rare_rows, .rows = rows, .places = rows};
+    init_rows(store, device->setup, &list, 0);
     device_free(keys);
 }
 
 void store_open(Store *store, Device *device, const EmbeddingOps *ops, const EmbeddingSpec *spec,
-                const TableRules *tables) {
+                const TableRules *rules) {
     *store = (Store){.device = device,
                      .ops = ops,
-                     .tables = tables,
+                     .rules = rules,
                      .format = store_row_format(spec),
                      .row_type = spec->row_type};
     size_t row_bytes = (size_t)store->format.bytes;
@@ -150,34 +145,24 @@ Counters store_counters(Store *store) {
     return *store->seen;
 }
 
-static LookupArgs lookup_args(const Store *store, const Request *request) {
-    return (LookupArgs){.index = store->index,
-                        .keys = request->keys,
-                        .count = request->count,
-                        .most = request->most,
-                        .rows = request->rows,
-                        .counters = store->counters};
-}
-
-void store_look_up(const Store *store, Stream *stream, const Request *request, Counters *counters) {
-    LookupArgs lookup = lookup_args(store, request);
-    lookup.counters = counters;
-    store->ops->lookup(stream, &lookup);
+static LookupArgs lookup_args(const Store *store, const KeyList *list) {
+    return (LookupArgs){.index = store->index, .list = *list, .counters = store->counters};
 }
 
 // Room is made as if every key were new. Only where that fails does the host wait for the count.
-bool store_find(Store *store, Stream *stream, const Request *request) {
+bool store_find(Store *store, Stream *stream, const KeyList *list, EmbeddingMode mode) {
     Counters before = store_counters(store);
-    if (request->mode != EMBEDDING_SCORE &&
-        !fit_index(store, stream, (int64_t)before.entries + request->most)) {
+    if (mode != EMBEDDING_SCORE &&
+        !fit_index(store, stream, (int64_t)before.entries + list->most)) {
         return false;
     }
-    bool roomy = request->mode != EMBEDDING_TRAIN ||
-                 fit_rows(store, stream, (int64_t)before.rows + request->most);
+    bool roomy =
+        mode != EMBEDDING_TRAIN || fit_rows(store, stream, (int64_t)before.rows + list->most);
     if (!roomy) {
         stream_fill(stream, &store->counters->missing, 0, sizeof(int32_t));
     }
-    store_look_up(store, stream, request, store->counters);
+    LookupArgs lookup = lookup_args(store, list);
+    store->ops->lookup(stream, &lookup);
     if (roomy) {
         return true;
     }
@@ -185,18 +170,18 @@ bool store_find(Store *store, Stream *stream, const Request *request) {
     return fit_rows(store, stream, (int64_t)before.rows + store_counters(store).missing);
 }
 
-void store_place(Store *store, Stream *stream, const Request *request) {
+void store_place(Store *store, Stream *stream, const KeyList *list, EmbeddingMode mode) {
     int32_t first_new = store_counters(store).rows;
-    if (request->mode != EMBEDDING_SCORE) {
-        Creation creation = request->mode == EMBEDDING_TRAIN ? CREATE_ROWS : CREATE_ENTRIES;
-        store->ops->create(
-            stream, &(CreateArgs){.lookup = lookup_args(store, request), .creation = creation});
+    if (mode != EMBEDDING_SCORE) {
+        Creation creation = mode == EMBEDDING_TRAIN ? CREATE_ROWS : CREATE_ENTRIES;
+        store->ops->create(stream,
+                           &(CreateArgs){.lookup = lookup_args(store, list), .creation = creation});
     }
-    if (store->cache && request->mode != EMBEDDING_COUNT) {
-        cache_serve(store->cache, stream, request, first_new);
+    if (store->cache && mode != EMBEDDING_COUNT) {
+        cache_serve(store->cache, stream, list, mode == EMBEDDING_TRAIN, first_new);
     }
-    if (request->mode == EMBEDDING_TRAIN) {
-        init_rows(store, stream, request, first_new);
+    if (mode == EMBEDDING_TRAIN) {
+        init_rows(store, stream, list, first_new);
     }
     store_publish(store, stream);
 }
@@ -204,11 +189,7 @@ void store_place(Store *store, Stream *stream, const Request *request) {
 void store_drop_rare(Store *store, int32_t least) {
     Stream *stream = store->device->setup;
     device_drain(store->device);
-    stream_fill(stream, &store->counters->entries, 0, sizeof(int32_t));
-    store->ops->rehash(
-        stream, &(RehashArgs){
-                    .from = store->index, .to = {0}, .least = least, .counters = store->counters});
-    store_publish(store, stream);
+    rehash(store, stream, (RehashArgs){.least = least, .count_only = true});
     if (!rebuild_index(store, stream, store_counters(store).entries, least)) {
         fail_full(store);
     }
@@ -227,17 +208,15 @@ int64_t store_enter(Store *store, const Key *keys, int count, Creation creation)
     size_t bytes = (size_t)count * sizeof(Key);
     Key *staged = device_alloc(device, MEMORY_DEVICE, bytes + (size_t)count * 4, "imported keys");
     device_upload(device, staged, keys, bytes);
-    LookupArgs lookup = lookup_args(store, &(Request){.keys = staged,
-                                                      .count = NULL,
-                                                      .most = count,
-                                                      .rows = (int32_t *)(staged + count)});
+    KeyList list = {.keys = staged, .most = count, .rows = (int32_t *)(staged + count)};
+    LookupArgs lookup = lookup_args(store, &list);
     store->ops->lookup(stream, &lookup);
     store->ops->create(
         stream, &(CreateArgs){.lookup = lookup, .creation = creation, .first_row = before.rows});
     store->ops->lookup(stream, &lookup); // a repeated key now finds another's row
     store_publish(store, stream);
     int32_t *rows = NEW(int32_t, count);
-    device_download(device, rows, lookup.rows, (size_t)count * 4);
+    device_download(device, rows, list.rows, (size_t)count * 4);
     device_free(staged);
     int64_t repeated = -1;
     for (int i = 0; imported && i < count; i++) {
@@ -248,20 +227,13 @@ int64_t store_enter(Store *store, const Key *keys, int count, Creation creation)
     return repeated;
 }
 
-void store_read(Store *store, int64_t first, int64_t count, char *rows) {
+void store_copy(Store *store, int64_t first, int64_t count, char *rows, bool writing) {
+    size_t bytes = (size_t)(count * store->format.bytes);
     if (store->cache && first >= store->rare_rows) {
-        cache_read(store->cache, first, count, rows);
+        cache_copy(store->cache, first, count, rows, writing);
+    } else if (writing) {
+        device_upload(store->device, vector_at(store_vectors(store), first), rows, bytes);
     } else {
-        device_download(store->device, rows, vector_at(store_vectors(store), first),
-                        (size_t)(count * store->format.bytes));
-    }
-}
-
-void store_write(Store *store, int64_t first, int64_t count, const char *rows) {
-    if (store->cache && first >= store->rare_rows) {
-        cache_write(store->cache, first, count, rows);
-    } else {
-        device_upload(store->device, vector_at(store_vectors(store), first), rows,
-                      (size_t)(count * store->format.bytes));
+        device_download(store->device, rows, vector_at(store_vectors(store), first), bytes);
     }
 }

@@ -12,12 +12,12 @@ typedef struct Cache Cache;
 typedef struct Store {
     Device *device;
     const EmbeddingOps *ops;
-    const TableRules *tables; // on the device
+    const TableRules *rules; // on the device
     RowFormat format;
     Type row_type;
     int rare_rows; // the first rows, one for each table or none, which are always on the device
     int64_t most_rows;
-    bool device_full; // there was no room for the cache or the index, which are not the rows' own
+    EmbeddingStats stats; // all but `rows`
     Index index;
     Region *rows;              // the rows, or the cache's slots
     Region *keys;              // of each row, pinned
@@ -32,7 +32,7 @@ RowFormat store_row_format(const EmbeddingSpec *spec);
 int64_t store_index_size(int64_t keys);
 
 void store_open(Store *store, Device *device, const EmbeddingOps *ops, const EmbeddingSpec *spec,
-                const TableRules *tables);
+                const TableRules *rules);
 
 Vectors store_vectors(const Store *store);
 
@@ -40,25 +40,12 @@ Vectors store_vectors(const Store *store);
 void store_publish(Store *store, Stream *stream);
 Counters store_counters(Store *store);
 
-// Up to `most` distinct keys, on their way to their rows.
-typedef struct Request {
-    const Key *keys;
-    const int32_t *count; // NULL: `most`
-    int most;
-    int32_t *rows, *places; // the same array without a cache
-    EmbeddingMode mode;
-} Request;
-
-// Finds the keys' rows, and counts those without one in `counters`. It changes nothing in the
-// store.
-void store_look_up(const Store *store, Stream *stream, const Request *request, Counters *counters);
-
 // Looks the keys up, and makes room for the new ones. Returns false, with nothing changed, if
 // there is none.
-bool store_find(Store *store, Stream *stream, const Request *request);
+bool store_find(Store *store, Stream *stream, const KeyList *list, EmbeddingMode mode);
 
 // After store_find: creates what the mode asks for, and puts every row in its place.
-void store_place(Store *store, Stream *stream, const Request *request);
+void store_place(Store *store, Stream *stream, const KeyList *list, EmbeddingMode mode);
 
 // Drops the keys that have no row and were counted fewer than `least` times.
 void store_drop_rare(Store *store, int32_t least);
@@ -67,6 +54,5 @@ void store_drop_rare(Store *store, int32_t least);
 // Returns the index of a key that had a row already or is there twice, or -1.
 int64_t store_enter(Store *store, const Key *keys, int count, Creation creation);
 
-// With the device idle: whole rows, by number, to or from the host.
-void store_read(Store *store, int64_t first, int64_t count, char *rows);
-void store_write(Store *store, int64_t first, int64_t count, const char *rows);
+// With the device idle: copies whole rows, by number, to the host's `rows` or, `writing`, back.
+void store_copy(Store *store, int64_t first, int64_t count, char *rows, bool writing);

@@ -9,11 +9,11 @@ static void begin_step(Stream *stream, const BeginStepArgs *args) {
 }
 
 VECTORISED static void update_span(DenseUpdateArgs args, int64_t first, int64_t end) {
-#define UPDATE(rule)                                  \
+#define UPDATE(kind)                                  \
     for (int64_t at = first; at < end; at += 8) {     \
-        dense_update_float8(rule, &args, (size_t)at); \
+        dense_update_float8(kind, &args, (size_t)at); \
     }
-    OPTIMIZER_DISPATCH(args.optimizer.rule, UPDATE)
+    OPTIMIZER_DISPATCH(args.optimizer.kind, UPDATE)
 #undef UPDATE
 }
 

@@ -8,14 +8,14 @@ static void begin_step(Stream *stream, const BeginStepArgs *args) {
     cuda_each<begin_step_item>(stream, args, 1);
 }
 
-template <OptimizerKind rule>
+template <OptimizerKind kind>
 static __device__ void update_item(const DenseUpdateArgs *args, int64_t i) {
-    dense_update_float8(rule, args, 8 * i);
+    dense_update_float8(kind, args, 8 * i);
 }
 
 static void dense_update(Stream *stream, const DenseUpdateArgs *args) {
-#define UPDATE(rule) cuda_each<update_item<rule>>(stream, args, args->count / 8)
-    OPTIMIZER_DISPATCH(args->optimizer.rule, UPDATE)
+#define UPDATE(kind) cuda_each<update_item<kind>>(stream, args, args->count / 8)
+    OPTIMIZER_DISPATCH(args->optimizer.kind, UPDATE)
 #undef UPDATE
 }
 

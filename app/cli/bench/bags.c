@@ -1,11 +1,9 @@
-// ReportTable-batched bags with sum pooling and SGD, through the engine's own calls.
+// Table-batched bags with sum pooling and SGD, through the engine's own calls.
 #include "app/cli/bench/bench.h"
 
 #include "data/rows/schema.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/random.h"
-
-#include <stdlib.h>
 
 typedef struct BagShape {
     int tables, rows, dim, batch, length;
@@ -43,9 +41,9 @@ static Embedding *create_engine(const Platform *platform, Device *device, BagSha
                           .part_count = 1,
                           .pooling = POOL_SUM,
                           .min_count = 1,
-                          .optimizer = {.rule = OPTIMIZER_SGD},
+                          .optimizer = {.kind = OPTIMIZER_SGD},
                           .row_type = row_type,
-                          .max_rows = shape.batch};
+                          .max_samples = shape.batch};
     return embedding_create(tables_create(device, platform->backend->embedding, &spec),
                             platform->comm, device);
 }
@@ -68,7 +66,7 @@ static Ids make_ids(const BagsBench *bench, uint64_t seed, bool ragged, int64_t 
             (first < 0 ? hash_pair(seed, (uint64_t)i) : (uint64_t)in_order) % (uint64_t)shape.rows;
     }
     Device *device = bench->platform->device;
-    return (Ids){.rows = shape.batch,
+    return (Ids){.samples = shape.batch,
                  .singles = NULL,
                  .bag_offsets = bench_upload(device, offsets, (size_t)(bags + 1) * sizeof *offsets),
                  .bag_ids = bench_upload(device, ids, (size_t)count * sizeof *ids),
@@ -233,7 +231,7 @@ static ExitStatus run(const Arguments *arguments) {
 
 const Command bench_bags = {
     .name = "bags",
-    .summary = "ReportTable-batched bags: forward, and backward with SGD",
+    .summary = "Table-batched bags: forward, and backward with SGD",
     .details =
         "Without a shape it times a small one and then the default. Each is timed with bags of\n"
         "one length, and with lengths from none to twice that. Times start from row numbers,\n"

@@ -1,29 +1,23 @@
 // Summing gradients by key, and updating rows, on the CPU.
 #include "embedding/ops/cpu/cpu.h"
-#include "embedding/ops/cpu/sums.h"
 #include "embedding/ops/kernels/rows.h"
 #include "runtime/base/vector.h"
 
 enum { AHEAD = 6 };
 
-PORTABLE void prefetch_source(const Gradients *g, int position) {
-    if (position < g->plan.counts->positions) {
-        prefetch_bytes(vector_at(g->from, g->plan.sources[position]), g->from.pitch);
-    }
-}
-
 PORTABLE void add_positions(const Gradients *g, int first, int length, float *sum) {
     for (int i = first; i < first + length; i++) {
-        int source = g->plan.sources[i];
-        prefetch_source(g, i + AHEAD);
+        int source = g->groups.sources[i];
+        if (i + AHEAD < g->groups.counts->positions) {
+            prefetch_bytes(vector_at(g->from, g->groups.sources[i + AHEAD]), g->from.pitch);
+        }
         add_vector(sum, vector_at(g->from, source), g->from.type, g->scales ? g->scales[source] : 1,
                    g->stride);
     }
 }
 
-PORTABLE void sum_key(const Gradients *g, int key, float *sum) {
+PORTABLE void sum_run(const Gradients *g, KeyRun run, float *sum) {
     memset(sum, 0, (size_t)g->stride * sizeof *sum);
-    KeyRun run = g->plan.runs ? g->plan.runs[key] : (KeyRun){0};
     if (run.length <= CHUNK_LENGTH) {
         add_positions(g, run.first, run.length, sum);
         return;
@@ -36,12 +30,12 @@ PORTABLE void sum_key(const Gradients *g, int key, float *sum) {
 VECTORISED static void sum_chunk(const Gradients *g, int chunk) {
     float *sum = g->partials + (size_t)chunk * (size_t)g->stride;
     memset(sum, 0, (size_t)g->stride * sizeof *sum);
-    add_positions(g, g->plan.chunks[chunk].first, g->plan.chunks[chunk].length, sum);
+    add_positions(g, g->groups.chunks[chunk].first, g->groups.chunks[chunk].length, sum);
 }
 
 void embedding_cpu_sum_chunks(Stream *stream, const Gradients *args) {
     (void)stream;
-    int count = args->plan.counts->chunks;
+    int count = args->groups.counts->chunks;
 #pragma omp parallel for if (count > 64)
     for (int chunk = 0; chunk < count; chunk++) {
         sum_chunk(args, chunk);
@@ -53,7 +47,7 @@ VECTORISED static void reduce_block(ReduceArgs args, int first, int end) {
     for (int key = first; key < end; key++) {
         char *to = reduce_target(&args, key);
         if (to) {
-            sum_key(&args.gradients, key, sum);
+            sum_run(&args.gradients, args.gradients.groups.runs[key], sum);
             store_vector(to, args.to.type, sum, 1, args.gradients.stride);
         }
     }
@@ -61,14 +55,14 @@ VECTORISED static void reduce_block(ReduceArgs args, int first, int end) {
 
 void embedding_cpu_reduce(Stream *stream, const ReduceArgs *args) {
     (void)stream;
-    int count = args->gradients.plan.counts->distinct;
+    int count = args->gradients.groups.counts->distinct;
 #pragma omp parallel for schedule(dynamic) if (count > 4 * BLOCK)
     for (int first = 0; first < count; first += BLOCK) {
         reduce_block(*args, first, MIN(first + BLOCK, count));
     }
 }
 
-// Adds the squares of a row's finished gradient to the norm, or to its parts' accumulators.
+// Adds the squares of finish_gradient's result to the norm, or to its parts' accumulators.
 PORTABLE void add_squares(const UpdateArgs *args, char *row, const float *sum, ExactSum *norm) {
     const VectorShape *shape = &args->format.shape;
     for (int part = 0; part < shape->parts; part++) {
@@ -79,7 +73,7 @@ PORTABLE void add_squares(const UpdateArgs *args, char *row, const float *sum, E
             Float8 g = finish_gradient(args, w, float8_load(sum, TYPE_F32, (size_t)column), column);
             squares += squares_within(g, column, begin, end);
         }
-        if (args->norm) {
+        if (args->mode == UPDATE_NORM) {
             norm->limbs[exact_limb(squares)] += exact_units(squares);
         } else {
             accumulate_part(&args->format, row, part, squares);
@@ -87,12 +81,12 @@ PORTABLE void add_squares(const UpdateArgs *args, char *row, const float *sum, E
     }
 }
 
-PORTABLE void update_key(OptimizerKind rule, const UpdateArgs *args, int key, char *row,
+PORTABLE void update_key(OptimizerKind kind, const UpdateArgs *args, int key, char *row,
                          const float *sum) {
     for (int column = 0; column < args->format.shape.stride; column += 8) {
         Float8 w = float8_load(row, args->store.type, (size_t)column);
         Float8 g = finish_gradient(args, w, float8_load(sum, TYPE_F32, (size_t)column), column);
-        update_float8(rule, args, key, row, column, w, g);
+        update_float8(kind, args, key, row, column, w, g);
     }
 }
 
@@ -102,24 +96,24 @@ VECTORISED static void update_block(UpdateArgs args, int first, int end) {
     Step *shared = args.step, step = *shared; // a copy, which the compiler can keep in registers
     args.step = &step;
     for (int key = first; key < end; key++) {
-        if (args.places && key + AHEAD < end && args.places[key + AHEAD] >= 0) {
+        if (args.rows != ROWS_IDLE && key + AHEAD < end && args.places[key + AHEAD] >= 0) {
             prefetch_bytes(vector_at(args.store, args.places[key + AHEAD]), args.store.pitch);
         }
         char *row = update_row(&args, key);
         if (!row) {
             continue;
         }
-        sum_key(&args.gradients, key, sum);
-        if (args.norm || args.optimizer.rule == OPTIMIZER_ROWWISE_ADAGRAD) {
+        sum_run(&args.gradients, update_run(&args, key), sum);
+        if (args.mode == UPDATE_NORM || args.optimizer.kind == OPTIMIZER_ROWWISE_ADAGRAD) {
             add_squares(&args, row, sum, &norm);
         }
-        if (!args.norm) {
-#define UPDATE(rule) update_key(rule, &args, key, row, sum)
-            OPTIMIZER_DISPATCH(args.optimizer.rule, UPDATE)
+        if (args.mode == UPDATE_WEIGHTS) {
+#define UPDATE(kind) update_key(kind, &args, key, row, sum)
+            OPTIMIZER_DISPATCH(args.optimizer.kind, UPDATE)
 #undef UPDATE
         }
     }
-    for (int limb = 0; args.norm && limb < EXACT_LIMBS; limb++) {
+    for (int limb = 0; args.mode == UPDATE_NORM && limb < EXACT_LIMBS; limb++) {
         atomic_add64(&args.norm->limbs[limb], norm.limbs[limb]);
     }
     if (step.bad_weight) {
@@ -129,7 +123,7 @@ VECTORISED static void update_block(UpdateArgs args, int first, int end) {
 
 void embedding_cpu_update(Stream *stream, const UpdateArgs *args) {
     (void)stream;
-    int count = args->gradients.plan.counts->distinct;
+    int count = args->gradients.groups.counts->distinct;
 #pragma omp parallel for schedule(dynamic) if (count > 4 * BLOCK)
     for (int first = 0; first < count; first += BLOCK) {
         update_block(*args, first, first + MIN(BLOCK, count - first));

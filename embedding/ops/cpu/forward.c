@@ -1,6 +1,5 @@
 // Gathering and pooling on the CPU.
 #include "embedding/ops/cpu/cpu.h"
-#include "embedding/ops/cpu/sums.h"
 #include "embedding/ops/kernels/vectors.h"
 #include "runtime/base/vector.h"
 
@@ -73,7 +72,7 @@ VECTORISED static void pool_block(PoolArgs args, int first, int end) {
 
 void embedding_cpu_pool(Stream *stream, const PoolArgs *args) {
     (void)stream;
-    int count = args->rows * args->bags;
+    int count = args->samples * args->bags;
 #pragma omp parallel for schedule(dynamic) if (count > BLOCK)
     for (int first = 0; first < count; first += BLOCK) {
         pool_block(*args, first, MIN(first + BLOCK, count));

@@ -8,7 +8,7 @@ enum { AHEAD = 16, WORTH_THREADS = 8192, CLEARED_AT_A_TIME = 4096 };
 // Sets inverse[p] to the first position of the key at p.
 static void find_firsts(const GroupArgs *args) {
     Firsts firsts = firsts_of(args);
-    int32_t *inverse = args->plan.inverse;
+    int32_t *inverse = args->groups.inverse;
     int count = args->count;
 #pragma omp parallel if (count > WORTH_THREADS)
     {
@@ -20,7 +20,7 @@ static void find_firsts(const GroupArgs *args) {
 #pragma omp for
         for (int p = 0; p < count; p++) {
             __builtin_prefetch(&firsts.entries[key_hash(firsts.keys[MIN(p + AHEAD, count - 1)],
-                                                        HASH_PLAN, firsts.size)]);
+                                                        HASH_GROUP, firsts.size)]);
             inverse[p] = (int32_t)firsts_enter(&firsts, (uint32_t)p);
         }
 #pragma omp for
@@ -32,7 +32,7 @@ static void find_firsts(const GroupArgs *args) {
 
 // Numbers the keys in order of first position, into `inverse`, and returns how many there are.
 static int number_keys(const GroupArgs *args, int32_t *first_position) {
-    int32_t *inverse = args->plan.inverse, distinct = 0, leading = 0;
+    int32_t *inverse = args->groups.inverse, distinct = 0, leading = 0;
     find_firsts(args);
     for (int p = 0; p < args->count; p++) { // without a branch, which would be hard to predict
         int32_t first = inverse[p];
@@ -42,7 +42,8 @@ static int number_keys(const GroupArgs *args, int32_t *first_position) {
         distinct += first == p;
         leading = p < args->leading ? distinct : leading;
     }
-    args->plan.counts->leading = leading;
+    *args->groups.counts =
+        (GroupCounts){.positions = args->count, .distinct = distinct, .leading = leading};
     return distinct;
 }
 
@@ -66,15 +67,15 @@ static void order_by_owner(Stream *stream, const GroupArgs *args, const int32_t 
         int owner = renumbered[u];
         renumbered[u] = next[owner]++;
         args->owners[renumbered[u]] = owner;
-        args->plan.distinct[renumbered[u]] = args->keys[first_position[u]];
+        args->groups.distinct[renumbered[u]] = args->keys[first_position[u]];
     }
     for (int p = 0; p < args->count; p++) {
-        args->plan.inverse[p] = renumbered[args->plan.inverse[p]];
+        args->groups.inverse[p] = renumbered[args->groups.inverse[p]];
     }
 }
 
 void embedding_cpu_group(Stream *stream, const GroupArgs *args) {
-    const Plan *plan = &args->plan;
+    const KeyGroups *groups = &args->groups;
     int32_t *first_position = args->work + group_table_size(args->count);
     int32_t *ends = first_position + args->count;
     int distinct = number_keys(args, first_position);
@@ -83,7 +84,7 @@ void embedding_cpu_group(Stream *stream, const GroupArgs *args) {
     }
     memset(ends, 0, (size_t)distinct * sizeof *ends);
     for (int p = 0; p < args->count; p++) {
-        ends[plan->inverse[p]]++;
+        ends[groups->inverse[p]]++;
     }
     for (int u = 0, sum = 0; u < distinct; u++) {
         int length = ends[u];
@@ -91,16 +92,12 @@ void embedding_cpu_group(Stream *stream, const GroupArgs *args) {
         sum += length;
     }
     for (int p = 0; p < args->count; p++) {
-        plan->sources[ends[plan->inverse[p]]++] = args->sources ? args->sources[p] : p;
+        groups->sources[ends[groups->inverse[p]]++] = args->sources ? args->sources[p] : p;
     }
-    *plan->counts = (PlanCounts){.positions = args->count,
-                                 .distinct = distinct,
-                                 .chunks = 0,
-                                 .leading = plan->counts->leading};
 #pragma omp parallel for if (distinct > WORTH_THREADS)
     for (int u = 0; u < distinct; u++) {
         int first = u ? ends[u - 1] : 0;
-        finish_run(plan, u, args->owners ? plan->distinct[u] : args->keys[first_position[u]],
+        finish_run(groups, u, args->owners ? groups->distinct[u] : args->keys[first_position[u]],
                    (KeyRun){.first = first, .length = ends[u] - first});
     }
 }

@@ -4,7 +4,7 @@
 template <Type type, int IN_FLIGHT>
 static __device__ __forceinline__ Float8 sum_positions(const Gradients &g, int first, int length,
                                                        int column) {
-    const int32_t *sources = g.plan.sources + first;
+    const int32_t *sources = g.groups.sources + first;
     return sum_vectors<type, IN_FLIGHT>(
         g.from, column, length, [&](int k) { return sources[k]; },
         [&](int source) { return g.scales ? g.scales[source] : 1.0F; });
@@ -19,7 +19,8 @@ static __device__ __forceinline__ Float8 sum_run(const Gradients &g, KeyRun run,
     if (run.length <= CHUNK_LENGTH) {
         return sum_positions<type, 4>(g, run.first, run.length, column);
     }
-    Vectors partials = {reinterpret_cast<char *>(g.partials), 4 * g.stride, TYPE_F32};
+    Vectors partials = {
+        .base = reinterpret_cast<char *>(g.partials), .pitch = 4 * g.stride, .type = TYPE_F32};
     return sum_vectors<TYPE_F32, 4>(
         partials, column, (run.length + CHUNK_LENGTH - 1) / CHUNK_LENGTH,
         [&](int k) { return run.chunk + k; }, [](int) { return 1.0F; });
@@ -27,8 +28,8 @@ static __device__ __forceinline__ Float8 sum_run(const Gradients &g, KeyRun run,
 
 template <Type type>
 static __global__ void sum_chunks(const __grid_constant__ Gradients g, Team team) {
-    TEAM_LOOP(team, i, g.plan.counts->chunks) {
-        Chunk chunk = g.plan.chunks[i];
+    TEAM_LOOP(team, i, g.groups.counts->chunks) {
+        Chunk chunk = g.groups.chunks[i];
         COLUMN_LOOP(team, column, g.stride) {
             float8_store(g.partials + int64_t{i} * g.stride, TYPE_F32, column,
                          sum_positions<type, 8>(g, chunk.first, chunk.length, column));
@@ -38,14 +39,14 @@ static __global__ void sum_chunks(const __grid_constant__ Gradients g, Team team
 
 void embedding_cuda_sum_chunks(Stream *stream, const Gradients *args) {
     launch_teams(stream, args->from.type == TYPE_F32 ? sum_chunks<TYPE_F32> : sum_chunks<TYPE_BF16>,
-                 args, plan_most_chunks(args->plan.capacity) / 2, args->stride);
+                 args, most_chunks(args->groups.capacity) / 2, args->stride);
 }
 
 template <Type type>
 static __global__ void reduce_keys(const __grid_constant__ ReduceArgs args, Team team) {
     const Gradients &g = args.gradients;
-    TEAM_LOOP(team, key, g.plan.counts->distinct) {
-        KeyRun run = g.plan.runs[key];
+    TEAM_LOOP(team, key, g.groups.counts->distinct) {
+        KeyRun run = g.groups.runs[key];
         if (char *to = reduce_target(&args, key)) {
             COLUMN_LOOP(team, column, g.stride) {
                 float8_store(to, args.to.type, column, sum_run<type>(g, run, column));
@@ -57,18 +58,20 @@ static __global__ void reduce_keys(const __grid_constant__ ReduceArgs args, Team
 void embedding_cuda_reduce(Stream *stream, const ReduceArgs *args) {
     const Gradients &g = args->gradients;
     launch_teams(stream, g.from.type == TYPE_F32 ? reduce_keys<TYPE_F32> : reduce_keys<TYPE_BF16>,
-                 args, g.plan.capacity / 4, g.stride);
+                 args, g.groups.capacity / 4, g.stride);
 }
 
-struct Columns {
+struct RowColumns {
     Float8 weights, gradient;
 };
 
 template <Type type>
-static __device__ __forceinline__ Columns load_columns(const UpdateArgs &args, KeyRun run,
-                                                       const char *row, int column) {
+static __device__ __forceinline__ RowColumns load_columns(const UpdateArgs &args, KeyRun run,
+                                                          const char *row, int column) {
     Float8 w = float8_load(row, args.store.type, column);
-    return {w, finish_gradient(&args, w, sum_run<type>(args.gradients, run, column), column)};
+    return {.weights = w,
+            .gradient =
+                finish_gradient(&args, w, sum_run<type>(args.gradients, run, column), column)};
 }
 
 // The squares of a part's gradient, in every lane. `first` is this lane's first eight columns.
@@ -86,17 +89,16 @@ static __device__ __forceinline__ float part_squares(const UpdateArgs &args, Tea
     return team.sum(squares);
 }
 
-template <Type type, OptimizerKind rule>
+template <Type type, OptimizerKind kind>
 static __global__ void update_keys(const __grid_constant__ UpdateArgs args, Team team) {
-    const Plan &plan = args.gradients.plan;
-    TEAM_LOOP(team, key, plan.counts->distinct) {
-        KeyRun run = plan.runs ? plan.runs[key] : KeyRun{};
+    TEAM_LOOP(team, key, args.gradients.groups.counts->distinct) {
+        KeyRun run = update_run(&args, key);
         char *row = update_row(&args, key);
         if (!row) {
             continue;
         }
-        Columns first = {};
-        if constexpr (rule == OPTIMIZER_ROWWISE_ADAGRAD) {
+        RowColumns first = {};
+        if constexpr (kind == OPTIMIZER_ROWWISE_ADAGRAD) {
             if (team.first_column() < args.format.shape.stride) {
                 first = load_columns<type>(args, run, row, team.first_column());
             }
@@ -109,28 +111,27 @@ static __global__ void update_keys(const __grid_constant__ UpdateArgs args, Team
             __syncwarp(team.mask());
         }
         COLUMN_LOOP(team, column, args.format.shape.stride) {
-            if (rule != OPTIMIZER_ROWWISE_ADAGRAD && rule != OPTIMIZER_SGD) {
+            if (kind != OPTIMIZER_ROWWISE_ADAGRAD && kind != OPTIMIZER_SGD) {
                 // The state is needed last; asking now hides its latency behind the gradients'.
                 asm("prefetch.global.L2 [%0];" ::"l"(row_state(&args.format, row, 0) + column));
             }
-            Columns c = rule == OPTIMIZER_ROWWISE_ADAGRAD && column == team.first_column()
-                            ? first
-                            : load_columns<type>(args, run, row, column);
-            update_float8(rule, &args, key, row, column, c.weights, c.gradient);
+            RowColumns c = kind == OPTIMIZER_ROWWISE_ADAGRAD && column == team.first_column()
+                               ? first
+                               : load_columns<type>(args, run, row, column);
+            update_float8(kind, &args, key, row, column, c.weights, c.gradient);
         }
     }
 }
 
 template <Type type>
-static __global__ void measure_keys(const __grid_constant__ UpdateArgs args, Team team) {
+static __global__ void add_squared_norms(const __grid_constant__ UpdateArgs args, Team team) {
     __shared__ ExactSum norm;
     if (threadIdx.x < EXACT_LIMBS) {
         norm.limbs[threadIdx.x] = 0;
     }
     __syncthreads();
-    const Plan &plan = args.gradients.plan;
-    TEAM_LOOP(team, key, plan.counts->distinct) {
-        KeyRun run = plan.runs ? plan.runs[key] : KeyRun{};
+    TEAM_LOOP(team, key, args.gradients.groups.counts->distinct) {
+        KeyRun run = update_run(&args, key);
         if (char *row = update_row(&args, key)) {
             float squares = 0;
             COLUMN_LOOP(team, column, args.format.shape.stride) {
@@ -150,13 +151,13 @@ static __global__ void measure_keys(const __grid_constant__ UpdateArgs args, Tea
 }
 
 template <Type type> static void launch_update(Stream *stream, const UpdateArgs *args) {
-    auto kernel = measure_keys<type>;
-    if (!args->norm) {
-#define CHOOSE(rule) kernel = update_keys<type, rule>
-        OPTIMIZER_DISPATCH(args->optimizer.rule, CHOOSE)
+    auto kernel = add_squared_norms<type>;
+    if (args->mode == UPDATE_WEIGHTS) {
+#define CHOOSE(kind) kernel = update_keys<type, kind>
+        OPTIMIZER_DISPATCH(args->optimizer.kind, CHOOSE)
 #undef CHOOSE
     }
-    launch_teams(stream, kernel, args, args->gradients.plan.capacity / 4, args->gradients.stride);
+    launch_teams(stream, kernel, args, args->gradients.groups.capacity / 4, args->gradients.stride);
 }
 
 void embedding_cuda_update(Stream *stream, const UpdateArgs *args) {

@@ -1,4 +1,4 @@
-// The GPU's ops that have files of their own, and the teams of lanes that share a vector.
+// The GPU's ops, and the teams of lanes that share a vector.
 #pragma once
 
 #include "runtime/device/cuda/cuda.cuh"
@@ -8,12 +8,8 @@ extern "C" {
 #include "embedding/ops/kernels/rows.h"
 }
 
-void embedding_cuda_group(Stream *stream, const GroupArgs *args);
-void embedding_cuda_gather(Stream *stream, const GatherArgs *args);
-void embedding_cuda_pool(Stream *stream, const PoolArgs *args);
-void embedding_cuda_sum_chunks(Stream *stream, const Gradients *args);
-void embedding_cuda_reduce(Stream *stream, const ReduceArgs *args);
-void embedding_cuda_update(Stream *stream, const UpdateArgs *args);
+#define CUDA_DECLARE(name, Args) void embedding_cuda_##name(Stream *stream, const Args *args);
+EMBEDDING_OPS(CUDA_DECLARE)
 
 enum { TEAM_THREADS = 128 };
 

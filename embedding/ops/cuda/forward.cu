@@ -26,7 +26,7 @@ void embedding_cuda_gather(Stream *stream, const GatherArgs *args) {
 
 template <Type type, int IN_FLIGHT>
 static __global__ void pool_bags(const __grid_constant__ PoolArgs args, Team team) {
-    TEAM_LOOP(team, bag, args.rows * args.bags) {
+    TEAM_LOOP(team, bag, args.samples * args.bags) {
         const int32_t *index = args.index + args.offsets[bag];
         int length = args.offsets[bag + 1] - args.offsets[bag];
         COLUMN_LOOP(team, column, args.stride) {
@@ -47,7 +47,7 @@ template <int IN_FLIGHT> static auto pool_kernel(Type type) {
 
 // Where the bags are too few to fill the GPU, each thread hides more latency by itself.
 void embedding_cuda_pool(Stream *stream, const PoolArgs *args) {
-    int64_t bags = int64_t{args->rows} * args->bags;
+    int64_t bags = int64_t{args->samples} * args->bags;
     bool few = bags << Team(args->stride).shift <= 256 * stream->device->info.processors;
     launch_teams(stream, few ? pool_kernel<32>(args->from.type) : pool_kernel<8>(args->from.type),
                  args, bags, args->stride);

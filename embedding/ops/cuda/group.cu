@@ -30,7 +30,7 @@ static __device__ void make_order(const Grouping *g, int64_t position) {
     g->order[position] = owner * args.count + firsts_position(&g->table, g->order[position]);
     g->positions[position] = position;
     if (position == 0) {
-        *args.plan.counts = {args.count, 0, 0, 0};
+        *args.groups.counts = GroupCounts{.positions = args.count};
     }
 }
 
@@ -45,9 +45,9 @@ struct StartsRun {
 static __device__ void spread_numbers(const Grouping *g, int64_t i) {
     const GroupArgs &args = g->args;
     int32_t key = g->numbers[i] - 1, position = g->positions[i];
-    args.plan.inverse[position] = key;
-    args.plan.sources[i] = args.sources ? args.sources[position] : position;
-    if (StartsRun{g->order}(i)) {
+    args.groups.inverse[position] = key;
+    args.groups.sources[i] = args.sources ? args.sources[position] : position;
+    if (StartsRun{.order = g->order}(i)) {
         g->firsts[key] = i;
         if (args.owners) {
             args.owners[key] = g->order[i] / args.count;
@@ -55,20 +55,20 @@ static __device__ void spread_numbers(const Grouping *g, int64_t i) {
     }
     bool last = i + 1 == args.count;
     if (last) {
-        args.plan.counts->distinct = key + 1;
+        args.groups.counts->distinct = key + 1;
     }
     uint32_t leading = args.leading;
     if (g->order[i] < leading && (last || g->order[i + 1] >= leading)) {
-        args.plan.counts->leading = key + 1;
+        args.groups.counts->leading = key + 1;
     }
 }
 
 static __global__ void finish_runs(const __grid_constant__ Grouping g) {
-    int distinct = g.args.plan.counts->distinct;
+    int distinct = g.args.groups.counts->distinct;
     GRID_LOOP(key, distinct) {
         int first = g.firsts[key], end = key + 1 < distinct ? g.firsts[key + 1] : g.args.count;
-        finish_run(&g.args.plan, key, g.args.keys[g.positions[first]],
-                   KeyRun{first, end - first, 0, 0});
+        finish_run(&g.args.groups, key, g.args.keys[g.positions[first]],
+                   KeyRun{.first = first, .length = end - first});
     }
 }
 
@@ -85,18 +85,18 @@ static void sort_and_number(Stream *stream, Grouping *g) {
     g->positions = positions.Current();
     g->numbers = reinterpret_cast<int32_t *>(order.Alternate());
     g->firsts = positions.Alternate();
-    auto starts =
-        thrust::make_transform_iterator(thrust::counting_iterator<int>(0), StartsRun{g->order});
+    auto starts = thrust::make_transform_iterator(thrust::counting_iterator<int>(0),
+                                                  StartsRun{.order = g->order});
     CUDA_CHECK(cub::DeviceScan::InclusiveSum(stream->scratch, room, starts, g->numbers, count,
                                              cuda_stream(stream)));
 }
 
 void embedding_cuda_group(Stream *stream, const GroupArgs *args) {
-    Grouping g = {*args, firsts_of(args)};
+    Grouping g = {.args = *args, .table = firsts_of(args)};
     g.order = reinterpret_cast<uint32_t *>(args->work + g.table.size);
     g.positions = args->work + g.table.size + round_up(args->count, 64);
     if (args->count == 0) {
-        stream_fill(stream, args->plan.counts, 0, sizeof(PlanCounts));
+        stream_fill(stream, args->groups.counts, 0, sizeof(GroupCounts));
     } else {
         stream_fill(stream, g.table.entries, 0xff, g.table.size * sizeof(int32_t));
         cuda_each<enter_key>(stream, &g, args->count);
@@ -106,9 +106,12 @@ void embedding_cuda_group(Stream *stream, const GroupArgs *args) {
         cuda_launch(stream, finish_runs, cuda_blocks(stream, args->count, 256), 256, 0, g);
     }
     if (args->owners) {
-        BincountArgs peers = {args->owners, true,
-                              args->count,  &args->plan.counts->distinct,
-                              args->ranks,  args->peer_counts};
+        BincountArgs peers = {.values = args->owners,
+                              .narrow = true,
+                              .count = args->count,
+                              .device_count = &args->groups.counts->distinct,
+                              .bins = args->ranks,
+                              .counts = args->peer_counts};
         bincount_cuda(stream, &peers);
     }
 }

@@ -12,34 +12,34 @@ static __device__ void bag_keys_item(const MakeKeysArgs *args, int64_t i) {
     make_bag_keys(args, i / BAG_LANES, i % BAG_LANES, BAG_LANES);
 }
 
-static void make_keys(Stream *stream, const MakeKeysArgs *args) {
-    cuda_each<make_single_key>(stream, args, int64_t{args->ids.rows} * args->singles);
-    cuda_each<bag_keys_item>(stream, args, int64_t{args->ids.rows} * args->bags * BAG_LANES);
+void embedding_cuda_make_keys(Stream *stream, const MakeKeysArgs *args) {
+    cuda_each<make_single_key>(stream, args, int64_t{args->ids.samples} * args->singles);
+    cuda_each<bag_keys_item>(stream, args, int64_t{args->ids.samples} * args->bags * BAG_LANES);
 }
 
-static void mark_rare(Stream *stream, const MarkRareArgs *args) {
+void embedding_cuda_mark_rare(Stream *stream, const MarkRareArgs *args) {
     cuda_each<mark_rare_item>(stream, args, args->count);
 }
 
-static void lookup(Stream *stream, const LookupArgs *args) {
-    cuda_each<lookup_item>(stream, args, args->most);
+void embedding_cuda_lookup(Stream *stream, const LookupArgs *args) {
+    cuda_each<lookup_item>(stream, args, args->list.most);
 }
 
-static void create(Stream *stream, const CreateArgs *args) {
-    cuda_each<create_item>(stream, args, args->lookup.most);
+void embedding_cuda_create(Stream *stream, const CreateArgs *args) {
+    cuda_each<create_item>(stream, args, args->lookup.list.most);
 }
 
-static void count_keys(Stream *stream, const CountKeysArgs *args) {
+void embedding_cuda_count_keys(Stream *stream, const CountKeysArgs *args) {
     cuda_each<count_keys_item>(stream, args, args->count);
 }
 
-static void rehash(Stream *stream, const RehashArgs *args) {
+void embedding_cuda_rehash(Stream *stream, const RehashArgs *args) {
     cuda_each<rehash_item>(stream, args, args->from.size);
 }
 
-static void assign(Stream *stream, const AssignArgs *args) {
-    cuda_each<touch_item>(stream, args, args->most);
-    cuda_each<claim_item>(stream, args, args->most);
+void embedding_cuda_assign(Stream *stream, const AssignArgs *args) {
+    cuda_each<touch_item>(stream, args, args->list.most);
+    cuda_each<claim_item>(stream, args, args->list.most);
 }
 
 static __device__ void move_item(const MoveRowsArgs *args, int64_t i) {
@@ -47,33 +47,34 @@ static __device__ void move_item(const MoveRowsArgs *args, int64_t i) {
     move_piece(args, i / pieces, i % pieces);
 }
 
-static void move_rows(Stream *stream, const MoveRowsArgs *args) {
+void embedding_cuda_move_rows(Stream *stream, const MoveRowsArgs *args) {
     cuda_each<move_item>(stream, args, int64_t{args->count} * (args->cache.pitch / 16));
 }
 
 // New rows are few, so each lane asks about one key, and the warp then fills the rows together.
 static __global__ void init_new_rows(const __grid_constant__ InitRowsArgs args) {
-    int groups = args.format.shape.stride / 8, lane = threadIdx.x % 32;
-    GRID_LOOP(i, round_up(args.most, 32)) {
-        unsigned news = __ballot_sync(~0U, i < args.most && row_is_new(&args, i));
-        for (int piece = lane; piece < __popc(news) * groups; piece += 32) {
-            init_row_float8(&args, i - lane + __fns(news, 0, piece / groups + 1),
-                            piece % groups * 8);
+    int pieces = args.format.shape.stride / 8, lane = threadIdx.x % 32;
+    GRID_LOOP(i, round_up(args.list.most, 32)) {
+        unsigned new_lanes = __ballot_sync(~0U, i < args.list.most && row_is_new(&args, i));
+        for (int piece = lane; piece < __popc(new_lanes) * pieces; piece += 32) {
+            init_row_float8(&args, i - lane + __fns(new_lanes, 0, piece / pieces + 1),
+                            piece % pieces * 8);
         }
     }
 }
 
-static void init_rows(Stream *stream, const InitRowsArgs *args) {
-    cuda_launch(stream, init_new_rows, cuda_blocks(stream, args->most, 128, 32), 128, 0, *args);
+void embedding_cuda_init_rows(Stream *stream, const InitRowsArgs *args) {
+    cuda_launch(stream, init_new_rows, cuda_blocks(stream, args->list.most, 128, 32), 128, 0,
+                *args);
 }
 
-static void compose(Stream *stream, const ComposeArgs *args) {
+void embedding_cuda_compose(Stream *stream, const ComposeArgs *args) {
     cuda_each<compose_item>(stream, args, args->count);
 }
 
-static void index_features(Stream *stream, const IndexFeaturesArgs *args) {
+void embedding_cuda_index_features(Stream *stream, const IndexFeaturesArgs *args) {
     cuda_each<index_features_item>(stream, args,
-                                   int64_t{args->rows} * (args->singles + args->bags));
+                                   int64_t{args->samples} * (args->singles + args->bags));
 }
 
 static __device__ void count_unseen_item(const CountUnseenArgs *args, int64_t i) {
@@ -81,20 +82,14 @@ static __device__ void count_unseen_item(const CountUnseenArgs *args, int64_t i)
     count_unseen_slice(args, i % columns, i / columns, UNSEEN_SLICES);
 }
 
-static void count_unseen(Stream *stream, const CountUnseenArgs *args) {
-    int64_t slices = MIN(args->ids.rows, UNSEEN_SLICES);
+void embedding_cuda_count_unseen(Stream *stream, const CountUnseenArgs *args) {
+    int64_t slices = MIN(args->ids.samples, UNSEEN_SLICES);
     cuda_each<count_unseen_item>(stream, args, slices * (args->singles + args->bags));
 }
 
-static void finish_norm(Stream *stream, const FinishNormArgs *args) {
+void embedding_cuda_finish_norm(Stream *stream, const FinishNormArgs *args) {
     cuda_each<finish_norm_item>(stream, args, 1);
 }
 
-static constexpr auto group = embedding_cuda_group;
-static constexpr auto gather = embedding_cuda_gather;
-static constexpr auto pool = embedding_cuda_pool;
-static constexpr auto sum_chunks = embedding_cuda_sum_chunks;
-static constexpr auto reduce = embedding_cuda_reduce;
-static constexpr auto update = embedding_cuda_update;
-
-const EmbeddingOps embedding_cuda_ops = {EMBEDDING_OPS(OP_ENTRY)};
+#define CUDA_ENTRY(name, Args) embedding_cuda_##name,
+const EmbeddingOps embedding_cuda_ops = {EMBEDDING_OPS(CUDA_ENTRY)};

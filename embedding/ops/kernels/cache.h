@@ -4,13 +4,13 @@
 
 #include "embedding/ops/ops.h"
 
-// The first pass of `assign` shields the batch's cached rows.
+// The first pass of `assign` protects the batch's cached rows from eviction.
 PORTABLE void touch_item(const AssignArgs *args, int64_t i) {
-    if (i >= *args->count) {
+    if (i >= *args->list.count) {
         return;
     }
-    int32_t row = args->rows[i], place = row < args->fixed ? row : args->slot_of_row[row];
-    args->places[i] = place;
+    int32_t row = args->list.rows[i], place = row < args->fixed ? row : args->slot_of_row[row];
+    args->list.places[i] = place;
     if (place >= args->fixed) {
         CacheSlot used = {.row_plus_1 = row + 1,
                           .batch = args->batch,
@@ -56,10 +56,10 @@ PORTABLE void list_move(Move *const lists[2], int32_t *count, int32_t row, int32
 
 // The second pass finds slots for the other rows.
 PORTABLE void claim_item(const AssignArgs *args, int64_t i) {
-    if (i >= *args->count || args->rows[i] < 0 || args->places[i] >= 0) {
+    if (i >= *args->list.count || args->list.rows[i] < 0 || args->list.places[i] >= 0) {
         return;
     }
-    int32_t row = args->rows[i], place = take_slot(args);
+    int32_t row = args->list.rows[i], place = take_slot(args);
     CacheSlot *slot = &args->slots[place];
     if (slot->row_plus_1) {
         args->slot_of_row[slot->row_plus_1 - 1] = -1;
@@ -72,7 +72,7 @@ PORTABLE void claim_item(const AssignArgs *args, int64_t i) {
     }
     slot->row_plus_1 = row + 1;
     slot->dirty = args->dirty;
-    args->slot_of_row[row] = args->places[i] = place;
+    args->slot_of_row[row] = args->list.places[i] = place;
 }
 
 typedef struct __attribute__((aligned(16), may_alias)) Bytes16 {

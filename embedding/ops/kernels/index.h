@@ -4,7 +4,7 @@
 
 #include "embedding/ops/ops.h"
 
-// The key's row, or as ROW_NONE describes.
+// The key's row, or a negative number: see ROW_NONE.
 PORTABLE int32_t index_find(Index index, Key key) {
     if (key.table < 0) {
         return key.table == TABLE_RARE ? (int32_t)key.id : ROW_NONE;
@@ -43,34 +43,34 @@ PORTABLE void mark_rare_item(const MarkRareArgs *args, int64_t i) {
 }
 
 PORTABLE void lookup_item(const LookupArgs *args, int64_t i) {
-    if (args->count && i >= *args->count) {
+    if (!key_list_has(&args->list, i)) {
         return;
     }
-    Key key = args->keys[i];
-    args->rows[i] = index_find(args->index, key);
-    if (args->rows[i] < 0 && key.table >= 0) {
+    Key key = args->list.keys[i];
+    args->list.rows[i] = index_find(args->index, key);
+    if (args->list.rows[i] < 0 && key.table >= 0) {
         atomic_add32(&args->counters->missing, 1);
     }
 }
 
 PORTABLE void create_item(const CreateArgs *args, int64_t i) {
     const LookupArgs *lookup = &args->lookup;
-    if ((lookup->count && i >= *lookup->count) || lookup->rows[i] >= 0 ||
-        lookup->keys[i].table < 0) {
+    const KeyList *list = &lookup->list;
+    if (!key_list_has(list, i) || list->rows[i] >= 0 || list->keys[i].table < 0) {
         return;
     }
-    int32_t entry = -2 - lookup->rows[i];
-    if (lookup->rows[i] == ROW_NONE) {
-        entry = index_claim(lookup->index, lookup->keys[i], -1);
+    int32_t entry = -2 - list->rows[i];
+    if (list->rows[i] == ROW_NONE) {
+        entry = index_claim(lookup->index, list->keys[i], -1);
         atomic_add32(&lookup->counters->entries, 1);
     }
     if (args->creation == CREATE_ENTRIES) {
-        lookup->rows[i] = -2 - entry;
+        list->rows[i] = -2 - entry;
         return;
     }
     int32_t next = atomic_add32(&lookup->counters->rows, 1);
-    lookup->rows[i] = args->creation == CREATE_ROWS ? next : args->first_row + (int32_t)i;
-    lookup->index.entries[entry].row = lookup->rows[i];
+    list->rows[i] = args->creation == CREATE_ROWS ? next : args->first_row + (int32_t)i;
+    lookup->index.entries[entry].row = list->rows[i];
 }
 
 PORTABLE void count_keys_item(const CountKeysArgs *args, int64_t i) {
@@ -84,7 +84,7 @@ PORTABLE void rehash_item(const RehashArgs *args, int64_t i) {
     Entry entry = args->from.entries[i];
     if (entry.table_plus_1 != 0 && (entry.row >= 0 || -1 - entry.row >= args->least)) {
         Key key = {.id = entry.id, .table = entry.table_plus_1 - 1, .count = 0};
-        if (args->to.size) {
+        if (!args->count_only) {
             index_claim(args->to, key, entry.row);
         }
         atomic_add32(&args->counters->entries, 1);

@@ -5,7 +5,7 @@
 
 PORTABLE Key key_of_id(const MakeKeysArgs *args, int column, uint64_t id) {
     int32_t number = args->column_table[column];
-    const TableRules *table = &args->tables[number];
+    const TableRules *table = &args->rules[number];
     Key padding = {.id = 0, .table = TABLE_PADDING, .count = 1};
     Key key = {.id = table->modulus && id >= table->modulus ? id % table->modulus : id,
                .table = number,
@@ -14,8 +14,8 @@ PORTABLE Key key_of_id(const MakeKeysArgs *args, int column, uint64_t id) {
 }
 
 PORTABLE void make_single_key(const MakeKeysArgs *args, int64_t item) {
-    int position = (int)item, row = position / args->singles, column = position % args->singles;
-    int source = row * (args->singles + args->bags) + column;
+    int position = (int)item, sample = position / args->singles, column = position % args->singles;
+    int source = sample * (args->singles + args->bags) + column;
     args->keys[position] = key_of_id(args, column, args->ids.singles[position]);
     if (args->sources) {
         args->sources[position] = source;
@@ -25,9 +25,9 @@ PORTABLE void make_single_key(const MakeKeysArgs *args, int64_t item) {
     }
 }
 
-// One of `lanes` that share a bag. A mean leaves the padding id out, as torch's EmbeddingBag does.
+// `lanes` threads share a bag. A mean leaves the padding id out, as torch's EmbeddingBag does.
 PORTABLE void make_bag_keys(const MakeKeysArgs *args, int bag, int lane, int lanes) {
-    int column = args->singles + bag % args->bags, base = args->ids.rows * args->singles;
+    int column = args->singles + bag % args->bags, base = args->ids.samples * args->singles;
     int source = bag / args->bags * (args->singles + args->bags) + column;
     int first = args->ids.bag_offsets[bag], end = args->ids.bag_offsets[bag + 1];
     for (int i = first + lane; i < end; i += lanes) {
@@ -35,7 +35,7 @@ PORTABLE void make_bag_keys(const MakeKeysArgs *args, int bag, int lane, int lan
         args->sources[base + i] = source;
     }
     if (args->scales && lane == 0) {
-        const TableRules *table = &args->tables[args->column_table[column]];
+        const TableRules *table = &args->rules[args->column_table[column]];
         int length = end - first;
         for (int i = first; table->has_padding && i < end; i++) {
             length -= args->ids.bag_ids[i] == table->padding_id;
@@ -65,7 +65,7 @@ PORTABLE uint32_t firsts_enter(const Firsts *firsts, uint32_t position) {
     Key key = firsts->keys[position];
     uint32_t mask = firsts->position_mask,
              mine = (key_hash(key, HASH_INDEX, ~0U) & ~mask) | position;
-    for (uint32_t at = key_hash(key, HASH_PLAN, firsts->size);;
+    for (uint32_t at = key_hash(key, HASH_GROUP, firsts->size);;
          at = at + 1 < firsts->size ? at + 1 : 0) {
         int32_t *entry = &firsts->entries[at];
         uint32_t held = (uint32_t)atomic_load32(entry);
@@ -82,27 +82,27 @@ PORTABLE uint32_t firsts_enter(const Firsts *firsts, uint32_t position) {
     }
 }
 
-// Once all positions are entered.
+// The first position of the key in entry `at`, once all positions are entered.
 PORTABLE uint32_t firsts_position(const Firsts *firsts, uint32_t at) {
     return (uint32_t)firsts->entries[at] & firsts->position_mask;
 }
 
 // Completes a run whose `first` and `length` are set, and lists its chunks if it is long.
-PORTABLE void finish_run(const Plan *plan, int number, Key key, KeyRun run) {
-    run.source = plan->sources[run.first];
+PORTABLE void finish_run(const KeyGroups *groups, int number, Key key, KeyRun run) {
+    run.source = groups->sources[run.first];
     run.chunk = -1;
     if (run.length > CHUNK_LENGTH) {
         int chunks = (int)divide_up(run.length, CHUNK_LENGTH);
-        run.chunk = atomic_add32(&plan->counts->chunks, chunks);
+        run.chunk = atomic_add32(&groups->counts->chunks, chunks);
         for (int i = 0; i < chunks; i++) {
             Chunk chunk = {.first = run.first + i * CHUNK_LENGTH,
                            .length = MIN(CHUNK_LENGTH, run.length - i * CHUNK_LENGTH)};
-            plan->chunks[run.chunk + i] = chunk;
+            groups->chunks[run.chunk + i] = chunk;
         }
     }
     key.count = run.length;
-    plan->runs[number] = run;
-    plan->distinct[number] = key;
+    groups->runs[number] = run;
+    groups->distinct[number] = key;
 }
 
 PORTABLE void compose_item(const ComposeArgs *args, int64_t i) {
@@ -110,22 +110,22 @@ PORTABLE void compose_item(const ComposeArgs *args, int64_t i) {
 }
 
 PORTABLE void index_features_item(const IndexFeaturesArgs *args, int64_t item) {
-    int columns = args->singles + args->bags, row = (int)item / columns,
+    int columns = args->singles + args->bags, sample = (int)item / columns,
         column = (int)item % columns;
     args->index[item] = column < args->singles
-                            ? args->first_key + args->inverse[row * args->singles + column]
-                            : row * args->bags + column - args->singles;
+                            ? args->first_key + args->inverse[sample * args->singles + column]
+                            : sample * args->bags + column - args->singles;
 }
 
-// Counts one column over one of `slices` interleaved sets of rows.
+// Counts one column over one of `slices` interleaved sets of samples.
 PORTABLE void count_unseen_slice(const CountUnseenArgs *args, int column, int slice, int slices) {
     int64_t ids = 0, unseen = 0;
-    for (int row = slice; row < args->ids.rows; row += slices) {
-        int first = row * args->singles + column, end = first + 1;
+    for (int sample = slice; sample < args->ids.samples; sample += slices) {
+        int first = sample * args->singles + column, end = first + 1;
         if (column >= args->singles) {
             const int32_t *offsets =
-                args->ids.bag_offsets + (row * args->bags + column - args->singles);
-            first = args->ids.rows * args->singles + offsets[0];
+                args->ids.bag_offsets + (sample * args->bags + column - args->singles);
+            first = args->ids.samples * args->singles + offsets[0];
             end = first + offsets[1] - offsets[0];
         }
         for (int position = first; position < end; position++) {

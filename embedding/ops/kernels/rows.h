@@ -1,4 +1,4 @@
-// What happens to a row, eight columns at a time, on every device: its first values and its update.
+// Initializing and updating a row, eight columns at a time, for every device.
 #pragma once
 
 #include "embedding/ops/kernels/vectors.h"
@@ -14,11 +14,11 @@ PORTABLE int32_t *row_stamp(const RowFormat *format, char *row) {
 
 // Sets the optimizer's state for the eight columns from `column` on.
 PORTABLE void row_reset_state(const RowFormat *format, char *row, int column) {
-    bool rowwise = format->rule == OPTIMIZER_ROWWISE_ADAGRAD;
-    for (int which = 0; !rowwise && which < optimizer_state_count(format->rule); which++) {
+    bool rowwise = format->optimizer == OPTIMIZER_ROWWISE_ADAGRAD;
+    for (int which = 0; !rowwise && which < optimizer_state_count(format->optimizer); which++) {
         Float8 state;
         EACH_OF_8(i) {
-            state.v[i] = optimizer_initial_state(format->rule, which);
+            state.v[i] = optimizer_initial_state(format->optimizer, which);
         }
         float8_store(row_state(format, row, which), TYPE_F32, (size_t)column, state);
     }
@@ -44,14 +44,14 @@ PORTABLE float initial_value(const TableRules *table, uint32_t bits) {
 }
 
 PORTABLE bool row_is_new(const InitRowsArgs *args, int i) {
-    return (!args->count || i < *args->count) && args->rows[i] >= args->first_row;
+    return key_list_has(&args->list, i) && args->list.rows[i] >= args->first_row;
 }
 
-// A first value is a function of seed, table, id and column alone.
+// An initial value is a function of seed, table, id and column alone.
 PORTABLE void init_row_float8(const InitRowsArgs *args, int i, int column) {
-    Key key = args->keys[i];
+    Key key = args->list.keys[i];
     bool rare = key.table == TABLE_RARE;
-    const TableRules *table = &args->tables[rare ? (int32_t)key.id : key.table];
+    const TableRules *table = &args->rules[rare ? (int32_t)key.id : key.table];
     uint64_t seed = table->seed + rare, id = rare ? 0 : key.id;
     Random4 low = random_philox(seed, id, (uint64_t)column / 4);
     Random4 high = random_philox(seed, id, (uint64_t)column / 4 + 1);
@@ -60,15 +60,15 @@ PORTABLE void init_row_float8(const InitRowsArgs *args, int i, int column) {
         uint32_t bits = k < 4 ? low.bits[k % 4] : high.bits[k % 4];
         w.v[k] = column + k < args->format.shape.dim ? initial_value(table, bits) : 0;
     }
-    char *row = vector_at(args->store, args->places[i]);
+    char *row = vector_at(args->store, args->list.places[i]);
     float8_store(row, args->store.type, (size_t)column, w);
     row_reset_state(&args->format, row, column);
     if (column == 0) {
-        args->key_of_row[args->rows[i]] = key;
+        args->key_of_row[args->list.rows[i]] = key;
     }
 }
 
-// One of the two nearest values of a 16-bit type, each as likely as keeps the mean.
+// Rounds up or down to a 16-bit type at random, so that the expected result is `value`.
 PORTABLE float round_stochastically(float value, Type type, uint32_t noise16) {
     uint32_t dropped = type == TYPE_BF16 ? 0xffffU : 0x1fffU;
     float subnormal =
@@ -79,15 +79,15 @@ PORTABLE float round_stochastically(float value, Type type, uint32_t noise16) {
                                                                         : normal;
 }
 
-// The row that the update of key `i` changes, or NULL if it is left out.
+// The row of key `i`, or NULL if it is left out. With L2, it stamps the rows of the step's batch.
 PORTABLE char *update_row(const UpdateArgs *args, int i) {
-    bool sweep = !args->gradients.plan.runs;
-    int32_t place = sweep ? i : args->places[i]; // NOLINT(*NullDereference): a plan has places
-    if (place < args->first_place || (args->touched && args->touched[i] == 0)) {
+    bool idle = args->rows == ROWS_IDLE;
+    int32_t place = idle ? i : args->places[i];
+    if (place < args->first_place || (args->rows == ROWS_TOUCHED && args->touched[i] == 0)) {
         return NULL;
     }
     char *row = vector_at(args->store, place);
-    if (sweep) {
+    if (idle) {
         return *row_stamp(&args->format, row) == (int32_t)args->step->number ? NULL : row;
     }
     if (args->format.stamp_offset) {
@@ -96,13 +96,19 @@ PORTABLE char *update_row(const UpdateArgs *args, int i) {
     return row;
 }
 
-// What the rule sees, or under `norm` what clipping measures, given the summed gradient.
+PORTABLE KeyRun update_run(const UpdateArgs *args, int i) {
+    KeyRun empty = {.first = 0, .length = 0};
+    return args->rows == ROWS_IDLE ? empty : args->gradients.groups.runs[i];
+}
+
+// Adds L2's term to a summed gradient and, for UPDATE_WEIGHTS, applies clipping and weight decay.
 PORTABLE Float8 finish_gradient(const UpdateArgs *args, Float8 w, Float8 g, int column) {
     float scale = args->step->gradient_scale;
     EACH_OF_8(i) {
         float of_loss = g.v[i] + args->l2 * w.v[i];
-        float seen =
-            args->norm ? of_loss : optimizer_gradient(&args->optimizer, scale, w.v[i], of_loss);
+        float seen = args->mode == UPDATE_NORM
+                         ? of_loss
+                         : optimizer_gradient(&args->optimizer, scale, w.v[i], of_loss);
         g.v[i] = column + i < args->format.shape.dim ? seen : 0;
     }
     return g;
@@ -124,22 +130,22 @@ PORTABLE void accumulate_part(const RowFormat *format, char *row, int part, floa
 }
 
 // `g` comes from finish_gradient. Row-wise Adagrad's accumulators must already include it.
-PORTABLE void update_float8(OptimizerKind rule, const UpdateArgs *args, int i, char *row,
+PORTABLE void update_float8(OptimizerKind kind, const UpdateArgs *args, int i, char *row,
                             int column, Float8 w, Float8 g) {
     const RowFormat *format = &args->format;
     Rate rate = args->step->embedding;
-    if (rule == OPTIMIZER_ROWWISE_ADAGRAD) {
+    if (kind == OPTIMIZER_ROWWISE_ADAGRAD) {
         Float8 sums = part_values(&format->shape, row_state(format, row, 0), column);
         EACH_OF_8(k) {
             w.v[k] = optimizer_adagrad_step(&args->optimizer, rate, w.v[k], g.v[k], sums.v[k]);
         }
     } else {
-        w = optimizer_apply_float8(rule, &args->optimizer, rate, w, g,
+        w = optimizer_apply_float8(kind, &args->optimizer, rate, w, g,
                                    row_state(format, row, 0) + column,
                                    row_state(format, row, 1) + column);
     }
     if (args->store.type != TYPE_F32) {
-        Key key = args->gradients.plan.distinct[i];
+        Key key = args->gradients.groups.distinct[i];
         uint64_t where = (uint64_t)(uint32_t)key.table << 32 | (uint32_t)column;
         uint64_t low =
             hash_mix(hash_pair(args->seed + (uint64_t)args->step->number, key.id) + where);
@@ -157,10 +163,10 @@ PORTABLE void update_float8(OptimizerKind rule, const UpdateArgs *args, int i, c
 
 // Where `reduce` puts the sum of key `i`, or NULL if it is left out.
 PORTABLE char *reduce_target(const ReduceArgs *args, int i) {
-    if (!args->touched) {
+    if (args->mode == REDUCE_EACH_KEY) {
         return vector_at(args->to, i);
     }
-    Key key = args->gradients.plan.distinct[i];
+    Key key = args->gradients.groups.distinct[i];
     if (key.table != TABLE_RARE) {
         return NULL;
     }

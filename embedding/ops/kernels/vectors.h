@@ -18,17 +18,17 @@ PORTABLE int part_of(const VectorShape *shape, int column) {
 
 // For each of the eight columns from `column` on, its part's value.
 PORTABLE Float8 part_values(const VectorShape *shape, const volatile float *values, int column) {
-    Float8 o;
+    Float8 x;
     int part = part_of(shape, column);
     bool one_part = column + 8 <= shape->part_end[part];
     float value = values[part];
     EACH_OF_8(i) {
-        o.v[i] = value;
+        x.v[i] = value;
     }
     for (int i = 0; !one_part && i < 8; i++) {
-        o.v[i] = values[part_of(shape, column + i)];
+        x.v[i] = values[part_of(shape, column + i)];
     }
-    return o;
+    return x;
 }
 
 // The vector that goes to place `i`, or NULL for zeros.
@@ -43,9 +43,9 @@ PORTABLE void gather_scale(const GatherArgs *args, int i, int part) {
     int begin = part_begin(&args->shape, part), end = args->shape.part_end[part];
     float largest = 0, zero = 0; // `zero` carries a NaN, which fmaxf drops
     for (int column = begin / 8 * 8; from && column < end; column += 8) {
-        Float8 o = float8_load(from, args->from.type, (size_t)column);
+        Float8 x = float8_load(from, args->from.type, (size_t)column);
         for (int k = 0; k < 8; k++) {
-            float value = column + k >= begin && column + k < end ? o.v[k] : 0;
+            float value = column + k >= begin && column + k < end ? x.v[k] : 0;
             largest = fmaxf(largest, fabsf(value));
             zero += value * 0.0F;
         }
@@ -59,24 +59,24 @@ typedef struct __attribute__((aligned(8), may_alias)) Bytes8 {
 
 PORTABLE void gather_float8(const GatherArgs *args, const char *from, char *to, int column) {
     const VectorShape *shape = &args->shape;
-    Float8 o = float8_zero();
+    Float8 x = float8_zero();
     if (from && args->from.type == TYPE_I8) {
         Bytes8 bytes = *(const Bytes8 *)(from + column);
-        o = part_values(shape, (const float *)(from + shape->stride), column);
+        x = part_values(shape, (const float *)(from + shape->stride), column);
         EACH_OF_8(k) {
-            o.v[k] *= (float)bytes.v[k];
+            x.v[k] *= (float)bytes.v[k];
         }
     } else if (from) {
-        o = float8_load(from, args->from.type, (size_t)column);
+        x = float8_load(from, args->from.type, (size_t)column);
     }
     if (args->to.type != TYPE_I8) {
-        float8_store(to, args->to.type, (size_t)column, o);
+        float8_store(to, args->to.type, (size_t)column, x);
         return;
     }
     Float8 scales = part_values(shape, (const float *)(to + shape->stride), column);
     Bytes8 bytes;
     EACH_OF_8(k) {
-        float units = scales.v[k] > 0 ? o.v[k] / scales.v[k] : 0;
+        float units = scales.v[k] > 0 ? x.v[k] / scales.v[k] : 0;
         bytes.v[k] = (int8_t)rintf(fminf(fmaxf(units, -127), 127));
     }
     *(Bytes8 *)(to + column) = bytes;

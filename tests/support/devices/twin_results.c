@@ -44,18 +44,18 @@ static void squared_norm(const void *any) {
 
 static void group(const void *any) {
     const GroupArgs *args = any;
-    const Plan *plan = &args->plan;
-    const KeyRun *their_runs = twin_theirs(plan->runs);
-    const Chunk *their_chunks = twin_theirs(plan->chunks);
-    for (int key = 0; key < plan->counts->distinct; key++) {
-        KeyRun ours = plan->runs[key], theirs = their_runs[key];
+    const KeyGroups *groups = &args->groups;
+    const KeyRun *their_runs = twin_theirs(groups->runs);
+    const Chunk *their_chunks = twin_theirs(groups->chunks);
+    for (int key = 0; key < groups->counts->distinct; key++) {
+        KeyRun ours = groups->runs[key], theirs = their_runs[key];
         if (ours.chunk >= 0) {
             size_t bytes = (size_t)divide_up(ours.length, CHUNK_LENGTH) * sizeof(Chunk);
-            CHECK(memcmp(plan->chunks + ours.chunk, their_chunks + theirs.chunk, bytes) == 0);
-            twin_accept(&plan->runs[key].chunk, sizeof ours.chunk);
+            CHECK(memcmp(groups->chunks + ours.chunk, their_chunks + theirs.chunk, bytes) == 0);
+            twin_accept(&groups->runs[key].chunk, sizeof ours.chunk);
         }
     }
-    twin_accept(plan->chunks, (size_t)plan->counts->chunks * sizeof(Chunk));
+    twin_accept(groups->chunks, (size_t)groups->counts->chunks * sizeof(Chunk));
     twin_accept(args->work, (size_t)group_work_count(args->count) * sizeof *args->work);
 }
 
@@ -84,15 +84,15 @@ static void create(const void *any) {
     const CreateArgs *args = any;
     const LookupArgs *lookup = &args->lookup;
     Index theirs = {.entries = twin_theirs(lookup->index.entries), .size = lookup->index.size};
-    const int32_t *their_rows = twin_theirs(lookup->rows);
-    int count = lookup->count ? *lookup->count : lookup->most;
+    const int32_t *their_rows = twin_theirs(lookup->list.rows);
+    int count = lookup->list.count ? *lookup->list.count : lookup->list.most;
     for (int i = 0; i < count; i++) {
-        CHECK(their_rows[i] == index_find(theirs, lookup->keys[i]));
+        CHECK(their_rows[i] == index_find(theirs, lookup->list.keys[i]));
     }
     same_index(lookup->index,
                args->creation == CREATE_ROWS ? MAX(lookup->counters->rows - count, 0) : INT32_MAX,
                INT32_MAX);
-    twin_accept(lookup->rows, (size_t)count * sizeof *lookup->rows);
+    twin_accept(lookup->list.rows, (size_t)count * sizeof *lookup->list.rows);
 }
 
 static void count_keys(const void *any) {
@@ -102,20 +102,20 @@ static void count_keys(const void *any) {
 
 static void rehash(const void *any) {
     const RehashArgs *args = any;
-    if (args->to.size) {
+    if (!args->count_only) {
         same_index(args->to, INT32_MAX, INT32_MAX);
     }
 }
 
-// Either may choose any slots, but its books must be right.
+// Each device may choose any slots, but its maps and lists of moves must agree with its choice.
 static void assign(const void *any) {
     const AssignArgs *args = any;
-    const int32_t *places = twin_theirs(args->places),
+    const int32_t *places = twin_theirs(args->list.places),
                   *slot_of_row = twin_theirs(args->slot_of_row);
     const CacheSlot *slots = twin_theirs(args->slots);
     const Counters *counters = twin_theirs(args->counters);
-    for (int i = 0; i < *args->count; i++) {
-        int32_t row = args->rows[i], place = places[i];
+    for (int i = 0; i < *args->list.count; i++) {
+        int32_t row = args->list.rows[i], place = places[i];
         CHECK(row < args->fixed
                   ? place == row
                   : place < args->capacity && slots[place].row_plus_1 == row + 1 &&
@@ -133,10 +133,10 @@ static void assign(const void *any) {
             CHECK(slot_of_row[evictions[i].row] == -1 &&
                   slots[evictions[i].slot].batch == args->batch);
         }
-        twin_accept(args->fetches[where], (size_t)args->most * sizeof(Move));
-        twin_accept(args->evictions[where], (size_t)args->most * sizeof(Move));
+        twin_accept(args->fetches[where], (size_t)args->list.most * sizeof(Move));
+        twin_accept(args->evictions[where], (size_t)args->list.most * sizeof(Move));
     }
-    twin_accept(args->places, (size_t)args->most * sizeof *places);
+    twin_accept(args->list.places, (size_t)args->list.most * sizeof *places);
     twin_accept(args->slot_of_row, (size_t)counters->rows * sizeof *slot_of_row);
     twin_accept(args->slots, (size_t)args->capacity * sizeof *slots);
     twin_accept(args->counters, sizeof *counters);
@@ -144,38 +144,39 @@ static void assign(const void *any) {
 
 static void pool(const void *any) {
     const PoolArgs *args = any;
-    near_vectors(args->to, (int64_t)args->rows * args->bags, args->stride);
+    near_vectors(args->to, (int64_t)args->samples * args->bags, args->stride);
 }
 
 static void sum_chunks(const void *any) {
     const Gradients *args = any;
-    near_matrix(args->partials, args->plan.counts->chunks, args->stride, TYPE_F32);
+    near_matrix(args->partials, args->groups.counts->chunks, args->stride, TYPE_F32);
 }
 
 static void reduce(const void *any) {
     const ReduceArgs *args = any;
-    int64_t count = args->touched ? ((char *)args->touched - args->to.base) / args->to.pitch
-                                  : args->gradients.plan.counts->distinct;
+    int64_t count = args->mode == REDUCE_RARE_KEYS
+                        ? ((char *)args->touched - args->to.base) / args->to.pitch
+                        : args->gradients.groups.counts->distinct;
     near_vectors(args->to, count, args->gradients.stride);
 }
 
 static void update(const void *any) {
     const UpdateArgs *args = any;
-    if (args->norm) {
+    if (args->mode == UPDATE_NORM) {
         CHECK_NEAR(exact_value(twin_theirs(args->norm)), exact_value(args->norm),
                    1e-5 * exact_value(args->norm));
         twin_accept(args->norm, sizeof *args->norm);
         return;
     }
     int rows = 0;
-    for (int key = 0; key < args->gradients.plan.counts->distinct; key++) {
-        rows = MAX(rows, 1 + (args->places ? args->places[key] : key));
+    for (int key = 0; key < args->gradients.groups.counts->distinct; key++) {
+        rows = MAX(rows, 1 + (args->rows == ROWS_IDLE ? key : args->places[key]));
     }
     const RowFormat *format = &args->format;
     near_vectors(args->store, rows, format->shape.stride);
     int width =
-        format->rule == OPTIMIZER_ROWWISE_ADAGRAD ? format->shape.parts : format->shape.stride;
-    for (int which = 0; which < optimizer_state_count(format->rule); which++) {
+        format->optimizer == OPTIMIZER_ROWWISE_ADAGRAD ? format->shape.parts : format->shape.stride;
+    for (int which = 0; which < optimizer_state_count(format->optimizer); which++) {
         twin_near(args->store.base + format->state_offset + 4L * which * width, rows, width,
                   (size_t)args->store.pitch, TYPE_F32);
     }
