@@ -19,17 +19,13 @@ static Vectors summable(const Embedding *embedding, const Buffer *buffer) {
 }
 
 static Gradients owned_gradients(const Embedding *embedding, const Slot *slot) {
-    if (!embedding->comm->exchanging) {
-        return batch_gradients(embedding, slot);
+    Gradients gradients = batch_gradients(embedding, slot);
+    if (embedding->comm->exchanging) {
+        gradients.groups = slot->received.groups;
+        gradients.from = summable(embedding, &embedding->wire_owned);
+        gradients.scales = NULL;
     }
-    return (Gradients){.groups = slot->received.groups,
-                       .from = summable(embedding, &embedding->wire_owned),
-                       .partials = embedding->partials.memory,
-                       .stride = embedding->stride};
-}
-
-static float *rare_touched(const Embedding *embedding) {
-    return embedding->rare.sums + (ptrdiff_t)embedding->store->rare_rows * embedding->stride;
+    return gradients;
 }
 
 void embedding_reduce(Embedding *embedding, Stream *stream, int slot) {
@@ -61,7 +57,7 @@ void embedding_exchange_gradients(Embedding *embedding, Stream *stream, int slot
         engine_convert(embedding, stream, arrived, owned.from, &owned.groups.counts->positions,
                        owned.groups.capacity);
     }
-    float *rare = embedding->rare.sums;
+    float *rare = embedding->rare_sums;
     if (rare || comm->size > CHUNK_LENGTH) { // else no run is longer than a chunk
         embedding->ops->sum_chunks(stream, &owned);
     }
@@ -72,7 +68,7 @@ void embedding_exchange_gradients(Embedding *embedding, Stream *stream, int slot
                                &(ReduceArgs){.mode = REDUCE_RARE_KEYS,
                                              .gradients = owned,
                                              .to = engine_vectors(embedding, rare, TYPE_F32),
-                                             .touched = rare_touched(embedding)});
+                                             .touched = embedding->rare_touched});
         collective_all_reduce(comm, stream, rare, count, TYPE_F32, REDUCE_SUM);
     }
 }
@@ -82,12 +78,11 @@ static void visit_rows(Embedding *embedding, Stream *stream, Slot *slot, Step *s
                        UpdateMode mode) {
     const EmbeddingSpec *spec = &embedding->spec;
     const Store *store = embedding->store;
-    const RareSums *rare = &embedding->rare;
     UpdateArgs args = {.mode = mode,
                        .rows = ROWS_OF_KEYS,
                        .gradients = owned_gradients(embedding, slot),
                        .places = slot_owned(embedding, slot)->places,
-                       .first_place = rare->sums ? store->rare_rows : 0,
+                       .first_place = embedding->rare_sums ? store->rare_rows : 0,
                        .format = store->format,
                        .store = store_vectors(store),
                        .optimizer = spec->optimizer,
@@ -99,12 +94,12 @@ static void visit_rows(Embedding *embedding, Stream *stream, Slot *slot, Step *s
     // Only the first rank counts the rare rows in the norm.
     args.first_place = mode == UPDATE_NORM && embedding->comm->rank > 0 ? store->rare_rows : 0;
     args.gradients.scales = NULL;
-    if (rare->sums) {
+    if (embedding->rare_sums) {
         args.rows = ROWS_TOUCHED;
-        args.gradients.groups = rare->plan.groups;
-        args.gradients.from = engine_vectors(embedding, rare->sums, TYPE_F32);
-        args.places = rare->plan.places;
-        args.touched = rare_touched(embedding);
+        args.gradients.groups = embedding->rare_plan.groups;
+        args.gradients.from = engine_vectors(embedding, embedding->rare_sums, TYPE_F32);
+        args.places = embedding->rare_plan.places;
+        args.touched = embedding->rare_touched;
         embedding->ops->update(stream, &args);
     }
     if (spec->l2 > 0) {

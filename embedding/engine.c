@@ -79,7 +79,7 @@ static void open_slot(Embedding *embedding, Slot *slot, const EngineBytes *bytes
 
 static void open_rare_sums(Embedding *embedding) {
     int count = embedding->store->rare_rows;
-    KeyPlan *plan = &embedding->rare.plan;
+    KeyPlan *plan = &embedding->rare_plan;
     key_plan_fit(embedding, plan, count);
     KeyRun *runs = NEW(KeyRun, count);
     int32_t *numbers = NEW(int32_t, count);
@@ -95,7 +95,8 @@ static void open_rare_sums(Embedding *embedding) {
     device_upload(device, plan->groups.runs, runs, n * sizeof(KeyRun));
     device_upload(device, plan->groups.sources, numbers, n * sizeof(int32_t));
     device_upload(device, plan->places, numbers, n * sizeof(int32_t));
-    embedding->rare.sums = on_device(embedding, rare_sums_count(&embedding->spec) * sizeof(float));
+    embedding->rare_sums = on_device(embedding, rare_sums_count(&embedding->spec) * sizeof(float));
+    embedding->rare_touched = embedding->rare_sums + n * (size_t)embedding->stride;
 }
 
 Embedding *embedding_create(EmbeddingTables *tables, Comm *comm, Device *device) {
@@ -107,7 +108,7 @@ Embedding *embedding_create(EmbeddingTables *tables, Comm *comm, Device *device)
                              .spec = *spec,
                              .columns = spec->singles + spec->bags,
                              .stride = features_stride(spec->dim),
-                             .tables = tables,
+                             .column_table = tables->column_table,
                              .store = &tables->store};
     EngineBytes bytes = engine_bytes(spec, comm->exchanging, (BatchSize){0});
     for (int s = 0; s < PIPELINE_SLOTS; s++) {

@@ -29,19 +29,13 @@ typedef struct Slot {
     Ids replayed;
 } Slot;
 
-// While exchanging, every rank has the rare rows, and their gradients are summed over the ranks.
-typedef struct RareSums {
-    KeyPlan plan; // with one position for each table
-    float *sums;  // [tables][stride], then whether each was touched
-} RareSums;
-
 struct Embedding {
     Comm *comm;
     Device *device;
     const EmbeddingOps *ops;
     EmbeddingSpec spec;
     int columns, stride;
-    const EmbeddingTables *tables;
+    const int32_t *column_table;
     Store *store;
     Counters *missed; // for look-ups that must not write the store's own
     Slot slots[PIPELINE_SLOTS];
@@ -50,10 +44,14 @@ struct Embedding {
     Buffer wide;                   // fp32 gradients on either side of an int8 exchange
     void *gradient;
     int64_t *peer_counts, *unseen;
-    RareSums rare;
+    // While exchanging, every rank has the rare rows, and their gradients are summed over the
+    // ranks.
+    KeyPlan rare_plan;               // with one position for each table
+    float *rare_sums, *rare_touched; // [tables][stride], and right after it [tables]
     ExactSum *norm;
 };
 
+// What the sizes of the buffers depend on.
 typedef struct BatchSize {
     int capacity;           // of its plan
     int64_t asked, leading; // its distinct keys, and those of them that singles have

@@ -1,6 +1,5 @@
 // From rows to a batch's features. On one rank, singles are copied out once for each key and bags
-// pool straight from the rows. On several, the owners send each distinct row to the ranks that
-// asked for it.
+// pool straight from the rows. On several, the owners send each distinct row where it is needed.
 #include "embedding/engine.h"
 
 void engine_convert(Embedding *embedding, Stream *stream, Vectors from, Vectors to,

@@ -47,15 +47,14 @@ static void enqueue_plan(void *context) {
     const Ids *ids = &slot->ids;
     KeyPlan *batch = &slot->batch;
     int32_t *sources = spec->bags ? batch->sources : NULL;
-    embedding->ops->make_keys(stream,
-                              &(MakeKeysArgs){.ids = *ids,
-                                              .singles = spec->singles,
-                                              .bags = spec->bags,
-                                              .column_table = embedding->tables->column_table,
-                                              .rules = embedding->store->rules,
-                                              .keys = batch->keys,
-                                              .sources = sources,
-                                              .scales = slot->scales});
+    embedding->ops->make_keys(stream, &(MakeKeysArgs){.ids = *ids,
+                                                      .singles = spec->singles,
+                                                      .bags = spec->bags,
+                                                      .column_table = embedding->column_table,
+                                                      .rules = embedding->store->rules,
+                                                      .keys = batch->keys,
+                                                      .sources = sources,
+                                                      .scales = slot->scales});
     GroupArgs group = {.keys = batch->keys,
                        .sources = sources,
                        .count = batch->count,

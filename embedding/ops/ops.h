@@ -93,7 +93,7 @@ typedef struct RehashArgs {
     Counters *counters;
 } RehashArgs;
 
-// Gives each row of a batch a slot of the cache, and lists what must move for that.
+// Gives each of the list's rows a slot of the cache, and lists what must move for that.
 typedef struct AssignArgs {
     KeyList list;
     int32_t *slot_of_row; // -1 if not cached
@@ -164,7 +164,7 @@ typedef struct PoolArgs {
     int samples, singles, bags, stride;
 } PoolArgs;
 
-// The gradient vectors of a plan's positions, of TYPE_F32 or TYPE_BF16. The op `sum_chunks` fills
+// The gradient vectors of grouped positions, of TYPE_F32 or TYPE_BF16. The op `sum_chunks` fills
 // `partials`, which the ops below need.
 typedef struct Gradients {
     KeyGroups groups;
@@ -241,6 +241,17 @@ typedef struct FinishNormArgs {
     OP(reduce, ReduceArgs)                \
     OP(update, UpdateArgs)                \
     OP(finish_norm, FinishNormArgs)
+
+// The ops that just call name_item(args, i) for each i below a count, and whether the CPU does so
+// on several threads.
+#define EMBEDDING_ITEM_OPS(OP)                                                                \
+    OP(mark_rare, MarkRareArgs, args->count, true)                                            \
+    OP(create, CreateArgs, args->lookup.list.most, false)                                     \
+    OP(count_keys, CountKeysArgs, args->count, false)                                         \
+    OP(rehash, RehashArgs, args->from.size, false)                                            \
+    OP(compose, ComposeArgs, args->count, true)                                               \
+    OP(index_features, IndexFeaturesArgs, (args->singles + args->bags) * args->samples, true) \
+    OP(finish_norm, FinishNormArgs, 1, false)
 
 struct EmbeddingOps {
     EMBEDDING_OPS(OP_FIELD)

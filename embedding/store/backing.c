@@ -2,7 +2,6 @@
 
 #include "runtime/base/files.h"
 #include "runtime/base/heartbeat.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/pages.h"
 #include "runtime/base/parallel.h"
 #include "runtime/base/streaming.h"

@@ -28,7 +28,7 @@ int64_t store_index_size(int64_t keys) {
     return MIN(MAX(2 * keys, 1024), INT32_MAX - 2);
 }
 
-// Runs the op on the store's index, and so counts the entries anew.
+// Runs `rehash` on the store's index, and publishes the new count of entries.
 static void rehash(Store *store, Stream *stream, RehashArgs args) {
     args.from = store->index;
     args.counters = store->counters;

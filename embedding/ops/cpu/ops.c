@@ -8,10 +8,22 @@
 enum { WORTH_THREADS = 8192, AHEAD = 16 };
 
 #define PRAGMA(text) _Pragma(#text)
-#define EACH(i, count)                                    \
-    (void)stream;                                         \
-    PRAGMA(omp parallel for if ((count) > WORTH_THREADS)) \
+#define THREADS_IF(condition) PRAGMA(omp parallel for if (condition))
+#define EACH(i, count)                  \
+    (void)stream;                       \
+    THREADS_IF((count) > WORTH_THREADS) \
     for (int64_t i = 0; i < (count); i++) /* NOLINT(*-macro-parentheses) */
+
+#define ITEM_OP(name, Args, count, threaded)                      \
+    void embedding_cpu_##name(Stream *stream, const Args *args) { \
+        (void)stream;                                             \
+        int64_t items = (count);                                  \
+        THREADS_IF((threaded) && items > WORTH_THREADS)           \
+        for (int64_t i = 0; i < items; i++) {                     \
+            name##_item(args, i);                                 \
+        }                                                         \
+    }
+EMBEDDING_ITEM_OPS(ITEM_OP)
 
 void embedding_cpu_make_keys(Stream *stream, const MakeKeysArgs *args) {
     int singles = args->ids.samples * args->singles, bags = args->ids.samples * args->bags;
@@ -23,12 +35,6 @@ void embedding_cpu_make_keys(Stream *stream, const MakeKeysArgs *args) {
     }
 }
 
-void embedding_cpu_mark_rare(Stream *stream, const MarkRareArgs *args) {
-    EACH(i, args->count) {
-        mark_rare_item(args, i);
-    }
-}
-
 void embedding_cpu_lookup(Stream *stream, const LookupArgs *args) {
     int count = args->list.count ? *args->list.count : args->list.most;
     EACH(i, count) {
@@ -37,27 +43,6 @@ void embedding_cpu_lookup(Stream *stream, const LookupArgs *args) {
             __builtin_prefetch(&args->index.entries[at]);
         }
         lookup_item(args, i);
-    }
-}
-
-void embedding_cpu_create(Stream *stream, const CreateArgs *args) {
-    (void)stream;
-    for (int i = 0; i < args->lookup.list.most; i++) {
-        create_item(args, i);
-    }
-}
-
-void embedding_cpu_count_keys(Stream *stream, const CountKeysArgs *args) {
-    (void)stream;
-    for (int i = 0; i < args->count; i++) {
-        count_keys_item(args, i);
-    }
-}
-
-void embedding_cpu_rehash(Stream *stream, const RehashArgs *args) {
-    (void)stream;
-    for (int64_t i = 0; i < args->from.size; i++) {
-        rehash_item(args, i);
     }
 }
 
@@ -87,29 +72,11 @@ void embedding_cpu_init_rows(Stream *stream, const InitRowsArgs *args) {
     }
 }
 
-void embedding_cpu_compose(Stream *stream, const ComposeArgs *args) {
-    EACH(i, args->count) {
-        compose_item(args, i);
-    }
-}
-
-void embedding_cpu_index_features(Stream *stream, const IndexFeaturesArgs *args) {
-    int count = args->samples * (args->singles + args->bags);
-    EACH(i, count) {
-        index_features_item(args, i);
-    }
-}
-
 void embedding_cpu_count_unseen(Stream *stream, const CountUnseenArgs *args) {
     (void)stream;
     for (int column = 0; column < args->singles + args->bags; column++) {
         count_unseen_slice(args, column, 0, 1);
     }
-}
-
-void embedding_cpu_finish_norm(Stream *stream, const FinishNormArgs *args) {
-    (void)stream;
-    finish_norm_item(args, 0);
 }
 
 #define CPU_ENTRY(name, Args) embedding_cpu_##name,

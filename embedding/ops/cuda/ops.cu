@@ -8,6 +8,12 @@ extern "C" {
 
 enum { BAG_LANES = 8, UNSEEN_SLICES = 2048 };
 
+#define ITEM_OP(name, Args, count, threaded)                       \
+    void embedding_cuda_##name(Stream *stream, const Args *args) { \
+        cuda_each<name##_item>(stream, args, count);               \
+    }
+EMBEDDING_ITEM_OPS(ITEM_OP)
+
 static __device__ void bag_keys_item(const MakeKeysArgs *args, int64_t i) {
     make_bag_keys(args, i / BAG_LANES, i % BAG_LANES, BAG_LANES);
 }
@@ -17,24 +23,8 @@ void embedding_cuda_make_keys(Stream *stream, const MakeKeysArgs *args) {
     cuda_each<bag_keys_item>(stream, args, int64_t{args->ids.samples} * args->bags * BAG_LANES);
 }
 
-void embedding_cuda_mark_rare(Stream *stream, const MarkRareArgs *args) {
-    cuda_each<mark_rare_item>(stream, args, args->count);
-}
-
 void embedding_cuda_lookup(Stream *stream, const LookupArgs *args) {
     cuda_each<lookup_item>(stream, args, args->list.most);
-}
-
-void embedding_cuda_create(Stream *stream, const CreateArgs *args) {
-    cuda_each<create_item>(stream, args, args->lookup.list.most);
-}
-
-void embedding_cuda_count_keys(Stream *stream, const CountKeysArgs *args) {
-    cuda_each<count_keys_item>(stream, args, args->count);
-}
-
-void embedding_cuda_rehash(Stream *stream, const RehashArgs *args) {
-    cuda_each<rehash_item>(stream, args, args->from.size);
 }
 
 void embedding_cuda_assign(Stream *stream, const AssignArgs *args) {
@@ -68,15 +58,6 @@ void embedding_cuda_init_rows(Stream *stream, const InitRowsArgs *args) {
                 *args);
 }
 
-void embedding_cuda_compose(Stream *stream, const ComposeArgs *args) {
-    cuda_each<compose_item>(stream, args, args->count);
-}
-
-void embedding_cuda_index_features(Stream *stream, const IndexFeaturesArgs *args) {
-    cuda_each<index_features_item>(stream, args,
-                                   int64_t{args->samples} * (args->singles + args->bags));
-}
-
 static __device__ void count_unseen_item(const CountUnseenArgs *args, int64_t i) {
     int columns = args->singles + args->bags;
     count_unseen_slice(args, i % columns, i / columns, UNSEEN_SLICES);
@@ -85,10 +66,6 @@ static __device__ void count_unseen_item(const CountUnseenArgs *args, int64_t i)
 void embedding_cuda_count_unseen(Stream *stream, const CountUnseenArgs *args) {
     int64_t slices = MIN(args->ids.samples, UNSEEN_SLICES);
     cuda_each<count_unseen_item>(stream, args, slices * (args->singles + args->bags));
-}
-
-void embedding_cuda_finish_norm(Stream *stream, const FinishNormArgs *args) {
-    cuda_each<finish_norm_item>(stream, args, 1);
 }
 
 #define CUDA_ENTRY(name, Args) embedding_cuda_##name,
