@@ -92,7 +92,7 @@ double checkpoint_bytes(const Layout *layout, const Schema *schema, double rows,
     double row =
         8.0 + spec->dim * (double)type_size(spec->row_type) + 4.0 * embedding_state_width(spec);
     double dense = (double)net_footprint(&layout->net, 1).weights * 4 *
-                   (1 + optimizer_state_count(layout->net.optimizer.rule));
+                   (1 + optimizer_state_count(layout->net.optimizer.kind));
     return rows * row + dense + table_overhead * spec->table_count * ranks + other_overhead +
            manifest_bytes(schema);
 }

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 
 static Optimizer optimizer_of(const OptimizerKeys *rule, ModelUse use) {
-    return use == MODEL_SCORE ? (Optimizer){.rule = OPTIMIZER_SGD}
-                              : (Optimizer){.rule = rule->name,
+    return use == MODEL_SCORE ? (Optimizer){.kind = OPTIMIZER_SGD}
+                              : (Optimizer){.kind = rule->name,
                                             .eps = (float)rule->eps,
                                             .momentum = (float)rule->momentum,
                                             .beta1 = (float)rule->betas[0],
@@ -137,13 +137,13 @@ Layout layout_make(const Config *config, const Schema *schema, Precision precisi
         .exchange_type = embedding->exchange == EXCHANGE_AUTO ? precision_type(precision)
                                                               : (Type)embedding->exchange,
         .feature_type = precision_type(precision),
-        .max_rows = (int)divide_up(config->train.batch_size, ranks),
+        .max_samples = (int)divide_up(config->train.batch_size, ranks),
         .seed = config->train.seed};
     layout.net = config_net_spec(config, schema->dense.count, layout.columns.count);
     layout.net.precision = precision;
     layout.net.optimizer = optimizer_of(&config->optimizer.dense, use);
     net_footprint(&layout.net, ranks); // the builder may refuse these columns
-    if ((int64_t)layout.embedding.max_rows * layout.columns.count > EMBEDDING_MAX_BATCH_IDS) {
+    if ((int64_t)layout.embedding.max_samples * layout.columns.count > EMBEDDING_MAX_BATCH_IDS) {
         config_fail(config, "train.batch_size", "a rank's part of a batch may have at most %d ids",
                     EMBEDDING_MAX_BATCH_IDS);
     }

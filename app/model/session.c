@@ -91,7 +91,7 @@ static Ids copy_batch(const Session *session, InFlightBatch *batch) {
     const Rows *rows = &batch->input->rows;
     Stream *stream = session->copy;
     size_t count = (size_t)rows->count, bags = (size_t)layout->embedding.bags;
-    Ids ids = {.rows = (int)count,
+    Ids ids = {.samples = (int)count,
                .singles = copy_in(stream, &batch->singles, rows->sparse,
                                   count * (size_t)layout->embedding.singles * 8)};
     if (bags) {
@@ -101,7 +101,7 @@ static Ids copy_batch(const Session *session, InFlightBatch *batch) {
         ids.bag_ids = copy_in(stream, &batch->bag_ids, rows->bag_ids, (size_t)ids.bag_id_count * 8);
     }
     batch->net = (NetBatch){
-        .rows = ids.rows,
+        .rows = ids.samples,
         .global_rows = batch->input->global_rows,
         .dense = copy_in(stream, &batch->dense, rows->dense, count * (size_t)layout->net.dense * 4),
         .label_count = rows->label != NULL,

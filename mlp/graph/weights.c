@@ -96,7 +96,7 @@ static void initialize_block(const Weights *weights, const NetSpec *spec, const 
     write_block(weights, tensor, ARRAY_WEIGHTS, first, rows, values);
     for (int which = 0; which < tensor->state_count; which++) {
         for (size_t i = 0; i < rows * columns; i++) {
-            values[i] = optimizer_initial_state(spec->optimizer.rule, which);
+            values[i] = optimizer_initial_state(spec->optimizer.kind, which);
         }
         write_block(weights, tensor, ARRAY_STATE_0 + which, first, rows, values);
     }
@@ -104,7 +104,7 @@ static void initialize_block(const Weights *weights, const NetSpec *spec, const 
 }
 
 static int flat_arrays(const Graph *graph) {
-    return 1 + optimizer_state_count(graph->spec.optimizer.rule);
+    return 1 + optimizer_state_count(graph->spec.optimizer.kind);
 }
 
 static size_t bf16_bytes(const Graph *graph) {

@@ -55,7 +55,7 @@ static void add_model(const Layout *layout, const Schema *schema, RunEstimate *p
                           .distinct = (int64_t)estimate->batch_keys};
     EmbeddingFootprint tables = embedding_footprint(&layout->embedding, &load);
     NetFootprint net = net_footprint(&layout->net, plan->ranks);
-    double batch = 8 * estimate->batch_ids + 4.0 * layout->embedding.max_rows *
+    double batch = 8 * estimate->batch_ids + 4.0 * layout->embedding.max_samples *
                                                  (layout->net.dense + 1 + layout->embedding.bags);
     plan->weights = (double)net.weights;
     plan->checkpoint = checkpoint_bytes(layout, schema, estimate->rows, plan->ranks);

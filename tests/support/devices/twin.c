@@ -91,7 +91,9 @@ static void compare(const char *name, const void *args) {
     }
     CHECK_THAT(at == twin.used, "%s: after %s, byte %zu differs", twin.case_name, name, at);
     if (names_find(&twin.compared, name) < 0) {
+        Scope *outer = scope_enter(NULL); // the list outlives the case
         names_add(&twin.compared, name);
+        scope_enter(outer);
     }
 }
 
