@@ -1,14 +1,15 @@
 #include "app/checkpoint/arrays.h"
 
-#include "app/checkpoint/array_types.h"
 #include "app/checkpoint/checksum.h"
+#include "data/hdf5/output.h"
 #include "runtime/base/fail.h"
 #include "runtime/base/files.h"
 #include "runtime/base/heartbeat.h"
-#include "runtime/base/memory.h"
+#include "runtime/base/parallel.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <omp.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -27,8 +28,7 @@ typedef struct WritePiece {
 } WritePiece;
 
 struct ArrayWriter {
-    char *path, *name;
-    hid_t file;
+    Hdf5File file;
     int descriptor; // -1 while HDF5 has the file
     WrittenArray *arrays;
     WritePiece *pieces;
@@ -38,76 +38,60 @@ struct ArrayWriter {
 
 static int64_t checked(const ArrayWriter *writer, int64_t result) {
     if (result < 0) {
-        fail(EXIT_ERROR, "%s: cannot write: %s", writer->name,
-             errno ? strerror(errno) : "HDF5 reports an error");
+        fail(EXIT_ERROR, "%s: cannot write: %s", writer->file.name, strerror(errno));
     }
     return result;
 }
 
 ArrayWriter *array_writer_open(const char *path, const char *name) {
+    Scope *scope = scope_open();
     ArrayWriter *writer = NEW(ArrayWriter, 1);
-    *writer = (ArrayWriter){.path = text_copy(path), .name = text_copy(name), .descriptor = -1};
-    hid_t access = hdf5_access();
-    errno = 0;
-    writer->file = checked(writer, H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, access));
-    H5Pclose(access);
+    *writer = (ArrayWriter){.file = hdf5_layout_begin(text_copy(path), text_copy(name)),
+                            .descriptor = -1,
+                            .arrays = NEW(WrittenArray, 0),
+                            .pieces = NEW(WritePiece, 0)};
+    scope_close(scope);
     return writer;
 }
 
 int array_writer_add(ArrayWriter *writer, const char *name, Type type, int64_t rows,
                      int64_t columns) {
     REQUIRE(writer->descriptor < 0);
-    hid_t space =
-        H5Screate_simple(columns ? 2 : 1, (hsize_t[]){(hsize_t)rows, (hsize_t)columns}, NULL);
-    hid_t element = hdf5_type(type);
-    hid_t link = H5Pcreate(H5P_LINK_CREATE), layout = H5Pcreate(H5P_DATASET_CREATE);
-    H5Pset_create_intermediate_group(link, 1);
-    H5Pset_alloc_time(layout, H5D_ALLOC_TIME_EARLY);
-    H5Pset_fill_time(layout, H5D_FILL_TIME_NEVER);
-    H5Pset_obj_track_times(layout, false);
-    errno = 0;
-    hid_t set =
-        checked(writer, H5Dcreate2(writer->file, name, element, space, link, layout, H5P_DEFAULT));
-    WrittenArray array = {.bytes = rows * MAX(columns, 1) * (int64_t)type_size(type)};
-    array.offset = array.bytes ? checked(writer, (int64_t)H5Dget_offset(set)) : 0;
-    checked(writer, H5Dclose(set));
-    H5Pclose(link);
-    H5Pclose(layout);
-    H5Tclose(element);
-    H5Sclose(space);
-    writer->arrays = memory_resize(writer->arrays, (size_t)writer->array_count + 1, sizeof array);
-    writer->arrays[writer->array_count] = array;
-    return writer->array_count++;
+    int64_t offset =
+        hdf5_layout_add(&writer->file, name, type == TYPE_I64 ? TYPE_U64 : type, rows, columns);
+    *APPEND(writer->arrays, writer->array_count) = (WrittenArray){
+        .offset = offset, .bytes = rows * MAX(columns, 1) * (int64_t)type_size(type)};
+    return writer->array_count - 1;
 }
 
 void array_writer_append(ArrayWriter *writer, int array, const void *bytes, size_t count) {
     WrittenArray *to = &writer->arrays[array];
     REQUIRE(to->appended + (int64_t)count <= to->bytes);
-    size_t most = (size_t)writer->piece_count + count / PIECE_BYTES + 1;
-    writer->pieces = memory_resize(writer->pieces, most, sizeof(WritePiece));
     for (size_t done = 0; done < count; done += PIECE_BYTES) {
         int64_t size = (int64_t)MIN(count - done, PIECE_BYTES);
-        writer->pieces[writer->piece_count++] = (WritePiece){.array = array,
-                                                             .bytes = (const char *)bytes + done,
-                                                             .offset = to->offset + to->appended,
-                                                             .record = {.bytes = size}};
+        *APPEND(writer->pieces, writer->piece_count) =
+            (WritePiece){.array = array,
+                         .bytes = (const char *)bytes + done,
+                         .offset = to->offset + to->appended,
+                         .record = {.bytes = size}};
         to->appended += size;
     }
 }
 
+static void write_piece(void *context, int64_t i) {
+    const ArrayWriter *writer = context;
+    WritePiece *piece = &writer->pieces[i];
+    size_t count = (size_t)piece->record.bytes;
+    piece->record = checksum_of(piece->bytes, count);
+    file_write_at(writer->descriptor, writer->file.name, piece->bytes, count, piece->offset);
+}
+
 void array_writer_flush(ArrayWriter *writer) {
     if (writer->descriptor < 0) {
-        errno = 0;
-        checked(writer, H5Fclose(writer->file));
-        writer->descriptor = (int)checked(writer, file_open(writer->path, O_RDWR));
+        hdf5_layout_finish(&writer->file);
+        writer->descriptor = (int)checked(writer, file_open(writer->file.path, O_RDWR));
     }
-#pragma omp parallel for schedule(dynamic) if (writer->piece_count > 1)
-    for (int i = 0; i < writer->piece_count; i++) {
-        WritePiece *piece = &writer->pieces[i];
-        size_t count = (size_t)piece->record.bytes;
-        piece->record = checksum_of(piece->bytes, count);
-        file_write_at(writer->descriptor, writer->name, piece->bytes, count, piece->offset);
-    }
+    parallel_for(writer->piece_count, omp_get_max_threads(), write_piece, writer);
     for (int i = 0; i < writer->piece_count; i++) {
         WrittenArray *array = &writer->arrays[writer->pieces[i].array];
         array->written = checksum_join(array->written, writer->pieces[i].record);
@@ -132,17 +116,15 @@ static int compare_offsets(const void *left, const void *right) {
 // Adds HDF5's own bytes, from the end of `whole` up to `end`.
 static FileRecord join_gap(const ArrayWriter *writer, FileRecord whole, int64_t end) {
     FileRecord gap =
-        checksum_of_range(writer->descriptor, writer->name, whole.bytes, end - whole.bytes);
+        checksum_of_range(writer->descriptor, writer->file.name, whole.bytes, end - whole.bytes);
     return checksum_join(whole, gap);
 }
 
 FileRecord array_writer_finish(ArrayWriter *writer) {
     array_writer_flush(writer);
-    if (writer->arrays) {
-        qsort(writer->arrays, (size_t)writer->array_count, sizeof(WrittenArray), compare_offsets);
-    }
+    qsort(writer->arrays, (size_t)writer->array_count, sizeof(WrittenArray), compare_offsets);
     FileRecord whole = {0};
-    for (int i = 0; writer->arrays && i < writer->array_count; i++) {
+    for (int i = 0; i < writer->array_count; i++) {
         const WrittenArray *array = &writer->arrays[i];
         REQUIRE(array->written.bytes == array->bytes);
         if (array->bytes > 0) {
@@ -152,10 +134,6 @@ FileRecord array_writer_finish(ArrayWriter *writer) {
     whole = join_gap(writer, whole, checked(writer, lseek(writer->descriptor, 0, SEEK_END)));
     checked(writer, fsync(writer->descriptor) != 0 && errno != EINVAL ? -1 : 0);
     checked(writer, file_close(writer->descriptor));
-    memory_free(writer->path);
-    memory_free(writer->name);
-    memory_free(writer->arrays);
-    memory_free(writer->pieces);
-    memory_free(writer);
+    scope_free(scope_of(writer));
     return whole;
 }

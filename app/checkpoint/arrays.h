@@ -1,9 +1,10 @@
-// HDF5 files of plain arrays: the only place where checkpoints meet the library.
+// HDF5 files of plain arrays, as checkpoints write them. data/hdf5/array_file.h reads them.
 #pragma once
 
 #include "app/checkpoint/manifest.h"
+#include "data/hdf5/array_file.h"
 
-// Writing. HDF5 lays out the arrays, contiguously, and threads then fill them in place. TYPE_I64
+// HDF5 lays out the arrays, contiguously, and threads then fill them in place. TYPE_I64
 // stands for unsigned ids.
 typedef struct ArrayWriter ArrayWriter;
 
@@ -20,25 +21,3 @@ void array_writer_flush(ArrayWriter *writer);
 
 // Every array must be full. Returns with the file on the disk.
 FileRecord array_writer_finish(ArrayWriter *writer);
-
-// Reading, of any layout and numeric type. Whatever is amiss is bad input.
-typedef struct ArrayFile ArrayFile;
-
-typedef struct ArrayShape {
-    int64_t rows, columns; // a vector has 0 columns
-} ArrayShape;
-
-ArrayFile *array_file_open(const char *path);
-void array_file_close(ArrayFile *file);
-
-// The paths of all arrays, without the first slash.
-Names array_file_names(ArrayFile *file);
-bool array_file_has(ArrayFile *file, const char *name);
-ArrayShape array_file_shape(ArrayFile *file, const char *name);
-
-// Fails unless the array has this shape.
-void array_file_expect(ArrayFile *file, const char *name, ArrayShape shape);
-
-// Reads whole rows as `type`. TYPE_I64 takes integers, and negative ones wrap.
-void array_file_read(ArrayFile *file, const char *name, Type type, int64_t first, int64_t count,
-                     void *values);

@@ -1,7 +1,7 @@
 #include "app/inputs/conversion.h"
 
-#include "data/arrays/data_file.h"
-#include "data/arrays/links.h"
+#include "data/hdf5/data_file.h"
+#include "data/hdf5/hdf5.h"
 #include "data/import/agreement.h"
 #include "data/import/format.h"
 #include "data/import/input.h"
@@ -16,7 +16,6 @@
 #include "runtime/ranks/comm.h"
 
 #include <omp.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 
 enum { MOST_AT_ONCE = 32, MOST_HELPERS = 3 }; // each Parquet helper is a Python with Arrow
@@ -27,7 +26,7 @@ typedef struct ConversionWork {
     Names origins; // empty if outputs are not stamped
 } ConversionWork;
 
-// The time of the last change of any kind cannot be set back, unlike that of the content.
+// The ctime counts too, since a program can set the mtime back.
 static uint64_t add_state(uint64_t state, const char *path) {
     struct stat status = {0};
     stat(path, &status);

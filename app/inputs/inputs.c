@@ -8,13 +8,13 @@
 
 #include <math.h>
 
-typedef struct Range {
+typedef struct SplitRows {
     int64_t first, end;
-} Range;
+} SplitRows;
 
-// Logged values do not say how they were logged, so only the user can tell whether the two agree.
-static void warn_of_other_logging(const Config *config, const Schema *model, const Schema *data,
-                                  const char *name) {
+// A file does not record which log transform its values had, so only the user can compare the two.
+static void warn_of_other_log_transform(const Config *config, const Schema *model,
+                                        const Schema *data, const char *name) {
     if (data->dense.count == 0 || data->dense_transformed == model->dense_transformed) {
         return;
     }
@@ -37,7 +37,7 @@ static Dataset *open_for(const Comm *comm, LabelUse use, const Config *config, c
     spec.allow_empty = files.count > 1 || use == LABEL_IGNORED;
     Dataset *dataset = converted_open(comm, &files, &spec, config->data.cache);
     if (columns) {
-        warn_of_other_logging(config, columns, dataset_schema(dataset), paths->items[0]);
+        warn_of_other_log_transform(config, columns, dataset_schema(dataset), paths->items[0]);
     }
     names_free(&files);
     return dataset;
@@ -61,7 +61,7 @@ Dataset *inputs_open_unlabelled(const Comm *comm, const Config *config, const Na
 static Dataset *open_labelled(const Comm *comm, const Config *config, const char *key,
                               const Names *paths, const Schema *columns) {
     Dataset *dataset = open_for(comm, LABEL_REQUIRED, config, paths, columns);
-    if (!dataset_schema(dataset)->has_label || dataset_rows(dataset) == 0) {
+    if (!dataset_schema(dataset)->label_count || dataset_rows(dataset) == 0) {
         fail(EXIT_INPUT, "%s: there are no %s, which %s needs", paths->items[0],
              dataset_rows(dataset) ? "labels" : "rows", key);
     }
@@ -72,11 +72,11 @@ static int64_t bound_row(RowBound bound, int64_t rows) {
     return bound.share > 0 ? llround(bound.share * (double)rows) : bound.row;
 }
 
-static Range resolve(const char *key, const RowRange *given, int64_t rows) {
+static SplitRows resolve(const char *key, const RowRange *given, int64_t rows) {
     if (!given->given) {
-        return (Range){.first = 0, .end = rows};
+        return (SplitRows){.first = 0, .end = rows};
     }
-    Range range = {.first = bound_row(given->first, rows), .end = bound_row(given->end, rows)};
+    SplitRows range = {.first = bound_row(given->first, rows), .end = bound_row(given->end, rows)};
     if (range.end > rows || range.first >= range.end) {
         fail(EXIT_INPUT, "%s asks for the rows from %lld up to %lld, but there are %lld", key,
              (long long)range.first, (long long)range.end, (long long)rows);
@@ -85,7 +85,7 @@ static Range resolve(const char *key, const RowRange *given, int64_t rows) {
 }
 
 Dataset *inputs_slice(const Dataset *dataset, const RowRange *range, const char *key) {
-    Range rows = resolve(key, range, dataset_rows(dataset));
+    SplitRows rows = resolve(key, range, dataset_rows(dataset));
     return dataset_slice(dataset, rows.first, rows.end);
 }
 
@@ -98,14 +98,14 @@ typedef struct HeldOut {
 } HeldOut;
 
 // Without data.train_rows, training ends where the first range that is held out begins.
-static Range training_range(const Config *config, const HeldOut *splits, int64_t rows) {
+static SplitRows training_range(const Config *config, const HeldOut *splits, int64_t rows) {
     const RowRange *given = &config->data.train_rows;
-    Range train = resolve("data.train_rows", given, rows);
+    SplitRows train = resolve("data.train_rows", given, rows);
     for (const HeldOut *split = splits; split < splits + 2; split++) {
         if (split->paths->count > 0 || !split->rows->given) {
             continue;
         }
-        Range held = resolve(split->rows_key, split->rows, rows);
+        SplitRows held = resolve(split->rows_key, split->rows, rows);
         train.end = given->given ? train.end : MIN(train.end, held.first);
         if (train.end == 0) {
             config_fail(config, split->rows_key,
@@ -120,7 +120,7 @@ static Range training_range(const Config *config, const HeldOut *splits, int64_t
 
 // A fraction is of the `total` rows that training had at first, and is cut from the end of `train`.
 static Dataset *open_held_out(const Comm *comm, const Config *config, const HeldOut *split,
-                              Dataset *all, Range *train, int64_t total) {
+                              Dataset *all, SplitRows *train, int64_t total) {
     if (split->fraction > 0) {
         int64_t count = llround(split->fraction * (double)total);
         if (count == 0 || count >= train->end - train->first) {
@@ -153,7 +153,7 @@ Splits inputs_open_splits(const Comm *comm, const Config *config, const Schema *
         log_info("the label '%s' is class 1; data.positive can choose '%s'", classes->items[1],
                  classes->items[0]);
     }
-    Range train = training_range(config, held_out, dataset_rows(all));
+    SplitRows train = training_range(config, held_out, dataset_rows(all));
     int64_t total = train.end - train.first;
     Splits splits = {0};
     splits.test = open_held_out(comm, config, &held_out[0], all, &train, total);

@@ -108,6 +108,10 @@ static void close_directory(void *directory) {
     closedir(directory);
 }
 
+static void free_matches(void *found) {
+    globfree(found);
+}
+
 static void add_matches(Expansion *expansion, const char *pattern) {
     glob_t found = {.gl_opendir = open_directory,
                     .gl_readdir = read_directory,
@@ -115,19 +119,19 @@ static void add_matches(Expansion *expansion, const char *pattern) {
                     .gl_stat = checked_stat,
                     .gl_lstat = checked_lstat};
     int flags = GLOB_BRACE | GLOB_TILDE | GLOB_NOSORT | GLOB_ALTDIRFUNC;
-    if (glob(pattern, flags, warn_of_unread, &found) == 0) {
-        qsort(found.gl_pathv, found.gl_pathc, sizeof(char *), compare_naturally);
-        for (size_t i = 0; i < found.gl_pathc; i++) {
-            if (!is_own_product(found.gl_pathv[i])) {
-                add_path(expansion, found.gl_pathv[i], 0);
-            }
-        }
-        globfree(&found);
-    } else {
+    fail_push(free_matches, &found);
+    if (glob(pattern, flags, warn_of_unread, &found) != 0) {
         fail(EXIT_INPUT, "%s: %s", pattern,
              strpbrk(pattern, "*?[{") ? "no file matches this pattern"
                                       : "No such file or directory");
     }
+    qsort(found.gl_pathv, found.gl_pathc, sizeof(char *), compare_naturally);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        if (!is_own_product(found.gl_pathv[i])) {
+            add_path(expansion, found.gl_pathv[i], 0);
+        }
+    }
+    fail_pop();
 }
 
 Names paths_expand(const Names *patterns) {

@@ -1,11 +1,10 @@
 #include "app/inputs/proposal.h"
 
 #include "app/config/document.h"
-#include "data/text/cells.h"
+#include "data/rows/cells.h"
 #include "runtime/base/memory.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <strings.h>
 
 enum { FEW_VALUES = 32, TINY_ROWS = 10000, SMALL_ROWS = 200000 };
@@ -76,7 +75,7 @@ static Role choose_role(const ColumnStats *column) {
     if (!*column->name || values_of(column) < 2) {
         return ROLE_NONE;
     }
-    if (2 * column->times > column->present) { // days recur, and moments do not
+    if (2 * column->times > column->present) { // dates that recur make ids, and timestamps do not
         return 20 * values_of(column) < column->present ? ROLE_SPARSE : ROLE_NONE;
     }
     if (column->lists > 0 && 20 * column->lists >= column->present) {
@@ -133,40 +132,40 @@ static void add_setting(Text *config, const char *key, const char *value) {
     text_add(config, "\n");
 }
 
-// Every column if `roles` is NULL.
+static void add_list(Text *config, const char *key, const Names *names) {
+    text_add(config, "  %s: ", key);
+    document_add_names(config, names);
+    text_add(config, "\n");
+}
+
 static void add_columns(Text *config, const char *key, const DataStats *stats, const Role *roles,
                         Role role) {
     Names names = {0};
     for (int c = 0; c < stats->column_count; c++) {
-        if (!roles || roles[c] == role) {
+        if (roles[c] == role) {
             names_add(&names, stats->columns[c].name);
         }
     }
     if (role == ROLE_ROW_ID && names.count > 0) {
         add_setting(config, key, names.items[0]);
     } else if (names.count > 0 || role == ROLE_DENSE) {
-        text_add(config, "  %s: ", key);
-        document_add_names(config, &names);
-        text_add(config, "\n");
+        add_list(config, key, &names);
     }
-    names_free(&names);
 }
 
-// The keys under which the data was surveyed, without which it would be read in another way.
+// The keys that the data was read with, which the config must repeat to read it the same way.
 static void add_reading(Text *config, const ImportSpec *spec) {
     if (spec->separator) {
         add_setting(config, "separator", (char[]){spec->separator, '\0'});
     }
-    if (spec->header != ANSWER_DETECT) {
-        text_add(config, "  header: %s\n", spec->header == ANSWER_YES ? "true" : "false");
+    if (spec->header != CHOICE_AUTO) {
+        text_add(config, "  header: %s\n", spec->header == CHOICE_YES ? "true" : "false");
     }
     if (spec->decimal != DECIMAL_DETECT) {
         add_setting(config, "decimal", spec->decimal == DECIMAL_COMMA ? "comma" : "point");
     }
     if (spec->missing.count > 0) {
-        text_add(config, "  missing: ");
-        document_add_names(config, &spec->missing);
-        text_add(config, "\n");
+        add_list(config, "missing", &spec->missing);
     }
 }
 
@@ -191,7 +190,7 @@ static double add_label(Text *config, const ColumnStats *label, const char *give
         one = strcasecmp(value, "yes") == 0 || strcasecmp(value, "true") == 0 ? i : one;
     }
     const char *positive = label->values.items[one];
-    if (cell_boolean((Cell){.at = positive, .length = strlen(positive)}) < 0) {
+    if (cell_boolean(cell_of(positive)) < 0) {
         add_setting(config, "positive", positive);
     }
     return (double)label->value_counts[one] / (double)label->present;
@@ -237,7 +236,11 @@ Proposal proposal_make(const DataStats *stats, const Names *paths, const ImportS
     document_add_names(config, paths);
     text_add(config, "\n  valid_fraction: 0.1\n");
     if (!stats->has_header || spec->columns.count) {
-        add_columns(config, "columns", stats, NULL, ROLE_NONE);
+        Names all = {0};
+        for (int c = 0; c < stats->column_count; c++) {
+            names_add(&all, stats->columns[c].name);
+        }
+        add_list(config, "columns", &all);
     }
     add_reading(config, spec);
     if (label >= 0) {
@@ -255,9 +258,4 @@ Proposal proposal_make(const DataStats *stats, const Names *paths, const ImportS
     add_dense_settings(config, stats, proposal.roles);
     add_training(config, stats, label >= 0 && !spec->positive ? &stats->columns[label] : NULL);
     return proposal;
-}
-
-void proposal_free(Proposal *proposal) {
-    memory_free(proposal->roles);
-    text_free(&proposal->config);
 }

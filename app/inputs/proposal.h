@@ -9,6 +9,5 @@ typedef struct Proposal {
     Text config;       // YAML
 } Proposal;
 
-// `paths` are the files as the user named them.
+// `paths` are the files as the user named them. The current scope owns the result.
 Proposal proposal_make(const DataStats *stats, const Names *paths, const ImportSpec *spec);
-void proposal_free(Proposal *proposal);

@@ -29,21 +29,24 @@ static const Names *if_given(const Config *config, const char *key, const Names 
 }
 
 ImportSpec settings_import_spec(const Config *config, const Schema *model, LabelUse label_use) {
-    static const Answer answers[] = {
-        [CHOICE_AUTO] = ANSWER_DETECT, [CHOICE_NO] = ANSWER_NO, [CHOICE_YES] = ANSWER_YES};
     const DataConfig *data = &config->data;
     if (!data->bag_separator || !*data->bag_separator) {
         config_fail(config, "data.bag_separator", "it must not be empty");
     }
     bool by_column = data->hex_columns.count + data->auto_columns.count > 0;
     bool for_model = label_use == LABEL_REQUIRED || label_use == LABEL_IF_PRESENT;
+    bool ruled =
+        for_model || config_given(config, "model.classes") || config_given(config, "model.loss");
+    LabelRule labels = {.range = config->model.loss == LOSS_BCE ? LABELS_PROBABILITY
+                                                                : LABELS_CLASS_NUMBER,
+                        .classes = config->model.classes};
     return (ImportSpec){
         .binary = data->format,
         .separator = read_separator(config),
         .bag_separator = data->bag_separator,
         .decimal = data->decimal,
-        .header = answers[data->header],
-        .dense_transformed = answers[data->dense_transformed],
+        .header = data->header,
+        .dense_transformed = data->dense_transformed,
         .columns = data->columns,
         .missing = data->missing,
         .label = data->label,
@@ -60,9 +63,7 @@ ImportSpec settings_import_spec(const Config *config, const Schema *model, Label
         .hex_columns = data->hex_columns,
         .auto_columns = data->auto_columns,
         .model = model,
-        .classes = config->model.loss == LOSS_BCE ? 0 : config->model.classes,
-        .has_classes = for_model || config_given(config, "model.classes") ||
-                       config_given(config, "model.loss"),
+        .labels = ruled ? labels : (LabelRule){.range = LABELS_ANY},
         .max_bad_rows = data->max_bad_rows,
     };
 }

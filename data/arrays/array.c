@@ -6,27 +6,22 @@
 #include "runtime/base/vector.h"
 
 #include <float.h>
-#include <stdlib.h>
 
-#define INTEGER_TYPES(X)   \
-    X(VALUE_I8, int8_t)    \
-    X(VALUE_I16, int16_t)  \
-    X(VALUE_I32, int32_t)  \
-    X(VALUE_I64, int64_t)  \
-    X(VALUE_U8, uint8_t)   \
-    X(VALUE_U16, uint16_t) \
-    X(VALUE_U32, uint32_t) \
-    X(VALUE_U64, uint64_t)
-
-size_t value_size(ValueType type) {
-    return type == VALUE_F32 ? 4 : type == VALUE_F64 ? 8 : (size_t)1 << (type % 4);
-}
+#define INTEGER_TYPES(X)  \
+    X(TYPE_I8, int8_t)    \
+    X(TYPE_I16, int16_t)  \
+    X(TYPE_I32, int32_t)  \
+    X(TYPE_I64, int64_t)  \
+    X(TYPE_U8, uint8_t)   \
+    X(TYPE_U16, uint16_t) \
+    X(TYPE_U32, uint32_t) \
+    X(TYPE_U64, uint64_t)
 
 size_t array_row_bytes(const Array *array) {
-    return value_size(array->type) * (size_t)array->width;
+    return type_size(array->type) * (size_t)array->width;
 }
 
-Array array_contiguous(char *name, int descriptor, int64_t offset, ValueType type, int64_t rows,
+Array array_contiguous(char *name, int descriptor, int64_t offset, Type type, int64_t rows,
                        int width) {
     return (Array){.name = name,
                    .descriptor = descriptor,
@@ -37,17 +32,8 @@ Array array_contiguous(char *name, int descriptor, int64_t offset, ValueType typ
                    .offsets = memory_copy(&offset, sizeof offset)};
 }
 
-void array_free(Array *array) {
-    if (array->release) {
-        array->release(array);
-    }
-    memory_free(array->name);
-    memory_free(array->offsets);
-    *array = (Array){0};
-}
-
 static void read_by_column(const Array *array, int64_t first, int64_t count, char *values) {
-    size_t size = value_size(array->type);
+    size_t size = type_size(array->type);
     char *column = memory_resize(NULL, (size_t)count, size);
     for (int c = 0; c < array->width; c++) {
         file_read_at(array->descriptor, array->name, column, count * size,
@@ -57,6 +43,12 @@ static void read_by_column(const Array *array, int64_t first, int64_t count, cha
         }
     }
     memory_free(column);
+}
+
+int64_t array_locate(const Array *array, int64_t row, int64_t count, int64_t *offset) {
+    int64_t within = row % array->chunk_rows;
+    *offset = array->offsets[row / array->chunk_rows] + within * (int64_t)array_row_bytes(array);
+    return MIN(count, array->chunk_rows - within);
 }
 
 void array_read(const Array *array, int64_t first, int64_t count, void *values) {
@@ -72,12 +64,10 @@ void array_read(const Array *array, int64_t first, int64_t count, void *values) 
         return;
     }
     int64_t row_bytes = (int64_t)array_row_bytes(array);
-    for (int64_t done = 0, take; done < count; done += take) {
-        int64_t chunk = (first + done) / array->chunk_rows;
-        int64_t within = (first + done) % array->chunk_rows;
-        take = MIN(count - done, array->chunk_rows - within);
+    for (int64_t done = 0, take, offset; done < count; done += take) {
+        take = array_locate(array, first + done, count - done, &offset);
         file_read_at(array->descriptor, array->name, (char *)values + done * row_bytes,
-                     (size_t)(take * row_bytes), array->offsets[chunk] + within * row_bytes);
+                     (size_t)(take * row_bytes), offset);
     }
 }
 
@@ -105,8 +95,10 @@ VECTORISED static void convert_to_floats(ValueBlock block, float *to) {
     typedef float Result;
     switch (block.type) {
         INTEGER_TYPES(CONVERT_CASE)
-        CONVERT_CASE(VALUE_F32, float)
-        CONVERT_CASE(VALUE_F64, double)
+        CONVERT_CASE(TYPE_F32, float)
+        CONVERT_CASE(TYPE_F64, double)
+    default:
+        break;
     }
 }
 
@@ -124,13 +116,13 @@ void values_to_floats(ValueBlock block, float *to) {
     convert_to_floats(flatten(block), to);
 }
 
-double values_exact_limit(ValueType type, int float_bits) {
-    int own = type == VALUE_F32 ? FLT_MANT_DIG : DBL_MANT_DIG;
+double values_exact_limit(Type type, int float_bits) {
+    int own = type == TYPE_F32 ? FLT_MANT_DIG : DBL_MANT_DIG;
     return ldexp(1, float_bits ? MIN(float_bits, own) : own);
 }
 
 int64_t values_to_ids(ValueBlock block, uint64_t *to, uint64_t missing, double *bad) {
-    if (block.type < VALUE_F32) {
+    if (!type_is_float(block.type)) {
         convert_integers(flatten(block), to);
         return -1;
     }
@@ -138,8 +130,8 @@ int64_t values_to_ids(ValueBlock block, uint64_t *to, uint64_t missing, double *
     for (int64_t row = 0; row < block.rows; row++) {
         for (int64_t c = 0; c < block.columns; c++) {
             int64_t at = row * block.from_stride + c;
-            double value = block.type == VALUE_F32 ? ((const float *)block.from)[at]
-                                                   : ((const double *)block.from)[at];
+            double value = block.type == TYPE_F32 ? ((const float *)block.from)[at]
+                                                  : ((const double *)block.from)[at];
             if (!isnan(value) && (value != floor(value) || fabs(value) >= limit)) {
                 *bad = value;
                 return row;

@@ -1,30 +1,15 @@
 // Rows of typed numbers in a file: a dataset of HDF5, a NumPy array, or a raw binary file.
+// An array lasts as long as the scope in which it was made.
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-// Little-endian, like every host that this program runs on.
-typedef enum ValueType {
-    VALUE_I8,
-    VALUE_I16,
-    VALUE_I32,
-    VALUE_I64,
-    VALUE_U8,
-    VALUE_U16,
-    VALUE_U32,
-    VALUE_U64,
-    VALUE_F32,
-    VALUE_F64,
-} ValueType;
+#include "runtime/base/numeric.h"
 
 typedef struct Array Array;
 
 struct Array {
-    char *name;     // for messages: "FILE: /dense"
-    int descriptor; // not owned
-    ValueType type;
+    char *name; // for messages: "FILE: /dense"
+    int descriptor;
+    Type type;      // any but the floats of 16 bits
     int float_bits; // of the significand, where the file has floats of another size than `type`
     int64_t rows;
     int width;
@@ -34,16 +19,16 @@ struct Array {
     // For that case:
     int64_t handle;
     void (*read)(const Array *array, int64_t first, int64_t count, void *values);
-    void (*release)(Array *array);
 };
 
-size_t value_size(ValueType type);
 size_t array_row_bytes(const Array *array);
 
-// An array of one chunk. It takes over `name`.
-Array array_contiguous(char *name, int descriptor, int64_t offset, ValueType type, int64_t rows,
+// An array of one chunk.
+Array array_contiguous(char *name, int descriptor, int64_t offset, Type type, int64_t rows,
                        int width);
-void array_free(Array *array);
+
+// The place in the file of a row of an array with offsets, and how many of `count` rows follow on.
+int64_t array_locate(const Array *array, int64_t row, int64_t count, int64_t *offset);
 
 // Whole rows, in the array's own type. Any thread may call it.
 void array_read(const Array *array, int64_t first, int64_t count, void *values);
@@ -51,7 +36,7 @@ void array_read(const Array *array, int64_t first, int64_t count, void *values);
 // A rectangle of values to convert. Strides are in values.
 typedef struct ValueBlock {
     const void *from;
-    ValueType type;
+    Type type;
     int64_t rows, columns, from_stride, to_stride;
     int float_bits; // as in Array
 } ValueBlock;
@@ -59,7 +44,7 @@ typedef struct ValueBlock {
 void values_to_floats(ValueBlock block, float *to);
 
 // The magnitude from which the array's floats skip whole numbers.
-double values_exact_limit(ValueType type, int float_bits);
+double values_exact_limit(Type type, int float_bits);
 
 // Equal numbers give equal ids, whatever their type, and NaN gives `missing`. Returns -1, or the
 // first row with a fraction or with a float so large that it may be rounded, and that in *bad.

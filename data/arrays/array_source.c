@@ -5,22 +5,21 @@
 #include "runtime/base/numeric.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 // One read's state. `values` holds the rows of the array that was used last.
-typedef struct Reading {
+typedef struct ArrayRead {
     ArraySource *source;
     int64_t first, count;
     int array;
     char *values;
-} Reading;
+} ArrayRead;
 
 // A field's ids in all rows of a read: those of row r start at offsets[r] - offsets[0].
-typedef struct Lists {
+typedef struct BagLists {
     uint64_t *offsets, *ids;
-} Lists;
+} BagLists;
 
-static ValueBlock field_block(Reading *reading, const Field *field, int64_t to_stride) {
+static ValueBlock field_block(ArrayRead *reading, const ArrayField *field, int64_t to_stride) {
     const Array *array = &reading->source->arrays[field->array];
     if (reading->array != field->array) {
         memory_free(reading->values);
@@ -28,7 +27,7 @@ static ValueBlock field_block(Reading *reading, const Field *field, int64_t to_s
         reading->array = field->array;
         array_read(array, reading->first, reading->count, reading->values);
     }
-    return (ValueBlock){.from = reading->values + field->column * value_size(array->type),
+    return (ValueBlock){.from = reading->values + field->column * type_size(array->type),
                         .type = field->type,
                         .rows = reading->count,
                         .columns = field->count,
@@ -37,16 +36,16 @@ static ValueBlock field_block(Reading *reading, const Field *field, int64_t to_s
                         .float_bits = array->float_bits};
 }
 
-static void read_floats(Reading *reading, const Field *field, float *to, int stride) {
+static void read_floats(ArrayRead *reading, const ArrayField *field, float *to, int stride) {
     const Array *array = &reading->source->arrays[field->array];
-    if (field->type == VALUE_F32 && array->width == stride && field->count == stride) {
+    if (field->type == TYPE_F32 && array->width == stride && field->count == stride) {
         array_read(array, reading->first, reading->count, to);
     } else {
         values_to_floats(field_block(reading, field, stride), to);
     }
 }
 
-static void read_ids(Reading *reading, const Field *field, uint64_t *to, int stride,
+static void read_ids(ArrayRead *reading, const ArrayField *field, uint64_t *to, int stride,
                      IdFormat format) {
     double value;
     int64_t bad =
@@ -62,15 +61,15 @@ static void read_ids(Reading *reading, const Field *field, uint64_t *to, int str
 
 // Part of an array of one column, in new memory.
 static uint64_t *read_vector(ArraySource *source, int array, int64_t first, int64_t count) {
-    Reading reading = {.source = source, .first = first, .count = count, .array = -1};
-    Field field = {.array = array, .count = 1, .type = source->arrays[array].type};
+    ArrayRead reading = {.source = source, .first = first, .count = count, .array = -1};
+    ArrayField field = {.array = array, .count = 1, .type = source->arrays[array].type};
     uint64_t *values = memory_resize(NULL, (size_t)count, sizeof(uint64_t));
     read_ids(&reading, &field, values, 1, ID_AUTO);
     memory_free(reading.values);
     return values;
 }
 
-static uint64_t *read_offsets(const Reading *reading, const Field *field) {
+static uint64_t *read_offsets(const ArrayRead *reading, const ArrayField *field) {
     ArraySource *source = reading->source;
     uint64_t *offsets = read_vector(source, field->offsets, reading->first, reading->count + 1);
     uint64_t total = (uint64_t)source->arrays[field->array].rows;
@@ -85,9 +84,9 @@ static uint64_t *read_offsets(const Reading *reading, const Field *field) {
     return offsets;
 }
 
-static Lists read_lists(Reading *reading, const Field *field) {
+static BagLists read_lists(ArrayRead *reading, const ArrayField *field) {
     int64_t count = reading->count;
-    Lists lists;
+    BagLists lists;
     if (field->offsets >= 0) {
         lists.offsets = read_offsets(reading, field);
         lists.ids = read_vector(reading->source, field->array, (int64_t)lists.offsets[0],
@@ -104,7 +103,7 @@ static Lists read_lists(Reading *reading, const Field *field) {
 }
 
 // Interleaves the columns' lists, row by row, and frees them.
-static void join_bags(const Schema *schema, Lists *bags, Rows *rows) {
+static void join_bags(const Schema *schema, BagLists *bags, Rows *rows) {
     int64_t total = 0, at = 0;
     for (int b = 0; b < schema->bags.count; b++) {
         total += (int64_t)(bags[b].offsets[rows->count] - bags[b].offsets[0]);
@@ -125,13 +124,13 @@ static void join_bags(const Schema *schema, Lists *bags, Rows *rows) {
     }
 }
 
-static void read_row_ids(Reading *reading, const Field *field, Rows *rows) {
+static void read_row_ids(ArrayRead *reading, const ArrayField *field, Rows *rows) {
     if (field->offsets < 0) {
         uint64_t *numbers = NEW(uint64_t, reading->count);
         read_ids(reading, field, numbers, 1, ID_AUTO);
         for (int64_t row = 0; row < reading->count; row++) {
             char text[24];
-            int length = field->type == VALUE_U64
+            int length = field->type == TYPE_U64
                              ? snprintf(text, sizeof text, "%llu", (unsigned long long)numbers[row])
                              : snprintf(text, sizeof text, "%lld", (long long)numbers[row]);
             rows_set_row_id(rows, row, text, (size_t)length);
@@ -141,7 +140,7 @@ static void read_row_ids(Reading *reading, const Field *field, Rows *rows) {
     }
     const Array *array = &reading->source->arrays[field->array];
     uint64_t *offsets = read_offsets(reading, field), bytes = offsets[reading->count] - offsets[0];
-    char *text = memory_alloc(bytes, value_size(array->type));
+    char *text = memory_alloc(bytes, type_size(array->type));
     array_read(array, (int64_t)offsets[0], (int64_t)bytes, text);
     for (int64_t row = 0; row < reading->count; row++) {
         rows_set_row_id(rows, row, text + (offsets[row] - offsets[0]),
@@ -151,7 +150,7 @@ static void read_row_ids(Reading *reading, const Field *field, Rows *rows) {
     memory_free(offsets);
 }
 
-static void read_label_field(Reading *reading, const Field *field, float *labels) {
+static void read_label_field(ArrayRead *reading, const ArrayField *field, float *labels) {
     read_floats(reading, field, labels, 1);
     ArraySource *source = reading->source;
     bool zero = false, minus_one = false;
@@ -180,7 +179,7 @@ static void require_unchanged(ArraySource *source) {
     }
 }
 
-static void verify(const Reading *reading, const Rows *rows) {
+static void verify(const ArrayRead *reading, const Rows *rows) {
     const ArraySource *source = reading->source;
     uint32_t *stored = memory_resize(NULL, (size_t)rows->count * 2, sizeof(uint32_t));
     uint32_t *actual = stored + rows->count;
@@ -198,20 +197,20 @@ static void verify(const Reading *reading, const Rows *rows) {
     memory_free(stored);
 }
 
-// The check before the read names the true cause of what the read would trip over.
+// The file is checked before the read too, so that a rewritten one is not reported as damaged.
 static void read_rows(Source *base, int64_t first, int64_t count, Rows *rows) {
     ArraySource *source = (ArraySource *)base;
     const Schema *schema = &base->schema;
-    Reading reading = {.source = source, .first = first, .count = count, .array = -1};
+    ArrayRead reading = {.source = source, .first = first, .count = count, .array = -1};
     require_unchanged(source);
-    Lists *bags = NEW(Lists, schema->bags.count);
+    BagLists *bags = NEW(BagLists, schema->bags.count);
     rows_restart(rows, schema, count);
     rows->count = count;
-    for (const Field *field = source->fields; field < source->fields + source->field_count;
+    for (const ArrayField *field = source->fields; field < source->fields + source->field_count;
          field++) {
         switch (field->role) {
         case ROLE_LABEL:
-            read_label_field(&reading, field, rows->label);
+            read_label_field(&reading, field, rows->labels);
             break;
         case ROLE_WEIGHT:
             read_floats(&reading, field, rows->weight, 1);
@@ -246,7 +245,7 @@ static void read_rows(Source *base, int64_t first, int64_t count, Rows *rows) {
 
 static void read_labels(Source *base, int64_t first, int64_t count, float *labels) {
     ArraySource *source = (ArraySource *)base;
-    Reading reading = {.source = source, .first = first, .count = count, .array = -1};
+    ArrayRead reading = {.source = source, .first = first, .count = count, .array = -1};
     require_unchanged(source);
     for (int f = 0; f < source->field_count; f++) {
         if (source->fields[f].role == ROLE_LABEL) {
@@ -256,51 +255,38 @@ static void read_labels(Source *base, int64_t first, int64_t count, float *label
     memory_free(reading.values);
 }
 
-static void release(Source *base) {
-    ArraySource *source = (ArraySource *)base;
-    for (int i = 0; i < source->array_count; i++) {
-        array_free(&source->arrays[i]);
-    }
-    for (int i = 0; i < source->file_count; i++) {
-        watch_close(source->files[i]);
-    }
-    memory_free(source->arrays);
-    memory_free(source->fields);
-}
-
 ArraySource *array_source_new(const char *name) {
+    Scope *scope = scope_open();
     ArraySource *source = NEW(ArraySource, 1);
     source->base = (Source){
-        .name = text_copy(name), .read = read_rows, .read_labels = read_labels, .release = release};
+        .scope = scope, .name = text_copy(name), .read = read_rows, .read_labels = read_labels};
     source->checksums = -1;
     return source;
 }
 
-int array_source_own(ArraySource *source, int descriptor, const char *name) {
+int array_source_watch(ArraySource *source, int descriptor, const char *name) {
     REQUIRE(source->file_count < COUNT_OF(source->files));
     source->files[source->file_count++] = watch_open(descriptor, name);
     return descriptor;
 }
 
 int array_source_add(ArraySource *source, Array array) {
-    source->arrays = memory_resize(source->arrays, (size_t)source->array_count + 1, sizeof(Array));
-    source->arrays[source->array_count] = array;
-    return source->array_count++;
+    *APPEND(source->arrays, source->array_count) = array;
+    return source->array_count - 1;
 }
 
-Field *array_source_field(ArraySource *source, Role role, int index, int array) {
-    source->fields = memory_resize(source->fields, (size_t)source->field_count + 1, sizeof(Field));
-    Field *field = &source->fields[source->field_count++];
-    *field = (Field){.role = role,
-                     .index = index,
-                     .array = array,
-                     .count = source->arrays[array].width,
-                     .type = source->arrays[array].type,
-                     .offsets = -1};
+ArrayField *array_source_field(ArraySource *source, Role role, int index, int array) {
+    ArrayField *field = APPEND(source->fields, source->field_count);
+    *field = (ArrayField){.role = role,
+                          .index = index,
+                          .array = array,
+                          .count = source->arrays[array].width,
+                          .type = source->arrays[array].type,
+                          .offsets = -1};
     return field;
 }
 
-static void check_offsets(ArraySource *source, const Field *field) {
+static void check_offsets(ArraySource *source, const ArrayField *field) {
     const Array *offsets = &source->arrays[field->offsets], *values = &source->arrays[field->array];
     if (offsets->rows == 0 || offsets->width != 1 || values->width != 1) {
         fail(EXIT_INPUT, "%s must be a vector of N + 1 offsets into a vector", offsets->name);
@@ -312,14 +298,12 @@ static void check_offsets(ArraySource *source, const Field *field) {
              "%s runs from %lld to %lld, but must run from 0 to %lld, the number of ids",
              offsets->name, (long long)*start, (long long)*end, (long long)values->rows);
     }
-    memory_free(start);
-    memory_free(end);
 }
 
 Source *array_source_finish(ArraySource *source) {
     Source *base = &source->base;
     const char *reference = NULL;
-    for (const Field *field = source->fields; field < source->fields + source->field_count;
+    for (const ArrayField *field = source->fields; field < source->fields + source->field_count;
          field++) {
         bool ragged = field->offsets >= 0;
         const Array *array = &source->arrays[ragged ? field->offsets : field->array];
@@ -344,5 +328,6 @@ Source *array_source_finish(ArraySource *source) {
          array++) {
         base->sequential |= !array->offsets && array->rows > 0;
     }
+    scope_close(base->scope);
     return base;
 }

@@ -10,7 +10,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
@@ -76,13 +75,6 @@ Watch *watch_open(int descriptor, const char *name) {
     watch->harmless = times_of(&watch->opened);
     pthread_mutex_init(&watch->lock, NULL);
     return watch;
-}
-
-void watch_close(Watch *watch) {
-    pthread_mutex_destroy(&watch->lock);
-    file_close(watch->descriptor);
-    memory_free(watch->name);
-    memory_free(watch);
 }
 
 // Returns how long these times have stood.

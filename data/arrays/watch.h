@@ -6,10 +6,9 @@
 
 typedef struct Watch Watch;
 
-// It takes over the descriptor. Messages call the file `name`.
+// It lasts as long as the current scope. Messages call the file `name`.
 Watch *watch_open(int descriptor, const char *name);
-void watch_close(Watch *watch);
 
-// Ends the job if the content may have changed since watch_open. With `has_checksums` the caller
+// Fails if the content may have changed since watch_open. With `has_checksums` the caller
 // checks each row, so a new date alone is no change. Any thread may call it.
 void watch_check(Watch *watch, bool has_checksums);

@@ -1,18 +1,18 @@
 #include "data/dataset/dataset.h"
 
-#include "data/arrays/data_file.h"
 #include "data/dataset/mapping.h"
 #include "data/generated/generator.h"
+#include "data/hdf5/data_file.h"
 #include "runtime/base/fail.h"
 #include "runtime/base/files.h"
 #include "runtime/base/heartbeat.h"
-#include "runtime/base/memory.h"
+#include "runtime/base/parallel.h"
 #include "runtime/base/random.h"
 #include "runtime/ranks/comm.h"
 
-#include <stdlib.h>
+#include <omp.h>
 
-enum { FILTER_BLOCK = 1024 };
+enum { FILTER_BLOCK = 1024, FINGERPRINT_RUNS = 256 };
 
 // Rows are numbered in two ways. A position counts through all sources. A row, as callers see it,
 // counts from `first` and passes over dropped rows.
@@ -29,14 +29,15 @@ struct Dataset {
     uint64_t filter_seed, filter_threshold;
 };
 
-// A file without rows has no say, unless all are so.
+// Files without rows are ignored, unless all are empty.
 static Schema common_schema(Source *const *sources, int count, const Schema *columns) {
     for (; count > 1 && sources[0]->rows == 0; count--) {
         sources++;
     }
     const Schema *first = &sources[0]->schema;
-    Schema schema = schema_copy(columns ? columns : first);
-    schema.has_label = schema.has_weight = schema.has_group = schema.has_row_id = true;
+    Schema schema = schema_copy(columns);
+    schema.label_count = first->label_count;
+    schema.has_weight = schema.has_group = schema.has_row_id = true;
     schema.dense_transformed = first->dense_transformed;
     schema.has_positive = first->has_positive;
     memory_free(schema.row_id_name);
@@ -45,13 +46,13 @@ static Schema common_schema(Source *const *sources, int count, const Schema *col
                          schema.group_name ? schema.group_name : first->made_from.group);
     schema_set_cell_rules(&schema, &first->cells);
     ClassMerge merge = {0};
-    bool classes_fixed = columns && columns->classes.count > 0;
+    bool classes_fixed = columns->classes.count > 0;
     for (int i = 0; i < count; i++) {
         const Schema *file = &sources[i]->schema;
         if (i > 0 && sources[i]->rows == 0) {
             continue;
         }
-        schema.has_label &= file->has_label;
+        schema.label_count = MIN(schema.label_count, file->label_count);
         schema.has_weight &= file->has_weight;
         schema.has_group &= file->has_group || mapping_group_column(&schema, file) >= 0;
         schema.has_row_id &= file->has_row_id;
@@ -70,33 +71,34 @@ static Schema common_schema(Source *const *sources, int count, const Schema *col
 Dataset *dataset_from_sources(Source **sources, int count, const Schema *columns, bool ruled) {
     REQUIRE(count > 0);
     Dataset *dataset = NEW(Dataset, 1);
+    Scope *shared = scope_open();
     dataset->schema = common_schema(sources, count, columns);
     dataset->count = count;
     dataset->users = memory_copy(&(int){1}, sizeof(int));
     dataset->sources = memory_copy(sources, count * sizeof(Source *));
     dataset->mappings = NEW(Mapping, count);
     dataset->starts = NEW(int64_t, count + 1);
-    ruled = columns ? ruled : sources[0]->has_id_rules;
     const Schema *schema = &dataset->schema;
     NameMap class_numbers = {0};
     for (int i = 0; i < count; i++) {
         const Source *file = sources[i];
-        ClassMap classes = schema->has_label ? class_map_make(&schema->classes, &class_numbers,
-                                                              &file->schema, file->name)
-                                             : (ClassMap){0};
+        ClassMap classes = schema->label_count ? class_map_make(&schema->classes, &class_numbers,
+                                                                &file->schema, file->name)
+                                               : (ClassMap){0};
         dataset->mappings[i] =
             mapping_make(schema, &file->schema, classes, file->name, ruled && file->has_id_rules);
         dataset->starts[i + 1] = dataset->starts[i] + sources[i]->rows;
     }
     name_map_free(&class_numbers);
     dataset->end = dataset->starts[count];
+    scope_close(shared);
     return dataset;
 }
 
 Dataset *dataset_open(const char *path) {
     Source *source = generator_is_named(path) ? generator_open(path)
                                               : data_file_open(path, path, (TargetColumns){0});
-    return dataset_from_sources(&source, 1, NULL, false);
+    return dataset_from_sources(&source, 1, &source->schema, false);
 }
 
 void dataset_close(Dataset *dataset) {
@@ -106,13 +108,8 @@ void dataset_close(Dataset *dataset) {
     if (--*dataset->users == 0) {
         for (int i = 0; i < dataset->count; i++) {
             source_close(dataset->sources[i]);
-            mapping_free(&dataset->mappings[i]);
         }
-        schema_free(&dataset->schema);
-        memory_free(dataset->sources);
-        memory_free(dataset->mappings);
-        memory_free(dataset->starts);
-        memory_free(dataset->users);
+        scope_free(scope_of(dataset->users));
     }
     memory_free(dataset->kept_before);
     memory_free(dataset);
@@ -209,23 +206,31 @@ static int block_kept(Dataset *dataset, int64_t block, int32_t *picks) {
     return kept;
 }
 
+typedef struct KeptCount {
+    Dataset *dataset;
+    int64_t first, *kept; // this rank's first block, and the count of each
+} KeptCount;
+
+static void count_kept(void *context, int64_t i) {
+    const KeptCount *count = context;
+    int32_t picks[FILTER_BLOCK];
+    count->kept[count->first + i] = block_kept(count->dataset, count->first + i, picks);
+    heartbeat_tick();
+}
+
 void dataset_drop_negatives(const Comm *comm, Dataset *dataset, double keep, uint64_t seed) {
     if (keep >= 1) {
         return;
     }
-    REQUIRE(dataset->schema.has_label && !dataset->kept_before);
+    REQUIRE(dataset->schema.label_count == 1 && !dataset->kept_before);
     int64_t blocks = divide_up(dataset_rows(dataset), FILTER_BLOCK);
     int64_t *kept = NEW(int64_t, blocks + 1);
     dataset->filter_seed = random_seed_for(seed, "drop negatives");
     dataset->filter_threshold = (uint64_t)(keep * 0x1p53);
-    int64_t first = share_begin(blocks, comm->rank, comm->size);
-    int64_t end = share_begin(blocks, comm->rank + 1, comm->size);
-#pragma omp parallel for schedule(static)
-    for (int64_t block = first; block < end; block++) {
-        int32_t picks[FILTER_BLOCK];
-        kept[block + 1] = block_kept(dataset, block, picks);
-        heartbeat_tick();
-    }
+    KeptCount count = {
+        .dataset = dataset, .first = share_begin(blocks, comm->rank, comm->size), .kept = kept + 1};
+    parallel_for(share_begin(blocks, comm->rank + 1, comm->size) - count.first,
+                 omp_get_max_threads(), count_kept, &count);
     comm_all_reduce(comm, kept, (size_t)blocks + 1, TYPE_I64, REDUCE_SUM);
     for (int64_t block = 0; block < blocks; block++) {
         kept[block + 1] += kept[block];
@@ -279,23 +284,33 @@ char *dataset_locate(Dataset *dataset, int64_t row) {
                        (long long)(position - dataset->starts[i] + 1));
 }
 
-static uint64_t hash_rows(Dataset *dataset, int64_t first, int64_t count) {
+typedef struct Fingerprint {
+    Dataset *dataset;
+    int64_t run_rows; // at most
+    _Atomic uint64_t hash;
+} Fingerprint;
+
+static void hash_run(void *context, int64_t run) {
+    Fingerprint *fingerprint = context;
+    Dataset *dataset = fingerprint->dataset;
+    int64_t first = share_begin(dataset_rows(dataset), (int)run, FINGERPRINT_RUNS);
+    int64_t end = share_begin(dataset_rows(dataset), (int)run + 1, FINGERPRINT_RUNS);
     Rows rows = {0};
-    uint32_t *checksums = NEW(uint32_t, count);
-    dataset_read(dataset, first, count, &rows);
+    dataset_read(dataset, first, MIN(end - first, fingerprint->run_rows), &rows);
+    uint32_t *checksums = NEW(uint32_t, rows.count);
     rows_checksums(&rows, &dataset->schema, checksums);
     uint64_t hash = 0;
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0; i < rows.count; i++) {
         hash += hash_pair(first + i, checksums[i]);
     }
+    fingerprint->hash += hash;
     memory_free(checksums);
     rows_free(&rows);
     heartbeat_tick();
-    return hash;
 }
 
 uint64_t dataset_fingerprint(Dataset *dataset) {
-    enum { RUNS = 256, SAMPLED_RUN = 64, WHOLE_BYTES = 256 << 20 };
+    enum { SAMPLED_RUN = 64, WHOLE_BYTES = 256 << 20 };
     const Schema *schema = &dataset->schema;
     int64_t rows = dataset_rows(dataset);
     bool whole = (double)rows * dataset_row_bytes(dataset) <= WHOLE_BYTES;
@@ -303,11 +318,8 @@ uint64_t dataset_fingerprint(Dataset *dataset) {
     for (int i = 0; !whole && i < dataset->count; i++) {
         hash = hash_pair(hash, dataset->sources[i]->content);
     }
-#pragma omp parallel for schedule(dynamic) reduction(+ : hash)
-    for (int run = 0; run < RUNS; run++) {
-        int64_t first = share_begin(rows, run, RUNS);
-        int64_t count = share_begin(rows, run + 1, RUNS) - first;
-        hash += hash_rows(dataset, first, whole ? count : MIN(count, SAMPLED_RUN));
-    }
-    return hash;
+    Fingerprint fingerprint = {
+        .dataset = dataset, .run_rows = whole ? rows : SAMPLED_RUN, .hash = hash};
+    parallel_for(FINGERPRINT_RUNS, omp_get_max_threads(), hash_run, &fingerprint);
+    return fingerprint.hash;
 }

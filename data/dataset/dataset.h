@@ -9,11 +9,10 @@ typedef struct Dataset Dataset;
 // One HDF5 data file, or generated data named "generated:...", with its own columns.
 Dataset *dataset_open(const char *path);
 
-// Joins open sources, which it takes over. With `columns`, every file must supply that schema's
-// dense, sparse and bag columns, by name, or by position where either has no names, and rows come
-// in its order; labels, weights and groups are there if all files have them. Without, the first
-// file decides. `ruled` says that the id formats of `columns` are known, so that a file which was
-// converted by others is refused.
+// Joins open sources, which it takes over. Every file must supply the dense, sparse and bag columns
+// of `columns`, by name, or by position where either has no names, and rows come in that order;
+// labels, weights and groups are there if all files have them. `ruled` says that the id formats of
+// `columns` are known, so that a file which was converted by others is refused.
 Dataset *dataset_from_sources(Source **sources, int count, const Schema *columns, bool ruled);
 void dataset_close(Dataset *dataset);
 

@@ -4,7 +4,6 @@
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
 
-#include <stdlib.h>
 #include <strings.h>
 
 static int *find_columns(const Names *wanted, const Names *present, bool named, const char *kind,
@@ -81,17 +80,10 @@ Mapping mapping_make(const Schema *wanted, const Schema *file, ClassMap classes,
         is_identity(mapping.dense, &wanted->dense, &file->dense) &&
         is_identity(mapping.sparse, &wanted->sparse, &file->sparse) &&
         is_identity(mapping.bags, &wanted->bags, &file->bags) && !mapping.classes.count &&
-        mapping.group < 0 && wanted->has_label == file->has_label &&
+        mapping.group < 0 && wanted->label_count == file->label_count &&
         wanted->has_weight == file->has_weight && wanted->has_group == file->has_group &&
         wanted->has_row_id == file->has_row_id;
     return mapping;
-}
-
-void mapping_free(Mapping *mapping) {
-    memory_free(mapping->dense);
-    memory_free(mapping->sparse);
-    memory_free(mapping->bags);
-    class_map_free(&mapping->classes);
 }
 
 static void append_bags(const Mapping *mapping, Rows *to, const Schema *wanted, const Rows *from,
@@ -116,8 +108,9 @@ void mapping_append(const Mapping *mapping, Rows *to, const Schema *wanted, cons
     int dense = wanted->dense.count, sparse = wanted->sparse.count;
     for (int64_t row = 0; row < from->count; row++, to->count++) {
         int64_t at = to->count;
-        if (wanted->has_label) {
-            to->label[at] = class_map_apply(&mapping->classes, from->label[row]);
+        for (int l = 0; l < wanted->label_count; l++) {
+            to->labels[at * wanted->label_count + l] =
+                class_map_apply(&mapping->classes, from->labels[row * file->label_count + l]);
         }
         if (wanted->has_weight) {
             to->weight[at] = from->weight[row];

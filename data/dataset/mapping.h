@@ -11,12 +11,10 @@ typedef struct Mapping {
     bool identical; // the file's rows can be used as they are
 } Mapping;
 
-// It takes `classes` over. A column that cannot be found is bad input. `name` is the file's, for
-// messages. With `check_rules`, so is a column whose ids were made by another format than the
-// wanted one.
+// A column that cannot be found is bad input; with `check_rules`, so is one whose ids were made by
+// another format. `name` is the file's, for messages. The current scope owns the result.
 Mapping mapping_make(const Schema *wanted, const Schema *file, ClassMap classes, const char *name,
                      bool check_rules);
-void mapping_free(Mapping *mapping);
 
 // The sparse column of `file` that gives the wanted groups, or -1.
 int mapping_group_column(const Schema *wanted, const Schema *file);

@@ -56,10 +56,10 @@ static int64_t lane_start(const Order *order, const Window *window, int lane) {
            share_begin(window->last_rows, lane, order->lanes);
 }
 
-Span order_lane(const Order *order, const Window *window, int lane) {
+RowSpan order_lane(const Order *order, const Window *window, int lane) {
     int64_t first = lane_start(order, window, lane);
-    return (Span){.first = window->position + first,
-                  .count = lane_start(order, window, lane + 1) - first};
+    return (RowSpan){.first = window->position + first,
+                     .count = lane_start(order, window, lane + 1) - first};
 }
 
 // A bijection on the numbers below `count`: a Feistel network on the next even power of two,
@@ -82,15 +82,15 @@ static int64_t permute(int64_t index, int64_t count, uint64_t seed) {
     return (int64_t)value;
 }
 
-Span order_run(const Order *order, const Window *window, Span part) {
+RowSpan order_run(const Order *order, const Window *window, RowSpan part) {
     int64_t block = part.first / order->block_rows, blocks = order->rows / order->block_rows;
     if (!order->shuffle || block == blocks) { // rows after the last whole block keep their place
         return part;
     }
     uint64_t seed = hash_pair(order->seed, (uint64_t)(window->number / order->windows));
     int64_t within = part.first % order->block_rows;
-    return (Span){.first = permute(block, blocks, seed) * order->block_rows + within,
-                  .count = MIN(part.count, order->block_rows - within)};
+    return (RowSpan){.first = permute(block, blocks, seed) * order->block_rows + within,
+                     .count = MIN(part.count, order->block_rows - within)};
 }
 
 void order_permutation(int32_t *picks, int64_t count, uint64_t seed) {
@@ -112,13 +112,14 @@ void order_deal(const Order *order, const Window *window, int lane, int32_t *pic
     }
 }
 
-Span order_dealt(const Order *order, const Window *window, int lane, int64_t batch, Span wanted) {
+RowSpan order_dealt(const Order *order, const Window *window, int lane, int64_t batch,
+                    RowSpan wanted) {
     int rows = order_batch_rows(order, batch);
     int64_t width = share_begin(order->batch_size, lane + 1, order->lanes) -
                     share_begin(order->batch_size, lane, order->lanes);
     int64_t start = share_begin(rows, lane, order->lanes);
     int64_t first = MAX(start, wanted.first);
     int64_t end = MIN(share_begin(rows, lane + 1, order->lanes), wanted.first + wanted.count);
-    return (Span){.first = (batch - window->first_batch) * width + first - start,
-                  .count = MAX(end - first, 0)};
+    return (RowSpan){.first = (batch - window->first_batch) * width + first - start,
+                     .count = MAX(end - first, 0)};
 }

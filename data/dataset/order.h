@@ -23,9 +23,9 @@ typedef struct Window {
     int last_rows;    // of its last batch
 } Window;
 
-typedef struct Span {
+typedef struct RowSpan {
     int64_t first, count;
-} Span;
+} RowSpan;
 
 Order order_make(int64_t rows, double row_bytes, int batch_size, bool shuffle, uint64_t seed);
 Window order_window(const Order *order, int64_t number);
@@ -33,16 +33,17 @@ int64_t order_window_of(const Order *order, int64_t batch);
 int order_batch_rows(const Order *order, int64_t batch);
 
 // A lane's part of the epoch's sequence.
-Span order_lane(const Order *order, const Window *window, int lane);
+RowSpan order_lane(const Order *order, const Window *window, int lane);
 
 // The data set's rows at the start of `part` of the sequence, as far as they are consecutive.
-Span order_run(const Order *order, const Window *window, Span part);
+RowSpan order_run(const Order *order, const Window *window, RowSpan part);
 
 // The order in which a lane deals its `count` rows.
 void order_deal(const Order *order, const Window *window, int lane, int32_t *picks, int64_t count);
 
 // The part of a lane's deal that lies within `wanted` rows of a batch. It may be empty.
-Span order_dealt(const Order *order, const Window *window, int lane, int64_t batch, Span wanted);
+RowSpan order_dealt(const Order *order, const Window *window, int lane, int64_t batch,
+                    RowSpan wanted);
 
 // A random permutation of the numbers below `count`, made by Fisher and Yates's method.
 void order_permutation(int32_t *picks, int64_t count, uint64_t seed);

@@ -13,22 +13,21 @@
 
 #include <omp.h>
 #include <pthread.h>
-#include <stdlib.h>
 
 enum { MOST_THREADS = 32, READ_ROWS = 1024, AHEAD_BYTES = 64 << 20, ALIGNMENT = 256 };
 
 // A thread's own memory.
-typedef struct Scratch {
+typedef struct ReaderScratch {
     Rows read, lane;
     int32_t *picks;
-} Scratch;
+} ReaderScratch;
 
-typedef struct Loaded {
+typedef struct LoadedWindow {
     Window window;
     Rows *bags;           // of each lane, in the order of its deal
     int lanes_left;       // to be loaded
     int64_t batches_left; // to be finished; at 0 the place is free
-} Loaded;
+} LoadedWindow;
 
 typedef struct BatchSlot {
     Batch batch;
@@ -41,7 +40,7 @@ struct Reader {
     Schema fixed, bagged; // views of it: without the bags, and only those
     cpu_set_t cores;
     Order order;
-    Loaded *windows;
+    LoadedWindow *windows;
     BatchSlot *slots;
     int window_count, slot_count;
     pthread_t threads[MOST_THREADS];
@@ -49,7 +48,7 @@ struct Reader {
     Workers workers;
     Device *device; // a handle of its own, or NULL
 
-    pthread_mutex_t lock; // guards what follows, the counters of Loaded, and BatchSlot.ready
+    pthread_mutex_t lock; // guards what follows, the counters of LoadedWindow, and BatchSlot.ready
     pthread_cond_t has_work, has_batch;
     int64_t first, end, taken, next_batch; // batches
     int64_t next_window, end_window;
@@ -57,30 +56,33 @@ struct Reader {
     bool closing;
 };
 
-static Span my_part(const Reader *reader, int64_t batch) {
+static RowSpan my_part(const Reader *reader, int64_t batch) {
     int rows = order_batch_rows(&reader->order, batch);
     int64_t first = share_begin(rows, reader->spec.rank, reader->spec.ranks);
-    return (Span){.first = first,
-                  .count = share_begin(rows, reader->spec.rank + 1, reader->spec.ranks) - first};
+    return (RowSpan){.first = first,
+                     .count = share_begin(rows, reader->spec.rank + 1, reader->spec.ranks) - first};
 }
 
-static Span my_deal(const Reader *reader, const Window *window, int lane, int64_t batch) {
+static RowSpan my_deal(const Reader *reader, const Window *window, int lane, int64_t batch) {
     return order_dealt(&reader->order, window, lane, batch, my_part(reader, batch));
 }
 
 static void check_rows(const Reader *reader, const Rows *rows, int64_t first) {
-    int classes = reader->spec.classes;
-    for (int64_t i = 0; rows->label && classes >= 0 && i < rows->count; i++) {
-        float label = rows->label[i];
-        if (classes == 0 && !(label >= 0 && label <= 1)) {
+    LabelRange range = reader->spec.labels.range;
+    int classes = reader->spec.labels.classes, count = reader->schema.label_count;
+    for (int64_t i = 0; range != LABELS_ANY && i < rows->count * count; i++) {
+        float label = rows->labels[i];
+        if (range == LABELS_PROBABILITY && !(label >= 0 && label <= 1)) {
             fail(EXIT_INPUT, "%s: the label is %g, but the loss `bce` takes labels from 0 to 1",
-                 dataset_locate(reader->spec.dataset, first + i), label);
+                 dataset_locate(reader->spec.dataset, first + i / count), label);
         }
-        if (classes > 0 && !(label >= 0 && label < (float)classes && label == (float)(int)label)) {
+        if (range == LABELS_CLASS_NUMBER &&
+            !(label >= 0 && label < (float)classes && label == (float)(int)label)) {
             fail(EXIT_INPUT,
                  "%s: the label is %g, but must be a whole number from 0 to %d, as model.classes "
                  "is %d",
-                 dataset_locate(reader->spec.dataset, first + i), label, classes - 1, classes);
+                 dataset_locate(reader->spec.dataset, first + i / count), label, classes - 1,
+                 classes);
         }
     }
     for (int64_t i = 0; rows->weight && i < rows->count; i++) {
@@ -95,38 +97,40 @@ static BatchSlot *slot_of(const Reader *reader, int64_t batch) {
     return &reader->slots[batch % reader->slot_count];
 }
 
-static void read_lane(const Reader *reader, const Window *window, Span part, Scratch *scratch) {
+static void read_lane(const Reader *reader, const Window *window, RowSpan part,
+                      ReaderScratch *scratch) {
     rows_restart(&scratch->lane, &reader->schema, part.count);
     while (part.count > 0) {
-        Span run = order_run(&reader->order, window,
-                             (Span){.first = part.first, .count = MIN(part.count, READ_ROWS)});
+        RowSpan run =
+            order_run(&reader->order, window,
+                      (RowSpan){.first = part.first, .count = MIN(part.count, READ_ROWS)});
         dataset_read(reader->spec.dataset, run.first, run.count, &scratch->read);
         check_rows(reader, &scratch->read, run.first);
         transform_append(reader->spec.transform, &scratch->lane, &reader->schema, &scratch->read,
                          dataset_schema(reader->spec.dataset));
-        part = (Span){.first = part.first + run.count, .count = part.count - run.count};
+        part = (RowSpan){.first = part.first + run.count, .count = part.count - run.count};
     }
 }
 
 // `batches` are those of the window that were asked for.
-static void load_lane(const Reader *reader, Loaded *loaded, int lane, Span batches,
-                      Scratch *scratch) {
+static void load_lane(const Reader *reader, LoadedWindow *loaded, int lane, RowSpan batches,
+                      ReaderScratch *scratch) {
     const Order *order = &reader->order;
     const Window *window = &loaded->window;
     if (my_deal(reader, window, lane, window->first_batch).count == 0 &&
         my_deal(reader, window, lane, window->first_batch + window->batches - 1).count == 0) {
         return;
     }
-    Span part = order_lane(order, window, lane);
+    RowSpan part = order_lane(order, window, lane);
     read_lane(reader, window, part, scratch);
     scratch->picks = memory_resize(scratch->picks, (size_t)part.count, sizeof(int32_t));
     order_deal(order, window, lane, scratch->picks, part.count);
     for (int64_t batch = batches.first; batch < batches.first + batches.count; batch++) {
-        Span deal = my_deal(reader, window, lane, batch);
+        RowSpan deal = my_deal(reader, window, lane, batch);
         const Rows *all = &slot_of(reader, batch)->batch.rows;
         int64_t start = share_begin(order_batch_rows(order, batch), lane, order->lanes);
         Rows view = {.count = MAX(start - my_part(reader, batch).first, 0),
-                     .label = all->label,
+                     .labels = all->labels,
                      .weight = all->weight,
                      .group = all->group,
                      .dense = all->dense,
@@ -150,11 +154,11 @@ static void *allocate(const Reader *reader, size_t bytes) {
                           : memory_alloc(bytes, 1);
 }
 
-static void join_bags(Reader *reader, const Loaded *loaded, int64_t batch, Rows *rows) {
+static void join_bags(Reader *reader, const LoadedWindow *loaded, int64_t batch, Rows *rows) {
     const Schema *schema = &reader->bagged;
     int64_t ids = 0;
     for (int lane = 0; lane < reader->order.lanes; lane++) {
-        Span deal = my_deal(reader, &loaded->window, lane, batch);
+        RowSpan deal = my_deal(reader, &loaded->window, lane, batch);
         if (deal.count > 0) {
             ids += rows_bag_start(&loaded->bags[lane], schema, deal.first + deal.count) -
                    rows_bag_start(&loaded->bags[lane], schema, deal.first);
@@ -169,14 +173,14 @@ static void join_bags(Reader *reader, const Loaded *loaded, int64_t batch, Rows 
                  .capacity = rows->capacity,
                  .bag_id_capacity = rows->bag_id_capacity};
     for (int lane = 0; lane < reader->order.lanes; lane++) {
-        Span deal = my_deal(reader, &loaded->window, lane, batch);
+        RowSpan deal = my_deal(reader, &loaded->window, lane, batch);
         if (deal.count > 0) {
             rows_append(&view, &loaded->bags[lane], schema, deal.first, deal.count);
         }
     }
 }
 
-static void finish_batch(Reader *reader, const Loaded *loaded, int64_t number, Batch *batch) {
+static void finish_batch(Reader *reader, const LoadedWindow *loaded, int64_t number, Batch *batch) {
     batch->global_rows = order_batch_rows(&reader->order, number);
     batch->rows.count = my_part(reader, number).count;
     if (reader->schema.bags.count) {
@@ -186,7 +190,7 @@ static void finish_batch(Reader *reader, const Loaded *loaded, int64_t number, B
 
 // The functions from here to work() are called with the lock held.
 
-static Loaded *window_place(const Reader *reader, int64_t window) {
+static LoadedWindow *window_place(const Reader *reader, int64_t window) {
     return &reader->windows[window % reader->window_count];
 }
 
@@ -199,10 +203,10 @@ static bool can_finish(const Reader *reader) {
     return window < reader->next_window && window_place(reader, window)->lanes_left == 0;
 }
 
-static Span wanted_batches(const Reader *reader, const Window *window) {
+static RowSpan wanted_batches(const Reader *reader, const Window *window) {
     int64_t first = MAX(window->first_batch, reader->first);
-    return (Span){.first = first,
-                  .count = MIN(window->first_batch + window->batches, reader->end) - first};
+    return (RowSpan){.first = first,
+                     .count = MIN(window->first_batch + window->batches, reader->end) - first};
 }
 
 static bool can_load(const Reader *reader) {
@@ -210,7 +214,7 @@ static bool can_load(const Reader *reader) {
         return reader->next_window < reader->end_window;
     }
     Window window = order_window(&reader->order, reader->next_window);
-    Span batches = wanted_batches(reader, &window);
+    RowSpan batches = wanted_batches(reader, &window);
     return window_place(reader, reader->next_window)->batches_left == 0 &&
            batches.first + batches.count <= reader->taken + reader->slot_count - reader->spec.held;
 }
@@ -233,7 +237,7 @@ static void end_task(Reader *reader) {
 
 static void run_finish(Reader *reader) {
     int64_t batch = reader->next_batch++;
-    Loaded *loaded = window_place(reader, order_window_of(&reader->order, batch));
+    LoadedWindow *loaded = window_place(reader, order_window_of(&reader->order, batch));
     BatchSlot *slot = slot_of(reader, batch);
     begin_task(reader);
     finish_batch(reader, loaded, batch, &slot->batch);
@@ -242,15 +246,15 @@ static void run_finish(Reader *reader) {
     loaded->batches_left--;
 }
 
-static void run_load(Reader *reader, Scratch *scratch) {
-    Loaded *loaded = window_place(reader, reader->next_window);
+static void run_load(Reader *reader, ReaderScratch *scratch) {
+    LoadedWindow *loaded = window_place(reader, reader->next_window);
     int lane = reader->next_lane++;
     if (lane == 0) {
         loaded->window = order_window(&reader->order, reader->next_window);
         loaded->lanes_left = reader->order.lanes;
         loaded->batches_left = wanted_batches(reader, &loaded->window).count;
     }
-    Span batches = wanted_batches(reader, &loaded->window);
+    RowSpan batches = wanted_batches(reader, &loaded->window);
     if (reader->next_lane == reader->order.lanes) {
         reader->next_lane = 0;
         reader->next_window++;
@@ -264,7 +268,7 @@ static void run_load(Reader *reader, Scratch *scratch) {
 // Tasks, which alone can fail, run without the lock.
 static void take_tasks(void *context) {
     Reader *reader = context;
-    Scratch scratch = {0};
+    ReaderScratch scratch = {0};
     cores_work_in_background(&reader->cores);
     pthread_mutex_lock(&reader->lock);
     while (!reader->closing) {
@@ -306,33 +310,42 @@ static void wait_for_threads(Reader *reader) {
     pthread_cond_wait(&reader->has_batch, &reader->lock);
 }
 
-static void *carve(char *slab, size_t *used, int64_t count, size_t size) {
-    void *memory = slab && count > 0 ? slab + *used : NULL;
-    *used += (size_t)round_up(count * (int64_t)size, ALIGNMENT);
+static void *carve(char **slab, size_t bytes) {
+    char *memory = bytes ? *slab : NULL;
+    *slab += round_up((int64_t)bytes, ALIGNMENT);
     return memory;
 }
 
-// Lays the slots' arrays out in `slab`, which may be NULL, and returns the bytes that they take.
-static size_t place_slots(Reader *reader, char *slab, int64_t count) {
+// Gives each slot room for `count` rows, all in one allocation.
+static void place_slots(Reader *reader, int64_t count) {
     const Schema *schema = &reader->schema;
     int bags = schema->bags.count;
     double id_bytes = dataset_row_bytes(reader->spec.dataset) -
                       (double)rows_fixed_bytes(dataset_schema(reader->spec.dataset));
     int64_t ids = bags ? (int64_t)(id_bytes / sizeof(uint64_t) * (double)count * 1.25) + 64 : 0;
-    size_t used = 0;
+    size_t labels = count * schema->label_count * sizeof(float);
+    size_t weight = count * schema->has_weight * sizeof(float);
+    size_t group = count * schema->has_group * sizeof(uint64_t);
+    size_t dense = count * schema->dense.count * sizeof(float);
+    size_t sparse = count * schema->sparse.count * sizeof(uint64_t);
+    size_t offsets = bags ? (count * bags + 1) * sizeof(int32_t) : 0;
+    size_t arrays[] = {labels, weight, group, dense, sparse, offsets, ids * sizeof(uint64_t)},
+           bytes = 0;
+    for (int i = 0; i < COUNT_OF(arrays); i++) {
+        bytes += (size_t)round_up((int64_t)arrays[i], ALIGNMENT);
+    }
+    char *slab = allocate(reader, reader->slot_count * bytes);
     for (int s = 0; s < reader->slot_count; s++) {
         Rows *rows = &reader->slots[s].batch.rows;
-        rows->label = carve(slab, &used, count * schema->has_label, sizeof(float));
-        rows->weight = carve(slab, &used, count * schema->has_weight, sizeof(float));
-        rows->group = carve(slab, &used, count * schema->has_group, sizeof(uint64_t));
-        rows->dense = carve(slab, &used, count * schema->dense.count, sizeof(float));
-        rows->sparse = carve(slab, &used, count * schema->sparse.count, sizeof(uint64_t));
-        rows->bag_offsets = carve(slab, &used, bags ? count * bags + 1 : 0, sizeof(int32_t));
-        rows->bag_ids = carve(slab, &used, ids, sizeof(uint64_t));
-        rows->capacity = count;
-        rows->bag_id_capacity = ids;
+        *rows = (Rows){.capacity = count, .bag_id_capacity = ids};
+        rows->labels = carve(&slab, labels);
+        rows->weight = carve(&slab, weight);
+        rows->group = carve(&slab, group);
+        rows->dense = carve(&slab, dense);
+        rows->sparse = carve(&slab, sparse);
+        rows->bag_offsets = carve(&slab, offsets);
+        rows->bag_ids = carve(&slab, ids * sizeof(uint64_t));
     }
-    return used;
 }
 
 static int thread_count(void) {
@@ -370,9 +383,9 @@ static void prepare(Reader *reader) {
     double batch_bytes = (double)rows * dataset_row_bytes(spec->dataset);
     reader->slot_count = slot_count(&reader->order, batch_bytes, spec->held);
     reader->slots = NEW(BatchSlot, reader->slot_count);
-    place_slots(reader, allocate(reader, place_slots(reader, NULL, rows)), rows);
+    place_slots(reader, rows);
     reader->window_count = window_count(&reader->order, batch_bytes);
-    reader->windows = NEW(Loaded, reader->window_count);
+    reader->windows = NEW(LoadedWindow, reader->window_count);
     for (int w = 0; w < reader->window_count; w++) {
         reader->windows[w].bags = NEW(Rows, reader->order.lanes);
     }
@@ -403,16 +416,12 @@ Reader *reader_open(const ReaderSpec *spec) {
     return reader;
 }
 
-// What the threads hold may be newer than they are, so they stop first.
+// A scope releases the latest hold first, which may be one that a thread still uses.
 void reader_close(Reader *reader) {
     if (reader) {
         scope_release(stop_threads, reader);
         scope_free(scope_of(reader));
     }
-}
-
-int64_t reader_epoch_rows(const Reader *reader) {
-    return reader->order.rows;
 }
 
 int64_t reader_epoch_batches(const Reader *reader) {

@@ -14,7 +14,7 @@ typedef struct ReaderSpec {
     int rank, ranks; // a rank takes its share_begin part of each batch
     bool shuffle;    // anew in each epoch
     uint64_t seed;
-    int classes;          // a label must be a whole number below this; 0: in [0, 1]; -1: any
+    LabelRule labels;     // a label that breaks it is bad input
     int held;             // the latest batches that must stay valid
     const Device *device; // whose pinned memory holds the batches; or NULL
 } ReaderSpec;
@@ -30,7 +30,6 @@ void reader_close(Reader *reader);
 // About the bytes that a rank's reader would hold for its first `batches`, without opening it.
 double reader_footprint(const ReaderSpec *spec, int64_t batches);
 
-int64_t reader_epoch_rows(const Reader *reader);
 int64_t reader_epoch_batches(const Reader *reader);
 
 // Starts reading batches `first` up to `end`, counted over all epochs, without touching the

@@ -1,11 +1,12 @@
 #include "data/dataset/transform.h"
 
 #include "runtime/base/heartbeat.h"
-#include "runtime/base/memory.h"
+#include "runtime/base/parallel.h"
 #include "runtime/base/random.h"
 #include "runtime/base/vector.h"
 
 #include <float.h>
+#include <omp.h>
 #include <stdlib.h>
 
 enum { SAMPLE_ROWS = 1 << 20, SAMPLE_VALUES = 1 << 24, SAMPLE_RUNS = 4096 };
@@ -52,9 +53,8 @@ static uint64_t bucket_of(const Transform *transform, int column, float value) {
 Schema transform_schema(const Transform *transform, const Schema *raw) {
     Schema schema = schema_copy(raw);
     for (int c = 0; transform->buckets > 0 && c < raw->dense.count; c++) {
-        char *name = text_format("%s_bucket", raw->dense.items[c]);
-        names_add(&schema.sparse, name);
-        memory_free(name);
+        *APPEND(schema.sparse.items, schema.sparse.count) =
+            text_format("%s_bucket", raw->dense.items[c]);
     }
     schema_set_id_format(&schema, ID_AUTO);
     schema.has_row_id = false;
@@ -96,26 +96,27 @@ void transform_append(const Transform *transform, Rows *to, const Schema *result
     }
 }
 
-// Raw dense values of evenly spaced runs of rows, as [columns][*count].
-static float *sample_columns(Dataset *train, int columns, int64_t *count) {
-    int64_t rows = dataset_rows(train);
-    int64_t size = MIN(rows, MIN(SAMPLE_ROWS, MAX(SAMPLE_VALUES / columns, SAMPLE_RUNS)));
-    float *values = NEW(float, size *columns);
-#pragma omp parallel for schedule(dynamic, 16)
-    for (int run = 0; run < SAMPLE_RUNS; run++) {
-        Rows part = {0};
-        int64_t at = share_begin(size, run, SAMPLE_RUNS);
-        int64_t first = share_begin(rows, run, SAMPLE_RUNS);
-        int64_t length = MIN(share_begin(size, run + 1, SAMPLE_RUNS) - at, rows - first);
-        dataset_read(train, first, length, &part);
-        for (int64_t i = 0; i < length * columns; i++) {
-            values[i % columns * size + at + i / columns] = part.dense[i];
-        }
-        rows_free(&part);
-        heartbeat_tick();
+// The raw dense values of evenly spaced runs of rows, to which a transform is fitted.
+typedef struct DenseSample {
+    Dataset *train;
+    Transform *transform;
+    int64_t count;
+    float *values; // [columns][count]
+} DenseSample;
+
+static void sample_run(void *context, int64_t run) {
+    const DenseSample *sample = context;
+    int columns = sample->transform->columns;
+    int64_t rows = dataset_rows(sample->train), first = share_begin(rows, (int)run, SAMPLE_RUNS);
+    int64_t at = share_begin(sample->count, (int)run, SAMPLE_RUNS);
+    int64_t length = MIN(share_begin(sample->count, (int)run + 1, SAMPLE_RUNS) - at, rows - first);
+    Rows part = {0};
+    dataset_read(sample->train, first, length, &part);
+    for (int64_t i = 0; i < length * columns; i++) {
+        sample->values[i % columns * sample->count + at + i / columns] = part.dense[i];
     }
-    *count = size;
-    return values;
+    rows_free(&part);
+    heartbeat_tick();
 }
 
 static void fit_moments(const float *values, int64_t count, float *mean, float *deviation) {
@@ -151,10 +152,13 @@ static void fit_boundaries(float *values, int64_t count, float *boundaries, int 
     }
 }
 
-static void fit_column(Transform *transform, const Schema *schema, int column, const float *raw,
-                       int64_t count) {
+static void fit_column(void *context, int64_t column) {
+    const DenseSample *sample = context;
+    Transform *transform = sample->transform;
+    int64_t count = sample->count;
+    const float *raw = sample->values + column * count;
     float *results = NEW(float, count);
-    apply_rule(transform->rule, schema, results, raw, count);
+    apply_rule(transform->rule, dataset_schema(sample->train), results, raw, count);
     if (transform->mean) {
         fit_moments(results, count, &transform->mean[column], &transform->deviation[column]);
     }
@@ -184,13 +188,15 @@ Transform transform_fit(Dataset *train, DenseRule rule, bool standardize, int bu
     if (buckets > 0) {
         transform.boundaries = NEW(float, (size_t)columns *(buckets - 1));
     }
-    int64_t count;
-    float *values = sample_columns(train, columns, &count);
-#pragma omp parallel for schedule(dynamic)
-    for (int c = 0; c < columns; c++) {
-        fit_column(&transform, dataset_schema(train), c, values + c * count, count);
-    }
-    memory_free(values);
+    int64_t count =
+        MIN(dataset_rows(train), MIN(SAMPLE_ROWS, MAX(SAMPLE_VALUES / columns, SAMPLE_RUNS)));
+    DenseSample sample = {.train = train,
+                          .transform = &transform,
+                          .count = count,
+                          .values = NEW(float, (count * columns))};
+    parallel_for(SAMPLE_RUNS, omp_get_max_threads(), sample_run, &sample);
+    parallel_for(columns, omp_get_max_threads(), fit_column, &sample);
+    memory_free(sample.values);
     return transform;
 }
 

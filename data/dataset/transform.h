@@ -22,8 +22,7 @@ typedef struct Transform {
 } Transform;
 
 // Takes the statistics from the training data: all of it up to a million rows, and beyond that an
-// evenly spaced sample. Every rank gets the same bits, on any number of
-// ranks. Collective.
+// evenly spaced sample. Every rank gets the same bits, on any number of ranks. Collective.
 Transform transform_fit(Dataset *train, DenseRule rule, bool standardize, int buckets);
 Transform transform_copy(const Transform *transform);
 void transform_free(Transform *transform);

@@ -32,7 +32,7 @@ typedef struct Generator {
     Source base;
     const DataProfile *profile;
     uint64_t seed;
-    Hidden hidden;
+    HiddenModel hidden;
 } Generator;
 
 // A bag is the drawn id and companions that are fixed for it.
@@ -54,7 +54,7 @@ VECTORISED static void fill_bags(const DataProfile *profile, const RowTile *tile
 
 static void copy_row(const Generator *generator, const RowTile *tile, int from, Rows *rows,
                      int64_t to) {
-    rows->label[to] = tile->labels[from];
+    rows->labels[to] = tile->labels[from];
     for (int c = 0; c < CRITEO_DENSE; c++) {
         rows->dense[to * CRITEO_DENSE + c] = tile->dense[c][from];
     }
@@ -129,15 +129,18 @@ Source *generator_open(const char *path) {
     if (*text || rows == 0 || rows > 10000000000000) {
         refuse(path);
     }
+    Scope *scope = scope_open();
     Generator *generator = NEW(Generator, 1);
     generator->profile = &profiles[kind];
     generator->seed = random_seed_for(seed, "generated rows");
     hidden_init(&generator->hidden, generator->profile);
     bool multi_hot = generator->profile->multi_hot;
-    generator->base = (Source){.name = text_copy(path),
+    generator->base = (Source){.scope = scope,
+                               .name = text_copy(path),
                                .schema = criteo_schema(multi_hot),
                                .rows = (int64_t)rows,
                                .bag_ids = multi_hot ? (int64_t)rows * CRITEO_BAG_IDS : 0,
                                .read = read_rows};
+    scope_close(scope);
     return &generator->base;
 }

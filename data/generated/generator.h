@@ -10,13 +10,5 @@ extern const char *const generator_profiles[]; // ended by NULL
 bool generator_is_named(const char *path);
 Source *generator_open(const char *path);
 
-typedef struct GeneratedFile {
-    int64_t clicks;
-    double best_auc; // of the hidden model's own probabilities; NaN if a class is absent
-} GeneratedFile;
-
-// Writes all rows to a data file, or only scores them if `path` is NULL.
-GeneratedFile generator_write(Source *generator, const char *path);
-
 // As the source's `read`. `logits` gets each row's true log-odds, or is NULL.
 void generator_read(const Source *source, int64_t first, int64_t count, Rows *rows, float *logits);

@@ -8,12 +8,12 @@ static const double DENSE_SHARE = 0.38, SMALL_TABLES_SHARE = 0.33, LARGE_TABLES_
                     PAIRS_SHARE = 0.25;
 enum { SMALL_TABLE_ROWS = 320, LARGE_TABLE_HEAD = 15, PILOT_TILES = 256 };
 
-typedef struct Keys {
+typedef struct DrawKeys {
     uint32_t low[TILE], high[TILE];
-} Keys;
+} DrawKeys;
 
 // Draw number `draw` of a row. It needs only 32-bit products, which all vector units have.
-PORTABLE uint32_t draw_bits(const Keys *keys, int row, uint32_t draw) {
+PORTABLE uint32_t draw_bits(const DrawKeys *keys, int row, uint32_t draw) {
     uint32_t x = keys->low[row] + keys->high[row] * (2 * draw + 1);
     x = (x ^ x >> 16) * 0x21f0aaadU;
     x = (x ^ x >> 15 ^ keys->high[row]) * 0x735a2d97U;
@@ -25,7 +25,7 @@ PORTABLE float unit_interval(uint32_t bits) {
 }
 
 // All octaves of ids are equally likely, and so are the ids within one.
-PORTABLE void draw_ids(const IdColumn *column, const Keys *keys, uint32_t draw, int32_t *ids,
+PORTABLE void draw_ids(const IdColumn *column, const DrawKeys *keys, uint32_t draw, int32_t *ids,
                        float *logits) {
 #pragma omp simd
     for (int r = 0; r < TILE; r++) {
@@ -43,8 +43,8 @@ PORTABLE void draw_ids(const IdColumn *column, const Keys *keys, uint32_t draw, 
 
 // The sum of four bytes is near enough to normal, and a float's bits are near enough to its
 // logarithm.
-PORTABLE void draw_dense(const DenseColumn *column, const Keys *keys, uint32_t draw, float *values,
-                         float *logits) {
+PORTABLE void draw_dense(const DenseColumn *column, const DrawKeys *keys, uint32_t draw,
+                         float *values, float *logits) {
 #pragma omp simd
     for (int r = 0; r < TILE; r++) {
         uint32_t bits = draw_bits(keys, r, draw);
@@ -61,9 +61,9 @@ PORTABLE void draw_dense(const DenseColumn *column, const Keys *keys, uint32_t d
     }
 }
 
-VECTORISED static void draw_tile(const Hidden *hidden, uint64_t seed, int64_t first,
+VECTORISED static void draw_tile(const HiddenModel *hidden, uint64_t seed, int64_t first,
                                  RowTile *tile) {
-    Keys keys;
+    DrawKeys keys;
     float logits[TILE];
     for (int r = 0; r < TILE; r++) {
         uint64_t key = hash_pair(seed, (uint64_t)(first + r));
@@ -78,7 +78,7 @@ VECTORISED static void draw_tile(const Hidden *hidden, uint64_t seed, int64_t fi
     for (int c = 0; c < CRITEO_DENSE; c++, draw += 2) {
         draw_dense(&hidden->dense[c], &keys, draw, tile->dense[c], logits);
     }
-    for (const Pair *pair = hidden->pairs; pair < hidden->pairs + PAIRS; pair++) {
+    for (const ColumnPair *pair = hidden->pairs; pair < hidden->pairs + PAIRS; pair++) {
         const int32_t *a = tile->ids[pair->columns[0]], *b = tile->ids[pair->columns[1]];
         for (int r = 0; r < TILE; r++) {
             logits[r] +=
@@ -92,7 +92,7 @@ VECTORISED static void draw_tile(const Hidden *hidden, uint64_t seed, int64_t fi
     }
 }
 
-void hidden_draw(const Hidden *hidden, uint64_t seed, int64_t first, RowTile *tile) {
+void hidden_draw(const HiddenModel *hidden, uint64_t seed, int64_t first, RowTile *tile) {
     draw_tile(hidden, seed, first, tile);
 }
 
@@ -123,7 +123,7 @@ static void fill_head(float *values, const IdColumn *column, int count, const ch
     }
 }
 
-static void init_ids(Hidden *hidden, const DataProfile *profile, double variance) {
+static void init_ids(HiddenModel *hidden, const DataProfile *profile, double variance) {
     int small_tables = 0;
     for (int c = 0; c < CRITEO_IDS; c++) {
         small_tables += profile->table_rows[c] <= SMALL_TABLE_ROWS;
@@ -144,7 +144,7 @@ static void init_ids(Hidden *hidden, const DataProfile *profile, double variance
 }
 
 // The smallest table goes with the eighth smallest, the second with the seventh, and so on.
-static void init_pairs(Hidden *hidden, const DataProfile *profile, double variance) {
+static void init_pairs(HiddenModel *hidden, const DataProfile *profile, double variance) {
     for (int c = 0; c < CRITEO_IDS; c++) {
         int place = 0;
         for (int other = 0; other < CRITEO_IDS; other++) {
@@ -152,7 +152,7 @@ static void init_pairs(Hidden *hidden, const DataProfile *profile, double varian
         }
         if (place < 2 * PAIRS) {
             int side = place >= PAIRS;
-            Pair *pair = &hidden->pairs[side ? 2 * PAIRS - 1 - place : place];
+            ColumnPair *pair = &hidden->pairs[side ? 2 * PAIRS - 1 - place : place];
             pair->columns[side] = c;
             fill_head(pair->factors[side], &hidden->ids[c], MIN(profile->table_rows[c], HEAD_IDS),
                       "factor", c, sqrt(variance * PAIRS_SHARE / PAIRS));
@@ -164,7 +164,7 @@ static void init_pairs(Hidden *hidden, const DataProfile *profile, double varian
 static void measure_dense(const DenseColumn *column, double *mean, double *variance) {
     double sum = 0, squares = 0;
     for (int t = 0; t < PILOT_TILES; t++) {
-        Keys keys;
+        DrawKeys keys;
         float values[TILE], terms[TILE] = {0};
         for (int r = 0; r < TILE; r++) {
             keys.low[r] = (uint32_t)hash_pair(t, r);
@@ -180,7 +180,7 @@ static void measure_dense(const DenseColumn *column, double *mean, double *varia
     *variance = squares / (PILOT_TILES * TILE) - *mean * *mean;
 }
 
-static void init_dense(Hidden *hidden, double variance) {
+static void init_dense(HiddenModel *hidden, double variance) {
     for (int c = 0; c < CRITEO_DENSE; c++) {
         DenseColumn *column = &hidden->dense[c];
         column->centre = 0.5F + 4.0F * uniform_at("centre", c, 0);
@@ -195,9 +195,9 @@ static void init_dense(Hidden *hidden, double variance) {
     }
 }
 
-void hidden_init(Hidden *hidden, const DataProfile *profile) {
+void hidden_init(HiddenModel *hidden, const DataProfile *profile) {
     double variance = (double)profile->scale * profile->scale;
-    *hidden = (Hidden){.bias = profile->bias};
+    *hidden = (HiddenModel){.bias = profile->bias};
     init_ids(hidden, profile, variance);
     init_pairs(hidden, profile, variance);
     init_dense(hidden, variance);

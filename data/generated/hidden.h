@@ -1,8 +1,8 @@
 // The distribution of generated rows, and the model that labels them.
 //
 // Ids follow Zipf's law, and dense values are log-normal counts. The log-odds of a click add up
-// the logged dense values, an effect for each of a column's most frequent ids, and products of
-// factors of the ids of pairs of columns. No linear model can learn those products.
+// the log-transformed dense values, an effect for each of a column's most frequent ids, and
+// products of factors of the ids of pairs of columns. No linear model can learn those products.
 #pragma once
 
 #include "data/rows/criteo.h"
@@ -31,17 +31,17 @@ typedef struct DenseColumn {
     float weight;
 } DenseColumn;
 
-typedef struct Pair {
+typedef struct ColumnPair {
     int columns[2];
     float factors[2][HEAD_IDS + 1];
-} Pair;
+} ColumnPair;
 
-typedef struct Hidden {
+typedef struct HiddenModel {
     IdColumn ids[CRITEO_IDS];
     DenseColumn dense[CRITEO_DENSE];
-    Pair pairs[PAIRS];
+    ColumnPair pairs[PAIRS];
     float bias;
-} Hidden;
+} HiddenModel;
 
 typedef struct RowTile {
     int32_t ids[CRITEO_IDS][TILE];
@@ -49,7 +49,7 @@ typedef struct RowTile {
     float logits[TILE], labels[TILE];
 } RowTile;
 
-void hidden_init(Hidden *hidden, const DataProfile *profile);
+void hidden_init(HiddenModel *hidden, const DataProfile *profile);
 
 // Makes the rows from `first` on. Every processor gives the same bits.
-void hidden_draw(const Hidden *hidden, uint64_t seed, int64_t first, RowTile *tile);
+void hidden_draw(const HiddenModel *hidden, uint64_t seed, int64_t first, RowTile *tile);

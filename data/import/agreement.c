@@ -6,21 +6,20 @@
 #include "runtime/base/memory.h"
 #include "runtime/base/name_map.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-// The files that have rows, since the others say nothing.
-typedef struct Files {
+// The files that have rows. Empty ones need not agree.
+typedef struct JoinedFiles {
     const Source **items;
     int count;
     const Schema *columns;
     const ImportSpec *spec;
-} Files;
+} JoinedFiles;
 
 typedef bool (*FileTest)(const Schema *file, const Schema *columns);
 
-static const Source *first_that(const Files *files, FileTest test, bool answer) {
+static const Source *first_that(const JoinedFiles *files, FileTest test, bool answer) {
     for (int i = 0; i < files->count; i++) {
         if (test(&files->items[i]->schema, files->columns) == answer) {
             return files->items[i];
@@ -33,16 +32,16 @@ static const Source *first_that(const Files *files, FileTest test, bool answer) 
     static bool name(const Schema *file, __attribute__((unused)) const Schema *columns) { \
         return (condition);                                                               \
     }
-FILE_TEST(has_label, file->has_label)
+FILE_TEST(has_label, file->label_count > 0)
 FILE_TEST(has_weight, file->has_weight)
 FILE_TEST(has_group, file->has_group || mapping_group_column(columns, file) >= 0)
 FILE_TEST(has_row_id, file->has_row_id)
 FILE_TEST(has_column_names, file->named)
-FILE_TEST(has_class_names, file->has_label && file->classes.count > 0)
-FILE_TEST(has_bare_labels, file->has_label && file->classes.count == 0)
+FILE_TEST(has_class_names, file->label_count && file->classes.count > 0)
+FILE_TEST(has_bare_labels, file->label_count && file->classes.count == 0)
 
-static Files list_files(Source *const *sources, int count) {
-    Files files = {.items = NEW(const Source *, count)};
+static JoinedFiles list_files(Source *const *sources, int count) {
+    JoinedFiles files = {.items = NEW(const Source *, count)};
     for (int i = 0; i < count; i++) {
         files.items[files.count] = sources[i];
         files.count += sources[i]->rows > 0;
@@ -51,14 +50,15 @@ static Files list_files(Source *const *sources, int count) {
 }
 
 bool agreement_labels_are_mixed(Source *const *sources, int count) {
-    Files files = list_files(sources, count);
+    JoinedFiles files = list_files(sources, count);
     bool mixed =
         first_that(&files, has_class_names, true) && first_that(&files, has_bare_labels, true);
     memory_free(files.items);
     return mixed;
 }
 
-static void check_all_or_none(const Files *files, FileTest test, const char *what, bool needed) {
+static void check_all_or_none(const JoinedFiles *files, FileTest test, const char *what,
+                              bool needed) {
     const Source *with = first_that(files, test, true), *without = first_that(files, test, false);
     if (with && without && needed) {
         fail(EXIT_INPUT, "%s: it has no %s, unlike %s; all files need them, or none", without->name,
@@ -70,7 +70,8 @@ static void check_all_or_none(const Files *files, FileTest test, const char *wha
     }
 }
 
-static void check_named_beside_bare(const Files *files, const Source *named, const Source *bare) {
+static void check_named_beside_bare(const JoinedFiles *files, const Source *named,
+                                    const Source *bare) {
     for (int i = 0; i < files->count; i++) {
         if (classes_have_numbers(&files->items[i]->schema.classes)) {
             return;
@@ -96,7 +97,7 @@ static void check_against_bare_model(const Source *file) {
 }
 
 // With data.positive, all files have the same two classes by now.
-static void check_classes(const Files *files) {
+static void check_classes(const JoinedFiles *files) {
     const Source *named = first_that(files, has_class_names, true);
     const Source *bare = first_that(files, has_bare_labels, true);
     const Names *model = files->spec->model ? &files->spec->model->classes : NULL;
@@ -113,8 +114,9 @@ static void check_classes(const Files *files) {
     }
 }
 
-// A log that is only scored may well call a column otherwise than the training data did.
-static bool check_made_from(const Files *files, const Source *file, const char *key,
+// Data that is only scored may name a column differently from the training data, so it gets a
+// warning.
+static bool check_made_from(const JoinedFiles *files, const Source *file, const char *key,
                             const char *wanted, const char *actual) {
     if (!wanted || !actual || strcasecmp(wanted, actual) == 0 || strcmp(wanted, key) == 0) {
         return true;
@@ -130,7 +132,7 @@ static bool check_made_from(const Files *files, const Source *file, const char *
     return false;
 }
 
-static void check_targets(const Files *files) {
+static void check_targets(const JoinedFiles *files) {
     const ImportSpec *spec = files->spec;
     const char *first = files->items[0]->schema.made_from.label;
     bool agreed = true;
@@ -158,7 +160,7 @@ static void check_targets(const Files *files) {
 }
 
 // Columns without names go by position, so files that do name theirs must list them alike.
-static void check_column_order(const Files *files) {
+static void check_column_order(const JoinedFiles *files) {
     const Source *first = first_that(files, has_column_names, true);
     for (int i = 0; first && !files->columns->named && i < files->count; i++) {
         const Schema *own = &files->items[i]->schema;
@@ -173,7 +175,7 @@ static void check_column_order(const Files *files) {
 }
 
 // Returns whether it warned.
-static bool warn_of_extra_column(const Files *files, const Source *file, const Names *own,
+static bool warn_of_extra_column(const JoinedFiles *files, const Source *file, const Names *own,
                                  const Names *first) {
     for (int i = 0; own->count > first->count && i < own->count; i++) {
         if (schema_find(first, own->items[i]) < 0) {
@@ -185,7 +187,7 @@ static bool warn_of_extra_column(const Files *files, const Source *file, const N
     return false;
 }
 
-static void warn_of_extra_columns(const Files *files) {
+static void warn_of_extra_columns(const JoinedFiles *files) {
     const ImportSpec *spec = files->spec;
     const Schema *first = &files->items[0]->schema;
     for (int i = 1; !spec->model && i < files->count; i++) {
@@ -200,8 +202,8 @@ static void warn_of_extra_columns(const Files *files) {
     }
 }
 
-// As when a directory holds both a log and the file that it was converted to.
-static void warn_of_repeated_file(const Files *files) {
+// It happens when a directory holds both a log and the file that it was converted to.
+static void warn_of_repeated_file(const JoinedFiles *files) {
     NameMap seen = {0};
     for (int i = 0; i < files->count; i++) {
         const Source *file = files->items[i];
@@ -218,7 +220,7 @@ static void warn_of_repeated_file(const Files *files) {
     name_map_free(&seen);
 }
 
-static void warn_of_unused_keys(const Files *files) {
+static void warn_of_unused_keys(const JoinedFiles *files) {
     const ImportSpec *spec = files->spec;
     const Source *ungrouped = first_that(files, has_group, false);
     const Source *unweighted = first_that(files, has_weight, false);
@@ -249,8 +251,8 @@ static bool has_all(const Names *names, const Names *others) {
     return true;
 }
 
-// A model reads text by its config, whichever rules its training data was converted by.
-static void warn_of_other_cell_rules(const Files *files) {
+// A model reads text by the rules of its config, even if its training data was converted by others.
+static void warn_of_other_cell_rules(const JoinedFiles *files) {
     const ImportSpec *spec = files->spec;
     bool for_model = spec->label_use != LABEL_IF_MEANT;
     for (int i = 0; i < files->count; i++) {
@@ -276,7 +278,7 @@ static void warn_of_other_cell_rules(const Files *files) {
 
 void agreement_check(Source *const *sources, int count, const Schema *columns,
                      const ImportSpec *spec) {
-    Files files = list_files(sources, count);
+    JoinedFiles files = list_files(sources, count);
     files.columns = columns;
     files.spec = spec;
     if (files.count > 0 && spec->label_use != LABEL_IGNORED) {

@@ -21,7 +21,8 @@ static int row_values(Binary kind) {
     return kind == BINARY_HUGECTR ? WIDE : NARROW;
 }
 
-// Whether the first rows make sense as this kind. A count is far below the bits of any logarithm.
+// Whether the first rows make sense as this kind. Read as integers, the bits of a logarithm are far
+// larger than any count.
 static bool could_be(int descriptor, const char *path, Binary kind) {
     int32_t values[SAMPLE_ROWS * WIDE];
     int width = row_values(kind);
@@ -69,9 +70,8 @@ static Binary choose_kind(int descriptor, const char *path, Binary named) {
     return kind;
 }
 
-static void add_field(ArraySource *source, Role role, int index, int column, int count,
-                      ValueType type) {
-    Field *field = array_source_field(source, role, index, 0);
+static void add_field(ArraySource *source, Role role, int index, int column, int count, Type type) {
+    ArrayField *field = array_source_field(source, role, index, 0);
     field->column = column;
     field->count = count;
     field->type = type;
@@ -79,22 +79,21 @@ static void add_field(ArraySource *source, Role role, int index, int column, int
 
 Source *binary_open(const char *path, const ImportSpec *spec) {
     ArraySource *source = array_source_new(path);
-    int descriptor = array_source_own(source, file_open_input(path), path);
+    int descriptor = array_source_watch(source, file_open_input(path), path);
     Binary kind = choose_kind(descriptor, path, spec->binary);
     int width = row_values(kind);
-    array_source_add(source, array_contiguous(text_copy(path), descriptor, 0, VALUE_I32,
+    array_source_add(source, array_contiguous(text_copy(path), descriptor, 0, TYPE_I32,
                                               file_size(path) / (4 * width), width));
     source->base.schema = criteo_schema(kind == BINARY_HUGECTR);
     source->base.schema.dense_transformed = kind != BINARY_CRITEO;
-    add_field(source, ROLE_LABEL, 0, 0, 1, VALUE_I32);
-    add_field(source, ROLE_DENSE, 0, 1, CRITEO_DENSE,
-              kind == BINARY_CRITEO ? VALUE_I32 : VALUE_F32);
+    add_field(source, ROLE_LABEL, 0, 0, 1, TYPE_I32);
+    add_field(source, ROLE_DENSE, 0, 1, CRITEO_DENSE, kind == BINARY_CRITEO ? TYPE_I32 : TYPE_F32);
     // A negative id is the bits of a hex id.
     if (kind != BINARY_HUGECTR) {
-        add_field(source, ROLE_SPARSE, 0, FIRST_ID, CRITEO_IDS, VALUE_U32);
+        add_field(source, ROLE_SPARSE, 0, FIRST_ID, CRITEO_IDS, TYPE_U32);
     }
     for (int b = 0, at = FIRST_ID; kind == BINARY_HUGECTR && b < CRITEO_IDS; b++) {
-        add_field(source, ROLE_BAG, b, at, criteo_bag_lengths[b], VALUE_U32);
+        add_field(source, ROLE_BAG, b, at, criteo_bag_lengths[b], TYPE_U32);
         at += criteo_bag_lengths[b];
     }
     return array_source_finish(source);

@@ -10,14 +10,13 @@ typedef struct Input {
     bool unknown; // a table whose columns have no roles, and so no parser
 } Input;
 
-Input *input_open(const char *path, const ImportSpec *spec);
-Input *input_open_any(const char *path, const ImportSpec *spec); // it may be `unknown`
+// An input has a scope of its own. Only with `may_be_unknown` can it be `unknown`.
+Input *input_open(const char *path, const ImportSpec *spec, bool may_be_unknown);
 void input_close(Input *input);
 const Schema *input_schema(const Input *input);
 
-// Hands all rows to the sink. Returns the classes' names and *renumber, as labels_finish does.
-Names input_load(Input *input, const RowSink *sink, int threads, ImportReport *report,
-                 float **renumber);
+// Hands all rows to the sink. The report lasts as long as the input.
+ImportReport input_load(Input *input, const RowSink *sink, int threads);
 
 // Writes an input as a data file, with a stamp that holds `origin`, which may be NULL.
 void input_convert(const char *path, const char *output, const ImportSpec *spec, const char *origin,

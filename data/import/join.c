@@ -1,36 +1,25 @@
 #include "data/import/join.h"
 
-#include "data/arrays/data_file.h"
 #include "data/generated/generator.h"
+#include "data/hdf5/columns.h"
+#include "data/hdf5/data_file.h"
 #include "data/import/agreement.h"
 #include "data/import/binary.h"
-#include "data/import/columns.h"
 #include "data/import/format.h"
 #include "data/import/numpy.h"
 #include "data/import/positive.h"
 #include "data/text/printer.h"
 #include "runtime/base/fail.h"
-#include "runtime/base/files.h"
 #include "runtime/base/log.h"
 #include "runtime/base/memory.h"
 
-#include <stdlib.h>
-#include <unistd.h>
-
 static Source *open_hdf5(const char *path, const ImportSpec *spec) {
-    hdf5_lock();
     Hdf5File file = hdf5_open(path, path);
-    Source *source = data_file_recognise(&file) ? NULL : columns_open(&file, spec);
+    bool by_column = !data_file_recognise(&file);
     hdf5_close(&file);
-    hdf5_unlock();
-    if (!source) {
-        file_close(file.descriptor);
-        source = data_file_open(path, path,
-                                (TargetColumns){.label = (char *)spec->label,
-                                                .weight = (char *)spec->weight,
-                                                .group = (char *)spec->group});
-    }
-    return source;
+    TargetColumns wanted = {
+        .label = (char *)spec->label, .weight = (char *)spec->weight, .group = (char *)spec->group};
+    return by_column ? columns_open(path, spec) : data_file_open(path, path, wanted);
 }
 
 Source *join_open_source(const char *path, Format format, const ImportSpec *spec) {
@@ -40,8 +29,8 @@ Source *join_open_source(const char *path, Format format, const ImportSpec *spec
                      : format == FORMAT_NPY     ? numpy_open_set(path, spec)
                      : format == FORMAT_NPZ     ? numpy_open_archive(path, spec)
                                                 : binary_open(path, spec);
-    if (spec->dense_transformed != ANSWER_DETECT) {
-        source->schema.dense_transformed = spec->dense_transformed == ANSWER_YES;
+    if (spec->dense_transformed != CHOICE_AUTO) {
+        source->schema.dense_transformed = spec->dense_transformed == CHOICE_YES;
     }
     return source;
 }
@@ -75,8 +64,8 @@ void join_open_converted(const Names *others, const Names *converted, Source **s
 }
 
 static void check_classes(const Schema *schema, const ImportSpec *spec, const char *name) {
-    int most = spec->classes == 0 ? 2 : spec->classes;
-    if (spec->has_classes && spec->label_use != LABEL_IGNORED && schema->classes.count > most) {
+    int most = label_rule_classes(spec->labels);
+    if (most > 0 && spec->label_use != LABEL_IGNORED && schema->classes.count > most) {
         fail(EXIT_INPUT,
              "%s: the data has %d different labels, but the model has %d classes; set "
              "model.classes, or name class 1 with data.positive",
@@ -100,7 +89,8 @@ static Schema choose_columns(const Source *first, const ImportSpec *spec) {
     return schema;
 }
 
-// A column keeps the format of `file`, by name or else by position, if that made its ids from text.
+// If `file` made its ids from text, each column keeps the format that it has there. Columns are
+// matched by name, or else by position.
 static void choose_id_formats(Schema *schema, const Source *file, const ImportSpec *spec) {
     const Schema *own = &file->schema;
     schema_set_id_format(schema, ID_AUTO);

@@ -9,7 +9,6 @@
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -21,23 +20,23 @@ static const char *header_value(const char *header, const char *key) {
     return at ? at + strlen(key) + strspn(at + strlen(key), "': (") : "";
 }
 
-static ValueType read_type(const char *header, const char *name) {
-    static const char *const codes[] = {"|i1", "<i2", "<i4", "<i8", "|u1",
-                                        "<u2", "<u4", "<u8", "<f4", "<f8"};
+static Type read_type(const char *header, const char *name) {
+    static const struct {
+        const char *code; // with its closing quote
+        Type type;
+    } types[] = {{"|i1'", TYPE_I8},  {"<i2'", TYPE_I16}, {"<i4'", TYPE_I32}, {"<i8'", TYPE_I64},
+                 {"|u1'", TYPE_U8},  {"<u2'", TYPE_U16}, {"<u4'", TYPE_U32}, {"<u8'", TYPE_U64},
+                 {"<f4'", TYPE_F32}, {"<f8'", TYPE_F64}, {"|b1'", TYPE_U8}};
     const char *code = header_value(header, "descr");
-    for (int type = 0; type < COUNT_OF(codes); type++) {
-        if (text_starts_with(code, codes[type]) && code[3] == '\'') {
-            return (ValueType)type;
+    for (int i = 0; i < COUNT_OF(types); i++) {
+        if (text_starts_with(code, types[i].code)) {
+            return types[i].type;
         }
     }
-    if (!text_starts_with(code, "|b1")) {
-        fail(EXIT_INPUT, "%s: the type '%.*s' is not a little-endian integer, float32 or float64",
-             name, (int)strcspn(code, "'"), code);
-    }
-    return VALUE_U8;
+    fail(EXIT_INPUT, "%s: the type '%.*s' is not a little-endian integer, float32 or float64", name,
+         (int)strcspn(code, "'"), code);
 }
 
-// It takes over `name`.
 static Array read_array(int descriptor, char *name) {
     unsigned char start[12];
     char header[MOST_HEADER_BYTES + 1] = "";
@@ -69,21 +68,21 @@ static Array read_array(int descriptor, char *name) {
     return array;
 }
 
-static Field *add_array(ArraySource *source, Role role, int descriptor, char *name) {
-    Array array = read_array(array_source_own(source, descriptor, name), name);
-    return array_source_field(source, role, 0, array_source_add(source, array));
+static void add_array(ArraySource *source, Role role, int descriptor, char *name) {
+    Array array = read_array(array_source_watch(source, descriptor, name), name);
+    array_source_field(source, role, 0, array_source_add(source, array));
 }
 
 // The fields are the dense values, the ids and perhaps the labels.
 static Source *finish(ArraySource *source, const ImportSpec *spec) {
     Schema *schema = &source->base.schema;
-    Field *ids = &source->fields[1];
-    ids->type = ids->type == VALUE_I32 ? VALUE_U32 : ids->type; // the bits of a hex id
+    ArrayField *ids = &source->fields[1];
+    ids->type = ids->type == TYPE_I32 ? TYPE_U32 : ids->type; // the bits of a hex id
     schema_number_columns(&schema->dense, "I", source->fields[0].count);
     schema_number_columns(&schema->sparse, "C", ids->count);
     schema->named = schema->dense.count == CRITEO_DENSE && ids->count == CRITEO_IDS;
     schema_set_id_format(schema, schema->named ? ID_HEX : ID_AUTO);
-    schema->has_label = source->field_count == 3;
+    schema->label_count = source->field_count == 3;
     source->signed_labels = import_takes_signed_labels(spec);
     return array_source_finish(source);
 }
@@ -94,9 +93,7 @@ Names numpy_set_of(const char *path) {
     for (int own = 0; own < COUNT_OF(endings); own++) {
         for (int i = 0; text_ends_with(path, endings[own]) && i < COUNT_OF(endings); i++) {
             int stem = (int)(strlen(path) - strlen(endings[own]));
-            char *member = text_format("%.*s%s", stem, path, endings[i]);
-            names_add(&set, member);
-            memory_free(member);
+            *APPEND(set.items, set.count) = text_format("%.*s%s", stem, path, endings[i]);
         }
     }
     return set;
@@ -116,7 +113,7 @@ Source *numpy_open_set(const char *path, const ImportSpec *spec) {
         }
     }
     names_free(&set);
-    source->base.schema.dense_transformed = source->fields[0].type >= VALUE_F32;
+    source->base.schema.dense_transformed = type_is_float(source->fields[0].type);
     return finish(source, spec);
 }
 
@@ -134,6 +131,6 @@ Source *numpy_open_archive(const char *path, const ImportSpec *spec) {
         }
     }
     Source *result = finish(source, spec);
-    result->schema.dense_transformed = roles_source_looks_logged(result);
+    result->schema.dense_transformed = roles_source_looks_log_transformed(result);
     return result;
 }

@@ -6,19 +6,17 @@
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
 
-#include <stdlib.h>
-
 enum { SCAN_STEP = 4096, MOST_SCANNED = 1 << 22 };
 
-typedef struct BinarySource {
+typedef struct TwoClassSource {
     Source base;
     Source *inner;
     float positive; // the inner label, where those are bare numbers
     bool *chosen;   // else: for each of the inner classes, whether it is class 1
-} BinarySource;
+} TwoClassSource;
 
 // A label that is missing or has no class stays wrong, for the reader to refuse.
-static void relabel(const BinarySource *source, float *labels, int64_t count) {
+static void relabel(const TwoClassSource *source, float *labels, int64_t count) {
     float classes = (float)source->inner->schema.classes.count;
     for (int64_t i = 0; i < count; i++) {
         float label = labels[i];
@@ -31,32 +29,25 @@ static void relabel(const BinarySource *source, float *labels, int64_t count) {
 }
 
 static void read_rows(Source *base, int64_t first, int64_t count, Rows *rows) {
-    const BinarySource *source = (const BinarySource *)base;
+    const TwoClassSource *source = (const TwoClassSource *)base;
     source->inner->read(source->inner, first, count, rows);
-    relabel(source, rows->label, count);
+    relabel(source, rows->labels, count);
 }
 
 static void read_labels(Source *base, int64_t first, int64_t count, float *labels) {
-    const BinarySource *source = (const BinarySource *)base;
+    const TwoClassSource *source = (const TwoClassSource *)base;
     source_read_labels(source->inner, first, count, labels);
     relabel(source, labels, count);
 }
 
-static void release(Source *base) {
-    BinarySource *source = (BinarySource *)base;
-    source_close(source->inner);
-    memory_free(source->chosen);
-}
-
+// The wrapper lies in the inner source's scope, so closing it closes both.
 static Source *wrap(Source *inner, float positive, bool *chosen) {
-    BinarySource *source = NEW(BinarySource, 1);
+    TwoClassSource *source = NEW(TwoClassSource, 1);
     *source =
-        (BinarySource){.base = *inner, .inner = inner, .positive = positive, .chosen = chosen};
-    source->base.name = text_copy(inner->name);
+        (TwoClassSource){.base = *inner, .inner = inner, .positive = positive, .chosen = chosen};
     source->base.schema = schema_copy(&inner->schema);
     source->base.read = read_rows;
     source->base.read_labels = read_labels;
-    source->base.release = release;
     return &source->base;
 }
 
@@ -78,7 +69,6 @@ static Source *choose_by_name(Source *source, const char *positive, const char *
                  "that value",
                  source->name, classes->items[1], positive);
         }
-        memory_free(chosen);
         return source;
     }
     if (others == classes->count && others > 1) {
@@ -116,7 +106,8 @@ static LabelScan scan_labels(Source *source, float positive) {
     return scan;
 }
 
-// One config often serves a log and an array that was made of it, with labels of 0 and 1 already.
+// One config often serves both a log and an array made from it, whose labels are 0 and 1 already.
+// Such an array is left as it is.
 static Source *choose_by_value(Source *source, const char *positive, bool *warned) {
     double number;
     float value = class_name_number(positive, &number) ? (float)number : NAN;
@@ -147,11 +138,13 @@ void positive_apply(Source **sources, int count, const ImportSpec *spec) {
     bool warned = false, several = false;
     for (int i = 0; i < count; i++) {
         const char *own = NULL;
-        if (sources[i]->schema.has_label) {
+        Scope *outer = scope_enter(sources[i]->scope);
+        if (sources[i]->schema.label_count) {
             sources[i] = sources[i]->schema.classes.count > 0
                              ? choose_by_name(sources[i], spec->positive, &own)
                              : choose_by_value(sources[i], spec->positive, &warned);
         }
+        scope_enter(outer);
         several |= sources[i]->rows > 0 && (!own || (rest && strcmp(rest, own) != 0));
         rest = sources[i]->rows > 0 ? own : rest;
     }
@@ -163,10 +156,12 @@ void positive_apply(Source **sources, int count, const ImportSpec *spec) {
         names_add(&classes, spec->positive);
     }
     for (int i = 0; i < count; i++) {
-        if (sources[i]->schema.has_label) {
+        if (sources[i]->schema.label_count) {
+            Scope *outer = scope_enter(sources[i]->scope);
             names_free(&sources[i]->schema.classes);
             sources[i]->schema.classes = names_copy(&classes);
             sources[i]->schema.has_positive = true;
+            scope_enter(outer);
         }
     }
     names_free(&classes);

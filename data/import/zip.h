@@ -1,4 +1,4 @@
-// Just enough of the zip format to unpack the arrays of a .npz file, of any size.
+// Unpacks the arrays of a .npz file, of any size, through libzip.
 #pragma once
 
 // Unpacks a member into a file without a name in the directory `scratch`, checks its CRC, and

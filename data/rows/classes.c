@@ -1,6 +1,6 @@
 #include "data/rows/classes.h"
 
-#include "data/text/cells.h"
+#include "data/rows/cells.h"
 #include "runtime/base/fail.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
@@ -9,7 +9,7 @@
 #include <strings.h>
 
 bool class_name_number(const char *name, double *number) {
-    Cell cell = {.at = name, .length = strlen(name)};
+    Cell cell = cell_of(name);
     int truth = cell_boolean(cell);
     *number = truth;
     return truth >= 0 || !cell_number(cell, DECIMAL_POINT, number);
@@ -141,10 +141,6 @@ ClassMap class_map_make(const Names *wanted, NameMap *numbers, const Schema *fil
         pair_by_value(&map, wanted);
     }
     return map;
-}
-
-void class_map_free(ClassMap *map) {
-    memory_free(map->pairs);
 }
 
 float class_map_apply(const ClassMap *map, float label) {

@@ -42,5 +42,4 @@ typedef struct ClassMap {
 // `wanted`.
 ClassMap class_map_make(const Names *wanted, NameMap *numbers, const Schema *file,
                         const char *name);
-void class_map_free(ClassMap *map);
 float class_map_apply(const ClassMap *map, float label);

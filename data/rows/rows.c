@@ -5,7 +5,6 @@
 #include "runtime/base/random.h"
 #include "runtime/base/streaming.h"
 
-#include <stdlib.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -15,7 +14,8 @@ static void *resize_if(bool wanted, void *memory, int64_t count, size_t size) {
 
 static void grow_rows(Rows *rows, const Schema *schema, int64_t capacity) {
     int dense = schema->dense.count, sparse = schema->sparse.count, bags = schema->bags.count;
-    rows->label = resize_if(schema->has_label, rows->label, capacity, sizeof(float));
+    rows->labels =
+        resize_if(schema->label_count, rows->labels, capacity * schema->label_count, sizeof(float));
     rows->weight = resize_if(schema->has_weight, rows->weight, capacity, sizeof(float));
     rows->group = resize_if(schema->has_group, rows->group, capacity, sizeof(uint64_t));
     rows->dense = resize_if(dense, rows->dense, capacity * dense, sizeof(float));
@@ -51,7 +51,7 @@ void rows_restart(Rows *rows, const Schema *schema, int64_t count) {
 }
 
 void rows_free(Rows *rows) {
-    memory_free(rows->label);
+    memory_free(rows->labels);
     memory_free(rows->weight);
     memory_free(rows->group);
     memory_free(rows->dense);
@@ -106,7 +106,7 @@ void rows_append(Rows *to, const Rows *from, const Schema *schema, int64_t first
         return;
     }
     int64_t at = to->count;
-    copy_values(to->label, at, from->label, first, count, sizeof(float));
+    copy_values(to->labels, at, from->labels, first, count, schema->label_count * sizeof(float));
     copy_values(to->weight, at, from->weight, first, count, sizeof(float));
     copy_values(to->group, at, from->group, first, count, sizeof(uint64_t));
     copy_values(to->dense, at, from->dense, first, count, schema->dense.count * sizeof(float));
@@ -127,7 +127,7 @@ PORTABLE void pick_values(char *to, const char *from, const int32_t *picks, int6
     }
 }
 
-// One array's part of rows_gather. Many rows leave in whole lines, past the caches.
+// One array's part of rows_gather. Long runs are staged, and stored without filling the caches.
 PORTABLE void gather_values(void *to, int64_t at, const void *from, const int32_t *picks,
                             int64_t count, size_t bytes) {
     char staged[8192];
@@ -149,7 +149,7 @@ void rows_gather(Rows *to, const Rows *from, const Schema *schema, const int32_t
         ids += rows_bag_start(from, schema, picks[i] + 1) - rows_bag_start(from, schema, picks[i]);
     }
     rows_reserve(to, schema, at + count, ids);
-    gather_values(to->label, at, from->label, picks, count, 4);
+    gather_values(to->labels, at, from->labels, picks, count, (size_t)schema->label_count * 4);
     gather_values(to->weight, at, from->weight, picks, count, 4);
     gather_values(to->group, at, from->group, picks, count, 8);
     gather_values(to->dense, at, from->dense, picks, count, (size_t)schema->dense.count * 4);
@@ -162,7 +162,7 @@ void rows_gather(Rows *to, const Rows *from, const Schema *schema, const int32_t
 }
 
 size_t rows_fixed_bytes(const Schema *schema) {
-    return sizeof(float) * (schema->has_label + schema->has_weight + schema->dense.count) +
+    return sizeof(float) * (schema->label_count + schema->has_weight + schema->dense.count) +
            sizeof(uint64_t) * (schema->has_group + schema->sparse.count) +
            sizeof(int32_t) * schema->bags.count;
 }
@@ -171,10 +171,13 @@ uint32_t rows_label_checksum(float label) {
     return (uint32_t)hash_pair(1, float_bits(label));
 }
 
-// Each part's hash has a multiplier of its own, so that equal parts cannot stand in for each other.
+// Each part's hash has a multiplier of its own, so that swapping two parts changes the sum.
 static uint32_t row_checksum(const Rows *rows, const Schema *schema, int64_t row) {
     size_t dense = schema->dense.count, sparse = schema->sparse.count, bags = schema->bags.count;
-    uint64_t sum = rows->label ? rows_label_checksum(rows->label[row]) : 0;
+    uint64_t sum = 0;
+    for (int l = 0; l < schema->label_count; l++) {
+        sum += (2ULL * l + 1) * rows_label_checksum(rows->labels[row * schema->label_count + l]);
+    }
     sum += rows->weight ? hash_pair(2, float_bits(rows->weight[row])) : 0;
     sum += rows->group ? hash_pair(3, rows->group[row]) : 0;
     sum += dense ? 3 * XXH3_64bits(rows->dense + row * dense, dense * sizeof(float)) : 0;

@@ -12,6 +12,23 @@ typedef enum IdFormat {
     ID_HEX,  // hexadecimal, and an empty cell is 0
 } IdFormat;
 
+typedef enum LabelRange {
+    LABELS_ANY = 0,
+    LABELS_PROBABILITY,  // from 0 to 1
+    LABELS_CLASS_NUMBER, // a whole number below `classes`
+} LabelRange;
+
+// Which values a label may take. {0} allows any.
+typedef struct LabelRule {
+    LabelRange range;
+    int classes; // only for LABELS_CLASS_NUMBER
+} LabelRule;
+
+// The number of classes that labels can stand for, or 0 if the rule sets no limit.
+static inline int label_rule_classes(LabelRule rule) {
+    return rule.range == LABELS_ANY ? 0 : rule.range == LABELS_PROBABILITY ? 2 : rule.classes;
+}
+
 // The columns that give a row's label, weight and group. Each may be NULL.
 typedef struct TargetColumns {
     char *label, *weight, *group;
@@ -26,13 +43,14 @@ typedef struct CellRules {
 typedef struct Schema {
     Names dense, sparse, bags;
     IdFormat *id_formats; // [sparse.count + bags.count]
-    bool named;           // false if the names are only I1... and C1..., given for want of any
-    bool has_label, has_weight, has_group, has_row_id;
+    bool named;           // false if the names are only I1... and C1..., as the file has none
+    int label_count;      // of a row
+    bool has_weight, has_group, has_row_id;
     char *row_id_name;       // the column that identifies a row, for predictions; or NULL
     char *group_name;        // a sparse column that gives the groups, where a file has it; or NULL
     TargetColumns made_from; // as far as the file tells
     CellRules cells;
-    bool dense_transformed; // the dense values are logged already
+    bool dense_transformed; // the dense values are log-transformed already
     Names classes;          // the text of each class, where labels were text
     bool has_positive;      // class 1 was chosen by name, and class 0 is any other label
 } Schema;

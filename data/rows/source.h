@@ -7,7 +7,8 @@ typedef struct Source Source;
 
 // Each kind of source is a struct that begins with this one.
 struct Source {
-    char *name; // for messages
+    Scope *scope; // its own, in which it was built; source_close frees it
+    char *name;   // for messages
     Schema schema;
     int64_t rows, bag_ids;
     bool has_id_rules; // the ids were made from text, by the schema's formats
@@ -16,7 +17,6 @@ struct Source {
     // Both may be called by several threads at once. The first replaces the content of `rows`.
     void (*read)(Source *source, int64_t first, int64_t count, Rows *rows);
     void (*read_labels)(Source *source, int64_t first, int64_t count, float *labels); // or NULL
-    void (*release)(Source *source); // what the kind has added to this struct; or NULL
 };
 
 // Through `read` where the source has no quicker way.

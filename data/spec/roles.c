@@ -7,7 +7,6 @@
 #include "runtime/base/units.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <strings.h>
 
 typedef struct Resolver {
@@ -74,11 +73,6 @@ void heading_recognise(Heading *heading) {
     }
 }
 
-void heading_free(Heading *heading) {
-    names_free(&heading->names);
-    names_free(&heading->criteo);
-}
-
 static int find_column(const Resolver *resolver, const char *wanted) {
     const Heading *heading = resolver->heading;
     int column = names_find(&heading->names, wanted);
@@ -115,9 +109,8 @@ __attribute__((noreturn)) static void refuse_absent(const Resolver *resolver, co
 
 static void add_use(Resolver *resolver, int column, Role role, int index, IdFormat format) {
     Roles *roles = &resolver->roles;
-    roles->uses = memory_resize(roles->uses, (size_t)roles->use_count + 1, sizeof(Use));
-    roles->uses[roles->use_count++] =
-        (Use){.column = column, .role = role, .index = index, .format = format};
+    *APPEND(roles->uses, roles->use_count) =
+        (ColumnUse){.column = column, .role = role, .index = index, .format = format};
 }
 
 static IdFormat column_format(const Resolver *resolver, int column, const char *name) {
@@ -190,20 +183,20 @@ static void use_label(Resolver *resolver) {
         label = "label";
     }
     bool meant = spec->label && spec->label_use == LABEL_IF_MEANT && has_spare_column(resolver);
-    schema->has_label =
+    schema->label_count =
         use_single(resolver, ROLE_LABEL, "label", label, meant || (required && spec->label));
-    if (!schema->has_label && required) {
+    if (!schema->label_count && required) {
         fail(EXIT_INPUT, "%s: there is no label to train on; name its column with data.label",
              resolver->name);
     }
-    if (schema->has_label && is_feature(resolver, find_column(resolver, label))) {
+    if (schema->label_count && is_feature(resolver, find_column(resolver, label))) {
         fail(EXIT_INPUT, "%s: the label '%s' is listed as a feature too", resolver->name, label);
     }
-    required = schema->has_label && spec->label_use != LABEL_IF_PRESENT;
+    required = schema->label_count && spec->label_use != LABEL_IF_PRESENT;
     schema->has_weight = use_single(resolver, ROLE_WEIGHT, "weight", spec->weight, required);
     schema->has_group = use_single(resolver, ROLE_GROUP, "group", spec->group, required);
     const char *found =
-        schema->has_label ? resolver->heading->names.items[find_column(resolver, label)] : "";
+        schema->label_count ? resolver->heading->names.items[find_column(resolver, label)] : "";
     schema_set_made_from(schema, spec->label || !*found ? spec->label : found, spec->weight,
                          spec->group);
 }
@@ -258,15 +251,8 @@ Roles roles_resolve(const Heading *heading, const ImportSpec *spec, const char *
     }
     schema->has_row_id = use_single(&resolver, ROLE_ROW_ID, "row_id", spec->row_id, true);
     schema->row_id_name = text_copy(spec->row_id);
-    schema->dense_transformed = spec->dense_transformed == ANSWER_YES;
-    schema_free(&criteo);
+    schema->dense_transformed = spec->dense_transformed == CHOICE_YES;
     return resolver.roles;
-}
-
-void roles_free(Roles *roles) {
-    schema_free(&roles->schema);
-    memory_free(roles->uses);
-    *roles = (Roles){0};
 }
 
 Names roles_wanted_names(const ImportSpec *spec) {
@@ -286,7 +272,7 @@ Names roles_wanted_names(const ImportSpec *spec) {
     return names;
 }
 
-bool roles_looks_logged(const float *values, int64_t count) {
+bool roles_looks_log_transformed(const float *values, int64_t count) {
     int64_t fractions = 0, others = 0;
     for (int64_t i = 0; i < count; i++) {
         if (values[i] > 30) {
@@ -299,10 +285,11 @@ bool roles_looks_logged(const float *values, int64_t count) {
     return fractions > others;
 }
 
-bool roles_source_looks_logged(Source *source) {
+bool roles_source_looks_log_transformed(Source *source) {
     Rows rows = {0};
     source->read(source, 0, MIN(source->rows, 1000), &rows);
-    bool logged = roles_looks_logged(rows.dense, rows.count * source->schema.dense.count);
+    bool log_transformed =
+        roles_looks_log_transformed(rows.dense, rows.count * source->schema.dense.count);
     rows_free(&rows);
-    return logged;
+    return log_transformed;
 }

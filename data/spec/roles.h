@@ -1,4 +1,5 @@
 // Decides what each column of a table is to a row, from the table's names and the user's.
+// The current scope owns what these functions return.
 #pragma once
 
 #include "data/rows/source.h"
@@ -15,20 +16,19 @@ void heading_recognise(Heading *heading);
 
 // Declares that Criteo's 39 features begin at column `first`. The others are -1 if absent.
 void heading_set_criteo(Heading *heading, int id, int label, int first);
-void heading_free(Heading *heading);
 
-typedef struct Use {
+typedef struct ColumnUse {
     int column; // of the table
     Role role;
     int index;       // among the schema's columns of that role
     IdFormat format; // of an id
     char thousands;  // the mark that groups the digits of this column's ids, or 0
-} Use;
+} ColumnUse;
 
 // A column may have several uses, or none. Bags come in the schema's order.
 typedef struct Roles {
     Schema schema;
-    Use *uses;
+    ColumnUse *uses;
     int use_count;
 } Roles;
 
@@ -37,14 +37,14 @@ bool roles_are_known(const Heading *heading, const ImportSpec *spec);
 
 // A column that cannot be found is bad input. `name` is the file's, for messages.
 Roles roles_resolve(const Heading *heading, const ImportSpec *spec, const char *name);
-void roles_free(Roles *roles);
 
 // The list that was given, or else `usual` less the columns that the spec's lists have taken.
 Names roles_choose_names(const Names *given, const Names *usual, const ImportSpec *spec);
 
-// The names that a header must hold for `spec`. To be freed.
+// The names that a header must hold for `spec`.
 Names roles_wanted_names(const ImportSpec *spec);
 
-// Whether a sample of Criteo's counts has been logged: most are then fractions, and none is large.
-bool roles_looks_logged(const float *values, int64_t count);
-bool roles_source_looks_logged(Source *source);
+// Whether a sample of Criteo's counts has been log-transformed: most are then fractions, and none
+// is large.
+bool roles_looks_log_transformed(const float *values, int64_t count);
+bool roles_source_looks_log_transformed(Source *source);

@@ -33,11 +33,22 @@ static uint64_t add_columns(uint64_t key, const ImportSpec *spec) {
 
 uint64_t import_spec_key(const ImportSpec *spec) {
     // The reader checks labels again, so the classes count only where they decide what is kept.
-    int64_t classes = spec->max_bad_rows > 0 ? spec->classes : spec->classes > 2;
-    int64_t numbers[] = {RULES_VERSION,     spec->binary,        spec->separator,
-                         spec->decimal,     spec->header,        spec->dense_transformed,
-                         spec->label_use,   spec->has_id_format, spec->id_format,
-                         classes,           spec->has_classes,   spec->max_bad_rows,
+    // Files record the key, so a rule keeps its number: 0 for probabilities, and 2 for any label.
+    bool ruled = spec->labels.range != LABELS_ANY;
+    int64_t rule = !ruled ? 2 : spec->labels.range == LABELS_PROBABILITY ? 0 : spec->labels.classes;
+    int64_t classes = spec->max_bad_rows > 0 ? rule : rule > 2;
+    int64_t numbers[] = {RULES_VERSION,
+                         spec->binary,
+                         spec->separator,
+                         spec->decimal,
+                         spec->header,
+                         spec->dense_transformed,
+                         spec->label_use,
+                         spec->has_id_format,
+                         spec->id_format,
+                         classes,
+                         ruled,
+                         spec->max_bad_rows,
                          spec->named_labels};
     const char *texts[] = {spec->bag_separator, spec->label, spec->positive,
                            spec->weight,        spec->group, spec->row_id};
@@ -68,7 +79,7 @@ bool import_takes_signed_labels(const ImportSpec *spec) {
     double number;
     bool chosen_by_number = spec->positive && class_name_number(spec->positive, &number);
     return !chosen_by_number && spec->label_use != LABEL_IGNORED &&
-           (!spec->has_classes || spec->classes <= 2);
+           label_rule_classes(spec->labels) <= 2;
 }
 
 const char *import_display_name(const char *path) {

@@ -1,11 +1,9 @@
 // How to read files that do not describe themselves. {0} leaves everything to detection.
 #pragma once
 
-#include "data/rows/schema.h"
+#include "data/rows/cells.h"
 
-typedef enum Answer { ANSWER_DETECT, ANSWER_NO, ANSWER_YES } Answer;
-
-typedef enum Decimal { DECIMAL_DETECT, DECIMAL_POINT, DECIMAL_COMMA } Decimal;
+typedef enum Choice { CHOICE_AUTO, CHOICE_NO, CHOICE_YES } Choice;
 
 typedef enum Format {
     FORMAT_TEXT,
@@ -33,7 +31,7 @@ typedef struct ImportSpec {
     char separator;
     const char *bag_separator;
     Decimal decimal;
-    Answer header, dense_transformed;
+    Choice header, dense_transformed;
     Names columns; // names for a file without a header
     Names missing; // further texts that mean a missing value
     const char *label, *positive, *weight, *group, *row_id;
@@ -44,8 +42,7 @@ typedef struct ImportSpec {
     IdFormat id_format;
     Names hex_columns, auto_columns;
     const Schema *model; // its columns and id formats replace those above
-    int classes;         // as in ReaderSpec, if `has_classes`
-    bool has_classes;
+    LabelRule labels;
     int64_t max_bad_rows; // in each file
     bool allow_empty;     // a file may have no rows
     const char *scratch;  // a directory for temporary files
@@ -63,10 +60,14 @@ bool import_takes_signed_labels(const ImportSpec *spec);
 // What messages call an input.
 const char *import_display_name(const char *path);
 
-// What a conversion has to tell the user.
+// What reading an input has found.
 typedef struct ImportReport {
     int64_t rows, bad_rows;
     Names notes; // warnings, and the first of the bad rows
+    Names classes;
+    // Labels that are names are numbered as they come, and sorted at the end. This then gives the
+    // class of each such number. Else it is NULL.
+    float *renumber;
 } ImportReport;
 
 __attribute__((format(printf, 2, 3))) void import_note(ImportReport *report, const char *format,

@@ -5,8 +5,6 @@
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
 
-#include <stdlib.h>
-
 enum { ALL_SLOTS = 1 << 25, MOST_SLOTS = 1 << 20, LEAST_UNIQUE_ROWS = 20 };
 
 ColumnStats *stats_add_column(DataStats *stats, const char *name, Role role, int of_columns) {
@@ -14,9 +12,7 @@ ColumnStats *stats_add_column(DataStats *stats, const char *name, Role role, int
     while (slots * of_columns > ALL_SLOTS) {
         slots /= 2;
     }
-    stats->columns =
-        memory_resize(stats->columns, (size_t)stats->column_count + 1, sizeof(ColumnStats));
-    ColumnStats *column = &stats->columns[stats->column_count++];
+    ColumnStats *column = APPEND(stats->columns, stats->column_count);
     *column = (ColumnStats){.name = text_copy(name),
                             .role = role,
                             .distinct = {.most_slots = slots},
@@ -40,9 +36,8 @@ void stats_count_text(ColumnStats *column, Cell text, int64_t count) {
         found++;
     }
     if (found == values->count && found < STATS_VALUES) {
-        char *copy = cell_copy((Cell){.at = text.at, .length = MIN(text.length, 200)});
-        names_add(values, copy);
-        memory_free(copy);
+        *APPEND(values->items, values->count) =
+            cell_copy((Cell){.at = text.at, .length = MIN(text.length, 200)});
     }
     if (found < STATS_VALUES) {
         column->value_counts[found] += count;
@@ -53,7 +48,7 @@ static void add_columns(DataStats *stats, const Schema *schema) {
     const Names *lists[] = {&schema->dense, &schema->sparse, &schema->bags};
     int count = 3 + schema->dense.count + schema->sparse.count + schema->bags.count;
     stats->schema = schema_copy(schema);
-    if (schema->has_label) {
+    if (schema->label_count) {
         stats_add_column(stats, "label", ROLE_LABEL, count);
     }
     if (schema->has_weight) {
@@ -95,7 +90,7 @@ static void count_ids(ColumnStats *column, const uint64_t *ids, int64_t count) {
 static void count_column(ColumnStats *column, const Schema *schema, const Rows *rows, int index) {
     int sparse = index - schema->dense.count, bag = sparse - schema->sparse.count;
     if (column->role == ROLE_LABEL || column->role == ROLE_WEIGHT) {
-        count_floats(column, column->role == ROLE_LABEL ? rows->label : rows->weight, rows->count,
+        count_floats(column, column->role == ROLE_LABEL ? rows->labels : rows->weight, rows->count,
                      1);
         return;
     }
@@ -124,7 +119,8 @@ typedef struct StatsPass {
     int64_t class_counts[STATS_VALUES]; // by the numbers that the file's labels come with
 } StatsPass;
 
-static void take(void *context, const Rows *rows) {
+static void take(void *context, const Rows *rows, const PackedRows *packed) {
+    (void)packed;
     StatsPass *pass = context;
     DataStats *stats = pass->stats;
     const Schema *schema = &stats->schema;
@@ -133,13 +129,13 @@ static void take(void *context, const Rows *rows) {
     }
     rows_restart(&pass->mapped, schema, rows->count);
     mapping_append(&pass->mapping, &pass->mapped, schema, rows, pass->file);
-    int singles = schema->has_label + schema->has_weight + schema->has_group;
+    int singles = schema->label_count + schema->has_weight + schema->has_group;
     for (int c = 0; c < stats->column_count; c++) {
         count_column(&stats->columns[c], schema, &pass->mapped, c - singles);
     }
-    for (int64_t row = 0; schema->has_label && row < rows->count; row++) {
-        if (rows->label[row] >= 0 && rows->label[row] < STATS_VALUES) {
-            pass->class_counts[(int)rows->label[row]]++;
+    for (int64_t row = 0; schema->label_count && row < rows->count; row++) {
+        if (rows->labels[row] >= 0 && rows->labels[row] < STATS_VALUES) {
+            pass->class_counts[(int)rows->labels[row]]++;
         }
     }
 }
@@ -151,7 +147,7 @@ static void add_known(DataStats *stats, Input *input, const char *path, int thre
         add_columns(stats, file);
         schema->has_row_id = false;
     }
-    if (schema->has_label > file->has_label || schema->has_weight > file->has_weight ||
+    if (schema->label_count > file->label_count || schema->has_weight > file->has_weight ||
         schema->has_group > file->has_group) {
         fail(EXIT_INPUT, "%s: it lacks the first file's label, weight or group", path);
     }
@@ -159,29 +155,26 @@ static void add_known(DataStats *stats, Input *input, const char *path, int thre
     StatsPass pass = {.stats = stats,
                       .file = file,
                       .mapping = mapping_make(schema, file, (ClassMap){0}, path, false)};
-    ImportReport report = {.notes = stats->notes};
-    float *renumber;
-    Names classes =
-        input_load(input, &(RowSink){.take = take, .context = &pass}, threads, &report, &renumber);
-    for (int i = 0; schema->has_label && i < MIN(classes.count, STATS_VALUES); i++) {
-        const char *name = classes.items[renumber ? (int)renumber[i] : i];
-        stats_count_text(&stats->columns[0], (Cell){.at = name, .length = strlen(name)},
-                         pass.class_counts[i]);
+    RowSink sink = sink_of(take, &pass);
+    ImportReport report = input_load(input, &sink, threads);
+    Names classes = report.classes;
+    for (int i = 0; schema->label_count && i < MIN(classes.count, STATS_VALUES); i++) {
+        const char *name = classes.items[report.renumber ? (int)report.renumber[i] : i];
+        stats_count_text(&stats->columns[0], cell_of(name), pass.class_counts[i]);
     }
     classes_merge(&stats->class_merge, &schema->classes,
                   &(Schema){.classes = classes, .has_positive = file->has_positive});
     stats->rows += report.rows;
-    stats->notes = report.notes;
-    names_free(&classes);
-    memory_free(renumber);
+    for (int i = 0; i < report.notes.count; i++) {
+        names_add(&stats->notes, report.notes.items[i]);
+    }
     rows_free(&pass.mapped);
-    mapping_free(&pass.mapping);
 }
 
 DataStats stats_take(const Names *paths, const ImportSpec *spec, int threads) {
     DataStats stats = {0};
     for (int i = 0; i < paths->count; i++) {
-        Input *input = input_open_any(paths->items[i], spec);
+        Input *input = input_open(paths->items[i], spec, true);
         if (input->unknown) {
             stats_unknown_table(&stats, &input->table, spec);
         } else if (stats.unknown) {
@@ -195,17 +188,6 @@ DataStats stats_take(const Names *paths, const ImportSpec *spec, int threads) {
     return stats;
 }
 
-void stats_free(DataStats *stats) {
-    for (int c = 0; c < stats->column_count; c++) {
-        memory_free(stats->columns[c].name);
-        distinct_free(&stats->columns[c].distinct);
-        names_free(&stats->columns[c].values);
-    }
-    memory_free(stats->columns);
-    schema_free(&stats->schema);
-    names_free(&stats->notes);
-}
-
 bool stats_is_unique(const ColumnStats *column) {
     double least = distinct_is_exact(&column->distinct) ? 0.999 : 0.98;
     bool ids = column->role == ROLE_SPARSE ||
@@ -216,7 +198,7 @@ bool stats_is_unique(const ColumnStats *column) {
 
 double stats_click_rate(const DataStats *stats) {
     const Names *classes = &stats->schema.classes;
-    if (!stats->schema.has_label || stats->rows == 0) {
+    if (!stats->schema.label_count || stats->rows == 0) {
         return NAN;
     }
     const ColumnStats *label = &stats->columns[0];

@@ -36,9 +36,8 @@ typedef struct DataStats {
     Names notes;
 } DataStats;
 
-// Later files must have the first one's columns.
+// Later files must have the first one's columns. The current scope owns the result.
 DataStats stats_take(const Names *paths, const ImportSpec *spec, int threads);
-void stats_free(DataStats *stats);
 
 // Whether no two rows share a value, so that a model can learn nothing from the column as ids.
 bool stats_is_unique(const ColumnStats *column);
@@ -46,7 +45,7 @@ bool stats_is_unique(const ColumnStats *column);
 // The mean label, or NaN if there are no labels or more than two classes.
 double stats_click_rate(const DataStats *stats);
 
-// For the two halves of the implementation.
+// Shared by column_stats.c and unknown.c.
 ColumnStats *stats_add_column(DataStats *stats, const char *name, Role role, int of_columns);
 void stats_count_number(ColumnStats *column, double value);
 void stats_count_text(ColumnStats *column, Cell text, int64_t count);

@@ -3,8 +3,6 @@
 #include "runtime/base/memory.h"
 #include "runtime/base/random.h"
 
-#include <stdlib.h>
-
 static void keep(Distinct *distinct, uint64_t hash) {
     if (hash == 0 || hash > UINT64_MAX >> distinct->level) {
         return;
@@ -41,9 +39,4 @@ void distinct_add(Distinct *distinct, uint64_t value) {
 
 int64_t distinct_count(const Distinct *distinct) {
     return (distinct->kept << distinct->level) + distinct->has_zero;
-}
-
-void distinct_free(Distinct *distinct) {
-    memory_free(distinct->slots);
-    *distinct = (Distinct){.most_slots = distinct->most_slots};
 }

@@ -16,7 +16,6 @@ typedef struct Distinct {
 
 void distinct_add(Distinct *distinct, uint64_t value);
 int64_t distinct_count(const Distinct *distinct);
-void distinct_free(Distinct *distinct);
 
 static inline bool distinct_is_exact(const Distinct *distinct) {
     return distinct->level == 0;

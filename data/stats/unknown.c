@@ -1,29 +1,26 @@
 // Tables whose columns have no roles yet: every cell is looked at as text.
 #include "data/stats/column_stats.h"
 
-#include "data/text/cells.h"
+#include "data/rows/cells.h"
 #include "runtime/base/fail.h"
 #include "runtime/base/log.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/units.h"
 
-#include <stdlib.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 static void take_columns(DataStats *stats, const Names *names, bool has_header, const char *path) {
     bool same = stats->unknown && stats->column_count == names->count;
     for (int c = 0; same && has_header && c < names->count; c++) {
-        same = cell_equals((Cell){.at = names->items[c], .length = strlen(names->items[c])},
-                           stats->columns[c].name);
+        same = cell_equals(cell_of(names->items[c]), stats->columns[c].name);
     }
     if (stats->column_count > 0 && !same) {
         fail(EXIT_INPUT, "%s: its columns are not those of the first file", path);
     }
     for (int c = 0; !same && c < names->count; c++) {
-        char *name = has_header ? text_copy(names->items[c]) : text_format("column%d", c + 1);
+        char *name = has_header ? names->items[c] : text_format("column%d", c + 1);
         stats_add_column(stats, name, ROLE_NONE, names->count);
-        memory_free(name);
     }
     stats->unknown = true;
     stats->has_header = has_header;
@@ -147,6 +144,5 @@ void stats_unknown_table(DataStats *stats, TextTable *table, const ImportSpec *s
                     table->name);
     }
     stats->notes = report.notes;
-    record_free(&record);
     text_free(&piece.text);
 }

@@ -1,17 +1,17 @@
 #include "data/text/dialect.h"
 
+#include "data/rows/cells.h"
 #include "data/rows/criteo.h"
-#include "data/text/cells.h"
 #include "runtime/base/fail.h"
 #include "runtime/base/memory.h"
 
-#include <stdlib.h>
-
 enum { SAMPLE_RECORDS = 1000, MOST_TITLE_LINES = 30, CRITEO_FEATURES = CRITEO_DENSE + CRITEO_IDS };
 
-static Sample take_sample(const char *text, size_t length, char separator) {
-    Sample sample = {.records = NEW(Names, SAMPLE_RECORDS),
-                     .starts = NEW(size_t, SAMPLE_RECORDS + 1)};
+// It has a scope of its own, since most samples are dropped at once.
+static TextSample take_sample(const char *text, size_t length, char separator) {
+    Scope *scope = scope_open();
+    TextSample sample = {.records = NEW(Names, SAMPLE_RECORDS),
+                         .starts = NEW(size_t, SAMPLE_RECORDS + 1)};
     Record record = {0};
     for (const char *at = text; at < text + length && sample.count < SAMPLE_RECORDS;) {
         sample.starts[sample.count] = (size_t)(at - text);
@@ -27,31 +27,18 @@ static Sample take_sample(const char *text, size_t length, char separator) {
         }
         sample.starts[sample.count] = (size_t)(at - text);
     }
-    record_free(&record);
+    scope_close(scope);
     return sample;
-}
-
-static void sample_free(Sample *sample) {
-    for (int r = 0; r < sample->count; r++) {
-        names_free(&sample->records[r]);
-    }
-    memory_free(sample->records);
-    memory_free(sample->starts);
-    *sample = (Sample){0};
-}
-
-static Cell as_cell(const char *text) {
-    return (Cell){.at = text, .length = strlen(text)};
 }
 
 static bool is_number(const char *text) {
     double value;
-    return !cell_number(as_cell(text), DECIMAL_POINT, &value);
+    return !cell_number(cell_of(text), DECIMAL_POINT, &value);
 }
 
 // The most common number of cells from record `first` on, and in *votes how many have it. A width
 // of Criteo's wins a tie, and otherwise the greater.
-static int usual_width(const Sample *sample, int first, int *votes) {
+static int usual_width(const TextSample *sample, int first, int *votes) {
     int width = 0, best = 0;
     *votes = 0;
     for (int r = first; r < MIN(sample->count, first + 100); r++) {
@@ -70,7 +57,7 @@ static int usual_width(const Sample *sample, int first, int *votes) {
 }
 
 // The early record that holds most of the wanted names, or -1; and in *found how many.
-static int find_named_header(const Sample *sample, const Names *wanted, int *found) {
+static int find_named_header(const TextSample *sample, const Names *wanted, int *found) {
     int header = -1;
     *found = 0;
     for (int r = 0; r < MIN(sample->count, MOST_TITLE_LINES); r++) {
@@ -95,20 +82,19 @@ static void choose_separator(Dialect *dialect, const char *text, size_t length, 
         candidates[1] = '\0';
     }
     for (const char *separator = candidates; *separator; separator++) {
-        Sample sample = take_sample(text, length, *separator);
+        TextSample sample = take_sample(text, length, *separator);
         int found, votes, width = usual_width(&sample, 0, &votes);
         int header = find_named_header(&sample, wanted, &found);
         // A header of one name stands over one column, whatever the cells below it hold.
         bool fits = header >= 0 && sample.records[header].count == width;
         int score = (2 * found + fits) * (SAMPLE_RECORDS + 1) + (width > 1 ? votes : 0);
+        Names *dropped = score > best ? dialect->sample.records : sample.records;
         if (score > best) {
             best = score;
-            sample_free(&dialect->sample);
             dialect->sample = sample;
             dialect->separator = *separator;
-        } else {
-            sample_free(&sample);
         }
+        scope_free(dropped ? scope_of(dropped) : NULL);
     }
 }
 
@@ -128,13 +114,13 @@ static bool looks_like_title(const Names *record, int width) {
 }
 
 // Names are not numbers, and do not recur below; or they count from 0, as pandas's do by default.
-static bool looks_like_header(const Sample *sample, int index) {
+static bool looks_like_header(const TextSample *sample, int index) {
     const Names *record = &sample->records[index];
     bool counting = record->count > 8, words = filled_cells(record) >= record->count - 2;
     for (int c = 0; c < record->count; c++) {
         const char *name = record->items[c];
         uint64_t value;
-        counting &= cell_whole(as_cell(name), &value) && value == (uint64_t)c;
+        counting &= cell_whole(cell_of(name), &value) && value == (uint64_t)c;
         words &= !is_number(name);
         int repeats = 0;
         for (int r = index + 1; words && *name && r < sample->count; r++) {
@@ -149,10 +135,10 @@ static bool looks_like_header(const Sample *sample, int index) {
 
 // Sets `has_header`, and returns the header's record, or else the first of the data.
 static int find_start(Dialect *dialect, const ImportSpec *spec, const Names *wanted) {
-    const Sample *sample = &dialect->sample;
+    const TextSample *sample = &dialect->sample;
     int found, votes, width = usual_width(sample, 0, &votes), first = 0;
     int named = find_named_header(sample, wanted, &found);
-    if (spec->header != ANSWER_NO && 2 * found > MIN(wanted->count, 64)) {
+    if (spec->header != CHOICE_NO && 2 * found > MIN(wanted->count, 64)) {
         dialect->has_header = true;
         return named;
     }
@@ -161,8 +147,8 @@ static int find_start(Dialect *dialect, const ImportSpec *spec, const Names *wan
         first++;
     }
     dialect->has_header =
-        spec->header == ANSWER_YES ||
-        (spec->header == ANSWER_DETECT && !spec->columns.count && looks_like_header(sample, first));
+        spec->header == CHOICE_YES ||
+        (spec->header == CHOICE_AUTO && !spec->columns.count && looks_like_header(sample, first));
     // Where the user has named the columns, a line of few words may well be a row.
     bool is_row = !dialect->has_header && spec->columns.count && sample->records[0].count == width;
     return is_row ? 0 : first;
@@ -174,7 +160,7 @@ int dialect_sample_rows(const Dialect *dialect) {
 
 Cell dialect_cell(const Dialect *dialect, int row, int column) {
     const Names *record = &dialect->sample.records[dialect->first_row + row];
-    return as_cell(record->count == dialect->heading.names.count ? record->items[column] : "");
+    return cell_of(record->count == dialect->heading.names.count ? record->items[column] : "");
 }
 
 static bool is_filled(Cell cell) {
@@ -243,7 +229,8 @@ static void recognise_by_content(Dialect *dialect) {
     heading_set_criteo(&dialect->heading, id, label, first);
 }
 
-// A last column without a name is there where every row, or the header alone, ends in a separator.
+// Adds a last column without a name if every row ends in a separator, and drops it if only the
+// header does.
 static void fit_width(Dialect *dialect, int width) {
     Names *names = &dialect->heading.names;
     if (width == names->count + 1) {
@@ -256,7 +243,7 @@ static void fit_width(Dialect *dialect, int width) {
     }
 }
 
-// A header with some of Criteo's names has lost a column, and its places prove nothing.
+// A header with only some of Criteo's names lacks a column, so its columns cannot go by position.
 static bool has_criteo_names(const Names *names) {
     return schema_find(names, "I1") >= 0 || schema_find(names, "C1") >= 0 ||
            (names->count == CRITEO_FEATURES && schema_find(names, "label") >= 0);
@@ -266,7 +253,7 @@ static void name_columns(Dialect *dialect, const ImportSpec *spec, int start) {
     Names *names = &dialect->heading.names;
     int votes, width = usual_width(&dialect->sample, dialect->first_row, &votes);
     // The user's names replace a header only where the user has said that there is one.
-    bool given = spec->columns.count && (!dialect->has_header || spec->header == ANSWER_YES);
+    bool given = spec->columns.count && (!dialect->has_header || spec->header == CHOICE_YES);
     if (given || dialect->has_header) {
         *names = names_copy(given ? &spec->columns : &dialect->sample.records[start]);
         if (given && width == names->count - 1 && spec->label_use == LABEL_IGNORED) {
@@ -288,30 +275,19 @@ Dialect dialect_detect(const char *text, size_t length, const ImportSpec *spec, 
     Names wanted = spec->columns.count ? names_copy(&spec->columns) : roles_wanted_names(spec);
     choose_separator(&dialect, text, length, &wanted, spec->separator);
     if (dialect.sample.count == 0) {
-        names_free(&wanted);
-        dialect_free(&dialect);
         fail(EXIT_INPUT, "%s: the file is empty", name);
     }
     int start = find_start(&dialect, spec, &wanted);
-    names_free(&wanted);
     dialect.first_row = start + dialect.has_header;
     dialect.data_start = dialect.sample.starts[start];
     if (dialect.has_header) {
-        Record header = {0};
-        dialect.data_start = (size_t)(record_split(&header, text + dialect.data_start,
-                                                   text + length, dialect.separator) -
-                                      text);
-        record_free(&header);
+        const char *header = text + dialect.data_start;
+        dialect.data_start =
+            (size_t)(record_split(&(Record){0}, header, text + length, dialect.separator) - text);
     }
     name_columns(&dialect, spec, start);
     if (dialect.heading.names.count >= MOST_CELLS) {
-        dialect_free(&dialect);
         fail(EXIT_INPUT, "%s: a line has more columns than the limit of %d", name, MOST_CELLS - 1);
     }
     return dialect;
-}
-
-void dialect_free(Dialect *dialect) {
-    sample_free(&dialect->sample);
-    heading_free(&dialect->heading);
 }

@@ -6,24 +6,24 @@
 #include "data/text/records.h"
 
 // The first records that are not blank, with their cells trimmed.
-typedef struct Sample {
+typedef struct TextSample {
     Names *records;
     size_t *starts; // of each in the text, and then the end of the last
     int count;
-} Sample;
+} TextSample;
 
 typedef struct Dialect {
     char separator;
     Heading heading;
     bool has_header;
     size_t data_start; // in the text
-    Sample sample;
+    TextSample sample;
     int first_row; // of the sample
 } Dialect;
 
-// `text` is whole lines, and padded. `name` is the file's, for messages.
+// `text` is whole lines, and padded. `name` is the file's, for messages. The current scope owns
+// the result.
 Dialect dialect_detect(const char *text, size_t length, const ImportSpec *spec, const char *name);
-void dialect_free(Dialect *dialect);
 
 int dialect_sample_rows(const Dialect *dialect);
 

@@ -1,51 +1,17 @@
 #include "data/text/encoding.h"
 
+#include "data/rows/cells.h"
 #include "runtime/base/fail.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
 
-#include <stdlib.h>
+#include <errno.h>
 
 void decoder_reserve(Text *text, size_t bytes) {
     size_t needed = text->length + bytes + TEXT_PADDING;
     if (needed > text->capacity) {
         text->capacity = needed + needed / 8;
         text->chars = memory_resize(text->chars, text->capacity, 1);
-    }
-}
-
-static size_t put_character(char *to, uint32_t code) {
-    if (code < 0x80) {
-        *to = (char)code;
-        return 1;
-    }
-    size_t bytes = code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-    for (size_t i = bytes - 1; i > 0; i--, code >>= 6) {
-        to[i] = (char)(0x80 | (code & 0x3f));
-    }
-    to[0] = (char)(0xff00 >> bytes | code);
-    return bytes;
-}
-
-void encoding_add_utf8(Text *text, const char *bytes, size_t length) {
-    static const uint16_t from_0x80[32] = {
-        0x20ac, 0x81,   0x201a, 0x192,  0x201e, 0x2026, 0x2020, 0x2021, 0x2c6,  0x2030, 0x160,
-        0x2039, 0x152,  0x8d,   0x17d,  0x8f,   0x90,   0x2018, 0x2019, 0x201c, 0x201d, 0x2022,
-        0x2013, 0x2014, 0x2dc,  0x2122, 0x161,  0x203a, 0x153,  0x9d,   0x17e,  0x178};
-    size_t start = text->length, at = start;
-    text_add_bytes(text, bytes, length);
-    for (int step = 1; step > 0 && at < text->length; at += (size_t)step) {
-        step = text->chars[at] ? text_character_bytes(text->chars + at) : 1;
-    }
-    if (at == text->length) {
-        return;
-    }
-    text->length = start;
-    for (size_t i = 0; i < length; i++) {
-        unsigned char byte = (unsigned char)bytes[i];
-        char character[4];
-        text_add_bytes(text, character,
-                       put_character(character, byte >> 5 == 4 ? from_0x80[byte - 0x80] : byte));
     }
 }
 
@@ -80,18 +46,19 @@ static void refuse_other_formats(const Decoder *decoder, const char *head, size_
     }
 }
 
-// UTF-16 without a byte-order mark shows in its zero bytes, which all lie on one side.
-static Encoding detect(const Decoder *decoder, const char *head, size_t length) {
+// iconv's name for the text's kind of UTF-16, or NULL. Without a byte-order mark, that shows in
+// the zero bytes, which are all at even or all at odd places.
+static const char *detect_utf16(const Decoder *decoder, const char *head, size_t length) {
     refuse_other_formats(decoder, head, length);
     size_t zeros[2] = {0}, sample = MIN(length, 512);
     for (size_t i = 0; i < sample; i++) {
         zeros[i % 2] += head[i] == 0;
     }
     if ((length >= 2 && memcmp(head, "\xff\xfe", 2) == 0) || (!zeros[0] && zeros[1] > sample / 4)) {
-        return ENCODING_UTF16_LE;
+        return "UTF-16LE";
     }
     if ((length >= 2 && memcmp(head, "\xfe\xff", 2) == 0) || (!zeros[1] && zeros[0] > sample / 4)) {
-        return ENCODING_UTF16_BE;
+        return "UTF-16BE";
     }
     if (zeros[0] + zeros[1] > 4) {
         fail(EXIT_INPUT,
@@ -99,32 +66,41 @@ static Encoding detect(const Decoder *decoder, const char *head, size_t length) 
              "rows",
              decoder->name);
     }
-    return ENCODING_BYTES;
+    return NULL;
 }
 
-// Replaces the UTF-16 after the first `start` bytes of `text`.
+static void close_converter(void *converter, void *unused) {
+    (void)unused;
+    iconv_close(converter);
+}
+
+static iconv_t open_converter(const Decoder *decoder, const char *encoding) {
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    if ((intptr_t)converter == -1) {
+        fail(EXIT_ERROR, "%s: cannot decode %s: %s", decoder->name, encoding, strerror(errno));
+    }
+    scope_hold(scope_current(), close_converter, converter, NULL);
+    return converter;
+}
+
+// Replaces the UTF-16 after the first `start` bytes of `text`. Half a surrogate pair at the end
+// waits for the next read.
 static void decode_utf16(Decoder *decoder, Text *text, size_t start) {
-    size_t length = text->length - start;
-    if (length % 2) {
+    Text *units = &decoder->units;
+    text_add_bytes(units, text->chars + start, text->length - start);
+    if (units->length % 2) {
         fail(EXIT_INPUT, "%s: the UTF-16 text ends in the middle of a character", decoder->name);
     }
-    int low = decoder->encoding == ENCODING_UTF16_BE;
+    size_t room = units->length / 2 * MOST_UTF8_BYTES;
     text->length = start;
-    decoder_reserve(text, length * 3 + 8);
-    unsigned char *units =
-        memmove(text->chars + start + length * 2 + 8, text->chars + start, length);
-    for (size_t i = 0; i < length; i += 2) {
-        uint32_t code = units[i + low] | (uint32_t)units[i + 1 - low] << 8;
-        uint32_t high = decoder->high_surrogate;
-        if ((code >> 10 == 0x37) != (high != 0)) {
-            fail(EXIT_INPUT, "%s: the UTF-16 text holds half a character", decoder->name);
-        }
-        decoder->high_surrogate = code >> 10 == 0x36 ? code : 0;
-        if (!decoder->high_surrogate) {
-            code = high ? 0x10000 + ((high & 0x3ff) << 10 | (code & 0x3ff)) : code;
-            text->length += put_character(text->chars + text->length, code);
-        }
+    decoder_reserve(text, room);
+    char *from = units->chars, *to = text->chars + start;
+    if (iconv(decoder->from_utf16, &from, &units->length, &to, &room) == (size_t)-1 &&
+        errno != EINVAL) {
+        fail(EXIT_INPUT, "%s: the UTF-16 text holds half a character", decoder->name);
     }
+    memmove(units->chars, from, units->length);
+    text->length = (size_t)(to - text->chars);
 }
 
 void decoder_read(Decoder *decoder, Text *text, size_t bytes) {
@@ -134,11 +110,13 @@ void decoder_read(Decoder *decoder, Text *text, size_t bytes) {
         decoder->ended ? 0 : byte_stream_read(decoder->stream, text->chars + start, bytes);
     decoder->ended = count < bytes;
     text->length += count;
-    bool first = decoder->encoding == ENCODING_UNKNOWN;
+    bool first = !decoder->started;
+    decoder->started = true;
     if (first) {
-        decoder->encoding = detect(decoder, text->chars + start, count);
+        const char *utf16 = detect_utf16(decoder, text->chars + start, count);
+        decoder->from_utf16 = utf16 ? open_converter(decoder, utf16) : NULL;
     }
-    if (decoder->encoding != ENCODING_BYTES) {
+    if (decoder->from_utf16) {
         decode_utf16(decoder, text, start);
     }
     char *added = text->chars + start;

@@ -2,27 +2,27 @@
 #pragma once
 
 #include "data/spec/spec.h"
-#include "data/text/records.h"
 #include "runtime/base/name_map.h"
 
 #include <pthread.h>
 
-typedef enum LabelKind {
-    LABELS_NUMBERS,  // also -1 for 0, and true and false
-    LABELS_POSITIVE, // one text is class 1, and any other is class 0
-    LABELS_NAMES,    // each text is a class
-} LabelKind;
+typedef enum LabelFormat {
+    LABELS_AS_NUMBERS,  // also -1 for 0, and true and false
+    LABELS_BY_POSITIVE, // one text is class 1, and any other is class 0
+    LABELS_AS_NAMES,    // each text is a class
+} LabelFormat;
 
-// Start one with its first four fields, and `lock` initialised.
-typedef struct Labels {
-    LabelKind kind;
-    int classes; // as in ReaderSpec
+// Start one with its first five fields, and `lock` initialised.
+typedef struct LabelParser {
+    LabelFormat kind;
+    LabelRule rule;
     const char *positive;
     Decimal decimal;
+    Scope *scope; // which owns the last two
     pthread_rwlock_t lock;
     NameMap numbers; // of the texts that were met, numbered as they came
     Names names;     // by those numbers
-} Labels;
+} LabelParser;
 
 // What a thread has met: the text that it looked up last, and the line of the first label of each
 // kind, counted from 1.
@@ -33,9 +33,8 @@ typedef struct LabelsSeen {
 } LabelsSeen;
 
 // Returns NULL, or what is wrong with the trimmed cell.
-const char *labels_read(Labels *labels, LabelsSeen *seen, int64_t line, Cell cell, float *label);
+const char *labels_read(LabelParser *labels, LabelsSeen *seen, int64_t line, Cell cell,
+                        float *label);
 
-// The classes' names, in their final order. *renumber gets the final class of each label that
-// labels_read gave, to be freed, or NULL if that is the same.
-Names labels_finish(const Labels *labels, float **renumber);
-void labels_free(Labels *labels);
+// Gives the report its `classes` and `renumber`.
+void labels_finish(const LabelParser *labels, ImportReport *report);

@@ -7,9 +7,6 @@
 #include "runtime/base/ordered_pipeline.h"
 #include "runtime/base/units.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
 enum { ROWS_OF_A_STREAM = 1 << 22 }; // a guess, where the size is unknown
 
 typedef struct LoadJob {
@@ -17,14 +14,15 @@ typedef struct LoadJob {
     Parser *parser;
     const RowSink *sink;
     ImportReport *report;
+    Scope *scope;      // of the report
     int64_t lines;     // before the next piece
     LabelsSeen labels; // with the file's line numbers
 } LoadJob;
 
 typedef struct LoadPiece {
     TablePiece input;
-    Parsed parsed;
-    Packet packet;
+    ParsedPiece parsed;
+    PackedRows packed;
 } LoadPiece;
 
 static bool begin(void *context, void *piece) {
@@ -35,17 +33,14 @@ static void work(void *context, void *memory) {
     LoadJob *job = context;
     LoadPiece *piece = memory;
     parser_parse(job->parser, &piece->input.text, &piece->parsed);
-    sink_prepare(job->sink, &piece->parsed.rows, &job->parser->roles.schema, &piece->packet);
+    job->sink->pack(job->sink->context, &piece->parsed.rows, &piece->packed);
 }
 
-static void count_bad_rows(LoadJob *job, const Parsed *parsed) {
+static void count_bad_rows(LoadJob *job, const ParsedPiece *parsed) {
     int64_t allowed = job->parser->spec->max_bad_rows, before = job->report->bad_rows;
     job->report->bad_rows += parsed->bad_rows;
     for (int i = 0; i < parsed->faults.count; i++) {
-        char place[FAIL_MESSAGE_BYTES];
-        char *located = table_locate(job->table, job->lines + parsed->bad_lines[i]);
-        snprintf(place, sizeof place, "%s", located);
-        memory_free(located);
+        char *place = table_locate(job->table, job->lines + parsed->bad_lines[i]);
         bool last = i + 1 == parsed->faults.count;
         if (allowed == 0) {
             fail(EXIT_INPUT, "%s: %s (data.max_bad_rows allows skipping rows)", place,
@@ -58,6 +53,7 @@ static void count_bad_rows(LoadJob *job, const Parsed *parsed) {
         if (before + i < MOST_LISTED_ROWS) {
             import_note(job->report, "%s: skipped: %s", place, parsed->faults.items[i]);
         }
+        memory_free(place);
     }
 }
 
@@ -88,13 +84,15 @@ static void finish(void *context, void *memory) {
     if (piece->input.endless) {
         table_refuse_endless(job->table, job->lines + 1);
     }
+    Scope *outer = scope_enter(job->scope);
     count_bad_rows(job, &piece->parsed);
+    scope_enter(outer);
     check_labels(job, &piece->parsed.labels);
-    if (job->sink->writer && job->report->rows == 0) {
-        writer_expect(job->sink->writer,
-                      share > 0 ? llround((double)rows->count / share) : ROWS_OF_A_STREAM);
+    if (job->report->rows == 0) {
+        job->sink->expect(job->sink->context,
+                          share > 0 ? llround((double)rows->count / share) : ROWS_OF_A_STREAM);
     }
-    sink_put(job->sink, rows, &piece->packet);
+    sink_put(job->sink, rows, &piece->packed);
     job->lines += piece->parsed.lines;
     job->report->rows += rows->count;
     if (log_progress_due()) {
@@ -103,61 +101,51 @@ static void finish(void *context, void *memory) {
     }
 }
 
-static void release(void *memory) {
-    LoadPiece *piece = memory;
-    text_free(&piece->input.text);
-    parsed_free(&piece->parsed);
-    packet_free(&piece->packet);
-}
-
 static char *list_some(const Names *names) {
-    Names sorted = names_copy(names),
-          first = {.items = sorted.items, .count = MIN(sorted.count, 6)};
-    schema_sort(&sorted);
-    char *joined = names_join(&first, "', '");
-    char *text = text_format("'%s'%s", joined, names->count > first.count ? " and more" : "");
-    memory_free(joined);
-    names_free(&sorted);
-    return text;
+    Names first = {.items = memory_copy(names->items, names->count * sizeof(char *)),
+                   .count = names->count};
+    schema_sort(&first);
+    first.count = MIN(first.count, 6);
+    return text_format("'%s'%s", names_join(&first, "', '"),
+                       names->count > first.count ? " and more" : "");
 }
 
 static void check_classes(const LoadJob *job) {
-    const Labels *labels = &job->parser->labels;
+    const LabelParser *labels = &job->parser->labels;
     const char *name = job->table->name;
     char *some = list_some(&labels->names);
-    int most = labels->classes == 0 ? 2 : labels->classes;
-    if (labels->kind == LABELS_NAMES && most > 0 && labels->names.count > most) {
+    int most = label_rule_classes(labels->rule);
+    if (labels->kind == LABELS_AS_NAMES && most > 0 && labels->names.count > most) {
         fail(EXIT_INPUT,
              "%s: there are %d different labels (%s), but the model has %d classes; set "
              "model.classes, or name class 1 with data.positive",
              name, labels->names.count, some, most);
     }
-    if (labels->kind == LABELS_POSITIVE && !job->labels.one && labels->names.count > 1) {
+    if (labels->kind == LABELS_BY_POSITIVE && !job->labels.one && labels->names.count > 1) {
         fail(EXIT_INPUT, "%s: no label is '%s' (data.positive); the labels are %s", name,
              labels->positive, some);
     }
-    if (labels->kind == LABELS_POSITIVE && !job->labels.one && labels->names.count == 1) {
+    if (labels->kind == LABELS_BY_POSITIVE && !job->labels.one && labels->names.count == 1) {
         import_note(job->report, "%s: no label is '%s' (data.positive); all are %s", name,
                     labels->positive, some);
-    } else if (labels->kind == LABELS_POSITIVE && labels->names.count > 1) {
+    } else if (labels->kind == LABELS_BY_POSITIVE && labels->names.count > 1) {
         import_note(job->report, "%s: the labels %s all count as class 0", name, some);
     }
-    memory_free(some);
 }
 
-Names text_load(TextTable *table, Parser *parser, const RowSink *sink, int threads,
-                ImportReport *report, float **renumber) {
+void text_load(TextTable *table, Parser *parser, const RowSink *sink, int threads,
+               ImportReport *report) {
     LoadJob job = {.table = table,
                    .parser = parser,
                    .sink = sink,
                    .report = report,
+                   .scope = scope_current(),
                    .lines = table->first_line - 1};
     ordered_pipeline_run(&(OrderedPipeline){.context = &job,
                                             .piece_bytes = sizeof(LoadPiece),
                                             .begin = begin,
                                             .work = work,
-                                            .finish = finish,
-                                            .release = release},
+                                            .finish = finish},
                          threads);
     if (report->rows == 0 && (report->bad_rows > 0 || !parser->spec->allow_empty)) {
         fail(EXIT_INPUT, "%s: there are no %srows", table->name, report->bad_rows ? "good " : "");
@@ -168,5 +156,5 @@ Names text_load(TextTable *table, Parser *parser, const RowSink *sink, int threa
                     (long long)report->bad_rows, report->bad_rows == 1 ? "" : "s",
                     (long long)(report->bad_rows + report->rows));
     }
-    return labels_finish(&parser->labels, renumber);
+    labels_finish(&parser->labels, report);
 }

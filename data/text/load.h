@@ -4,6 +4,6 @@
 #include "data/text/parser.h"
 #include "data/write/sink.h"
 
-// Returns what labels_finish does: where labels are names, the sink gets provisional numbers.
-Names text_load(TextTable *table, Parser *parser, const RowSink *sink, int threads,
-                ImportReport *report, float **renumber);
+// Where labels are names, the sink gets provisional numbers, which the report can `renumber`.
+void text_load(TextTable *table, Parser *parser, const RowSink *sink, int threads,
+               ImportReport *report);

@@ -16,7 +16,7 @@
 
 enum { STATUS_BAD_FILE = 2 };
 
-static int wait_for(Helper *helper) {
+static int wait_for(ParquetHelper *helper) {
     int status = 0;
     while (waitpid(helper->process, &status, 0) < 0 && errno == EINTR) {
     }
@@ -26,9 +26,9 @@ static int wait_for(Helper *helper) {
 
 // Returns false if this Python is not there, or lacks Arrow. A helper that has it first prints a
 // newline.
-static bool try_python(Helper *helper, char *python, char *script, const char *path) {
+static bool try_python(ParquetHelper *helper, char *python, char *script, const char *path) {
     int ends[2];
-    helper->errors = memfd_create("helper errors", MFD_CLOEXEC);
+    helper->errors = file_hold(memfd_create("helper errors", MFD_CLOEXEC));
     if (helper->errors < 0 || pipe2(ends, O_CLOEXEC) != 0) {
         fail(EXIT_ERROR, "%s: cannot start the Parquet helper: %s", path, strerror(errno));
     }
@@ -40,15 +40,16 @@ static bool try_python(Helper *helper, char *python, char *script, const char *p
     bool started = posix_spawnp(&helper->process, python, &actions, NULL, arguments, environ) == 0;
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
-    helper->output = ends[0];
+    helper->process = started ? helper->process : 0;
+    helper->output = file_hold(ends[0]);
     if (started && TEMP_FAILURE_RETRY(read(helper->output, &greeting, 1)) == 1) {
         return true;
     }
     if (started) {
         wait_for(helper);
     }
-    close(helper->output);
-    close(helper->errors);
+    file_close(helper->output);
+    file_close(helper->errors);
     return false;
 }
 
@@ -58,22 +59,29 @@ static Names find_pythons(void) {
     const char *named = getenv("DLRM_PYTHON"), *venv = getenv("DLRM_VENV"), *home = getenv("HOME");
     names_add(&pythons, named ? named : "python3");
     if (!named && (venv || home)) {
-        char *own = venv ? text_format("%s/bin/python3", venv)
-                         : text_format("%s/.cache/dlrm/venv/bin/python3", home);
-        names_add(&pythons, own);
-        memory_free(own);
+        names_add(&pythons, venv ? text_format("%s/bin/python3", venv)
+                                 : text_format("%s/.cache/dlrm/venv/bin/python3", home));
     }
     return pythons;
 }
 
-Helper parquet_start(const char *path) {
+static void abandon(void *resource, void *unused) {
+    (void)unused;
+    ParquetHelper *helper = resource;
+    if (helper->process > 0) {
+        kill(helper->process, SIGKILL);
+        wait_for(helper);
+    }
+}
+
+void parquet_start(ParquetHelper *helper, const char *path) {
     char *script = file_installed("helpers/parquet_to_csv.py");
     if (!file_exists(script)) {
         fail(EXIT_ERROR, "%s: the Parquet helper is not installed at %s", path, script);
     }
-    Helper helper = {0};
+    scope_hold(scope_current(), abandon, helper, NULL);
     Names pythons = find_pythons();
-    for (int i = 0; !try_python(&helper, pythons.items[i], script, path); i++) {
+    for (int i = 0; !try_python(helper, pythons.items[i], script, path); i++) {
         if (i + 1 == pythons.count) {
             fail(
                 EXIT_INPUT,
@@ -82,28 +90,16 @@ Helper parquet_start(const char *path) {
                 path);
         }
     }
-    names_free(&pythons);
-    memory_free(script);
-    return helper;
 }
 
-void parquet_finish(Helper *helper, const char *path) {
+void parquet_finish(ParquetHelper *helper, const char *path) {
     int status = wait_for(helper);
     char message[1024] = "";
     ssize_t length = pread(helper->errors, message, sizeof message - 1, 0);
-    close(helper->errors);
     if (status != 0) {
         fail(status == STATUS_BAD_FILE ? EXIT_INPUT : EXIT_ERROR,
              "%s: cannot read this Parquet file: %.*s", path,
              (int)(length > 0 ? strcspn(message, "\n") : 64),
              length > 0 ? message : "the helper was killed");
-    }
-}
-
-void parquet_abandon(Helper *helper) {
-    if (helper->process > 0) {
-        kill(helper->process, SIGKILL);
-        wait_for(helper);
-        close(helper->errors);
     }
 }

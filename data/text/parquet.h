@@ -37,16 +37,14 @@ static inline double kind_exact_limit(char kind) {
 
 #define PARQUET_LIST_SEPARATOR "\x1f"
 
-typedef struct Helper {
+typedef struct ParquetHelper {
     pid_t process; // 0 once it has ended
     int output, errors;
-} Helper;
+} ParquetHelper;
 
-// The caller reads `output`, and closes it.
-Helper parquet_start(const char *path);
+// The caller reads `output`. The current scope holds the descriptors, and kills a helper that is
+// still running when it is freed.
+void parquet_start(ParquetHelper *helper, const char *path);
 
 // At the end of the output: waits for the helper, and fails with its message if it failed.
-void parquet_finish(Helper *helper, const char *path);
-
-// Ends a helper whose output is no longer wanted.
-void parquet_abandon(Helper *helper);
+void parquet_finish(ParquetHelper *helper, const char *path);

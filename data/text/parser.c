@@ -1,19 +1,17 @@
 #include "data/text/parser.h"
 
-#include "data/text/cells.h"
+#include "data/rows/cells.h"
 #include "data/text/quick.h"
 #include "data/text/sniff.h"
 #include "runtime/base/fail.h"
 #include "runtime/base/memory.h"
 
-#include <stdlib.h>
-
 static char column_kind(const Parser *parser, int column) {
     return (char)(parser->table->kinds ? parser->table->kinds[column] : KIND_TEXT);
 }
 
-static bool continues(const Parser *parser, const UseSpan *run, const Use *use) {
-    const Use *first = run->first;
+static bool continues(const Parser *parser, const UseSpan *run, const ColumnUse *use) {
+    const ColumnUse *first = run->first;
     return run->count < QUICK_CELLS &&
            column_kind(parser, use->column) == column_kind(parser, first->column) &&
            use->role == first->role && use->format == first->format &&
@@ -23,7 +21,7 @@ static bool continues(const Parser *parser, const UseSpan *run, const Use *use) 
 static void find_runs(Parser *parser) {
     const Roles *roles = &parser->roles;
     parser->runs = NEW(UseSpan, roles->use_count);
-    for (const Use *use = roles->uses; use < roles->uses + roles->use_count; use++) {
+    for (const ColumnUse *use = roles->uses; use < roles->uses + roles->use_count; use++) {
         if (use == roles->uses || !continues(parser, &parser->runs[parser->run_count - 1], use)) {
             parser->runs[parser->run_count++] = (UseSpan){.first = use};
         }
@@ -39,18 +37,19 @@ void parser_open(Parser *parser, const TextTable *table, const ImportSpec *spec)
     parser->roles = roles_resolve(heading, spec, table->name);
     find_runs(parser);
     parser->decimal = sniff_decimal(table, &parser->roles, spec);
-    if (heading->criteo.count && spec->dense_transformed == ANSWER_DETECT) {
+    if (heading->criteo.count && spec->dense_transformed == CHOICE_AUTO) {
         parser->roles.schema.dense_transformed =
-            sniff_logged(table, &parser->roles, parser->decimal);
+            sniff_log_transformed(table, &parser->roles, parser->decimal);
     }
-    parser->labels = (Labels){.classes = spec->has_classes       ? spec->classes
-                                         : heading->criteo.count ? 2
-                                                                 : -1,
-                              .positive = spec->positive,
-                              .decimal = parser->decimal,
-                              .lock = PTHREAD_RWLOCK_INITIALIZER};
-    for (const Use *use = parser->roles.uses; use < parser->roles.uses + parser->roles.use_count;
-         use++) {
+    LabelRule clicks = {.range = LABELS_CLASS_NUMBER, .classes = 2};
+    bool by_criteo = spec->labels.range == LABELS_ANY && heading->criteo.count;
+    parser->labels = (LabelParser){.rule = by_criteo ? clicks : spec->labels,
+                                   .positive = spec->positive,
+                                   .decimal = parser->decimal,
+                                   .scope = scope_current(),
+                                   .lock = PTHREAD_RWLOCK_INITIALIZER};
+    for (const ColumnUse *use = parser->roles.uses;
+         use < parser->roles.uses + parser->roles.use_count; use++) {
         char kind = column_kind(parser, use->column);
         bool list = kind_is_list(kind);
         if (kind == KIND_OTHER || (list && use->role != ROLE_BAG)) {
@@ -61,15 +60,9 @@ void parser_open(Parser *parser, const TextTable *table, const ImportSpec *spec)
         }
         if (use->role == ROLE_LABEL) {
             parser->labels.kind = sniff_labels(table, use->column, spec);
-            parser->roles.schema.has_positive = parser->labels.kind == LABELS_POSITIVE;
+            parser->roles.schema.has_positive = parser->labels.kind == LABELS_BY_POSITIVE;
         }
     }
-}
-
-void parser_close(Parser *parser) {
-    roles_free(&parser->roles);
-    labels_free(&parser->labels);
-    memory_free(parser->runs);
 }
 
 static const char *read_dense(const Parser *parser, Cell cell, float *value) {
@@ -88,7 +81,7 @@ static const char *read_dense(const Parser *parser, Cell cell, float *value) {
     return truth >= 0 || cell_equals(cell, "?") || cell_equals(cell, "-") ? NULL : fault;
 }
 
-static const char *read_id(const Parser *parser, const Use *use, Cell cell, uint64_t *id) {
+static const char *read_id(const Parser *parser, const ColumnUse *use, Cell cell, uint64_t *id) {
     if (cell_is_missing(cell, &parser->spec->missing)) {
         *id = id_format_missing(use->format);
         return NULL;
@@ -102,7 +95,7 @@ static const char *read_id(const Parser *parser, const Use *use, Cell cell, uint
 }
 
 // Missing items are left out, so a missing cell is an empty bag.
-static const char *read_bag(const Parser *parser, const Use *use, Cell cell, Rows *rows) {
+static const char *read_bag(const Parser *parser, const ColumnUse *use, Cell cell, Rows *rows) {
     const Schema *schema = &parser->roles.schema;
     char kind = column_kind(parser, use->column);
     const char *separator = kind_is_list(kind) ? PARQUET_LIST_SEPARATOR : parser->bag_separator;
@@ -128,7 +121,7 @@ static const char *read_bag(const Parser *parser, const Use *use, Cell cell, Row
     return NULL;
 }
 
-static const char *read_cell(Parser *parser, const Use *use, Cell cell, Parsed *parsed) {
+static const char *read_cell(Parser *parser, const ColumnUse *use, Cell cell, ParsedPiece *parsed) {
     const Schema *schema = &parser->roles.schema;
     Rows *rows = &parsed->rows;
     int64_t row = rows->count;
@@ -141,26 +134,25 @@ static const char *read_cell(Parser *parser, const Use *use, Cell cell, Parsed *
         return read_bag(parser, use, cell, rows);
     case ROLE_LABEL:
         return labels_read(&parser->labels, &parsed->labels, parsed->lines + 1, cell,
-                           &rows->label[row]);
+                           &rows->labels[row * schema->label_count + use->index]);
     case ROLE_GROUP:
         return read_id(parser, use, cell, &rows->group[row]);
     case ROLE_WEIGHT: {
         const char *fault = read_dense(parser, cell, &rows->weight[row]);
         return fault || rows->weight[row] >= 0 ? fault : "is not a weight: a number of 0 or more";
     }
-    default: {
-        char *text = cell_copy(cell);
-        rows_set_row_id(rows, row, text, strlen(text));
-        memory_free(text);
+    default:
+        decoder_reserve(&parsed->row_id, MOST_UTF8_BYTES * cell.length);
+        cell = cell_as_utf8(cell, parsed->row_id.chars);
+        rows_set_row_id(rows, row, cell.at, cell.length);
         return NULL;
-    }
     }
 }
 
 // Returns a bit for each of the run's cells that is still to be read.
 static uint64_t read_quickly(const Parser *parser, UseSpan run, const Cell *cells, Rows *rows) {
     const Schema *schema = &parser->roles.schema;
-    const Use *use = run.first;
+    const ColumnUse *use = run.first;
     if (parser->spec->missing.count > 0) { // digits may then mean a missing value
         return quick_none(run.count);
     }
@@ -200,7 +192,7 @@ static char *describe_cell(const Parser *parser, int column, Cell cell, const ch
 }
 
 // Adds the record as a row, or returns what is wrong with it, to be freed.
-static char *read_record(Parser *parser, Parsed *parsed) {
+static char *read_record(Parser *parser, ParsedPiece *parsed) {
     const Record *record = &parsed->record;
     const Roles *roles = &parser->roles;
     int width = parser->table->dialect.heading.names.count;
@@ -218,7 +210,7 @@ static char *read_record(Parser *parser, Parsed *parsed) {
     for (const UseSpan *run = parser->runs; run < parser->runs + parser->run_count; run++) {
         uint64_t left = read_quickly(parser, *run, record->cells + run->first->column, rows);
         for (; left; left &= left - 1) {
-            const Use *use = run->first + __builtin_ctzll(left);
+            const ColumnUse *use = run->first + __builtin_ctzll(left);
             Cell cell = cell_trim(record->cells[use->column]);
             const char *fault = read_cell(parser, use, cell, parsed);
             if (fault) {
@@ -233,13 +225,13 @@ static char *read_record(Parser *parser, Parsed *parsed) {
 // A line of separators alone is blank too, unless it can be an unlabelled row with all missing.
 static bool is_skipped(const Parser *parser, const Record *record) {
     const TextTable *table = parser->table;
-    bool may_be_row = !parser->roles.schema.has_label && record->count > 1 &&
+    bool may_be_row = !parser->roles.schema.label_count && record->count > 1 &&
                       record->count == table->dialect.heading.names.count;
     return table_is_header(table, record) ||
            (!may_be_row && !record->fault && record_is_blank(record));
 }
 
-void parser_parse(Parser *parser, const Text *piece, Parsed *parsed) {
+void parser_parse(Parser *parser, const Text *piece, ParsedPiece *parsed) {
     const TextTable *table = parser->table;
     rows_restart(&parsed->rows, &parser->roles.schema, 0);
     names_free(&parsed->faults);
@@ -257,10 +249,4 @@ void parser_parse(Parser *parser, const Text *piece, Parsed *parsed) {
         memory_free(fault);
         parsed->lines += table->kinds ? 1 : parsed->record.lines;
     }
-}
-
-void parsed_free(Parsed *parsed) {
-    rows_free(&parsed->rows);
-    names_free(&parsed->faults);
-    record_free(&parsed->record);
 }

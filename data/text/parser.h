@@ -8,7 +8,7 @@ enum { MOST_LISTED_ROWS = 100 };
 
 // Uses that follow one another in the table and in a row, and are read alike.
 typedef struct UseSpan {
-    const Use *first;
+    const ColumnUse *first;
     int count;
 } UseSpan;
 
@@ -16,19 +16,19 @@ typedef struct Parser {
     const TextTable *table;
     const ImportSpec *spec;
     Roles roles;
-    Labels labels;
+    LabelParser labels;
     Decimal decimal;
     const char *bag_separator;
     UseSpan *runs;
     int run_count;
 } Parser;
 
-// Settles the columns' uses, and what the table's first lines say of its numbers and labels.
+// Settles the columns' uses, and what the table's first lines say of its numbers and labels. The
+// parser lasts as long as the current scope.
 void parser_open(Parser *parser, const TextTable *table, const ImportSpec *spec);
-void parser_close(Parser *parser); // {0} may be closed
 
 // {0} is ready for use. Lines count from 1 within the piece.
-typedef struct Parsed {
+typedef struct ParsedPiece {
     Rows rows;
     int64_t lines, bad_rows;
     LabelsSeen labels;
@@ -36,7 +36,7 @@ typedef struct Parsed {
     int64_t bad_lines[MOST_LISTED_ROWS + 1];
     Names faults;
     Record record;
-} Parsed;
+    Text row_id; // room to convert one
+} ParsedPiece;
 
-void parser_parse(Parser *parser, const Text *piece, Parsed *parsed);
-void parsed_free(Parsed *parsed);
+void parser_parse(Parser *parser, const Text *piece, ParsedPiece *parsed);

@@ -1,30 +1,26 @@
 #include "data/text/printer.h"
 
-#include "data/arrays/data_file.h"
-#include "data/import/columns.h"
+#include "data/hdf5/columns.h"
+#include "data/hdf5/data_file.h"
 #include "data/text/parquet.h"
 #include "runtime/base/fail.h"
-#include "runtime/base/files.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
 
 #include <ctype.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 enum { STEP_VALUES = 1 << 14 };
 
 // A dataset, and its values in the rows that are being printed.
-typedef struct Part {
+typedef struct PrintedDataset {
     Array array; // {0} if it is not used
     bool is_text;
     Names texts;
     char *numbers;
-} Part;
+} PrintedDataset;
 
 struct Printer {
-    int descriptor;
-    Part *parts;
+    PrintedDataset *parts;
     int part_count;
     bool matrix; // one part holds all columns; else a part is a column, of lists if it is wide
     int64_t rows, done, step;
@@ -32,7 +28,7 @@ struct Printer {
     size_t given; // of `lines`
 };
 
-// For each column, whether it has a use. Before any has, all are of interest.
+// Whether each column is used. While the roles are unknown, all are.
 static bool *used_columns(const Heading *heading, const ImportSpec *spec, const char *name) {
     bool *used = NEW(bool, heading->names.count);
     if (!roles_are_known(heading, spec)) {
@@ -42,7 +38,6 @@ static bool *used_columns(const Heading *heading, const ImportSpec *spec, const 
     for (int i = 0; i < roles.use_count; i++) {
         used[roles.uses[i].column] = true;
     }
-    roles_free(&roles);
     return used;
 }
 
@@ -51,22 +46,19 @@ static bool uses_text(const Hdf5File *file, const Heading *heading, const Import
     for (int c = 0; c < heading->names.count; c++) {
         found |= used[c] && hdf5_holds_text(file, heading->names.items[c]);
     }
-    memory_free(used);
     return found;
 }
 
 bool printer_is_needed(const char *path, const ImportSpec *spec, bool may_be_unknown) {
-    hdf5_lock();
+    Scope *scope = scope_open();
     Hdf5File file = hdf5_open(path, path);
     Heading heading = data_file_recognise(&file) ? (Heading){0} : columns_heading(&file, spec);
     bool needed = heading.names.count > 0 &&
                   (roles_are_known(&heading, spec)
                        ? spec->missing.count > 0 || uses_text(&file, &heading, spec)
                        : may_be_unknown);
-    heading_free(&heading);
-    hdf5_close(&file);
-    hdf5_unlock();
-    file_close(file.descriptor);
+    scope_close(scope);
+    scope_free(scope);
     return needed;
 }
 
@@ -75,7 +67,7 @@ static void open_parts(Printer *printer, const Hdf5File *file, const Names *name
     const Array *reference = NULL;
     int64_t width = printer->part_count;
     for (int p = 0; p < printer->part_count; p++) {
-        Part *part = &printer->parts[p];
+        PrintedDataset *part = &printer->parts[p];
         const char *name = printer->matrix ? "data" : names->items[p];
         if (!printer->matrix && !used[p]) {
             continue;
@@ -103,11 +95,11 @@ static void add_string(Text *lines, const char *string) {
 }
 
 static char kind_of(const Printer *printer, int column) {
-    const Part *part = &printer->parts[printer->matrix ? 0 : column];
+    const PrintedDataset *part = &printer->parts[printer->matrix ? 0 : column];
     const Array *array = &part->array;
     double limit = values_exact_limit(array->type, array->float_bits);
     int kind = part->is_text                             ? KIND_TEXT
-               : array->type < VALUE_F32                 ? KIND_INTEGER
+               : !type_is_float(array->type)             ? KIND_INTEGER
                : limit <= kind_exact_limit(KIND_FLOAT16) ? KIND_FLOAT16
                : limit <= kind_exact_limit(KIND_FLOAT32) ? KIND_FLOAT32
                                                          : KIND_FLOAT64;
@@ -115,53 +107,31 @@ static char kind_of(const Printer *printer, int column) {
 }
 
 Printer *printer_open(const char *path, const ImportSpec *spec) {
-    hdf5_lock();
     Hdf5File file = hdf5_open(path, path);
     Heading heading = columns_heading(&file, spec);
     bool *used = used_columns(&heading, spec, path);
     Printer *printer = NEW(Printer, 1);
-    printer->descriptor = file.descriptor;
     printer->matrix = columns_are_matrix(&file);
     printer->part_count = printer->matrix ? 1 : heading.names.count;
-    printer->parts = NEW(Part, printer->part_count);
+    printer->parts = NEW(PrintedDataset, printer->part_count);
     open_parts(printer, &file, &heading.names, used);
-    hdf5_close(&file);
-    hdf5_unlock();
+    hdf5_leave_to_arrays(&file);
     for (int c = 0; c < heading.names.count; c++) {
         text_add(&printer->lines, "\"%c:", kind_of(printer, c));
         add_string(&printer->lines, heading.names.items[c]);
         text_add(&printer->lines, "\",");
     }
     text_add(&printer->lines, "\"%c:%lld\"\n", KIND_OTHER, (long long)printer->rows);
-    memory_free(used);
-    heading_free(&heading);
     return printer;
 }
 
-void printer_close(Printer *printer) {
-    if (!printer) {
-        return;
-    }
-    for (int p = 0; p < printer->part_count; p++) {
-        array_free(&printer->parts[p].array);
-        names_free(&printer->parts[p].texts);
-        memory_free(printer->parts[p].numbers);
-    }
-    file_close(printer->descriptor);
-    text_free(&printer->lines);
-    memory_free(printer->parts);
-    memory_free(printer);
-}
-
-static void read_part(Part *part, int64_t first, int64_t count) {
+static void read_part(PrintedDataset *part, int64_t first, int64_t count) {
     if (part->array.width == 0) {
         return;
     }
     if (part->is_text) {
         names_free(&part->texts);
-        hdf5_lock();
         part->texts = hdf5_read_texts(&part->array, first, count);
-        hdf5_unlock();
     } else {
         part->numbers = memory_resize(part->numbers, (size_t)count, array_row_bytes(&part->array));
         array_read(&part->array, first, count, part->numbers);
@@ -169,27 +139,22 @@ static void read_part(Part *part, int64_t first, int64_t count) {
 }
 
 // NaN is an empty cell.
-static void add_number(Text *lines, const char *value, ValueType type) {
+static void add_number(Text *lines, const char *value, Type type) {
     double number;
-    if (type < VALUE_F32) {
+    if (!type_is_float(type)) {
         uint64_t id;
-        values_to_ids((ValueBlock){.from = value,
-                                   .type = type,
-                                   .rows = 1,
-                                   .columns = 1,
-                                   .from_stride = 1,
-                                   .to_stride = 1},
-                      &id, 0, &number);
-        text_add(lines, type >= VALUE_U8 ? "%llu" : "%lld", (unsigned long long)id);
+        values_to_ids((ValueBlock){.from = value, .type = type, .rows = 1, .columns = 1}, &id, 0,
+                      &number);
+        text_add(lines, type == TYPE_U64 ? "%llu" : "%lld", (unsigned long long)id);
         return;
     }
-    number = type == VALUE_F32 ? *(const float *)value : *(const double *)value;
+    number = type == TYPE_F32 ? *(const float *)value : *(const double *)value;
     if (!isnan(number)) {
         text_add(lines, "%.17g", number);
     }
 }
 
-static void add_part(Printer *printer, const Part *part, int64_t row) {
+static void add_part(Printer *printer, const PrintedDataset *part, int64_t row) {
     const Array *array = &part->array;
     Text *lines = &printer->lines;
     text_add_bytes(lines, "\"", part->is_text);
@@ -199,7 +164,7 @@ static void add_part(Printer *printer, const Part *part, int64_t row) {
         if (part->is_text) {
             add_string(lines, part->texts.items[at]);
         } else {
-            add_number(lines, part->numbers + at * value_size(array->type), array->type);
+            add_number(lines, part->numbers + at * type_size(array->type), array->type);
         }
     }
     text_add_bytes(lines, "\"", part->is_text);

@@ -8,12 +8,12 @@
 
 typedef struct Printer Printer;
 
-// Whether an HDF5 file must be read so: a column that is used holds strings or, with
-// `may_be_unknown`, its columns have no roles yet.
+// Whether an HDF5 file must be read through a printer: a column in use holds strings, the spec has
+// texts that mean a missing value or, with `may_be_unknown`, the columns have no roles yet.
 bool printer_is_needed(const char *path, const ImportSpec *spec, bool may_be_unknown);
 
+// It lasts as long as the current scope.
 Printer *printer_open(const char *path, const ImportSpec *spec);
-void printer_close(Printer *printer); // or NULL
 
 // A Producer of stream.h.
 size_t printer_read(void *context, char *buffer, size_t bytes);

@@ -2,7 +2,7 @@
 
 #include "runtime/base/numeric.h"
 
-typedef enum Kind { HEX_IDS, DECIMAL_IDS, NUMBERS } Kind;
+typedef enum QuickKind { HEX_IDS, DECIMAL_IDS, NUMBERS } QuickKind;
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -38,7 +38,7 @@ WIDE __m256i decimal_values(__m256i digits) {
 }
 
 // Each cell is a 64-bit lane. Its digits are moved to the lane's end, with zeros before them.
-WIDE uint64_t read_four(Kind kind, const Cell *cells, void *values) {
+WIDE uint64_t read_four(QuickKind kind, const Cell *cells, void *values) {
     __m256i lengths = _mm256_permute4x64_epi64(
         _mm256_unpackhi_epi64(_mm256_loadu_si256((const __m256i *)cells),
                               _mm256_loadu_si256((const __m256i *)(cells + 2))),
@@ -64,7 +64,7 @@ WIDE uint64_t read_four(Kind kind, const Cell *cells, void *values) {
     return (uint64_t)_mm256_movemask_pd(_mm256_castsi256_pd(good)) ^ 15;
 }
 
-WIDE uint64_t read_cells(Kind kind, const Cell *cells, int count, void *values) {
+WIDE uint64_t read_cells(QuickKind kind, const Cell *cells, int count, void *values) {
     size_t size = kind == NUMBERS ? sizeof(float) : sizeof(uint64_t);
     uint64_t left = 0;
     if (count < 4) {
@@ -81,15 +81,15 @@ WIDE uint64_t read_cells(Kind kind, const Cell *cells, int count, void *values) 
     return left;
 }
 
-__attribute__((target("avx2"))) static uint64_t read_wide(Kind kind, const Cell *cells, int count,
-                                                          void *values) {
+__attribute__((target("avx2"))) static uint64_t read_wide(QuickKind kind, const Cell *cells,
+                                                          int count, void *values) {
     return kind == HEX_IDS       ? read_cells(HEX_IDS, cells, count, values)
            : kind == DECIMAL_IDS ? read_cells(DECIMAL_IDS, cells, count, values)
                                  : read_cells(NUMBERS, cells, count, values);
 }
 #endif
 
-static uint64_t read_any(Kind kind, const Cell *cells, int count, void *values) {
+static uint64_t read_any(QuickKind kind, const Cell *cells, int count, void *values) {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx2")) {
         return read_wide(kind, cells, count, values);

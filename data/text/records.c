@@ -4,8 +4,6 @@
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
 
-#include <stdlib.h>
-#include <strings.h>
 #ifdef __SSE2__
 #include <emmintrin.h>
 #endif
@@ -132,12 +130,6 @@ const char *record_split(Record *record, const char *at, const char *end, char s
     }
 }
 
-void record_free(Record *record) {
-    memory_free(record->cells);
-    text_free(&record->unquoted);
-    *record = (Record){0};
-}
-
 bool record_is_blank(const Record *record) {
     for (int i = 0; i < MIN(record->count, MOST_CELLS); i++) {
         if (cell_trim(record->cells[i]).length > 0) {
@@ -165,41 +157,4 @@ size_t records_whole(const char *text, size_t length, char separator) {
         at = close ? close + 1 : end;
     }
     return (size_t)(whole - text);
-}
-
-// The bytes of a blank at the start or, `backwards`, the end of a cell.
-static size_t blank_bytes(Cell cell, bool backwards) {
-    static const char *const wide[] = {"\xc2\xa0", "\xef\xbb\xbf", "\xe2\x80\x8b"};
-    char edge = cell.at[backwards ? cell.length - 1 : 0];
-    if (edge == ' ' || edge == '\t' || edge == '\r' || edge == '\n' || edge == '\x1a') {
-        return 1;
-    }
-    for (int i = 0; edge & 0x80 && i < COUNT_OF(wide); i++) {
-        size_t bytes = strlen(wide[i]);
-        if (cell.length >= bytes &&
-            memcmp(cell.at + (backwards ? cell.length - bytes : 0), wide[i], bytes) == 0) {
-            return bytes;
-        }
-    }
-    return 0;
-}
-
-Cell cell_trim(Cell cell) {
-    for (size_t bytes; cell.length > 0 && (bytes = blank_bytes(cell, false)) > 0;) {
-        cell = (Cell){.at = cell.at + bytes, .length = cell.length - bytes};
-    }
-    for (size_t bytes; cell.length > 0 && (bytes = blank_bytes(cell, true)) > 0;) {
-        cell.length -= bytes;
-    }
-    return cell;
-}
-
-bool cell_equals(Cell cell, const char *text) {
-    return strlen(text) == cell.length && strncasecmp(cell.at, text, cell.length) == 0;
-}
-
-char *cell_copy(Cell cell) {
-    Text text = {0};
-    encoding_add_utf8(&text, cell.at, cell.length);
-    return text.chars;
 }

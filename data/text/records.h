@@ -2,16 +2,9 @@
 // closing one, over separators and lines, and holds a quote as two. Any other quote is plain text.
 #pragma once
 
-#include "runtime/base/text.h"
-
-#include <stdint.h>
+#include "data/rows/cells.h"
 
 enum { MOST_CELLS = 1 << 16, MOST_RECORD_BYTES = 8 << 20 };
-
-typedef struct Cell {
-    const char *at;
-    size_t length;
-} Cell;
 
 // {0} is ready for use. Cells last until the next split.
 typedef struct Record {
@@ -25,16 +18,9 @@ typedef struct Record {
 // Splits the record at `at`, and returns the start of the next. The text ends in a newline, just
 // before `end`, and is padded.
 const char *record_split(Record *record, const char *at, const char *end, char separator);
-void record_free(Record *record);
 
 // Whether no cell holds more than spaces.
 bool record_is_blank(const Record *record);
 
 // The bytes of `text` that are whole records.
 size_t records_whole(const char *text, size_t length, char separator);
-
-// Without spaces of any kind, or a byte-order mark, at either end.
-Cell cell_trim(Cell cell);
-
-bool cell_equals(Cell cell, const char *text); // in any letter case
-char *cell_copy(Cell cell);                    // as UTF-8, to be freed

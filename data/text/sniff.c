@@ -1,10 +1,8 @@
 #include "data/text/sniff.h"
 
-#include "data/text/cells.h"
+#include "data/rows/cells.h"
 #include "runtime/base/fail.h"
 #include "runtime/base/memory.h"
-
-#include <stdlib.h>
 
 // A cell such as 1,234 of a column whose every number could have its thousands grouped by `mark`.
 // With `mixed`, some must be bare digits and several not, which fixed decimals would not give.
@@ -26,18 +24,18 @@ static const char *grouped_example(const Dialect *dialect, int column, char mark
     return !mixed || (bare > 0 && grouped > 2) ? example : NULL;
 }
 
-static bool holds_numbers(const Use *use) {
+static bool holds_numbers(const ColumnUse *use) {
     return use->role == ROLE_DENSE || use->role == ROLE_WEIGHT || use->role == ROLE_LABEL;
 }
 
-static bool holds_ids(const Use *use) {
+static bool holds_ids(const ColumnUse *use) {
     return (use->role == ROLE_SPARSE || use->role == ROLE_GROUP) && use->format == ID_AUTO;
 }
 
-// Numbers that prove their decimal mark speak for those that do not.
+// The mark of the numbers that can be read in only one way, if they agree.
 static Decimal proven_decimal(const Dialect *dialect, const Roles *roles) {
     int proofs[3] = {0};
-    for (const Use *use = roles->uses; use < roles->uses + roles->use_count; use++) {
+    for (const ColumnUse *use = roles->uses; use < roles->uses + roles->use_count; use++) {
         bool numeric = holds_numbers(use) ||
                        (holds_ids(use) && (grouped_example(dialect, use->column, ',', false) ||
                                            grouped_example(dialect, use->column, '.', false)));
@@ -49,8 +47,9 @@ static Decimal proven_decimal(const Dialect *dialect, const Roles *roles) {
     return point == comma ? DECIMAL_DETECT : point ? DECIMAL_POINT : DECIMAL_COMMA;
 }
 
-// Where commas separate cells, points do not group thousands.
-static void refuse_doubt(const TextTable *table, const Use *use) {
+// Refuses a column whose numbers could be read in two ways. In a file that commas separate, a point
+// is always a decimal mark.
+static void refuse_doubt(const TextTable *table, const ColumnUse *use) {
     const Dialect *dialect = &table->dialect;
     const char *doubtful = NULL;
     if (dialect->separator != ',' && (holds_numbers(use) || holds_ids(use))) {
@@ -76,7 +75,7 @@ Decimal sniff_decimal(const TextTable *table, Roles *roles, const ImportSpec *sp
     }
     Decimal decimal = spec->decimal ? spec->decimal : proven_decimal(&table->dialect, roles);
     char mark = decimal == DECIMAL_COMMA ? '.' : ',';
-    for (Use *use = roles->uses; use < roles->uses + roles->use_count; use++) {
+    for (ColumnUse *use = roles->uses; use < roles->uses + roles->use_count; use++) {
         if (decimal == DECIMAL_DETECT) {
             refuse_doubt(table, use);
         } else if (holds_ids(use) && grouped_example(&table->dialect, use->column, mark, false)) {
@@ -86,11 +85,11 @@ Decimal sniff_decimal(const TextTable *table, Roles *roles, const ImportSpec *sp
     return decimal;
 }
 
-bool sniff_logged(const TextTable *table, const Roles *roles, Decimal decimal) {
+bool sniff_log_transformed(const TextTable *table, const Roles *roles, Decimal decimal) {
     const Dialect *dialect = &table->dialect;
     int rows = dialect_sample_rows(dialect), count = 0;
     float *values = NEW(float, (size_t)rows * roles->schema.dense.count);
-    for (const Use *use = roles->uses; use < roles->uses + roles->use_count; use++) {
+    for (const ColumnUse *use = roles->uses; use < roles->uses + roles->use_count; use++) {
         for (int row = 0; use->role == ROLE_DENSE && row < rows; row++) {
             double value;
             if (!cell_number(dialect_cell(dialect, row, use->column), decimal, &value)) {
@@ -98,15 +97,15 @@ bool sniff_logged(const TextTable *table, const Roles *roles, Decimal decimal) {
             }
         }
     }
-    bool logged = roles_looks_logged(values, count);
+    bool log_transformed = roles_looks_log_transformed(values, count);
     memory_free(values);
-    return logged;
+    return log_transformed;
 }
 
-LabelKind sniff_labels(const TextTable *table, int column, const ImportSpec *spec) {
+LabelFormat sniff_labels(const TextTable *table, int column, const ImportSpec *spec) {
     const Dialect *dialect = &table->dialect;
     if (spec->positive) {
-        return LABELS_POSITIVE;
+        return LABELS_BY_POSITIVE;
     }
     int numbers = 0, words = 0;
     for (int row = 0; row < dialect_sample_rows(dialect); row++) {
@@ -120,5 +119,5 @@ LabelKind sniff_labels(const TextTable *table, int column, const ImportSpec *spe
     bool named = spec->model
                      ? spec->model->classes.count > 0
                      : spec->named_labels || (words > numbers && !dialect->heading.criteo.count);
-    return named ? LABELS_NAMES : LABELS_NUMBERS;
+    return named ? LABELS_AS_NAMES : LABELS_AS_NUMBERS;
 }

@@ -8,5 +8,5 @@
 // either way, that is bad input. Sets `thousands` in the uses whose ids are written in groups.
 Decimal sniff_decimal(const TextTable *table, Roles *roles, const ImportSpec *spec);
 
-bool sniff_logged(const TextTable *table, const Roles *roles, Decimal decimal);
-LabelKind sniff_labels(const TextTable *table, int column, const ImportSpec *spec);
+bool sniff_log_transformed(const TextTable *table, const Roles *roles, Decimal decimal);
+LabelFormat sniff_labels(const TextTable *table, int column, const ImportSpec *spec);

@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -51,6 +50,13 @@ static bool refill(ByteStream *stream) {
     return stream->at < stream->end;
 }
 
+static void end_decompression(void *resource, void *unused) {
+    (void)unused;
+    ByteStream *stream = resource;
+    inflateEnd(&stream->gzip); // both take a stream that was never begun
+    ZSTD_freeDStream(stream->zstd);
+}
+
 ByteStream *byte_stream_open(int descriptor, const char *name) {
     ByteStream *stream = NEW(ByteStream, 1);
     struct stat status;
@@ -58,6 +64,7 @@ ByteStream *byte_stream_open(int descriptor, const char *name) {
     stream->name = name;
     stream->size = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
     posix_fadvise(descriptor, 0, 0, POSIX_FADV_SEQUENTIAL);
+    scope_hold(scope_current(), end_decompression, stream, NULL);
     refill(stream);
     const unsigned char *magic = stream->input;
     if (memcmp(magic, "\x1f\x8b", 2) == 0) {
@@ -76,16 +83,6 @@ ByteStream *byte_stream_of(Producer produce, void *producer) {
     stream->produce = produce;
     stream->producer = producer;
     return stream;
-}
-
-void byte_stream_close(ByteStream *stream) {
-    if (stream && stream->is_gzip) {
-        inflateEnd(&stream->gzip);
-    }
-    if (stream) {
-        ZSTD_freeDStream(stream->zstd);
-    }
-    memory_free(stream);
 }
 
 static size_t step_gzip(ByteStream *stream, char *buffer, size_t bytes) {

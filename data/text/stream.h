@@ -6,14 +6,12 @@
 
 typedef struct ByteStream ByteStream;
 
-// Neither the descriptor nor `name`, which is for messages, is owned.
+// A stream lasts as long as the current scope. `name` is for messages.
 ByteStream *byte_stream_open(int descriptor, const char *name);
 
 // Bytes that the program makes itself. A producer behaves as byte_stream_read does.
 typedef size_t (*Producer)(void *producer, char *buffer, size_t bytes);
 ByteStream *byte_stream_of(Producer produce, void *producer);
-
-void byte_stream_close(ByteStream *stream);
 
 // Returns less than `bytes` only at the end. A stream that is cut short or damaged is bad input.
 size_t byte_stream_read(ByteStream *stream, char *buffer, size_t bytes);

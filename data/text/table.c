@@ -59,16 +59,14 @@ static void take_kinds(TextTable *table) {
 static ByteStream *open_stream(TextTable *table, const char *path, Format format,
                                const ImportSpec *spec) {
     if (format == FORMAT_HDF5) {
-        table->printer = printer_open(path, spec);
-        return byte_stream_of(printer_read, table->printer);
+        return byte_stream_of(printer_read, printer_open(path, spec));
     }
     if (format == FORMAT_PARQUET) {
-        table->helper = parquet_start(path);
-        table->descriptor = table->helper.output;
-    } else {
-        table->descriptor = strcmp(path, "-") == 0 ? STDIN_FILENO : file_open_input(path);
+        parquet_start(&table->helper, path);
+        return byte_stream_open(table->helper.output, table->name);
     }
-    return byte_stream_open(table->descriptor, table->name);
+    return byte_stream_open(strcmp(path, "-") == 0 ? STDIN_FILENO : file_open_input(path),
+                            table->name);
 }
 
 void table_open(TextTable *table, const char *path, Format format, const ImportSpec *spec) {
@@ -88,7 +86,7 @@ void table_open(TextTable *table, const char *path, Format format, const ImportS
     if (!last && text->length > 0) {
         table_refuse_endless(table, 1);
     }
-    ImportSpec helper_spec = {.separator = ',', .header = ANSWER_YES};
+    ImportSpec helper_spec = {.separator = ',', .header = CHOICE_YES};
     table->dialect = dialect_detect(text->chars, last ? (size_t)(last + 1 - text->chars) : 0,
                                     typed ? &helper_spec : spec, table->name);
     table->first_line = 1 + count_lines(text->chars, table->dialect.data_start);
@@ -96,20 +94,6 @@ void table_open(TextTable *table, const char *path, Format format, const ImportS
     if (typed) {
         take_kinds(table);
     }
-}
-
-void table_close(TextTable *table) {
-    parquet_abandon(&table->helper);
-    printer_close(table->printer);
-    byte_stream_close(table->decoder.stream);
-    if (table->descriptor > STDIN_FILENO) {
-        file_close(table->descriptor);
-    }
-    dialect_free(&table->dialect);
-    text_free(&table->pending);
-    memory_free(table->kinds);
-    memory_free(table->name);
-    *table = (TextTable){0};
 }
 
 static void copy_text(Text *to, const char *from, size_t length) {

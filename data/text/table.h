@@ -8,9 +8,7 @@
 
 typedef struct TextTable {
     char *name; // for messages
-    int descriptor;
-    Helper helper;
-    Printer *printer;
+    ParquetHelper helper;
     Decoder decoder;
     Dialect dialect;
     char *kinds;        // of each column; NULL for text
@@ -19,10 +17,9 @@ typedef struct TextTable {
     Text pending;       // read, and not yet handed out
 } TextTable;
 
-// Reads the first lines and detects the dialect. "-" is standard input. {0} may be closed, and so
-// may a table whose opening failed.
+// Reads the first lines and detects the dialect. "-" is standard input. The current scope owns
+// what the table holds, and must be freed while the table is still there.
 void table_open(TextTable *table, const char *path, Format format, const ImportSpec *spec);
-void table_close(TextTable *table);
 
 typedef struct TablePiece {
     Text text;    // ends in a newline, and is padded

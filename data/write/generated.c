@@ -1,4 +1,4 @@
-#include "data/generated/generator.h"
+#include "data/write/generated.h"
 
 #include "data/write/writer.h"
 #include "runtime/base/log.h"
@@ -8,14 +8,13 @@
 #include "runtime/base/units.h"
 
 #include <omp.h>
-#include <stdlib.h>
 
 // The best AUC is counted in bins of log-odds, which keeps it within 1e-6 in bounded memory.
 enum { PIECE_ROWS = 4096, BINS = 1 << 18, LOGIT_RANGE = 32 };
 
 typedef struct GenerateJob {
     const Source *generator;
-    Writer *writer;
+    RowSink sink;
     int64_t next, done;
     int64_t (*bins)[2]; // by label
 } GenerateJob;
@@ -23,7 +22,7 @@ typedef struct GenerateJob {
 typedef struct GeneratedPiece {
     int64_t first;
     Rows rows;
-    Packet packet;
+    PackedRows packed;
     float logits[PIECE_ROWS];
 } GeneratedPiece;
 
@@ -41,9 +40,7 @@ static void work(void *context, void *memory) {
     generator_read(job->generator, piece->first,
                    MIN(PIECE_ROWS, job->generator->rows - piece->first), &piece->rows,
                    piece->logits);
-    if (job->writer) {
-        packet_fill(&piece->packet, &piece->rows, &job->generator->schema);
-    }
+    job->sink.pack(job->sink.context, &piece->rows, &piece->packed);
 }
 
 static void finish(void *context, void *memory) {
@@ -51,11 +48,9 @@ static void finish(void *context, void *memory) {
     const GeneratedPiece *piece = memory;
     for (int64_t i = 0; i < piece->rows.count; i++) {
         int bin = (int)((piece->logits[i] / (double)LOGIT_RANGE + 0.5) * BINS);
-        job->bins[MIN(MAX(bin, 0), BINS - 1)][(int)piece->rows.label[i]]++;
+        job->bins[MIN(MAX(bin, 0), BINS - 1)][(int)piece->rows.labels[i]]++;
     }
-    if (job->writer) {
-        writer_append_packet(job->writer, &piece->rows, &piece->packet);
-    }
+    sink_put(&job->sink, &piece->rows, &piece->packed);
     job->done += piece->rows.count;
     if (log_progress_due()) {
         log_progress("generated %s of %s rows", text_count((double)job->done).chars,
@@ -63,28 +58,16 @@ static void finish(void *context, void *memory) {
     }
 }
 
-static void release(void *memory) {
-    GeneratedPiece *piece = memory;
-    rows_free(&piece->rows);
-    packet_free(&piece->packet);
-}
-
-GeneratedFile generator_write(Source *generator, const char *path) {
-    GenerateJob job = {.generator = generator, .bins = memory_alloc(BINS, sizeof *job.bins)};
-    if (path) {
-        job.writer = writer_open(path, &generator->schema);
-        writer_expect(job.writer, generator->rows);
-    }
+static GeneratedFile generate(const Source *generator, RowSink sink) {
+    GenerateJob job = {
+        .generator = generator, .sink = sink, .bins = memory_alloc(BINS, sizeof *job.bins)};
+    sink.expect(sink.context, generator->rows);
     ordered_pipeline_run(&(OrderedPipeline){.context = &job,
                                             .piece_bytes = sizeof(GeneratedPiece),
                                             .begin = begin,
                                             .work = work,
-                                            .finish = finish,
-                                            .release = release},
+                                            .finish = finish},
                          omp_get_max_threads());
-    if (job.writer) {
-        writer_finish(job.writer, NULL);
-    }
     double negatives = 0, positives = 0, ordered = 0;
     for (int bin = 0; bin < BINS; bin++) {
         ordered += (double)job.bins[bin][1] * (negatives + (double)job.bins[bin][0] / 2);
@@ -95,4 +78,19 @@ GeneratedFile generator_write(Source *generator, const char *path) {
     return (GeneratedFile){.clicks = (int64_t)positives,
                            .best_auc =
                                positives * negatives > 0 ? ordered / (positives * negatives) : NAN};
+}
+
+GeneratedFile generator_write(const Source *generator, const char *path) {
+    Writer *writer = writer_open(path, &generator->schema);
+    GeneratedFile file = generate(generator, writer_sink(writer));
+    writer_finish(writer);
+    return file;
+}
+
+static void discard(void *context, const Rows *rows, const PackedRows *packed) {
+    (void)context, (void)rows, (void)packed;
+}
+
+GeneratedFile generator_score(const Source *generator) {
+    return generate(generator, sink_of(discard, NULL));
 }

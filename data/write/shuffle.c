@@ -4,12 +4,11 @@
 #include "data/write/shuffle.h"
 
 #include "data/dataset/order.h"
+#include "data/write/writer.h"
 #include "runtime/base/files.h"
 #include "runtime/base/log.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/random.h"
-
-#include <stdlib.h>
 
 typedef struct Shuffle {
     const ShuffleSpec *spec;
@@ -40,8 +39,7 @@ static void empty_into(Shuffle *shuffle, const RowSink *sink) {
     uint64_t seed = random_seed_for(shuffle->spec->seed, "shuffle on disk");
     shuffle->picks = memory_resize(shuffle->picks, (size_t)count, sizeof(int32_t));
     order_permutation(shuffle->picks, count, hash_pair(seed, shuffle->permutations++));
-    RowSupply supply = {.schema = shuffle->schema,
-                        .rows = count,
+    RowSupply supply = {.rows = count,
                         .row_bytes = (double)held_bytes(shuffle) / (double)MAX(count, 1),
                         .read = read_permuted,
                         .context = shuffle};
@@ -56,7 +54,8 @@ static void end_run(Shuffle *shuffle) {
     empty_into(shuffle, &shuffle->runs);
 }
 
-static void take(void *context, const Rows *rows) {
+static void take(void *context, const Rows *rows, const PackedRows *packed) {
+    (void)packed;
     Shuffle *shuffle = context;
     for (int64_t first = 0; first < rows->count; first += 64) {
         if (held_bytes(shuffle) >= shuffle->spec->bytes) {
@@ -85,28 +84,28 @@ static void deal_blocks(Shuffle *shuffle, Dataset *runs, const RowSink *sink) {
             log_progress("shuffling: %.0f%%", 100.0 * (block + 1) / blocks);
         }
     }
-    rows_free(&part);
 }
 
 void shuffle_dataset(Dataset *dataset, const RowSink *sink, const ShuffleSpec *spec) {
+    Scope *scope = scope_open();
+    Writer *writer = writer_open(spec->scratch, dataset_schema(dataset));
     Shuffle shuffle = {.spec = spec,
                        .schema = dataset_schema(dataset),
-                       .runs = {.writer = writer_open(spec->scratch, dataset_schema(dataset))},
+                       .runs = writer_sink(writer),
                        .run_starts = NEW(int64_t, 1)};
-    writer_expect(shuffle.runs.writer, dataset_rows(dataset));
-    sink_fill_from_dataset(&(RowSink){.take = take, .context = &shuffle}, dataset, spec->threads);
-    bool fits = shuffle.run_count == 0;
-    if (fits) {
+    RowSink gather = sink_of(take, &shuffle);
+    sink->expect(sink->context, dataset_rows(dataset));
+    shuffle.runs.expect(writer, dataset_rows(dataset));
+    sink_fill_from_dataset(&gather, dataset, spec->threads);
+    if (shuffle.run_count == 0) { // all rows fit in memory
         empty_into(&shuffle, sink);
     } else {
         end_run(&shuffle);
     }
-    writer_finish(shuffle.runs.writer, NULL);
+    writer_finish(writer);
     Dataset *runs = dataset_open(spec->scratch);
     file_remove(spec->scratch);
     deal_blocks(&shuffle, runs, sink);
-    dataset_close(runs);
-    rows_free(&shuffle.held);
-    memory_free(shuffle.picks);
-    memory_free(shuffle.run_starts);
+    scope_close(scope);
+    scope_free(scope);
 }

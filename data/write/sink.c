@@ -8,18 +8,26 @@
 
 enum { PIECE_BYTES = 1 << 20 };
 
-void sink_prepare(const RowSink *sink, const Rows *rows, const Schema *schema, Packet *packet) {
-    if (sink->writer) {
-        packet_fill(packet, rows, schema);
-    }
+static void expect_nothing(void *context, int64_t rows) {
+    (void)context, (void)rows;
 }
 
-void sink_put(const RowSink *sink, const Rows *rows, const Packet *packet) {
-    if (sink->writer) {
-        writer_append_packet(sink->writer, rows, packet);
-    } else {
-        sink->take(sink->context, rows);
-    }
+static void pack_nothing(void *context, const Rows *rows, PackedRows *packed) {
+    (void)context, (void)rows, (void)packed;
+}
+
+RowSink sink_of(TakeRows take, void *context) {
+    return (RowSink){.context = context,
+                     .scope = scope_current(),
+                     .expect = expect_nothing,
+                     .pack = pack_nothing,
+                     .take = take};
+}
+
+void sink_put(const RowSink *sink, const Rows *rows, const PackedRows *packed) {
+    Scope *outer = scope_enter(sink->scope);
+    sink->take(sink->context, rows, packed);
+    scope_enter(outer);
     heartbeat_tick();
 }
 
@@ -32,7 +40,7 @@ typedef struct CopyJob {
 typedef struct CopyPiece {
     int64_t first;
     Rows rows;
-    Packet packet;
+    PackedRows packed;
 } CopyPiece;
 
 static bool begin(void *context, void *memory) {
@@ -49,24 +57,18 @@ static void work(void *context, void *memory) {
     CopyPiece *piece = memory;
     supply->read(supply->context, piece->first, MIN(job->step, supply->rows - piece->first),
                  &piece->rows);
-    sink_prepare(job->sink, &piece->rows, supply->schema, &piece->packet);
+    job->sink->pack(job->sink->context, &piece->rows, &piece->packed);
 }
 
 static void finish(void *context, void *memory) {
     const CopyJob *job = context;
     const CopyPiece *piece = memory;
-    sink_put(job->sink, &piece->rows, &piece->packet);
+    sink_put(job->sink, &piece->rows, &piece->packed);
     if (job->supply->name && log_progress_due()) {
         log_progress("%s: %s of %s rows", job->supply->name,
                      text_count((double)(piece->first + piece->rows.count)).chars,
                      text_count((double)job->supply->rows).chars);
     }
-}
-
-static void release(void *memory) {
-    CopyPiece *piece = memory;
-    rows_free(&piece->rows);
-    packet_free(&piece->packet);
 }
 
 void sink_fill(const RowSink *sink, const RowSupply *supply, int threads) {
@@ -77,8 +79,7 @@ void sink_fill(const RowSink *sink, const RowSupply *supply, int threads) {
                                             .piece_bytes = sizeof(CopyPiece),
                                             .begin = begin,
                                             .work = work,
-                                            .finish = finish,
-                                            .release = release},
+                                            .finish = finish},
                          threads);
 }
 
@@ -87,8 +88,8 @@ static void read_dataset(void *dataset, int64_t first, int64_t count, Rows *rows
 }
 
 void sink_fill_from_dataset(const RowSink *sink, Dataset *dataset, int threads) {
+    sink->expect(sink->context, dataset_rows(dataset));
     RowSupply supply = {.name = "reading",
-                        .schema = dataset_schema(dataset),
                         .rows = dataset_rows(dataset),
                         .row_bytes = dataset_row_bytes(dataset),
                         .read = read_dataset,

@@ -2,22 +2,32 @@
 #pragma once
 
 #include "data/dataset/dataset.h"
-#include "data/write/writer.h"
 
-// A data file or a function. Either gets the rows in order, from one thread at a time.
+// Rows in the form that a data file stores. {0} is empty.
+typedef struct PackedRows {
+    uint32_t *checksums, *narrow; // `narrow` holds the sparse ids, if `fits`
+    bool fits;
+} PackedRows;
+
+// Takes rows in order, from one thread at a time.
+typedef void (*TakeRows)(void *context, const Rows *rows, const PackedRows *packed);
+
 typedef struct RowSink {
-    Writer *writer;
-    void (*take)(void *context, const Rows *rows);
     void *context;
+    Scope *scope;                                // in which `take` runs
+    void (*expect)(void *context, int64_t rows); // about how many will come
+    // The work that comes before `take`, and may run on any thread and in any order.
+    void (*pack)(void *context, const Rows *rows, PackedRows *packed);
+    TakeRows take;
 } RowSink;
 
-// The part of sink_put that may run on any thread and in any order.
-void sink_prepare(const RowSink *sink, const Rows *rows, const Schema *schema, Packet *packet);
-void sink_put(const RowSink *sink, const Rows *rows, const Packet *packet);
+// A sink that packs nothing, and calls `take` in the current scope.
+RowSink sink_of(TakeRows take, void *context);
+
+void sink_put(const RowSink *sink, const Rows *rows, const PackedRows *packed);
 
 typedef struct RowSupply {
-    const char *name; // for the progress line
-    const Schema *schema;
+    const char *name; // for the progress line; NULL shows none
     int64_t rows;
     double row_bytes;
     // Replaces the content of `rows`. Several threads call it at once.

@@ -1,14 +1,13 @@
 #include "data/write/writer.h"
 
-#include "data/arrays/data_file.h"
-#include "data/arrays/output.h"
+#include "data/hdf5/data_file.h"
+#include "data/hdf5/output.h"
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/random.h"
 #include "runtime/base/vector.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 
 enum { WRITE_BACK_BYTES = 32 << 20 };
 
@@ -27,16 +26,15 @@ struct Writer {
 };
 
 Writer *writer_open(const char *path, const Schema *schema) {
+    REQUIRE(schema->label_count <= 1); // /label is a vector
+    Scope *scope = scope_open();
     Writer *writer = NEW(Writer, 1);
     writer->file = output_begin(path);
     writer->schema = schema_copy(schema);
     writer->bags = NEW(ListOutput, schema->bags.count);
     writer->expected = 1 << 16;
+    scope_close(scope);
     return writer;
-}
-
-void writer_expect(Writer *writer, int64_t rows) {
-    writer->expected = rows;
 }
 
 static void output_name(OutputFile *file, const char *attribute, const char *name) {
@@ -62,18 +60,13 @@ VECTORISED static bool narrow_ids(uint32_t *to, const uint64_t *from, int64_t co
     return all <= UINT32_MAX;
 }
 
-void packet_fill(Packet *packet, const Rows *rows, const Schema *schema) {
+static void pack_rows(void *writer, const Rows *rows, PackedRows *packed) {
+    const Schema *schema = &((const Writer *)writer)->schema;
     int64_t ids = rows->count * schema->sparse.count;
-    packet->checksums = memory_resize(packet->checksums, (size_t)rows->count, sizeof(uint32_t));
-    packet->narrow = memory_resize(packet->narrow, (size_t)ids, sizeof(uint32_t));
-    rows_checksums(rows, schema, packet->checksums);
-    packet->fits = narrow_ids(packet->narrow, rows->sparse, ids);
-}
-
-void packet_free(Packet *packet) {
-    memory_free(packet->checksums);
-    memory_free(packet->narrow);
-    *packet = (Packet){0};
+    packed->checksums = memory_resize(packed->checksums, (size_t)rows->count, sizeof(uint32_t));
+    packed->narrow = memory_resize(packed->narrow, (size_t)ids, sizeof(uint32_t));
+    rows_checksums(rows, schema, packed->checksums);
+    packed->fits = narrow_ids(packed->narrow, rows->sparse, ids);
 }
 
 static void append(Writer *writer, OutputArray *output, int64_t count, const void *values) {
@@ -86,29 +79,27 @@ static void append(Writer *writer, OutputArray *output, int64_t count, const voi
 // Ids are stored in 32 bits until one does not fit, which saves 40% of Criteo's size.
 static void append_ids(Writer *writer, OutputArray *output, int64_t count, const uint64_t *ids,
                        const uint32_t *narrow, bool fits) {
-    if (!fits && output->array.type == VALUE_U32) {
+    if (!fits && output->array.type == TYPE_U32) {
         output_widen(&writer->file, output);
     }
-    append(writer, output, count, output->array.type == VALUE_U32 ? (const void *)narrow : ids);
+    append(writer, output, count, output->array.type == TYPE_U32 ? (const void *)narrow : ids);
 }
 
-static OutputArray start_array(Writer *writer, bool wanted, const char *path, ValueType type,
+static OutputArray start_array(Writer *writer, bool wanted, const char *path, Type type,
                                int width) {
     return wanted ? output_array(&writer->file, path, type, width, writer->expected)
                   : (OutputArray){0};
 }
 
-static ListOutput start_lists(Writer *writer, const char *group, const char *values, ValueType type,
+static ListOutput start_lists(Writer *writer, const char *group, const char *values, Type type,
                               int64_t mean_length) {
     char *values_path = text_format("%s/%s", group, values);
     char *offsets_path = text_format("%s/offsets", group);
     ListOutput lists = {
         .values = output_array(&writer->file, values_path, type, 0,
                                writer->expected * MAX(mean_length, 1)),
-        .offsets = output_array(&writer->file, offsets_path, VALUE_I64, 0, writer->expected + 1)};
+        .offsets = output_array(&writer->file, offsets_path, TYPE_I64, 0, writer->expected + 1)};
     append(writer, &lists.offsets, 1, &(int64_t){0});
-    memory_free(values_path);
-    memory_free(offsets_path);
     return lists;
 }
 
@@ -124,20 +115,19 @@ static int64_t bag_column_ids(const Rows *rows, int bags, int column) {
 static void start(Writer *writer, const Rows *first, bool fits) {
     const Schema *schema = &writer->schema;
     int dense = schema->dense.count, sparse = schema->sparse.count, bags = schema->bags.count;
-    writer->label = start_array(writer, schema->has_label, "/label", VALUE_F32, 0);
-    writer->weight = start_array(writer, schema->has_weight, "/weight", VALUE_F32, 0);
-    writer->group = start_array(writer, schema->has_group, "/group", VALUE_U64, 0);
-    writer->dense = start_array(writer, dense, "/dense", VALUE_F32, dense);
-    writer->sparse = start_array(writer, sparse, "/sparse", fits ? VALUE_U32 : VALUE_U64, sparse);
-    writer->checksum = start_array(writer, true, "/checksum", VALUE_U32, 0);
+    writer->label = start_array(writer, schema->label_count, "/label", TYPE_F32, 0);
+    writer->weight = start_array(writer, schema->has_weight, "/weight", TYPE_F32, 0);
+    writer->group = start_array(writer, schema->has_group, "/group", TYPE_U64, 0);
+    writer->dense = start_array(writer, dense, "/dense", TYPE_F32, dense);
+    writer->sparse = start_array(writer, sparse, "/sparse", fits ? TYPE_U32 : TYPE_U64, sparse);
+    writer->checksum = start_array(writer, true, "/checksum", TYPE_U32, 0);
     for (int b = 0; b < bags; b++) {
         char *group = data_file_bag_group(schema->bags.items[b]);
-        writer->bags[b] = start_lists(writer, group, "ids", VALUE_U32,
+        writer->bags[b] = start_lists(writer, group, "ids", TYPE_U32,
                                       bag_column_ids(first, bags, b) / MAX(first->count, 1));
-        memory_free(group);
     }
     if (schema->has_row_id) {
-        writer->row_ids = start_lists(writer, "/row_id", "text", VALUE_U8, 8);
+        writer->row_ids = start_lists(writer, "/row_id", "text", TYPE_U8, 8);
     }
     writer->started = true;
 }
@@ -176,19 +166,20 @@ static void append_row_ids(Writer *writer, const Rows *rows) {
     memory_free(ends);
 }
 
-void writer_append_packet(Writer *writer, const Rows *rows, const Packet *packet) {
+static void append_rows(void *context, const Rows *rows, const PackedRows *packed) {
+    Writer *writer = context;
     if (rows->count == 0) {
         return;
     }
     if (!writer->started) {
-        start(writer, rows, packet->fits);
+        start(writer, rows, packed->fits);
     }
-    append(writer, &writer->label, rows->count, rows->label);
+    append(writer, &writer->label, rows->count, rows->labels);
     append(writer, &writer->weight, rows->count, rows->weight);
     append(writer, &writer->group, rows->count, rows->group);
     append(writer, &writer->dense, rows->count, rows->dense);
-    append_ids(writer, &writer->sparse, rows->count, rows->sparse, packet->narrow, packet->fits);
-    append(writer, &writer->checksum, rows->count, packet->checksums);
+    append_ids(writer, &writer->sparse, rows->count, rows->sparse, packed->narrow, packed->fits);
+    append(writer, &writer->checksum, rows->count, packed->checksums);
     for (int b = 0; b < writer->schema.bags.count; b++) {
         append_bag_column(writer, rows, b);
     }
@@ -196,20 +187,31 @@ void writer_append_packet(Writer *writer, const Rows *rows, const Packet *packet
         append_row_ids(writer, rows);
     }
     for (int64_t i = 0; i < rows->count; i++) {
-        writer->content += hash_pair(packet->checksums[i], writer->rows++);
+        writer->content += hash_pair(packed->checksums[i], writer->rows++);
     }
     if (writer->unsynced_bytes >= WRITE_BACK_BYTES) { // the disk works while more rows are made
         sync_file_range(writer->file.partial.descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
         writer->unsynced_bytes = 0;
     }
-    heartbeat_tick();
 }
 
-void writer_append(Writer *writer, const Rows *rows) {
-    Packet packet = {0};
-    packet_fill(&packet, rows, &writer->schema);
-    writer_append_packet(writer, rows, &packet);
-    packet_free(&packet);
+static void expect_rows(void *writer, int64_t rows) {
+    ((Writer *)writer)->expected = rows;
+}
+
+RowSink writer_sink(Writer *writer) {
+    return (RowSink){.context = writer,
+                     .scope = scope_of(writer),
+                     .expect = expect_rows,
+                     .pack = pack_rows,
+                     .take = append_rows};
+}
+
+void writer_name_classes(Writer *writer, const Names *classes) {
+    Scope *outer = scope_enter(scope_of(writer));
+    names_free(&writer->schema.classes);
+    writer->schema.classes = names_copy(classes);
+    scope_enter(outer);
 }
 
 void writer_relabel(Writer *writer, const float *new_labels) {
@@ -235,7 +237,7 @@ void writer_relabel(Writer *writer, const float *new_labels) {
     memory_free(checksums);
 }
 
-static void write_attributes(Writer *writer, const Names *classes) {
+static void write_attributes(Writer *writer) {
     OutputFile *file = &writer->file;
     const Schema *schema = &writer->schema;
     Names formats = {0};
@@ -249,9 +251,9 @@ static void write_attributes(Writer *writer, const Names *classes) {
     }
     output_names(file, "bag_names", &schema->bags);
     output_names(file, "id_formats", &formats);
-    output_names(file, "class_names", classes);
+    output_names(file, "class_names", &schema->classes);
     output_name(file, "row_id_name", schema->has_row_id ? schema->row_id_name : NULL);
-    output_name(file, "label_name", schema->has_label ? schema->made_from.label : NULL);
+    output_name(file, "label_name", schema->label_count ? schema->made_from.label : NULL);
     output_name(file, "weight_name", schema->has_weight ? schema->made_from.weight : NULL);
     output_name(file, "group_name", schema->has_group ? schema->made_from.group : NULL);
     output_names(file, "missing", &schema->cells.missing);
@@ -263,14 +265,14 @@ static void write_attributes(Writer *writer, const Names *classes) {
     output_integer(file, "dense_transformed", schema->dense_transformed);
     output_integer(file, "checksum_scope", data_file_checksum_scope(schema));
     output_integer(file, "content_hash", (int64_t)writer->content);
-    names_free(&formats);
 }
 
-void writer_finish(Writer *writer, const Names *classes) {
+void writer_finish(Writer *writer) {
+    Scope *outer = scope_enter(scope_of(writer));
     if (!writer->started) {
         start(writer, &(Rows){0}, true);
     }
-    write_attributes(writer, classes ? classes : &writer->schema.classes);
+    write_attributes(writer);
     OutputArray *arrays[] = {&writer->label,          &writer->weight,         &writer->group,
                              &writer->dense,          &writer->sparse,         &writer->checksum,
                              &writer->row_ids.values, &writer->row_ids.offsets};
@@ -282,7 +284,6 @@ void writer_finish(Writer *writer, const Names *classes) {
         output_close(&writer->file, &writer->bags[b].offsets);
     }
     output_commit(&writer->file);
-    schema_free(&writer->schema);
-    memory_free(writer->bags);
-    memory_free(writer);
+    scope_enter(outer);
+    scope_free(scope_of(writer));
 }

@@ -16,13 +16,39 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 
-typedef enum Type { TYPE_F32, TYPE_BF16, TYPE_F16, TYPE_I8, TYPE_F64, TYPE_I64 } Type;
+// Each type's name and bytes, and whether it is a float. All are little-endian, as the hosts are.
+#define TYPE_TRAITS(X)    \
+    X(TYPE_F32, 4, true)  \
+    X(TYPE_BF16, 2, true) \
+    X(TYPE_F16, 2, true)  \
+    X(TYPE_I8, 1, false)  \
+    X(TYPE_F64, 8, true)  \
+    X(TYPE_I64, 8, false) \
+    X(TYPE_I16, 2, false) \
+    X(TYPE_I32, 4, false) \
+    X(TYPE_U8, 1, false)  \
+    X(TYPE_U16, 2, false) \
+    X(TYPE_U32, 4, false) \
+    X(TYPE_U64, 8, false)
+
+#define TYPE_ENUMERATOR(name, bytes, is_float) name,
+typedef enum Type { TYPE_TRAITS(TYPE_ENUMERATOR) } Type;
 
 // How matrix products are computed. Activations are bf16 under PRECISION_BF16, else fp32.
 typedef enum Precision { PRECISION_AUTO, PRECISION_FP32, PRECISION_TF32, PRECISION_BF16 } Precision;
 
+// A trait's column is packed into one constant, so a look-up is a shift and needs no memory.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define TYPE_SIZE_BITS(name, bytes, is_float) | (uint64_t)(bytes) << 4 * name
+#define TYPE_FLOAT_BIT(name, bytes, is_float) | (unsigned)(is_float) << name
+// NOLINTEND(bugprone-macro-parentheses)
+
 PORTABLE size_t type_size(Type type) {
-    return type == TYPE_I8 ? 1 : type == TYPE_F32 ? 4 : type >= TYPE_F64 ? 8 : 2;
+    return (0 TYPE_TRAITS(TYPE_SIZE_BITS)) >> 4 * type & 15;
+}
+
+PORTABLE bool type_is_float(Type type) {
+    return (0 TYPE_TRAITS(TYPE_FLOAT_BIT)) >> type & 1;
 }
 
 PORTABLE Type precision_type(Precision precision) {

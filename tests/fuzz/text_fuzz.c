@@ -11,17 +11,17 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-typedef struct Case {
+typedef struct TextCase {
     const char *path;
     ImportSpec spec;
     TextTable table;
     Parser parser;
-    ImportReport report;
     uint64_t hash;
-} Case;
+} TextCase;
 
-static void take(void *context, const Rows *rows) {
-    Case *given = context;
+static void take(void *context, const Rows *rows, const PackedRows *packed) {
+    (void)packed;
+    TextCase *given = context;
     uint32_t *checksums = NEW(uint32_t, rows->count);
     rows_checksums(rows, &given->parser.roles.schema, checksums);
     for (int64_t row = 0; row < rows->count; row++) {
@@ -31,30 +31,26 @@ static void take(void *context, const Rows *rows) {
 }
 
 static void load(void *context) {
-    Case *given = context;
-    float *renumber;
+    TextCase *given = context;
     table_open(&given->table, given->path, FORMAT_TEXT, &given->spec);
     parser_open(&given->parser, &given->table, &given->spec);
-    Names classes =
-        text_load(&given->table, &given->parser, &(RowSink){.take = take, .context = given}, 1,
-                  &given->report, &renumber);
-    names_free(&classes);
-    memory_free(renumber);
+    RowSink sink = sink_of(take, given);
+    text_load(&given->table, &given->parser, &sink, 1, &(ImportReport){0});
 }
 
 // A hash of the rows, or of the refusal.
 static uint64_t outcome(const char *path, ImportSpec spec) {
-    Case given = {.path = path, .spec = spec};
+    TextCase given = {.path = path, .spec = spec};
     Failure failure;
-    if (!scope_try(load, &given, &failure)) {
+    Scope *scope = scope_open();
+    scope_close(scope);
+    if (!scope_run(scope, load, &given, &failure)) {
         if (failure.status != EXIT_INPUT) {
             abort();
         }
         given.hash = random_seed_for(0, failure.message);
     }
-    parser_close(&given.parser);
-    table_close(&given.table);
-    names_free(&given.report.notes);
+    scope_free(scope);
     return given.hash;
 }
 

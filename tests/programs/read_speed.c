@@ -16,13 +16,14 @@ int main(int argc, char **argv) {
     double start = clock_seconds();
     Dataset *dataset = dataset_open(argv[1]);
     Transform transform = transform_fit(dataset, DENSE_LOG1P, false, 0);
-    Reader *reader = reader_open(&(ReaderSpec){.dataset = dataset,
-                                               .transform = &transform,
-                                               .batch_size = (int)strtol(argv[2], NULL, 10),
-                                               .ranks = 1,
-                                               .shuffle = strcmp(argv[4], "shuffle") == 0,
-                                               .classes = 2,
-                                               .held = 4});
+    Reader *reader =
+        reader_open(&(ReaderSpec){.dataset = dataset,
+                                  .transform = &transform,
+                                  .batch_size = (int)strtol(argv[2], NULL, 10),
+                                  .ranks = 1,
+                                  .shuffle = strcmp(argv[4], "shuffle") == 0,
+                                  .labels = {.range = LABELS_CLASS_NUMBER, .classes = 2},
+                                  .held = 4});
     int64_t batches = strtol(argv[3], NULL, 10), rows = 0;
     double first = 0;
     reader_start(reader, 0, batches);

@@ -13,7 +13,7 @@ static void read_rows(Source *source, int64_t first, int64_t count, Rows *rows) 
     rows_restart(rows, schema, count);
     for (int64_t row = 0; row < count; row++, rows->count++) {
         int64_t number = first + row;
-        rows->label[row] = (float)(2 * number >= source->rows);
+        rows->labels[row] = (float)(2 * number >= source->rows);
         rows->dense[row] = (float)(number % 1000);
         rows->sparse[2 * row] = (uint64_t)number;
         rows->sparse[2 * row + 1] = ~(uint64_t)number;
@@ -29,9 +29,11 @@ static void read_rows(Source *source, int64_t first, int64_t count, Rows *rows) 
 }
 
 Dataset *numbered_open(int64_t rows, int bags) {
+    Scope *scope = scope_open();
     Source *source = NEW(Source, 1);
-    *source = (Source){.name = text_copy("numbered"),
-                       .schema = {.has_label = true},
+    *source = (Source){.scope = scope,
+                       .name = text_copy("numbered"),
+                       .schema = {.label_count = 1},
                        .rows = rows,
                        .bag_ids = rows * bags,
                        .read = read_rows};
@@ -39,13 +41,14 @@ Dataset *numbered_open(int64_t rows, int bags) {
     schema_number_columns(&source->schema.sparse, "C", 2);
     schema_number_columns(&source->schema.bags, "B", bags);
     schema_set_id_format(&source->schema, ID_AUTO);
-    return dataset_from_sources(&source, 1, NULL, false);
+    scope_close(scope);
+    return dataset_from_sources(&source, 1, &source->schema, false);
 }
 
 int64_t numbered_check(const Rows *from, int64_t row, int64_t rows, int bags) {
     int64_t number = (int64_t)from->sparse[2 * row];
     CHECK(number >= 0 && number < rows && from->sparse[2 * row + 1] == ~(uint64_t)number);
-    CHECK(from->label[row] == (float)(2 * number >= rows));
+    CHECK(from->labels[row] == (float)(2 * number >= rows));
     CHECK(from->dense[row] == (float)(number % 1000));
     for (int b = 0; b < bags; b++) {
         const int32_t *offsets = from->bag_offsets + row * bags + b;

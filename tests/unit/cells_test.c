@@ -1,5 +1,5 @@
 // Cells against the C library: the quick paths on random bytes, and numbers in every spelling.
-#include "data/text/cells.h"
+#include "data/rows/cells.h"
 #include "data/text/quick.h"
 #include "runtime/base/memory.h"
 #include "tests/support/check.h"

@@ -20,15 +20,16 @@ static int64_t *read_batches(Dataset *data, Case given, int ranks, int64_t first
     memset(numbers, -1, (size_t)(end * given.batch_size) * sizeof(int64_t));
     Transform transform = transform_fit(data, DENSE_NONE, false, 0);
     for (int rank = 0; rank < ranks; rank++) {
-        Reader *reader = reader_open(&(ReaderSpec){.dataset = data,
-                                                   .transform = &transform,
-                                                   .batch_size = given.batch_size,
-                                                   .rank = rank,
-                                                   .ranks = ranks,
-                                                   .shuffle = given.shuffle,
-                                                   .seed = 7,
-                                                   .classes = 2,
-                                                   .held = 2});
+        Reader *reader =
+            reader_open(&(ReaderSpec){.dataset = data,
+                                      .transform = &transform,
+                                      .batch_size = given.batch_size,
+                                      .rank = rank,
+                                      .ranks = ranks,
+                                      .shuffle = given.shuffle,
+                                      .seed = 7,
+                                      .labels = {.range = LABELS_CLASS_NUMBER, .classes = 2},
+                                      .held = 2});
         reader_start(reader, 0, 1); // what it has read ahead is dropped
         reader_start(reader, first, end);
         for (int64_t b = first; b < end; b++) {

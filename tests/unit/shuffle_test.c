@@ -13,7 +13,8 @@ typedef struct Result {
     int64_t numbers[ROWS], count;
 } Result;
 
-static void take(void *context, const Rows *rows) {
+static void take(void *context, const Rows *rows, const PackedRows *packed) {
+    (void)packed;
     Result *result = context;
     for (int64_t row = 0; row < rows->count; row++) {
         CHECK(result->count < ROWS);
@@ -25,8 +26,9 @@ static Result *shuffled(size_t bytes, int threads) {
     Result *result = NEW(Result, 1);
     Dataset *data = numbered_open(ROWS, BAGS);
     char *scratch = text_format("%s/runs.h5", check_directory());
+    RowSink sink = sink_of(take, result);
     shuffle_dataset(
-        data, &(RowSink){.take = take, .context = result},
+        data, &sink,
         &(ShuffleSpec){.seed = 5, .scratch = scratch, .bytes = bytes, .threads = threads});
     CHECK(result->count == ROWS && !file_exists(scratch));
     memory_free(scratch);

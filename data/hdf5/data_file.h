@@ -1,7 +1,7 @@
 // The HDF5 data file, as docs/data-formats.md describes it.
 #pragma once
 
-#include "data/arrays/hdf5.h"
+#include "data/hdf5/hdf5.h"
 #include "data/rows/source.h"
 
 enum { DATA_FILE_VERSION = 1 };
@@ -24,7 +24,7 @@ typedef struct Stamp {
 Stamp data_file_stamp(const char *path);
 void stamp_free(Stamp *stamp);
 
-// Describes the columns that /checksum covers, so that it lapses when a user adds or deletes one.
+// Describes the columns that /checksum covers, so that it is ignored if a user adds or deletes one.
 int64_t data_file_checksum_scope(const Schema *schema);
 
 // The path of a bag's group, whatever characters its name has. To be freed.

@@ -1,13 +1,11 @@
-#include "data/arrays/data_file.h"
+#include "data/hdf5/data_file.h"
 
 #include "data/arrays/array_source.h"
-#include "data/text/cells.h"
-#include "data/text/encoding.h"
+#include "data/rows/cells.h"
 #include "runtime/base/fail.h"
 #include "runtime/base/files.h"
 #include "runtime/base/memory.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 bool data_file_recognise(const Hdf5File *file) {
@@ -15,22 +13,16 @@ bool data_file_recognise(const Hdf5File *file) {
 }
 
 int64_t data_file_checksum_scope(const Schema *schema) {
-    return schema->has_label | schema->has_weight << 1 | schema->has_group << 2 |
+    return (schema->label_count > 0) | schema->has_weight << 1 | schema->has_group << 2 |
            schema->has_row_id << 3 | (int64_t)schema->dense.count << 4 |
            (int64_t)schema->sparse.count << 24 | (int64_t)schema->bags.count << 44;
 }
 
 // Returns the number of the dataset's columns, or 0 if it is absent.
 static int add_dataset(ArraySource *source, const Hdf5File *file, const char *path, Role role) {
-    if (!hdf5_has(file, path)) {
-        return 0;
-    }
-    Array array = hdf5_array(file, path);
-    if (array.width == 0) {
-        array_free(&array);
-        return 0;
-    }
-    return array_source_field(source, role, 0, array_source_add(source, array))->count;
+    Array array = hdf5_has(file, path) ? hdf5_array(file, path) : (Array){0};
+    return array.width ? array_source_field(source, role, 0, array_source_add(source, array))->count
+                       : 0;
 }
 
 static void add_lists(ArraySource *source, const Hdf5File *file, const char *group,
@@ -44,8 +36,6 @@ static void add_lists(ArraySource *source, const Hdf5File *file, const char *gro
             ? -1
             : array_source_add(source, hdf5_array(file, offsets_path));
     array_source_field(source, role, index, array)->offsets = offsets;
-    memory_free(values_path);
-    memory_free(offsets_path);
 }
 
 // Returns whether the file names the columns.
@@ -70,15 +60,11 @@ static bool add_bags(ArraySource *source, const Hdf5File *file) {
     Names *names = &source->base.schema.bags, groups = hdf5_members(file, "/bags");
     bool named = hdf5_read_names(file, "bag_names", names) && names->count == groups.count;
     if (!named) {
-        names_free(names);
-        *names = names_copy(&groups);
+        *names = groups;
     }
     for (int b = 0; b < names->count; b++) {
-        char *group = data_file_bag_group(names->items[b]);
-        add_lists(source, file, group, "ids", ROLE_BAG, b);
-        memory_free(group);
+        add_lists(source, file, data_file_bag_group(names->items[b]), "ids", ROLE_BAG, b);
     }
-    names_free(&groups);
     return named;
 }
 
@@ -106,7 +92,6 @@ static void read_id_formats(const Hdf5File *file, Source *source) {
                  file->name, formats.items[i]);
         }
     }
-    names_free(&formats);
 }
 
 // To be freed, or NULL.
@@ -145,8 +130,6 @@ static bool add_target(ArraySource *source, const Hdf5File *file, Role role, con
     bool found = add_dataset(source, file, path, role);
     *column = own ? text_copy(wanted) : read_name(file, attribute);
     *chosen |= own;
-    memory_free(path);
-    memory_free(attribute);
     return found;
 }
 
@@ -157,7 +140,7 @@ static void add_checksums(ArraySource *source, const Hdf5File *file) {
         return;
     }
     Array array = hdf5_array(file, "/checksum");
-    if (array.type != VALUE_U32 || array.width != 1 || array.rows != base->rows) {
+    if (array.type != TYPE_U32 || array.width != 1 || array.rows != base->rows) {
         fail(EXIT_INPUT, "%s must hold a uint32 for each of the %lld rows; or delete it",
              array.name, (long long)base->rows);
     }
@@ -165,21 +148,20 @@ static void add_checksums(ArraySource *source, const Hdf5File *file) {
     base->content = (uint64_t)hdf5_read_integer(file, "content_hash", 0);
 }
 
-// As in text, so that a manifest gives the names back as they are.
+// A manifest can hold only UTF-8, so other names are converted as those of a text file are.
 static void make_utf8(Names *names) {
     for (int i = 0; i < names->count; i++) {
-        char *name = cell_copy((Cell){.at = names->items[i], .length = strlen(names->items[i])});
+        char *name = cell_copy(cell_of(names->items[i]));
         memory_free(names->items[i]);
         names->items[i] = name;
     }
 }
 
 Source *data_file_open(const char *path, const char *name, TargetColumns wanted) {
-    hdf5_lock();
-    Hdf5File file = hdf5_open(path, name);
     ArraySource *source = array_source_new(name);
+    Hdf5File file = hdf5_open(path, name);
     Schema *schema = &source->base.schema;
-    array_source_own(source, file.descriptor, name);
+    array_source_watch(source, file.descriptor, name);
     int64_t version = hdf5_read_integer(&file, "format_version", 1);
     if (version != DATA_FILE_VERSION) {
         fail(EXIT_INPUT, "%s: the file has format version %lld, and this dlrm reads version %d",
@@ -187,7 +169,8 @@ Source *data_file_open(const char *path, const char *name, TargetColumns wanted)
     }
     TargetColumns *from = &schema->made_from;
     bool chosen = false;
-    schema->has_label = add_target(source, &file, ROLE_LABEL, wanted.label, &from->label, &chosen);
+    schema->label_count =
+        add_target(source, &file, ROLE_LABEL, wanted.label, &from->label, &chosen);
     bool chosen_label = chosen;
     schema->has_weight =
         add_target(source, &file, ROLE_WEIGHT, wanted.weight, &from->weight, &chosen);
@@ -216,31 +199,27 @@ Source *data_file_open(const char *path, const char *name, TargetColumns wanted)
     make_utf8(&schema->classes);
     array_source_finish(source);
     if (!chosen) { // the checksums cover the usual datasets
+        Scope *outer = scope_enter(source->base.scope);
         add_checksums(source, &file);
+        scope_enter(outer);
     }
-    hdf5_close(&file);
-    hdf5_unlock();
+    hdf5_leave_to_arrays(&file);
     return &source->base;
 }
 
 Stamp data_file_stamp(const char *path) {
-    Stamp stamp = {0};
-    hdf5_lock();
-    hid_t access = hdf5_file_access();
-    Hdf5File file = {
-        .id = H5Fopen(path, H5F_ACC_RDONLY, access), .descriptor = -1, .path = path, .name = path};
-    H5Pclose(access);
-    if (file.id >= 0) {
-        stamp.is_ours =
-            H5Aexists(file.id, "checksum_scope") > 0 && H5Aexists(file.id, "content_hash") > 0;
-        if (stamp.is_ours) {
-            hdf5_read_names(&file, "notes", &stamp.notes);
-            stamp.origin = read_name(&file, "origin");
-            stamp.rows = hdf5_read_integer(&file, "rows", 0);
-        }
-        hdf5_close(&file);
+    Hdf5File file = hdf5_try_open(path);
+    if (file.id < 0) {
+        return (Stamp){0};
     }
-    hdf5_unlock();
+    Stamp stamp = {.is_ours = hdf5_has_attribute(&file, "checksum_scope") &&
+                              hdf5_has_attribute(&file, "content_hash")};
+    if (stamp.is_ours) {
+        hdf5_read_names(&file, "notes", &stamp.notes);
+        stamp.origin = read_name(&file, "origin");
+        stamp.rows = hdf5_read_integer(&file, "rows", 0);
+    }
+    hdf5_close(&file);
     return stamp;
 }
 

@@ -1,10 +1,32 @@
-// The values of cells. A function that can fail returns NULL, or what is wrong with the cell.
-// Cells must be trimmed.
+// The cells of a table, and their values. A function that reads a value takes a trimmed cell, and
+// returns NULL or what is wrong with it.
 #pragma once
 
-#include "data/spec/spec.h"
-#include "data/text/records.h"
+#include "data/rows/schema.h"
 #include "runtime/base/numeric.h"
+
+typedef enum Decimal { DECIMAL_DETECT, DECIMAL_POINT, DECIMAL_COMMA } Decimal;
+
+// Part of a string or of a padded buffer.
+typedef struct Cell {
+    const char *at;
+    size_t length;
+} Cell;
+
+static inline Cell cell_of(const char *string) {
+    return (Cell){.at = string, .length = strlen(string)};
+}
+
+// Without spaces of any kind, or a byte-order mark, at either end.
+Cell cell_trim(Cell cell);
+
+bool cell_equals(Cell cell, const char *text); // in any letter case
+
+// The cell itself if it is UTF-8. Any other is taken as Windows-1252, and converted into `buffer`,
+// which has room for MOST_UTF8_BYTES for each of its bytes.
+enum { MOST_UTF8_BYTES = 3 };
+Cell cell_as_utf8(Cell cell, char *buffer);
+char *cell_copy(Cell cell); // the same as a string, to be freed
 
 // Empty, NA, N/A, null, NaN, None and their like in any letter case, or one of `more`.
 bool cell_is_missing(Cell cell, const Names *more);

@@ -1,4 +1,4 @@
-#include "data/import/columns.h"
+#include "data/hdf5/columns.h"
 
 #include "data/arrays/array_source.h"
 #include "data/rows/criteo.h"
@@ -13,7 +13,6 @@ static Names list_datasets(const Hdf5File *file) {
             names_add(&datasets, members.items[i]);
         }
     }
-    names_free(&members);
     if (datasets.count == 0) {
         fail(EXIT_INPUT,
              "%s: this HDF5 file has no datasets at its root: neither /sparse nor one for each "
@@ -25,15 +24,11 @@ static Names list_datasets(const Hdf5File *file) {
 
 bool columns_are_matrix(const Hdf5File *file) {
     Names members = list_datasets(file);
-    bool matrix = members.count == 1 && strcmp(members.items[0], "data") == 0;
-    names_free(&members);
-    return matrix;
+    return members.count == 1 && strcmp(members.items[0], "data") == 0;
 }
 
 static Heading matrix_heading(const Hdf5File *file, const ImportSpec *spec) {
-    Array matrix = hdf5_array(file, "data");
-    int width = matrix.width;
-    array_free(&matrix);
+    int width = hdf5_array(file, "data").width;
     Heading heading = {.names = names_copy(&spec->columns)};
     if (heading.names.count == 0 && width == CRITEO_DENSE + CRITEO_IDS + 1) {
         schema_number_columns(&heading.names, "I", CRITEO_DENSE);
@@ -54,19 +49,20 @@ Heading columns_heading(const Hdf5File *file, const ImportSpec *spec) {
     return heading;
 }
 
-Source *columns_open(const Hdf5File *file, const ImportSpec *spec) {
-    ArraySource *source = array_source_new(file->name);
-    array_source_own(source, file->descriptor, file->name);
+Source *columns_open(const char *path, const ImportSpec *spec) {
+    ArraySource *source = array_source_new(path);
+    const Hdf5File opened = hdf5_open(path, path), *file = &opened;
+    array_source_watch(source, file->descriptor, file->name);
     Heading heading = columns_heading(file, spec);
     Roles roles = roles_resolve(&heading, spec, file->name);
     bool matrix = columns_are_matrix(file);
     if (matrix) {
         array_source_add(source, hdf5_array(file, "data"));
     }
-    for (const Use *use = roles.uses; use < roles.uses + roles.use_count; use++) {
+    for (const ColumnUse *use = roles.uses; use < roles.uses + roles.use_count; use++) {
         const char *name = heading.names.items[use->column];
         int array = matrix ? 0 : array_source_add(source, hdf5_array(file, name));
-        Field *field = array_source_field(source, use->role, use->index, array);
+        ArrayField *field = array_source_field(source, use->role, use->index, array);
         field->column = matrix ? use->column : 0;
         field->count = matrix ? 1 : field->count;
         if (field->count != 1 && use->role != ROLE_BAG) {
@@ -74,11 +70,11 @@ Source *columns_open(const Hdf5File *file, const ImportSpec *spec) {
                  name, field->count);
         }
     }
-    source->base.schema = schema_copy(&roles.schema);
+    source->base.schema = roles.schema;
     source->signed_labels = import_takes_signed_labels(spec);
+    hdf5_leave_to_arrays(file);
     Source *result = array_source_finish(source);
-    result->schema.dense_transformed = heading.criteo.count && roles_source_looks_logged(result);
-    roles_free(&roles);
-    heading_free(&heading);
+    result->schema.dense_transformed =
+        heading.criteo.count && roles_source_looks_log_transformed(result);
     return result;
 }

@@ -1,6 +1,5 @@
-#include "data/text/cells.h"
+#include "data/rows/cells.h"
 
-#include "data/text/encoding.h"
 #include "runtime/base/memory.h"
 
 #include <float.h>
@@ -215,7 +214,7 @@ static const char *hex_id(Cell cell, uint64_t *id) {
     return NULL;
 }
 
-// Text is hashed as UTF-8, with the spellings that spreadsheets change put back.
+// Text is hashed as UTF-8. TRUE and False, as spreadsheets save them, are hashed in lower case.
 static const char *text_id(Cell cell, uint64_t *id) {
     unsigned char seen = 0;
     for (size_t i = 0; i < cell.length; i++) {
@@ -232,13 +231,15 @@ static const char *text_id(Cell cell, uint64_t *id) {
         *id = XXH64(cell.at, cell.length, 0);
         return NULL;
     }
-    char buffer[MOST_NUMBER_BYTES];
+    char buffer[MOST_UTF8_BYTES * MOST_NUMBER_BYTES];
     if (cell_whole(without_typography(cell, buffer), id)) {
         return NULL;
     }
-    char *text = cell_copy(cell);
-    *id = XXH64(text, strlen(text), 0);
-    memory_free(text);
+    char *large =
+        cell.length > MOST_NUMBER_BYTES ? memory_alloc(cell.length, MOST_UTF8_BYTES) : NULL;
+    cell = cell_as_utf8(cell, large ? large : buffer);
+    *id = XXH64(cell.at, cell.length, 0);
+    memory_free(large);
     return NULL;
 }
 
