@@ -2,7 +2,6 @@
 
 #include "app/checkpoint/checksum.h"
 #include "data/hdf5/output.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/files.h"
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/parallel.h"

@@ -7,7 +7,6 @@
 #include "data/import/input.h"
 #include "data/import/join.h"
 #include "data/import/numpy.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/files.h"
 #include "runtime/base/log.h"
 #include "runtime/base/memory.h"
@@ -48,34 +47,26 @@ uint64_t conversion_state_of(const char *path) {
     for (int i = 0; i < set.count; i++) {
         state = add_state(state, set.items[i]);
     }
-    names_free(&set);
-    memory_free(absolute);
     return state;
 }
 
 // A hash of the input's state and of the spec; then a space and the path, if the input is a file.
 static char *origin_of(const char *input, uint64_t spec_key) {
     char *path = format_is_stream(input) ? NULL : file_real_path(input);
-    char *origin = text_format("%016llx%s%s",
-                               (unsigned long long)hash_pair(spec_key, conversion_state_of(input)),
-                               path ? " " : "", path ? path : "");
-    memory_free(path);
-    return origin;
+    return text_format("%016llx%s%s",
+                       (unsigned long long)hash_pair(spec_key, conversion_state_of(input)),
+                       path ? " " : "", path ? path : "");
 }
 
 char *conversion_input_of(const char *output) {
     Stamp stamp = data_file_stamp(output);
     const char *space = stamp.origin ? strchr(stamp.origin, ' ') : NULL;
-    char *input = space ? text_copy(space + 1) : NULL;
-    stamp_free(&stamp);
-    return input;
+    return space ? text_copy(space + 1) : NULL;
 }
 
 static bool is_done(const ConversionWork *work, int file) {
     Stamp stamp = data_file_stamp(work->outputs->items[file]);
-    bool done = stamp.origin && strcmp(stamp.origin, work->origins.items[file]) == 0;
-    stamp_free(&stamp);
-    return done;
+    return stamp.origin && strcmp(stamp.origin, work->origins.items[file]) == 0;
 }
 
 typedef struct FileConversion {
@@ -122,8 +113,6 @@ static void convert_over_world(const Comm *comm, const ConversionWork *work) {
         log_info("%d of %d files are converted already", total - left, total);
     }
     convert_files(work, mine, count);
-    memory_free(done);
-    memory_free(mine);
 }
 
 // Where hosts do not share the directory, each makes what it lacks.
@@ -134,7 +123,6 @@ static void convert_within_host(const Comm *comm, const ConversionWork *work) {
         count += !format_is_stream(work->inputs->items[i]) && !file_exists(work->outputs->items[i]);
     }
     convert_files(work, mine, count);
-    memory_free(mine);
 }
 
 static int64_t report(const Comm *comm, const Names *outputs) {
@@ -145,7 +133,6 @@ static int64_t report(const Comm *comm, const Names *outputs) {
             log_warning("%s", stamp.notes.items[n]);
         }
         rows += stamp.rows;
-        stamp_free(&stamp);
     }
     return comm_sum(comm, rows);
 }
@@ -158,7 +145,6 @@ int64_t conversion_run(const Comm *comm, const Names *inputs, const Names *outpu
         char *origin = comm->rank == 0 ? origin_of(inputs->items[i], key) : NULL;
         comm_broadcast_text(comm, &origin);
         names_add(&work.origins, origin);
-        memory_free(origin);
     }
     convert_over_world(comm, &work);
     comm_barrier(comm);
@@ -166,7 +152,6 @@ int64_t conversion_run(const Comm *comm, const Names *inputs, const Names *outpu
         convert_within_host(comm, &work);
     }
     comm_barrier(comm);
-    names_free(&work.origins);
     return report(comm, outputs);
 }
 
@@ -191,10 +176,6 @@ Dataset *conversion_join(const Comm *comm, const Names *files, const ImportSpec 
             source_close(sources[i]);
         }
         comm_barrier(comm);
-        names_free(&others);
-        names_free(&outputs);
     }
-    Dataset *dataset = join_sources(sources, files->count, spec);
-    memory_free(sources);
-    return dataset;
+    return join_sources(sources, files->count, spec);
 }

@@ -5,7 +5,6 @@
 #include "app/inputs/conversion.h"
 #include "data/import/format.h"
 #include "runtime/base/cleanup.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/files.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/name_map.h"
@@ -52,7 +51,6 @@ char *converted_directory(const char *chosen) {
     if (path && scope_try(make_directory, path, &failure) && access(path, W_OK) == 0) {
         return path;
     }
-    memory_free(path);
     return temporary_directory();
 }
 
@@ -67,7 +65,6 @@ static char *entry_path(const Comm *comm, const char *directory, const char *inp
         if (hashes[1] == 0) {
             REQUIRE(getentropy(hashes, sizeof hashes) == 0);
         }
-        memory_free(absolute);
     }
     comm_broadcast(comm, hashes, sizeof hashes);
     return text_format("%s/%016llx-%016llx-%016llx.h5", directory, (unsigned long long)hashes[0],
@@ -93,17 +90,13 @@ static bool is_entry_name(const char *name, const void *unused) {
 static void evict(const char *directory, const Names *wanted) {
     NameMap places = {0};
     for (int i = 0; i < wanted->count; i++) {
-        char *place = text_format("%.*s", HASH_CHARS, file_name_of(wanted->items[i]));
-        name_map_enter(&places, place, i);
-        memory_free(place);
+        name_map_enter(&places, text_format("%.*s", HASH_CHARS, file_name_of(wanted->items[i])), i);
         utimensat(AT_FDCWD, wanted->items[i], NULL, 0);
     }
     Names entries = file_list(directory);
     for (int e = 0; e < entries.count; e++) {
         const char *name = file_name_of(entries.items[e]);
-        char *place = text_format("%.*s", HASH_CHARS, name);
-        int own = name_map_find(&places, place);
-        memory_free(place);
+        int own = name_map_find(&places, text_format("%.*s", HASH_CHARS, name));
         bool outdated = wanted->count > 0 && own >= 0 &&
                         strncmp(name, file_name_of(wanted->items[own]), 2UL * HASH_CHARS) != 0;
         struct stat status;
@@ -112,8 +105,6 @@ static void evict(const char *directory, const Names *wanted) {
             unlink(entries.items[e]);
         }
     }
-    names_free(&entries);
-    name_map_free(&places);
     partial_sweep(directory, is_entry_name, NULL);
 }
 
@@ -137,7 +128,6 @@ static Names place_in_cache(void *context, const Names *inputs, ImportSpec *spec
             names_add(&use->of_streams, entry);
             cleanup_add(entry, CLEANUP_ALWAYS);
         }
-        memory_free(entry);
     }
     if (comm->host_rank == 0) {
         evict(use->directory, &entries);
@@ -153,7 +143,5 @@ Dataset *converted_open(const Comm *comm, const Names *files, const ImportSpec *
         unlink(use.of_streams.items[i]);
         cleanup_cancel(use.of_streams.items[i]);
     }
-    names_free(&use.of_streams);
-    memory_free(use.directory);
     return dataset;
 }

@@ -39,7 +39,6 @@ static Dataset *open_for(const Comm *comm, LabelUse use, const Config *config, c
     if (columns) {
         warn_of_other_log_transform(config, columns, dataset_schema(dataset), paths->items[0]);
     }
-    names_free(&files);
     return dataset;
 }
 

@@ -1,5 +1,6 @@
 // From the paths that a user gives to data sets: globs and directories are expanded, other formats
-// are converted into the cache, and splits are cut. All of this is collective.
+// are converted into the cache, and splits are cut. All of this is collective. The lists
+// of paths that it makes on the way are left to the current scope.
 #pragma once
 
 #include "app/config/config.h"

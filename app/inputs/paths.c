@@ -4,7 +4,6 @@
 #include "app/outputs/run_files.h"
 #include "data/generated/generator.h"
 #include "data/import/numpy.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/files.h"
 #include "runtime/base/log.h"
 #include "runtime/base/memory.h"
@@ -20,26 +19,27 @@
 
 enum { MOST_DEPTH = 16 };
 
+static bool ends_in_any(const char *path, const char *const *endings, int count) {
+    bool found = false;
+    for (int i = 0; i < count; i++) {
+        found |= text_ends_with(path, endings[i]);
+    }
+    return found;
+}
+
 // What Spark and people leave beside their data.
 static bool is_companion(const char *path) {
     static const char *const endings[] = {".md", ".json", ".yaml", ".yml", ".crc", ".md5", "~"};
     const char *name = file_name_of(path);
-    bool found = name[0] == '_' || strncasecmp(name, "readme", 6) == 0 ||
-                 strncasecmp(name, "license", 7) == 0;
-    for (int i = 0; i < COUNT_OF(endings); i++) {
-        found |= text_ends_with(name, endings[i]);
-    }
-    return found;
+    return name[0] == '_' || strncasecmp(name, "readme", 6) == 0 ||
+           strncasecmp(name, "license", 7) == 0 || ends_in_any(name, endings, COUNT_OF(endings));
 }
 
 // What this program leaves in a directory that also holds data.
 static bool is_own_product(const char *path) {
     static const char *const endings[] = {".html", ".safetensors", ".onnx", ".onnx.data"};
-    bool found = converted_is_entry(file_name_of(path)) || run_files_include(path);
-    for (int i = 0; i < COUNT_OF(endings); i++) {
-        found |= text_ends_with(path, endings[i]);
-    }
-    return found;
+    return converted_is_entry(file_name_of(path)) || run_files_include(path) ||
+           ends_in_any(path, endings, COUNT_OF(endings));
 }
 
 typedef struct Expansion {
@@ -54,7 +54,6 @@ static void add_file(Expansion *expansion, const char *path) {
         name_map_enter(&expansion->sets, set.items[0], files->count) == files->count) {
         names_add(files, set.count > 0 ? set.items[0] : path);
     }
-    names_free(&set);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it
@@ -73,7 +72,6 @@ static void add_path(Expansion *expansion, const char *path, int depth) {
             add_path(expansion, entries.items[i], depth + 1);
         }
     }
-    names_free(&entries);
 }
 
 static int compare_naturally(const void *a, const void *b) {
@@ -150,6 +148,5 @@ Names paths_expand(const Names *patterns) {
             fail(EXIT_INPUT, "%s: the directory holds no data files", pattern);
         }
     }
-    name_map_free(&expansion.sets);
     return expansion.files;
 }

@@ -3,7 +3,6 @@
 #include "data/arrays/watch.h"
 
 #include "runtime/base/clock.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/files.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"

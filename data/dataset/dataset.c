@@ -3,8 +3,6 @@
 #include "data/dataset/mapping.h"
 #include "data/generated/generator.h"
 #include "data/hdf5/data_file.h"
-#include "runtime/base/fail.h"
-#include "runtime/base/files.h"
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/parallel.h"
 #include "runtime/base/random.h"
@@ -29,7 +27,7 @@ struct Dataset {
     uint64_t filter_seed, filter_threshold;
 };
 
-// Files without rows are ignored, unless all are empty.
+// Files without rows are ignored, unless all are empty. The result points into the sources.
 static Schema common_schema(Source *const *sources, int count, const Schema *columns) {
     for (; count > 1 && sources[0]->rows == 0; count--) {
         sources++;
@@ -40,11 +38,10 @@ static Schema common_schema(Source *const *sources, int count, const Schema *col
     schema.has_weight = schema.has_group = schema.has_row_id = true;
     schema.dense_transformed = first->dense_transformed;
     schema.has_positive = first->has_positive;
-    memory_free(schema.row_id_name);
-    schema.row_id_name = text_copy(first->row_id_name);
-    schema_set_made_from(&schema, first->made_from.label, first->made_from.weight,
-                         schema.group_name ? schema.group_name : first->made_from.group);
-    schema_set_cell_rules(&schema, &first->cells);
+    schema.row_id_name = first->row_id_name;
+    schema.made_from = first->made_from;
+    schema.made_from.group = schema.group_name ? schema.group_name : first->made_from.group;
+    schema.cells = first->cells;
     ClassMerge merge = {0};
     bool classes_fixed = columns->classes.count > 0;
     for (int i = 0; i < count; i++) {

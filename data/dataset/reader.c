@@ -1,11 +1,10 @@
-// Threads do two kinds of task. Loading a lane of a window deals its rows straight into the
-// window's batches, which spares a pass through memory. Finishing a batch adds its bags, whose
+// Threads do two kinds of task. Loading a lane of a window copies its rows straight into the
+// window's batches, which saves a pass through memory. Finishing a batch adds its bags, whose
 // places are known only once all lanes are loaded. Windows and batches each lie in a ring.
 #include "data/dataset/reader.h"
 
 #include "data/dataset/order.h"
 #include "runtime/base/cores.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
@@ -148,7 +147,7 @@ static void load_lane(const Reader *reader, LoadedWindow *loaded, int lane, RowS
     }
 }
 
-// Nothing is freed before the end, since that would wait for the device.
+// The reader's scope keeps it to the end, since freeing pinned memory would wait for the device.
 static void *allocate(const Reader *reader, size_t bytes) {
     return reader->device ? device_alloc(reader->device, MEMORY_PINNED, bytes, "batches")
                           : memory_alloc(bytes, 1);

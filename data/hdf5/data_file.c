@@ -2,8 +2,6 @@
 
 #include "data/arrays/array_source.h"
 #include "data/rows/cells.h"
-#include "runtime/base/fail.h"
-#include "runtime/base/files.h"
 #include "runtime/base/memory.h"
 
 #include <string.h>
@@ -121,14 +119,12 @@ static void add_row_ids(ArraySource *source, const Hdf5File *file) {
 // Adds the dataset that the user names or, if the file has none such, the usual one. Sets *column
 // to what that was made from, and *chosen if it is the user's.
 static bool add_target(ArraySource *source, const Hdf5File *file, Role role, const char *wanted,
-                       char **column, bool *chosen) {
+                       const char **column, bool *chosen) {
     const char *usual = role == ROLE_LABEL ? "label" : role == ROLE_WEIGHT ? "weight" : "group";
     bool own = wanted && *wanted && !strchr(wanted, '/') && strcmp(wanted, usual) != 0 &&
                hdf5_has(file, wanted);
-    char *path = text_format("/%s", own ? wanted : usual);
-    char *attribute = text_format("%s_name", usual);
-    bool found = add_dataset(source, file, path, role);
-    *column = own ? text_copy(wanted) : read_name(file, attribute);
+    bool found = add_dataset(source, file, text_format("/%s", own ? wanted : usual), role);
+    *column = own ? text_copy(wanted) : read_name(file, text_format("%s_name", usual));
     *chosen |= own;
     return found;
 }

@@ -1,7 +1,6 @@
 #include "data/hdf5/output.h"
 
 #include "data/hdf5/library.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/files.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
@@ -122,7 +121,7 @@ static void make_groups(OutputFile *file, const char *path) {
 
 static OutputArray create(OutputFile *file, const char *path, Type type, int width,
                           int64_t chunk_rows) {
-    OutputArray output = {.path = text_copy(path), .rank = width ? 2 : 1};
+    OutputArray output = {.file = file, .path = text_copy(path), .rank = width ? 2 : 1};
     output.array = (Array){.name = file->partial.target,
                            .descriptor = file->partial.descriptor,
                            .type = type,
@@ -150,31 +149,30 @@ OutputArray output_array(OutputFile *file, const char *path, Type type, int widt
 }
 
 // The extent only ever grows: shrinking would make the library read and rewrite the last chunk.
-static void set_extent(OutputFile *file, OutputArray *output) {
+static void set_extent(OutputArray *output) {
     Array *array = &output->array;
     int64_t chunks = divide_up(array->rows, array->chunk_rows);
     hsize_t size[2] = {(hsize_t)array->rows, (hsize_t)array->width};
     array->offsets = memory_resize(array->offsets, (size_t)chunks, sizeof(int64_t));
     HDF5_LOCKED;
-    checked(file, H5Dset_extent(array->handle, size));
+    checked(output->file, H5Dset_extent(array->handle, size));
     for (; output->chunks < chunks; output->chunks++) {
-        array->offsets[output->chunks] =
-            checked(file, hdf5_chunk_offset(array->handle, output->chunks * array->chunk_rows));
+        array->offsets[output->chunks] = checked(
+            output->file, hdf5_chunk_offset(array->handle, output->chunks * array->chunk_rows));
     }
 }
 
-void output_write(OutputFile *file, OutputArray *output, int64_t first, int64_t count,
-                  const void *values) {
+void output_write(OutputArray *output, int64_t first, int64_t count, const void *values) {
     Array *array = &output->array;
     array->rows = MAX(array->rows, first + count);
     if (array->rows > output->chunks * array->chunk_rows) {
-        set_extent(file, output);
+        set_extent(output);
     }
     int64_t row_bytes = (int64_t)array_row_bytes(array);
     for (int64_t done = 0, take, offset; done < count; done += take) {
         take = array_locate(array, first + done, count - done, &offset);
-        file_write_at(file->partial.descriptor, file->partial.target,
-                      (const char *)values + done * row_bytes, (size_t)(take * row_bytes), offset);
+        file_write_at(array->descriptor, array->name, (const char *)values + done * row_bytes,
+                      (size_t)(take * row_bytes), offset);
     }
 }
 
@@ -184,11 +182,11 @@ static void unlink_dataset(OutputFile *file, const char *path) {
     checked(file, H5Ldelete(file->id, path, H5P_DEFAULT));
 }
 
-void output_widen(OutputFile *file, OutputArray *output) {
+void output_widen(OutputArray *output) {
     const Array *old = &output->array;
-    unlink_dataset(file, output->path);
-    OutputArray wide =
-        create(file, output->path, TYPE_U64, output->rank == 2 ? old->width : 0, old->chunk_rows);
+    unlink_dataset(output->file, output->path);
+    OutputArray wide = create(output->file, output->path, TYPE_U64,
+                              output->rank == 2 ? old->width : 0, old->chunk_rows);
     int64_t step = MAX((1 << 17) / old->width, 1);
     void *values = memory_alloc((size_t)step, array_row_bytes(old));
     uint64_t *ids = NEW(uint64_t, step * old->width);
@@ -199,18 +197,18 @@ void output_widen(OutputFile *file, OutputArray *output) {
             (ValueBlock){
                 .from = values, .type = old->type, .rows = 1, .columns = count * old->width},
             ids, 0, NULL);
-        output_write(file, &wide, first, count, ids);
+        output_write(&wide, first, count, ids);
     }
     memory_free(values);
     memory_free(ids);
-    output_close(file, output);
+    output_close(output);
     *output = wide;
 }
 
-void output_close(OutputFile *file, OutputArray *output) {
+void output_close(OutputArray *output) {
     if (output->path) {
         HDF5_LOCKED;
-        set_extent(file, output);
-        checked(file, hdf5_release(output->array.handle));
+        set_extent(output);
+        checked(output->file, hdf5_release(output->array.handle));
     }
 }

@@ -19,6 +19,7 @@ typedef struct OutputFile {
 } OutputFile;
 
 typedef struct OutputArray {
+    OutputFile *file;
     Array array; // what has been written so far
     char *path;
     int rank;
@@ -37,9 +38,8 @@ OutputArray output_array(OutputFile *file, const char *path, Type type, int widt
                          int64_t expected_rows);
 
 // Writes rows at `first`, which is at most the number of rows so far.
-void output_write(OutputFile *file, OutputArray *output, int64_t first, int64_t count,
-                  const void *values);
+void output_write(OutputArray *output, int64_t first, int64_t count, const void *values);
 
 // Replaces an array of unsigned integers by the same values in 64 bits.
-void output_widen(OutputFile *file, OutputArray *output);
-void output_close(OutputFile *file, OutputArray *output); // {0} is closed already
+void output_widen(OutputArray *output);
+void output_close(OutputArray *output); // {0} is closed already

@@ -1,6 +1,5 @@
 #include "data/hdf5/library.h"
 
-#include "runtime/base/fail.h"
 #include "runtime/base/files.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
@@ -215,8 +214,7 @@ int64_t hdf5_chunk_offset(hid_t dataset, int64_t row) {
     return result < 0 || address > INT64_MAX / 2 ? -1 : (int64_t)address;
 }
 
-// A dataset whose width may grow is left to the library, which gives wrong addresses for its
-// chunks.
+// If the width may grow, the library gives wrong addresses for chunks, so it must read them itself.
 static void locate_chunks(Array *array, hid_t creation, hid_t space, bool direct) {
     hsize_t shape[2] = {1, 1}, most[2] = {1, 1};
     hdf5_check_read(H5Pget_chunk(creation, 2, shape), array->name);

@@ -1,7 +1,6 @@
 #include "data/import/agreement.h"
 
 #include "data/dataset/mapping.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/log.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/name_map.h"
@@ -51,10 +50,7 @@ static JoinedFiles list_files(Source *const *sources, int count) {
 
 bool agreement_labels_are_mixed(Source *const *sources, int count) {
     JoinedFiles files = list_files(sources, count);
-    bool mixed =
-        first_that(&files, has_class_names, true) && first_that(&files, has_bare_labels, true);
-    memory_free(files.items);
-    return mixed;
+    return first_that(&files, has_class_names, true) && first_that(&files, has_bare_labels, true);
 }
 
 static void check_all_or_none(const JoinedFiles *files, FileTest test, const char *what,
@@ -114,8 +110,7 @@ static void check_classes(const JoinedFiles *files) {
     }
 }
 
-// Data that is only scored may name a column differently from the training data, so it gets a
-// warning.
+// Data that is only scored may name a column differently, and gets just a warning.
 static bool check_made_from(const JoinedFiles *files, const Source *file, const char *key,
                             const char *wanted, const char *actual) {
     if (!wanted || !actual || strcasecmp(wanted, actual) == 0 || strcmp(wanted, key) == 0) {
@@ -210,14 +205,12 @@ static void warn_of_repeated_file(const JoinedFiles *files) {
         char *key = file->content ? text_format("/%016llx", (unsigned long long)file->content)
                                   : text_copy(file->name);
         int earlier = name_map_enter(&seen, key, i);
-        memory_free(key);
         if (earlier != i) {
             log_warning("%s holds the same rows as %s, so they count twice", file->name,
                         files->items[earlier]->name);
             break;
         }
     }
-    name_map_free(&seen);
 }
 
 static void warn_of_unused_keys(const JoinedFiles *files) {
@@ -270,7 +263,6 @@ static void warn_of_other_cell_rules(const JoinedFiles *files) {
                         "here, or text will be read otherwise",
                         files->items[i]->name, other_missing ? "missing" : "bag_separator",
                         other_missing ? "[" : "'", value, other_missing ? "]" : "'");
-            memory_free(value);
             return;
         }
     }
@@ -281,22 +273,22 @@ void agreement_check(Source *const *sources, int count, const Schema *columns,
     JoinedFiles files = list_files(sources, count);
     files.columns = columns;
     files.spec = spec;
-    if (files.count > 0 && spec->label_use != LABEL_IGNORED) {
+    if (files.count == 0) {
+        return;
+    }
+    if (spec->label_use != LABEL_IGNORED) {
         check_all_or_none(&files, has_label, "labels", true);
         check_all_or_none(&files, has_weight, "weights", true);
         check_all_or_none(&files, has_group, "groups", false);
         check_classes(&files);
         check_targets(&files);
     }
-    if (files.count > 0) {
-        if (spec->label_use == LABEL_IGNORED || spec->label_use == LABEL_IF_MEANT) {
-            check_all_or_none(&files, has_row_id, "row ids", false);
-        }
-        check_column_order(&files);
-        warn_of_extra_columns(&files);
-        warn_of_repeated_file(&files);
-        warn_of_unused_keys(&files);
-        warn_of_other_cell_rules(&files);
+    if (spec->label_use == LABEL_IGNORED || spec->label_use == LABEL_IF_MEANT) {
+        check_all_or_none(&files, has_row_id, "row ids", false);
     }
-    memory_free(files.items);
+    check_column_order(&files);
+    warn_of_extra_columns(&files);
+    warn_of_repeated_file(&files);
+    warn_of_unused_keys(&files);
+    warn_of_other_cell_rules(&files);
 }

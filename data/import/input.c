@@ -5,7 +5,6 @@
 #include "data/import/format.h"
 #include "data/import/join.h"
 #include "data/write/writer.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/files.h"
 #include "runtime/base/memory.h"
 
@@ -68,11 +67,7 @@ void input_convert(const char *path, const char *output, const ImportSpec *spec,
     if (watch) {
         watch_check(watch, false);
     }
-    if (report.renumber) {
-        writer_relabel(writer, report.renumber);
-    }
-    writer_name_classes(writer, &report.classes);
-    writer_stamp(writer, origin, &report.notes);
+    writer_stamp(writer, &report, origin);
     writer_finish(writer);
     scope_close(scope);
     scope_free(scope);

@@ -6,7 +6,7 @@
 typedef struct Input {
     Dataset *dataset; // for the formats that can be read at any position; else the next two
     TextTable table;
-    Parser parser;
+    TableParser parser;
     bool unknown; // a table whose columns have no roles, and so no parser
 } Input;
 

@@ -11,14 +11,12 @@
 #include "data/text/printer.h"
 #include "runtime/base/fail.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 
 static Source *open_hdf5(const char *path, const ImportSpec *spec) {
     Hdf5File file = hdf5_open(path, path);
     bool by_column = !data_file_recognise(&file);
     hdf5_close(&file);
-    TargetColumns wanted = {
-        .label = (char *)spec->label, .weight = (char *)spec->weight, .group = (char *)spec->group};
+    TargetColumns wanted = {.label = spec->label, .weight = spec->weight, .group = spec->group};
     return by_column ? columns_open(path, spec) : data_file_open(path, path, wanted);
 }
 
@@ -144,7 +142,6 @@ Dataset *join_sources(Source **sources, int count, const ImportSpec *spec) {
     if (!spec->model) {
         choose_id_formats(&columns, with_rules ? with_rules : sources[0], spec);
     }
-    memory_free(columns.group_name);
     columns.group_name = text_copy(spec->group);
     if (spec->label_use == LABEL_IGNORED) {
         forget_classes(&columns, sources, count);

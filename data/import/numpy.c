@@ -4,7 +4,6 @@
 #include "data/import/zip.h"
 #include "data/rows/criteo.h"
 #include "data/spec/roles.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/files.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
@@ -109,10 +108,9 @@ Source *numpy_open_set(const char *path, const ImportSpec *spec) {
     ArraySource *source = array_source_new(path);
     for (int i = 0; i < set.count; i++) {
         if (roles[i] != ROLE_LABEL || !file_is_absent(set.items[i])) {
-            add_array(source, roles[i], file_open_input(set.items[i]), text_copy(set.items[i]));
+            add_array(source, roles[i], file_open_input(set.items[i]), set.items[i]);
         }
     }
-    names_free(&set);
     source->base.schema.dense_transformed = type_is_float(source->fields[0].type);
     return finish(source, spec);
 }

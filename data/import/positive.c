@@ -1,7 +1,6 @@
 #include "data/import/positive.h"
 
 #include "data/rows/classes.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/log.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
@@ -90,7 +89,7 @@ typedef struct LabelScan {
 
 static LabelScan scan_labels(Source *source, float positive) {
     LabelScan scan = {.other = NAN};
-    float *labels = NEW(float, SCAN_STEP);
+    float labels[SCAN_STEP];
     int64_t end = MIN(source->rows, MOST_SCANNED);
     for (int64_t first = 0; first < end && !scan.has_positive; first += SCAN_STEP) {
         int64_t count = MIN(SCAN_STEP, end - first);
@@ -102,7 +101,6 @@ static LabelScan scan_labels(Source *source, float positive) {
         }
         end = isnan(positive) ? 0 : end; // no label can be it
     }
-    memory_free(labels);
     return scan;
 }
 
@@ -164,5 +162,4 @@ void positive_apply(Source **sources, int count, const ImportSpec *spec) {
             scope_enter(outer);
         }
     }
-    names_free(&classes);
 }

@@ -31,8 +31,9 @@ static void close_member(void *member) {
 
 // The library checks the CRC when a read reaches the end.
 static int unpack(zip_t *archive, const zip_stat_t *entry, const char *path, const char *scratch) {
-    bool by_numpy = entry->comp_method == ZIP_CM_STORE || entry->comp_method == ZIP_CM_DEFLATE;
-    zip_file_t *member = by_numpy ? zip_fopen_index(archive, entry->index, 0) : NULL;
+    bool likely = (entry->comp_method == ZIP_CM_STORE || entry->comp_method == ZIP_CM_DEFLATE) &&
+                  entry->comp_size < (uint64_t)file_size(path);
+    zip_file_t *member = likely ? zip_fopen_index(archive, entry->index, 0) : NULL;
     expect(member, zip_get_error(archive), path);
     fail_push(close_member, member);
     int output = file_create_unnamed(scratch);

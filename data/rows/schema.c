@@ -15,10 +15,11 @@ Schema schema_copy(const Schema *schema) {
     copy.row_id_name = text_copy(schema->row_id_name);
     copy.group_name = text_copy(schema->group_name);
     const TargetColumns *from = &schema->made_from;
-    copy.made_from = (TargetColumns){0};
-    schema_set_made_from(&copy, from->label, from->weight, from->group);
-    copy.cells = (CellRules){0};
-    schema_set_cell_rules(&copy, &schema->cells);
+    copy.made_from = (TargetColumns){.label = text_copy(from->label),
+                                     .weight = text_copy(from->weight),
+                                     .group = text_copy(from->group)};
+    copy.cells = (CellRules){.missing = names_copy(&schema->cells.missing),
+                             .bag_separator = text_copy(schema->cells.bag_separator)};
     int count = schema->sparse.count + schema->bags.count;
     copy.id_formats = NEW(IdFormat, count);
     for (int i = 0; schema->id_formats && i < count; i++) {
@@ -35,33 +36,17 @@ void schema_free(Schema *schema) {
     memory_free(schema->id_formats);
     memory_free(schema->row_id_name);
     memory_free(schema->group_name);
-    schema_set_made_from(schema, NULL, NULL, NULL);
+    memory_free(schema->made_from.label);
+    memory_free(schema->made_from.weight);
+    memory_free(schema->made_from.group);
     names_free(&schema->cells.missing);
     memory_free(schema->cells.bag_separator);
     *schema = (Schema){0};
 }
 
-void schema_set_made_from(Schema *schema, const char *label, const char *weight,
-                          const char *group) {
-    memory_free(schema->made_from.label);
-    memory_free(schema->made_from.weight);
-    memory_free(schema->made_from.group);
-    schema->made_from = (TargetColumns){
-        .label = text_copy(label), .weight = text_copy(weight), .group = text_copy(group)};
-}
-
-void schema_set_cell_rules(Schema *schema, const CellRules *rules) {
-    names_free(&schema->cells.missing);
-    memory_free(schema->cells.bag_separator);
-    schema->cells = (CellRules){.missing = names_copy(&rules->missing),
-                                .bag_separator = text_copy(rules->bag_separator)};
-}
-
 void schema_number_columns(Names *names, const char *prefix, int count) {
     for (int i = 1; i <= count; i++) {
-        char *name = text_format("%s%d", prefix, i);
-        names_add(names, name);
-        memory_free(name);
+        *APPEND(names->items, names->count) = text_format("%s%d", prefix, i);
     }
 }
 

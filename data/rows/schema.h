@@ -31,13 +31,13 @@ static inline int label_rule_classes(LabelRule rule) {
 
 // The columns that give a row's label, weight and group. Each may be NULL.
 typedef struct TargetColumns {
-    char *label, *weight, *group;
+    const char *label, *weight, *group;
 } TargetColumns;
 
 // How the cells of text were read. It is {0} where a file does not tell.
 typedef struct CellRules {
     Names missing; // the empty text, and then those of data.missing
-    char *bag_separator;
+    const char *bag_separator;
 } CellRules;
 
 typedef struct Schema {
@@ -57,11 +57,6 @@ typedef struct Schema {
 
 Schema schema_copy(const Schema *schema);
 void schema_free(Schema *schema);
-
-// Replaces `made_from` with copies of these.
-void schema_set_made_from(Schema *schema, const char *label, const char *weight, const char *group);
-
-void schema_set_cell_rules(Schema *schema, const CellRules *rules); // likewise
 
 // Adds the columns PREFIX1 to PREFIXcount, as Criteo numbers them.
 void schema_number_columns(Names *names, const char *prefix, int count);

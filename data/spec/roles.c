@@ -1,7 +1,6 @@
 #include "data/spec/roles.h"
 
 #include "data/rows/criteo.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
 #include "runtime/base/units.h"
@@ -21,7 +20,6 @@ static void set_usual_name(Heading *heading, int column, const char *name) {
         names_add(&heading->criteo, "");
     }
     if (column >= 0) {
-        memory_free(heading->criteo.items[column]);
         heading->criteo.items[column] = text_copy(name);
     }
 }
@@ -131,7 +129,7 @@ static bool use_single(Resolver *resolver, Role role, const char *key, const cha
     return column >= 0;
 }
 
-// `usual` is Criteo's list, which stands in for the names of a model that are not in the file.
+// `usual` is Criteo's list. If the file lacks a model's names, its columns are found by those.
 static void use_list(Resolver *resolver, Role role, const char *key, const Names *wanted,
                      const Names *usual) {
     Schema *schema = &resolver->roles.schema;
@@ -160,8 +158,8 @@ static bool is_feature(const Resolver *resolver, int column) {
     return false;
 }
 
-// A file with nothing but features and ids is unlabelled. In any other, a label that cannot be
-// found is more likely misspelt.
+// Whether a column is neither a feature nor an id. If so, a label that cannot be found is more
+// likely misspelt than absent.
 static bool has_spare_column(const Resolver *resolver) {
     const Heading *heading = resolver->heading;
     for (int c = 0; c < heading->names.count; c++) {
@@ -197,8 +195,10 @@ static void use_label(Resolver *resolver) {
     schema->has_group = use_single(resolver, ROLE_GROUP, "group", spec->group, required);
     const char *found =
         schema->label_count ? resolver->heading->names.items[find_column(resolver, label)] : "";
-    schema_set_made_from(schema, spec->label || !*found ? spec->label : found, spec->weight,
-                         spec->group);
+    schema->made_from =
+        (TargetColumns){.label = text_copy(spec->label || !*found ? spec->label : found),
+                        .weight = text_copy(spec->weight),
+                        .group = text_copy(spec->group)};
 }
 
 bool roles_are_known(const Heading *heading, const ImportSpec *spec) {

@@ -44,7 +44,6 @@ Names roles_choose_names(const Names *given, const Names *usual, const ImportSpe
 // The names that a header must hold for `spec`.
 Names roles_wanted_names(const ImportSpec *spec);
 
-// Whether a sample of Criteo's counts has been log-transformed: most are then fractions, and none
-// is large.
+// Whether a sample of Criteo's counts is log-transformed: most are fractions, and none is large.
 bool roles_looks_log_transformed(const float *values, int64_t count);
 bool roles_source_looks_log_transformed(Source *source);

@@ -1,7 +1,6 @@
 #include "data/spec/spec.h"
 
 #include "data/rows/classes.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/random.h"
 
@@ -68,7 +67,7 @@ uint64_t import_spec_key(const ImportSpec *spec) {
 }
 
 void import_record_cell_rules(const ImportSpec *spec, Schema *schema) {
-    schema_set_cell_rules(schema, &(CellRules){.bag_separator = (char *)spec->bag_separator});
+    schema->cells = (CellRules){.bag_separator = text_copy(spec->bag_separator)};
     names_add(&schema->cells.missing, "");
     for (int i = 0; i < spec->missing.count; i++) {
         names_add(&schema->cells.missing, spec->missing.items[i]);

@@ -19,7 +19,7 @@ typedef enum Binary { BINARY_UNNAMED, BINARY_CRITEO, BINARY_NVIDIA, BINARY_HUGEC
 
 // What to do about the label, and about the weight and group that go with it.
 typedef enum LabelUse {
-    LABEL_IF_MEANT,   // a file may lack it, unless another of its columns could be the one meant
+    LABEL_IF_MEANT,   // a file may lack it, unless a column without a role suggests a misspelling
     LABEL_REQUIRED,   // for training
     LABEL_IF_PRESENT, // for evaluation, whose caller checks
     LABEL_IGNORED,    // for predictions
@@ -51,7 +51,7 @@ typedef struct ImportSpec {
 // A hash of everything in the spec that decides which rows a file becomes.
 uint64_t import_spec_key(const ImportSpec *spec);
 
-// Gives the schema of a text file the rules that the spec reads it by.
+// Records in the schema of a text file the spec's rules for its cells.
 void import_record_cell_rules(const ImportSpec *spec, Schema *schema);
 
 // Whether a label of -1 in an array is class 0.

@@ -1,7 +1,6 @@
 #include "data/stats/column_stats.h"
 
 #include "data/dataset/mapping.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
 

@@ -4,7 +4,6 @@
 #include "data/rows/cells.h"
 #include "runtime/base/fail.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/units.h"
 
 #define XXH_INLINE_ALL

@@ -2,7 +2,6 @@
 
 #include "data/rows/cells.h"
 #include "data/rows/criteo.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/memory.h"
 
 enum { SAMPLE_RECORDS = 1000, MOST_TITLE_LINES = 30, CRITEO_FEATURES = CRITEO_DENSE + CRITEO_IDS };
@@ -236,10 +235,10 @@ static void fit_width(Dialect *dialect, int width) {
     if (width == names->count + 1) {
         names_add(names, "");
         if (count_cells(dialect, width - 1, 1, is_filled) > 0 || dialect_sample_rows(dialect) < 2) {
-            memory_free(names->items[--names->count]);
+            names->count--;
         }
     } else if (width == names->count - 1 && width > 0 && !*names->items[width]) {
-        memory_free(names->items[--names->count]);
+        names->count--;
     }
 }
 

@@ -1,7 +1,6 @@
 #include "data/text/encoding.h"
 
 #include "data/rows/cells.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
 
@@ -106,8 +105,7 @@ static void decode_utf16(Decoder *decoder, Text *text, size_t start) {
 void decoder_read(Decoder *decoder, Text *text, size_t bytes) {
     size_t start = text->length;
     decoder_reserve(text, bytes);
-    size_t count =
-        decoder->ended ? 0 : byte_stream_read(decoder->stream, text->chars + start, bytes);
+    size_t count = decoder->ended ? 0 : decoder->read(decoder->context, text->chars + start, bytes);
     decoder->ended = count < bytes;
     text->length += count;
     bool first = !decoder->started;

@@ -2,7 +2,6 @@
 // to cell_as_utf8.
 #pragma once
 
-#include "data/text/stream.h"
 #include "runtime/base/text.h"
 
 #include <iconv.h>
@@ -10,16 +9,20 @@
 // A buffer has this many readable bytes after its length, for wide loads.
 enum { TEXT_PADDING = 64 };
 
-// Start one as {stream, name}. The scope of its first read holds what it needs.
+// Returns less than `bytes` only at the end.
+typedef size_t (*ReadBytes)(void *context, char *buffer, size_t bytes);
+
+// Start one with its first three fields. The scope of its first read holds what it needs.
 typedef struct Decoder {
-    ByteStream *stream;
+    ReadBytes read;
+    void *context;
     const char *name;
     bool started, lines_end_in_cr, ended;
     iconv_t from_utf16; // NULL for other text
     Text units;         // of UTF-16 that are not converted yet
 } Decoder;
 
-// Adds what the stream's next `bytes`, an even number, decode to. What is not text is bad input.
+// Adds what the next `bytes`, an even number, decode to. What is not text is bad input.
 void decoder_read(Decoder *decoder, Text *text, size_t bytes);
 
 // Makes room for `bytes` more, and the padding.

@@ -1,6 +1,5 @@
 #include "data/text/load.h"
 
-#include "runtime/base/fail.h"
 #include "runtime/base/log.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
@@ -11,7 +10,7 @@ enum { ROWS_OF_A_STREAM = 1 << 22 }; // a guess, where the size is unknown
 
 typedef struct LoadJob {
     TextTable *table;
-    Parser *parser;
+    TableParser *parser;
     const RowSink *sink;
     ImportReport *report;
     Scope *scope;      // of the report
@@ -133,7 +132,7 @@ static void check_classes(const LoadJob *job) {
     }
 }
 
-void text_load(TextTable *table, Parser *parser, const RowSink *sink, int threads,
+void text_load(TextTable *table, TableParser *parser, const RowSink *sink, int threads,
                ImportReport *report) {
     LoadJob job = {.table = table,
                    .parser = parser,

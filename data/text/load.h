@@ -5,5 +5,5 @@
 #include "data/write/sink.h"
 
 // Where labels are names, the sink gets provisional numbers, which the report can `renumber`.
-void text_load(TextTable *table, Parser *parser, const RowSink *sink, int threads,
+void text_load(TextTable *table, TableParser *parser, const RowSink *sink, int threads,
                ImportReport *report);

@@ -1,6 +1,5 @@
 #include "data/text/parquet.h"
 
-#include "runtime/base/fail.h"
 #include "runtime/base/files.h"
 #include "runtime/base/memory.h"
 
@@ -74,7 +73,7 @@ static void abandon(void *resource, void *unused) {
     }
 }
 
-void parquet_start(ParquetHelper *helper, const char *path) {
+int parquet_start(ParquetHelper *helper, const char *path) {
     char *script = file_installed("helpers/parquet_to_csv.py");
     if (!file_exists(script)) {
         fail(EXIT_ERROR, "%s: the Parquet helper is not installed at %s", path, script);
@@ -90,6 +89,7 @@ void parquet_start(ParquetHelper *helper, const char *path) {
                 path);
         }
     }
+    return helper->output;
 }
 
 void parquet_finish(ParquetHelper *helper, const char *path) {

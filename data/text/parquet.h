@@ -42,9 +42,9 @@ typedef struct ParquetHelper {
     int output, errors;
 } ParquetHelper;
 
-// The caller reads `output`. The current scope holds the descriptors, and kills a helper that is
-// still running when it is freed.
-void parquet_start(ParquetHelper *helper, const char *path);
+// Returns `output`, for the caller to read. The current scope holds the descriptors, and kills a
+// helper that is still running when it is freed.
+int parquet_start(ParquetHelper *helper, const char *path);
 
 // At the end of the output: waits for the helper, and fails with its message if it failed.
 void parquet_finish(ParquetHelper *helper, const char *path);

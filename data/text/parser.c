@@ -3,14 +3,13 @@
 #include "data/rows/cells.h"
 #include "data/text/quick.h"
 #include "data/text/sniff.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/memory.h"
 
-static char column_kind(const Parser *parser, int column) {
+static char column_kind(const TableParser *parser, int column) {
     return (char)(parser->table->kinds ? parser->table->kinds[column] : KIND_TEXT);
 }
 
-static bool continues(const Parser *parser, const UseSpan *run, const ColumnUse *use) {
+static bool continues(const TableParser *parser, const UseSpan *run, const ColumnUse *use) {
     const ColumnUse *first = run->first;
     return run->count < QUICK_CELLS &&
            column_kind(parser, use->column) == column_kind(parser, first->column) &&
@@ -18,7 +17,7 @@ static bool continues(const Parser *parser, const UseSpan *run, const ColumnUse 
            use->column == first->column + run->count;
 }
 
-static void find_runs(Parser *parser) {
+static void find_runs(TableParser *parser) {
     const Roles *roles = &parser->roles;
     parser->runs = NEW(UseSpan, roles->use_count);
     for (const ColumnUse *use = roles->uses; use < roles->uses + roles->use_count; use++) {
@@ -29,11 +28,11 @@ static void find_runs(Parser *parser) {
     }
 }
 
-void parser_open(Parser *parser, const TextTable *table, const ImportSpec *spec) {
+void parser_open(TableParser *parser, const TextTable *table, const ImportSpec *spec) {
     const Heading *heading = &table->dialect.heading;
-    *parser = (Parser){.table = table,
-                       .spec = spec,
-                       .bag_separator = spec->bag_separator ? spec->bag_separator : "|"};
+    *parser = (TableParser){.table = table,
+                            .spec = spec,
+                            .bag_separator = spec->bag_separator ? spec->bag_separator : "|"};
     parser->roles = roles_resolve(heading, spec, table->name);
     find_runs(parser);
     parser->decimal = sniff_decimal(table, &parser->roles, spec);
@@ -65,7 +64,7 @@ void parser_open(Parser *parser, const TextTable *table, const ImportSpec *spec)
     }
 }
 
-static const char *read_dense(const Parser *parser, Cell cell, float *value) {
+static const char *read_dense(const TableParser *parser, Cell cell, float *value) {
     double number;
     if (cell_is_missing(cell, &parser->spec->missing)) {
         *value = NAN;
@@ -81,7 +80,8 @@ static const char *read_dense(const Parser *parser, Cell cell, float *value) {
     return truth >= 0 || cell_equals(cell, "?") || cell_equals(cell, "-") ? NULL : fault;
 }
 
-static const char *read_id(const Parser *parser, const ColumnUse *use, Cell cell, uint64_t *id) {
+static const char *read_id(const TableParser *parser, const ColumnUse *use, Cell cell,
+                           uint64_t *id) {
     if (cell_is_missing(cell, &parser->spec->missing)) {
         *id = id_format_missing(use->format);
         return NULL;
@@ -95,7 +95,8 @@ static const char *read_id(const Parser *parser, const ColumnUse *use, Cell cell
 }
 
 // Missing items are left out, so a missing cell is an empty bag.
-static const char *read_bag(const Parser *parser, const ColumnUse *use, Cell cell, Rows *rows) {
+static const char *read_bag(const TableParser *parser, const ColumnUse *use, Cell cell,
+                            Rows *rows) {
     const Schema *schema = &parser->roles.schema;
     char kind = column_kind(parser, use->column);
     const char *separator = kind_is_list(kind) ? PARQUET_LIST_SEPARATOR : parser->bag_separator;
@@ -121,7 +122,8 @@ static const char *read_bag(const Parser *parser, const ColumnUse *use, Cell cel
     return NULL;
 }
 
-static const char *read_cell(Parser *parser, const ColumnUse *use, Cell cell, ParsedPiece *parsed) {
+static const char *read_cell(TableParser *parser, const ColumnUse *use, Cell cell,
+                             ParsedPiece *parsed) {
     const Schema *schema = &parser->roles.schema;
     Rows *rows = &parsed->rows;
     int64_t row = rows->count;
@@ -150,15 +152,16 @@ static const char *read_cell(Parser *parser, const ColumnUse *use, Cell cell, Pa
 }
 
 // Returns a bit for each of the run's cells that is still to be read.
-static uint64_t read_quickly(const Parser *parser, UseSpan run, const Cell *cells, Rows *rows) {
+static uint64_t read_quickly(const TableParser *parser, UseSpan run, const Cell *cells,
+                             Rows *rows) {
     const Schema *schema = &parser->roles.schema;
     const ColumnUse *use = run.first;
     if (parser->spec->missing.count > 0) { // digits may then mean a missing value
         return quick_none(run.count);
     }
     if (use->role == ROLE_DENSE) {
-        return quick_numbers(cells, run.count,
-                             rows->dense + rows->count * schema->dense.count + use->index);
+        return quick_read(QUICK_NUMBERS, cells, run.count,
+                          rows->dense + rows->count * schema->dense.count + use->index);
     }
     // A number in Parquet is decimal, whatever its column's format, and a short float may be
     // rounded.
@@ -168,11 +171,11 @@ static uint64_t read_quickly(const Parser *parser, UseSpan run, const Cell *cell
         return quick_none(run.count);
     }
     uint64_t *ids = rows->sparse + rows->count * schema->sparse.count + use->index;
-    return use->format == ID_HEX ? quick_hex_ids(cells, run.count, ids)
-                                 : quick_decimal_ids(cells, run.count, ids);
+    return quick_read(use->format == ID_HEX ? QUICK_HEX_IDS : QUICK_DECIMAL_IDS, cells, run.count,
+                      ids);
 }
 
-static char *describe_cell(const Parser *parser, int column, Cell cell, const char *fault) {
+static char *describe_cell(const TableParser *parser, int column, Cell cell, const char *fault) {
     const Heading *heading = &parser->table->dialect.heading;
     const char *name = heading->names.items[column];
     name = *name || !heading->criteo.count ? name : heading->criteo.items[column];
@@ -192,7 +195,7 @@ static char *describe_cell(const Parser *parser, int column, Cell cell, const ch
 }
 
 // Adds the record as a row, or returns what is wrong with it, to be freed.
-static char *read_record(Parser *parser, ParsedPiece *parsed) {
+static char *read_record(TableParser *parser, ParsedPiece *parsed) {
     const Record *record = &parsed->record;
     const Roles *roles = &parser->roles;
     int width = parser->table->dialect.heading.names.count;
@@ -223,7 +226,7 @@ static char *read_record(Parser *parser, ParsedPiece *parsed) {
 }
 
 // A line of separators alone is blank too, unless it can be an unlabelled row with all missing.
-static bool is_skipped(const Parser *parser, const Record *record) {
+static bool is_skipped(const TableParser *parser, const Record *record) {
     const TextTable *table = parser->table;
     bool may_be_row = !parser->roles.schema.label_count && record->count > 1 &&
                       record->count == table->dialect.heading.names.count;
@@ -231,7 +234,7 @@ static bool is_skipped(const Parser *parser, const Record *record) {
            (!may_be_row && !record->fault && record_is_blank(record));
 }
 
-void parser_parse(Parser *parser, const Text *piece, ParsedPiece *parsed) {
+void parser_parse(TableParser *parser, const Text *piece, ParsedPiece *parsed) {
     const TextTable *table = parser->table;
     rows_restart(&parsed->rows, &parser->roles.schema, 0);
     names_free(&parsed->faults);

@@ -12,7 +12,7 @@ typedef struct UseSpan {
     int count;
 } UseSpan;
 
-typedef struct Parser {
+typedef struct TableParser {
     const TextTable *table;
     const ImportSpec *spec;
     Roles roles;
@@ -21,11 +21,11 @@ typedef struct Parser {
     const char *bag_separator;
     UseSpan *runs;
     int run_count;
-} Parser;
+} TableParser;
 
 // Settles the columns' uses, and what the table's first lines say of its numbers and labels. The
 // parser lasts as long as the current scope.
-void parser_open(Parser *parser, const TextTable *table, const ImportSpec *spec);
+void parser_open(TableParser *parser, const TextTable *table, const ImportSpec *spec);
 
 // {0} is ready for use. Lines count from 1 within the piece.
 typedef struct ParsedPiece {
@@ -39,4 +39,4 @@ typedef struct ParsedPiece {
     Text row_id; // room to convert one
 } ParsedPiece;
 
-void parser_parse(Parser *parser, const Text *piece, ParsedPiece *parsed);
+void parser_parse(TableParser *parser, const Text *piece, ParsedPiece *parsed);

@@ -15,5 +15,5 @@ bool printer_is_needed(const char *path, const ImportSpec *spec, bool may_be_unk
 // It lasts as long as the current scope.
 Printer *printer_open(const char *path, const ImportSpec *spec);
 
-// A Producer of stream.h.
+// A ReadBytes of encoding.h.
 size_t printer_read(void *context, char *buffer, size_t bytes);

@@ -2,8 +2,6 @@
 
 #include "runtime/base/numeric.h"
 
-typedef enum QuickKind { HEX_IDS, DECIMAL_IDS, NUMBERS } QuickKind;
-
 #ifdef __x86_64__
 #include <immintrin.h>
 
@@ -49,9 +47,9 @@ WIDE uint64_t read_four(QuickKind kind, const Cell *cells, void *values) {
     __m256i digits = _mm256_sllv_epi64(_mm256_xor_si256(words, _mm256_set1_epi8('0')), shifts);
     __m256i valid = at_most(digits, 9), ones = _mm256_set1_epi8(-1);
     __m256i empty = _mm256_cmpeq_epi64(lengths, _mm256_setzero_si256());
-    __m256i result = kind == HEX_IDS ? hex_values(digits, &valid)
-                                     : _mm256_or_si256(decimal_values(digits), empty);
-    if (kind == NUMBERS) {
+    __m256i result = kind == QUICK_HEX_IDS ? hex_values(digits, &valid)
+                                           : _mm256_or_si256(decimal_values(digits), empty);
+    if (kind == QUICK_NUMBERS) {
         __m128i narrow = _mm256_castsi256_si128(
             _mm256_permutevar8x32_epi32(result, _mm256_setr_epi32(0, 2, 4, 6, 0, 0, 0, 0)));
         _mm_storeu_ps(values, _mm_blendv_ps(_mm_cvtepi32_ps(narrow), _mm_set1_ps(NAN),
@@ -65,7 +63,7 @@ WIDE uint64_t read_four(QuickKind kind, const Cell *cells, void *values) {
 }
 
 WIDE uint64_t read_cells(QuickKind kind, const Cell *cells, int count, void *values) {
-    size_t size = kind == NUMBERS ? sizeof(float) : sizeof(uint64_t);
+    size_t size = kind == QUICK_NUMBERS ? sizeof(float) : sizeof(uint64_t);
     uint64_t left = 0;
     if (count < 4) {
         Cell padded[4] = {cells[0], cells[count > 1], cells[count - 1], cells[0]};
@@ -83,13 +81,13 @@ WIDE uint64_t read_cells(QuickKind kind, const Cell *cells, int count, void *val
 
 __attribute__((target("avx2"))) static uint64_t read_wide(QuickKind kind, const Cell *cells,
                                                           int count, void *values) {
-    return kind == HEX_IDS       ? read_cells(HEX_IDS, cells, count, values)
-           : kind == DECIMAL_IDS ? read_cells(DECIMAL_IDS, cells, count, values)
-                                 : read_cells(NUMBERS, cells, count, values);
+    return kind == QUICK_HEX_IDS       ? read_cells(QUICK_HEX_IDS, cells, count, values)
+           : kind == QUICK_DECIMAL_IDS ? read_cells(QUICK_DECIMAL_IDS, cells, count, values)
+                                       : read_cells(QUICK_NUMBERS, cells, count, values);
 }
 #endif
 
-static uint64_t read_any(QuickKind kind, const Cell *cells, int count, void *values) {
+uint64_t quick_read(QuickKind kind, const Cell *cells, int count, void *values) {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx2")) {
         return read_wide(kind, cells, count, values);
@@ -97,16 +95,4 @@ static uint64_t read_any(QuickKind kind, const Cell *cells, int count, void *val
 #endif
     (void)kind, (void)cells, (void)values;
     return quick_none(count);
-}
-
-uint64_t quick_hex_ids(const Cell *cells, int count, uint64_t *ids) {
-    return read_any(HEX_IDS, cells, count, ids);
-}
-
-uint64_t quick_decimal_ids(const Cell *cells, int count, uint64_t *ids) {
-    return read_any(DECIMAL_IDS, cells, count, ids);
-}
-
-uint64_t quick_numbers(const Cell *cells, int count, float *values) {
-    return read_any(NUMBERS, cells, count, values);
 }

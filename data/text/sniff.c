@@ -1,7 +1,6 @@
 #include "data/text/sniff.h"
 
 #include "data/rows/cells.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/memory.h"
 
 // A cell such as 1,234 of a column whose every number could have its thousands grouped by `mark`.
@@ -97,9 +96,7 @@ bool sniff_log_transformed(const TextTable *table, const Roles *roles, Decimal d
             }
         }
     }
-    bool log_transformed = roles_looks_log_transformed(values, count);
-    memory_free(values);
-    return log_transformed;
+    return roles_looks_log_transformed(values, count);
 }
 
 LabelFormat sniff_labels(const TextTable *table, int column, const ImportSpec *spec) {

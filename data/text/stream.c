@@ -1,6 +1,5 @@
 #include "data/text/stream.h"
 
-#include "runtime/base/fail.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
 
@@ -22,8 +21,6 @@ struct ByteStream {
     bool is_gzip, in_frame;
     z_stream gzip;
     ZSTD_DStream *zstd;
-    Producer produce; // in place of all the above; or NULL
-    void *producer;
 };
 
 static size_t read_fully(ByteStream *stream, void *buffer, size_t bytes) {
@@ -78,13 +75,6 @@ ByteStream *byte_stream_open(int descriptor, const char *name) {
     return stream;
 }
 
-ByteStream *byte_stream_of(Producer produce, void *producer) {
-    ByteStream *stream = NEW(ByteStream, 1);
-    stream->produce = produce;
-    stream->producer = producer;
-    return stream;
-}
-
 static size_t step_gzip(ByteStream *stream, char *buffer, size_t bytes) {
     z_stream *gzip = &stream->gzip;
     if (!stream->in_frame && stream->input[stream->at] == 0) { // padding after the last member
@@ -122,10 +112,8 @@ static size_t step_zstd(ByteStream *stream, void *buffer, size_t bytes) {
     return out.pos;
 }
 
-size_t byte_stream_read(ByteStream *stream, char *buffer, size_t bytes) {
-    if (stream->produce) {
-        return stream->produce(stream->producer, buffer, bytes);
-    }
+size_t byte_stream_read(void *context, char *buffer, size_t bytes) {
+    ByteStream *stream = context;
     if (!stream->is_gzip && !stream->zstd) {
         size_t held = MIN(bytes, stream->end - stream->at);
         memcpy(buffer, stream->input + stream->at, held);

@@ -9,12 +9,8 @@ typedef struct ByteStream ByteStream;
 // A stream lasts as long as the current scope. `name` is for messages.
 ByteStream *byte_stream_open(int descriptor, const char *name);
 
-// Bytes that the program makes itself. A producer behaves as byte_stream_read does.
-typedef size_t (*Producer)(void *producer, char *buffer, size_t bytes);
-ByteStream *byte_stream_of(Producer produce, void *producer);
-
-// Returns less than `bytes` only at the end. A stream that is cut short or damaged is bad input.
-size_t byte_stream_read(ByteStream *stream, char *buffer, size_t bytes);
+// A ReadBytes of encoding.h. A stream that is cut short or damaged is bad input.
+size_t byte_stream_read(void *context, char *buffer, size_t bytes);
 
 // The share of the file that has been read, or 0 if its size is unknown.
 double byte_stream_share(const ByteStream *stream);

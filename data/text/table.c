@@ -1,6 +1,5 @@
 #include "data/text/table.h"
 
-#include "runtime/base/fail.h"
 #include "runtime/base/files.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
@@ -51,29 +50,28 @@ static void take_kinds(TextTable *table) {
         memmove(name, name + 2, strlen(name) - 1);
     }
     table->rows = strtoll(heading->names.items[heading->names.count - 1], NULL, 10);
-    names_free(&heading->criteo);
+    heading->criteo = (Names){0};
     heading_recognise(heading);
     table->first_line = 1;
 }
 
-static ByteStream *open_stream(TextTable *table, const char *path, Format format,
-                               const ImportSpec *spec) {
+static Decoder open_decoder(TextTable *table, const char *path, Format format,
+                            const ImportSpec *spec) {
     if (format == FORMAT_HDF5) {
-        return byte_stream_of(printer_read, printer_open(path, spec));
+        return (Decoder){
+            .read = printer_read, .context = printer_open(path, spec), .name = table->name};
     }
-    if (format == FORMAT_PARQUET) {
-        parquet_start(&table->helper, path);
-        return byte_stream_open(table->helper.output, table->name);
-    }
-    return byte_stream_open(strcmp(path, "-") == 0 ? STDIN_FILENO : file_open_input(path),
-                            table->name);
+    int descriptor = format == FORMAT_PARQUET ? parquet_start(&table->helper, path)
+                     : strcmp(path, "-") == 0 ? STDIN_FILENO
+                                              : file_open_input(path);
+    table->stream = byte_stream_open(descriptor, table->name);
+    return (Decoder){.read = byte_stream_read, .context = table->stream, .name = table->name};
 }
 
 void table_open(TextTable *table, const char *path, Format format, const ImportSpec *spec) {
     bool typed = format != FORMAT_TEXT;
     *table = (TextTable){.name = text_copy(import_display_name(path))};
-    table->decoder =
-        (Decoder){.stream = open_stream(table, path, format, spec), .name = table->name};
+    table->decoder = open_decoder(table, path, format, spec);
     Text *text = &table->pending;
     do {
         read_more(table, text);
@@ -120,7 +118,7 @@ bool table_next(TextTable *table, TablePiece *piece) {
     whole = table->decoder.ended ? text->length : whole;
     copy_text(&table->pending, text->chars + whole, text->length - whole);
     text->length = piece->endless ? 0 : whole;
-    piece->share = table->decoder.ended ? 1 : byte_stream_share(table->decoder.stream);
+    piece->share = table->decoder.ended ? 1 : table->stream ? byte_stream_share(table->stream) : 0;
     return text->length > 0 || piece->endless;
 }
 

@@ -5,10 +5,12 @@
 #include "data/text/encoding.h"
 #include "data/text/parquet.h"
 #include "data/text/printer.h"
+#include "data/text/stream.h"
 
 typedef struct TextTable {
     char *name; // for messages
     ParquetHelper helper;
+    ByteStream *stream; // NULL for HDF5
     Decoder decoder;
     Dialect dialect;
     char *kinds;        // of each column; NULL for text

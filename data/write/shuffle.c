@@ -40,7 +40,8 @@ static void empty_into(Shuffle *shuffle, const RowSink *sink) {
     shuffle->picks = memory_resize(shuffle->picks, (size_t)count, sizeof(int32_t));
     order_permutation(shuffle->picks, count, hash_pair(seed, shuffle->permutations++));
     RowSupply supply = {.rows = count,
-                        .row_bytes = (double)held_bytes(shuffle) / (double)MAX(count, 1),
+                        .piece_rows =
+                            sink_piece_rows((double)held_bytes(shuffle) / (double)MAX(count, 1)),
                         .read = read_permuted,
                         .context = shuffle};
     sink_fill(sink, &supply, shuffle->spec->threads);
@@ -72,7 +73,7 @@ static void deal_blocks(Shuffle *shuffle, Dataset *runs, const RowSink *sink) {
     for (int block = 0; block < blocks; block++) {
         for (int run = 0; run < blocks; run++) {
             int64_t start = shuffle->run_starts[run], rows = shuffle->run_starts[run + 1] - start;
-            int share = (block + run) % blocks; // shares that are rounded up go to all blocks alike
+            int share = (block + run) % blocks; // spreads the larger shares over all blocks
             int64_t end = share_begin(rows, share + 1, blocks);
             for (int64_t at = share_begin(rows, share, blocks); at < end; at += STEP) {
                 dataset_read(runs, start + at, MIN(STEP, end - at), &part);

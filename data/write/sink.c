@@ -34,7 +34,7 @@ void sink_put(const RowSink *sink, const Rows *rows, const PackedRows *packed) {
 typedef struct CopyJob {
     const RowSink *sink;
     const RowSupply *supply;
-    int64_t next, step;
+    int64_t next;
 } CopyJob;
 
 typedef struct CopyPiece {
@@ -47,7 +47,7 @@ static bool begin(void *context, void *memory) {
     CopyJob *job = context;
     CopyPiece *piece = memory;
     piece->first = job->next;
-    job->next += job->step;
+    job->next += job->supply->piece_rows;
     return piece->first < job->supply->rows;
 }
 
@@ -55,8 +55,8 @@ static void work(void *context, void *memory) {
     const CopyJob *job = context;
     const RowSupply *supply = job->supply;
     CopyPiece *piece = memory;
-    supply->read(supply->context, piece->first, MIN(job->step, supply->rows - piece->first),
-                 &piece->rows);
+    supply->read(supply->context, piece->first,
+                 MIN(supply->piece_rows, supply->rows - piece->first), &piece->rows);
     job->sink->pack(job->sink->context, &piece->rows, &piece->packed);
 }
 
@@ -64,17 +64,19 @@ static void finish(void *context, void *memory) {
     const CopyJob *job = context;
     const CopyPiece *piece = memory;
     sink_put(job->sink, &piece->rows, &piece->packed);
-    if (job->supply->name && log_progress_due()) {
-        log_progress("%s: %s of %s rows", job->supply->name,
+    if (job->supply->progress && log_progress_due()) {
+        log_progress("%s %s of %s rows", job->supply->progress,
                      text_count((double)(piece->first + piece->rows.count)).chars,
                      text_count((double)job->supply->rows).chars);
     }
 }
 
+int64_t sink_piece_rows(double row_bytes) {
+    return (int64_t)(PIECE_BYTES / MAX(row_bytes, 32.0)) + 1;
+}
+
 void sink_fill(const RowSink *sink, const RowSupply *supply, int threads) {
-    CopyJob job = {.sink = sink,
-                   .supply = supply,
-                   .step = (int64_t)(PIECE_BYTES / MAX(supply->row_bytes, 32.0)) + 1};
+    CopyJob job = {.sink = sink, .supply = supply};
     ordered_pipeline_run(&(OrderedPipeline){.context = &job,
                                             .piece_bytes = sizeof(CopyPiece),
                                             .begin = begin,
@@ -89,9 +91,9 @@ static void read_dataset(void *dataset, int64_t first, int64_t count, Rows *rows
 
 void sink_fill_from_dataset(const RowSink *sink, Dataset *dataset, int threads) {
     sink->expect(sink->context, dataset_rows(dataset));
-    RowSupply supply = {.name = "reading",
+    RowSupply supply = {.progress = "reading:",
                         .rows = dataset_rows(dataset),
-                        .row_bytes = dataset_row_bytes(dataset),
+                        .piece_rows = sink_piece_rows(dataset_row_bytes(dataset)),
                         .read = read_dataset,
                         .context = dataset};
     sink_fill(sink, &supply, threads);

@@ -27,13 +27,15 @@ RowSink sink_of(TakeRows take, void *context);
 void sink_put(const RowSink *sink, const Rows *rows, const PackedRows *packed);
 
 typedef struct RowSupply {
-    const char *name; // for the progress line; NULL shows none
-    int64_t rows;
-    double row_bytes;
+    const char *progress; // the start of the progress line; NULL shows none
+    int64_t rows, piece_rows;
     // Replaces the content of `rows`. Several threads call it at once.
     void (*read)(void *context, int64_t first, int64_t count, Rows *rows);
     void *context;
 } RowSupply;
+
+// The number of rows of this size that make a good piece.
+int64_t sink_piece_rows(double row_bytes);
 
 // The pieces that the sink gets do not depend on the number of threads.
 void sink_fill(const RowSink *sink, const RowSupply *supply, int threads);

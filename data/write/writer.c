@@ -41,11 +41,6 @@ static void output_name(OutputFile *file, const char *attribute, const char *nam
     output_names(file, attribute, &(Names){.items = (char **)&name, .count = name != NULL});
 }
 
-void writer_stamp(Writer *writer, const char *origin, const Names *notes) {
-    output_name(&writer->file, "origin", origin);
-    output_names(&writer->file, "notes", notes);
-}
-
 void writer_omit_id_rules(Writer *writer) {
     writer->omit_id_rules = true;
 }
@@ -71,7 +66,7 @@ static void pack_rows(void *writer, const Rows *rows, PackedRows *packed) {
 
 static void append(Writer *writer, OutputArray *output, int64_t count, const void *values) {
     if (output->path) {
-        output_write(&writer->file, output, output->array.rows, count, values);
+        output_write(output, output->array.rows, count, values);
         writer->unsynced_bytes += count * (int64_t)array_row_bytes(&output->array);
     }
 }
@@ -80,7 +75,7 @@ static void append(Writer *writer, OutputArray *output, int64_t count, const voi
 static void append_ids(Writer *writer, OutputArray *output, int64_t count, const uint64_t *ids,
                        const uint32_t *narrow, bool fits) {
     if (!fits && output->array.type == TYPE_U32) {
-        output_widen(&writer->file, output);
+        output_widen(output);
     }
     append(writer, output, count, output->array.type == TYPE_U32 ? (const void *)narrow : ids);
 }
@@ -122,9 +117,9 @@ static void start(Writer *writer, const Rows *first, bool fits) {
     writer->sparse = start_array(writer, sparse, "/sparse", fits ? TYPE_U32 : TYPE_U64, sparse);
     writer->checksum = start_array(writer, true, "/checksum", TYPE_U32, 0);
     for (int b = 0; b < bags; b++) {
-        char *group = data_file_bag_group(schema->bags.items[b]);
-        writer->bags[b] = start_lists(writer, group, "ids", TYPE_U32,
-                                      bag_column_ids(first, bags, b) / MAX(first->count, 1));
+        writer->bags[b] =
+            start_lists(writer, data_file_bag_group(schema->bags.items[b]), "ids", TYPE_U32,
+                        bag_column_ids(first, bags, b) / MAX(first->count, 1));
     }
     if (schema->has_row_id) {
         writer->row_ids = start_lists(writer, "/row_id", "text", TYPE_U8, 8);
@@ -207,14 +202,7 @@ RowSink writer_sink(Writer *writer) {
                      .take = append_rows};
 }
 
-void writer_name_classes(Writer *writer, const Names *classes) {
-    Scope *outer = scope_enter(scope_of(writer));
-    names_free(&writer->schema.classes);
-    writer->schema.classes = names_copy(classes);
-    scope_enter(outer);
-}
-
-void writer_relabel(Writer *writer, const float *new_labels) {
+static void relabel(Writer *writer, const float *new_labels) {
     enum { STEP = 1 << 16 };
     float *labels = NEW(float, STEP);
     uint32_t *checksums = NEW(uint32_t, STEP);
@@ -229,12 +217,22 @@ void writer_relabel(Writer *writer, const float *new_labels) {
             checksums[i] += rows_label_checksum(labels[i]);
             writer->content += hash_pair(checksums[i], first + i);
         }
-        output_write(&writer->file, &writer->label, first, count, labels);
-        output_write(&writer->file, &writer->checksum, first, count, checksums);
+        output_write(&writer->label, first, count, labels);
+        output_write(&writer->checksum, first, count, checksums);
         heartbeat_tick();
     }
-    memory_free(labels);
-    memory_free(checksums);
+}
+
+void writer_stamp(Writer *writer, const ImportReport *report, const char *origin) {
+    Scope *outer = scope_enter(scope_of(writer));
+    if (report->renumber) {
+        relabel(writer, report->renumber);
+    }
+    names_free(&writer->schema.classes);
+    writer->schema.classes = names_copy(&report->classes);
+    output_name(&writer->file, "origin", origin);
+    output_names(&writer->file, "notes", &report->notes);
+    scope_enter(outer);
 }
 
 static void write_attributes(Writer *writer) {
@@ -277,11 +275,11 @@ void writer_finish(Writer *writer) {
                              &writer->dense,          &writer->sparse,         &writer->checksum,
                              &writer->row_ids.values, &writer->row_ids.offsets};
     for (int i = 0; i < COUNT_OF(arrays); i++) {
-        output_close(&writer->file, arrays[i]);
+        output_close(arrays[i]);
     }
     for (int b = 0; b < writer->schema.bags.count; b++) {
-        output_close(&writer->file, &writer->bags[b].values);
-        output_close(&writer->file, &writer->bags[b].offsets);
+        output_close(&writer->bags[b].values);
+        output_close(&writer->bags[b].offsets);
     }
     output_commit(&writer->file);
     scope_enter(outer);

@@ -2,6 +2,7 @@
 // at all. Writers of different files may run on different threads.
 #pragma once
 
+#include "data/spec/spec.h"
 #include "data/write/sink.h"
 
 typedef struct Writer Writer;
@@ -11,16 +12,11 @@ Writer *writer_open(const char *path, const Schema *schema);
 // Appends to the file. The number of rows that it is told to expect sets the size of its chunks.
 RowSink writer_sink(Writer *writer);
 
-// Records what the file was made from, unless `origin` is NULL, and the conversion's warnings.
-void writer_stamp(Writer *writer, const char *origin, const Names *notes);
-
 // Leaves the id formats out of the file, for ids that were never text.
 void writer_omit_id_rules(Writer *writer);
 
-// Records the names of the classes in place of the schema's.
-void writer_name_classes(Writer *writer, const Names *classes);
-
-// Gives the rows so far the label new_labels[label]: a parser can sort its classes only at the end.
-void writer_relabel(Writer *writer, const float *new_labels);
+// After the last rows of a conversion: renumbers their labels if the report says so, and records
+// its classes, its notes, and what the file was made from, unless `origin` is NULL.
+void writer_stamp(Writer *writer, const ImportReport *report, const char *origin);
 
 void writer_finish(Writer *writer);

@@ -87,6 +87,17 @@ def test_reference_npz(tmp_path, saver):
     assert "damaged" in refusal("convert", path, "-o", tmp_path / "x.h5")
 
 
+@pytest.mark.parametrize("saver", [np.savez, np.savez_compressed])
+def test_npz_that_is_cut_short_or_lacks_an_array(tmp_path, saver):
+    path = save_npz(tmp_path / "day.npz", saver)
+    content = path.read_bytes()
+    for size in 30, len(content) // 2, len(content) - 1:
+        message = refusal("inspect", save(path, content[:size]))
+        assert "day.npz: the .npz file is cut short or damaged" in message
+    saver(path, X_int=RAW["dense"])
+    assert "there is no X_cat.npy" in refusal("inspect", path)
+
+
 def test_npz_with_zip64_records(tmp_path, monkeypatch):
     monkeypatch.setattr("zipfile.ZIP64_LIMIT", 100)
     assert_holds(convert(save_npz(tmp_path / "day.npz")), RAW)

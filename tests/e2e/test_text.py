@@ -212,3 +212,34 @@ def test_allowed_bad_rows_are_counted_and_listed(tmp_path):
     warnings = dlrm("convert", path, "-o", output, "data.max_bad_rows=2").stderr
     assert "day.tsv:5: " in warnings and "day.tsv:51: " in warnings and "2 bad rows" in warnings
     assert_holds(output, logs.rows_of(CRITEO, np.setdiff1d(range(60), [4, 50])))
+
+
+def ids_of(path, content):
+    return load(convert(save(path, content), "data.label=y", "data.sparse=[user]"))["sparse"]
+
+
+def test_every_byte_of_windows_1252_gives_the_id_of_its_utf8(tmp_path):
+    def decoded(byte):  # the five undefined bytes are Latin-1's
+        return bytes([byte]).decode("cp1252", "ignore") or chr(byte)
+
+    cases = [(byte, length) for byte in range(0x80, 0x100) for length in (1, 500)]
+    raw = b"".join(b"1,a%bz\n" % (bytes([byte]) * length) for byte, length in cases)
+    utf8 = "".join(f"1,a{decoded(byte) * length}z\n" for byte, length in cases)
+    ids = ids_of(tmp_path / "raw.csv", b"y,user\n" + raw)
+    assert np.array_equal(ids, ids_of(tmp_path / "utf8.csv", "y,user\n" + utf8))
+    assert len(np.unique(ids)) == len(cases)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_surrogate_pair_across_two_reads(tmp_path, encoding):
+    units = (512 << 10) // 2  # of one read
+    start = "\ufeffy,user\n" + "1,abcde\n" * (units // 8 - 2) + "0,abcde"
+    content = start + "\U0001f600\n1,b\n"
+    assert len(start) == units - 1
+    ids = ids_of(tmp_path / "wide.csv", content.encode(encoding))
+    assert np.array_equal(ids, ids_of(tmp_path / "utf8.csv", content))
+    for half in "\ud83d", "\ude00":
+        path = save(tmp_path / "half.csv", f"{start}{half}\n".encode(encoding, "surrogatepass"))
+        assert "holds half a character" in refusal("inspect", path)
+    path = save(tmp_path / "odd.csv", content.encode(encoding)[:-1])
+    assert "ends in the middle of a character" in refusal("inspect", path)

@@ -15,7 +15,7 @@ typedef struct TextCase {
     const char *path;
     ImportSpec spec;
     TextTable table;
-    Parser parser;
+    TableParser parser;
     uint64_t hash;
 } TextCase;
 

@@ -27,11 +27,11 @@ static void check_quick(Dice *dice) {
     }
     uint64_t hex[QUICK_CELLS], decimal[QUICK_CELLS];
     float numbers[QUICK_CELLS];
-    uint64_t hex_left = quick_hex_ids(cells, count, hex);
-    uint64_t decimal_left = quick_decimal_ids(cells, count, decimal);
-    CHECK(quick_numbers(cells, count, numbers) == decimal_left);
-    bool quick = quick_hex_ids(&(Cell){.at = "00000000", .length = 1}, 1, &(uint64_t){0}) ==
-                 0; // on this processor
+    uint64_t hex_left = quick_read(QUICK_HEX_IDS, cells, count, hex);
+    uint64_t decimal_left = quick_read(QUICK_DECIMAL_IDS, cells, count, decimal);
+    CHECK(quick_read(QUICK_NUMBERS, cells, count, numbers) == decimal_left);
+    bool quick = quick_read(QUICK_HEX_IDS, &(Cell){.at = "00000000", .length = 1}, 1,
+                            &(uint64_t){0}) == 0; // on this processor
     for (int c = 0; c < count; c++) {
         char *text = texts[c];
         text[cells[c].length] = '\0';

@@ -7,15 +7,16 @@
 #include <omp.h>
 #include <stdlib.h>
 
-typedef struct Case {
+typedef struct ReaderCase {
     int64_t rows;
     int bags, batch_size;
     bool shuffle;
     double keep;
-} Case;
+} ReaderCase;
 
 // The numbers of the rows of batches `first` up to `end`, at [batch * batch_size + place], else -1.
-static int64_t *read_batches(Dataset *data, Case given, int ranks, int64_t first, int64_t end) {
+static int64_t *read_batches(Dataset *data, ReaderCase given, int ranks, int64_t first,
+                             int64_t end) {
     int64_t *numbers = NEW(int64_t, end * given.batch_size);
     memset(numbers, -1, (size_t)(end * given.batch_size) * sizeof(int64_t));
     Transform transform = transform_fit(data, DENSE_NONE, false, 0);
@@ -46,7 +47,7 @@ static int64_t *read_batches(Dataset *data, Case given, int ranks, int64_t first
     return numbers;
 }
 
-static void check_epoch(const int64_t *numbers, int64_t rows, Case given) {
+static void check_epoch(const int64_t *numbers, int64_t rows, ReaderCase given) {
     bool *seen = NEW(bool, given.rows);
     int64_t clicks = 0;
     for (int64_t i = 0; i < rows; i++) {
@@ -73,7 +74,7 @@ static void check_mixed(const int64_t *numbers, int64_t rows) {
     }
 }
 
-static void check_case(Case given, Dice *dice) {
+static void check_case(ReaderCase given, Dice *dice) {
     Dataset *data = numbered_open(given.rows, given.bags);
     dataset_drop_negatives(&comm_alone, data, given.keep, 3);
     int64_t rows = dataset_rows(data), batches = divide_up(rows, given.batch_size);
@@ -96,18 +97,58 @@ static void check_case(Case given, Dice *dice) {
     dataset_close(data);
 }
 
+static void read_with_one_class(void *unused) {
+    (void)unused;
+    static const Transform transform = {0};
+    Reader *reader =
+        reader_open(&(ReaderSpec){.dataset = numbered_open(1000, 1),
+                                  .transform = &transform,
+                                  .batch_size = 1000,
+                                  .ranks = 1,
+                                  .labels = {.range = LABELS_CLASS_NUMBER, .classes = 1}});
+    reader_start(reader, 0, 1);
+    reader_next(reader);
+}
+
+// A label that breaks the rule is found on one of the reader's threads.
+static void check_failure_reaches_caller(void) {
+    Failure failure;
+    CHECK(!scope_try(read_with_one_class, NULL, &failure) && failure.status == EXIT_INPUT);
+    CHECK(text_starts_with(failure.message, "numbered: row 501: the label is 1"));
+}
+
+static void check_several_labels(void) {
+    const Schema schema = {.label_count = 3};
+    Rows from = {.count = 2, .labels = (float[]){1, 2, 3, 4, 5, 6}}, to = {0};
+    rows_append(&to, &from, &schema, 1, 1);
+    rows_gather(&to, &from, &schema, (int32_t[]){1, 0}, 2);
+    for (int i = 0; i < 9; i++) {
+        CHECK(to.labels[i] == (float)(i % 3 + (i < 6 ? 4 : 1)));
+    }
+    uint32_t checksums[3];
+    to.labels[5] = 0;
+    rows_checksums(&to, &schema, checksums);
+    CHECK(checksums[0] != checksums[1] && rows_fixed_bytes(&schema) == 3 * sizeof(float));
+    rows_free(&to);
+}
+
 int main(void) {
     Dice dice = {.state = 1};
-    check_case((Case){.rows = 5, .bags = 0, .batch_size = 4, .shuffle = true, .keep = 1}, &dice);
-    check_case((Case){.rows = 1, .bags = 1, .batch_size = 128, .shuffle = true, .keep = 1}, &dice);
-    check_case((Case){.rows = 1700001, .bags = 0, .batch_size = 6912, .shuffle = true, .keep = 1},
-               &dice); // several windows
+    check_failure_reaches_caller();
+    check_several_labels();
+    check_case((ReaderCase){.rows = 5, .bags = 0, .batch_size = 4, .shuffle = true, .keep = 1},
+               &dice);
+    check_case((ReaderCase){.rows = 1, .bags = 1, .batch_size = 128, .shuffle = true, .keep = 1},
+               &dice);
+    check_case(
+        (ReaderCase){.rows = 1700001, .bags = 0, .batch_size = 6912, .shuffle = true, .keep = 1},
+        &dice); // several windows
     for (int i = 0; i < 24; i++) {
-        check_case((Case){.rows = dice_between(&dice, 2, 12000),
-                          .bags = dice_between(&dice, 0, 3),
-                          .batch_size = dice_between(&dice, 20, i % 3 ? 300 : 5000),
-                          .shuffle = i % 2,
-                          .keep = i % 4 < 3 && i % 8 ? 1 : 0.3},
+        check_case((ReaderCase){.rows = dice_between(&dice, 2, 12000),
+                                .bags = dice_between(&dice, 0, 3),
+                                .batch_size = dice_between(&dice, 20, i % 3 ? 300 : 5000),
+                                .shuffle = i % 2,
+                                .keep = i % 4 < 3 && i % 8 ? 1 : 0.3},
                    &dice);
     }
     return 0;
