@@ -166,7 +166,7 @@ static void read_columns(const YamlNode *map, Schema *schema) {
         schema->id_formats[i] = strcmp(format, "hex") == 0 ? ID_HEX : ID_AUTO;
     }
     schema->named = node_bool(node_get(map, "named"));
-    schema->has_label = true;
+    schema->label_count = 1;
     schema->has_weight = node_bool(node_get(map, "weight"));
     schema->has_group = node_bool(node_get(map, "group"));
     schema->dense_transformed = node_bool(node_get(map, "dense_transformed"));
@@ -272,7 +272,7 @@ const char *manifest_class_one(const Manifest *manifest) {
 }
 
 bool manifest_ignores_positive(const Manifest *manifest) {
-    const char *positive = manifest->config->data.positive;
+    const char *positive = manifest->config->data.import.positive;
     bool ignored = positive && manifest_contradicts(manifest, positive);
     if (ignored) {
         log_warning("data.positive was ignored when this model was trained: its class 1 is '%s'",

@@ -21,26 +21,14 @@ typedef struct RowRange {
     RowBound first, end;
 } RowRange;
 
-typedef enum Choice { CHOICE_AUTO, CHOICE_NO, CHOICE_YES } Choice;
-
 typedef struct DataConfig {
     Names train, valid, test;
     double valid_fraction, test_fraction;
     RowRange train_rows, valid_rows, test_rows;
-    char *label, *positive, *weight, *group, *row_id;
+    ImportSpec import; // settings_import_spec completes it
     Names dense, sparse, bags;
-    char *bag_separator;
-    IdFormat id_format;
-    Names hex_columns, auto_columns; // id_format given as a map
-    Binary format;
-    char *separator;
-    Decimal decimal;
-    Choice header;
-    Names columns; // names for a file without a header
-    Names missing; // further texts that mean a missing value
-    int64_t max_bad_rows;
+    char *separator; // a character, or its name
     char *cache;
-    Choice dense_transformed;
     DenseRule dense_transform;
     bool standardize;
     int buckets;
@@ -173,3 +161,10 @@ void config_warn_unread(const Config *config);
 
 // Refuses overrides that would change a trained model, for the commands that load one.
 void config_check_scoring_overrides(const Names *overrides);
+
+// Which labels the task can learn from.
+static inline LabelRule config_label_rule(const Config *config) {
+    return (LabelRule){.range =
+                           config->task.loss == LOSS_BCE ? LABELS_PROBABILITY : LABELS_CLASS_NUMBER,
+                       .classes = config->task.classes};
+}

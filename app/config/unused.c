@@ -49,7 +49,7 @@ void config_warn_unused(const Config *config) {
                     "without a layer in model.top_mlp");
     warn_if(config->task.classes > 2 && by_auc, "train.select_by",
             "as more than two classes have no AUC; the log loss selects");
-    warn_if(config->task.classes > 2 && config->data.positive, "model.classes",
+    warn_if(config->task.classes > 2 && config->data.import.positive, "model.classes",
             "beyond 2, as data.positive leaves two classes");
     warn_if_changed(config, config->embedding.store == STORE_DEVICE, "embedding.cache_mb",
                     "without embedding.store: host or disk");

@@ -165,7 +165,7 @@ static double read_duration(const YamlNode *node) {
     return seconds;
 }
 
-static void read_id_format(const ConfigKey *key, const YamlNode *node, DataConfig *data) {
+static void read_id_format(const ConfigKey *key, const YamlNode *node, ImportSpec *data) {
     data->id_format = node->kind == NODE_MAP ? ID_AUTO : (IdFormat)read_choice(key, node);
     for (int i = 0; i < node->count; i++) {
         bool hex = read_choice(key, node->items[i]) == ID_HEX;
@@ -266,7 +266,7 @@ static void write_interval(int64_t interval, Text *text) {
     }
 }
 
-static void write_id_format(const ConfigKey *key, const DataConfig *data, Text *text) {
+static void write_id_format(const ConfigKey *key, const ImportSpec *data, Text *text) {
     int hex = data->hex_columns.count, count = hex + data->auto_columns.count;
     if (count == 0) {
         write_choice(key, (int)data->id_format, text);

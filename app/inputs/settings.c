@@ -29,40 +29,25 @@ static const Names *if_given(const Config *config, const char *key, const Names 
 }
 
 ImportSpec settings_import_spec(const Config *config, const Schema *model, LabelUse label_use) {
-    static const Answer answers[] = {
-        [CHOICE_AUTO] = ANSWER_DETECT, [CHOICE_NO] = ANSWER_NO, [CHOICE_YES] = ANSWER_YES};
     const DataConfig *data = &config->data;
-    if (!data->bag_separator || !*data->bag_separator) {
+    ImportSpec spec = data->import;
+    if (!spec.bag_separator || !*spec.bag_separator) {
         config_fail(config, "data.bag_separator", "it must not be empty");
     }
-    bool by_column = data->hex_columns.count + data->auto_columns.count > 0;
+    spec.separator = read_separator(config);
+    spec.dense = if_given(config, "data.dense", &data->dense);
+    spec.sparse = if_given(config, "data.sparse", &data->sparse);
+    spec.bags = if_given(config, "data.bags", &data->bags);
+    spec.has_id_format = config_given(config, "data.id_format") &&
+                         spec.hex_columns.count + spec.auto_columns.count == 0;
+    spec.model = model;
+    spec.label_use = label_use;
     bool for_model = label_use == LABEL_REQUIRED || label_use == LABEL_IF_PRESENT;
-    return (ImportSpec){
-        .binary = data->format,
-        .separator = read_separator(config),
-        .bag_separator = data->bag_separator,
-        .decimal = data->decimal,
-        .header = answers[data->header],
-        .dense_transformed = answers[data->dense_transformed],
-        .columns = data->columns,
-        .missing = data->missing,
-        .label = data->label,
-        .positive = data->positive,
-        .weight = data->weight,
-        .group = data->group,
-        .row_id = for_model ? NULL : data->row_id,
-        .label_use = label_use,
-        .dense = if_given(config, "data.dense", &data->dense),
-        .sparse = if_given(config, "data.sparse", &data->sparse),
-        .bags = if_given(config, "data.bags", &data->bags),
-        .has_id_format = config_given(config, "data.id_format") && !by_column,
-        .id_format = data->id_format,
-        .hex_columns = data->hex_columns,
-        .auto_columns = data->auto_columns,
-        .model = model,
-        .classes = config->task.loss == LOSS_BCE ? 0 : config->task.classes,
-        .has_classes = for_model || config_given(config, "model.classes") ||
-                       config_given(config, "model.loss"),
-        .max_bad_rows = data->max_bad_rows,
-    };
+    if (for_model) {
+        spec.row_id = NULL;
+    }
+    if (for_model || config_given(config, "model.classes") || config_given(config, "model.loss")) {
+        spec.labels = config_label_rule(config);
+    }
+    return spec;
 }

@@ -66,9 +66,9 @@ Reader *session_open_reader(const Session *session, ReaderSpec spec, bool labell
     spec.ranks = model->platform->comm->size;
     spec.held = PIPELINE_SLOTS;
     spec.device = model->platform->device;
-    spec.classes = !labelled                              ? -1
-                   : model->config->task.loss == LOSS_BCE ? 0
-                                                          : model->config->task.classes;
+    if (labelled) {
+        spec.labels = config_label_rule(model->config);
+    }
     return reader_open(&spec);
 }
 
@@ -100,12 +100,14 @@ static Ids copy_batch(const Session *session, InFlightBatch *batch) {
             copy_in(stream, &batch->bag_offsets, rows->bag_offsets, (count * bags + 1) * 4);
         ids.bag_ids = copy_in(stream, &batch->bag_ids, rows->bag_ids, (size_t)ids.bag_id_count * 8);
     }
+    int labels = rows->labels ? session->model->schema.label_count : 0;
     batch->net = (NetBatch){
         .rows = ids.samples,
         .global_rows = batch->input->global_rows,
         .dense = copy_in(stream, &batch->dense, rows->dense, count * (size_t)layout->net.dense * 4),
-        .label_count = rows->label != NULL,
-        .labels = rows->label ? copy_in(stream, &batch->label, rows->label, count * 4) : NULL,
+        .label_count = labels,
+        .labels = labels ? copy_in(stream, &batch->labels, rows->labels, count * (size_t)labels * 4)
+                         : NULL,
         .weight = rows->weight ? copy_in(stream, &batch->weight, rows->weight, count * 4) : NULL};
     return ids;
 }

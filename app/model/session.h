@@ -22,7 +22,7 @@ typedef struct InFlightBatch {
     const Batch *input;
     NetBatch net;
     double input_wait;
-    Buffer singles, bag_offsets, bag_ids, dense, label, weight;
+    Buffer singles, bag_offsets, bag_ids, dense, labels, weight;
     Event *routed, *done;
     float *scores;                     // pinned: what its scoring left
     Step *result;                      // pinned: what its training step left

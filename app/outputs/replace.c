@@ -1,7 +1,7 @@
 #include "app/outputs/replace.h"
 
 #include "app/outputs/run_files.h"
-#include "data/arrays/data_file.h"
+#include "data/hdf5/data_file.h"
 #include "data/import/numpy.h"
 #include "runtime/base/fail.h"
 #include "runtime/base/files.h"

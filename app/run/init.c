@@ -46,9 +46,10 @@ static void check_columns(const InitCheck *check) {
         require(check, asked == own || asked == import_id_format(&old_spec, column, own),
                 "data.id_format");
     }
-    bool other_separator =
-        schema->bags.count > 0 && strcmp(data->bag_separator, old->bag_separator) != 0;
-    if (other_separator || !names_equal(&data->missing, &old->missing)) { // new logs may differ so
+    bool other_separator = schema->bags.count > 0 &&
+                           strcmp(data->import.bag_separator, old->import.bag_separator) != 0;
+    if (other_separator ||
+        !names_equal(&data->import.missing, &old->import.missing)) { // new logs may differ so
         log_warning(
             "data.%s is not as in %s, so the same text may give other ids than it did there",
             other_separator ? "bag_separator" : "missing", check->path);
@@ -62,15 +63,17 @@ static void check_labels(const InitCheck *check, const Manifest *manifest) {
     const DataConfig *data = &check->config->data, *old = &check->old->data;
     const Names *classes = &check->schema->classes;
     const char *one = manifest_class_one(manifest);
-    if (data->positive && (classes->count == 2 ? !class_names_match(one, data->positive)
-                                               : manifest_contradicts(manifest, data->positive))) {
+    if (data->import.positive &&
+        (classes->count == 2 ? !class_names_match(one, data->import.positive)
+                             : manifest_contradicts(manifest, data->import.positive))) {
         config_fail(check->config, "data.positive", "class 1 is '%s' in %s, which train.init names",
                     one, check->path);
     }
     require(check, data->keep_negatives == old->keep_negatives, "data.keep_negatives");
-    if (data->label && old->label && strcasecmp(data->label, old->label) != 0) {
-        log_warning("data.label is '%s', but %s was trained on '%s'", data->label, check->path,
-                    old->label);
+    if (data->import.label && old->import.label &&
+        strcasecmp(data->import.label, old->import.label) != 0) {
+        log_warning("data.label is '%s', but %s was trained on '%s'", data->import.label,
+                    check->path, old->import.label);
     }
 }
 

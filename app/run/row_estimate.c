@@ -147,7 +147,6 @@ RowEstimate row_estimate_take(const Config *config, const Layout *layout, Datase
                                                .ranks = 1,
                                                .shuffle = config->train.shuffle,
                                                .seed = config->train.seed,
-                                               .classes = -1,
                                                .held = 1});
     Counter counter = {.spec = spec,
                        .sparse = schema->sparse.count,

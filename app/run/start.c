@@ -175,7 +175,7 @@ static void open_data(Run *run, const Checkpoint *latest, const Checkpoint *init
                                                           : NULL;
     Config as_trained = *config;
     if (latest && manifest_ignores_positive(latest->manifest)) {
-        as_trained.data.positive = NULL;
+        as_trained.data.import.positive = NULL;
     }
     run->splits = run_open_data(run->comm, &as_trained, source ? &source->schema : NULL);
     check_fingerprints(run, latest != NULL);

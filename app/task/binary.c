@@ -64,7 +64,7 @@ static void accumulate(MetricAccumulator *accumulator, const Rows *rows, const S
 #pragma omp parallel for reduction(min : least) reduction(max : most) reduction(+ : positives) if (rows->count >= 2048)
     for (int64_t i = 0; i < rows->count; i++) {
         classes[i] = sums_add_binary(&accumulator->sums[omp_get_thread_num()], scores->values[i],
-                                     rows->label[i], rows->weight ? &rows->weight[i] : NULL);
+                                     rows->labels[i], rows->weight ? &rows->weight[i] : NULL);
         keys[i] = score_key(scores->values[i]);
         least = MIN(least, keys[i]);
         most = MAX(most, keys[i]);

@@ -1,26 +1,24 @@
 #include "data/import/agreement.h"
 
 #include "data/dataset/mapping.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/log.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/name_map.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-// The files that have rows, since the others say nothing.
-typedef struct Files {
+// The files that have rows. Empty ones need not agree.
+typedef struct JoinedFiles {
     const Source **items;
     int count;
     const Schema *columns;
     const ImportSpec *spec;
-} Files;
+} JoinedFiles;
 
 typedef bool (*FileTest)(const Schema *file, const Schema *columns);
 
-static const Source *first_that(const Files *files, FileTest test, bool answer) {
+static const Source *first_that(const JoinedFiles *files, FileTest test, bool answer) {
     for (int i = 0; i < files->count; i++) {
         if (test(&files->items[i]->schema, files->columns) == answer) {
             return files->items[i];
@@ -33,16 +31,16 @@ static const Source *first_that(const Files *files, FileTest test, bool answer) 
     static bool name(const Schema *file, __attribute__((unused)) const Schema *columns) { \
         return (condition);                                                               \
     }
-FILE_TEST(has_label, file->has_label)
+FILE_TEST(has_label, file->label_count > 0)
 FILE_TEST(has_weight, file->has_weight)
 FILE_TEST(has_group, file->has_group || mapping_group_column(columns, file) >= 0)
 FILE_TEST(has_row_id, file->has_row_id)
 FILE_TEST(has_column_names, file->named)
-FILE_TEST(has_class_names, file->has_label && file->classes.count > 0)
-FILE_TEST(has_bare_labels, file->has_label && file->classes.count == 0)
+FILE_TEST(has_class_names, file->label_count && file->classes.count > 0)
+FILE_TEST(has_bare_labels, file->label_count && file->classes.count == 0)
 
-static Files list_files(Source *const *sources, int count) {
-    Files files = {.items = NEW(const Source *, count)};
+static JoinedFiles list_files(Source *const *sources, int count) {
+    JoinedFiles files = {.items = NEW(const Source *, count)};
     for (int i = 0; i < count; i++) {
         files.items[files.count] = sources[i];
         files.count += sources[i]->rows > 0;
@@ -51,14 +49,12 @@ static Files list_files(Source *const *sources, int count) {
 }
 
 bool agreement_labels_are_mixed(Source *const *sources, int count) {
-    Files files = list_files(sources, count);
-    bool mixed =
-        first_that(&files, has_class_names, true) && first_that(&files, has_bare_labels, true);
-    memory_free(files.items);
-    return mixed;
+    JoinedFiles files = list_files(sources, count);
+    return first_that(&files, has_class_names, true) && first_that(&files, has_bare_labels, true);
 }
 
-static void check_all_or_none(const Files *files, FileTest test, const char *what, bool needed) {
+static void check_all_or_none(const JoinedFiles *files, FileTest test, const char *what,
+                              bool needed) {
     const Source *with = first_that(files, test, true), *without = first_that(files, test, false);
     if (with && without && needed) {
         fail(EXIT_INPUT, "%s: it has no %s, unlike %s; all files need them, or none", without->name,
@@ -70,7 +66,8 @@ static void check_all_or_none(const Files *files, FileTest test, const char *wha
     }
 }
 
-static void check_named_beside_bare(const Files *files, const Source *named, const Source *bare) {
+static void check_named_beside_bare(const JoinedFiles *files, const Source *named,
+                                    const Source *bare) {
     for (int i = 0; i < files->count; i++) {
         if (classes_have_numbers(&files->items[i]->schema.classes)) {
             return;
@@ -96,7 +93,7 @@ static void check_against_bare_model(const Source *file) {
 }
 
 // With data.positive, all files have the same two classes by now.
-static void check_classes(const Files *files) {
+static void check_classes(const JoinedFiles *files) {
     const Source *named = first_that(files, has_class_names, true);
     const Source *bare = first_that(files, has_bare_labels, true);
     const Names *model = files->spec->model ? &files->spec->model->classes : NULL;
@@ -113,8 +110,8 @@ static void check_classes(const Files *files) {
     }
 }
 
-// A log that is only scored may well call a column otherwise than the training data did.
-static bool check_made_from(const Files *files, const Source *file, const char *key,
+// Data that is only scored may name a column differently, and gets just a warning.
+static bool check_made_from(const JoinedFiles *files, const Source *file, const char *key,
                             const char *wanted, const char *actual) {
     if (!wanted || !actual || strcasecmp(wanted, actual) == 0 || strcmp(wanted, key) == 0) {
         return true;
@@ -130,7 +127,7 @@ static bool check_made_from(const Files *files, const Source *file, const char *
     return false;
 }
 
-static void check_targets(const Files *files) {
+static void check_targets(const JoinedFiles *files) {
     const ImportSpec *spec = files->spec;
     const char *first = files->items[0]->schema.made_from.label;
     bool agreed = true;
@@ -158,7 +155,7 @@ static void check_targets(const Files *files) {
 }
 
 // Columns without names go by position, so files that do name theirs must list them alike.
-static void check_column_order(const Files *files) {
+static void check_column_order(const JoinedFiles *files) {
     const Source *first = first_that(files, has_column_names, true);
     for (int i = 0; first && !files->columns->named && i < files->count; i++) {
         const Schema *own = &files->items[i]->schema;
@@ -173,7 +170,7 @@ static void check_column_order(const Files *files) {
 }
 
 // Returns whether it warned.
-static bool warn_of_extra_column(const Files *files, const Source *file, const Names *own,
+static bool warn_of_extra_column(const JoinedFiles *files, const Source *file, const Names *own,
                                  const Names *first) {
     for (int i = 0; own->count > first->count && i < own->count; i++) {
         if (schema_find(first, own->items[i]) < 0) {
@@ -185,7 +182,7 @@ static bool warn_of_extra_column(const Files *files, const Source *file, const N
     return false;
 }
 
-static void warn_of_extra_columns(const Files *files) {
+static void warn_of_extra_columns(const JoinedFiles *files) {
     const ImportSpec *spec = files->spec;
     const Schema *first = &files->items[0]->schema;
     for (int i = 1; !spec->model && i < files->count; i++) {
@@ -200,25 +197,23 @@ static void warn_of_extra_columns(const Files *files) {
     }
 }
 
-// As when a directory holds both a log and the file that it was converted to.
-static void warn_of_repeated_file(const Files *files) {
+// It happens when a directory holds both a log and the file that it was converted to.
+static void warn_of_repeated_file(const JoinedFiles *files) {
     NameMap seen = {0};
     for (int i = 0; i < files->count; i++) {
         const Source *file = files->items[i];
         char *key = file->content ? text_format("/%016llx", (unsigned long long)file->content)
                                   : text_copy(file->name);
         int earlier = name_map_enter(&seen, key, i);
-        memory_free(key);
         if (earlier != i) {
             log_warning("%s holds the same rows as %s, so they count twice", file->name,
                         files->items[earlier]->name);
             break;
         }
     }
-    name_map_free(&seen);
 }
 
-static void warn_of_unused_keys(const Files *files) {
+static void warn_of_unused_keys(const JoinedFiles *files) {
     const ImportSpec *spec = files->spec;
     const Source *ungrouped = first_that(files, has_group, false);
     const Source *unweighted = first_that(files, has_weight, false);
@@ -249,8 +244,8 @@ static bool has_all(const Names *names, const Names *others) {
     return true;
 }
 
-// A model reads text by its config, whichever rules its training data was converted by.
-static void warn_of_other_cell_rules(const Files *files) {
+// A model reads text by the rules of its config, even if its training data was converted by others.
+static void warn_of_other_cell_rules(const JoinedFiles *files) {
     const ImportSpec *spec = files->spec;
     bool for_model = spec->label_use != LABEL_IF_MEANT;
     for (int i = 0; i < files->count; i++) {
@@ -268,7 +263,6 @@ static void warn_of_other_cell_rules(const Files *files) {
                         "here, or text will be read otherwise",
                         files->items[i]->name, other_missing ? "missing" : "bag_separator",
                         other_missing ? "[" : "'", value, other_missing ? "]" : "'");
-            memory_free(value);
             return;
         }
     }
@@ -276,25 +270,25 @@ static void warn_of_other_cell_rules(const Files *files) {
 
 void agreement_check(Source *const *sources, int count, const Schema *columns,
                      const ImportSpec *spec) {
-    Files files = list_files(sources, count);
+    JoinedFiles files = list_files(sources, count);
     files.columns = columns;
     files.spec = spec;
-    if (files.count > 0 && spec->label_use != LABEL_IGNORED) {
+    if (files.count == 0) {
+        return;
+    }
+    if (spec->label_use != LABEL_IGNORED) {
         check_all_or_none(&files, has_label, "labels", true);
         check_all_or_none(&files, has_weight, "weights", true);
         check_all_or_none(&files, has_group, "groups", false);
         check_classes(&files);
         check_targets(&files);
     }
-    if (files.count > 0) {
-        if (spec->label_use == LABEL_IGNORED || spec->label_use == LABEL_IF_MEANT) {
-            check_all_or_none(&files, has_row_id, "row ids", false);
-        }
-        check_column_order(&files);
-        warn_of_extra_columns(&files);
-        warn_of_repeated_file(&files);
-        warn_of_unused_keys(&files);
-        warn_of_other_cell_rules(&files);
+    if (spec->label_use == LABEL_IGNORED || spec->label_use == LABEL_IF_MEANT) {
+        check_all_or_none(&files, has_row_id, "row ids", false);
     }
-    memory_free(files.items);
+    check_column_order(&files);
+    warn_of_extra_columns(&files);
+    warn_of_repeated_file(&files);
+    warn_of_unused_keys(&files);
+    warn_of_other_cell_rules(&files);
 }

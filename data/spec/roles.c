@@ -1,13 +1,11 @@
 #include "data/spec/roles.h"
 
 #include "data/rows/criteo.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
 #include "runtime/base/units.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <strings.h>
 
 typedef struct Resolver {
@@ -22,7 +20,6 @@ static void set_usual_name(Heading *heading, int column, const char *name) {
         names_add(&heading->criteo, "");
     }
     if (column >= 0) {
-        memory_free(heading->criteo.items[column]);
         heading->criteo.items[column] = text_copy(name);
     }
 }
@@ -74,11 +71,6 @@ void heading_recognise(Heading *heading) {
     }
 }
 
-void heading_free(Heading *heading) {
-    names_free(&heading->names);
-    names_free(&heading->criteo);
-}
-
 static int find_column(const Resolver *resolver, const char *wanted) {
     const Heading *heading = resolver->heading;
     int column = names_find(&heading->names, wanted);
@@ -115,9 +107,8 @@ __attribute__((noreturn)) static void refuse_absent(const Resolver *resolver, co
 
 static void add_use(Resolver *resolver, int column, Role role, int index, IdFormat format) {
     Roles *roles = &resolver->roles;
-    roles->uses = memory_resize(roles->uses, (size_t)roles->use_count + 1, sizeof(Use));
-    roles->uses[roles->use_count++] =
-        (Use){.column = column, .role = role, .index = index, .format = format};
+    *APPEND(roles->uses, roles->use_count) =
+        (ColumnUse){.column = column, .role = role, .index = index, .format = format};
 }
 
 static IdFormat column_format(const Resolver *resolver, int column, const char *name) {
@@ -138,7 +129,7 @@ static bool use_single(Resolver *resolver, Role role, const char *key, const cha
     return column >= 0;
 }
 
-// `usual` is Criteo's list, which stands in for the names of a model that are not in the file.
+// `usual` is Criteo's list. If the file lacks a model's names, its columns are found by those.
 static void use_list(Resolver *resolver, Role role, const char *key, const Names *wanted,
                      const Names *usual) {
     Schema *schema = &resolver->roles.schema;
@@ -167,8 +158,8 @@ static bool is_feature(const Resolver *resolver, int column) {
     return false;
 }
 
-// A file with nothing but features and ids is unlabelled. In any other, a label that cannot be
-// found is more likely misspelt.
+// Whether a column is neither a feature nor an id. If so, a label that cannot be found is more
+// likely misspelt than absent.
 static bool has_spare_column(const Resolver *resolver) {
     const Heading *heading = resolver->heading;
     for (int c = 0; c < heading->names.count; c++) {
@@ -190,22 +181,24 @@ static void use_label(Resolver *resolver) {
         label = "label";
     }
     bool meant = spec->label && spec->label_use == LABEL_IF_MEANT && has_spare_column(resolver);
-    schema->has_label =
+    schema->label_count =
         use_single(resolver, ROLE_LABEL, "label", label, meant || (required && spec->label));
-    if (!schema->has_label && required) {
+    if (!schema->label_count && required) {
         fail(EXIT_INPUT, "%s: there is no label to train on; name its column with data.label",
              resolver->name);
     }
-    if (schema->has_label && is_feature(resolver, find_column(resolver, label))) {
+    if (schema->label_count && is_feature(resolver, find_column(resolver, label))) {
         fail(EXIT_INPUT, "%s: the label '%s' is listed as a feature too", resolver->name, label);
     }
-    required = schema->has_label && spec->label_use != LABEL_IF_PRESENT;
+    required = schema->label_count && spec->label_use != LABEL_IF_PRESENT;
     schema->has_weight = use_single(resolver, ROLE_WEIGHT, "weight", spec->weight, required);
     schema->has_group = use_single(resolver, ROLE_GROUP, "group", spec->group, required);
     const char *found =
-        schema->has_label ? resolver->heading->names.items[find_column(resolver, label)] : "";
-    schema_set_made_from(schema, spec->label || !*found ? spec->label : found, spec->weight,
-                         spec->group);
+        schema->label_count ? resolver->heading->names.items[find_column(resolver, label)] : "";
+    schema->made_from =
+        (TargetColumns){.label = text_copy(spec->label || !*found ? spec->label : found),
+                        .weight = text_copy(spec->weight),
+                        .group = text_copy(spec->group)};
 }
 
 bool roles_are_known(const Heading *heading, const ImportSpec *spec) {
@@ -258,15 +251,8 @@ Roles roles_resolve(const Heading *heading, const ImportSpec *spec, const char *
     }
     schema->has_row_id = use_single(&resolver, ROLE_ROW_ID, "row_id", spec->row_id, true);
     schema->row_id_name = text_copy(spec->row_id);
-    schema->dense_transformed = spec->dense_transformed == ANSWER_YES;
-    schema_free(&criteo);
+    schema->dense_transformed = spec->dense_transformed == CHOICE_YES;
     return resolver.roles;
-}
-
-void roles_free(Roles *roles) {
-    schema_free(&roles->schema);
-    memory_free(roles->uses);
-    *roles = (Roles){0};
 }
 
 Names roles_wanted_names(const ImportSpec *spec) {
@@ -286,7 +272,7 @@ Names roles_wanted_names(const ImportSpec *spec) {
     return names;
 }
 
-bool roles_looks_logged(const float *values, int64_t count) {
+bool roles_looks_log_transformed(const float *values, int64_t count) {
     int64_t fractions = 0, others = 0;
     for (int64_t i = 0; i < count; i++) {
         if (values[i] > 30) {
@@ -299,10 +285,11 @@ bool roles_looks_logged(const float *values, int64_t count) {
     return fractions > others;
 }
 
-bool roles_source_looks_logged(Source *source) {
+bool roles_source_looks_log_transformed(Source *source) {
     Rows rows = {0};
     source->read(source, 0, MIN(source->rows, 1000), &rows);
-    bool logged = roles_looks_logged(rows.dense, rows.count * source->schema.dense.count);
+    bool log_transformed =
+        roles_looks_log_transformed(rows.dense, rows.count * source->schema.dense.count);
     rows_free(&rows);
-    return logged;
+    return log_transformed;
 }

@@ -1,12 +1,10 @@
 #include "data/text/stream.h"
 
-#include "runtime/base/fail.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -23,8 +21,6 @@ struct ByteStream {
     bool is_gzip, in_frame;
     z_stream gzip;
     ZSTD_DStream *zstd;
-    Producer produce; // in place of all the above; or NULL
-    void *producer;
 };
 
 static size_t read_fully(ByteStream *stream, void *buffer, size_t bytes) {
@@ -51,6 +47,13 @@ static bool refill(ByteStream *stream) {
     return stream->at < stream->end;
 }
 
+static void end_decompression(void *resource, void *unused) {
+    (void)unused;
+    ByteStream *stream = resource;
+    inflateEnd(&stream->gzip); // both take a stream that was never begun
+    ZSTD_freeDStream(stream->zstd);
+}
+
 ByteStream *byte_stream_open(int descriptor, const char *name) {
     ByteStream *stream = NEW(ByteStream, 1);
     struct stat status;
@@ -58,6 +61,7 @@ ByteStream *byte_stream_open(int descriptor, const char *name) {
     stream->name = name;
     stream->size = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
     posix_fadvise(descriptor, 0, 0, POSIX_FADV_SEQUENTIAL);
+    scope_hold(scope_current(), end_decompression, stream, NULL);
     refill(stream);
     const unsigned char *magic = stream->input;
     if (memcmp(magic, "\x1f\x8b", 2) == 0) {
@@ -69,23 +73,6 @@ ByteStream *byte_stream_open(int descriptor, const char *name) {
         REQUIRE(stream->zstd);
     }
     return stream;
-}
-
-ByteStream *byte_stream_of(Producer produce, void *producer) {
-    ByteStream *stream = NEW(ByteStream, 1);
-    stream->produce = produce;
-    stream->producer = producer;
-    return stream;
-}
-
-void byte_stream_close(ByteStream *stream) {
-    if (stream && stream->is_gzip) {
-        inflateEnd(&stream->gzip);
-    }
-    if (stream) {
-        ZSTD_freeDStream(stream->zstd);
-    }
-    memory_free(stream);
 }
 
 static size_t step_gzip(ByteStream *stream, char *buffer, size_t bytes) {
@@ -125,10 +112,8 @@ static size_t step_zstd(ByteStream *stream, void *buffer, size_t bytes) {
     return out.pos;
 }
 
-size_t byte_stream_read(ByteStream *stream, char *buffer, size_t bytes) {
-    if (stream->produce) {
-        return stream->produce(stream->producer, buffer, bytes);
-    }
+size_t byte_stream_read(void *context, char *buffer, size_t bytes) {
+    ByteStream *stream = context;
     if (!stream->is_gzip && !stream->zstd) {
         size_t held = MIN(bytes, stream->end - stream->at);
         memcpy(buffer, stream->input + stream->at, held);

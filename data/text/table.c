@@ -1,6 +1,5 @@
 #include "data/text/table.h"
 
-#include "runtime/base/fail.h"
 #include "runtime/base/files.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
@@ -51,31 +50,28 @@ static void take_kinds(TextTable *table) {
         memmove(name, name + 2, strlen(name) - 1);
     }
     table->rows = strtoll(heading->names.items[heading->names.count - 1], NULL, 10);
-    names_free(&heading->criteo);
+    heading->criteo = (Names){0};
     heading_recognise(heading);
     table->first_line = 1;
 }
 
-static ByteStream *open_stream(TextTable *table, const char *path, Format format,
-                               const ImportSpec *spec) {
+static Decoder open_decoder(TextTable *table, const char *path, Format format,
+                            const ImportSpec *spec) {
     if (format == FORMAT_HDF5) {
-        table->printer = printer_open(path, spec);
-        return byte_stream_of(printer_read, table->printer);
+        return (Decoder){
+            .read = printer_read, .context = printer_open(path, spec), .name = table->name};
     }
-    if (format == FORMAT_PARQUET) {
-        table->helper = parquet_start(path);
-        table->descriptor = table->helper.output;
-    } else {
-        table->descriptor = strcmp(path, "-") == 0 ? STDIN_FILENO : file_open_input(path);
-    }
-    return byte_stream_open(table->descriptor, table->name);
+    int descriptor = format == FORMAT_PARQUET ? parquet_start(&table->helper, path)
+                     : strcmp(path, "-") == 0 ? STDIN_FILENO
+                                              : file_open_input(path);
+    table->stream = byte_stream_open(descriptor, table->name);
+    return (Decoder){.read = byte_stream_read, .context = table->stream, .name = table->name};
 }
 
 void table_open(TextTable *table, const char *path, Format format, const ImportSpec *spec) {
     bool typed = format != FORMAT_TEXT;
     *table = (TextTable){.name = text_copy(import_display_name(path))};
-    table->decoder =
-        (Decoder){.stream = open_stream(table, path, format, spec), .name = table->name};
+    table->decoder = open_decoder(table, path, format, spec);
     Text *text = &table->pending;
     do {
         read_more(table, text);
@@ -88,7 +84,7 @@ void table_open(TextTable *table, const char *path, Format format, const ImportS
     if (!last && text->length > 0) {
         table_refuse_endless(table, 1);
     }
-    ImportSpec helper_spec = {.separator = ',', .header = ANSWER_YES};
+    ImportSpec helper_spec = {.separator = ',', .header = CHOICE_YES};
     table->dialect = dialect_detect(text->chars, last ? (size_t)(last + 1 - text->chars) : 0,
                                     typed ? &helper_spec : spec, table->name);
     table->first_line = 1 + count_lines(text->chars, table->dialect.data_start);
@@ -96,20 +92,6 @@ void table_open(TextTable *table, const char *path, Format format, const ImportS
     if (typed) {
         take_kinds(table);
     }
-}
-
-void table_close(TextTable *table) {
-    parquet_abandon(&table->helper);
-    printer_close(table->printer);
-    byte_stream_close(table->decoder.stream);
-    if (table->descriptor > STDIN_FILENO) {
-        file_close(table->descriptor);
-    }
-    dialect_free(&table->dialect);
-    text_free(&table->pending);
-    memory_free(table->kinds);
-    memory_free(table->name);
-    *table = (TextTable){0};
 }
 
 static void copy_text(Text *to, const char *from, size_t length) {
@@ -136,7 +118,7 @@ bool table_next(TextTable *table, TablePiece *piece) {
     whole = table->decoder.ended ? text->length : whole;
     copy_text(&table->pending, text->chars + whole, text->length - whole);
     text->length = piece->endless ? 0 : whole;
-    piece->share = table->decoder.ended ? 1 : byte_stream_share(table->decoder.stream);
+    piece->share = table->decoder.ended ? 1 : table->stream ? byte_stream_share(table->stream) : 0;
     return text->length > 0 || piece->endless;
 }
 

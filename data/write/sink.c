@@ -8,38 +8,46 @@
 
 enum { PIECE_BYTES = 1 << 20 };
 
-void sink_prepare(const RowSink *sink, const Rows *rows, const Schema *schema, Packet *packet) {
-    if (sink->writer) {
-        packet_fill(packet, rows, schema);
-    }
+static void expect_nothing(void *context, int64_t rows) {
+    (void)context, (void)rows;
 }
 
-void sink_put(const RowSink *sink, const Rows *rows, const Packet *packet) {
-    if (sink->writer) {
-        writer_append_packet(sink->writer, rows, packet);
-    } else {
-        sink->take(sink->context, rows);
-    }
+static void pack_nothing(void *context, const Rows *rows, PackedRows *packed) {
+    (void)context, (void)rows, (void)packed;
+}
+
+RowSink sink_of(TakeRows take, void *context) {
+    return (RowSink){.context = context,
+                     .scope = scope_current(),
+                     .expect = expect_nothing,
+                     .pack = pack_nothing,
+                     .take = take};
+}
+
+void sink_put(const RowSink *sink, const Rows *rows, const PackedRows *packed) {
+    Scope *outer = scope_enter(sink->scope);
+    sink->take(sink->context, rows, packed);
+    scope_enter(outer);
     heartbeat_tick();
 }
 
 typedef struct CopyJob {
     const RowSink *sink;
     const RowSupply *supply;
-    int64_t next, step;
+    int64_t next;
 } CopyJob;
 
 typedef struct CopyPiece {
     int64_t first;
     Rows rows;
-    Packet packet;
+    PackedRows packed;
 } CopyPiece;
 
 static bool begin(void *context, void *memory) {
     CopyJob *job = context;
     CopyPiece *piece = memory;
     piece->first = job->next;
-    job->next += job->step;
+    job->next += job->supply->piece_rows;
     return piece->first < job->supply->rows;
 }
 
@@ -47,38 +55,33 @@ static void work(void *context, void *memory) {
     const CopyJob *job = context;
     const RowSupply *supply = job->supply;
     CopyPiece *piece = memory;
-    supply->read(supply->context, piece->first, MIN(job->step, supply->rows - piece->first),
-                 &piece->rows);
-    sink_prepare(job->sink, &piece->rows, supply->schema, &piece->packet);
+    supply->read(supply->context, piece->first,
+                 MIN(supply->piece_rows, supply->rows - piece->first), &piece->rows);
+    job->sink->pack(job->sink->context, &piece->rows, &piece->packed);
 }
 
 static void finish(void *context, void *memory) {
     const CopyJob *job = context;
     const CopyPiece *piece = memory;
-    sink_put(job->sink, &piece->rows, &piece->packet);
-    if (job->supply->name && log_progress_due()) {
-        log_progress("%s: %s of %s rows", job->supply->name,
+    sink_put(job->sink, &piece->rows, &piece->packed);
+    if (job->supply->progress && log_progress_due()) {
+        log_progress("%s %s of %s rows", job->supply->progress,
                      text_count((double)(piece->first + piece->rows.count)).chars,
                      text_count((double)job->supply->rows).chars);
     }
 }
 
-static void release(void *memory) {
-    CopyPiece *piece = memory;
-    rows_free(&piece->rows);
-    packet_free(&piece->packet);
+int64_t sink_piece_rows(double row_bytes) {
+    return (int64_t)(PIECE_BYTES / MAX(row_bytes, 32.0)) + 1;
 }
 
 void sink_fill(const RowSink *sink, const RowSupply *supply, int threads) {
-    CopyJob job = {.sink = sink,
-                   .supply = supply,
-                   .step = (int64_t)(PIECE_BYTES / MAX(supply->row_bytes, 32.0)) + 1};
+    CopyJob job = {.sink = sink, .supply = supply};
     ordered_pipeline_run(&(OrderedPipeline){.context = &job,
                                             .piece_bytes = sizeof(CopyPiece),
                                             .begin = begin,
                                             .work = work,
-                                            .finish = finish,
-                                            .release = release},
+                                            .finish = finish},
                          threads);
 }
 
@@ -87,10 +90,10 @@ static void read_dataset(void *dataset, int64_t first, int64_t count, Rows *rows
 }
 
 void sink_fill_from_dataset(const RowSink *sink, Dataset *dataset, int threads) {
-    RowSupply supply = {.name = "reading",
-                        .schema = dataset_schema(dataset),
+    sink->expect(sink->context, dataset_rows(dataset));
+    RowSupply supply = {.progress = "reading:",
                         .rows = dataset_rows(dataset),
-                        .row_bytes = dataset_row_bytes(dataset),
+                        .piece_rows = sink_piece_rows(dataset_row_bytes(dataset)),
                         .read = read_dataset,
                         .context = dataset};
     sink_fill(sink, &supply, threads);

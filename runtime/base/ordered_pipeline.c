@@ -89,6 +89,7 @@ void ordered_pipeline_run(const OrderedPipeline *pipeline, int threads) {
                  .size = 2 * threads - 1,
                  .lock = PTHREAD_MUTEX_INITIALIZER,
                  .changed = PTHREAD_COND_INITIALIZER};
+    Scope *scope = scope_open();
     flow.pieces = memory_alloc((size_t)flow.size, pipeline->piece_bytes);
     flow.worked = NEW(bool, flow.size);
     workers_start(&flow.workers);
@@ -102,9 +103,6 @@ void ordered_pipeline_run(const OrderedPipeline *pipeline, int threads) {
         pthread_join(helpers[t], NULL);
     }
     workers_check(&flow.workers);
-    for (int i = 0; i < flow.size; i++) {
-        pipeline->release(piece_at(&flow, i));
-    }
-    memory_free(flow.pieces);
-    memory_free(flow.worked);
+    scope_close(scope);
+    scope_free(scope);
 }

@@ -11,7 +11,7 @@ typedef struct OrderedPipeline {
     bool (*begin)(void *context, void *piece); // false at the end of the stream
     void (*work)(void *context, void *piece);  // in parallel
     void (*finish)(void *context, void *piece);
-    void (*release)(void *piece);
 } OrderedPipeline;
 
+// The stages run in a scope that ends with the stream, and frees what the pieces hold.
 void ordered_pipeline_run(const OrderedPipeline *pipeline, int threads);

@@ -28,7 +28,7 @@ static void score_file(Platform *platform, const char *path) {
         Rows rows = {.count = batch +
                               share_begin(size, platform->comm->rank + 1, platform->comm->size) -
                               first,
-                     .label = labels + first,
+                     .labels = labels + first,
                      .weight = header->with_extras ? weights + first : NULL,
                      .group = header->with_extras ? groups + first : NULL};
         accumulator_add(accumulator, &rows,

@@ -123,9 +123,12 @@ static void fail_in_all_ways(const Served *served) {
 static void write_bad_labels(Served *served) {
     Writer *writer =
         writer_open(text_format("%s/labels.h5", check_directory()), &served->model->schema);
-    served->rows.label[1] = 7;
-    writer_append(writer, &served->rows);
-    writer_finish(writer, NULL);
+    served->rows.labels[1] = 7;
+    RowSink sink = writer_sink(writer);
+    PackedRows packed = {0};
+    sink.pack(sink.context, &served->rows, &packed);
+    sink_put(&sink, &served->rows, &packed);
+    writer_finish(writer);
 }
 
 // Descriptors, threads and bytes of the heap. The sanitizers have a heap of their own, and watch

@@ -113,7 +113,7 @@ static Batch draw_batch(const Batches *batches, uint64_t number, int32_t *offset
     size_t n = (size_t)count;
     ids = bench_upload(device, ids, n * (size_t)width * sizeof *ids);
     return (Batch){.rows = {.count = count,
-                            .label = bench_upload(device, label, n * sizeof *label),
+                            .labels = bench_upload(device, label, n * sizeof *label),
                             .dense = bench_upload(device, dense, n * CRITEO_DENSE * sizeof *dense),
                             .sparse = ids,
                             .bag_offsets = offsets,

@@ -4,8 +4,9 @@
 #include "app/inputs/paths.h"
 #include "app/inputs/settings.h"
 #include "app/outputs/replace.h"
-#include "data/arrays/data_file.h"
+#include "data/hdf5/data_file.h"
 #include "data/write/shuffle.h"
+#include "data/write/writer.h"
 #include "runtime/base/cleanup.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/files.h"
@@ -167,10 +168,10 @@ static int64_t write_joined(const ConvertRequest *request, const Dataset *all) {
     if (rows == 0) {
         fail(EXIT_INPUT, "%s: there are no rows", request->inputs.items[0]);
     }
-    RowSink sink = {.writer = writer_open(request->target, dataset_schema(data))};
-    writer_expect(sink.writer, rows);
+    Writer *writer = writer_open(request->target, dataset_schema(data));
+    RowSink sink = writer_sink(writer);
     if (!dataset_has_id_rules(data)) {
-        writer_omit_id_rules(sink.writer);
+        writer_omit_id_rules(writer);
     }
     if (arguments_has(request->arguments, "--shuffle")) {
         char *runs = text_format("%s/runs.h5", request->parts);
@@ -184,7 +185,7 @@ static int64_t write_joined(const ConvertRequest *request, const Dataset *all) {
     } else {
         sink_fill_from_dataset(&sink, data, omp_get_max_threads());
     }
-    writer_finish(sink.writer, NULL);
+    writer_finish(writer);
     return rows;
 }
 

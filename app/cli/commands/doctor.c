@@ -1,13 +1,13 @@
 #include "app/cli/commands/commands.h"
 #include "app/cli/process/job.h"
 #include "app/model/training.h"
+#include "data/hdf5/hdf5.h"
 #include "runtime/base/cores.h"
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/log.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/units.h"
 
-#include <hdf5.h>
 #include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,10 +33,8 @@ static void print_lines(const Comm *comm, const char *mine) {
 }
 
 static void print_versions(void) {
-    unsigned major, minor, release;
-    H5get_libversion(&major, &minor, &release);
-    printf("dlrm %s\n%s\nHDF5 %u.%u.%u\nlibyaml %s\n", DLRM_VERSION, comm_mpi_version(), major,
-           minor, release, yaml_get_version_string());
+    printf("dlrm %s\n%s\nHDF5 %s\nlibyaml %s\n", DLRM_VERSION, comm_mpi_version(),
+           hdf5_version().chars, yaml_get_version_string());
     for (int i = 0; backend_at(i); i++) {
         const char *why = "";
         int count = backend_at(i)->device->count(&why);

@@ -11,7 +11,7 @@ static ExitStatus eval(const Arguments *arguments) {
     Names paths = {.items = operands->items + 1, .count = operands->count - 1};
     Model *model = model_load(arguments->comm, operands->items[0], &arguments->overrides);
     Dataset *data = inputs_open(arguments->comm, model->config, &paths, &model->schema);
-    if (!dataset_schema(data)->has_label) {
+    if (!dataset_schema(data)->label_count) {
         fail(EXIT_INPUT, "%s: the data has no labels; `dlrm predict` scores it without",
              paths.items[0]);
     }

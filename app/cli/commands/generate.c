@@ -1,7 +1,7 @@
 #include "app/cli/commands/commands.h"
 
 #include "app/outputs/replace.h"
-#include "data/generated/generator.h"
+#include "data/write/generated.h"
 #include "runtime/base/json.h"
 #include "runtime/base/log.h"
 #include "runtime/base/memory.h"
@@ -22,7 +22,7 @@ static ExitStatus run(const Arguments *arguments) {
     }
     char *name = text_format("generated:%s,rows=%lld,seed=%lld", like, rows, seed);
     Source *generator = generator_open(name);
-    GeneratedFile result = generator_write(generator, target);
+    GeneratedFile result = target ? generator_write(generator, target) : generator_score(generator);
 
     json_print(JSON_MAP({"like", json_text(like)}, {"rows", json_integer(rows)},
                         {"seed", json_integer(seed)},

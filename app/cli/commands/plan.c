@@ -96,8 +96,8 @@ static double count_positives(Dataset *data) {
         int64_t count =
             MIN(share_begin(all, block + 1, SAMPLED_BLOCKS) - first, SAMPLED_BLOCK_ROWS);
         dataset_read(data, first, count, &rows);
-        for (int64_t row = 0; rows.label && row < count; row++) {
-            positives += rows.label[row] >= 0.5F;
+        for (int64_t row = 0; rows.labels && row < count; row++) {
+            positives += rows.labels[row] >= 0.5F;
         }
         seen += count;
     }

@@ -23,6 +23,12 @@ int __lsan_is_turned_off(void) {
     return uses_mpi;
 }
 
+// HDF5 1.10 leaks an object header whose checksum is wrong.
+const char *__lsan_default_suppressions(void); // NOLINT(bugprone-reserved-identifier)
+const char *__lsan_default_suppressions(void) {
+    return "leak:libhdf5";
+}
+
 // The number in a variable, or -1.
 static long number_in(const char *name) {
     const char *value = getenv(name);

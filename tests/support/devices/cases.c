@@ -70,7 +70,7 @@ static const Batch *draw_batch(void *context) {
                   share_begin(batch->global_rows, trial->model->platform->comm->rank,
                               trial->model->platform->comm->size);
     for (int64_t row = 0; row < rows->count; row++) {
-        rows->label[row] = (float)dice_between(dice, 0, net->task.classes - 1);
+        rows->labels[row] = (float)dice_between(dice, 0, net->task.classes - 1);
         rows->weight[row] = (float)dice_between(dice, 1, 8) / 4;
     }
     for (int64_t i = 0; i < rows->count * net->dense; i++) {
@@ -152,7 +152,7 @@ uint64_t case_run(const Comm *comm, const ModelCase *model_case, const char *dev
                   const char *more_settings, int steps) {
     Scope *scope = scope_open();
     Config *config = load_config(model_case, more_settings);
-    Schema schema = {.has_label = true, .has_weight = true};
+    Schema schema = {.label_count = 1, .has_weight = true};
     schema_number_columns(&schema.dense, "I", model_case->dense);
     schema_number_columns(&schema.sparse, "C", model_case->singles);
     schema_number_columns(&schema.bags, "B", model_case->bags);
