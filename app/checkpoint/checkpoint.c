@@ -7,8 +7,6 @@
 #include "runtime/base/memory.h"
 #include "runtime/base/partial.h"
 
-#include <stdlib.h>
-
 static uint64_t sum_digest(const Comm *comm, uint64_t part) {
     return (uint64_t)comm_sum(comm, (int64_t)part);
 }

@@ -7,7 +7,6 @@
 
 #include <libdeflate.h>
 #include <omp.h>
-#include <stdlib.h>
 #include <unistd.h>
 #include <zlib.h>
 

@@ -1,11 +1,9 @@
 // dense.h5 and optimizer.h5, which rank 0 writes.
 #include "app/checkpoint/arrays.h"
 #include "app/checkpoint/parts.h"
-#include "runtime/base/files.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/random.h"
 
-#include <stdlib.h>
 #include <xxhash.h>
 
 static char *array_name(const Tensor *tensor, int array) {

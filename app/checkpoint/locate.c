@@ -4,9 +4,6 @@
 #include "app/outputs/run_files.h"
 #include "runtime/base/fail.h"
 #include "runtime/base/files.h"
-#include "runtime/base/memory.h"
-
-#include <stdlib.h>
 
 // `path`, or NULL.
 static char *if_directory(char *path) {

@@ -8,7 +8,6 @@
 #include "runtime/base/memory.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #define PROGRESS_LINE "progress:\n"
 #define CHECKSUM_LINE "checksum: 0x%08x\n"

@@ -2,8 +2,6 @@
 
 #include "runtime/base/memory.h"
 
-#include <stdlib.h>
-
 enum { CHUNK_BYTES = 32 << 20 };
 
 RowBuffer row_buffer_make(const EmbeddingSpec *spec, bool with_weights, bool with_state) {

@@ -1,14 +1,10 @@
 // Loads embedding rows on any number of ranks. Each row is read once, by one rank, which sends it
 // to its owner.
-#include "app/checkpoint/arrays.h"
 #include "app/checkpoint/parts.h"
 #include "app/checkpoint/row_buffer.h"
 #include "app/checkpoint/tables.h"
-#include "runtime/base/files.h"
 #include "runtime/base/log.h"
 #include "runtime/base/memory.h"
-
-#include <stdlib.h>
 
 typedef struct TablePart {
     int file, table;

@@ -7,7 +7,6 @@
 #include "runtime/base/memory.h"
 #include "runtime/base/random.h"
 
-#include <stdlib.h>
 #include <xxhash.h>
 
 // The numbers of a table's arrays in the file.

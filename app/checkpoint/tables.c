@@ -1,9 +1,6 @@
 #include "app/checkpoint/tables.h"
 
-#include "runtime/base/files.h"
 #include "runtime/base/memory.h"
-
-#include <stdlib.h>
 
 enum { VISIT_BYTES = 16 << 20 };
 

@@ -2,7 +2,6 @@
 
 #include "app/cli/help.h"
 #include "runtime/base/files.h"
-#include "runtime/base/memory.h"
 
 #include <errno.h>
 #include <stdlib.h>

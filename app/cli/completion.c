@@ -2,10 +2,8 @@
 
 #include "app/config/keys.h"
 #include "runtime/base/files.h"
-#include "runtime/base/memory.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 // Bash splits KEY=VALUE at the equals sign, so the word is taken from the line itself.
 static const char opening[] =

@@ -2,10 +2,8 @@
 
 #include "app/cli/help.h"
 #include "app/config/keys.h"
-#include "runtime/base/memory.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 // Prints lines of plain text as roff. Empty lines end paragraphs, indented lines keep their breaks,
 // and what stands between backquotes is bold.

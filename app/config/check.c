@@ -1,10 +1,7 @@
 #include "app/config/check.h"
 
 #include "app/config/settings.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/memory.h"
-
-#include <stdlib.h>
 
 static void check_split(const Config *config, const char *split, const Names *paths,
                         double fraction, const RowRange *rows) {

@@ -7,7 +7,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 // Of two keys that exclude each other, the one from the later file or an override wins.
 static void prefer_later(ConfigOrigins *origins, const char *one, const char *other) {

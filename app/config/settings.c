@@ -4,8 +4,6 @@
 #include "runtime/base/files.h"
 #include "runtime/base/memory.h"
 
-#include <stdlib.h>
-
 #define TABLES "embedding.tables"
 #define EMBEDDING_RULE "optimizer.embedding"
 enum { MAX_EXTENDS = 16, MAX_TABLES = 2048, MAX_TABLE_NAME = 256 };

@@ -3,8 +3,6 @@
 #include "app/config/settings.h"
 #include "runtime/base/memory.h"
 
-#include <stdlib.h>
-
 static bool is_given(const Config *config, const ConfigKey *key, int level) {
     return settings_find(config->origins, key, level) != NULL;
 }

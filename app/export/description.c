@@ -4,7 +4,6 @@
 #include "runtime/base/memory.h"
 
 #include <float.h>
-#include <stdlib.h>
 
 Json *export_id(uint64_t id) {
     return json_text(text_format("%llu", (unsigned long long)id));

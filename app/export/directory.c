@@ -6,9 +6,7 @@
 #include "app/outputs/run_files.h"
 #include "runtime/base/cleanup.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 static bool is_description(const char *path) {

@@ -4,8 +4,6 @@
 #include "app/export/directory.h"
 #include "runtime/base/memory.h"
 
-#include <stdlib.h>
-
 // The examples' scores are those of plain fp32, whatever trained the model.
 static Config *plain_config(const Manifest *manifest) {
     char *keys[] = {"train.device=cpu",    "train.precision=fp32",     "train.batch_size=8",

@@ -5,8 +5,6 @@
 #include "embedding/tables.h"
 #include "runtime/base/memory.h"
 
-#include <stdlib.h>
-
 typedef struct TableCopy {
     Export *export;
     const TensorFile *file;

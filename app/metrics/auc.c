@@ -4,8 +4,6 @@
 #include "runtime/base/fail.h"
 #include "runtime/base/memory.h"
 
-#include <stdlib.h>
-
 typedef unsigned __int128 Wide;
 
 enum { PARTS = CURVE_POINTS - 2 };

@@ -4,9 +4,6 @@
 #include "app/metrics/total.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/random.h"
-#include "runtime/ranks/comm.h"
-
-#include <stdlib.h>
 
 // In this order of fields, one sort orders members by group and then by key.
 typedef struct GroupMember {

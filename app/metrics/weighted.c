@@ -4,9 +4,6 @@
 #include "app/metrics/ops/sort.h"
 #include "app/metrics/total.h"
 #include "runtime/base/memory.h"
-#include "runtime/ranks/comm.h"
-
-#include <stdlib.h>
 
 // The distinct keys of a class, ascending, with the share of its weight below each and then 1.
 typedef struct Distribution {

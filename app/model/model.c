@@ -2,8 +2,6 @@
 
 #include "runtime/base/memory.h"
 
-#include <stdlib.h>
-
 Platform *model_open_platform(const Comm *comm, const Config *config) {
     const TrainConfig *train = &config->train;
     if (strcmp(train->device, "auto") != 0 && strcmp(train->device, "cuda") != 0 &&

@@ -4,8 +4,6 @@
 #include "runtime/base/memory.h"
 #include "runtime/device/features.h"
 
-#include <stdlib.h>
-
 // Libraries set themselves up and graphs are captured in this many steps.
 enum { WARM_UP_STEPS = 3 * PIPELINE_SLOTS };
 

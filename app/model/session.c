@@ -6,7 +6,6 @@
 #include "runtime/base/parallel.h"
 
 #include <omp.h>
-#include <stdlib.h>
 
 // The CPU has no use for several streams, and a profile times each stage alone.
 static Stream *open_stream(const Session *session, bool urgent) {

@@ -4,7 +4,6 @@
 #include "data/hdf5/data_file.h"
 #include "data/import/numpy.h"
 #include "runtime/base/fail.h"
-#include "runtime/base/files.h"
 #include "runtime/base/memory.h"
 
 #include <stdlib.h>

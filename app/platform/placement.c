@@ -2,10 +2,8 @@
 
 #include "runtime/base/memory.h"
 #include "runtime/base/text.h"
-#include "runtime/ranks/comm.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 static int ranks_on_device(const RankDevice *ranks, int count, uint64_t identity) {

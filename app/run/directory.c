@@ -9,7 +9,6 @@
 #include "runtime/base/partial.h"
 #include "runtime/base/units.h"
 
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

@@ -1,14 +1,11 @@
 #include "app/run/history.h"
 
-#include "runtime/base/fail.h"
 #include "runtime/base/files.h"
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/log.h"
 #include "runtime/base/memory.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 void history_read(const char *directory, HistoryVisitor visit, void *context) {

@@ -4,9 +4,7 @@
 #include "app/run/run.h"
 #include "data/rows/classes.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 
-#include <stdlib.h>
 #include <strings.h>
 
 typedef struct InitCheck {

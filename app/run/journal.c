@@ -7,7 +7,6 @@
 #include "runtime/base/partial.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

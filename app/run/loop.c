@@ -6,8 +6,6 @@
 #include "runtime/base/memory.h"
 #include "runtime/base/units.h"
 
-#include <stdlib.h>
-
 typedef struct Loop {
     Run *run;
     int64_t end;        // of the range

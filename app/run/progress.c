@@ -3,8 +3,6 @@
 #include "runtime/base/log.h"
 #include "runtime/base/memory.h"
 
-#include <stdlib.h>
-
 const char *const split_names[SPLIT_COUNT] = {"train", "valid", "test"};
 
 // FIELD_MEMBERS is a JSON object, written as text without its braces.

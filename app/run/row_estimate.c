@@ -5,8 +5,6 @@
 #include "runtime/base/memory.h"
 #include "runtime/base/random.h"
 
-#include <stdlib.h>
-
 enum { SKETCH_ENTRIES = 1 << 21, MEASURED_BATCHES = 8 };
 
 typedef struct SketchEntry {

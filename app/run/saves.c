@@ -8,7 +8,6 @@
 #include "runtime/base/partial.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 static char *entry_path(const Saves *saves, const char *name) {

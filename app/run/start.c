@@ -4,10 +4,7 @@
 #include "app/run/run.h"
 #include "runtime/base/files.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/units.h"
-
-#include <stdlib.h>
 
 enum {
     ESTIMATE_IDS = 1 << 25,

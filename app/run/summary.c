@@ -8,8 +8,6 @@
 #include "runtime/base/memory.h"
 #include "runtime/base/partial.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 enum { SUMMARY_VERSION = 1 };

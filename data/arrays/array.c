@@ -2,7 +2,6 @@
 
 #include "runtime/base/files.h"
 #include "runtime/base/memory.h"
-#include "runtime/base/numeric.h"
 #include "runtime/base/vector.h"
 
 #include <float.h>

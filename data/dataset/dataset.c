@@ -6,7 +6,6 @@
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/parallel.h"
 #include "runtime/base/random.h"
-#include "runtime/ranks/comm.h"
 
 #include <omp.h>
 

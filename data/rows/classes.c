@@ -2,7 +2,6 @@
 
 #include "data/rows/cells.h"
 #include "runtime/base/memory.h"
-#include "runtime/base/numeric.h"
 
 #include <stdlib.h>
 #include <strings.h>

@@ -2,7 +2,6 @@
 
 #include "runtime/base/files.h"
 #include "runtime/base/memory.h"
-#include "runtime/base/numeric.h"
 #include "runtime/base/units.h"
 
 #include <stdlib.h>

@@ -4,7 +4,6 @@
 #include "runtime/base/memory.h"
 
 #include <search.h>
-#include <stdlib.h>
 #include <string.h>
 
 // The name's characters follow it in one allocation.

@@ -4,7 +4,6 @@
 #include "runtime/base/parallel.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 
 enum { MOST_THREADS = 24 }; // more only wait for the two stages that run in order
 

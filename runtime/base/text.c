@@ -1,6 +1,5 @@
 #include "runtime/base/text.h"
 
-#include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
 
 #include <stdarg.h>

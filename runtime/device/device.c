@@ -4,11 +4,9 @@
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/pages.h"
-#include "runtime/base/text.h"
 #include "runtime/base/units.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 
 typedef struct Allocation {
     Device *device;

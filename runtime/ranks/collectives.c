@@ -3,8 +3,6 @@
 #include "runtime/base/fail.h"
 #include "runtime/base/memory.h"
 
-#include <stdlib.h>
-
 // The host's collectives serve a device whose memory is the host's.
 static void reduce_on_host(const Comm *comm, Stream *stream, void *data, size_t count, Type type,
                            Reduction reduction) {

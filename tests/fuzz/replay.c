@@ -4,8 +4,6 @@
 #include "runtime/base/memory.h"
 #include "tests/fuzz/target.h"
 
-#include <stdlib.h>
-
 int main(int argc, char **argv) {
     Names files = argc == 2 ? file_list(argv[1]) : (Names){0};
     for (int i = 0; i < files.count; i++) {

@@ -2,7 +2,6 @@
 #include "data/dataset/reader.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/host_memory.h"
-#include "runtime/base/memory.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -5,9 +5,6 @@
 #include "runtime/base/files.h"
 #include "runtime/base/memory.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
 enum { BATCH = 10007 };
 
 // The file is this, then the groups, labels, weights and scores.

@@ -4,8 +4,6 @@
 #include "runtime/base/memory.h"
 #include "tests/support/check.h"
 
-#include <stdlib.h>
-
 // Weights are multiples of 1/8, so their sums are exact in a double too.
 static void check_one(const Platform *platform, Stream *stream, Dice *dice, int count, int bins) {
     Device *device = platform->device;

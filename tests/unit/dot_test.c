@@ -5,8 +5,6 @@
 #include "runtime/base/numeric.h"
 #include "tests/support/check.h"
 
-#include <stdlib.h>
-
 enum { MOST_COLUMNS = 40, MOST_DIM = 70, VECTORS = 50, UNWRITTEN = 0x7f };
 
 // [rows][pitch], with zeros after the first `width` of a row.

@@ -5,8 +5,6 @@
 #include "runtime/base/numeric.h"
 #include "tests/support/check.h"
 
-#include <stdlib.h>
-
 typedef struct Matrix {
     int8_t *integers; // [rows][columns]
     void *stored;

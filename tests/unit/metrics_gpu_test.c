@@ -4,8 +4,6 @@
 #include "runtime/base/memory.h"
 #include "tests/support/check.h"
 
-#include <stdlib.h>
-
 enum { KINDS = 4 };
 
 static float draw_score(Dice *dice, int kind) {

@@ -3,7 +3,6 @@
 #include "runtime/base/memory.h"
 #include "tests/support/check.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { RANKS = 8 };

@@ -5,7 +5,6 @@
 #include "tests/support/numbered.h"
 
 #include <omp.h>
-#include <stdlib.h>
 
 typedef struct ReaderCase {
     int64_t rows;

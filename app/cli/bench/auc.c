@@ -6,8 +6,6 @@
 #include "runtime/base/memory.h"
 #include "runtime/base/random.h"
 
-#include <stdlib.h>
-
 typedef struct AucBench {
     Platform *platform;
     Stream *stream;

@@ -5,8 +5,6 @@
 #include "runtime/base/memory.h"
 #include "runtime/base/random.h"
 
-#include <stdlib.h>
-
 uint64_t batches_table_rows(int64_t max_rows, int column) {
     static const int64_t rows[CRITEO_IDS] = {CRITEO_TERABYTE_ROWS};
     return (uint64_t)MIN(rows[column], max_rows);

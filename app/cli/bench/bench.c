@@ -4,8 +4,6 @@
 #include "runtime/base/memory.h"
 #include "runtime/base/random.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 Platform *bench_open(const Arguments *arguments, Precision precision) {

@@ -7,8 +7,6 @@
 #include "runtime/base/clock.h"
 #include "runtime/base/memory.h"
 
-#include <stdlib.h>
-
 enum { ROUNDS = 5, ROTATING_BATCHES = 16, WARM_UP = 3 * PIPELINE_SLOTS };
 
 static const char *const models[] = {"dlrm", "dcnv2", NULL};

@@ -20,8 +20,6 @@
 #include "runtime/ranks/comm.h"
 
 #include <omp.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 typedef struct ConvertRequest {
     const Comm *comm;

@@ -4,10 +4,8 @@
 #include "app/checkpoint/locate.h"
 #include "app/outputs/run_files.h"
 #include "runtime/base/files.h"
-#include "runtime/base/memory.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 static void add_checkpoint(Json *json, const Checkpoint *checkpoint) {
     const Manifest *manifest = checkpoint->manifest;

@@ -4,13 +4,11 @@
 #include "data/hdf5/hdf5.h"
 #include "runtime/base/cores.h"
 #include "runtime/base/heartbeat.h"
-#include "runtime/base/log.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/units.h"
 
 #include <omp.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 #include <yaml.h>
 

@@ -2,9 +2,6 @@
 #include "app/cli/commands/commands.h"
 #include "app/inputs/inputs.h"
 #include "app/model/scoring.h"
-#include "runtime/base/log.h"
-
-#include <stdio.h>
 
 static ExitStatus eval(const Arguments *arguments) {
     const Names *operands = &arguments->operands;

@@ -3,12 +3,7 @@
 #include "app/outputs/replace.h"
 #include "data/write/generated.h"
 #include "runtime/base/json.h"
-#include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/partial.h"
-
-#include <stdio.h>
-#include <stdlib.h>
 
 static ExitStatus run(const Arguments *arguments) {
     const char *path = arguments_text(arguments, "--output", NULL);

@@ -3,11 +3,9 @@
 #include "app/cli/report/markup.h"
 #include "app/outputs/replace.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/partial.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 static void add_table(Text *text, ReportTable table) {
     text_add(text, "%s", text->length ? "\n" : "");

@@ -4,8 +4,6 @@
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
 
-#include <stdlib.h>
-
 enum { WIDTH = 420, HEIGHT = 270, LEFT = 50, RIGHT = WIDTH - 18, TOP = 10, BOTTOM = HEIGHT - 40 };
 enum { MOST_POINTS = 200, MOST_DOTS = 25 };
 

@@ -4,10 +4,7 @@
 #include "app/cli/report/report.h"
 #include "app/cli/report/style.h"
 #include "runtime/base/files.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/units.h"
-
-#include <stdlib.h>
 
 static const char head[] =
     "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"

@@ -7,7 +7,6 @@
 #include "runtime/base/name_map.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 static bool same_text(const char *a, const char *b) {

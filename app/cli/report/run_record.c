@@ -4,11 +4,8 @@
 #include "app/run/history.h"
 #include "app/run/progress.h"
 #include "app/run/train.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/files.h"
 #include "runtime/base/memory.h"
-
-#include <stdlib.h>
 
 typedef struct Loading {
     RunRecord *record;

@@ -6,7 +6,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 enum { GAP = 2, INDENT = 2, CELL_BYTES = 4096 };
 

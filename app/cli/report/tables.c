@@ -4,8 +4,6 @@
 #include "runtime/base/name_map.h"
 #include "runtime/base/units.h"
 
-#include <stdlib.h>
-
 typedef enum Form { FORM_WHOLE, FORM_SCORE, FORM_COUNT, FORM_BYTES, FORM_TIME, FORM_TEXT } Form;
 
 typedef struct Column {

@@ -5,7 +5,6 @@
 #include "runtime/base/numeric.h"
 
 #include <omp.h>
-#include <stdlib.h>
 
 enum { DIGITS = 256, ITEMS_PER_PART = 1 << 15 };
 

@@ -2,11 +2,9 @@
 // oneDNN, whose every call packs its operands, so blocks of sums are kept in registers here.
 #include "mlp/ops/cpu/cpu.h"
 #include "mlp/ops/kernels/interaction.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/vector.h"
 
 #include <omp.h>
-#include <stdlib.h>
 
 // A block has BLOCK sums: of SIDE x SIDE pairs forward, and of as many features backward.
 enum { SIDE = 3, BLOCK = SIDE * SIDE };

@@ -3,12 +3,10 @@
 #include "mlp/ops/cpu/cpu.h"
 #include "mlp/ops/cpu/tile.h"
 #include "mlp/ops/kernels/cells.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/parallel.h"
 #include "runtime/base/vector.h"
 
 #include <omp.h>
-#include <stdlib.h>
 
 enum { WANTED_TILES = 16, LEAST_WORK = 1 << 22, AHEAD = 4 };
 enum { STORE_COST = 128 }; // writing a result takes about as long as this many terms of its sum

@@ -3,12 +3,10 @@
 #include "runtime/base/memory.h"
 #include "runtime/base/names.h"
 #include "runtime/base/pages.h"
-#include "runtime/base/text.h"
 #include "tests/support/check.h"
 #include "tests/support/devices/every_op.h"
 
 #include <omp.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 
 enum { ARENA_BYTES = 256 << 20, GUARD_BYTES = 256 };
