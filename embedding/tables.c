@@ -123,13 +123,11 @@ void tables_export(EmbeddingTables *tables, int64_t first, const RowChunk *chunk
 }
 
 static int64_t enter_keys(EmbeddingTables *tables, const RowChunk *chunk, Creation creation) {
-    Key *keys = NEW(Key, chunk->count);
+    AUTO_FREE Key *keys = NEW(Key, chunk->count);
     for (int64_t i = 0; i < chunk->count; i++) {
         keys[i] = (Key){.id = chunk->ids[i], .table = chunk->tables[i]};
     }
-    int64_t repeated = store_enter(&tables->store, keys, (int)chunk->count, creation);
-    memory_free(keys);
-    return repeated;
+    return store_enter(&tables->store, keys, (int)chunk->count, creation);
 }
 
 int64_t tables_import(EmbeddingTables *tables, const RowChunk *chunk) {
@@ -158,7 +156,7 @@ void tables_export_admitted(EmbeddingTables *tables, void (*visit)(void *, const
         return;
     }
     Index index = tables->store.index;
-    Entry *entries = NEW(Entry, ENTRIES_AT_A_TIME);
+    AUTO_FREE Entry *entries = NEW(Entry, ENTRIES_AT_A_TIME);
     RowChunk chunk = {.count = 0,
                       .tables = NEW(int32_t, ENTRIES_AT_A_TIME),
                       .ids = NEW(uint64_t, ENTRIES_AT_A_TIME)};
@@ -177,7 +175,6 @@ void tables_export_admitted(EmbeddingTables *tables, void (*visit)(void *, const
             visit(context, &chunk);
         }
     }
-    memory_free(entries);
     memory_free(chunk.tables);
     memory_free(chunk.ids);
 }

@@ -49,7 +49,7 @@ Json *net_describe(const Net *net) {
 }
 
 NetFootprint net_footprint(const NetSpec *spec, int ranks) {
-    Scope *scope = scope_open();
+    AUTO_SCOPE;
     const Graph *graph = net_build(spec, ranks - 1, ranks);
     NetFootprint footprint = {.device_bytes = weights_bytes(graph) + 4 * graph->flat_count,
                               .exchanged_values = graph->sharded_begin + graph->exchanged_values};
@@ -64,7 +64,6 @@ NetFootprint net_footprint(const NetSpec *spec, int ranks) {
             MAX(footprint.gathered_values,
                 (tensor->rows + tensor->sharded * tensor->held_rows) * columns);
     }
-    scope_end(scope);
     return footprint;
 }
 

@@ -12,10 +12,9 @@ static uint64_t sum_digest(const Comm *comm, uint64_t part) {
 }
 
 uint64_t checkpoint_digest(Model *model) {
-    Scope *scope = scope_open();
+    AUTO_SCOPE;
     uint64_t digest = dense_digest(model);
     digest = sum_digest(model->platform->comm, digest + rows_digest(model));
-    scope_end(scope);
     return digest;
 }
 
@@ -43,7 +42,7 @@ static char *begin_directory(const Comm *comm, const char *path, Partial *partia
 
 uint64_t checkpoint_save(Model *model, const char *path, int64_t step, const char *progress) {
     const Comm *comm = model->platform->comm;
-    Scope *scope = scope_open();
+    AUTO_SCOPE;
     Partial partial;
     char *hidden = begin_directory(comm, path, &partial);
     Destination to = {.partial = hidden, .path = path};
@@ -69,19 +68,17 @@ uint64_t checkpoint_save(Model *model, const char *path, int64_t step, const cha
         partial_commit(&partial);
     }
     comm_barrier(comm);
-    scope_end(scope);
     return digest;
 }
 
 void checkpoint_set_progress(const char *path, const char *progress) {
-    Scope *scope = scope_open();
+    AUTO_SCOPE;
     char *name = text_format("%s/manifest.yaml", path);
     Text text = manifest_read(name);
     if (text.chars) {
         manifest_set_progress(&text, progress);
         partial_write_whole(name, text.chars, text.length);
     }
-    scope_end(scope);
 }
 
 double checkpoint_bytes(const Layout *layout, const Schema *schema, double rows, int ranks) {
@@ -107,7 +104,7 @@ void checkpoint_load(const Checkpoint *checkpoint, Model *model, LoadParts parts
     Scope *scope = scope_open();
     dense_load(checkpoint, model, parts);
     rows_load(checkpoint, model, parts);
-    scope_end(scope);
+    scope_end(&scope);
     comm_barrier(comm); // rank 0 holds the checkpoint for all
 }
 

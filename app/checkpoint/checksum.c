@@ -22,7 +22,7 @@ FileRecord checksum_join(FileRecord first, FileRecord second) {
 }
 
 FileRecord checksum_of_range(int descriptor, const char *path, int64_t offset, int64_t bytes) {
-    char *block = memory_resize(NULL, (size_t)MIN(bytes, BLOCK_BYTES), 1);
+    AUTO_FREE char *block = memory_resize(NULL, (size_t)MIN(bytes, BLOCK_BYTES), 1);
     FileRecord record = {0};
     while (record.bytes < bytes) {
         size_t wanted = (size_t)MIN(bytes - record.bytes, BLOCK_BYTES);
@@ -30,7 +30,6 @@ FileRecord checksum_of_range(int descriptor, const char *path, int64_t offset, i
         record.crc = libdeflate_crc32(record.crc, block, wanted);
         record.bytes += (int64_t)wanted;
     }
-    memory_free(block);
     heartbeat_tick();
     return record;
 }
@@ -65,17 +64,16 @@ typedef struct RangeReading {
 static void read_range(void *context, int64_t i) {
     const RangeReading *reading = context;
     const FileRange *range = &reading->ranges[i];
-    char *path = manifest_file_path(reading->directory, range->file);
+    AUTO_FREE char *path = manifest_file_path(reading->directory, range->file);
     int descriptor = file_open_input(path);
     reading->crcs[i] = checksum_of_range(descriptor, path, range->offset, range->bytes).crc;
     file_close(descriptor);
-    memory_free(path);
 }
 
 static char *verify_sizes(const char *directory, const Manifest *manifest) {
     char *damage = NULL;
     for (int file = 0; !damage && file < manifest->file_count; file++) {
-        char *path = manifest_file_path(directory, file);
+        AUTO_FREE char *path = manifest_file_path(directory, file);
         int64_t size = file_size(path), expected = manifest->files[file].bytes;
         if (file_is_absent(path)) {
             damage = text_format("%s: the file is missing; the checkpoint is damaged", path);
@@ -83,7 +81,6 @@ static char *verify_sizes(const char *directory, const Manifest *manifest) {
             damage = text_format("%s: the file is damaged: it has %lld bytes, not %lld", path,
                                  (long long)size, (long long)expected);
         }
-        memory_free(path);
     }
     return damage;
 }
@@ -98,10 +95,8 @@ static char *compare(const char *directory, const Manifest *manifest, const File
                                   (FileRecord){.bytes = pieces[i].bytes, .crc = (uint32_t)crcs[i]});
         }
         if (whole.crc != manifest->files[file].crc) {
-            char *path = manifest_file_path(directory, file);
-            char *damage = text_format("%s: the file is damaged: its checksum is wrong", path);
-            memory_free(path);
-            return damage;
+            AUTO_FREE char *path = manifest_file_path(directory, file);
+            return text_format("%s: the file is damaged: its checksum is wrong", path);
         }
     }
     return NULL;

@@ -48,12 +48,11 @@ static FileRecord save_file(const Comm *comm, const Net *net, int file, const De
     for (int index = 0; index < net->graph->tensor_count; index++) {
         const Tensor *tensor = net->graph->tensors[index];
         for (int array = first; array <= first * tensor->state_count; array++) {
-            float *values = gather(comm, net, index, array);
+            AUTO_FREE float *values = gather(comm, net, index, array);
             if (writer) {
                 array_writer_append(writer, number++, values, whole_bytes(tensor));
                 array_writer_flush(writer);
             }
-            memory_free(values);
         }
     }
     return writer ? array_writer_finish(writer) : (FileRecord){0};
@@ -68,11 +67,10 @@ uint64_t dense_digest(Model *model) {
     uint64_t digest = 0;
     for (int index = 0; index < model->net.graph->tensor_count; index++) {
         const Tensor *tensor = model->net.graph->tensors[index];
-        float *values = gather(model->platform->comm, &model->net, index, ARRAY_WEIGHTS);
+        AUTO_FREE float *values = gather(model->platform->comm, &model->net, index, ARRAY_WEIGHTS);
         digest += values ? hash_pair(random_seed_for(1, tensor->name),
                                      XXH3_64bits(values, whole_bytes(tensor)))
                          : 0;
-        memory_free(values);
     }
     return digest;
 }
@@ -94,7 +92,7 @@ static void load_file(const Checkpoint *checkpoint, const Net *net, int number) 
     int first = number == FILE_OPTIMIZER;
     for (int index = 0; index < net->graph->tensor_count; index++) {
         const Tensor *tensor = net->graph->tensors[index];
-        float *values = NEW(float, held_values(tensor));
+        AUTO_FREE float *values = NEW(float, held_values(tensor));
         for (int array = first; array <= first * tensor->state_count; array++) {
             char *name = array_name(tensor, array);
             array_file_expect(file, name,
@@ -105,7 +103,6 @@ static void load_file(const Checkpoint *checkpoint, const Net *net, int number) 
             }
             weights_write(&net->weights, net->graph->tensors[index], array, values);
         }
-        memory_free(values);
     }
     if (number == FILE_DENSE) {
         refuse_other_tensors(file, path, net);

@@ -84,10 +84,9 @@ Text manifest_format(const Model *model, const ManifestFacts *facts) {
     }
     text_add(&text, "files:\n");
     for (int file = 0; file < facts->file_count; file++) {
-        char *path = manifest_file_path("", file);
+        AUTO_FREE char *path = manifest_file_path("", file);
         text_add(&text, "  %s: {bytes: %lld, crc32: 0x%08x}\n", file_name_of(path),
                  (long long)facts->files[file].bytes, facts->files[file].crc);
-        memory_free(path);
     }
     add_ending(&text, facts->progress);
     return text;
@@ -198,11 +197,10 @@ static void read_files(const YamlNode *map, Manifest *manifest) {
     manifest->file_count = map->count;
     manifest->files = NEW(FileRecord, map->count);
     for (int file = 0; file < map->count; file++) {
-        char *path = manifest_file_path("", file);
+        AUTO_FREE char *path = manifest_file_path("", file);
         if (strcmp(map->keys[file]->text, file_name_of(path)) != 0) {
             node_fail(map->keys[file], "expected the file %s here", file_name_of(path));
         }
-        memory_free(path);
         manifest->files[file] = (FileRecord){
             .bytes = node_integer(node_get(map->items[file], "bytes"), 1, 1LL << 48),
             .crc = (uint32_t)node_integer(node_get(map->items[file], "crc32"), 0, UINT32_MAX)};
@@ -238,11 +236,9 @@ typedef struct Peek {
 
 static void read_and_parse(void *context) {
     Peek *peek = context;
-    char *path = text_format("%s/manifest.yaml", peek->directory);
-    Text text = manifest_read(path);
+    AUTO_FREE char *path = text_format("%s/manifest.yaml", peek->directory);
+    AUTO(text_free) Text text = manifest_read(path);
     peek->manifest = text.chars ? manifest_parse(text.chars, text.length, path) : NULL;
-    text_free(&text);
-    memory_free(path);
 }
 
 Manifest *manifest_peek(const char *directory) {

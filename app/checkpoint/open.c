@@ -17,7 +17,7 @@
 // Sets *damage, and returns NULL, unless the manifest is there and as it was written.
 static Manifest *read_manifest(const Comm *comm, const char *directory, char **damage) {
     char *path = text_format("%s/manifest.yaml", directory);
-    char *text = comm->rank == 0 ? manifest_read(path).chars : NULL;
+    AUTO_FREE char *text = comm->rank == 0 ? manifest_read(path).chars : NULL;
     comm_broadcast_text(comm, &text);
     Manifest *manifest = text ? manifest_parse(text, strlen(text), path) : NULL;
     if (!manifest) {
@@ -26,7 +26,6 @@ static Manifest *read_manifest(const Comm *comm, const char *directory, char **d
                         file_is_absent(path) ? "missing; the checkpoint is damaged"
                                              : "damaged or was edited: its checksum is wrong");
     }
-    memory_free(text);
     return manifest;
 }
 
@@ -95,11 +94,10 @@ static Checkpoint *open_located(const Comm *comm, const char *path, bool allow_b
 // Readers lock dense.h5 for reading, and a run that prunes locks it for writing. Returns the
 // descriptor, which is -1 without such a file, and sets *busy if the other side has it.
 static int lock_checkpoint(const char *path, LockKind kind, bool *busy) {
-    char *dense = manifest_file_path(path, FILE_DENSE);
+    AUTO_FREE char *dense = manifest_file_path(path, FILE_DENSE);
     int descriptor = file_open(dense, (kind == LOCK_FOR_READING ? O_RDONLY : O_RDWR));
     *busy = descriptor >= 0 &&
             (lock_try(descriptor, kind) == LOCK_BUSY || !file_is_at(descriptor, dense));
-    memory_free(dense);
     return descriptor;
 }
 

@@ -47,7 +47,7 @@ void row_buffer_sort(const RowChunk *from, const int32_t *keys, int key_count, R
                      int64_t *counts) {
     row_buffer_resize(to, from->count);
     memset(counts, 0, (size_t)key_count * sizeof *counts);
-    int64_t *starts = NEW(int64_t, key_count), *places = NEW(int64_t, from->count);
+    AUTO_FREE int64_t *starts = NEW(int64_t, key_count), *places = NEW(int64_t, from->count);
     for (int64_t row = 0; row < from->count; row++) {
         places[row] = counts[keys[row]]++;
     }
@@ -62,6 +62,4 @@ void row_buffer_sort(const RowChunk *from, const int32_t *keys, int key_count, R
         copy_row(to->rows.weights, place, from->weights, row, to->weight_bytes);
         copy_row(to->rows.state, place, from->state, row, to->state_bytes);
     }
-    memory_free(starts);
-    memory_free(places);
 }

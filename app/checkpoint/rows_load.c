@@ -151,7 +151,7 @@ static const RowChunk *send_to_owners(Loader *loader) {
     if (ranks == 1) {
         return read;
     }
-    int32_t *owners = NEW(int32_t, read->count);
+    AUTO_FREE int32_t *owners = NEW(int32_t, read->count);
     for (int64_t row = 0; row < read->count; row++) {
         owners[row] = embedding_owner(read->tables[row], read->ids[row], ranks);
     }
@@ -173,7 +173,6 @@ static const RowChunk *send_to_owners(Loader *loader) {
         comm_all_to_all_v(loader->checkpoint->comm, out->state, sent, in->state, received,
                           loader->read.state_bytes);
     }
-    memory_free(owners);
     memory_free(sent);
     memory_free(received);
     return in;

@@ -35,8 +35,7 @@ static void count_admitted(void *counts, const RowChunk *keys) {
 
 static int declare(Saver *saver, int table, const char *leaf, Type type, ArrayShape shape) {
     char *name = table_array_name(saver->spec->tables[table].name, leaf);
-    int number = array_writer_add(saver->writer, name, type, shape.rows, shape.columns);
-    return number;
+    return array_writer_add(saver->writer, name, type, shape.rows, shape.columns);
 }
 
 static void declare_tables(Saver *saver) {
@@ -96,9 +95,8 @@ static void write_rows(Saver *saver, const RowChunk *mixed, RowBuffer *sorted) {
 }
 
 static void write_admitted(void *context, const RowChunk *keys) {
-    RowBuffer sorted = {0};
+    AUTO(row_buffer_free) RowBuffer sorted = {0};
     write_rows(context, keys, &sorted);
-    row_buffer_free(&sorted);
 }
 
 static uint64_t hash_rows(const Saver *saver) {

@@ -18,7 +18,7 @@ char *table_array_name(const char *table, const char *leaf) {
 
 void checkpoint_visit_table(const Checkpoint *checkpoint, const char *table, int dim, Type type,
                             TableVisitor visit, void *context) {
-    Scope *scope = scope_open();
+    AUTO_SCOPE;
     char *ids_name = table_array_name(table, "ids"),
          *weights_name = table_array_name(table, "weights");
     int64_t limit = VISIT_BYTES / ((int64_t)dim * 4 + 8);
@@ -37,7 +37,6 @@ void checkpoint_visit_table(const Checkpoint *checkpoint, const char *table, int
         }
         array_file_close(file);
     }
-    scope_end(scope);
 }
 
 static bool read_vector(ArrayFile *file, const char *table, const char *leaf, int length, Type type,

@@ -119,7 +119,7 @@ bool config_uses(const Config *config, const ConfigKey *key) {
 }
 
 void config_check_scoring_overrides(const Names *overrides) {
-    Scope *scope = scope_open();
+    AUTO_SCOPE;
     ConfigOrigins *origins = settings_create(NULL);
     settings_add_overrides(origins, overrides);
     for (const Setting *s = origins->settings; s < origins->settings + origins->count; s++) {
@@ -129,5 +129,4 @@ void config_check_scoring_overrides(const Names *overrides) {
                       "that it can");
         }
     }
-    scope_end(scope);
 }

@@ -134,7 +134,7 @@ static int compare_keys(const void *left, const void *right) {
 }
 
 static void refuse_repeated_keys(const YamlNode *map) {
-    YamlNode **keys = memory_copy(map->keys, (size_t)map->count * sizeof(YamlNode *));
+    AUTO_FREE YamlNode **keys = memory_copy(map->keys, (size_t)map->count * sizeof(YamlNode *));
     qsort(keys, (size_t)map->count, sizeof(YamlNode *), compare_keys);
     for (int i = 1; i < map->count; i++) {
         if (strcmp(keys[i - 1]->text, keys[i]->text) == 0) {
@@ -142,7 +142,6 @@ static void refuse_repeated_keys(const YamlNode *map) {
                       keys[i]->text, MAX(keys[i - 1]->line, 1));
         }
     }
-    memory_free(keys);
 }
 
 static YamlNode *read_node(YamlParser *parser, const char *label, int depth);

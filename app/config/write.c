@@ -84,24 +84,21 @@ static void flatten(const Config *config, unsigned without, Names *keys, Names *
             continue;
         }
         bool inheritable = has_value(config, key, LEVEL_SECTION);
-        char *inherited = inheritable ? value_text(config, key, LEVEL_SECTION) : NULL;
+        AUTO_FREE char *inherited = inheritable ? value_text(config, key, LEVEL_SECTION) : NULL;
         if (inherited) {
             names_add(keys, key->name);
             names_add(values, inherited);
         }
         for (int level = LEVEL_EMBEDDING_RULE; level < config->embedding.table_count; level++) {
             if (level != LEVEL_SECTION && has_value(config, key, level)) {
-                char *name = level_name(config->origins, key, level);
-                char *value = value_text(config, key, level);
+                AUTO_FREE char *name = level_name(config->origins, key, level);
+                AUTO_FREE char *value = value_text(config, key, level);
                 if (!inherited || strcmp(value, inherited) != 0) {
                     names_add(keys, name);
                     names_add(values, value);
                 }
-                memory_free(name);
-                memory_free(value);
             }
         }
-        memory_free(inherited);
     }
 }
 

@@ -11,14 +11,12 @@
 
 static bool is_description(const char *path) {
     Text start = file_read_start(path, 1 << 16);
-    bool found = strstr(start.chars, "\"" EXPORT_FORMAT "\"") != NULL;
-    return found;
+    return strstr(start.chars, "\"" EXPORT_FORMAT "\"") != NULL;
 }
 
 static char *check_file(const char *directory, const char *name, const OutputKind *kind) {
     char *path = text_format("%s/%s", directory, name);
-    char *target = output_check(path, kind, &(InputIds){0});
-    return target;
+    return output_check(path, kind, &(InputIds){0});
 }
 
 ExportDirectory export_directory_begin(const char *path) {
@@ -53,16 +51,14 @@ static bool is_our_onnx(const char *path) {
     static const char producer[] = "\x12\x04"
                                    "dlrm";
     Text start = file_read_start(path, 2 + strlen(producer));
-    bool found = start.chars[0] == '\x08' && strcmp(start.chars + 2, producer) == 0;
-    return found;
+    return start.chars[0] == '\x08' && strcmp(start.chars + 2, producer) == 0;
 }
 
 // A graph with weights of its own file is small, and names that file for each of them.
 static bool has_weights_in(const char *model, const char *data) {
     Text start = file_read_start(model, 16 << 20);
     const char *name = file_name_of(data);
-    bool found = memmem(start.chars, start.length, name, strlen(name)) != NULL;
-    return found;
+    return memmem(start.chars, start.length, name, strlen(name)) != NULL;
 }
 
 static void remove_stale_onnx(const char *directory) {

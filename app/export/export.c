@@ -15,7 +15,7 @@ static Config *plain_config(const Manifest *manifest) {
 
 void export_write(const Checkpoint *checkpoint, const char *path) {
     const Manifest *manifest = checkpoint->manifest;
-    Scope *scope = scope_open();
+    AUTO_SCOPE;
     ExportDirectory directory = export_directory_begin(path);
     Config *config = plain_config(manifest);
     Platform *platform = model_open_platform(checkpoint->comm, config);
@@ -29,5 +29,4 @@ void export_write(const Checkpoint *checkpoint, const char *path) {
     Json *json = export_describe(&export);
     json_set(json, "examples", export_examples(&export));
     export_directory_commit(&directory, text_format("%s\n", json_lines(json, 2)));
-    scope_end(scope);
 }

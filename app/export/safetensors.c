@@ -52,11 +52,8 @@ void tensor_file_append(const TensorFile *file, FileTensor *tensor, const void *
 
 // Other programs begin their headers alike, but not with a table's ids.
 bool tensor_file_is_export(const char *path) {
-    Text start = file_read_start(path, 1 << 16);
+    AUTO(text_free) Text start = file_read_start(path, 1 << 16);
     const char *header = start.chars + sizeof(uint64_t);
     const char *ids = strstr(header, "/ids\":{\"dtype\":\"U64\"");
-    bool found =
-        text_starts_with(header, HEADER_START) && ids && ids < strstr(header, "\"shape\":[");
-    text_free(&start);
-    return found;
+    return text_starts_with(header, HEADER_START) && ids && ids < strstr(header, "\"shape\":[");
 }

@@ -41,20 +41,18 @@ static void copy_rows(void *context, const uint64_t *ids, const void *weights, i
 }
 
 static void copy_rare_row(const TableCopy *copy, const char *table, FileTensor *rare) {
-    void *values = memory_alloc((size_t)rare->rows, type_size(rare->type));
+    AUTO_FREE void *values = memory_alloc((size_t)rare->rows, type_size(rare->type));
     REQUIRE(
         checkpoint_read_rare(copy->export->checkpoint, table, (int)rare->rows, rare->type, values));
     tensor_file_append(copy->file, rare, values, rare->rows);
     tables_import_rare(copy->export->model->tables, copy->table, values, NULL);
-    memory_free(values);
 }
 
 static void copy_dense(const Net *net, const TensorFile *file, FileTensor *tensors) {
     for (int i = 0; i < net->graph->tensor_count; i++) {
-        float *values = NEW(float, (tensors[i].rows * MAX(tensors[i].columns, 1)));
+        AUTO_FREE float *values = NEW(float, (tensors[i].rows * MAX(tensors[i].columns, 1)));
         weights_read(&net->weights, net->graph->tensors[i], 0, values);
         tensor_file_append(file, &tensors[i], values, tensors[i].rows);
-        memory_free(values);
     }
 }
 

@@ -161,10 +161,3 @@ Splits inputs_open_splits(const Comm *comm, const Config *config, const Schema *
     dataset_close(all);
     return splits;
 }
-
-void inputs_close_splits(Splits *splits) {
-    dataset_close(splits->train);
-    dataset_close(splits->valid);
-    dataset_close(splits->test);
-    *splits = (Splits){0};
-}

@@ -12,7 +12,6 @@ typedef struct Splits {
 // `columns` is the schema of a model that exists already, whose columns, id rules and classes the
 // data must follow, or NULL to let the config and the training data decide.
 Splits inputs_open_splits(const Comm *comm, const Config *config, const Schema *columns);
-void inputs_close_splits(Splits *splits);
 
 // Data to evaluate a model with these columns on. It may lack labels.
 Dataset *inputs_open(const Comm *comm, const Config *config, const Names *paths,

@@ -34,10 +34,9 @@ static void gather_keys(const Comm *comm, Stream *stream, const Ranking *ranking
     size_t bytes = (size_t)count * sizeof *keys, all_bytes = (size_t)ranking->rare * sizeof *keys;
     stream_copy(stream, ranking->keys, keys, bytes);
     stream_sync(stream);
-    void *all = comm_all_gather_v(comm, ranking->keys, bytes);
+    AUTO_FREE void *all = comm_all_gather_v(comm, ranking->keys, bytes);
     memcpy(ranking->keys, all, all_bytes);
     stream_copy(stream, keys, ranking->keys, all_bytes);
-    memory_free(all);
 }
 
 static void rank_rows(const Platform *platform, Stream *stream, AucWork *work, ScoredRows rows,

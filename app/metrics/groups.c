@@ -19,9 +19,8 @@ typedef struct GroupSums {
 } GroupSums;
 
 static void sort_members(GroupMember *members, int64_t count, size_t first_byte, size_t bytes) {
-    GroupMember *spare = NEW(GroupMember, count);
+    AUTO_FREE GroupMember *spare = NEW(GroupMember, count);
     radix_sort(members, spare, count, sizeof(GroupMember), first_byte, first_byte + bytes);
-    memory_free(spare);
 }
 
 // Sends each member to its group's owner. Frees `members` and returns those that came.

@@ -15,7 +15,7 @@ typedef struct Distribution {
 // order in which weights are summed.
 static uint64_t *gather_class(const Comm *comm, ScoredRows rows, const float *weights,
                               uint8_t class_index, int64_t *count) {
-    uint64_t *own = NEW(uint64_t, rows.count);
+    AUTO_FREE uint64_t *own = NEW(uint64_t, rows.count);
     int64_t found = 0;
     for (int64_t i = 0; i < rows.count; i++) {
         if (rows.classes[i] == class_index) {
@@ -26,7 +26,6 @@ static uint64_t *gather_class(const Comm *comm, ScoredRows rows, const float *we
     *count = comm_sum(comm, found);
     own = memory_resize(own, (size_t)*count + 1, sizeof *own);
     radix_sort(all, own, *count, sizeof *all, 0, sizeof *all);
-    memory_free(own);
     return all;
 }
 
@@ -50,9 +49,8 @@ static Distribution distribution_of(const uint64_t *sorted, int64_t count) {
 double weighted_auc_measure(const Comm *comm, ScoredRows rows, const float *weights,
                             uint8_t rare_class) {
     int64_t count;
-    uint64_t *sorted = gather_class(comm, rows, weights, rare_class, &count);
+    AUTO_FREE uint64_t *sorted = gather_class(comm, rows, weights, rare_class, &count);
     Distribution rare = distribution_of(sorted, count);
-    memory_free(sorted);
     int64_t limbs[2 * EXACT_LIMBS] = {0}; // the other class's weight, and how much of it wins
     bool defined = rare.below[rare.count] == 1;
 #pragma omp parallel for reduction(+ : limbs) if (rows.count > 1 << 15)

@@ -16,12 +16,11 @@ InputIds input_ids_of(const Names *paths) {
     InputIds inputs = {.ids = NEW(FileId, paths->count * (1 + MOST_IN_A_SET))};
     for (int i = 0; i < paths->count; i++) {
         const char *path = paths->items[i];
-        Names set = numpy_set_of(path);
+        AUTO(names_free) Names set = numpy_set_of(path);
         inputs.ids[inputs.count++] = file_id(strcmp(path, "-") == 0 ? "/dev/stdin" : path);
         for (int member = 0; member < set.count; member++) {
             inputs.ids[inputs.count++] = file_id(set.items[member]);
         }
-        names_free(&set);
     }
     qsort(inputs.ids, (size_t)inputs.count, sizeof(FileId), file_id_compare);
     return inputs;

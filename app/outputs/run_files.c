@@ -26,14 +26,13 @@ int64_t run_files_step(const char *name) {
 
 int64_t *run_files_steps(const char *checkpoints, int *count) {
     bool there = !file_is_absent(checkpoints) && file_is_directory(checkpoints);
-    Names paths = there ? file_list(checkpoints) : (Names){0};
+    AUTO(names_free) Names paths = there ? file_list(checkpoints) : (Names){0};
     int64_t *steps = NEW(int64_t, paths.count);
     *count = 0;
     for (int i = 0; i < paths.count; i++) {
         steps[*count] = run_files_step(file_name_of(paths.items[i]));
         *count += steps[*count] >= 0;
     }
-    names_free(&paths);
     return steps;
 }
 
@@ -42,10 +41,8 @@ bool run_files_is_events(const char *name) {
 }
 
 static bool starts_with_in(const char *directory, const char *name, const char *prefix) {
-    char *path = text_format("%s/%s", directory, name);
-    bool found = file_starts_with(path, prefix);
-    memory_free(path);
-    return found;
+    AUTO_FREE char *path = text_format("%s/%s", directory, name);
+    return file_starts_with(path, prefix);
 }
 
 static bool is_checkpoint_directory(const char *path) {
@@ -58,7 +55,7 @@ bool run_files_mark_a_run(const char *directory) {
     if (file_is_absent(directory) || !file_is_directory(directory)) {
         return false;
     }
-    char *checkpoints = text_format("%s/checkpoints", directory);
+    AUTO_FREE char *checkpoints = text_format("%s/checkpoints", directory);
     bool found = (starts_with_in(directory, "metrics.jsonl", "{ \"step\": ") ||
                   starts_with_in(directory, "metrics.jsonl", "{\"step\": ")) &&
                  starts_with_in(directory, "config.yaml", RUN_CONFIG_HEADER);
@@ -73,7 +70,6 @@ bool run_files_mark_a_run(const char *directory) {
                 is_checkpoint_directory(paths.items[i]);
     }
     names_free(&paths);
-    memory_free(checkpoints);
     return found;
 }
 
@@ -86,7 +82,7 @@ bool run_files_include(const char *path) {
     static const char *const names[] = {"config.yaml", "metrics.jsonl", "summary.json",
                                         "checkpoints", "stop",          ".lock"};
     const char *name = file_name_of(path);
-    char *directory = file_directory_of(path), *above = file_directory_of(directory);
+    AUTO_FREE char *directory = file_directory_of(path), *above = file_directory_of(directory);
     bool at_top = run_files_is_events(name) || number_between(name, "config.yaml.", "") >= 0;
     for (int i = 0; i < COUNT_OF(names); i++) {
         at_top |= strcmp(name, names[i]) == 0;
@@ -94,12 +90,9 @@ bool run_files_include(const char *path) {
     bool is_checkpoint =
         strcmp(file_name_of(directory), "checkpoints") == 0 &&
         (run_files_step(name) >= 0 || strcmp(name, "best") == 0 || strcmp(name, "latest") == 0);
-    bool found = at_top          ? run_files_mark_a_run(directory)
-                 : is_checkpoint ? run_files_mark_a_run(above)
-                                 : is_checkpoint_file(name) && is_checkpoint_directory(directory);
-    memory_free(directory);
-    memory_free(above);
-    return found;
+    return at_top          ? run_files_mark_a_run(directory)
+           : is_checkpoint ? run_files_mark_a_run(above)
+                           : is_checkpoint_file(name) && is_checkpoint_directory(directory);
 }
 
 CheckpointEntries run_files_of_checkpoint(const char *path) {

@@ -43,11 +43,9 @@ Placement placement_judge(const RankDevice *ranks, int count, bool may_share) {
 }
 
 static Placement judge_all(const Comm *comm, const RankDevice *mine, bool may_share) {
-    RankDevice *all = NEW(RankDevice, comm->size);
+    AUTO_FREE RankDevice *all = NEW(RankDevice, comm->size);
     comm_all_gather(comm, mine, all, sizeof *mine);
-    Placement placement = placement_judge(all, comm->size, may_share);
-    memory_free(all);
-    return placement;
+    return placement_judge(all, comm->size, may_share);
 }
 
 // A launcher may show each rank only its own device, so counting them would not tell who shares.

@@ -59,7 +59,7 @@ static void add_checksum(Text *record, const void *bytes, size_t count) {
 }
 
 static void write_event(Events *events, double time, int64_t step, int field, const Text *content) {
-    Text event = {0}, record = {0};
+    AUTO(text_free) Text event = {0}, record = {0};
     add_field(&event, EVENT_WALL_TIME, &time, sizeof time);
     add_varint(&event, EVENT_STEP);
     add_varint(&event, (uint64_t)step);
@@ -71,46 +71,40 @@ static void write_event(Events *events, double time, int64_t step, int field, co
     add_checksum(&record, event.chars, event.length);
     file_write_at(events->descriptor, events->path, record.chars, record.length, events->bytes);
     events->bytes += (int64_t)record.length;
-    text_free(&event);
-    text_free(&record);
 }
 
 // Adds an object's numbers as GROUP/KEY.
 static void add_scalars(Text *summary, const char *group, const Json *object) {
-    Names keys = json_keys(object);
+    AUTO(names_free) Names keys = json_keys(object);
     for (int i = 0; i < keys.count; i++) {
         const char *key = keys.items[i];
         float number = (float)json_get_number(object, key);
         if (!isnan(number) && !(strcmp(group, "train") == 0 && strcmp(key, "step") == 0)) {
-            char *tag = text_format("%s/%s", group, key);
-            Text value = {0};
+            AUTO_FREE char *tag = text_format("%s/%s", group, key);
+            AUTO(text_free) Text value = {0};
             add_field(&value, VALUE_TAG, tag, strlen(tag));
             add_field(&value, VALUE_SIMPLE, &number, sizeof number);
             add_field(summary, SUMMARY_VALUE, value.chars, value.length);
-            text_free(&value);
-            memory_free(tag);
         }
     }
-    names_free(&keys);
 }
 
 void events_add(void *context, Json *line) {
     Events *events = context;
     const Json *valid = json_get(line, "valid");
-    Text summary = {0};
+    AUTO(text_free) Text summary = {0};
     text_add(&summary, "%s", "");
     add_scalars(&summary, "train", line);
     add_scalars(&summary, "valid", valid);
     add_scalars(&summary, "valid_unseen", json_get(valid, "unseen"));
     write_event(events, events->origin + fmax(json_get_number(line, "seconds"), 0),
                 (int64_t)json_get_number(line, "step"), EVENT_SUMMARY, &summary);
-    text_free(&summary);
 }
 
 // Removes earlier files, and returns the time in their name, or else `now`. A file is named
 // RUN_EVENTS_PREFIX, that time, a count of the run's starts, and RUN_EVENTS_SUFFIX.
 static long long remove_earlier(const char *directory, long long now, long *starts) {
-    Names paths = file_list(directory);
+    AUTO(names_free) Names paths = file_list(directory);
     for (int i = 0; i < paths.count; i++) {
         const char *name = file_name_of(paths.items[i]);
         if (run_files_is_events(name)) {
@@ -120,7 +114,6 @@ static long long remove_earlier(const char *directory, long long now, long *star
             unlink(paths.items[i]);
         }
     }
-    names_free(&paths);
     return now;
 }
 
@@ -133,10 +126,9 @@ Events *events_open(const char *directory) {
     events->path = text_format("%s/" RUN_EVENTS_PREFIX "%lld.%06ld" RUN_EVENTS_SUFFIX, directory,
                                origin, starts + 1);
     events->descriptor = file_create(events->path);
-    Text version = {0};
+    AUTO(text_free) Text version = {0};
     text_add(&version, "brain.Event:2");
     write_event(events, events->origin, 0, EVENT_FILE_VERSION, &version);
-    text_free(&version);
     history_read(directory, events_add, events);
     return events;
 }

@@ -9,9 +9,10 @@
 #include <string.h>
 
 void history_read(const char *directory, HistoryVisitor visit, void *context) {
-    char *path = text_format("%s/metrics.jsonl", directory);
+    AUTO_FREE char *path = text_format("%s/metrics.jsonl", directory);
     size_t length = 0;
-    char *text = file_is_absent(path) ? text_copy("") : file_read(path, SIZE_MAX / 2, &length);
+    AUTO_FREE char *text =
+        file_is_absent(path) ? text_copy("") : file_read(path, SIZE_MAX / 2, &length);
     long number = 1, first_damaged = 0;
     for (char *at = text, *end; (end = memchr(at, '\n', length - (size_t)(at - text)));
          at = end + 1, number++) {
@@ -28,6 +29,4 @@ void history_read(const char *directory, HistoryVisitor visit, void *context) {
     if (first_damaged) {
         log_warning("%s:%ld: not a line of metrics; such lines are left out", path, first_damaged);
     }
-    memory_free(text);
-    memory_free(path);
 }

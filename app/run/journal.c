@@ -35,9 +35,8 @@ static void unshare_file(const char *path) {
     if (lstat(path, &status) == 0 && (status.st_nlink > 1 || S_ISLNK(status.st_mode)) &&
         file_exists(path)) {
         size_t length;
-        char *lines = file_read(path, SIZE_MAX / 2, &length);
+        AUTO_FREE char *lines = file_read(path, SIZE_MAX / 2, &length);
         partial_write_whole(path, lines, length);
-        memory_free(lines);
     }
 }
 
@@ -57,11 +56,10 @@ Journal *journal_open(const char *directory, int64_t bytes) {
 
 void journal_add(Journal *journal, Json *line) {
     if (journal) {
-        char *text = text_format("%s\n", json_line(line));
+        AUTO_FREE char *text = text_format("%s\n", json_line(line));
         file_write_at(journal->descriptor, journal->path, text, strlen(text), journal->bytes);
         journal->bytes += (int64_t)strlen(text);
         events_add(journal->events, line);
-        memory_free(text);
     }
     json_free(line);
 }

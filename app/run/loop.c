@@ -94,7 +94,7 @@ static void show_progress(const Loop *loop) {
     int64_t samples = run_samples(run);
     double speed =
         (double)(samples - loop->first_samples) / (training_seconds(loop) - loop->first_seconds);
-    Text line = {0};
+    AUTO(text_free) Text line = {0};
     text_add(&line, "step %lld/%lld  loss %.4f", (long long)run->progress.step,
              (long long)run->steps, loop->recent_loss);
     if (!isnan(run->progress.last.auc)) {
@@ -102,7 +102,6 @@ static void show_progress(const Loop *loop) {
     }
     log_progress("%s  %s samples/s  %s left", line.chars, text_count(speed).chars,
                  text_duration((double)(samples_at(run, run->steps) - samples) / speed).chars);
-    text_free(&line);
 }
 
 // Nothing here is collective. Keys are spread evenly, so one rank's totals stand for the others'.
@@ -166,7 +165,8 @@ static void save(Run *run) {
     double began = clock_seconds();
     progress->journal_bytes = journal_sync(run->journal);
     progress->seconds.total = began - run->began;
-    char *path = saves_path(&run->saves, progress->step), *text = progress_format(progress);
+    AUTO_FREE char *path = saves_path(&run->saves, progress->step),
+                   *text = progress_format(progress);
     if (run_is_saved(run)) { // it has been evaluated since
         if (run->comm->rank == 0) {
             checkpoint_set_progress(path, text);
@@ -177,8 +177,6 @@ static void save(Run *run) {
     run->saved_step = progress->step;
     saves_tidy(&run->saves, progress->step, progress->best.step, config->train.keep_checkpoints);
     progress->seconds.saving += clock_seconds() - began;
-    memory_free(path);
-    memory_free(text);
 }
 
 static const char *what_is_saved(const Run *run) {
@@ -187,10 +185,9 @@ static const char *what_is_saved(const Run *run) {
 }
 
 void run_allow_stopping(const Run *run) {
-    char *state =
+    AUTO_FREE char *state =
         text_format("after step %lld. %s", (long long)run->progress.step, what_is_saved(run));
     run_may_abandon(run, STOP_GRACE_SECONDS, state);
-    memory_free(state);
 }
 
 void run_may_abandon(const Run *run, double grace, const char *state) {

@@ -59,9 +59,8 @@ Progress progress_read(const Manifest *manifest) {
         } else if (fields[i].kind == FIELD_HASH) {
             *(uint64_t *)field = node_hex(node);
         } else {
-            char *object = text_format("{%s}", node_text(node));
+            AUTO_FREE char *object = text_format("{%s}", node_text(node));
             *(Json **)field = json_parse(object, strlen(object));
-            memory_free(object);
         }
     }
     return progress;
@@ -81,9 +80,8 @@ char *progress_format(const Progress *progress) {
         } else {
             Json *metrics = *(Json *const *)field;
             const char *object = metrics ? json_line(metrics) : "{}";
-            char *members = text_format("%.*s", (int)strlen(object) - 2, object + 1);
+            AUTO_FREE char *members = text_format("%.*s", (int)strlen(object) - 2, object + 1);
             document_add_string(&text, members);
-            memory_free(members);
         }
         text_add(&text, "\n");
     }

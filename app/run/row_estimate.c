@@ -136,7 +136,7 @@ static void extrapolate(const Counter *counter, const double *halfway, double fa
 RowEstimate row_estimate_take(const Config *config, const Layout *layout, Dataset *train,
                               int64_t steps, int ranks, int64_t most_ids) {
     const EmbeddingSpec *spec = &layout->embedding;
-    Scope *scope = scope_open();
+    AUTO_SCOPE;
     const Schema *schema = dataset_schema(train);
     Transform plain = {.rule = DENSE_NONE, .columns = schema->dense.count};
     Reader *reader = reader_open(&(ReaderSpec){.dataset = train,
@@ -182,7 +182,6 @@ RowEstimate row_estimate_take(const Config *config, const Layout *layout, Datase
     estimate.batch_ids /= (double)measured;
     estimate.batch_keys =
         fmin(estimate.batch_keys / (double)measured + bucket_rows, estimate.batch_ids);
-    scope_end(scope);
     return estimate;
 }
 

@@ -20,8 +20,7 @@ char *saves_path(const Saves *saves, int64_t step) {
 
 static bool is_copied_link(const char *path) {
     char *target = file_link_target(path);
-    bool copied = !target && file_is_directory(path);
-    return copied;
+    return !target && file_is_directory(path);
 }
 
 // A copy of the run may hold a checkpoint only where its link was.
@@ -125,8 +124,7 @@ static bool prune(const Saves *saves, int64_t step) {
     if (spared) {
         log_warning("%s is not pruned, as it holds files that are not the checkpoint's", path);
     }
-    bool done = spared || checkpoint_remove(path);
-    return done;
+    return spared || checkpoint_remove(path);
 }
 
 void saves_tidy(Saves *saves, int64_t latest, int64_t best, int keep) {
@@ -146,7 +144,7 @@ void saves_tidy(Saves *saves, int64_t latest, int64_t best, int keep) {
             saves->steps[left++] = saves->steps[i];
         }
     }
-    scope_end(scope);
+    scope_end(&scope);
     if (left < old) {
         memmove(saves->steps + left, saves->steps + old, (size_t)keep * sizeof latest);
         saves->count = left + keep;

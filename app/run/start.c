@@ -37,7 +37,7 @@ static void check_experiment(const Run *run, const Checkpoint *latest) {
     const Config *config = run->config;
     if (latest) {
         refuse_other_experiment(config, latest->manifest->config);
-    } else if (run->comm->rank == 0 && !file_is_absent_in(config->output, "summary.yaml")) {
+    } else if (run->comm->rank == 0 && !file_is_absent_in(config->output, "summary.json")) {
         char *path = text_format("%s/config.yaml", config->output);
         Config *earlier = config_load(path, NULL);
         refuse_other_experiment(config, earlier);

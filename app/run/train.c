@@ -15,14 +15,13 @@ Config *run_load_config(const Comm *comm, const char *name, const Names *overrid
     Config *config = config_load(name, overrides);
     config_require(config, "data.train");
     config_require(config, "output");
-    char *moved = directory_of_moved_run(comm, config);
+    AUTO_FREE char *moved = directory_of_moved_run(comm, config);
     if (moved) {
         log_warning("this run has been copied or moved from %s, and goes on where it lies, in %s",
                     config->output, moved);
         size_t bytes = strlen(moved) + 1;
         config->output = memcpy(memory_resize(config->output, bytes, 1), moved, bytes);
     }
-    memory_free(moved);
     return config;
 }
 
@@ -40,7 +39,7 @@ ExitStatus run_train(const Comm *comm, const Config *config, const RunControl *c
     }
     run_may_abandon(&run, INFINITY, "");
     comm_barrier(comm);
-    scope_end(scope);
+    scope_end(&scope);
     claim_release(claim);
     return status;
 }

@@ -33,7 +33,7 @@ Array array_contiguous(char *name, int descriptor, int64_t offset, Type type, in
 
 static void read_by_column(const Array *array, int64_t first, int64_t count, char *values) {
     size_t size = type_size(array->type);
-    char *column = memory_resize(NULL, (size_t)count, size);
+    AUTO_FREE char *column = memory_resize(NULL, (size_t)count, size);
     for (int c = 0; c < array->width; c++) {
         file_read_at(array->descriptor, array->name, column, count * size,
                      array->offsets[0] + (c * array->rows + first) * (int64_t)size);
@@ -41,7 +41,6 @@ static void read_by_column(const Array *array, int64_t first, int64_t count, cha
             memcpy(values + (row * array->width + c) * size, column + row * size, size);
         }
     }
-    memory_free(column);
 }
 
 int64_t array_locate(const Array *array, int64_t row, int64_t count, int64_t *offset) {

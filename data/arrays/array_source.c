@@ -125,7 +125,7 @@ static void join_bags(const Schema *schema, BagLists *bags, Rows *rows) {
 
 static void read_row_ids(ArrayRead *reading, const ArrayField *field, Rows *rows) {
     if (field->offsets < 0) {
-        uint64_t *numbers = NEW(uint64_t, reading->count);
+        AUTO_FREE uint64_t *numbers = NEW(uint64_t, reading->count);
         read_ids(reading, field, numbers, 1, ID_AUTO);
         for (int64_t row = 0; row < reading->count; row++) {
             char text[24];
@@ -134,18 +134,16 @@ static void read_row_ids(ArrayRead *reading, const ArrayField *field, Rows *rows
                              : snprintf(text, sizeof text, "%lld", (long long)numbers[row]);
             rows_set_row_id(rows, row, text, (size_t)length);
         }
-        memory_free(numbers);
         return;
     }
     const Array *array = &reading->source->arrays[field->array];
     uint64_t *offsets = read_offsets(reading, field), bytes = offsets[reading->count] - offsets[0];
-    char *text = memory_alloc(bytes, type_size(array->type));
+    AUTO_FREE char *text = memory_alloc(bytes, type_size(array->type));
     array_read(array, (int64_t)offsets[0], (int64_t)bytes, text);
     for (int64_t row = 0; row < reading->count; row++) {
         rows_set_row_id(rows, row, text + (offsets[row] - offsets[0]),
                         offsets[row + 1] - offsets[row]);
     }
-    memory_free(text);
     memory_free(offsets);
 }
 
@@ -180,7 +178,7 @@ static void require_unchanged(ArraySource *source) {
 
 static void verify(const ArrayRead *reading, const Rows *rows) {
     const ArraySource *source = reading->source;
-    uint32_t *stored = memory_resize(NULL, (size_t)rows->count * 2, sizeof(uint32_t));
+    AUTO_FREE uint32_t *stored = memory_resize(NULL, (size_t)rows->count * 2, sizeof(uint32_t));
     uint32_t *actual = stored + rows->count;
     array_read(&source->arrays[source->checksums], reading->first, rows->count, stored);
     rows_checksums(rows, &source->base.schema, actual);
@@ -193,7 +191,6 @@ static void verify(const ArrayRead *reading, const Rows *rows) {
                  source->base.name, (long long)(reading->first + i + 1));
         }
     }
-    memory_free(stored);
 }
 
 // The file is checked before the read too, so that a rewritten one is not reported as damaged.
@@ -202,7 +199,7 @@ static void read_rows(Source *base, int64_t first, int64_t count, Rows *rows) {
     const Schema *schema = &base->schema;
     ArrayRead reading = {.source = source, .first = first, .count = count, .array = -1};
     require_unchanged(source);
-    BagLists *bags = NEW(BagLists, schema->bags.count);
+    AUTO_FREE BagLists *bags = NEW(BagLists, schema->bags.count);
     rows_restart(rows, schema, count);
     rows->count = count;
     for (const ArrayField *field = source->fields; field < source->fields + source->field_count;
@@ -238,7 +235,6 @@ static void read_rows(Source *base, int64_t first, int64_t count, Rows *rows) {
     if (source->checksums >= 0) {
         verify(&reading, rows);
     }
-    memory_free(bags);
     memory_free(reading.values);
 }
 

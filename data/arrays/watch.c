@@ -43,7 +43,7 @@ static bool is_sampled_whole(const Watch *watch) {
 static uint64_t hash_sample(const Watch *watch) {
     int64_t size = watch->opened.st_size, bytes = MIN(size, PIECE_BYTES);
     int pieces = (int)MIN(divide_up(size, PIECE_BYTES), PIECES);
-    char *piece = memory_resize(NULL, (size_t)bytes, 1);
+    AUTO_FREE char *piece = memory_resize(NULL, (size_t)bytes, 1);
     uint64_t hash = 0;
     for (int i = 0; i < pieces; i++) {
         ssize_t count = TEMP_FAILURE_RETRY(pread(watch->descriptor, piece, (size_t)bytes,
@@ -53,7 +53,6 @@ static uint64_t hash_sample(const Watch *watch) {
         }
         hash = XXH3_64bits_withSeed(piece, (size_t)count, hash);
     }
-    memory_free(piece);
     return hash;
 }
 

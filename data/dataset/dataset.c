@@ -75,7 +75,7 @@ Dataset *dataset_from_sources(Source **sources, int count, const Schema *columns
     dataset->mappings = NEW(Mapping, count);
     dataset->starts = NEW(int64_t, count + 1);
     const Schema *schema = &dataset->schema;
-    NameMap class_numbers = {0};
+    AUTO(name_map_free) NameMap class_numbers = {0};
     for (int i = 0; i < count; i++) {
         const Source *file = sources[i];
         ClassMap classes = schema->label_count ? class_map_make(&schema->classes, &class_numbers,
@@ -85,7 +85,6 @@ Dataset *dataset_from_sources(Source **sources, int count, const Schema *columns
             mapping_make(schema, &file->schema, classes, file->name, ruled && file->has_id_rules);
         dataset->starts[i + 1] = dataset->starts[i] + sources[i]->rows;
     }
-    name_map_free(&class_numbers);
     dataset->end = dataset->starts[count];
     scope_close(shared);
     return dataset;
@@ -170,10 +169,9 @@ static void read_positions(Dataset *dataset, int64_t position, int64_t count, Ro
             source->read(source, at - dataset->starts[i], take, rows);
             return;
         }
-        Rows part = {0};
+        AUTO(rows_free) Rows part = {0};
         source->read(source, at - dataset->starts[i], take, &part);
         mapping_append(&dataset->mappings[i], rows, &dataset->schema, &part, &source->schema);
-        rows_free(&part);
     }
 }
 
@@ -236,7 +234,7 @@ void dataset_drop_negatives(const Comm *comm, Dataset *dataset, double keep, uin
 }
 
 static void read_kept(Dataset *dataset, int64_t first, int64_t count, Rows *rows) {
-    Rows all = {0};
+    AUTO(rows_free) Rows all = {0};
     int32_t picks[FILTER_BLOCK];
     rows_restart(rows, &dataset->schema, count);
     while (rows->count < count) {
@@ -255,7 +253,6 @@ static void read_kept(Dataset *dataset, int64_t first, int64_t count, Rows *rows
                        &all);
         rows_gather(rows, &all, &dataset->schema, wanted, take);
     }
-    rows_free(&all);
 }
 
 void dataset_read(Dataset *dataset, int64_t first, int64_t count, Rows *rows) {
@@ -291,17 +288,15 @@ static void hash_run(void *context, int64_t run) {
     Dataset *dataset = fingerprint->dataset;
     int64_t first = share_begin(dataset_rows(dataset), (int)run, FINGERPRINT_RUNS);
     int64_t end = share_begin(dataset_rows(dataset), (int)run + 1, FINGERPRINT_RUNS);
-    Rows rows = {0};
+    AUTO(rows_free) Rows rows = {0};
     dataset_read(dataset, first, MIN(end - first, fingerprint->run_rows), &rows);
-    uint32_t *checksums = NEW(uint32_t, rows.count);
+    AUTO_FREE uint32_t *checksums = NEW(uint32_t, rows.count);
     rows_checksums(&rows, &dataset->schema, checksums);
     uint64_t hash = 0;
     for (int64_t i = 0; i < rows.count; i++) {
         hash += hash_pair(first + i, checksums[i]);
     }
     fingerprint->hash += hash;
-    memory_free(checksums);
-    rows_free(&rows);
     heartbeat_tick();
 }
 

@@ -110,12 +110,11 @@ static void sample_run(void *context, int64_t run) {
     int64_t rows = dataset_rows(sample->train), first = share_begin(rows, (int)run, SAMPLE_RUNS);
     int64_t at = share_begin(sample->count, (int)run, SAMPLE_RUNS);
     int64_t length = MIN(share_begin(sample->count, (int)run + 1, SAMPLE_RUNS) - at, rows - first);
-    Rows part = {0};
+    AUTO(rows_free) Rows part = {0};
     dataset_read(sample->train, first, length, &part);
     for (int64_t i = 0; i < length * columns; i++) {
         sample->values[i % columns * sample->count + at + i / columns] = part.dense[i];
     }
-    rows_free(&part);
     heartbeat_tick();
 }
 
@@ -157,7 +156,7 @@ static void fit_column(void *context, int64_t column) {
     Transform *transform = sample->transform;
     int64_t count = sample->count;
     const float *raw = sample->values + column * count;
-    float *results = NEW(float, count);
+    AUTO_FREE float *results = NEW(float, count);
     apply_rule(transform->rule, dataset_schema(sample->train), results, raw, count);
     if (transform->mean) {
         fit_moments(results, count, &transform->mean[column], &transform->deviation[column]);
@@ -172,7 +171,6 @@ static void fit_column(void *context, int64_t column) {
                        transform->boundaries + (size_t)column * (transform->buckets - 1),
                        transform->buckets);
     }
-    memory_free(results);
 }
 
 Transform transform_fit(Dataset *train, DenseRule rule, bool standardize, int buckets) {
@@ -211,11 +209,4 @@ Transform transform_copy(const Transform *transform) {
     copy.deviation = copy_floats(transform->deviation, columns);
     copy.boundaries = copy_floats(transform->boundaries, columns * MAX(transform->buckets - 1, 0));
     return copy;
-}
-
-void transform_free(Transform *transform) {
-    memory_free(transform->mean);
-    memory_free(transform->deviation);
-    memory_free(transform->boundaries);
-    *transform = (Transform){0};
 }

@@ -25,7 +25,6 @@ typedef struct Transform {
 // evenly spaced sample. Every rank gets the same bits, on any number of ranks. Collective.
 Transform transform_fit(Dataset *train, DenseRule rule, bool standardize, int buckets);
 Transform transform_copy(const Transform *transform);
-void transform_free(Transform *transform);
 
 // The schema of transformed rows: the buckets' ids are further sparse columns, named "NAME_bucket",
 // and there are no row ids. To be freed.

@@ -64,9 +64,8 @@ ArrayShape array_file_shape(ArrayFile *file, const char *name) {
     HDF5_LOCKED;
     ArrayShape shape;
     hid_t set = open_array(file, name, &shape);
-    char *place = text_format("%s: /%s", file->path, name);
+    AUTO_FREE char *place = text_format("%s: /%s", file->path, name);
     hdf5_require_readable(set, place);
-    memory_free(place);
     return shape;
 }
 
@@ -106,13 +105,12 @@ void array_file_read(ArrayFile *file, const char *name, Type type, int64_t first
     array.width = (int)MAX(shape.columns, 1);
     Type read_as = choose_type(file, name, array.handle, type);
     size_t total = (size_t)(count * array.width);
-    float *wide = type_size(read_as) != type_size(type) ? NEW(float, total) : NULL;
+    AUTO_FREE float *wide = type_size(read_as) != type_size(type) ? NEW(float, total) : NULL;
     if (count > 0) {
         hdf5_read_rows(hdf5_type(read_as), &array, first, count, wide ? wide : values);
     }
     for (size_t i = 0; wide && i < total; i++) {
         typed_store(values, type, i, wide[i]);
     }
-    memory_free(wide);
     heartbeat_tick();
 }

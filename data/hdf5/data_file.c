@@ -94,11 +94,9 @@ static void read_id_formats(const Hdf5File *file, Source *source) {
 
 // To be freed, or NULL.
 static char *read_name(const Hdf5File *file, const char *attribute) {
-    Names names = {0};
+    AUTO(names_free) Names names = {0};
     hdf5_read_names(file, attribute, &names);
-    char *name = names.count ? text_copy(names.items[0]) : NULL;
-    names_free(&names);
-    return name;
+    return names.count ? text_copy(names.items[0]) : NULL;
 }
 
 static void add_row_ids(ArraySource *source, const Hdf5File *file) {

@@ -87,7 +87,7 @@ void output_names(OutputFile *file, const char *attribute, const Names *names) {
     for (int i = 0; i < names->count; i++) {
         size = MAX(size, strlen(names->items[i]) + 1);
     }
-    char *values = memory_alloc((size_t)names->count, size);
+    AUTO_FREE char *values = memory_alloc((size_t)names->count, size);
     for (int i = 0; i < names->count; i++) {
         memcpy(values + i * size, names->items[i], strlen(names->items[i]) + 1);
     }
@@ -98,7 +98,6 @@ void output_names(OutputFile *file, const char *attribute, const Names *names) {
     H5Tset_cset(type, H5T_CSET_UTF8);
     write_attribute(file, attribute, type, hdf5_temporary(H5Screate_simple(1, &count, NULL)),
                     values);
-    memory_free(values);
 }
 
 void output_integer(OutputFile *file, const char *attribute, int64_t value) {
@@ -188,8 +187,8 @@ void output_widen(OutputArray *output) {
     OutputArray wide = create(output->file, output->path, TYPE_U64,
                               output->rank == 2 ? old->width : 0, old->chunk_rows);
     int64_t step = MAX((1 << 17) / old->width, 1);
-    void *values = memory_alloc((size_t)step, array_row_bytes(old));
-    uint64_t *ids = NEW(uint64_t, step * old->width);
+    AUTO_FREE void *values = memory_alloc((size_t)step, array_row_bytes(old));
+    AUTO_FREE uint64_t *ids = NEW(uint64_t, step * old->width);
     for (int64_t first = 0; first < old->rows; first += step) {
         int64_t count = MIN(step, old->rows - first);
         array_read(old, first, count, values);
@@ -199,8 +198,6 @@ void output_widen(OutputArray *output) {
             ids, 0, NULL);
         output_write(&wide, first, count, ids);
     }
-    memory_free(values);
-    memory_free(ids);
     output_close(output);
     *output = wide;
 }

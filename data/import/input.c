@@ -54,7 +54,7 @@ ImportReport input_load(Input *input, const RowSink *sink, int threads) {
 
 void input_convert(const char *path, const char *output, const ImportSpec *spec, const char *origin,
                    int threads) {
-    Scope *scope = scope_open();
+    AUTO_SCOPE;
     bool is_file = !format_is_stream(path) && !generator_is_named(path);
     Watch *watch = is_file ? watch_open(file_open_input(path), path) : NULL;
     Input *input = input_open(path, spec, false);
@@ -69,6 +69,4 @@ void input_convert(const char *path, const char *output, const ImportSpec *spec,
     }
     writer_stamp(writer, &report, origin);
     writer_finish(writer);
-    scope_close(scope);
-    scope_free(scope);
 }

@@ -37,7 +37,7 @@ static int unpack(zip_t *archive, const zip_stat_t *entry, const char *path, con
     expect(member, zip_get_error(archive), path);
     fail_push(close_member, member);
     int output = file_create_unnamed(scratch);
-    char *buffer = NEW(char, BUFFER_BYTES);
+    AUTO_FREE char *buffer = NEW(char, BUFFER_BYTES);
     int64_t written = 0, count;
     while ((count = zip_fread(member, buffer, BUFFER_BYTES)) > 0 &&
            (uint64_t)written < entry->size) {
@@ -46,7 +46,6 @@ static int unpack(zip_t *archive, const zip_stat_t *entry, const char *path, con
         heartbeat_tick();
     }
     expect(count == 0 && (uint64_t)written == entry->size, zip_file_get_error(member), path);
-    memory_free(buffer);
     fail_pop();
     return output;
 }

@@ -235,12 +235,11 @@ static const char *text_id(Cell cell, uint64_t *id) {
     if (cell_whole(without_typography(cell, buffer), id)) {
         return NULL;
     }
-    char *large =
+    AUTO_FREE char *large =
         cell.length > MOST_NUMBER_BYTES ? memory_alloc(cell.length, MOST_UTF8_BYTES) : NULL;
     cell = cell_as_utf8(cell, large ? large : buffer);
     REQUIRE(cell.at);
     *id = XXH64(cell.at, cell.length, 0);
-    memory_free(large);
     return NULL;
 }
 

@@ -7,10 +7,9 @@ void source_read_labels(Source *source, int64_t first, int64_t count, float *lab
         source->read_labels(source, first, count, labels);
         return;
     }
-    Rows rows = {0};
+    AUTO(rows_free) Rows rows = {0};
     source->read(source, first, count, &rows);
     memcpy(labels, rows.labels, (size_t)count * source->schema.label_count * sizeof(float));
-    rows_free(&rows);
 }
 
 void source_close(Source *source) {

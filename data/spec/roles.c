@@ -286,10 +286,7 @@ bool roles_looks_log_transformed(const float *values, int64_t count) {
 }
 
 bool roles_source_looks_log_transformed(Source *source) {
-    Rows rows = {0};
+    AUTO(rows_free) Rows rows = {0};
     source->read(source, 0, MIN(source->rows, 1000), &rows);
-    bool log_transformed =
-        roles_looks_log_transformed(rows.dense, rows.count * source->schema.dense.count);
-    rows_free(&rows);
-    return log_transformed;
+    return roles_looks_log_transformed(rows.dense, rows.count * source->schema.dense.count);
 }

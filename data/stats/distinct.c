@@ -16,7 +16,7 @@ static void keep(Distinct *distinct, uint64_t hash) {
 }
 
 static void make_room(Distinct *distinct) {
-    uint64_t *old = distinct->slots;
+    AUTO_FREE uint64_t *old = distinct->slots;
     int64_t count = distinct->slot_count;
     distinct->level += count == distinct->most_slots;
     distinct->slot_count = MIN(MAX(2 * count, 16), distinct->most_slots);
@@ -25,7 +25,6 @@ static void make_room(Distinct *distinct) {
     for (int64_t i = 0; old && i < count; i++) {
         keep(distinct, old[i]);
     }
-    memory_free(old);
 }
 
 void distinct_add(Distinct *distinct, uint64_t value) {

@@ -39,7 +39,7 @@ static void count_bad_rows(LoadJob *job, const ParsedPiece *parsed) {
     int64_t allowed = job->parser->spec->max_bad_rows, before = job->report->bad_rows;
     job->report->bad_rows += parsed->bad_rows;
     for (int i = 0; i < parsed->faults.count; i++) {
-        char *place = table_locate(job->table, job->lines + parsed->bad_lines[i]);
+        AUTO_FREE char *place = table_locate(job->table, job->lines + parsed->bad_lines[i]);
         bool last = i + 1 == parsed->faults.count;
         if (allowed == 0) {
             fail(EXIT_INPUT, "%s: %s (data.max_bad_rows allows skipping rows)", place,
@@ -52,7 +52,6 @@ static void count_bad_rows(LoadJob *job, const ParsedPiece *parsed) {
         if (before + i < MOST_LISTED_ROWS) {
             import_note(job->report, "%s: skipped: %s", place, parsed->faults.items[i]);
         }
-        memory_free(place);
     }
 }
 

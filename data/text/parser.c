@@ -184,14 +184,12 @@ static char *describe_cell(const TableParser *parser, int column, Cell cell, con
            (cell.at[shown.length] & 0xc0) == 0x80) {
         shown.length--;
     }
-    char *value = cell_copy(shown);
+    AUTO_FREE char *value = cell_copy(shown);
     for (char *c = value; *c; c++) {
         *c = (char)((unsigned char)*c < ' ' ? '?' : *c);
     }
-    char *text = text_format("column %d (%s): '%s%s' %s", column + 1, name, value,
-                             shown.length < cell.length ? "..." : "", fault);
-    memory_free(value);
-    return text;
+    return text_format("column %d (%s): '%s%s' %s", column + 1, name, value,
+                       shown.length < cell.length ? "..." : "", fault);
 }
 
 // Adds the record as a row, or returns what is wrong with it, to be freed.
@@ -243,13 +241,13 @@ void parser_parse(TableParser *parser, const Text *piece, ParsedPiece *parsed) {
     const char *at = piece->chars, *end = piece->chars + piece->length;
     while (at < end && parsed->bad_rows <= parser->spec->max_bad_rows) {
         at = record_split(&parsed->record, at, end, table->dialect.separator);
-        char *fault = is_skipped(parser, &parsed->record) ? NULL : read_record(parser, parsed);
+        AUTO_FREE char *fault =
+            is_skipped(parser, &parsed->record) ? NULL : read_record(parser, parsed);
         if (fault && (parsed->bad_rows++ < MOST_LISTED_ROWS ||
                       parsed->bad_rows > parser->spec->max_bad_rows)) {
             parsed->bad_lines[parsed->faults.count] = parsed->lines + 1;
             names_add(&parsed->faults, fault);
         }
-        memory_free(fault);
         parsed->lines += table->kinds ? 1 : parsed->record.lines;
     }
 }

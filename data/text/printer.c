@@ -49,16 +49,13 @@ static bool uses_text(const Hdf5File *file, const Heading *heading, const Import
 }
 
 bool printer_is_needed(const char *path, const ImportSpec *spec, bool may_be_unknown) {
-    Scope *scope = scope_open();
+    AUTO_SCOPE;
     Hdf5File file = hdf5_open(path, path);
     Heading heading = data_file_recognise(&file) ? (Heading){0} : columns_heading(&file, spec);
-    bool needed = heading.names.count > 0 &&
-                  (roles_are_known(&heading, spec)
-                       ? spec->missing.count > 0 || uses_text(&file, &heading, spec)
-                       : may_be_unknown);
-    scope_close(scope);
-    scope_free(scope);
-    return needed;
+    return heading.names.count > 0 &&
+           (roles_are_known(&heading, spec)
+                ? spec->missing.count > 0 || uses_text(&file, &heading, spec)
+                : may_be_unknown);
 }
 
 static void open_parts(Printer *printer, const Hdf5File *file, const Names *names,

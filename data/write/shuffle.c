@@ -88,7 +88,7 @@ static void deal_blocks(Shuffle *shuffle, Dataset *runs, const RowSink *sink) {
 }
 
 void shuffle_dataset(Dataset *dataset, const RowSink *sink, const ShuffleSpec *spec) {
-    Scope *scope = scope_open();
+    AUTO_SCOPE;
     Writer *writer = writer_open(spec->scratch, dataset_schema(dataset));
     Shuffle shuffle = {.spec = spec,
                        .schema = dataset_schema(dataset),
@@ -107,6 +107,4 @@ void shuffle_dataset(Dataset *dataset, const RowSink *sink, const ShuffleSpec *s
     Dataset *runs = dataset_open(spec->scratch);
     file_remove(spec->scratch);
     deal_blocks(&shuffle, runs, sink);
-    scope_close(scope);
-    scope_free(scope);
 }

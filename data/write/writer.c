@@ -131,9 +131,9 @@ static void append_bag_column(Writer *writer, const Rows *rows, int column) {
     int bags = writer->schema.bags.count;
     ListOutput *output = &writer->bags[column];
     int64_t total = bag_column_ids(rows, bags, column), at = 0;
-    uint64_t *ids = memory_resize(NULL, (size_t)total, sizeof(uint64_t));
-    uint32_t *narrow = memory_resize(NULL, (size_t)total, sizeof(uint32_t));
-    int64_t *ends = NEW(int64_t, rows->count);
+    AUTO_FREE uint64_t *ids = memory_resize(NULL, (size_t)total, sizeof(uint64_t));
+    AUTO_FREE uint32_t *narrow = memory_resize(NULL, (size_t)total, sizeof(uint32_t));
+    AUTO_FREE int64_t *ends = NEW(int64_t, rows->count);
     for (int64_t row = 0; row < rows->count; row++) {
         const int32_t *offsets = rows->bag_offsets + row * bags + column;
         for (int32_t i = offsets[0]; i < offsets[1]; i++) {
@@ -143,22 +143,17 @@ static void append_bag_column(Writer *writer, const Rows *rows, int column) {
     }
     append_ids(writer, &output->values, at, ids, narrow, narrow_ids(narrow, ids, at));
     append(writer, &output->offsets, rows->count, ends);
-    memory_free(ids);
-    memory_free(narrow);
-    memory_free(ends);
 }
 
 static void append_row_ids(Writer *writer, const Rows *rows) {
-    Text text = {0};
-    int64_t *ends = NEW(int64_t, rows->count);
+    AUTO(text_free) Text text = {0};
+    AUTO_FREE int64_t *ends = NEW(int64_t, rows->count);
     for (int64_t row = 0; row < rows->count; row++) {
         text_add_bytes(&text, rows_row_id(rows, row), strlen(rows_row_id(rows, row)));
         ends[row] = writer->row_ids.values.array.rows + (int64_t)text.length;
     }
     append(writer, &writer->row_ids.values, (int64_t)text.length, text.chars);
     append(writer, &writer->row_ids.offsets, rows->count, ends);
-    text_free(&text);
-    memory_free(ends);
 }
 
 static void append_rows(void *context, const Rows *rows, const PackedRows *packed) {

@@ -201,7 +201,7 @@ void cache_serve(Cache *cache, Stream *stream, const KeyList *list, bool trainin
 static void flush(Cache *cache) {
     Device *device = cache->store->device;
     int most = MAX((4 << 20) / cache->store->format.bytes, 1); // the device may be nearly full
-    CacheSlot *slots = NEW(CacheSlot, most);
+    AUTO_FREE CacheSlot *slots = NEW(CacheSlot, most);
     Buffer *moves = cache->evicted.moves;
     cache_write_back(cache);
     for (int64_t first = 0; first < cache->usable; first += most) {
@@ -222,7 +222,6 @@ static void flush(Cache *cache) {
         start_eviction(cache, device->setup, dirty);
         cache_write_back(cache);
     }
-    memory_free(slots);
     cache->dirty = false;
 }
 

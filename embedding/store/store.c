@@ -215,7 +215,7 @@ int64_t store_enter(Store *store, const Key *keys, int count, Creation creation)
         stream, &(CreateArgs){.lookup = lookup, .creation = creation, .first_row = before.rows});
     store->ops->lookup(stream, &lookup); // a repeated key now finds another's row
     store_publish(store, stream);
-    int32_t *rows = NEW(int32_t, count);
+    AUTO_FREE int32_t *rows = NEW(int32_t, count);
     device_download(device, rows, list.rows, (size_t)count * 4);
     device_free(staged);
     int64_t repeated = -1;
@@ -223,7 +223,6 @@ int64_t store_enter(Store *store, const Key *keys, int count, Creation creation)
         ((Key *)store->keys->base)[before.rows + i] = keys[i];
         repeated = rows[i] == before.rows + i ? repeated : i;
     }
-    memory_free(rows);
     return repeated;
 }
 

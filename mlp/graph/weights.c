@@ -24,7 +24,7 @@ static float *stored(const Weights *weights, const Tensor *tensor, int array) {
 void weights_read(const Weights *weights, const Tensor *tensor, int array, float *values) {
     Extent extent = extent_of(tensor);
     size_t block = block_rows(extent);
-    float *padded = NEW(float, block *extent.pitch);
+    AUTO_FREE float *padded = NEW(float, block *extent.pitch);
     for (size_t first = 0; first < extent.rows; first += block) {
         size_t rows = MIN(block, extent.rows - first);
         device_download(weights->device, padded,
@@ -35,28 +35,25 @@ void weights_read(const Weights *weights, const Tensor *tensor, int array, float
                    extent.columns * 4);
         }
     }
-    memory_free(padded);
 }
 
 static void write_block(const Weights *weights, const Tensor *tensor, int array, size_t first,
                         size_t rows, const float *values) {
     Extent extent = extent_of(tensor);
     size_t start = first * extent.pitch, count = rows * extent.pitch;
-    float *padded = NEW(float, count);
+    AUTO_FREE float *padded = NEW(float, count);
     for (size_t row = 0; row < rows; row++) {
         memcpy(padded + row * extent.pitch, values + row * extent.columns, extent.columns * 4);
     }
     device_upload(weights->device, stored(weights, tensor, array) + start, padded, count * 4);
     if (array == ARRAY_WEIGHTS && weights->flat_bf16 && !tensor->running) {
-        uint16_t *rounded = NEW(uint16_t, count);
+        AUTO_FREE uint16_t *rounded = NEW(uint16_t, count);
         for (size_t i = 0; i < count; i++) {
             rounded[i] = bf16_from_float(padded[i]);
         }
         device_upload(weights->device, weights->flat_bf16 + tensor->offset + start, rounded,
                       count * 2);
-        memory_free(rounded);
     }
-    memory_free(padded);
 }
 
 void weights_write(const Weights *weights, const Tensor *tensor, int array, const float *values) {
@@ -87,7 +84,7 @@ static void initialize_block(const Weights *weights, const NetSpec *spec, const 
                              size_t first, size_t rows) {
     size_t columns = extent_of(tensor).columns;
     uint64_t seed = random_seed_for(spec->seed, tensor->name);
-    float *values = NEW(float, rows *columns);
+    AUTO_FREE float *values = NEW(float, rows *columns);
 #pragma omp parallel for
     for (size_t row = 0; row < rows; row++) {
         fill_row(tensor, seed, (uint64_t)tensor->first_row + first + row, columns,
@@ -100,7 +97,6 @@ static void initialize_block(const Weights *weights, const NetSpec *spec, const 
         }
         write_block(weights, tensor, ARRAY_STATE_0 + which, first, rows, values);
     }
-    memory_free(values);
 }
 
 static int flat_arrays(const Graph *graph) {

@@ -70,10 +70,8 @@ bool file_is_absent(const char *path) {
 }
 
 bool file_is_absent_in(const char *directory, const char *name) {
-    char *path = text_format("%s/%s", directory, name);
-    bool absent = file_is_absent(path);
-    memory_free(path);
-    return absent;
+    AUTO_FREE char *path = text_format("%s/%s", directory, name);
+    return file_is_absent(path);
 }
 
 FileId file_id(const char *path) {
@@ -149,10 +147,9 @@ Names file_list(const char *directory) {
     Names paths = {0};
     for (int i = 0; i < count; i++) {
         if (entries[i]->d_name[0] != '.') {
-            char *path = text_format("%s%s%s", directory, text_ends_with(directory, "/") ? "" : "/",
-                                     entries[i]->d_name);
+            AUTO_FREE char *path = text_format(
+                "%s%s%s", directory, text_ends_with(directory, "/") ? "" : "/", entries[i]->d_name);
             names_add(&paths, path);
-            memory_free(path);
         }
         free(entries[i]);
     }
@@ -209,10 +206,8 @@ Text file_read_start(const char *path, size_t bytes) {
 }
 
 bool file_starts_with(const char *path, const char *prefix) {
-    Text start = file_read_start(path, strlen(prefix));
-    bool found = strcmp(start.chars, prefix) == 0;
-    text_free(&start);
-    return found;
+    AUTO(text_free) Text start = file_read_start(path, strlen(prefix));
+    return strcmp(start.chars, prefix) == 0;
 }
 
 void file_read_at(int descriptor, const char *path, void *buffer, size_t bytes, int64_t offset) {
@@ -257,13 +252,12 @@ void file_rename(const char *from, const char *to) {
 
 int file_create_unnamed(const char *directory) {
     file_make_directory(directory);
-    char *path = text_format("%s/.scratch-XXXXXX", directory);
+    AUTO_FREE char *path = text_format("%s/.scratch-XXXXXX", directory);
     int descriptor = file_hold(mkostemp(path, O_CLOEXEC));
     if (descriptor < 0) {
         file_fail_to_write(directory);
     }
     unlink(path);
-    memory_free(path);
     return descriptor;
 }
 
@@ -277,7 +271,7 @@ void file_sync(const char *path) {
 }
 
 void file_make_directory(const char *path) {
-    char *prefix = text_format("%s/", path);
+    AUTO_FREE char *prefix = text_format("%s/", path);
     for (char *slash = prefix; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
         if (mkdir(prefix, 0777) != 0) {
@@ -290,7 +284,6 @@ void file_make_directory(const char *path) {
         }
         *slash = '/';
     }
-    memory_free(prefix);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
@@ -313,16 +306,13 @@ int64_t file_free_bytes(const char *directory) {
 
 // A build directory has share/ beside the program, and an installation has it beside bin/.
 char *file_installed(const char *name) {
-    char *program = file_real_path("/proc/self/exe");
-    char *directory = file_directory_of(program ? program : "");
+    AUTO_FREE char *program = file_real_path("/proc/self/exe");
+    AUTO_FREE char *directory = file_directory_of(program ? program : "");
     char *path = text_format("%s/share/dlrm/%s", directory, name);
     if (!file_exists(path)) {
         memory_free(path);
-        char *prefix = file_directory_of(directory);
+        AUTO_FREE char *prefix = file_directory_of(directory);
         path = text_format("%s/share/dlrm/%s", prefix, name);
-        memory_free(prefix);
     }
-    memory_free(directory);
-    memory_free(program);
     return path;
 }

@@ -56,10 +56,8 @@ Json *json_printed(const char *format, ...) {
 }
 
 Json *json_text(const char *text) {
-    char *valid = text_as_utf8(text);
-    Json *json = json_object_new_string(valid);
-    memory_free(valid);
-    return json;
+    AUTO_FREE char *valid = text_as_utf8(text);
+    return json_object_new_string(valid);
 }
 
 Json *json_hash(uint64_t hash) {
@@ -91,10 +89,9 @@ Json *json_push(Json *list, Json *value) {
 }
 
 Json *json_set(Json *map, const char *key, Json *value) {
-    char *valid = text_as_utf8(key);
+    AUTO_FREE char *valid = text_as_utf8(key);
     REQUIRE(map && json_object_object_add(map, valid, value) == 0);
     scope_forget(release, value);
-    memory_free(valid);
     return map;
 }
 
@@ -110,7 +107,7 @@ bool json_is_map(const Json *json) {
 }
 
 Json *json_merge(Json *map, Json *other, int depth) { // NOLINT(misc-no-recursion)
-    Names keys = json_keys(other);
+    AUTO(names_free) Names keys = json_keys(other);
     for (int i = 0; i < keys.count; i++) {
         Json *value = json_get(other, keys.items[i]);
         if (json_is_map(value) && depth > 0) {
@@ -120,7 +117,6 @@ Json *json_merge(Json *map, Json *other, int depth) { // NOLINT(misc-no-recursio
             json_set(map, keys.items[i], json_object_get(value));
         }
     }
-    names_free(&keys);
     return map;
 }
 
@@ -185,7 +181,7 @@ Json *json_parse(const char *text, size_t length) {
 
 Json *json_load(const char *path) {
     size_t length, end;
-    char *text = file_read(path, MOST_BYTES, &length);
+    AUTO_FREE char *text = file_read(path, MOST_BYTES, &length);
     Json *json = parse(text, length, &end);
     int line = 1;
     for (size_t i = 0; i < end && i < length; i++) {
@@ -194,7 +190,6 @@ Json *json_load(const char *path) {
     if (!json) {
         fail(EXIT_INPUT, "%s:%d: not valid JSON", path, line);
     }
-    memory_free(text);
     return json;
 }
 
@@ -207,7 +202,7 @@ const char *json_line(Json *json) {
 }
 
 const char *json_lines(Json *json, int depth) { // NOLINT(misc-no-recursion)
-    Names keys = json_keys(json);
+    AUTO(names_free) Names keys = json_keys(json);
     for (int i = 0; depth > 0 && i < keys.count + json_count(json); i++) {
         json_lines(keys.count ? json_get(json, keys.items[i]) : json_at(json, i), depth - 1);
     }
@@ -215,7 +210,6 @@ const char *json_lines(Json *json, int depth) { // NOLINT(misc-no-recursion)
         json_object_set_serializer(json, json_object_userdata_to_json_string,
                                    strdup(json_line(json)), json_object_free_userdata);
     }
-    names_free(&keys);
     return json_object_to_json_string_ext(json, SPACED | JSON_C_TO_STRING_PRETTY);
 }
 

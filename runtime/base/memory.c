@@ -107,6 +107,10 @@ void memory_free(const void *memory) {
     }
 }
 
+void memory_free_at(const void *pointer) {
+    memory_free(*(void *const *)pointer);
+}
+
 size_t memory_taken(const void *memory) {
     return malloc_usable_size((Link *)memory - 1) + sizeof(size_t);
 }
@@ -215,9 +219,9 @@ void scope_free(Scope *scope) {
     scope_release(release_scope, scope);
 }
 
-void scope_end(Scope *scope) {
-    scope_close(scope);
-    scope_free(scope);
+void scope_end(Scope *const *scope) {
+    scope_close(*scope);
+    scope_free(*scope);
 }
 
 bool scope_run(Scope *scope, void (*body)(void *), void *context, Failure *failure) {

@@ -19,6 +19,12 @@ __attribute__((returns_nonnull)) void *memory_copy(const void *source, size_t by
 void memory_free(const void *memory);
 size_t memory_taken(const void *memory); // bytes, with the bookkeeping
 
+// Before a variable: it is freed at the end of its block. AUTO names the function, as in
+// AUTO(names_free) Names names.
+#define AUTO(release) __attribute__((cleanup(release), unused))
+#define AUTO_FREE AUTO(memory_free_at)
+void memory_free_at(const void *pointer);
+
 #define NEW(Type, count) ((Type *)memory_alloc((size_t)(count), sizeof(Type)))
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
@@ -33,7 +39,9 @@ typedef struct Scope Scope;
 Scope *scope_open(void);
 void scope_close(Scope *scope);
 void scope_free(Scope *scope); // or NULL
-void scope_end(Scope *scope);  // closes and frees it
+// Opens a scope that is closed and freed at the end of the enclosing block.
+#define AUTO_SCOPE AUTO(scope_end) Scope *const block_scope = scope_open()
+void scope_end(Scope *const *scope);
 
 Scope *scope_current(void);       // NULL outside any
 Scope *scope_enter(Scope *scope); // returns the one that it leaves

@@ -88,7 +88,7 @@ void ordered_pipeline_run(const OrderedPipeline *pipeline, int threads) {
                  .size = 2 * threads - 1,
                  .lock = PTHREAD_MUTEX_INITIALIZER,
                  .changed = PTHREAD_COND_INITIALIZER};
-    Scope *scope = scope_open();
+    AUTO_SCOPE;
     flow.pieces = memory_alloc((size_t)flow.size, pipeline->piece_bytes);
     flow.worked = NEW(bool, flow.size);
     workers_start(&flow.workers);
@@ -102,6 +102,4 @@ void ordered_pipeline_run(const OrderedPipeline *pipeline, int threads) {
         pthread_join(helpers[t], NULL);
     }
     workers_check(&flow.workers);
-    scope_close(scope);
-    scope_free(scope);
 }

@@ -31,15 +31,13 @@ static uint32_t host_hash(void) {
 }
 
 static char *hidden_path(const char *target, int number) {
-    char *directory = file_directory_of(target);
+    AUTO_FREE char *directory = file_directory_of(target);
     file_make_directory(directory);
     if (access(directory, W_OK) != 0) {
         file_fail_to_write(target);
     }
-    char *path = text_format("%s/.%.*s" MARK "%d-%08x", directory, KEPT_NAME_BYTES,
-                             file_name_of(target), number, host_hash());
-    memory_free(directory);
-    return path;
+    return text_format("%s/.%.*s" MARK "%d-%08x", directory, KEPT_NAME_BYTES, file_name_of(target),
+                       number, host_hash());
 }
 
 Partial partial_name(const char *target) {
@@ -86,12 +84,11 @@ static void partial_free(Partial *partial) {
 }
 
 void partial_commit(Partial *partial) {
-    char *directory = file_directory_of(partial->target);
+    AUTO_FREE char *directory = file_directory_of(partial->target);
     file_sync(partial->path);
     file_rename(partial->path, partial->target);
     partial_free(partial);
     file_sync(directory);
-    memory_free(directory);
 }
 
 void partial_discard(Partial *partial) {
@@ -151,13 +148,11 @@ void partial_sweep(const char *directory, bool (*is_ours)(const char *name, cons
         bool of_this_host;
         int length = parse_name(entry->d_name, &of_this_host);
         if (length > 0) {
-            char *name = text_format("%.*s", length, entry->d_name + 1);
-            char *path = text_format("%s/%s", directory, entry->d_name);
+            AUTO_FREE char *name = text_format("%.*s", length, entry->d_name + 1);
+            AUTO_FREE char *path = text_format("%s/%s", directory, entry->d_name);
             if (is_ours(name, context)) {
                 remove_if_abandoned(path, of_this_host);
             }
-            memory_free(name);
-            memory_free(path);
         }
     }
     if (entries) {
@@ -170,7 +165,6 @@ static bool is_name_of(const char *name, const void *target) {
 }
 
 void partial_sweep_one(const char *target) {
-    char *directory = file_directory_of(target);
+    AUTO_FREE char *directory = file_directory_of(target);
     partial_sweep(directory, is_name_of, target);
-    memory_free(directory);
 }

@@ -68,11 +68,10 @@ void device_close(Device *device) {
 }
 
 static void release_allocation(void *memory, void *context) {
-    const Allocation *allocation = context;
+    AUTO_FREE const Allocation *allocation = context;
     device_drain(allocation->device);
     allocation->device->ops->release(allocation->kind, memory, allocation->bytes);
     account(allocation->device, allocation->kind, 0, allocation->bytes);
-    memory_free(allocation);
 }
 
 void *device_try_alloc(Device *device, MemoryKind kind, size_t bytes) {

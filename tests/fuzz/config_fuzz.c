@@ -33,7 +33,7 @@ static void check_round_trip(const Config *config) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
-    Scope *scope = scope_open();
+    AUTO_SCOPE;
     Case given = {.text = (const char *)bytes, .length = count};
     char *copy = text_format("%.*s", (int)count, given.text);
     for (char *rest = copy; rest;) {
@@ -48,6 +48,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
     } else if (failure.status != EXIT_INPUT) {
         abort();
     }
-    scope_end(scope);
     return 0;
 }

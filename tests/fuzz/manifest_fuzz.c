@@ -22,13 +22,12 @@ static void load(void *context) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
-    Scope *scope = scope_open();
+    AUTO_SCOPE;
     Case given = {.text = (const char *)bytes, .length = count};
     Failure failure;
     if (!scope_try(load, &given, &failure) && failure.status != EXIT_INPUT) {
         abort();
     }
     manifest_free(given.manifest);
-    scope_end(scope);
     return 0;
 }

@@ -5,18 +5,16 @@
 #include "tests/fuzz/target.h"
 
 int main(int argc, char **argv) {
-    Names files = argc == 2 ? file_list(argv[1]) : (Names){0};
+    AUTO(names_free) Names files = argc == 2 ? file_list(argv[1]) : (Names){0};
     for (int i = 0; i < files.count; i++) {
         size_t length;
-        char *bytes = file_read(files.items[i], 1 << 20, &length);
+        AUTO_FREE char *bytes = file_read(files.items[i], 1 << 20, &length);
         for (size_t end = 1; end <= length; end++) {
             if (end == length || bytes[end - 1] == '\n') {
                 LLVMFuzzerTestOneInput((const uint8_t *)bytes, end);
             }
         }
-        memory_free(bytes);
     }
     bool replayed = files.count > 0;
-    names_free(&files);
     return !replayed;
 }

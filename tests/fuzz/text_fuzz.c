@@ -22,12 +22,11 @@ typedef struct TextCase {
 static void take(void *context, const Rows *rows, const PackedRows *packed) {
     (void)packed;
     TextCase *given = context;
-    uint32_t *checksums = NEW(uint32_t, rows->count);
+    AUTO_FREE uint32_t *checksums = NEW(uint32_t, rows->count);
     rows_checksums(rows, &given->parser.roles.schema, checksums);
     for (int64_t row = 0; row < rows->count; row++) {
         given->hash = hash_pair(given->hash, checksums[row]);
     }
-    memory_free(checksums);
 }
 
 static void load(void *context) {
@@ -76,7 +75,7 @@ static ImportSpec choose_spec(size_t choice) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
     int descriptor = memfd_create("input", 0);
-    char *path = text_format("/proc/self/fd/%d", descriptor);
+    AUTO_FREE char *path = text_format("/proc/self/fd/%d", descriptor);
     file_write_at(descriptor, path, bytes, count, 0);
     // Both Criteo's layout and named columns are tried.
     for (size_t named = 0; named <= 2; named += 2) {
@@ -87,6 +86,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
         }
     }
     close(descriptor);
-    memory_free(path);
     return 0;
 }

@@ -46,7 +46,7 @@ int main(int argc, char **argv) {
     for (int i = 2; i < argc; i++) {
         score_file(platform, argv[i]);
     }
-    scope_end(scope);
+    scope_end(&scope);
     job_leave();
     return 0;
 }

@@ -15,7 +15,7 @@ static void check_one(const Platform *platform, Stream *stream, Dice *dice, int 
     int kind = dice_between(dice, 0, 2);
     bool weighted = dice_between(dice, 0, 1), is_narrow = dice_between(dice, 0, 1);
     *used = dice_between(dice, 0, 1) ? count : count / 3;
-    double *expected = NEW(double, cells);
+    AUTO_FREE double *expected = NEW(double, cells);
     for (int i = 0; i < count; i++) {
         wide[i] = narrow[i] = kind == 0   ? bins - 1
                               : kind == 1 ? dice_between(dice, -2, bins + 1)
@@ -37,7 +37,7 @@ static void check_one(const Platform *platform, Stream *stream, Dice *dice, int 
                                                 .counts = weighted ? NULL : (int64_t *)results,
                                                 .weights = weighted ? weights : NULL,
                                                 .sums = weighted ? results : NULL});
-    void *found = memory_alloc(cells, size);
+    AUTO_FREE void *found = memory_alloc(cells, size);
     device_download(device, found, results, cells * size);
     for (size_t bin = 0; bin < cells; bin++) {
         double value =
@@ -46,15 +46,13 @@ static void check_one(const Platform *platform, Stream *stream, Dice *dice, int 
                    "%d values of kind %d in %d bins: bin %zu has %g, not %g", count, kind, bins,
                    bin, value, expected[bin]);
     }
-    memory_free(found);
-    memory_free(expected);
     device_free(results);
     device_free(wide);
 }
 
 void bincounts_check(const char *backend) {
     static const int counts[] = {0, 1, 31, 4097, 300001}, bins[] = {1, 3, 64, 1000, 65536, 70001};
-    Scope *scope = scope_open();
+    AUTO_SCOPE;
     Platform *platform = platform_open(&comm_alone, &(PlatformSpec){.device = backend});
     Stream *stream = stream_create(platform->device, false);
     Dice dice = {.state = 1};
@@ -62,5 +60,4 @@ void bincounts_check(const char *backend) {
         check_one(platform, stream, &dice, counts[trial % COUNT_OF(counts)],
                   bins[trial % COUNT_OF(bins)]);
     }
-    scope_end(scope);
 }

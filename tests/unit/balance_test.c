@@ -16,7 +16,7 @@ static int ascending(const void *a, const void *b) {
 
 // Adds the distinct keys of some rows to their owners' counts, and returns how many there are.
 static int count_keys(const Rows *rows, int columns, int first, int count, double *of_owner) {
-    uint64_t *ids = NEW(uint64_t, count);
+    AUTO_FREE uint64_t *ids = NEW(uint64_t, count);
     int distinct = 0;
     for (int column = 0; column < columns; column++) {
         for (int i = 0; i < count; i++) {
@@ -30,7 +30,6 @@ static int count_keys(const Rows *rows, int columns, int first, int count, doubl
             }
         }
     }
-    memory_free(ids);
     return distinct;
 }
 
@@ -49,7 +48,7 @@ static void check_balance(const char *what, const double *loads) {
 int main(void) {
     Dataset *data = dataset_open("generated:criteo-terabyte,rows=1000000");
     int columns = dataset_schema(data)->sparse.count;
-    Rows rows = {0};
+    AUTO(rows_free) Rows rows = {0};
     for (int64_t batch = 0; batch < BATCHES; batch++) {
         double asked[RANKS], served[RANKS] = {0}, updated[RANKS] = {0};
         dataset_read(data, batch * BATCH, BATCH, &rows);
@@ -61,7 +60,6 @@ int main(void) {
         check_balance("rows sent", served);
         check_balance("rows updated", updated);
     }
-    rows_free(&rows);
     dataset_close(data);
     return 0;
 }

@@ -40,7 +40,7 @@ static void check_sample(const InteractArgs *args, int row) {
     int first = args->bottom_width > 0, features = first + args->columns;
     int stride = features_stride(args->dim), width = args->grid.width, at = 0;
     int vectors[MOST_COLUMNS + 1][MOST_DIM], gradients[MOST_COLUMNS + 1][MOST_DIM + 8] = {{0}};
-    int *output = NEW(int, width);
+    AUTO_FREE int *output = NEW(int, width);
     for (int i = 0; i < features; i++) {
         for (int d = 0; d < args->dim; d++) {
             vectors[i][d] =
@@ -71,7 +71,6 @@ static void check_sample(const InteractArgs *args, int row) {
         check_row(args, args->features.gradient, stride, row * args->columns + column,
                   gradients[first + column]);
     }
-    memory_free(output);
 }
 
 static void check_shape(Dice *dice, Type type, bool diagonal, bool with_bottom) {

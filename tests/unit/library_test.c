@@ -106,7 +106,7 @@ static void fail_to_load(const char *path, const char *overrides, const char *pa
 
 // The loads fail ever later. Training fails on a reader's thread, with its directory claimed.
 static void fail_in_all_ways(const Served *served) {
-    Scope *scope = scope_open();
+    AUTO_SCOPE;
     const char *bare = text_format("%s/checkpoints", served->path),
                *output = text_format("%s/failed", check_directory());
     fail_to_load("/no/such/run", "train.batch_size=8", "no such directory");
@@ -117,7 +117,6 @@ static void fail_in_all_ways(const Served *served) {
     CHECK_FAILS(train, text_format("data.train=%s/labels.h5 output=%s", check_directory(), output),
                 EXIT_INPUT, "row 2: the label is 7");
     CHECK(!file_exists(text_format("%s/.lock", output)));
-    scope_end(scope);
 }
 
 static void write_bad_labels(Served *served) {
@@ -137,14 +136,14 @@ static void count_held(int64_t held[3]) {
     Scope *scope = scope_open();
     held[0] = file_list("/proc/self/fd").count;
     held[1] = file_list("/proc/self/task").count;
-    scope_end(scope);
+    scope_end(&scope);
     held[2] = (int64_t)(mallinfo2().uordblks + mallinfo2().hblkhd);
 }
 
 int main(void) {
     omp_set_num_threads(1);
     check_directory();
-    Scope *scope = scope_open();
+    AUTO_SCOPE;
     Served *models = NEW(Served, 2);
     serve(&models[0], "criteo-kaggle",
           "model.batch_norm=true data.buckets=4 embedding.min_count=2");
@@ -170,6 +169,5 @@ int main(void) {
     score_both(models);
     model_close(models[0].model);
     model_close(models[1].model);
-    scope_end(scope);
     return 0;
 }

@@ -41,7 +41,7 @@ static void compare(Stream *stream, Dice *dice, int count, int kind) {
         rare += classes[i];
     }
     size_t words = 4 * (size_t)rare + 64; // ends with words that no op may touch
-    uint32_t *expected = NEW(uint32_t, words), *actual = NEW(uint32_t, words);
+    AUTO_FREE uint32_t *expected = NEW(uint32_t, words), *actual = NEW(uint32_t, words);
     uint32_t *out = device_alloc(gpu, MEMORY_DEVICE, words * sizeof *out, "results");
     ScoredRows rows = {.keys = keys, .classes = classes, .count = count};
     run_ops(&metrics_cpu_ops, NULL, rows, rare, expected);
@@ -51,8 +51,6 @@ static void compare(Stream *stream, Dice *dice, int count, int kind) {
         CHECK_THAT(actual[i] == expected[i], "%d rows of kind %d, %d rare: word %zu is %u, not %u",
                    count, kind, rare, i, actual[i], expected[i]);
     }
-    memory_free(expected);
-    memory_free(actual);
     device_free(out);
     device_free(classes);
     device_free(keys);

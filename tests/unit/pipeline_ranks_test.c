@@ -18,7 +18,7 @@ static void observe(void *context, InFlightBatch *batch) {
 }
 
 static Observer run_pass(const Comm *comm, const Config *config, Dataset *data, int batches) {
-    Scope *scope = scope_open();
+    AUTO_SCOPE;
     Transform transform = transform_fit(data, config->data.dense_transform, false, 0);
     Platform *platform = platform_open(
         comm,
@@ -33,7 +33,6 @@ static Observer run_pass(const Comm *comm, const Config *config, Dataset *data, 
                                              .batches = batches,
                                              .execute = observe,
                                              .context = &observer});
-    scope_end(scope);
     return observer;
 }
 

@@ -47,7 +47,7 @@ static int64_t *read_batches(Dataset *data, ReaderCase given, int ranks, int64_t
 }
 
 static void check_epoch(const int64_t *numbers, int64_t rows, ReaderCase given) {
-    bool *seen = NEW(bool, given.rows);
+    AUTO_FREE bool *seen = NEW(bool, given.rows);
     int64_t clicks = 0;
     for (int64_t i = 0; i < rows; i++) {
         CHECK(numbers[i] >= 0 && !seen[numbers[i]]);
@@ -58,7 +58,6 @@ static void check_epoch(const int64_t *numbers, int64_t rows, ReaderCase given) 
     CHECK(clicks == given.rows / 2);
     double others = (double)(given.rows - clicks);
     CHECK_NEAR((double)(rows - clicks), others * given.keep, 2 * sqrt(others) * (given.keep < 1));
-    memory_free(seen);
 }
 
 // The file is sorted by label, and every stretch of batches must still have both labels alike.
@@ -79,7 +78,7 @@ static void check_case(ReaderCase given, Dice *dice) {
     int64_t rows = dataset_rows(data), batches = divide_up(rows, given.batch_size);
     int64_t epoch = batches * given.batch_size, start = dice_between(dice, 0, (int)batches);
     omp_set_num_threads(1);
-    int64_t *whole = read_batches(data, given, 1, 0, 2 * batches);
+    AUTO_FREE int64_t *whole = read_batches(data, given, 1, 0, 2 * batches);
     check_epoch(whole, rows, given);
     check_epoch(whole + epoch, rows, given);
     if (given.shuffle && given.keep == 1 && rows > 20) {
@@ -87,12 +86,11 @@ static void check_case(ReaderCase given, Dice *dice) {
         check_mixed(whole, rows);
     }
     omp_set_num_threads(dice_between(dice, 2, 5));
-    int64_t *parts = read_batches(data, given, dice_between(dice, 2, 5), start, 2 * batches);
+    AUTO_FREE int64_t *parts =
+        read_batches(data, given, dice_between(dice, 2, 5), start, 2 * batches);
     for (int64_t i = start * given.batch_size; i < 2 * epoch; i++) {
         CHECK(parts[i] == whole[i]);
     }
-    memory_free(whole);
-    memory_free(parts);
     dataset_close(data);
 }
 

@@ -25,13 +25,12 @@ static void take(void *context, const Rows *rows, const PackedRows *packed) {
 static Result *shuffled(size_t bytes, int threads) {
     Result *result = NEW(Result, 1);
     Dataset *data = numbered_open(ROWS, BAGS);
-    char *scratch = text_format("%s/runs.h5", check_directory());
+    AUTO_FREE char *scratch = text_format("%s/runs.h5", check_directory());
     RowSink sink = sink_of(take, result);
     shuffle_dataset(
         data, &sink,
         &(ShuffleSpec){.seed = 5, .scratch = scratch, .bytes = bytes, .threads = threads});
     CHECK(result->count == ROWS && !file_exists(scratch));
-    memory_free(scratch);
     dataset_close(data);
     return result;
 }
@@ -39,7 +38,7 @@ static Result *shuffled(size_t bytes, int threads) {
 // Each tenth of the rows is spread evenly over the tenths of the result, and neighbours part.
 static void check_mixed(const Result *result) {
     int counts[PARTS][PARTS] = {{0}}, near = 0;
-    bool *seen = NEW(bool, ROWS);
+    AUTO_FREE bool *seen = NEW(bool, ROWS);
     for (int i = 0; i < ROWS; i++) {
         int64_t number = result->numbers[i];
         CHECK(!seen[number]);
@@ -52,17 +51,14 @@ static void check_mixed(const Result *result) {
         CHECK_NEAR(count, (double)ROWS / PARTS / PARTS, 60);
     }
     CHECK_NEAR((double)near / ROWS, 0.02, 0.006);
-    memory_free(seen);
 }
 
 int main(void) {
     const size_t limits[] = {30000, 400000, SHUFFLE_BYTES};
     for (int i = 0; i < COUNT_OF(limits); i++) {
-        Result *one = shuffled(limits[i], 1), *three = shuffled(limits[i], 3);
+        AUTO_FREE Result *one = shuffled(limits[i], 1), *three = shuffled(limits[i], 3);
         check_mixed(one);
         CHECK(memcmp(one, three, sizeof *one) == 0);
-        memory_free(one);
-        memory_free(three);
     }
     return 0;
 }

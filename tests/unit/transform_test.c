@@ -21,14 +21,12 @@ static double formula(DenseRule rule, double x) {
 
 // The result has the transform's columns, for the rows of `values`.
 static Rows transformed(const Transform *transform, bool logged) {
-    Schema raw = {.dense_transformed = logged};
+    AUTO(schema_free) Schema raw = {.dense_transformed = logged};
     schema_number_columns(&raw.dense, "I", 1);
-    Schema schema = transform_schema(transform, &raw);
+    AUTO(schema_free) Schema schema = transform_schema(transform, &raw);
     Rows result = {0};
     transform_append(transform, &result, &schema,
                      &(Rows){.count = COUNT_OF(values), .dense = values}, &raw);
-    schema_free(&schema);
-    schema_free(&raw);
     return result;
 }
 
@@ -38,17 +36,14 @@ static void check_rules(void) {
                                                                   .columns = 1,
                                                                   .mean = (float[]){1},
                                                                   .deviation = (float[]){1e-3F}};
-        Rows raw = transformed(&plain, false), logged = transformed(&plain, true);
-        Rows standard = transformed(&scaled, false);
+        AUTO(rows_free) Rows raw = transformed(&plain, false), logged = transformed(&plain, true);
+        AUTO(rows_free) Rows standard = transformed(&scaled, false);
         for (int i = 0; i < COUNT_OF(values); i++) {
             double expected = formula(rule, values[i]);
             CHECK_NEAR(raw.dense[i], expected, 2e-7 * (1 + fabs(expected)));
             CHECK(logged.dense[i] == formula(DENSE_NONE, values[i]));
             CHECK(isfinite(standard.dense[i]));
         }
-        rows_free(&raw);
-        rows_free(&logged);
-        rows_free(&standard);
     }
 }
 
@@ -61,7 +56,7 @@ static void check_fit(int64_t rows, double tolerance) {
     for (int b = 0; b < 3; b++) {
         CHECK_NEAR(transform.boundaries[b], 250 * (b + 1), tolerance);
     }
-    Rows result = transformed(&transform, false);
+    AUTO(rows_free) Rows result = transformed(&transform, false);
     for (int i = 0; i < COUNT_OF(values); i++) {
         CHECK(result.sparse[i] == (isnan(values[i])  ? 0
                                    : values[i] < 250 ? 1
@@ -69,8 +64,6 @@ static void check_fit(int64_t rows, double tolerance) {
                                                      : 4U));
     }
     CHECK_NEAR(result.dense[8], (260 - 499.5) / 288.675, 0.01);
-    rows_free(&result);
-    transform_free(&transform);
     dataset_close(data);
 }
 

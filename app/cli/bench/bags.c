@@ -174,7 +174,7 @@ static void measure(BagsBench *bench, bool ragged, Type row_type, int rounds) {
 }
 
 static void run_shape(const Arguments *arguments, Platform *platform, BagShape shape) {
-    Scope *scope = scope_open();
+    AUTO_SCOPE;
     Device *device = device_share(platform->device);
     Type row_type = arguments_has(arguments, "--fp16") ? TYPE_F16 : TYPE_F32;
     BagsBench bench = {.platform = platform,
@@ -197,7 +197,6 @@ static void run_shape(const Arguments *arguments, Platform *platform, BagShape s
         measure(&bench, ragged, row_type,
                 (int)arguments_integer(arguments, "--iters", 5, 1, 10000));
     }
-    scope_end(scope);
 }
 
 static ExitStatus run(const Arguments *arguments) {

@@ -21,7 +21,7 @@ void *bench_upload(Device *device, void *host, size_t bytes) {
 
 void bench_fill_normal(Device *device, void *to, size_t count, Type type) {
     size_t period = MIN(count, 4000037), size = type_size(type); // a prime, so rows differ
-    void *values = memory_alloc(period, size);
+    AUTO_FREE void *values = memory_alloc(period, size);
 #pragma omp parallel for
     for (size_t i = 0; i < period; i++) {
         typed_store(values, type, i, random_normal((uint32_t)hash_pair(count, i)));
@@ -31,7 +31,6 @@ void bench_fill_normal(Device *device, void *to, size_t count, Type type) {
         stream_copy(device->setup, (char *)to + done * size, to, MIN(period, count - done) * size);
     }
     device_drain(device);
-    memory_free(values);
 }
 
 static int ascending(const void *a, const void *b) {
@@ -47,7 +46,7 @@ double bench_median(double *values, int count) {
 double bench_median_ms(Stream *stream, void (*enqueue)(void *context, int call), void *context,
                        int rounds) {
     enum { WARM_UP = 3 };
-    double *ms = NEW(double, WARM_UP + rounds);
+    AUTO_FREE double *ms = NEW(double, WARM_UP + rounds);
     for (int round = 0, calls = 1, made = 0; round < WARM_UP + rounds; round++) {
         device_drain(stream->device);
         double began = clock_seconds();
@@ -58,9 +57,7 @@ double bench_median_ms(Stream *stream, void (*enqueue)(void *context, int call),
         ms[round] = (clock_seconds() - began) * 1e3 / calls;
         calls = round < WARM_UP ? (int)fmax(1, fmin(20, 20 / ms[round])) : calls;
     }
-    double median = bench_median(ms + WARM_UP, rounds);
-    memory_free(ms);
-    return median;
+    return bench_median(ms + WARM_UP, rounds);
 }
 
 void bench_print(const Platform *platform, Json *result) {

@@ -52,9 +52,7 @@ static char *output_in(const char *directory, const char *input, bool whole) {
     for (char *slash; (slash = strchr(name, '/'));) {
         *slash = '_';
     }
-    char *path =
-        text_format("%s%s%s.h5", directory, text_ends_with(directory, "/") ? "" : "/", name);
-    return path;
+    return text_format("%s%s%s.h5", directory, text_ends_with(directory, "/") ? "" : "/", name);
 }
 
 // Returns the index of an input whose name is taken, or -1.
@@ -63,10 +61,9 @@ static int name_outputs(const ConvertRequest *request, bool whole, Names *output
     int twice = -1;
     names_free(outputs);
     for (int i = 0; i < request->inputs.count; i++) {
-        char *path = output_in(request->output, request->inputs.items[i], whole);
+        AUTO_FREE char *path = output_in(request->output, request->inputs.items[i], whole);
         twice = name_map_enter(&taken, path, i) != i && twice < 0 ? i : twice;
         names_add(outputs, path);
-        memory_free(path);
     }
     return twice;
 }
@@ -77,17 +74,15 @@ static void drop_earlier_outputs(ConvertRequest *request) {
     Names *inputs = &request->inputs, kept = {0};
     bool *is_product = NEW(bool, inputs->count);
     for (int i = 0; i < inputs->count; i++) {
-        char *directory = file_directory_of(inputs->items[i]);
+        AUTO_FREE char *directory = file_directory_of(inputs->items[i]);
+        AUTO(stamp_free)
         Stamp stamp = file_is_same(directory, request->output) ? data_file_stamp(inputs->items[i])
                                                                : (Stamp){0};
         is_product[i] = stamp.origin != NULL;
         for (int whole = 0; whole < 2 && !is_product[i]; whole++) {
-            char *path = output_in(request->output, inputs->items[i], whole);
+            AUTO_FREE char *path = output_in(request->output, inputs->items[i], whole);
             name_map_enter(&names, file_name_of(path), i);
-            memory_free(path);
         }
-        stamp_free(&stamp);
-        memory_free(directory);
     }
     for (int i = 0; i < inputs->count; i++) {
         if (!is_product[i] || name_map_find(&names, file_name_of(inputs->items[i])) < 0) {
@@ -172,14 +167,13 @@ static int64_t write_joined(const ConvertRequest *request, const Dataset *all) {
         writer_omit_id_rules(writer);
     }
     if (arguments_has(request->arguments, "--shuffle")) {
-        char *runs = text_format("%s/runs.h5", request->parts);
+        AUTO_FREE char *runs = text_format("%s/runs.h5", request->parts);
         int64_t seed = arguments_integer(request->arguments, "--seed", 0, 0, INT64_MAX);
         shuffle_dataset(data, &sink,
                         &(ShuffleSpec){.seed = (uint64_t)seed,
                                        .scratch = runs,
                                        .bytes = SHUFFLE_BYTES,
                                        .threads = omp_get_max_threads()});
-        memory_free(runs);
     } else {
         sink_fill_from_dataset(&sink, data, omp_get_max_threads());
     }
@@ -191,10 +185,9 @@ static Names place_in_parts(void *context, const Names *inputs, ImportSpec *spec
     const ConvertRequest *request = context;
     Names parts = {0};
     for (int i = 0; i < inputs->count; i++) {
-        char *part =
+        AUTO_FREE char *part =
             text_format("%s/%d%s.h5", request->parts, i, spec->named_labels ? "-named" : "");
         names_add(&parts, part);
-        memory_free(part);
     }
     return parts;
 }
@@ -241,13 +234,12 @@ static void warn_of_output_among_inputs(const ConvertRequest *request) {
     const Names *operands = &request->arguments->operands;
     char *output = file_real_path(request->output);
     for (int i = 0; output && i < operands->count; i++) {
-        char *input =
+        AUTO_FREE char *input =
             file_is_directory(operands->items[i]) ? file_real_path(operands->items[i]) : NULL;
         if (input && text_starts_with(output, input) && strchr("/", output[strlen(input)])) {
             log_warning("%s now holds its rows twice, as it holds %s too; train on that alone",
                         operands->items[i], request->output);
         }
-        memory_free(input);
     }
 }
 

@@ -22,12 +22,11 @@ static const char *const test_keys[] = {"train.batch_size=128", "train.timeout=6
 
 static void print_lines(const Comm *comm, const char *mine) {
     size_t bytes;
-    char *all = comm_gather(comm, mine, strlen(mine), &bytes);
+    AUTO_FREE char *all = comm_gather(comm, mine, strlen(mine), &bytes);
     if (all) {
         fwrite(all, 1, bytes, stdout);
         fflush(stdout);
     }
-    memory_free(all);
 }
 
 static void print_versions(void) {

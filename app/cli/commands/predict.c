@@ -80,14 +80,12 @@ static ScoresFile output_open(const char *path, const Names *patterns) {
     if (format_is_stream(path)) {
         output.file = fopen(path, "we");
     } else {
-        Names files = file_exists(path) ? paths_expand(patterns) : (Names){0};
+        AUTO(names_free) Names files = file_exists(path) ? paths_expand(patterns) : (Names){0};
         InputIds inputs = input_ids_of(&files);
-        char *target = output_check(path, &scores, &inputs);
+        AUTO_FREE char *target = output_check(path, &scores, &inputs);
         partial_sweep_one(target);
         output.partial = partial_file(target);
         output.file = fopen(output.partial.path, "r+e");
-        memory_free(target);
-        names_free(&files);
     }
     if (!output.file) {
         file_fail_to_write(path);
@@ -107,12 +105,11 @@ static void output_close(ScoresFile *output) {
 // Collective. Writes every rank's lines, in rank order.
 static void flush_lines(Predictor *predictor) {
     size_t bytes;
-    char *all = comm_gather(predictor->model->platform->comm, predictor->lines.chars,
-                            predictor->lines.length, &bytes);
+    AUTO_FREE char *all = comm_gather(predictor->model->platform->comm, predictor->lines.chars,
+                                      predictor->lines.length, &bytes);
     if (all && fwrite(all, 1, bytes, predictor->output.file) != bytes) {
         file_fail_to_write(predictor->output.path);
     }
-    memory_free(all);
     predictor->lines.length = 0;
 }
 

@@ -189,7 +189,7 @@ static void watch_progress(void) {
             return;
         }
     }
-    Text text = {0};
+    AUTO(text_free) Text text = {0};
     const char *operation = heartbeat.operation;
     text_add(&text, "no progress for %s (train.timeout) at step %lld: rank %d waits in %s",
              text_duration(timeout).chars, (long long)heartbeat.step, watchdog.rank,
@@ -197,7 +197,6 @@ static void watch_progress(void) {
     add_missing_ranks(&text);
     Failure failure = {.status = EXIT_ERROR};
     snprintf(failure.message, sizeof failure.message, "%s", text.chars);
-    text_free(&text);
     if (!atomic_exchange(&watchdog.ending, true)) {
         report_and_abort(&failure, lost_ranks);
     }

@@ -111,8 +111,7 @@ static char *describe_experiment(const RunRecord *run) {
         }
     }
     schema_sort(&lines);
-    char *text = names_join(&lines, "\n");
-    return text;
+    return names_join(&lines, "\n");
 }
 
 // Returns each run's group, to be freed. A run that repeats a seed for the nth time joins the nth

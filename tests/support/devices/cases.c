@@ -138,19 +138,18 @@ static Config *load_config(const ModelCase *model_case, const char *more_setting
                              "optimizer.eps=1e-3 %s %s",
                              model_case->settings, more_settings),
          *rest = text;
-    Names settings = {0};
+    AUTO(names_free) Names settings = {0};
     for (const char *word; (word = strtok_r(rest, " ", &rest));) {
         names_add(&settings, word);
     }
     Config *config = config_load(NULL, &settings);
-    names_free(&settings);
     memory_free(text);
     return config;
 }
 
 uint64_t case_run(const Comm *comm, const ModelCase *model_case, const char *device,
                   const char *more_settings, int steps) {
-    Scope *scope = scope_open();
+    AUTO_SCOPE;
     Config *config = load_config(model_case, more_settings);
     Schema schema = {.label_count = 1, .has_weight = true};
     schema_number_columns(&schema.dense, "I", model_case->dense);
@@ -176,6 +175,5 @@ uint64_t case_run(const Comm *comm, const ModelCase *model_case, const char *dev
     for (int slot = 0; slot < PIPELINE_SLOTS; slot++) {
         rows_free(&trial.ring[slot].rows);
     }
-    scope_end(scope);
     return trial.hash;
 }
