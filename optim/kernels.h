@@ -77,16 +77,14 @@ PORTABLE void dense_update_float8(OptimizerKind kind, const DenseUpdateArgs *arg
     }
 }
 
-PORTABLE void begin_step_item(const BeginStepArgs *args, int64_t unused) {
-    (void)unused;
+PORTABLE void begin_step_item(const BeginStepArgs *args, UNUSED int64_t unused) {
     if (args->previous) {
         *args->previous = *args->step;
     }
     *args->step = args->next;
 }
 
-PORTABLE void clip_item(const ClipArgs *args, int64_t unused) {
-    (void)unused;
+PORTABLE void clip_item(const ClipArgs *args, UNUSED int64_t unused) {
     const double *norms = args->step->squared_norms;
     double scale = args->max_norm / (sqrt(norms[NORM_DENSE] + norms[NORM_EMBEDDING]) + 1e-6);
     args->step->gradient_scale = scale >= 1.0 ? 1.0F : (float)scale;

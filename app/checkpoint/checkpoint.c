@@ -2,9 +2,7 @@
 
 #include "app/checkpoint/parts.h"
 #include "app/checkpoint/row_buffer.h"
-#include "embedding/tables.h"
 #include "runtime/base/files.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/partial.h"
 
 static uint64_t sum_digest(const Comm *comm, uint64_t part) {

@@ -2,7 +2,6 @@
 
 #include "runtime/base/files.h"
 #include "runtime/base/heartbeat.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/parallel.h"
 
 #include <libdeflate.h>
@@ -40,15 +39,11 @@ typedef struct FileRange {
 } FileRange;
 
 static FileRange *cut_pieces(const Manifest *manifest, int64_t *count) {
-    *count = 0;
-    for (int file = 0; file < manifest->file_count; file++) {
-        *count += divide_up(manifest->files[file].bytes, PIECE_BYTES);
-    }
-    FileRange *pieces = NEW(FileRange, *count), *next = pieces;
+    FileRange *pieces = NEW(FileRange, 0);
     for (int file = 0; file < manifest->file_count; file++) {
         int64_t bytes = manifest->files[file].bytes;
         for (int64_t offset = 0; offset < bytes; offset += PIECE_BYTES) {
-            *next++ = (FileRange){
+            *APPEND(pieces, *count) = (FileRange){
                 .file = file, .offset = offset, .bytes = MIN(bytes - offset, PIECE_BYTES)};
         }
     }
@@ -109,7 +104,7 @@ char *checksum_verify(const Comm *comm, const char *directory, const Manifest *m
     if (damage) {
         return damage;
     }
-    int64_t count;
+    int64_t count = 0;
     FileRange *pieces = cut_pieces(manifest, &count);
     int64_t *crcs = NEW(int64_t, count);
     int64_t first = share_begin(count, rank, ranks);
@@ -117,6 +112,5 @@ char *checksum_verify(const Comm *comm, const char *directory, const Manifest *m
         share_begin(count, rank + 1, ranks) - first, omp_get_max_threads(), read_range,
         &(RangeReading){.directory = directory, .ranges = pieces + first, .crcs = crcs + first});
     comm_all_reduce(comm, crcs, (size_t)count, TYPE_I64, REDUCE_SUM);
-    damage = compare(directory, manifest, pieces, crcs, count);
-    return damage;
+    return compare(directory, manifest, pieces, crcs, count);
 }

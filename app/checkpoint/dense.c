@@ -1,8 +1,6 @@
 // dense.h5 and optimizer.h5, which rank 0 writes.
 #include "app/checkpoint/arrays.h"
 #include "app/checkpoint/parts.h"
-#include "runtime/base/memory.h"
-#include "runtime/base/random.h"
 
 #include <xxhash.h>
 

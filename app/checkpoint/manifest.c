@@ -2,12 +2,8 @@
 
 #include "app/checkpoint/checksum.h"
 #include "data/rows/classes.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/files.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
-
-#include <stdio.h>
 
 #define PROGRESS_LINE "progress:\n"
 #define CHECKSUM_LINE "checksum: 0x%08x\n"
@@ -17,12 +13,6 @@ char *manifest_file_path(const char *directory, int file) {
     return file < FILE_FIRST_EMBEDDING
                ? text_format("%s/%s.h5", directory, file == FILE_DENSE ? "dense" : "optimizer")
                : text_format("%s/embedding-%d.h5", directory, file - FILE_FIRST_EMBEDDING);
-}
-
-static void add_names(Text *text, const char *key, const Names *names) {
-    text_add(text, "  %s: ", key);
-    document_add_names(text, names);
-    text_add(text, "\n");
 }
 
 static void add_flag(Text *text, const char *key, bool value) {
@@ -44,15 +34,15 @@ static void add_floats(Text *text, const char *key, const float *values, int cou
 
 static void add_columns(Text *text, const Schema *schema) {
     text_add(text, "columns:\n");
-    add_names(text, "dense", &schema->dense);
-    add_names(text, "sparse", &schema->sparse);
-    add_names(text, "bags", &schema->bags);
+    document_add_list(text, "dense", &schema->dense);
+    document_add_list(text, "sparse", &schema->sparse);
+    document_add_list(text, "bags", &schema->bags);
     text_add(text, "  id_formats: [");
     for (int i = 0; i < schema->sparse.count + schema->bags.count; i++) {
         text_add(text, "%s%s", i ? ", " : "", schema->id_formats[i] == ID_HEX ? "hex" : "auto");
     }
     text_add(text, "]\n");
-    add_names(text, "classes", &schema->classes);
+    document_add_list(text, "classes", &schema->classes);
     add_flag(text, "named", schema->named);
     add_flag(text, "weight", schema->has_weight);
     add_flag(text, "group", schema->has_group);

@@ -6,12 +6,10 @@
 #include "runtime/base/clock.h"
 #include "runtime/base/files.h"
 #include "runtime/base/lock.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/partial.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
 // Sets *damage, and returns NULL, unless the manifest is there and as it was written.
@@ -111,9 +109,7 @@ static char *locate_and_hold(const char *path, int *hold) {
         if (tries == MOST_TRIES || (!busy && file_is_directory(located))) {
             return located;
         }
-        if (*hold >= 0) {
-            file_close(*hold);
-        }
+        file_close(*hold);
         clock_sleep(0.002);
     }
 }
@@ -138,9 +134,7 @@ bool checkpoint_remove(const char *path) {
             file_fail_to_write(path);
         }
     }
-    if (descriptor >= 0) {
-        file_close(descriptor); // NFS would keep an open file, and so its directory
-    }
+    file_close(descriptor); // NFS would keep an open file, and so its directory
     if (!busy) {
         partial_discard(&doomed);
     }
@@ -149,9 +143,7 @@ bool checkpoint_remove(const char *path) {
 
 void checkpoint_close(Checkpoint *checkpoint) {
     if (checkpoint) {
-        if (checkpoint->hold >= 0) {
-            file_close(checkpoint->hold);
-        }
+        file_close(checkpoint->hold);
         manifest_free(checkpoint->manifest);
         names_free(&checkpoint->embedding_files);
         memory_free(checkpoint->path);

@@ -4,7 +4,6 @@
 #include "app/checkpoint/row_buffer.h"
 #include "app/checkpoint/tables.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 
 typedef struct TablePart {
     int file, table;

@@ -4,8 +4,6 @@
 #include "app/checkpoint/row_buffer.h"
 #include "app/checkpoint/tables.h"
 #include "runtime/base/heartbeat.h"
-#include "runtime/base/memory.h"
-#include "runtime/base/random.h"
 
 #include <xxhash.h>
 

@@ -8,9 +8,8 @@
 // reset before the user's own overrides.
 static Config *scoring_config(const Manifest *manifest, const Names *overrides) {
     const Config *trained = manifest->config;
-    Names all = {0};
-    names_add(&all, "embedding.store_mb=0");
-    names_add(&all, "train.profile=false");
+    Names all = names_of(
+        (const char *[]){"embedding.store_mb=0", "train.profile=false", "embedding.l2=0", NULL});
     if (strcmp(trained->train.device, "cpu") != 0) {
         names_add(&all, "train.device=auto");
     }
@@ -23,13 +22,11 @@ static Config *scoring_config(const Manifest *manifest, const Names *overrides) 
     if (trained->embedding.directory && !file_is_directory(trained->embedding.directory)) {
         names_add(&all, "embedding.directory=null");
     }
-    names_add(&all, "embedding.l2=0");
+
     if (manifest_ignores_positive(manifest)) {
         names_add(&all, "data.positive=null");
     }
-    for (int i = 0; overrides && i < overrides->count; i++) {
-        names_add(&all, overrides->items[i]);
-    }
+    names_add_all(&all, overrides);
     Config *config = config_from_node(node_get(manifest->root, "config"), &all);
     if (config->data.import.positive &&
         manifest_contradicts(manifest, config->data.import.positive)) {

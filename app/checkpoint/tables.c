@@ -1,7 +1,5 @@
 #include "app/checkpoint/tables.h"
 
-#include "runtime/base/memory.h"
-
 enum { VISIT_BYTES = 16 << 20 };
 
 // A slash would nest groups, and "." names none, so those are written as in a URL.

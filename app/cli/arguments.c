@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 __attribute__((noreturn)) static void fail_usage(const Command *command, const char *path,
                                                  const char *cause) {
@@ -130,16 +129,12 @@ int64_t arguments_integer(const Arguments *arguments, const char *option, int64_
     return value;
 }
 
-int arguments_choice(const Arguments *arguments, const char *option, const char *const *choices) {
-    const char *text = arguments_text(arguments, option, choices[0]);
-    Names known = {0};
-    for (int i = 0; choices[i]; i++) {
-        names_add(&known, choices[i]);
-    }
-    int at = names_find(&known, text);
-    if (at < 0) {
-        fail(EXIT_INPUT, "%s: expected one of %s, not '%s'", option, names_join(&known, ", "),
+const char *arguments_choice(const Arguments *arguments, const char *option, const char *otherwise,
+                             Names choices) {
+    const char *text = arguments_text(arguments, option, otherwise);
+    if (names_find(&choices, text) < 0) {
+        fail(EXIT_INPUT, "%s: expected one of %s, not '%s'", option, names_join(&choices, ", "),
              text);
     }
-    return at;
+    return text;
 }

@@ -44,5 +44,5 @@ const char *arguments_text(const Arguments *arguments, const char *option, const
 int64_t arguments_integer(const Arguments *arguments, const char *option, int64_t otherwise,
                           int64_t least, int64_t most);
 
-// The index of the option's value among `choices`, which NULL ends; 0 if it was not given.
-int arguments_choice(const Arguments *arguments, const char *option, const char *const *choices);
+const char *arguments_choice(const Arguments *arguments, const char *option, const char *otherwise,
+                             Names choices);

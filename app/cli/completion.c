@@ -3,8 +3,6 @@
 #include "app/config/keys.h"
 #include "runtime/base/files.h"
 
-#include <stdio.h>
-
 // Bash splits KEY=VALUE at the equals sign, so the word is taken from the line itself.
 static const char opening[] =
     "# Bash completion for dlrm: the output of `dlrm --completion`.\n"

@@ -1,7 +1,5 @@
 #include "app/cli/help.h"
 
-#include <stdio.h>
-
 static void add_option(Text *text, const Option *option, bool both_names) {
     if (option->letter) {
         text_add(text, "-%c%s", option->letter, both_names ? ", " : "");

@@ -3,8 +3,6 @@
 #include "app/cli/help.h"
 #include "app/config/keys.h"
 
-#include <stdio.h>
-
 // Prints lines of plain text as roff. Empty lines end paragraphs, indented lines keep their breaks,
 // and what stands between backquotes is bold.
 static void print_text(const char *text) {
@@ -25,8 +23,8 @@ static void print_text(const char *text) {
     printf("%s", text_ends_with(text, "\n") ? "" : "\n");
 }
 
-// A paragraph that hangs from `term`, which this frees.
-static void print_entry(char *term, const char *meaning) {
+// A paragraph that hangs from `term`.
+static void print_entry(const char *term, const char *meaning) {
     printf(".TP\n");
     print_text(term);
     print_text(meaning);
@@ -93,7 +91,7 @@ void manual_print(const Command *program) {
     printf(".SH CONFIG\n");
     print_keys();
     printf(".SH FILES\n");
-    print_entry(text_copy("PREFIX/share/dlrm/configs"), "The presets.");
-    print_entry(text_copy("PREFIX/share/doc/dlrm"), "The full documentation.");
+    print_entry("PREFIX/share/dlrm/configs", "The presets.");
+    print_entry("PREFIX/share/doc/dlrm", "The full documentation.");
     printf(".SH SEE ALSO\n.BR mpirun (1)\n");
 }

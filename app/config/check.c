@@ -1,7 +1,6 @@
 #include "app/config/check.h"
 
 #include "app/config/settings.h"
-#include "runtime/base/memory.h"
 
 static void check_split(const Config *config, const char *split, const Names *paths,
                         double fraction, const RowRange *rows) {

@@ -2,11 +2,6 @@
 
 #include "app/config/check.h"
 #include "app/config/settings.h"
-#include "runtime/base/fail.h"
-#include "runtime/base/memory.h"
-
-#include <stdarg.h>
-#include <stdio.h>
 
 // Of two keys that exclude each other, the one from the later file or an override wins.
 static void prefer_later(ConfigOrigins *origins, const char *one, const char *other) {
@@ -98,10 +93,6 @@ Config *config_from_node(const YamlNode *map, const Names *overrides) {
     return config;
 }
 
-void config_free(Config *config) {
-    scope_free(scope_of(config));
-}
-
 static void refuse_model(const void *config, const char *key, const char *cause) {
     config_fail(config, key, "%s", cause);
 }
@@ -124,6 +115,10 @@ static const ConfigKey *key_named(const char *name) {
         key++;
     }
     return key;
+}
+
+Names config_words(const char *key) {
+    return value_choices(key_named(key));
 }
 
 ShortString config_word(const char *key, int choice) {
@@ -168,11 +163,7 @@ void config_require(const Config *config, const char *key) {
 }
 
 void config_fail(const Config *config, const char *key, const char *format, ...) {
-    char cause[FAIL_MESSAGE_BYTES];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(cause, sizeof cause, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(cause, format);
     const Setting *setting = find_at_or_below(config, key);
     if (setting) {
         YamlNode at = setting->value;

@@ -120,7 +120,6 @@ Config *config_load(const char *name, const Names *overrides);
 
 // The same from a parsed map, such as a manifest's.
 Config *config_from_node(const YamlNode *map, const Names *overrides);
-void config_free(Config *config);
 
 // The network of the config, for data with these columns. It points into the config.
 NetSpec config_net_spec(const Config *config, int dense, int columns);
@@ -135,11 +134,12 @@ const char *config_file_of(const Config *config, const char *key);
 // The word of a key that has choices.
 ShortString config_choice(const Config *config, const char *key);
 ShortString config_word(const char *key, int choice); // one of its words
+Names config_words(const char *key);
 
 // Refuses a config that leaves out this key, or gives it an empty list.
 void config_require(const Config *config, const char *key);
 
-// Ends the job with status 2 and "FILE:LINE: KEY: cause", from where the key was set.
+// Fails with status 2 and "FILE:LINE: KEY: cause", from where the key was set.
 __attribute__((noreturn, format(printf, 3, 4))) void
 config_fail(const Config *config, const char *key, const char *format, ...);
 
@@ -147,7 +147,9 @@ config_fail(const Config *config, const char *key, const char *format, ...);
 void config_write(const Config *config, Text *text, int indent);
 
 // Every setting, as its dotted key and its value in YAML.
-void config_flatten(const Config *config, Names *keys, Names *values);
+// It leaves out keys with any of the flags `without`, and inner keys that only repeat their
+// section.
+void config_flatten(const Config *config, unsigned without, Names *keys, Names *values);
 
 // The dotted keys in which the two describe different experiments. Keys that a resume may change,
 // such as the device, the store, intervals and the number of steps, are left out.

@@ -1,8 +1,6 @@
 #include "app/config/document.h"
 
-#include "runtime/base/fail.h"
 #include "runtime/base/files.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
 
 #include <stdlib.h>

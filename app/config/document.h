@@ -34,7 +34,7 @@ YamlNode *document_parse_record(const char *text, size_t length, const char *nam
 // The value of a KEY=VALUE argument. With `literal`, it is taken as text as it stands.
 YamlNode *document_from_argument(const char *text, bool literal);
 
-// Ends the job with status 2 and "FILE:LINE: KEY: cause".
+// Fails with status 2 and "FILE:LINE: KEY: cause".
 __attribute__((noreturn, format(printf, 2, 3))) void node_fail(const YamlNode *node,
                                                                const char *format, ...);
 
@@ -53,4 +53,5 @@ Names node_names(const YamlNode *node); // a list of scalars, or one scalar
 // Scalars that this parser and PyYAML both read back unchanged.
 void document_add_string(Text *text, const char *string);
 void document_add_number(Text *text, double value);
-void document_add_names(Text *text, const Names *names); // [a, b]
+void document_add_names(Text *text, const Names *names);                 // [a, b]
+void document_add_list(Text *text, const char *key, const Names *names); // a line of a section

@@ -1,7 +1,5 @@
 #include "app/config/keys.h"
 
-#include "runtime/base/memory.h"
-
 // NOLINTBEGIN(*-macro-parentheses)
 #define AT(field, kind) #field, kind, offsetof(Config, field)
 #define AS(name, field, kind) name, kind, offsetof(Config, field)

@@ -19,7 +19,7 @@ typedef enum KeyKind {
     KEY_ROWS,
     KEY_INTERVAL,
     KEY_DURATION,
-    KEY_ID_FORMAT, // its field is the whole DataConfig
+    KEY_ID_FORMAT, // its field is the whole ImportSpec
 } KeyKind;
 
 enum {

@@ -1,26 +1,18 @@
 // Typed values from a document's nodes, and scalars that read back unchanged.
 #include "app/config/document.h"
 
-#include "runtime/base/fail.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
 #include "runtime/base/units.h"
 
 #include <ctype.h>
 #include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
 enum { NUMBER_BYTES = 80 };
 
 void node_fail(const YamlNode *node, const char *format, ...) {
-    char cause[FAIL_MESSAGE_BYTES];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(cause, sizeof cause, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(cause, format);
     if (node->line == 0) {
         fail(EXIT_INPUT, "%s: %s", node->file, cause);
     }
@@ -253,5 +245,16 @@ void document_add_number(Text *text, double value) {
 }
 
 void document_add_names(Text *text, const Names *names) {
-    text_add_names(text, names, document_add_string);
+    text_add(text, "[");
+    for (int i = 0; i < names->count; i++) {
+        text_add(text, "%s", i ? ", " : "");
+        document_add_string(text, names->items[i]);
+    }
+    text_add(text, "]");
+}
+
+void document_add_list(Text *text, const char *key, const Names *names) {
+    text_add(text, "  %s: ", key);
+    document_add_names(text, names);
+    text_add(text, "\n");
 }

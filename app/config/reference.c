@@ -1,8 +1,6 @@
 // The config reference, in Markdown.
 #include "app/config/keys.h"
 
-#include <stdio.h>
-
 static const char introduction[] =
     "# Config reference\n\n"
     "This page is the output of `dlrm --keys`.\n\n"

@@ -1,8 +1,6 @@
 #include "app/config/settings.h"
 
-#include "runtime/base/fail.h"
 #include "runtime/base/files.h"
-#include "runtime/base/memory.h"
 
 #define TABLES "embedding.tables"
 #define EMBEDDING_RULE "optimizer.embedding"

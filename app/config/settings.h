@@ -30,7 +30,7 @@ Setting *settings_find(const ConfigOrigins *origins, const ConfigKey *key, int l
 Setting *settings_named(const ConfigOrigins *origins, const char *name); // of a section's key
 void settings_remove(ConfigOrigins *origins, Setting *setting);
 
-// Whether the key exists at the level, its dotted name there (to be freed), and its field.
+// Whether the key exists at the level, its dotted name there, and its field.
 bool level_has(const ConfigKey *key, int level);
 char *level_name(const ConfigOrigins *origins, const ConfigKey *key, int level);
 void *level_field(const Config *config, const ConfigKey *key, int level);

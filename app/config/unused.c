@@ -3,7 +3,6 @@
 #include "app/config/check.h"
 #include "app/config/settings.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 
 static void warn_if(bool unused, const char *key, const char *circumstance) {
     if (unused) {

@@ -1,9 +1,6 @@
 // Reads and writes the value of each kind of key.
 #include "app/config/keys.h"
 
-#include "runtime/base/fail.h"
-#include "runtime/base/memory.h"
-
 #include <stdlib.h>
 #include <strings.h>
 
@@ -182,8 +179,7 @@ static Choice read_tristate(const YamlNode *node) {
 static void expand_home(char **path) {
     const char *home = getenv("HOME");
     if (home && text_starts_with(*path, "~/")) {
-        char *expanded = text_format("%s%s", home, *path + 1);
-        *path = expanded;
+        *path = text_format("%s%s", home, *path + 1);
     }
 }
 

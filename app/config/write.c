@@ -1,7 +1,6 @@
 // A config as text: as YAML, as a flat list, and as its differences from another.
 #include "app/config/check.h"
 #include "app/config/settings.h"
-#include "runtime/base/memory.h"
 
 static bool is_given(const Config *config, const ConfigKey *key, int level) {
     return settings_find(config->origins, key, level) != NULL;
@@ -77,8 +76,7 @@ void config_write(const Config *config, Text *text, int indent) {
     }
 }
 
-// Leaves out keys with any of the flags `without`, and inner keys that only repeat their section.
-static void flatten(const Config *config, unsigned without, Names *keys, Names *values) {
+void config_flatten(const Config *config, unsigned without, Names *keys, Names *values) {
     for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
         if (key->flags & without) {
             continue;
@@ -102,14 +100,10 @@ static void flatten(const Config *config, unsigned without, Names *keys, Names *
     }
 }
 
-void config_flatten(const Config *config, Names *keys, Names *values) {
-    flatten(config, 0, keys, values);
-}
-
 Names config_differences(const Config *a, const Config *b) {
     Names keys[2] = {{0}}, values[2] = {{0}}, different = {0};
-    flatten(a, KEY_RESUME, &keys[0], &values[0]);
-    flatten(b, KEY_RESUME, &keys[1], &values[1]);
+    config_flatten(a, KEY_RESUME, &keys[0], &values[0]);
+    config_flatten(b, KEY_RESUME, &keys[1], &values[1]);
     for (int side = 0; side < 2; side++) {
         for (int i = 0; i < keys[side].count; i++) {
             int other = names_find(&keys[!side], keys[side].items[i]);
@@ -118,10 +112,6 @@ Names config_differences(const Config *a, const Config *b) {
                 names_add(&different, keys[side].items[i]);
             }
         }
-    }
-    for (int side = 0; side < 2; side++) {
-        names_free(&keys[side]);
-        names_free(&values[side]);
     }
     return different;
 }

@@ -1,7 +1,6 @@
 #include "app/export/export.h"
 
 #include "mlp/ops/kernels/cells.h"
-#include "runtime/base/memory.h"
 
 #include <float.h>
 

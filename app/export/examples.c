@@ -1,7 +1,6 @@
 #include "app/export/export.h"
 
 #include "app/model/scoring.h"
-#include "runtime/base/memory.h"
 
 // Mostly an id with a row; now and then an unseen one, or the padding id.
 static uint64_t pick_id(const Export *export, int column, int turn) {

@@ -2,7 +2,6 @@
 
 #include "app/checkpoint/parts.h"
 #include "app/export/directory.h"
-#include "runtime/base/memory.h"
 
 // The examples' scores are those of plain fp32, whatever trained the model.
 static Config *plain_config(const Manifest *manifest) {

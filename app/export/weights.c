@@ -2,8 +2,6 @@
 
 #include "app/checkpoint/tables.h"
 #include "app/export/safetensors.h"
-#include "embedding/tables.h"
-#include "runtime/base/memory.h"
 
 typedef struct TableCopy {
     Export *export;

@@ -9,10 +9,8 @@
 #include "data/import/numpy.h"
 #include "runtime/base/files.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/parallel.h"
 #include "runtime/base/random.h"
-#include "runtime/ranks/comm.h"
 
 #include <omp.h>
 #include <sys/stat.h>

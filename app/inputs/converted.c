@@ -6,11 +6,9 @@
 #include "data/import/format.h"
 #include "runtime/base/cleanup.h"
 #include "runtime/base/files.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/name_map.h"
 #include "runtime/base/partial.h"
 #include "runtime/base/random.h"
-#include "runtime/ranks/comm.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -81,8 +79,7 @@ bool converted_is_entry(const char *name) {
     return true;
 }
 
-static bool is_entry_name(const char *name, const void *unused) {
-    (void)unused;
+static bool is_entry_name(const char *name, UNUSED const void *unused) {
     return converted_is_entry(name);
 }
 

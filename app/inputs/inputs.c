@@ -3,10 +3,7 @@
 #include "app/inputs/converted.h"
 #include "app/inputs/paths.h"
 #include "app/inputs/settings.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/log.h"
-
-#include <math.h>
 
 typedef struct SplitRows {
     int64_t first, end;

@@ -6,7 +6,6 @@
 #include "data/import/numpy.h"
 #include "runtime/base/files.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/name_map.h"
 
 #include <dirent.h>

@@ -1,8 +1,6 @@
 #include "app/inputs/proposal.h"
 
 #include "app/config/document.h"
-#include "data/rows/cells.h"
-#include "runtime/base/memory.h"
 
 #include <ctype.h>
 #include <strings.h>
@@ -132,12 +130,6 @@ static void add_setting(Text *config, const char *key, const char *value) {
     text_add(config, "\n");
 }
 
-static void add_list(Text *config, const char *key, const Names *names) {
-    text_add(config, "  %s: ", key);
-    document_add_names(config, names);
-    text_add(config, "\n");
-}
-
 static void add_columns(Text *config, const char *key, const DataStats *stats, const Role *roles,
                         Role role) {
     Names names = {0};
@@ -149,7 +141,7 @@ static void add_columns(Text *config, const char *key, const DataStats *stats, c
     if (role == ROLE_ROW_ID && names.count > 0) {
         add_setting(config, key, names.items[0]);
     } else if (names.count > 0 || role == ROLE_DENSE) {
-        add_list(config, key, &names);
+        document_add_list(config, key, &names);
     }
 }
 
@@ -165,7 +157,7 @@ static void add_reading(Text *config, const ImportSpec *spec) {
         add_setting(config, "decimal", spec->decimal == DECIMAL_COMMA ? "comma" : "point");
     }
     if (spec->missing.count > 0) {
-        add_list(config, "missing", &spec->missing);
+        document_add_list(config, "missing", &spec->missing);
     }
 }
 
@@ -240,7 +232,7 @@ Proposal proposal_make(const DataStats *stats, const Names *paths, const ImportS
         for (int c = 0; c < stats->column_count; c++) {
             names_add(&all, stats->columns[c].name);
         }
-        add_list(config, "columns", &all);
+        document_add_list(config, "columns", &all);
     }
     add_reading(config, spec);
     if (label >= 0) {

@@ -1,8 +1,5 @@
 #include "app/inputs/settings.h"
 
-#include "runtime/base/memory.h"
-
-#include <string.h>
 #include <strings.h>
 
 static char read_separator(const Config *config) {

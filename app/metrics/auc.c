@@ -1,8 +1,6 @@
 #include "app/metrics/auc.h"
 
 #include "app/metrics/ops/kernels.h"
-#include "runtime/base/fail.h"
-#include "runtime/base/memory.h"
 
 typedef unsigned __int128 Wide;
 

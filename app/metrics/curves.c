@@ -1,7 +1,5 @@
 #include "app/metrics/curves.h"
 
-#include "runtime/base/fail.h"
-
 void curve_add(Curve *curve, double x, double y) {
     int last = curve->count - 1;
     if (last < 0 || curve->x[last] != x || curve->y[last] != y) {

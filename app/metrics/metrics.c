@@ -1,7 +1,5 @@
 #include "app/metrics/metrics.h"
 
-#include "runtime/base/memory.h"
-
 #include <math.h>
 #include <string.h>
 

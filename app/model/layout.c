@@ -1,8 +1,6 @@
 // From a config and a data set's columns to the specs of the engine and the network.
 #include "app/model/model.h"
 
-#include "runtime/base/memory.h"
-
 #include <stdlib.h>
 
 static Optimizer optimizer_of(const OptimizerKeys *rule, ModelUse use) {

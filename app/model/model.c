@@ -1,7 +1,5 @@
 #include "app/model/model.h"
 
-#include "runtime/base/memory.h"
-
 Platform *model_open_platform(const Comm *comm, const Config *config) {
     const TrainConfig *train = &config->train;
     if (strcmp(train->device, "auto") != 0 && strcmp(train->device, "cuda") != 0 &&

@@ -2,7 +2,6 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/base/heartbeat.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/parallel.h"
 
 #include <omp.h>

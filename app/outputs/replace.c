@@ -3,8 +3,6 @@
 #include "app/outputs/run_files.h"
 #include "data/hdf5/data_file.h"
 #include "data/import/numpy.h"
-#include "runtime/base/fail.h"
-#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,9 +1,7 @@
 #include "app/platform/platform.h"
 
 #include "app/platform/placement.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 

@@ -5,9 +5,7 @@
 #include "app/outputs/run_files.h"
 #include "runtime/base/files.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/partial.h"
-#include "runtime/base/units.h"
 
 #include <sys/stat.h>
 #include <unistd.h>

@@ -4,7 +4,6 @@
 #include "app/outputs/run_files.h"
 #include "app/run/history.h"
 #include "runtime/base/files.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
 
 #include <stdlib.h>

@@ -3,7 +3,6 @@
 #include "runtime/base/files.h"
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 
 #include <math.h>
 #include <string.h>

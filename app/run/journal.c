@@ -2,7 +2,6 @@
 
 #include "app/run/events.h"
 #include "runtime/base/files.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
 #include "runtime/base/partial.h"
 

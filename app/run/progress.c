@@ -1,7 +1,6 @@
 #include "app/run/progress.h"
 
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 
 const char *const split_names[SPLIT_COUNT] = {"train", "valid", "test"};
 

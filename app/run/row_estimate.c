@@ -2,8 +2,6 @@
 
 #include "data/dataset/reader.h"
 #include "runtime/base/heartbeat.h"
-#include "runtime/base/memory.h"
-#include "runtime/base/random.h"
 
 enum { SKETCH_ENTRIES = 1 << 21, MEASURED_BATCHES = 8 };
 

@@ -4,7 +4,6 @@
 #include "app/run/directory.h"
 #include "runtime/base/files.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/partial.h"
 
 #include <errno.h>

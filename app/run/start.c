@@ -41,7 +41,6 @@ static void check_experiment(const Run *run, const Checkpoint *latest) {
         char *path = text_format("%s/config.yaml", config->output);
         Config *earlier = config_load(path, NULL);
         refuse_other_experiment(config, earlier);
-        config_free(earlier);
     }
 }
 

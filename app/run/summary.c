@@ -168,7 +168,6 @@ bool run_is_finished(const Config *config, int64_t steps) {
         Config *earlier = config_load(path, NULL);
         finished = earlier->train.patience == config->train.patience &&
                    earlier->train.target_auc == config->train.target_auc;
-        config_free(earlier);
     }
     if (finished) {
         log_info("%s has finished already, after %lld steps", config->output,

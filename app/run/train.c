@@ -3,7 +3,6 @@
 #include "runtime/base/clock.h"
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 
 const char *stop_reason_name(int64_t reason) {
     static const char *const names[] = {NULL,     "train.time_limit", "the stop file", "a signal",
@@ -19,8 +18,7 @@ Config *run_load_config(const Comm *comm, const char *name, const Names *overrid
     if (moved) {
         log_warning("this run has been copied or moved from %s, and goes on where it lies, in %s",
                     config->output, moved);
-        size_t bytes = strlen(moved) + 1;
-        config->output = memcpy(memory_resize(config->output, bytes, 1), moved, bytes);
+        config->output = moved;
     }
     return config;
 }

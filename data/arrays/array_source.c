@@ -1,10 +1,5 @@
 #include "data/arrays/array_source.h"
 
-#include "runtime/base/memory.h"
-#include "runtime/base/numeric.h"
-
-#include <stdio.h>
-
 // One read's state. `values` holds the rows of the array that was used last.
 typedef struct ArrayRead {
     ArraySource *source;

@@ -1,6 +1,5 @@
 #include "data/dataset/mapping.h"
 
-#include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
 
 #include <strings.h>

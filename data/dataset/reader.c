@@ -6,8 +6,6 @@
 #include "data/dataset/order.h"
 #include "runtime/base/cores.h"
 #include "runtime/base/heartbeat.h"
-#include "runtime/base/memory.h"
-#include "runtime/base/numeric.h"
 #include "runtime/base/parallel.h"
 
 #include <omp.h>
@@ -291,8 +289,7 @@ static void *work(void *context) {
     return NULL;
 }
 
-static void stop_threads(void *resource, void *unused) {
-    (void)unused;
+static void stop_threads(void *resource, UNUSED void *unused) {
     Reader *reader = resource;
     pthread_mutex_lock(&reader->lock);
     reader->closing = true;

@@ -1,7 +1,6 @@
 #include "data/generated/generator.h"
 
 #include "data/generated/hidden.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/random.h"
 #include "runtime/base/vector.h"
 

@@ -2,9 +2,6 @@
 
 #include "data/arrays/array_source.h"
 #include "data/rows/criteo.h"
-#include "runtime/base/fail.h"
-
-#include <string.h>
 
 static Names list_datasets(const Hdf5File *file) {
     Names members = hdf5_members(file, "/"), datasets = {0};

@@ -2,9 +2,6 @@
 
 #include "data/arrays/array_source.h"
 #include "data/rows/cells.h"
-#include "runtime/base/memory.h"
-
-#include <string.h>
 
 bool data_file_recognise(const Hdf5File *file) {
     return hdf5_has(file, "sparse") || hdf5_has(file, "bags") || hdf5_has(file, "dense");

@@ -1,13 +1,10 @@
 #include "data/hdf5/library.h"
 
-#include "runtime/base/fail.h"
 #include "runtime/base/files.h"
 
 #include <errno.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 static pthread_mutex_t library_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static hid_t temporaries[32], *next_temporary = temporaries;
@@ -25,8 +22,7 @@ bool hdf5_lock(void) {
     return H5Eset_auto2(H5E_DEFAULT, NULL, NULL) >= 0; // the library prints no errors itself
 }
 
-void hdf5_unlock(const bool *locked) {
-    (void)locked;
+void hdf5_unlock(UNUSED const bool *locked) {
     fail_pop();
 }
 
@@ -37,8 +33,7 @@ hid_t hdf5_temporary(hid_t handle) {
     return handle;
 }
 
-static void close_held(void *handle, void *unused) {
-    (void)unused;
+static void close_held(void *handle, UNUSED void *unused) {
     HDF5_LOCKED;
     H5Idec_ref((hid_t)handle);
 }

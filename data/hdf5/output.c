@@ -2,8 +2,6 @@
 
 #include "data/hdf5/library.h"
 #include "runtime/base/files.h"
-#include "runtime/base/memory.h"
-#include "runtime/base/numeric.h"
 
 static int64_t checked(const OutputFile *file, int64_t result) {
     return hdf5_check_write(result, file->partial.target);

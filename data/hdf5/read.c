@@ -1,8 +1,6 @@
 #include "data/hdf5/library.h"
 
 #include "runtime/base/files.h"
-#include "runtime/base/memory.h"
-#include "runtime/base/numeric.h"
 
 #include <limits.h>
 
@@ -58,8 +56,8 @@ static void add_next_link(void *context) {
 }
 
 // A failure must not jump over the library's frames, so it stops the walk with a result of 1.
-static herr_t add_link(hid_t group, const char *name, const H5L_info_t *info, void *context) {
-    (void)group, (void)info;
+static herr_t add_link(UNUSED hid_t group, const char *name, UNUSED const H5L_info_t *info,
+                       void *context) {
     LinkList *list = context;
     list->next = name;
     return !fail_trap(add_next_link, list, &list->failure);

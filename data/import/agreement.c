@@ -2,10 +2,8 @@
 
 #include "data/dataset/mapping.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/name_map.h"
 
-#include <string.h>
 #include <strings.h>
 
 // The files that have rows. Empty ones need not agree.

@@ -2,9 +2,7 @@
 
 #include "data/arrays/array_source.h"
 #include "data/rows/criteo.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/files.h"
-#include "runtime/base/numeric.h"
 
 enum {
     FIRST_ID = 1 + CRITEO_DENSE,

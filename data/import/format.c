@@ -2,7 +2,6 @@
 
 #include "data/generated/generator.h"
 #include "runtime/base/files.h"
-#include "runtime/base/numeric.h"
 
 #include <sys/stat.h>
 #include <unistd.h>

@@ -6,7 +6,6 @@
 #include "data/import/join.h"
 #include "data/write/writer.h"
 #include "runtime/base/files.h"
-#include "runtime/base/memory.h"
 
 Input *input_open(const char *path, const ImportSpec *spec, bool may_be_unknown) {
     Scope *scope = scope_open();

@@ -9,7 +9,6 @@
 #include "data/import/numpy.h"
 #include "data/import/positive.h"
 #include "data/text/printer.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/log.h"
 
 static Source *open_hdf5(const char *path, const ImportSpec *spec) {

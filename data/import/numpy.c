@@ -5,8 +5,6 @@
 #include "data/rows/criteo.h"
 #include "data/spec/roles.h"
 #include "runtime/base/files.h"
-#include "runtime/base/memory.h"
-#include "runtime/base/numeric.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -2,8 +2,6 @@
 
 #include "data/rows/classes.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
-#include "runtime/base/numeric.h"
 
 enum { SCAN_STEP = 4096, MOST_SCANNED = 1 << 22 };
 

@@ -1,7 +1,5 @@
 #include "data/rows/cells.h"
 
-#include "runtime/base/memory.h"
-
 #include <float.h>
 #include <stdlib.h>
 #define XXH_INLINE_ALL

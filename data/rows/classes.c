@@ -1,7 +1,6 @@
 #include "data/rows/classes.h"
 
 #include "data/rows/cells.h"
-#include "runtime/base/memory.h"
 
 #include <stdlib.h>
 #include <strings.h>

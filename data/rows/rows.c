@@ -1,6 +1,5 @@
 #include "data/rows/rows.h"
 
-#include "runtime/base/memory.h"
 #include "runtime/base/random.h"
 #include "runtime/base/streaming.h"
 

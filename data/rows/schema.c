@@ -1,7 +1,5 @@
 #include "data/rows/schema.h"
 
-#include "runtime/base/memory.h"
-
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>

@@ -1,11 +1,8 @@
 #include "data/spec/roles.h"
 
 #include "data/rows/criteo.h"
-#include "runtime/base/memory.h"
-#include "runtime/base/numeric.h"
 #include "runtime/base/units.h"
 
-#include <stdio.h>
 #include <strings.h>
 
 typedef struct Resolver {

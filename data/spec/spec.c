@@ -1,11 +1,7 @@
 #include "data/spec/spec.h"
 
 #include "data/rows/classes.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/random.h"
-
-#include <stdarg.h>
-#include <stdio.h>
 
 // Raise it when the same input and spec come to give other rows, so that caches are made anew.
 enum { RULES_VERSION = 2 };
@@ -69,9 +65,7 @@ uint64_t import_spec_key(const ImportSpec *spec) {
 void import_record_cell_rules(const ImportSpec *spec, Schema *schema) {
     schema->cells = (CellRules){.bag_separator = text_copy(spec->bag_separator)};
     names_add(&schema->cells.missing, "");
-    for (int i = 0; i < spec->missing.count; i++) {
-        names_add(&schema->cells.missing, spec->missing.items[i]);
-    }
+    names_add_all(&schema->cells.missing, &spec->missing);
 }
 
 bool import_takes_signed_labels(const ImportSpec *spec) {
@@ -86,11 +80,7 @@ const char *import_display_name(const char *path) {
 }
 
 void import_note(ImportReport *report, const char *format, ...) {
-    char note[FAIL_MESSAGE_BYTES];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(note, sizeof note, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(note, format);
     names_add(&report->notes, note);
 }
 

@@ -1,8 +1,6 @@
 #include "data/stats/column_stats.h"
 
 #include "data/dataset/mapping.h"
-#include "runtime/base/memory.h"
-#include "runtime/base/numeric.h"
 
 enum { ALL_SLOTS = 1 << 25, MOST_SLOTS = 1 << 20, LEAST_UNIQUE_ROWS = 20 };
 
@@ -118,8 +116,7 @@ typedef struct StatsPass {
     int64_t class_counts[STATS_VALUES]; // by the numbers that the file's labels come with
 } StatsPass;
 
-static void take(void *context, const Rows *rows, const PackedRows *packed) {
-    (void)packed;
+static void take(void *context, const Rows *rows, UNUSED const PackedRows *packed) {
     StatsPass *pass = context;
     DataStats *stats = pass->stats;
     const Schema *schema = &stats->schema;
@@ -164,9 +161,7 @@ static void add_known(DataStats *stats, Input *input, const char *path, int thre
     classes_merge(&stats->class_merge, &schema->classes,
                   &(Schema){.classes = classes, .has_positive = file->has_positive});
     stats->rows += report.rows;
-    for (int i = 0; i < report.notes.count; i++) {
-        names_add(&stats->notes, report.notes.items[i]);
-    }
+    names_add_all(&stats->notes, &report.notes);
     rows_free(&pass.mapped);
 }
 

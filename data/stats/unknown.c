@@ -1,8 +1,6 @@
 // Tables whose columns have no roles yet: every cell is looked at as text.
 #include "data/stats/column_stats.h"
 
-#include "data/rows/cells.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/log.h"
 #include "runtime/base/units.h"
 

@@ -1,8 +1,6 @@
 #include "data/text/dialect.h"
 
-#include "data/rows/cells.h"
 #include "data/rows/criteo.h"
-#include "runtime/base/memory.h"
 
 enum { SAMPLE_RECORDS = 1000, MOST_TITLE_LINES = 30, CRITEO_FEATURES = CRITEO_DENSE + CRITEO_IDS };
 

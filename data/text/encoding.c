@@ -1,7 +1,6 @@
 #include "data/text/encoding.h"
 
 #include "data/rows/cells.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
 
 #include <errno.h>
@@ -68,8 +67,7 @@ static const char *detect_utf16(const Decoder *decoder, const char *head, size_t
     return NULL;
 }
 
-static void close_converter(void *converter, void *unused) {
-    (void)unused;
+static void close_converter(void *converter, UNUSED void *unused) {
     iconv_close(converter);
 }
 

@@ -1,8 +1,6 @@
 #include "data/text/labels.h"
 
-#include "data/rows/cells.h"
 #include "data/rows/classes.h"
-#include "runtime/base/memory.h"
 
 enum { MOST_CLASSES = 1 << 20, MOST_LABEL_BYTES = 200, MOST_NEGATIVE_NAMES = 1000 };
 

@@ -1,8 +1,6 @@
 #include "data/text/load.h"
 
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
-#include "runtime/base/numeric.h"
 #include "runtime/base/ordered_pipeline.h"
 #include "runtime/base/units.h"
 

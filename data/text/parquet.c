@@ -64,8 +64,7 @@ static Names find_pythons(void) {
     return pythons;
 }
 
-static void abandon(void *resource, void *unused) {
-    (void)unused;
+static void abandon(void *resource, UNUSED void *unused) {
     ParquetHelper *helper = resource;
     if (helper->process > 0) {
         kill(helper->process, SIGKILL);

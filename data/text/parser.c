@@ -1,9 +1,7 @@
 #include "data/text/parser.h"
 
-#include "data/rows/cells.h"
 #include "data/text/quick.h"
 #include "data/text/sniff.h"
-#include "runtime/base/memory.h"
 
 static char column_kind(const TableParser *parser, int column) {
     return (char)(parser->table->kinds ? parser->table->kinds[column] : KIND_TEXT);

@@ -3,8 +3,6 @@
 #include "data/hdf5/columns.h"
 #include "data/hdf5/data_file.h"
 #include "data/text/parquet.h"
-#include "runtime/base/memory.h"
-#include "runtime/base/numeric.h"
 
 #include <ctype.h>
 

@@ -1,7 +1,5 @@
 #include "data/text/quick.h"
 
-#include "runtime/base/numeric.h"
-
 #ifdef __x86_64__
 #include <immintrin.h>
 

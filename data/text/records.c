@@ -1,8 +1,6 @@
 #include "data/text/records.h"
 
 #include "data/text/encoding.h"
-#include "runtime/base/memory.h"
-#include "runtime/base/numeric.h"
 
 #ifdef __SSE2__
 #include <emmintrin.h>

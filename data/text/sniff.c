@@ -1,8 +1,5 @@
 #include "data/text/sniff.h"
 
-#include "data/rows/cells.h"
-#include "runtime/base/memory.h"
-
 // A cell such as 1,234 of a column whose every number could have its thousands grouped by `mark`.
 // With `mixed`, some must be bare digits and several not, which fixed decimals would not give.
 static const char *grouped_example(const Dialect *dialect, int column, char mark, bool mixed) {

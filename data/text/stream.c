@@ -47,8 +47,7 @@ static bool refill(ByteStream *stream) {
     return stream->at < stream->end;
 }
 
-static void end_decompression(void *resource, void *unused) {
-    (void)unused;
+static void end_decompression(void *resource, UNUSED void *unused) {
     ByteStream *stream = resource;
     inflateEnd(&stream->gzip); // both take a stream that was never begun
     ZSTD_freeDStream(stream->zstd);

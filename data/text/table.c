@@ -1,7 +1,6 @@
 #include "data/text/table.h"
 
 #include "runtime/base/files.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/units.h"
 
 #include <stdlib.h>

@@ -57,8 +57,8 @@ GeneratedFile generator_write(const Source *generator, const char *path) {
     return file;
 }
 
-static void discard(void *context, const Rows *rows, const PackedRows *packed) {
-    (void)context, (void)rows, (void)packed;
+static void discard(UNUSED void *context, UNUSED const Rows *rows,
+                    UNUSED const PackedRows *packed) {
 }
 
 GeneratedFile generator_score(const Source *generator) {

@@ -7,7 +7,6 @@
 #include "data/write/writer.h"
 #include "runtime/base/files.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/random.h"
 
 typedef struct Shuffle {
@@ -55,8 +54,7 @@ static void end_run(Shuffle *shuffle) {
     empty_into(shuffle, &shuffle->runs);
 }
 
-static void take(void *context, const Rows *rows, const PackedRows *packed) {
-    (void)packed;
+static void take(void *context, const Rows *rows, UNUSED const PackedRows *packed) {
     Shuffle *shuffle = context;
     for (int64_t first = 0; first < rows->count; first += 64) {
         if (held_bytes(shuffle) >= shuffle->spec->bytes) {

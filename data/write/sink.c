@@ -2,18 +2,15 @@
 
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/log.h"
-#include "runtime/base/numeric.h"
 #include "runtime/base/ordered_pipeline.h"
 #include "runtime/base/units.h"
 
 enum { PIECE_BYTES = 1 << 20 };
 
-static void expect_nothing(void *context, int64_t rows) {
-    (void)context, (void)rows;
+static void expect_nothing(UNUSED void *context, UNUSED int64_t rows) {
 }
 
-static void pack_nothing(void *context, const Rows *rows, PackedRows *packed) {
-    (void)context, (void)rows, (void)packed;
+static void pack_nothing(UNUSED void *context, UNUSED const Rows *rows, UNUSED PackedRows *packed) {
 }
 
 RowSink sink_of(TakeRows take, void *context) {

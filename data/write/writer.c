@@ -3,7 +3,6 @@
 #include "data/hdf5/data_file.h"
 #include "data/hdf5/output.h"
 #include "runtime/base/heartbeat.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/random.h"
 #include "runtime/base/vector.h"
 

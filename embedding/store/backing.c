@@ -20,8 +20,7 @@ struct Backing {
     char *name;
 };
 
-static void release_pages(void *resource, void *unused) {
-    (void)unused;
+static void release_pages(void *resource, UNUSED void *unused) {
     const Backing *backing = resource;
     pages_release(backing->memory, backing->reserved);
 }

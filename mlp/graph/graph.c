@@ -1,8 +1,5 @@
 #include "mlp/graph/graph.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 Graph *graph_create(const NetSpec *spec, int rank, int ranks) {
     Graph graph = {.spec = *spec,
                    .type = precision_type(spec->precision),
@@ -13,11 +10,7 @@ Graph *graph_create(const NetSpec *spec, int rank, int ranks) {
 }
 
 void graph_refuse(const Graph *graph, const char *key, const char *format, ...) {
-    char cause[256];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(cause, sizeof cause, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(cause, format);
     graph->spec.refuse(graph->spec.context, key, cause);
 }
 

@@ -38,7 +38,8 @@ RUN(dot_backward)
 static Value *add_output(Graph *graph, const Value *a, int64_t width) {
     width += a ? a->width : 0;
     if (width > NET_MAX_WIDTH) {
-        graph_refuse(graph, "model.interaction", "it would give %lld values, and the limit is %d",
+        graph_refuse(graph, "model.embedding_dim",
+                     "the interaction would give %lld values, and the limit is %d",
                      (long long)width, NET_MAX_WIDTH);
     }
     return graph_add_value(graph, (int)width);

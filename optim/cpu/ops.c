@@ -3,8 +3,7 @@
 
 enum { BLOCK = 8192 };
 
-static void begin_step(Stream *stream, const BeginStepArgs *args) {
-    (void)stream;
+static void begin_step(UNUSED Stream *stream, const BeginStepArgs *args) {
     begin_step_item(args, 0);
 }
 
@@ -17,16 +16,14 @@ VECTORISED static void update_span(DenseUpdateArgs args, int64_t first, int64_t 
 #undef UPDATE
 }
 
-static void dense_update(Stream *stream, const DenseUpdateArgs *args) {
-    (void)stream;
+static void dense_update(UNUSED Stream *stream, const DenseUpdateArgs *args) {
 #pragma omp parallel for if (args->count > 4L * BLOCK)
     for (int64_t first = 0; first < args->count; first += BLOCK) {
         update_span(*args, first, MIN(first + BLOCK, args->count));
     }
 }
 
-static void squared_norm(Stream *stream, const SquaredNormArgs *args) {
-    (void)stream;
+static void squared_norm(UNUSED Stream *stream, const SquaredNormArgs *args) {
     enum { PARTS = 64 };
     double parts[PARTS];
 #pragma omp parallel for
@@ -44,8 +41,7 @@ static void squared_norm(Stream *stream, const SquaredNormArgs *args) {
     }
 }
 
-static void clip(Stream *stream, const ClipArgs *args) {
-    (void)stream;
+static void clip(UNUSED Stream *stream, const ClipArgs *args) {
     clip_item(args, 0);
 }
 

@@ -33,8 +33,7 @@ static void unlist(Cleanup *item) {
     memory_free(item);
 }
 
-static void release_path(void *item, void *unused) {
-    (void)unused;
+static void release_path(void *item, UNUSED void *unused) {
     pthread_mutex_lock(&lock);
     remove_path(item);
     unlist(item);
@@ -57,6 +56,16 @@ void cleanup_add(const char *path, CleanupKind kind) {
         }
     }
     scope_hold(scope_current(), release_path, item, NULL);
+}
+
+void cleanup_hold_off(void) {
+    mutex_take(&lock);
+    if (has_run) {
+        fail_pop();
+        for (;;) {
+            pause();
+        }
+    }
 }
 
 void cleanup_cancel(const char *path) {

@@ -15,3 +15,6 @@ void cleanup_cancel(const char *path);
 
 // Removes the paths, the latest first. The process must then end: cleanup_add no longer returns.
 void cleanup_run(bool interrupted);
+
+// Until fail_pop, cleanup_run waits, so that a path can be made and then added.
+void cleanup_hold_off(void);

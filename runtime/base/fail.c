@@ -2,8 +2,6 @@
 
 #include <omp.h>
 #include <setjmp.h>
-#include <stdarg.h>
-#include <stdio.h>
 
 typedef struct Trap {
     jmp_buf landing;

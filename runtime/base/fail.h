@@ -1,7 +1,9 @@
 // Failures. fail() leaves the work at hand, and comes out at the nearest catch of its thread.
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
+#include <stdio.h>
 
 typedef enum ExitStatus {
     EXIT_DONE = 0,
@@ -40,3 +42,13 @@ void fail_pop(void);
 
 // Where a failure goes on a thread without a catch, which only the program's own threads are.
 void fail_set_last_resort(void (*handler)(const Failure *));
+
+#define UNUSED __attribute__((unused)) // of a parameter
+
+// In a function like printf: declares `text`, and writes there what `format` and the rest give.
+#define FORMAT_INTO(text, format)                     \
+    char text[FAIL_MESSAGE_BYTES]; /* NOLINT */       \
+    va_list arguments;                                \
+    va_start(arguments, format);                      \
+    vsnprintf(text, sizeof(text), format, arguments); \
+    va_end(arguments)

@@ -1,8 +1,6 @@
 #include "runtime/base/files.h"
 
-#include "runtime/base/fail.h"
 #include "runtime/base/heartbeat.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/units.h"
 
 #include <dirent.h>
@@ -10,15 +8,13 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-static void close_descriptor(void *descriptor, void *unused) {
-    (void)unused;
+static void close_descriptor(void *descriptor, UNUSED void *unused) {
     close((int)(intptr_t)descriptor);
 }
 
@@ -286,8 +282,8 @@ void file_make_directory(const char *path) {
     }
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
-    (void)status, (void)kind, (void)walk;
+static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int kind,
+                        UNUSED struct FTW *walk) {
     remove(path);
     return 0;
 }

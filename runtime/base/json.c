@@ -2,13 +2,10 @@
 
 #include "runtime/base/files.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/units.h"
 
 #include <json-c/json.h>
 #include <math.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -17,8 +14,7 @@ enum {
     SPACED = PLAIN | JSON_C_TO_STRING_SPACED
 };
 
-static void release(void *json, void *unused) {
-    (void)unused;
+static void release(void *json, UNUSED void *unused) {
     json_object_put(json);
 }
 
@@ -46,11 +42,8 @@ Json *json_number(double value) {
 }
 
 Json *json_printed(const char *format, ...) {
-    char digits[400], *end;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(digits, sizeof digits, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(digits, format);
+    char *end;
     double value = strtod(digits, &end);
     return end > digits && isfinite(value) ? json_object_new_double_s(value, digits) : NULL;
 }

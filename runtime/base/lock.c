@@ -101,8 +101,7 @@ static void *beat(void *context) {
     return NULL;
 }
 
-static void stop_beating(void *resource, void *unused) {
-    (void)unused;
+static void stop_beating(void *resource, UNUSED void *unused) {
     Claim *claim = resource;
     sem_post(&claim->released);
     pthread_join(claim->heartbeat, NULL);

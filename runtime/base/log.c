@@ -2,9 +2,7 @@
 
 #include "runtime/base/clock.h"
 
-#include <stdarg.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -44,13 +42,6 @@ static void print_line(const char *prefix, const char *message) {
     }
     fprintf(stderr, "%s\n", line);
 }
-
-#define FORMAT_INTO(message, format)                        \
-    char message[FAIL_MESSAGE_BYTES]; /* NOLINT */          \
-    va_list arguments;                                      \
-    va_start(arguments, format);                            \
-    vsnprintf(message, sizeof(message), format, arguments); \
-    va_end(arguments)
 
 void log_enable(void) {
     enabled = true;

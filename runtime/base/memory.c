@@ -183,8 +183,7 @@ static void release_latest(void *scope) {
 }
 
 // A release that fails, as on a broken device, keeps none of the others from running.
-static void release_scope(void *resource, void *unused) {
-    (void)unused;
+static void release_scope(void *resource, UNUSED void *unused) {
     Scope *scope = resource;
     Failure ignored;
     while (scope->holds.next != &scope->holds) {

@@ -20,8 +20,7 @@ static void free_entry(void *entry) {
     memory_free(entry);
 }
 
-static void destroy_tree(void *tree, void *unused) {
-    (void)unused;
+static void destroy_tree(void *tree, UNUSED void *unused) {
     tdestroy(*(void **)tree, free_entry);
     memory_free(tree);
 }

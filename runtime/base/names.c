@@ -1,6 +1,5 @@
 #include "runtime/base/names.h"
 
-#include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
 
 #include <ctype.h>
@@ -62,20 +61,23 @@ char *names_join(const Names *names, const char *separator) {
     return text.chars;
 }
 
-void text_add_names(Text *text, const Names *names, void (*add)(Text *, const char *)) {
-    text_add(text, "[");
-    for (int i = 0; i < names->count; i++) {
-        text_add(text, "%s", i ? ", " : "");
-        add(text, names->items[i]);
+void names_add_all(Names *names, const Names *more) {
+    for (int i = 0; more && i < more->count; i++) {
+        names_add(names, more->items[i]);
     }
-    text_add(text, "]");
+}
+
+Names names_of(const char *const *list) {
+    Names names = {0};
+    for (; *list; list++) {
+        names_add(&names, *list);
+    }
+    return names;
 }
 
 Names names_copy(const Names *names) {
     Names copy = {0};
-    for (int i = 0; i < names->count; i++) {
-        names_add(&copy, names->items[i]);
-    }
+    names_add_all(&copy, names);
     return copy;
 }
 

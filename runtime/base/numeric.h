@@ -1,6 +1,8 @@
 // Number types and conversions, as inline C that the host and the device compiler both take.
 #pragma once
 
+#include "runtime/base/fail.h"
+
 #include <math.h>
 #include <stdbool.h>
 #include <stddef.h>

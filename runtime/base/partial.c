@@ -57,6 +57,7 @@ Partial partial_file(const char *target) {
     }
     for (int number = getpid();; number++) {
         char *path = hidden_path(target, number);
+        cleanup_hold_off();
         int descriptor = file_open(path, O_RDWR | O_CREAT | O_EXCL);
         if (descriptor < 0 && errno != EEXIST) {
             file_fail_to_write(target);
@@ -64,20 +65,18 @@ Partial partial_file(const char *target) {
         if (descriptor >= 0 && lock_try(descriptor, LOCK_FOR_WRITING) != LOCK_BUSY &&
             file_is_at(descriptor, path)) {
             cleanup_add(path, CLEANUP_ALWAYS);
+            fail_pop();
             return (Partial){.path = path, .target = text_copy(target), .descriptor = descriptor};
         }
-        if (descriptor >= 0) {
-            file_close(descriptor);
-        }
+        fail_pop();
+        file_close(descriptor);
         memory_free(path);
     }
 }
 
 static void partial_free(Partial *partial) {
     cleanup_cancel(partial->path);
-    if (partial->descriptor >= 0) {
-        file_close(partial->descriptor);
-    }
+    file_close(partial->descriptor);
     memory_free(partial->path);
     memory_free(partial->target);
     *partial = (Partial){.descriptor = -1};

@@ -2,8 +2,6 @@
 
 #include "runtime/base/numeric.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 static void make_room(Text *text, size_t more) {

@@ -4,16 +4,14 @@
 #include "runtime/base/memory.h"
 
 // The host's collectives serve a device whose memory is the host's.
-static void reduce_on_host(const Comm *comm, Stream *stream, void *data, size_t count, Type type,
-                           Reduction reduction) {
-    (void)stream;
+static void reduce_on_host(const Comm *comm, UNUSED Stream *stream, void *data, size_t count,
+                           Type type, Reduction reduction) {
     comm_all_reduce(comm, data, count, type, reduction);
 }
 
-static void exchange_on_host(const Comm *comm, Stream *stream, const void *send,
+static void exchange_on_host(const Comm *comm, UNUSED Stream *stream, const void *send,
                              const int64_t *send_counts, void *receive,
                              const int64_t *receive_counts, size_t item_bytes) {
-    (void)stream;
     comm_all_to_all_v(comm, send, send_counts, receive, receive_counts, item_bytes);
 }
 

@@ -57,7 +57,7 @@ void comm_broadcast_text(const Comm *comm, char **text) {
 void comm_all_reduce(const Comm *comm, void *data, size_t count, Type type, Reduction reduction) {
     MPI_Datatype integer = reduction == REDUCE_SUM ? MPI_UINT64_T : MPI_INT64_T;
     MPI_Datatype kind = type == TYPE_F32 ? MPI_FLOAT : type == TYPE_F64 ? MPI_DOUBLE : integer;
-    MPI_Op op = reduction == REDUCE_SUM ? MPI_SUM : reduction == REDUCE_MAX ? MPI_MAX : MPI_MIN;
+    MPI_Op op = reduction == REDUCE_SUM ? MPI_SUM : MPI_MAX;
     size_t bytes = count * type_size(type);
     for (size_t done = 0; comm->size > 1 && done < bytes; done += message_limit()) {
         heartbeat_wait_begin("an all-reduce", true);

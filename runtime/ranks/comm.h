@@ -4,7 +4,7 @@
 
 #include "runtime/base/numeric.h"
 
-typedef enum Reduction { REDUCE_SUM, REDUCE_MAX, REDUCE_MIN } Reduction;
+typedef enum Reduction { REDUCE_SUM, REDUCE_MAX } Reduction;
 
 typedef struct Comm {
     int rank, size;

@@ -47,7 +47,6 @@ int main(void) {
         CHECK(run_pass(comm, config, data, last + 1).rows[last] == all.rows[last]);
     }
     dataset_close(data);
-    config_free(config);
     job_leave();
     return 0;
 }

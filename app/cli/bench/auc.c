@@ -3,8 +3,6 @@
 
 #include "app/metrics/auc.h"
 #include "app/metrics/ops/kernels.h"
-#include "runtime/base/memory.h"
-#include "runtime/base/random.h"
 
 typedef struct AucBench {
     Platform *platform;
@@ -34,8 +32,7 @@ static void draw_rows(AucBench *bench, int64_t count) {
     bench->positives = positives;
 }
 
-static void measure(void *context, int call) {
-    (void)call;
+static void measure(void *context, UNUSED int call) {
     AucBench *bench = context;
     bench->auc =
         auc_measure(bench->platform, bench->stream, &bench->work, bench->rows, bench->positives);

@@ -2,8 +2,6 @@
 #include "app/cli/bench/bench.h"
 
 #include "data/rows/schema.h"
-#include "runtime/base/memory.h"
-#include "runtime/base/random.h"
 
 typedef struct BagShape {
     int tables, rows, dim, batch, length;
@@ -135,8 +133,7 @@ typedef struct Timed {
     int what;
 } Timed;
 
-static void enqueue_timed(void *context, int call) {
-    (void)call;
+static void enqueue_timed(void *context, UNUSED int call) {
     const Timed *timed = context;
     enqueue(timed->bench, timed->what);
 }

@@ -2,8 +2,6 @@
 
 #include "app/cli/bench/bench.h"
 #include "data/rows/criteo.h"
-#include "runtime/base/memory.h"
-#include "runtime/base/random.h"
 
 uint64_t batches_table_rows(int64_t max_rows, int column) {
     static const int64_t rows[CRITEO_IDS] = {CRITEO_TERABYTE_ROWS};

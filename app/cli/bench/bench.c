@@ -1,8 +1,6 @@
 #include "app/cli/bench/bench.h"
 
 #include "runtime/base/clock.h"
-#include "runtime/base/memory.h"
-#include "runtime/base/random.h"
 
 #include <stdlib.h>
 

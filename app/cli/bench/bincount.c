@@ -1,9 +1,6 @@
 // Counts of int64 values, in as many bins as the largest needs.
 #include "app/cli/bench/bench.h"
 
-#include "runtime/base/memory.h"
-#include "runtime/base/random.h"
-
 enum { BINS = 65536 };
 
 typedef struct BincountBench {
@@ -12,8 +9,7 @@ typedef struct BincountBench {
     BincountArgs args;
 } BincountBench;
 
-static void count(void *context, int call) {
-    (void)call;
+static void count(void *context, UNUSED int call) {
     const BincountBench *bench = context;
     bench->platform->backend->bincount(bench->stream, &bench->args);
 }

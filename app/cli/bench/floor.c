@@ -1,9 +1,6 @@
 // The matrix products of the `step` workload, alone.
 #include "app/cli/bench/bench.h"
 
-#include "mlp/ops/ops.h"
-#include "runtime/base/memory.h"
-
 typedef struct LayerShape {
     int in, out;
     bool behind_relu;
@@ -83,8 +80,7 @@ static void multiply(void *context) {
     }
 }
 
-static void enqueue(void *context, int call) {
-    (void)call;
+static void enqueue(void *context, UNUSED int call) {
     FloorBench *bench = context;
     device_replay(&bench->replay, bench->stream, multiply, bench);
 }

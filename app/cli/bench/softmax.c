@@ -1,10 +1,6 @@
 // Sparse softmax cross-entropy, from fp32 logits to the mean loss and the logits' gradient.
 #include "app/cli/bench/bench.h"
 
-#include "mlp/ops/ops.h"
-#include "runtime/base/memory.h"
-#include "runtime/base/random.h"
-
 typedef struct SoftmaxBench {
     const MlpOps *ops;
     Stream *stream;
@@ -12,8 +8,7 @@ typedef struct SoftmaxBench {
     float *loss;
 } SoftmaxBench;
 
-static void enqueue(void *context, int call) {
-    (void)call;
+static void enqueue(void *context, UNUSED int call) {
     const SoftmaxBench *bench = context;
     const SoftmaxArgs *args = &bench->args;
     bench->ops->softmax(bench->stream, args);

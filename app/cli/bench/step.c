@@ -3,35 +3,26 @@
 #include "app/cli/bench/bench.h"
 #include "app/model/training.h"
 #include "data/rows/criteo.h"
-#include "embedding/store/store.h"
 #include "runtime/base/clock.h"
-#include "runtime/base/memory.h"
 
 enum { ROUNDS = 5, ROTATING_BATCHES = 16, WARM_UP = 3 * PIPELINE_SLOTS };
 
-static const char *const models[] = {"dlrm", "dcnv2", NULL};
 static Config *make_config(const Arguments *arguments, bool dcn) {
-    Names settings = {0};
-    const char *fixed[] = {"model.embedding_dim=128",
-                           "model.bottom_mlp=[512,256,128]",
-                           "model.top_mlp=[1024,1024,512,256]",
-                           "model.loss=bce",
-                           "model.cross_rank=512",
-                           dcn ? "model.interaction=cross" : "model.interaction=dot"};
-    for (int i = 0; i < COUNT_OF(fixed); i++) {
-        names_add(&settings, fixed[i]);
-    }
-    const char *optimizer = arguments_text(arguments, "--optimizer", dcn ? "adagrad" : "sgd");
+    Names settings = names_of((const char *[]){
+        "model.embedding_dim=128", "model.bottom_mlp=[512,256,128]",
+        "model.top_mlp=[1024,1024,512,256]", "model.loss=bce", "model.cross_rank=512",
+        dcn ? "model.interaction=cross" : "model.interaction=dot", NULL});
+    const char *optimizer = arguments_choice(arguments, "--optimizer", dcn ? "adagrad" : "sgd",
+                                             config_words("optimizer.name"));
     bool adaptive = strcmp(optimizer, "sgd") != 0 && strcmp(optimizer, "momentum") != 0;
     int batch = (int)arguments_integer(arguments, "--batch", dcn ? 6912 : 55296, 1, 1 << 18);
     names_add(&settings, text_format("optimizer.name=%s", optimizer));
     names_add(&settings, adaptive ? "optimizer.lr=0.0005" : "optimizer.lr=0.01");
     names_add(&settings,
-              text_format("embedding.store=%s", arguments_text(arguments, "--store", "device")));
+              text_format("embedding.store=%s", arguments_choice(arguments, "--store", "device",
+                                                                 config_words("embedding.store"))));
     names_add(&settings, text_format("train.batch_size=%d", batch));
-    for (int i = 0; i < arguments->overrides.count; i++) {
-        names_add(&settings, arguments->overrides.items[i]);
-    }
+    names_add_all(&settings, &arguments->overrides);
     return config_load(NULL, &settings);
 }
 
@@ -136,10 +127,12 @@ static void measure(const Arguments *arguments, Batches *batches, const char *na
 }
 
 static ExitStatus run(const Arguments *arguments) {
-    int kind = arguments_choice(arguments, "--model", models);
+    const char *name = arguments_choice(arguments, "--model", "dlrm",
+                                        names_of((const char *[]){"dlrm", "dcnv2", NULL}));
+    bool dcn = strcmp(name, "dcnv2") == 0;
     int64_t max_rows = arguments_integer(arguments, "--max-rows", 10000000, 1, 1000000000);
-    Config *config = make_config(arguments, kind == 1);
-    Schema schema = criteo_schema(kind == 1);
+    Config *config = make_config(arguments, dcn);
+    Schema schema = criteo_schema(dcn);
     if (!config_given(config, "embedding.cache_mb")) {
         size_cache(config, arguments->comm->size, &schema, max_rows);
     }
@@ -152,8 +145,7 @@ static ExitStatus run(const Arguments *arguments) {
     Model *model =
         model_create(platform, config, &schema,
                      &(Transform){.rule = DENSE_NONE, .columns = CRITEO_DENSE}, MODEL_TRAIN);
-    measure(arguments, &(Batches){.session = session_open(model), .max_rows = max_rows},
-            models[kind]);
+    measure(arguments, &(Batches){.session = session_open(model), .max_rows = max_rows}, name);
     return EXIT_DONE;
 }
 

@@ -14,10 +14,8 @@
 #include "runtime/base/json.h"
 #include "runtime/base/lock.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/name_map.h"
 #include "runtime/base/partial.h"
-#include "runtime/ranks/comm.h"
 
 #include <omp.h>
 

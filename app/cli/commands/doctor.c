@@ -4,11 +4,9 @@
 #include "data/hdf5/hdf5.h"
 #include "runtime/base/cores.h"
 #include "runtime/base/heartbeat.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/units.h"
 
 #include <omp.h>
-#include <stdio.h>
 #include <unistd.h>
 #include <yaml.h>
 
@@ -16,9 +14,9 @@ enum { REDUCED_VALUES = 1 << 20, TEST_STEPS = 30 };
 
 // One batch, again and again: a sound model learns it by heart.
 #define TEST_DATA "generated:criteo-kaggle,rows=128,seed=1"
-static const char *const test_keys[] = {"train.batch_size=128", "train.timeout=60",
+static const char *const test_keys[] = {"train.batch_size=128",     "train.timeout=60",
                                         "model.bottom_mlp=[32,16]", "model.top_mlp=[32]",
-                                        "optimizer.name=adam"};
+                                        "optimizer.name=adam",      NULL};
 
 static void print_lines(const Comm *comm, const char *mine) {
     size_t bytes;
@@ -151,13 +149,8 @@ static bool print_verdict(const Comm *comm, const char *test, bool passed) {
 
 static ExitStatus doctor(const Arguments *arguments) {
     const Comm *comm = arguments->comm;
-    Names keys = {0};
-    for (int i = 0; i < COUNT_OF(test_keys); i++) {
-        names_add(&keys, test_keys[i]);
-    }
-    for (int i = 0; i < arguments->overrides.count; i++) {
-        names_add(&keys, arguments->overrides.items[i]);
-    }
+    Names keys = names_of(test_keys);
+    names_add_all(&keys, &arguments->overrides);
     Config *config = config_load(NULL, &keys);
     heartbeat_set_timeout(config->train.timeout);
     if (comm->rank == 0) {

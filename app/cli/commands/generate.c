@@ -8,7 +8,7 @@
 static ExitStatus run(const Arguments *arguments) {
     const char *path = arguments_text(arguments, "--output", NULL);
     const char *like =
-        generator_profiles[arguments_choice(arguments, "--like", generator_profiles)];
+        arguments_choice(arguments, "--like", generator_profiles[0], names_of(generator_profiles));
     long long rows = arguments_integer(arguments, "--rows", 0, 1, 10000000000000);
     long long seed = arguments_integer(arguments, "--seed", 0, 0, INT64_MAX);
     char *target = path ? output_check(path, &output_data_file, &(InputIds){0}) : NULL;

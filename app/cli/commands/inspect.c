@@ -5,11 +5,9 @@
 #include "app/inputs/proposal.h"
 #include "app/inputs/settings.h"
 #include "runtime/base/log.h"
-#include "runtime/base/numeric.h"
 #include "runtime/base/units.h"
 
 #include <omp.h>
-#include <stdio.h>
 
 static const char *const role_names[] = {
     [ROLE_NONE] = "unused",   [ROLE_LABEL] = "label",   [ROLE_WEIGHT] = "weight",

@@ -5,10 +5,7 @@
 #include "embedding/footprint.h"
 #include "runtime/base/host_memory.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/units.h"
-
-#include <stdio.h>
 
 enum {
     ESTIMATE_IDS = 1 << 28,

@@ -2,8 +2,6 @@
 #include "app/cli/manual.h"
 #include "app/config/keys.h"
 
-#include <stdio.h>
-
 static ExitStatus describe_program(const Arguments *arguments) {
     if (arguments_has(arguments, "--keys")) {
         keys_print_reference();

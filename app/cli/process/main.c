@@ -6,12 +6,9 @@
 #include "app/cli/process/stop.h"
 #include "app/cli/process/watchdog.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
-#include "runtime/ranks/comm.h"
 
 #include <errno.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/resource.h>
 
 #ifdef __SANITIZE_ADDRESS__

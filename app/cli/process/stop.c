@@ -8,7 +8,6 @@
 #include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #define LOOK_SECONDS 0.1 // between looks for the file, which may lie on a slow file system
@@ -46,16 +45,14 @@ static void on_signal(int number) {
     }
 }
 
-static StopReason stop_requested(void *unused) {
-    (void)unused;
+static StopReason stop_requested(UNUSED void *unused) {
     if (!stop.reason && clock_seconds() >= stop.deadline) {
         stop.reason = STOP_TIME;
     }
     return stop.reason;
 }
 
-static void may_abandon(void *unused, double grace, const char *state) {
-    (void)unused;
+static void may_abandon(UNUSED void *unused, double grace, const char *state) {
     pthread_mutex_lock(&stop.lock);
     snprintf(stop.state, sizeof stop.state, "%s", state);
     stop.grace = grace;
@@ -63,8 +60,7 @@ static void may_abandon(void *unused, double grace, const char *state) {
     pthread_mutex_unlock(&stop.lock);
 }
 
-static void look_for_file(void *unused) {
-    (void)unused;
+static void look_for_file(UNUSED void *unused) {
     stop.watching_file = true;
     if (!stop.reason && file_exists(stop.file) && !file_is_directory(stop.file)) {
         unlink(stop.file);

@@ -13,7 +13,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #define NAP_SECONDS 0.02
@@ -218,8 +217,7 @@ static void *watch(void *unused) {
     return unused;
 }
 
-static void on_mpi_error(MPI_Comm *comm, int *code, ...) { // NOLINT(*-non-const-parameter)
-    (void)comm;
+static void on_mpi_error(UNUSED MPI_Comm *comm, int *code, ...) { // NOLINT(*-non-const-parameter)
     char cause[MPI_MAX_ERROR_STRING];
     int length;
     MPI_Error_string(*code, cause, &length);

@@ -1,7 +1,6 @@
 #include "app/cli/report/chart.h"
 
 #include "app/cli/report/markup.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
 
 enum { WIDTH = 420, HEIGHT = 270, LEFT = 50, RIGHT = WIDTH - 18, TOP = 10, BOTTOM = HEIGHT - 40 };

@@ -1,9 +1,7 @@
 #include "app/cli/report/report.h"
 
-#include "runtime/base/fail.h"
 #include "runtime/base/files.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/name_map.h"
 
 #include <errno.h>

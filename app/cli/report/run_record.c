@@ -5,7 +5,6 @@
 #include "app/run/progress.h"
 #include "app/run/train.h"
 #include "runtime/base/files.h"
-#include "runtime/base/memory.h"
 
 typedef struct Loading {
     RunRecord *record;
@@ -83,7 +82,7 @@ RunRecord run_record_load(const char *path) {
     RunRecord record = {.path = path,
                         .name = path,
                         .config = config_load(text_format("%s/config.yaml", path), NULL)};
-    config_flatten(record.config, &record.keys, &record.values);
+    config_flatten(record.config, 0, &record.keys, &record.values);
     record.finished = file_exists(text_format("%s/summary.json", path));
     Loading loading = {.record = &record};
     history_read(path, add_line, &loading);

@@ -1,11 +1,7 @@
 #include "app/cli/report/table.h"
 
 #include "app/cli/report/markup.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
-
-#include <stdarg.h>
-#include <stdio.h>
 
 enum { GAP = 2, INDENT = 2, CELL_BYTES = 4096 };
 
@@ -15,11 +11,7 @@ void table_add_row(ReportTable *table, int group, bool member) {
 }
 
 void table_add_cell(ReportTable *table, const char *format, ...) {
-    char cell[CELL_BYTES];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(cell, sizeof cell, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(cell, format);
     Text plain = {0};
     markup_add_plain(&plain, cell);
     names_add(&table->rows[table->count - 1].cells, plain.length ? plain.chars : "");

@@ -1,8 +1,6 @@
 #include "app/cli/report/report.h"
 
-#include "runtime/base/memory.h"
 #include "runtime/base/name_map.h"
-#include "runtime/base/units.h"
 
 typedef enum Form { FORM_WHOLE, FORM_SCORE, FORM_COUNT, FORM_BYTES, FORM_TIME, FORM_TEXT } Form;
 

@@ -33,8 +33,7 @@ VECTORISED static void sum_chunk(const Gradients *g, int chunk) {
     add_positions(g, g->groups.chunks[chunk].first, g->groups.chunks[chunk].length, sum);
 }
 
-void embedding_cpu_sum_chunks(Stream *stream, const Gradients *args) {
-    (void)stream;
+void embedding_cpu_sum_chunks(UNUSED Stream *stream, const Gradients *args) {
     int count = args->groups.counts->chunks;
 #pragma omp parallel for if (count > 64)
     for (int chunk = 0; chunk < count; chunk++) {
@@ -53,8 +52,7 @@ VECTORISED static void reduce_block(ReduceArgs args, int first, int end) {
     }
 }
 
-void embedding_cpu_reduce(Stream *stream, const ReduceArgs *args) {
-    (void)stream;
+void embedding_cpu_reduce(UNUSED Stream *stream, const ReduceArgs *args) {
     int count = args->gradients.groups.counts->distinct;
 #pragma omp parallel for schedule(dynamic) if (count > 4 * BLOCK)
     for (int first = 0; first < count; first += BLOCK) {
@@ -121,8 +119,7 @@ VECTORISED static void update_block(UpdateArgs args, int first, int end) {
     }
 }
 
-void embedding_cpu_update(Stream *stream, const UpdateArgs *args) {
-    (void)stream;
+void embedding_cpu_update(UNUSED Stream *stream, const UpdateArgs *args) {
     int count = args->gradients.groups.counts->distinct;
 #pragma omp parallel for schedule(dynamic) if (count > 4 * BLOCK)
     for (int first = 0; first < count; first += BLOCK) {

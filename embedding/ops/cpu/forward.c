@@ -25,8 +25,7 @@ VECTORISED static void gather_block(GatherArgs args, int first, int end) {
     }
 }
 
-void embedding_cpu_gather(Stream *stream, const GatherArgs *args) {
-    (void)stream;
+void embedding_cpu_gather(UNUSED Stream *stream, const GatherArgs *args) {
     int count = *args->count;
 #pragma omp parallel for if (count > 8 * BLOCK)
     for (int first = 0; first < count; first += 4 * BLOCK) {
@@ -70,8 +69,7 @@ VECTORISED static void pool_block(PoolArgs args, int first, int end) {
     }
 }
 
-void embedding_cpu_pool(Stream *stream, const PoolArgs *args) {
-    (void)stream;
+void embedding_cpu_pool(UNUSED Stream *stream, const PoolArgs *args) {
     int count = args->samples * args->bags;
 #pragma omp parallel for schedule(dynamic) if (count > BLOCK)
     for (int first = 0; first < count; first += BLOCK) {

@@ -72,8 +72,7 @@ void embedding_cpu_init_rows(Stream *stream, const InitRowsArgs *args) {
     }
 }
 
-void embedding_cpu_count_unseen(Stream *stream, const CountUnseenArgs *args) {
-    (void)stream;
+void embedding_cpu_count_unseen(UNUSED Stream *stream, const CountUnseenArgs *args) {
     for (int column = 0; column < args->singles + args->bags; column++) {
         count_unseen_slice(args, column, 0, 1);
     }

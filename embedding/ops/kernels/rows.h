@@ -174,8 +174,7 @@ PORTABLE char *reduce_target(const ReduceArgs *args, int i) {
     return vector_at(args->to, (int64_t)key.id);
 }
 
-PORTABLE void finish_norm_item(const FinishNormArgs *args, int64_t unused) {
-    (void)unused;
+PORTABLE void finish_norm_item(const FinishNormArgs *args, UNUSED int64_t unused) {
     args->step->squared_norms[NORM_EMBEDDING] = exact_value(args->norm);
     memset(args->norm, 0, sizeof *args->norm);
 }

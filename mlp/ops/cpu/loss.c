@@ -17,8 +17,7 @@ VECTORISED static void head_row(const HeadArgs *args, int row) {
     head_finish(args, row, sum);
 }
 
-void mlp_cpu_head(Stream *stream, const HeadArgs *args) {
-    (void)stream;
+void mlp_cpu_head(UNUSED Stream *stream, const HeadArgs *args) {
 #pragma omp parallel for if (args->grid.rows > 256)
     for (int row = 0; row < args->grid.rows; row++) {
         head_row(args, row);
@@ -95,8 +94,7 @@ VECTORISED static void finish_row(SoftmaxArgs args, const float *logits, int row
     args.results[row] = scale * softmax_loss(whole);
 }
 
-void mlp_cpu_softmax(Stream *stream, const SoftmaxArgs *args) {
-    (void)stream;
+void mlp_cpu_softmax(UNUSED Stream *stream, const SoftmaxArgs *args) {
 #pragma omp parallel for if ((int64_t)args->rows * args->pitch > 8192)
     for (int row = 0; row < args->rows; row++) {
         const float *logits = args->logits + (size_t)row * (size_t)args->pitch;

@@ -77,15 +77,13 @@ static void matmul(Stream *stream, const MatmulArgs *args) {
     }
 }
 
-static void normalize(Stream *stream, const NormalizeArgs *args) {
-    (void)stream;
+static void normalize(UNUSED Stream *stream, const NormalizeArgs *args) {
     for (int column = 0; column < args->width; column++) {
         normalize_item(args, column);
     }
 }
 
-static void cat_forward(Stream *stream, const InteractArgs *args) {
-    (void)stream;
+static void cat_forward(UNUSED Stream *stream, const InteractArgs *args) {
 #pragma omp parallel for
     for (int row = 0; row < args->grid.rows; row++) {
         for (int column = 0; column < args->grid.width; column += 8) {
@@ -94,8 +92,7 @@ static void cat_forward(Stream *stream, const InteractArgs *args) {
     }
 }
 
-static void cat_backward(Stream *stream, const InteractArgs *args) {
-    (void)stream;
+static void cat_backward(UNUSED Stream *stream, const InteractArgs *args) {
 #pragma omp parallel for
     for (int row = 0; row < args->grid.rows; row++) {
         for (int piece = 0; piece < cat_pieces(args); piece++) {
@@ -104,8 +101,7 @@ static void cat_backward(Stream *stream, const InteractArgs *args) {
     }
 }
 
-static void total(Stream *stream, const TotalArgs *args) {
-    (void)stream;
+static void total(UNUSED Stream *stream, const TotalArgs *args) {
     double sums[2] = {0, 0};
     for (int which = 0; which < 2 && args->values[which]; which++) {
         for (int i = 0; i < args->count; i++) {
@@ -115,8 +111,7 @@ static void total(Stream *stream, const TotalArgs *args) {
     total_store(args, sums[0], sums[1]);
 }
 
-static void class_scores(Stream *stream, const ClassScoresArgs *args) {
-    (void)stream;
+static void class_scores(UNUSED Stream *stream, const ClassScoresArgs *args) {
     for (int i = 0; i < args->rows; i++) {
         class_scores_item(args, i);
     }

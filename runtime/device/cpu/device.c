@@ -16,13 +16,11 @@ struct Event {
     double time;
 };
 
-static int count(const char **why) {
-    (void)why;
+static int count(UNUSED const char **why) {
     return INT32_MAX;
 }
 
-static void open_cpu(int ordinal, DeviceInfo *info) {
-    (void)ordinal;
+static void open_cpu(UNUSED int ordinal, DeviceInfo *info) {
     *info = (DeviceInfo){.model = "CPU",
                          .processors = omp_get_max_threads(),
                          .scratch_bytes = 8 << 20,
@@ -54,8 +52,7 @@ static bool is_mapped(size_t bytes) {
 #endif
 }
 
-static void *alloc(MemoryKind kind, size_t bytes) {
-    (void)kind;
+static void *alloc(UNUSED MemoryKind kind, size_t bytes) {
     if (!is_mapped(bytes)) {
         void *memory = aligned_alloc(256, bytes);
         return memory ? memset(memory, 0, bytes) : NULL;
@@ -73,8 +70,7 @@ static void *alloc(MemoryKind kind, size_t bytes) {
     return memory;
 }
 
-static void release(MemoryKind kind, void *memory, size_t bytes) {
-    (void)kind;
+static void release(UNUSED MemoryKind kind, void *memory, size_t bytes) {
     if (is_mapped(bytes)) {
         munmap(memory, bytes);
     } else {
@@ -96,27 +92,22 @@ static void release_region(Region *region) {
     pages_release(region->base, region->reserved);
 }
 
-static void *create_stream(bool urgent) {
-    (void)urgent;
+static void *create_stream(UNUSED bool urgent) {
     return NULL;
 }
 
-static void destroy_stream(void *handle) {
-    (void)handle;
+static void destroy_stream(UNUSED void *handle) {
 }
 
-static void copy(Stream *stream, void *to, const void *from, size_t bytes) {
-    (void)stream;
+static void copy(UNUSED Stream *stream, void *to, const void *from, size_t bytes) {
     memcpy(to, from, bytes);
 }
 
-static void fill(Stream *stream, void *to, int byte, size_t bytes) {
-    (void)stream;
+static void fill(UNUSED Stream *stream, void *to, int byte, size_t bytes) {
     memset(to, byte, bytes);
 }
 
-static Event *create_event(bool timed) {
-    (void)timed;
+static Event *create_event(UNUSED bool timed) {
     return NEW(Event, 1);
 }
 
@@ -124,17 +115,14 @@ static void destroy_event(Event *event) {
     memory_free(event);
 }
 
-static void record_event(Event *event, Stream *stream) {
-    (void)stream;
+static void record_event(Event *event, UNUSED Stream *stream) {
     event->time = clock_seconds();
 }
 
-static void await_event(Event *event, Stream *stream) {
-    (void)event, (void)stream;
+static void await_event(UNUSED Event *event, UNUSED Stream *stream) {
 }
 
-static void sync_event(Event *event) {
-    (void)event;
+static void sync_event(UNUSED Event *event) {
 }
 
 static double seconds_between(Event *from, Event *to) {

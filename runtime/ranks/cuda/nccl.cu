@@ -118,9 +118,7 @@ static const char *version() {
 static void all_reduce(const Comm *ranks, Stream *stream, void *data, size_t count, Type type,
                        Reduction reduction) {
     ncclDataType_t kind = type == TYPE_F32 ? ncclFloat : type == TYPE_F64 ? ncclDouble : ncclInt64;
-    ncclRedOp_t op = reduction == REDUCE_SUM   ? ncclSum
-                     : reduction == REDUCE_MAX ? ncclMax
-                                               : ncclMin;
+    ncclRedOp_t op = reduction == REDUCE_SUM ? ncclSum : ncclMax;
     heartbeat_wait_begin("NCCL's all-reduce", true);
     check(ncclAllReduce(data, data, count, kind, op, static_cast<ncclComm_t>(ranks->handle),
                         cuda_stream(stream)));

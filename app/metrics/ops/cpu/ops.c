@@ -14,8 +14,7 @@ static int select_block(const ScoredRows *rows, uint8_t class_index, int64_t fir
     return found;
 }
 
-static void select_class(Stream *stream, const SelectClassArgs *args) {
-    (void)stream;
+static void select_class(UNUSED Stream *stream, const SelectClassArgs *args) {
     *args->found = 0;
 #pragma omp parallel for if (args->rows.count > PARALLEL_ROWS)
     for (int64_t first = 0; first < args->rows.count; first += BLOCK) {
@@ -25,13 +24,11 @@ static void select_class(Stream *stream, const SelectClassArgs *args) {
     }
 }
 
-static void sort_keys(Stream *stream, const SortKeysArgs *args) {
-    (void)stream;
+static void sort_keys(UNUSED Stream *stream, const SortKeysArgs *args) {
     radix_sort(args->keys, args->spare, args->count, sizeof(uint32_t), 0, sizeof(uint32_t));
 }
 
-static void index_keys(Stream *stream, const SortedIndex *index) {
-    (void)stream;
+static void index_keys(UNUSED Stream *stream, const SortedIndex *index) {
 #pragma omp parallel for if (index->count > PARALLEL_ROWS)
     for (int64_t bucket = 0; bucket <= index->count; bucket++) {
         index_keys_item(index, bucket);
@@ -60,8 +57,7 @@ static void tally_block(const TallyArgs *args, Buckets buckets, int64_t first) {
     }
 }
 
-static void tally(Stream *stream, const TallyArgs *args) {
-    (void)stream;
+static void tally(UNUSED Stream *stream, const TallyArgs *args) {
     Buckets buckets = index_buckets(&args->index);
 #pragma omp parallel for if (args->rows.count > PARALLEL_ROWS)
     for (int64_t first = 0; first < args->rows.count; first += BLOCK) {
