@@ -2,7 +2,6 @@
 #include "embedding/engine.h"
 
 #include "embedding/store/cache.h"
-#include "runtime/base/fail.h"
 
 static void fit_keys(Embedding *embedding, KeyPlan *plan, int64_t count) {
     int64_t most = MIN(EMBEDDING_MAX_BATCH_IDS, UINT32_MAX / embedding->comm->size);

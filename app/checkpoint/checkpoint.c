@@ -18,8 +18,7 @@ uint64_t checkpoint_digest(Model *model) {
 
 static void write_manifest(const Model *model, const ManifestFacts *facts, const char *directory) {
     Text text = manifest_format(model, facts);
-    char *path = text_format("%s/manifest.yaml", directory);
-    partial_write_whole(path, text.chars, text.length);
+    partial_write_whole(text_format("%s/manifest.yaml", directory), text.chars, text.length);
 }
 
 // Returns the hidden directory's path on every rank.

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "app/checkpoint/manifest.h"
-#include "runtime/base/fail.h"
 
 // A checkpoint that is ready to be read.
 typedef struct Checkpoint {

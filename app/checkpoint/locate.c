@@ -2,7 +2,6 @@
 
 #include "app/checkpoint/manifest.h"
 #include "app/outputs/run_files.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/files.h"
 
 // `path`, or NULL.

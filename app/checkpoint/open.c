@@ -41,8 +41,7 @@ Checkpoint *checkpoint_try(const Comm *comm, const char *path, Failure *failure)
     *checkpoint =
         (Checkpoint){.comm = comm, .path = text_copy(path), .manifest = manifest, .hold = -1};
     for (int file = FILE_FIRST_EMBEDDING; file < manifest->file_count; file++) {
-        char *name = manifest_file_path(path, file);
-        names_add(&checkpoint->embedding_files, name);
+        names_add(&checkpoint->embedding_files, manifest_file_path(path, file));
     }
     return checkpoint;
 }
@@ -145,8 +144,5 @@ void checkpoint_close(Checkpoint *checkpoint) {
     if (checkpoint) {
         file_close(checkpoint->hold);
         manifest_free(checkpoint->manifest);
-        names_free(&checkpoint->embedding_files);
-        memory_free(checkpoint->path);
-        memory_free(checkpoint);
     }
 }

@@ -12,6 +12,7 @@ typedef struct TablePart {
 
 typedef struct Loader {
     const Checkpoint *checkpoint;
+    const Comm *comm;
     EmbeddingTables *tables;
     const EmbeddingSpec *spec;
     ArrayFile *file; // one is open at a time
@@ -87,13 +88,12 @@ static void count_arrays(Loader *loader, bool with_state) {
     loader->rows = NEW(int64_t, cells);
     loader->admitted = NEW(int64_t, cells);
     loader->rare = NEW(int64_t, tables);
-    for (int file = loader->checkpoint->comm->rank; file < files;
-         file += loader->checkpoint->comm->size) {
+    for (int file = loader->comm->rank; file < files; file += loader->comm->size) {
         count_arrays_of(loader, file, with_state);
     }
-    comm_all_reduce(loader->checkpoint->comm, loader->rows, cells, TYPE_I64, REDUCE_SUM);
-    comm_all_reduce(loader->checkpoint->comm, loader->admitted, cells, TYPE_I64, REDUCE_SUM);
-    comm_all_reduce(loader->checkpoint->comm, loader->rare, (size_t)tables, TYPE_I64, REDUCE_MAX);
+    comm_all_reduce(loader->comm, loader->rows, cells, TYPE_I64, REDUCE_SUM);
+    comm_all_reduce(loader->comm, loader->admitted, cells, TYPE_I64, REDUCE_SUM);
+    comm_all_reduce(loader->comm, loader->rare, (size_t)tables, TYPE_I64, REDUCE_MAX);
 }
 
 // This rank's pieces. With a file a rank it reads its own, so that nothing has to travel.
@@ -108,9 +108,8 @@ static TablePart *list_pieces(const Loader *loader, const int64_t *counts, int64
                                .table = (int)(at % tables),
                                .first = first,
                                .count = MIN(counts[at] - first, limit)};
-            if ((files == loader->checkpoint->comm->size
-                     ? piece.file
-                     : all++ % loader->checkpoint->comm->size) == loader->checkpoint->comm->rank) {
+            if ((files == loader->comm->size ? piece.file : all++ % loader->comm->size) ==
+                loader->comm->rank) {
                 *APPEND(pieces, *count) = piece;
             }
         }
@@ -144,7 +143,7 @@ static void read_piece(Loader *loader, const TablePart *piece) {
 }
 
 static const RowChunk *send_to_owners(Loader *loader) {
-    int ranks = loader->checkpoint->comm->size;
+    int ranks = loader->comm->size;
     const RowChunk *read = &loader->read.rows, *out = &loader->sorted.rows,
                    *in = &loader->received.rows;
     if (ranks == 1) {
@@ -154,26 +153,25 @@ static const RowChunk *send_to_owners(Loader *loader) {
     for (int64_t row = 0; row < read->count; row++) {
         owners[row] = embedding_owner(read->tables[row], read->ids[row], ranks);
     }
-    int64_t *sent = NEW(int64_t, ranks), *received = NEW(int64_t, ranks), total = 0;
+    AUTO_FREE int64_t *sent = NEW(int64_t, ranks), *received = NEW(int64_t, ranks);
+    int64_t total = 0;
     row_buffer_sort(read, owners, ranks, &loader->sorted, sent);
-    comm_all_to_all(loader->checkpoint->comm, sent, received, sizeof *sent);
+    comm_all_to_all(loader->comm, sent, received, sizeof *sent);
     for (int rank = 0; rank < ranks; rank++) {
         total += received[rank];
     }
     row_buffer_resize(&loader->received, total);
-    comm_all_to_all_v(loader->checkpoint->comm, out->tables, sent, in->tables, received,
-                      sizeof *in->tables);
-    comm_all_to_all_v(loader->checkpoint->comm, out->ids, sent, in->ids, received, sizeof *in->ids);
+    comm_all_to_all_v(loader->comm, out->tables, sent, in->tables, received, sizeof *in->tables);
+    comm_all_to_all_v(loader->comm, out->ids, sent, in->ids, received, sizeof *in->ids);
     if (in->weights) {
-        comm_all_to_all_v(loader->checkpoint->comm, out->weights, sent, in->weights, received,
+        comm_all_to_all_v(loader->comm, out->weights, sent, in->weights, received,
                           loader->read.weight_bytes);
     }
     if (in->state) {
-        comm_all_to_all_v(loader->checkpoint->comm, out->state, sent, in->state, received,
+        comm_all_to_all_v(loader->comm, out->state, sent, in->state, received,
                           loader->read.state_bytes);
     }
-    memory_free(sent);
-    memory_free(received);
+
     return in;
 }
 
@@ -195,7 +193,7 @@ static void transfer(Loader *loader, const int64_t *counts, RowBuffer empty) {
     loader->read = loader->sorted = loader->received = empty;
     int64_t count;
     TablePart *pieces = list_pieces(loader, counts, &count);
-    int64_t rounds = comm_max(loader->checkpoint->comm, count);
+    int64_t rounds = comm_max(loader->comm, count);
     for (int64_t round = 0; round < rounds; round++) {
         row_buffer_resize(&loader->read, 0);
         if (round < count) {
@@ -228,7 +226,8 @@ static void load_rare(Loader *loader, int table, bool with_state) {
 
 void rows_load(const Checkpoint *checkpoint, Model *model, LoadParts parts) {
     const EmbeddingSpec *spec = &model->tables->spec;
-    Loader loader = {.checkpoint = checkpoint, .tables = model->tables, .spec = spec};
+    Loader loader = {
+        .checkpoint = checkpoint, .comm = checkpoint->comm, .tables = model->tables, .spec = spec};
     bool with_state = parts != LOAD_WEIGHTS, with_rare = false;
     count_arrays(&loader, with_state);
     transfer(&loader, loader.rows, row_buffer_make(spec, true, with_state));

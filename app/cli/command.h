@@ -1,11 +1,8 @@
 // A command's description, from which its parsing, --help, the man page and completion all come.
 #pragma once
 
-#include "runtime/base/fail.h"
 #include "runtime/base/names.h"
 #include "runtime/ranks/comm.h"
-
-#include <stdint.h>
 
 typedef struct Command Command;
 

@@ -47,8 +47,7 @@ static void print_keys(void) {
 // NOLINTNEXTLINE(misc-no-recursion): commands nest two deep
 static void print_command(const Command *command, const char *path) {
     for (const Command *const *sub = command->subcommands; sub && *sub; sub++) {
-        char *name = text_format("%s%s ", path, (*sub)->name);
-        print_command(*sub, name);
+        print_command(*sub, text_format("%s%s ", path, (*sub)->name));
     }
     printf("    '%s'*) words='", path);
     for (const Command *const *sub = command->subcommands; sub && *sub; sub++) {

@@ -5,9 +5,6 @@
 
 #include "runtime/base/names.h"
 
-#include <stdbool.h>
-#include <stdint.h>
-
 enum { DOCUMENT_MAX_BYTES = 16 << 20, DOCUMENT_MAX_NODES = 1 << 20, DOCUMENT_MAX_DEPTH = 32 };
 
 typedef enum YamlKind { NODE_NULL, NODE_SCALAR, NODE_LIST, NODE_MAP } YamlKind;

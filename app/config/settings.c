@@ -165,8 +165,7 @@ static void set_table_path(ConfigOrigins *origins, const char *path, const YamlN
         set_table(origins, path, at, value);
         return;
     }
-    char *table = text_format("%.*s", (int)(leaf - path - 1), path);
-    set_table_key(origins, table, leaf, at, value);
+    set_table_key(origins, text_format("%.*s", (int)(leaf - path - 1), path), leaf, at, value);
 }
 
 // An empty value drops the tables of earlier files.

@@ -15,8 +15,7 @@ static bool is_description(const char *path) {
 }
 
 static char *check_file(const char *directory, const char *name, const OutputKind *kind) {
-    char *path = text_format("%s/%s", directory, name);
-    return output_check(path, kind, &(InputIds){0});
+    return output_check(text_format("%s/%s", directory, name), kind, &(InputIds){0});
 }
 
 ExportDirectory export_directory_begin(const char *path) {

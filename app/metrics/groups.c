@@ -39,7 +39,7 @@ static GroupMember *exchange(const Comm *comm, GroupMember *members, int64_t *co
     GroupMember *own = NEW(GroupMember, *count);
     comm_all_to_all_v(comm, members, sent, own, received, sizeof(GroupMember));
     memory_free(members);
-    memory_free(sent);
+
     return own;
 }
 

@@ -48,8 +48,9 @@ static Distribution distribution_of(const uint64_t *sorted, int64_t count) {
 
 double weighted_auc_measure(const Comm *comm, ScoredRows rows, const float *weights,
                             uint8_t rare_class) {
+    AUTO_SCOPE;
     int64_t count;
-    AUTO_FREE uint64_t *sorted = gather_class(comm, rows, weights, rare_class, &count);
+    uint64_t *sorted = gather_class(comm, rows, weights, rare_class, &count);
     Distribution rare = distribution_of(sorted, count);
     int64_t limbs[2 * EXACT_LIMBS] = {0}; // the other class's weight, and how much of it wins
     bool defined = rare.below[rare.count] == 1;
@@ -62,8 +63,7 @@ double weighted_auc_measure(const Comm *comm, ScoredRows rows, const float *weig
             total_add((ExactSum *)limbs + 1, weights[i] * (rare.below[low] + rare.below[high]) / 2);
         }
     }
-    memory_free(rare.keys);
-    memory_free(rare.below);
+
     comm_all_reduce(comm, limbs, COUNT_OF(limbs), TYPE_I64, REDUCE_SUM);
     double wins = exact_value((ExactSum *)limbs + 1) / exact_value((ExactSum *)limbs);
     return rare_class ? 1 - wins : wins;

@@ -63,7 +63,7 @@ char *output_check(const char *path, const OutputKind *kind, const InputIds *inp
     if (!target) {
         fail(EXIT_INPUT, "%s: this links to %s, which is not there", path, link);
     }
-    memory_free(link);
+
     check_replacing(path, kind, inputs);
     if (run_files_include(target)) {
         fail(EXIT_INPUT, "%s: this name belongs to a run or its checkpoint; choose another", path);

@@ -55,7 +55,8 @@ bool run_files_mark_a_run(const char *directory) {
     if (file_is_absent(directory) || !file_is_directory(directory)) {
         return false;
     }
-    AUTO_FREE char *checkpoints = text_format("%s/checkpoints", directory);
+    AUTO_SCOPE;
+    char *checkpoints = text_format("%s/checkpoints", directory);
     bool found = (starts_with_in(directory, "metrics.jsonl", "{ \"step\": ") ||
                   starts_with_in(directory, "metrics.jsonl", "{\"step\": ")) &&
                  starts_with_in(directory, "config.yaml", RUN_CONFIG_HEADER);
@@ -63,13 +64,11 @@ bool run_files_mark_a_run(const char *directory) {
     for (int i = 0; i < paths.count; i++) {
         found |= run_files_is_events(file_name_of(paths.items[i]));
     }
-    names_free(&paths);
     paths = !found && file_is_directory(checkpoints) ? file_list(checkpoints) : (Names){0};
     for (int i = 0; !found && i < paths.count; i++) {
         found = run_files_step(file_name_of(paths.items[i])) >= 0 &&
                 is_checkpoint_directory(paths.items[i]);
     }
-    names_free(&paths);
     return found;
 }
 

@@ -3,7 +3,6 @@
 #include "runtime/base/memory.h"
 #include "runtime/base/text.h"
 
-#include <stdio.h>
 #include <unistd.h>
 
 static int ranks_on_device(const RankDevice *ranks, int count, uint64_t identity) {

@@ -52,7 +52,6 @@ static const Backend *choose_automatically(const Comm *comm, int *ordinal) {
                  placement.obstacle);
         }
         log_info("running on the CPU, not with %s: %s", built_in[i].name, placement.obstacle);
-        memory_free(placement.obstacle);
     }
     *ordinal = 0;
     return &built_in[0];

@@ -153,6 +153,5 @@ void directory_write_config(const Config *config) {
 }
 
 void directory_remove_summary(const char *output) {
-    char *path = text_format("%s/summary.json", output);
-    unlink(path);
+    unlink(text_format("%s/summary.json", output));
 }

@@ -237,11 +237,11 @@ static void evaluate(Loop *loop, bool save_due) {
         metrics = try_to_evaluate(run);
         REQUIRE(metrics);
     }
-    Text line = {0};
-    text_add(&line, "step %lld/%lld: valid ", (long long)progress->step, (long long)run->steps);
+    AUTO(text_free) Text line = {0};
+    text_add(&line, "step %lld/%lld: valid  ", (long long)progress->step, (long long)run->steps);
     metrics_add_headline(&line, metrics);
     log_info("%s", line.chars);
-    text_free(&line);
+
     progress_judge(progress, run->config, metrics, is_due(run, run->config->train.eval_every));
     progress->evaluation_due = false;
     add_line_at_rest(loop, metrics);

@@ -18,8 +18,7 @@ char *saves_path(const Saves *saves, int64_t step) {
 }
 
 static bool is_copied_link(const char *path) {
-    char *target = file_link_target(path);
-    return !target && file_is_directory(path);
+    return !file_link_target(path) && file_is_directory(path);
 }
 
 // A copy of the run may hold a checkpoint only where its link was.
@@ -38,8 +37,7 @@ Saves saves_open(const Comm *comm, const char *output) {
     if (comm->rank == 0) {
         name_by_step(&saves, "latest");
         name_by_step(&saves, "best");
-        char *directory = entry_path(&saves, "");
-        saves.steps = run_files_steps(directory, &saves.count);
+        saves.steps = run_files_steps(entry_path(&saves, ""), &saves.count);
     }
     return saves;
 }
@@ -71,12 +69,10 @@ Checkpoint *saves_open_latest(Saves *saves) {
         }
     }
     for (; saves->count > left; saves->count--) {
-        char *path = saves_path(saves, saves->steps[saves->count - 1]);
-        set_aside(saves, path);
+        set_aside(saves, saves_path(saves, saves->steps[saves->count - 1]));
     }
     if (checkpoint && saves->comm->rank == 0) {
-        char *manifest = text_format("%s/manifest.yaml", checkpoint->path);
-        partial_sweep_one(manifest);
+        partial_sweep_one(text_format("%s/manifest.yaml", checkpoint->path));
     }
     return checkpoint;
 }

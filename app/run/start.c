@@ -38,8 +38,7 @@ static void check_experiment(const Run *run, const Checkpoint *latest) {
     if (latest) {
         refuse_other_experiment(config, latest->manifest->config);
     } else if (run->comm->rank == 0 && !file_is_absent_in(config->output, "summary.json")) {
-        char *path = text_format("%s/config.yaml", config->output);
-        Config *earlier = config_load(path, NULL);
+        Config *earlier = config_load(text_format("%s/config.yaml", config->output), NULL);
         refuse_other_experiment(config, earlier);
     }
 }

@@ -164,8 +164,7 @@ bool run_is_finished(const Config *config, int64_t steps) {
     }
     bool finished = ending.steps >= steps;
     if (!finished && ending.early) {
-        char *path = text_format("%s/config.yaml", config->output);
-        Config *earlier = config_load(path, NULL);
+        Config *earlier = config_load(text_format("%s/config.yaml", config->output), NULL);
         finished = earlier->train.patience == config->train.patience &&
                    earlier->train.target_auc == config->train.target_auc;
     }

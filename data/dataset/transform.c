@@ -51,7 +51,8 @@ static uint64_t bucket_of(const Transform *transform, int column, float value) {
 }
 
 Schema transform_schema(const Transform *transform, const Schema *raw) {
-    Schema schema = schema_copy(raw);
+    Schema schema = *raw;
+    schema.sparse = names_copy(&raw->sparse);
     for (int c = 0; transform->buckets > 0 && c < raw->dense.count; c++) {
         *APPEND(schema.sparse.items, schema.sparse.count) =
             text_format("%s_bucket", raw->dense.items[c]);

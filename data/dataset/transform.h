@@ -27,7 +27,7 @@ Transform transform_fit(Dataset *train, DenseRule rule, bool standardize, int bu
 Transform transform_copy(const Transform *transform);
 
 // The schema of transformed rows: the buckets' ids are further sparse columns, named "NAME_bucket",
-// and there are no row ids. To be freed.
+// and there are no row ids. It points into `raw`.
 Schema transform_schema(const Transform *transform, const Schema *raw);
 
 // Adds the rows of `from` to the end of `to`, whose schema is transform_schema's. Every result is

@@ -121,7 +121,7 @@ static const Source *first_with_id_rules(Source *const *sources, int count) {
 
 // Labels that nobody reads need not agree.
 static void forget_classes(Schema *columns, Source *const *sources, int count) {
-    names_free(&columns->classes);
+    columns->classes = (Names){0};
     for (int i = 0; i < count; i++) {
         names_free(&sources[i]->schema.classes);
         sources[i]->schema.has_positive = false;
@@ -137,7 +137,7 @@ static void require(bool given, bool present, const char *key, const char *name)
 Dataset *join_sources(Source **sources, int count, const ImportSpec *spec) {
     const char *name = sources[0]->name;
     const Source *with_rules = first_with_id_rules(sources, count);
-    Schema columns = spec->model ? schema_copy(spec->model) : choose_columns(sources[0], spec);
+    Schema columns = spec->model ? *spec->model : choose_columns(sources[0], spec);
     if (!spec->model) {
         choose_id_formats(&columns, with_rules ? with_rules : sources[0], spec);
     }
@@ -150,7 +150,6 @@ Dataset *join_sources(Source **sources, int count, const ImportSpec *spec) {
     agreement_check(sources, count, &columns, spec);
     bool ruled = spec->model ? columns.named : with_rules != NULL;
     Dataset *dataset = dataset_from_sources(sources, count, &columns, ruled);
-    schema_free(&columns);
     const Schema *schema = dataset_schema(dataset);
     check_classes(schema, spec, name);
     if (spec->label_use == LABEL_REQUIRED) {

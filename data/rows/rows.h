@@ -3,8 +3,6 @@
 
 #include "data/rows/schema.h"
 
-#include <stdint.h>
-
 // What a column is to a row.
 typedef enum Role {
     ROLE_NONE,

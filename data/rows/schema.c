@@ -26,22 +26,6 @@ Schema schema_copy(const Schema *schema) {
     return copy;
 }
 
-void schema_free(Schema *schema) {
-    names_free(&schema->dense);
-    names_free(&schema->sparse);
-    names_free(&schema->bags);
-    names_free(&schema->classes);
-    memory_free(schema->id_formats);
-    memory_free(schema->row_id_name);
-    memory_free(schema->group_name);
-    memory_free(schema->made_from.label);
-    memory_free(schema->made_from.weight);
-    memory_free(schema->made_from.group);
-    names_free(&schema->cells.missing);
-    memory_free(schema->cells.bag_separator);
-    *schema = (Schema){0};
-}
-
 void schema_number_columns(Names *names, const char *prefix, int count) {
     for (int i = 1; i <= count; i++) {
         *APPEND(names->items, names->count) = text_format("%s%d", prefix, i);
@@ -50,7 +34,6 @@ void schema_number_columns(Names *names, const char *prefix, int count) {
 
 void schema_set_id_format(Schema *schema, IdFormat format) {
     int count = schema->sparse.count + schema->bags.count;
-    memory_free(schema->id_formats);
     schema->id_formats = NEW(IdFormat, count);
     for (int i = 0; i < count; i++) {
         schema->id_formats[i] = format;

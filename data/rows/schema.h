@@ -3,9 +3,6 @@
 
 #include "runtime/base/names.h"
 
-#include <stdbool.h>
-#include <stdint.h>
-
 // How a column's text becomes ids. It never changes within a column.
 typedef enum IdFormat {
     ID_AUTO, // a whole number is itself, other text is its xxHash, and an empty cell is -1
@@ -56,7 +53,6 @@ typedef struct Schema {
 } Schema;
 
 Schema schema_copy(const Schema *schema);
-void schema_free(Schema *schema);
 
 // Adds the columns PREFIX1 to PREFIXcount, as Criteo numbers them.
 void schema_number_columns(Names *names, const char *prefix, int count);

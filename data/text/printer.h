@@ -4,8 +4,6 @@
 
 #include "data/spec/spec.h"
 
-#include <stddef.h>
-
 typedef struct Printer Printer;
 
 // Whether an HDF5 file must be read through a printer: a column in use holds strings, the spec has

@@ -176,7 +176,6 @@ char *file_read(const char *path, size_t limit, size_t *length) {
     } while (count != 0 && text.length <= limit);
     file_close(descriptor);
     if (text.length > limit) {
-        text_free(&text);
         fail(EXIT_INPUT, "%s: the file is larger than the limit of %s", path,
              text_bytes((double)limit).chars);
     }

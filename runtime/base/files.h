@@ -3,10 +3,6 @@
 
 #include "runtime/base/names.h"
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
 // These fail with the cause in errno. A path that is wrong or forbidden is bad input.
 __attribute__((noreturn)) void file_fail_to_read(const char *path);
 __attribute__((noreturn)) void file_fail_to_write(const char *path);

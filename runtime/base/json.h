@@ -4,8 +4,6 @@
 
 #include "runtime/base/names.h"
 
-#include <stdint.h>
-
 typedef struct json_object Json;
 
 Json *json_flag(bool value);

@@ -4,7 +4,6 @@
 
 #include "runtime/base/cleanup.h"
 #include "runtime/base/clock.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/files.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/parallel.h"
@@ -121,8 +120,7 @@ Claim *claim_take(const char *path, const char *output) {
     char *holder = text_format(HOLDER_PREFIX "%d%s", (int)getpid(), host);
     file_write_at(descriptor, output, holder, strlen(holder) + 1, 0);
     fdatasync(descriptor);
-    memory_free(holder);
-    memory_free(host);
+
     Claim *claim = NEW(Claim, 1);
     *claim = (Claim){.path = text_copy(path), .descriptor = descriptor};
     sem_init(&claim->released, 0, 0);

@@ -1,6 +1,5 @@
 #include "runtime/base/name_map.h"
 
-#include "runtime/base/fail.h"
 #include "runtime/base/memory.h"
 
 #include <search.h>

@@ -4,7 +4,6 @@
 #include "runtime/base/fail.h"
 
 #include <math.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>

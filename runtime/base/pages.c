@@ -1,6 +1,5 @@
 #include "runtime/base/pages.h"
 
-#include "runtime/base/fail.h"
 #include "runtime/base/host_memory.h"
 #include "runtime/base/numeric.h"
 

@@ -2,7 +2,6 @@
 #include "runtime/base/partial.h"
 
 #include "runtime/base/cleanup.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/files.h"
 #include "runtime/base/lock.h"
 #include "runtime/base/memory.h"

@@ -2,8 +2,6 @@
 #pragma once
 
 #include "runtime/base/memory.h"
-#include <stdbool.h>
-#include <stddef.h>
 
 // A new string, to be released with memory_free().
 __attribute__((format(printf, 1, 2), returns_nonnull)) char *text_format(const char *format, ...);

@@ -1,6 +1,5 @@
 #include "runtime/device/device.h"
 
-#include "runtime/base/fail.h"
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/pages.h"

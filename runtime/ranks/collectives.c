@@ -1,6 +1,5 @@
 #include "runtime/ranks/collectives.h"
 
-#include "runtime/base/fail.h"
 #include "runtime/base/memory.h"
 
 // The host's collectives serve a device whose memory is the host's.

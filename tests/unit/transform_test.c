@@ -21,9 +21,9 @@ static double formula(DenseRule rule, double x) {
 
 // The result has the transform's columns, for the rows of `values`.
 static Rows transformed(const Transform *transform, bool logged) {
-    AUTO(schema_free) Schema raw = {.dense_transformed = logged};
+    Schema raw = {.dense_transformed = logged};
     schema_number_columns(&raw.dense, "I", 1);
-    AUTO(schema_free) Schema schema = transform_schema(transform, &raw);
+    Schema schema = transform_schema(transform, &raw);
     Rows result = {0};
     transform_append(transform, &result, &schema,
                      &(Rows){.count = COUNT_OF(values), .dense = values}, &raw);

@@ -14,9 +14,9 @@ static void *pinned(const Batches *batches, size_t bytes) {
 
 // The first of this rank's rows of a batch; with 1, the first after them.
 static int64_t own_row(const Batches *batches, int after) {
-    return share_begin(batches->session->model->layout.net.batch_size,
-                       batches->session->model->platform->comm->rank + after,
-                       batches->session->model->platform->comm->size);
+    const Model *model = batches->session->model;
+    const Comm *comm = model->platform->comm;
+    return share_begin(model->layout.net.batch_size, comm->rank + after, comm->size);
 }
 
 // Offsets of bags that have Criteo's multi-hot lengths, or one id each.

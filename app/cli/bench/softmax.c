@@ -18,7 +18,8 @@ static void enqueue(void *context, UNUSED int call) {
 }
 
 static void measure(const Platform *platform, Stream *stream, int rows, int classes) {
-    Device *device = platform->device;
+    AUTO_SCOPE;
+    Device *device = device_share(platform->device);
     int pitch = (int)round_up(classes, 8);
     size_t n = (size_t)rows, cells = n * (size_t)pitch;
     float *logits = device_alloc(device, MEMORY_DEVICE, 2 * cells * sizeof(float), "logits");
@@ -35,7 +36,7 @@ static void measure(const Platform *platform, Stream *stream, int rows, int clas
                           .args = {.rows = rows,
                                    .classes = classes,
                                    .pitch = pitch,
-                                   .first_class = 0,
+
                                    .logits = logits,
                                    .targets = {.labels = labels,
                                                .label_pitch = 1,
@@ -54,10 +55,6 @@ static void measure(const Platform *platform, Stream *stream, int rows, int clas
         JSON_MAP({"workload", json_text("softmax")}, {"batch", json_integer(rows)},
                  {"classes", json_integer(classes)},
                  {"forward_backward_ms", bench_ms(bench_median_ms(stream, enqueue, &bench, 5))}));
-    device_free(logits);
-    device_free(parts);
-    device_free(losses);
-    device_free(labels);
 }
 
 static ExitStatus run(const Arguments *arguments) {

@@ -2,7 +2,6 @@
 // and that ends a job whose heartbeat has stopped.
 #pragma once
 
-#include "runtime/base/fail.h"
 #include "runtime/ranks/comm.h"
 
 void watchdog_start(const Comm *comm);

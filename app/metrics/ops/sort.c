@@ -1,6 +1,5 @@
 #include "app/metrics/ops/sort.h"
 
-#include "runtime/base/fail.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
 

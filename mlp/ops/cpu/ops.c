@@ -2,7 +2,6 @@
 #include "mlp/ops/cpu/cpu.h"
 #include "mlp/ops/kernels/interaction.h"
 #include "mlp/ops/kernels/loss.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/vector.h"
 
 enum { WORTH_THREADS = 1 << 15, BLOCK_ROWS = 32 };

@@ -1,6 +1,5 @@
 // A tile of a product through oneDNN.
 #include "mlp/ops/cpu/tile.h"
-#include "runtime/base/fail.h"
 #include "runtime/base/vector.h"
 
 #include <dnnl.h>
