@@ -62,7 +62,7 @@ def wrong_directions(sources: Sources) -> Iterator[str]:
 
 
 def circles(sources: Sources, unit_of: Callable[[str], str]) -> Iterator[str]:
-    graph = defaultdict(set)
+    graph: dict[str, set[str]] = defaultdict(set)
     for name, header in includes(sources):
         graph[unit_of(name)] |= {unit_of(header)} - {unit_of(name)}
     try:

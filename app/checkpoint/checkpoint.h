@@ -34,7 +34,7 @@ Checkpoint *checkpoint_open(const Comm *comm, const char *path, bool allow_bare)
 
 // Collective. Opens exactly the checkpoint `path`. If it is damaged, every rank gets NULL and the
 // reason. One that merely cannot be read ends the job.
-Checkpoint *checkpoint_try(const Comm *comm, const char *path, Failure *damage);
+Checkpoint *checkpoint_try(const Comm *comm, const char *path, Failure *failure);
 void checkpoint_close(Checkpoint *checkpoint);
 
 // Returns false, and leaves the checkpoint, while any job has it open.

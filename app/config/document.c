@@ -132,8 +132,8 @@ static int compare_keys(const void *left, const void *right) {
 }
 
 static void refuse_repeated_keys(const YamlNode *map) {
-    AUTO_FREE YamlNode **keys = memory_copy(map->keys, (size_t)map->count * sizeof(YamlNode *));
-    qsort(keys, (size_t)map->count, sizeof(YamlNode *), compare_keys);
+    AUTO_FREE YamlNode **keys = memory_copy(map->keys, (size_t)map->count * sizeof(void *));
+    qsort(keys, (size_t)map->count, sizeof(void *), compare_keys);
     for (int i = 1; i < map->count; i++) {
         if (strcmp(keys[i - 1]->text, keys[i]->text) == 0) {
             node_fail(keys[i], "the key '%s' is repeated; it is first given on line %d",
@@ -156,7 +156,7 @@ static void read_map(YamlParser *parser, YamlNode *map, int depth) { // NOLINT(m
         }
         advance(parser);
         YamlNode *item = read_node(parser, key->text, depth + 1);
-        map->keys = memory_extend(map->keys, map->count, sizeof key);
+        map->keys = memory_extend(map->keys, map->count, sizeof(void *));
         map->keys[map->count] = key;
         *APPEND(map->items, map->count) = item;
     }
@@ -164,8 +164,8 @@ static void read_map(YamlParser *parser, YamlNode *map, int depth) { // NOLINT(m
 }
 
 // Reads the node that the current event starts. The recursion is bounded by DOCUMENT_MAX_DEPTH.
-static YamlNode *read_node(YamlParser *parser, const char *label,
-                           int depth) { // NOLINT(misc-no-recursion)
+// NOLINTNEXTLINE(misc-no-recursion)
+static YamlNode *read_node(YamlParser *parser, const char *label, int depth) {
     const yaml_event_t *event = &parser->event;
     YamlNode at = place(parser, event->start_mark.line);
     if (event->type == YAML_ALIAS_EVENT) {

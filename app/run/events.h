@@ -9,5 +9,5 @@ typedef struct Events Events;
 // resumed run shows no step twice.
 Events *events_open(const char *directory);
 
-// Adds a line of metrics.jsonl.
-void events_add(void *events, Json *line);
+// Adds a line of metrics.jsonl to the Events that `context` is.
+void events_add(void *context, Json *line);

@@ -32,10 +32,10 @@ static void complete_gradient(const Pass *pass, const Node *node) {
     const NodeInput *addend = value->addends;
     for (addend = addend && node->kind->reads_addend ? addend->next_addend : addend; addend;
          addend = addend->next_addend) {
-        pass->ops->multiply_add(pass->stream, &(MultiplyAddArgs){.grid = grid,
-                                                                 .values = addend->own_gradient,
-                                                                 .addend = value->gradient,
-                                                                 .output = value->gradient});
+        pass->ops->add(pass->stream, &(MultiplyAddArgs){.grid = grid,
+                                                        .values = addend->own_gradient,
+                                                        .addend = value->gradient,
+                                                        .output = value->gradient});
     }
     if (value->relu_layer && !value->masker) {
         ReluBackwardArgs mask = mask_of(pass, value);

@@ -35,7 +35,7 @@ typedef struct SumColumnsArgs {
     const void *values;
 } SumColumnsArgs;
 
-// output = addend + values, or with `factor` addend + factor x values, element by element.
+// output = addend + factor x values, element by element. The op `add` has no factor.
 typedef struct MultiplyAddArgs {
     Grid grid;
     ColumnSums sums; // unused
@@ -232,7 +232,7 @@ typedef struct ClassScoresArgs {
     OP(matmul, MatmulArgs)                \
     OP(relu_backward, ReluBackwardArgs)   \
     OP(sum_columns, SumColumnsArgs)       \
-    OP(multiply_add, MultiplyAddArgs)     \
+    OP(add, MultiplyAddArgs)              \
     OP(convert, ConvertArgs)              \
     OP(activate, ActivateArgs)            \
     OP(moments, MomentsArgs)              \

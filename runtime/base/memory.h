@@ -30,7 +30,7 @@ void memory_free_at(const void *pointer);
 
 // Grows an array of `count` items by one, which is zeroed, and gives its address.
 #define APPEND(array, count) \
-    ((array) = memory_extend(array, count, sizeof *(array)), &(array)[(count)++])
+    ((array) = memory_extend(array, count, sizeof(__typeof__(*(array))[1])), &(array)[(count)++])
 __attribute__((returns_nonnull)) void *memory_extend(void *memory, int64_t count, size_t size);
 
 typedef struct Scope Scope;

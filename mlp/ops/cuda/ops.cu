@@ -88,6 +88,7 @@ static constexpr auto activate = sweep<activate_cell, 0, ActivateArgs>;
 static constexpr auto moments = sweep<moments_cell, 2, MomentsArgs>;
 static constexpr auto norm_backward = sweep<norm_backward_cell, 0, NormBackwardArgs>;
 static constexpr auto gradient_moments = sweep<gradient_moments_cell, 2, MomentsArgs>;
+static constexpr auto add = sweep<add_cell, 0, MultiplyAddArgs>;
 static constexpr auto multiply_add = sweep<multiply_add_cell, 0, MultiplyAddArgs>;
 static constexpr auto cross_backward = sweep<cross_backward_cell, 1, CrossBackwardArgs>;
 static constexpr auto head_backward = sweep<head_backward_cell, 2, HeadArgs>;

@@ -127,16 +127,28 @@ PORTABLE Float8 times(Float8 a, Float8 b) {
     return a;
 }
 
+// The GPU may not fuse this product with the sum that follows, as that would change models' bits.
+PORTABLE Float8 times_rounded(Float8 a, Float8 b) {
+#ifdef __CUDA_ARCH__
+    EACH_OF_8(i) {
+        a.v[i] = __fmul_rn(a.v[i], b.v[i]);
+    }
+    return a;
+#else
+    return times(a, b);
+#endif
+}
+
 PORTABLE Terms moments_cell(const MomentsArgs *args, int row, int column) {
     Float8 x = cell_load(args->grid, args->input, row, column);
     x = args->centred ? float8_add_scaled(x, -1, column_load(args->norm.mean, column)) : x;
-    return terms_of(x, times(x, x));
+    return terms_of(x, times_rounded(x, x));
 }
 
 PORTABLE Terms gradient_moments_cell(const MomentsArgs *args, int row, int column) {
     Float8 x = cell_load(args->grid, args->input, row, column);
     Float8 g = cell_load(args->grid, args->gradient, row, column);
-    return terms_of(g, times(g, normalised(&args->norm, x, column)));
+    return terms_of(g, times_rounded(g, normalised(&args->norm, x, column)));
 }
 
 PORTABLE void normalize_item(const NormalizeArgs *args, int64_t column) {
@@ -175,10 +187,17 @@ PORTABLE Terms norm_backward_cell(const NormBackwardArgs *args, int row, int col
     return no_terms();
 }
 
+PORTABLE Terms add_cell(const MultiplyAddArgs *args, int row, int column) {
+    Float8 x = cell_load(args->grid, args->values, row, column),
+           addend = cell_load(args->grid, args->addend, row, column);
+    cell_store(args->grid, args->output, row, column, float8_add_scaled(addend, 1, x));
+    return no_terms();
+}
+
 PORTABLE Terms multiply_add_cell(const MultiplyAddArgs *args, int row, int column) {
     Grid grid = args->grid;
-    Float8 x = cell_load(grid, args->values, row, column);
-    x = args->factor ? times(cell_load(grid, args->factor, row, column), x) : x;
+    Float8 x = times(cell_load(grid, args->factor, row, column),
+                     cell_load(grid, args->values, row, column));
     cell_store(grid, args->output, row, column,
                float8_add_scaled(cell_load(grid, args->addend, row, column), 1, x));
     return no_terms();

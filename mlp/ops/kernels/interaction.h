@@ -62,7 +62,7 @@ PORTABLE Float8 load_some(const void *array, Type type, int first, int end) {
 }
 
 PORTABLE const char *cat_vector(const InteractArgs *args, int row, int feature) {
-    return args->features.index || (feature == 0 && args->bottom_width)
+    return args->features.index || (feature == 0 && args->bottom_width > 0)
                ? feature_vector(args, row, feature)
                : (const char *)args->features.vectors + (size_t)row * vector_bytes(args, args->dim);
 }

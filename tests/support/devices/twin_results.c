@@ -193,7 +193,7 @@ static void sum_columns(const void *any) {
     near_sums(&args->sums, args->grid.width);
 }
 
-static void multiply_add(const void *any) {
+static void add(const void *any) {
     const MultiplyAddArgs *args = any;
     near_grid(args->output, args->grid);
 }
@@ -202,7 +202,7 @@ static void matmul(const void *any) {
     const MatmulArgs *args = any;
     near_matrix(args->c, args->m, args->n, args->c_type);
     near_sums(&args->epilogue.mask.sums, args->n);
-    multiply_add(&args->epilogue.then);
+    add(&args->epilogue.then);
 }
 
 static void activate(const void *any) {
@@ -300,7 +300,7 @@ void twin_compare_results(const char *name, const void *args) {
     } ops[] = {OP(dense_update),   OP(squared_norm), OP(group),         OP(create),
                OP(count_keys),     OP(rehash),       OP(assign),        OP(pool),
                OP(sum_chunks),     OP(reduce),       OP(update),        OP(matmul),
-               OP(relu_backward),  OP(sum_columns),  OP(multiply_add),  OP(activate),
+               OP(relu_backward),  OP(sum_columns),  OP(add),           OP(activate),
                OP(moments),        OP(normalize),    OP(norm_backward), OP(gradient_moments),
                OP(cross_backward), OP(dot_forward),  OP(dot_backward),  OP(head),
                OP(head_backward),  OP(total),        OP(softmax),       OP(class_scores)};
