@@ -19,7 +19,7 @@ static float *gather(const Comm *comm, const Net *net, int index, int array) {
         return NULL;
     }
     float *held = NEW(float, held_values(tensor));
-    weights_read(&net->weights, net->graph->tensors[index], array, held);
+    weights_read(&net->weights, tensor, array, held);
     if (!tensor->sharded) {
         return held;
     }
@@ -99,7 +99,7 @@ static void load_file(const Checkpoint *checkpoint, const Net *net, int number) 
             if (!checkpoint->manifest) {
                 weights_require_finite(values, TYPE_F32, held_values(tensor), path, name);
             }
-            weights_write(&net->weights, net->graph->tensors[index], array, values);
+            weights_write(&net->weights, tensor, array, values);
         }
     }
     if (number == FILE_DENSE) {

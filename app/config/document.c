@@ -105,11 +105,8 @@ static Anchor *add_anchor(YamlParser *parser, YamlNode *node) {
 
 // Word processors and web pages put in characters that look like YAML's own and are not.
 static void refuse_lookalikes(const YamlNode *node) {
-    static const char *const curly[] = {"\u2018", "\u2019", "\u201c", "\u201d", "\u201e"};
-    for (int i = 0; i < COUNT_OF(curly); i++) {
-        if (text_starts_with(node->text, curly[i])) {
-            node_fail(node, "%s has curly quotes; type straight ones", node->text);
-        }
+    if (TEXT_ANY(text_starts_with, node->text, "\u2018", "\u2019", "\u201c", "\u201d", "\u201e")) {
+        node_fail(node, "%s has curly quotes; type straight ones", node->text);
     }
     if (strstr(node->text, "\u00a0")) {
         node_fail(node, "'%s' holds a no-break space; type a plain one, or quote the text",
@@ -120,8 +117,7 @@ static void refuse_lookalikes(const YamlNode *node) {
 static void set_scalar(YamlNode *node, const char *text, bool quoted) {
     node->text = text_copy(text);
     node->quoted = quoted;
-    bool null = !*text || strcmp(text, "~") == 0 || strcmp(text, "null") == 0 ||
-                strcmp(text, "Null") == 0 || strcmp(text, "NULL") == 0;
+    bool null = TEXT_ANY(text_equals, text, "", "~", "null", "Null", "NULL");
     node->kind = null && !quoted ? NODE_NULL : NODE_SCALAR;
 }
 

@@ -6,8 +6,8 @@
 #define EMBEDDING_RULE "optimizer.embedding"
 enum { MAX_EXTENDS = 16, MAX_TABLES = 2048, MAX_TABLE_NAME = 256 };
 
-static const char *const sections[] = {"data",      "model", "embedding",
-                                       "optimizer", "train", EMBEDDING_RULE};
+static const char *const sections[] = {"data",  "model",        "embedding", "optimizer",
+                                       "train", EMBEDDING_RULE, NULL};
 
 static const char *leaf_of(const char *name) {
     const char *dot = strrchr(name, '.');
@@ -84,10 +84,9 @@ __attribute__((noreturn)) static void fail_unknown(const ConfigOrigins *origins,
             }
         }
     }
-    for (int i = 0; level == LEVEL_SECTION && i < COUNT_OF(sections); i++) {
-        names_add(&known, sections[i]);
-    }
     if (level == LEVEL_SECTION) {
+        Names all = names_of(sections);
+        names_add_all(&known, &all);
         names_add(&known, TABLES);
         names_add(&known, "extends");
     }
@@ -184,19 +183,10 @@ static void set_tables(ConfigOrigins *origins, const YamlNode *map) {
     }
 }
 
-static bool is_section(const char *name) {
-    for (int i = 0; i < COUNT_OF(sections); i++) {
-        if (strcmp(name, sections[i]) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
 // NOLINTNEXTLINE(misc-no-recursion): sections are two deep
 static void set(ConfigOrigins *origins, const char *name, const YamlNode *at,
                 const YamlNode *value) {
-    if (is_section(name)) {
+    if (text_any(text_equals, name, sections)) {
         require_map(value, name);
         for (int i = 0; i < value->count; i++) {
             char *inner = text_format("%s.%s", name, value->keys[i]->text);

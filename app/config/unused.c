@@ -67,13 +67,9 @@ void config_warn_unused_by(const Config *config, const Schema *schema) {
 
 // Keys of the data that only training applies.
 static bool is_applied_in_training(const char *name) {
-    static const char *const starts[] = {"data.train",       "data.valid",   "data.test",
-                                         "data.standardize", "data.buckets", "data.keep_negatives"};
-    bool found = strcmp(name, "data.dense_transform") == 0;
-    for (int i = 0; i < COUNT_OF(starts); i++) {
-        found |= text_starts_with(name, starts[i]);
-    }
-    return found;
+    return text_equals(name, "data.dense_transform") ||
+           TEXT_ANY(text_starts_with, name, "data.train", "data.valid", "data.test",
+                    "data.standardize", "data.buckets", "data.keep_negatives");
 }
 
 void config_warn_unread(const Config *config) {

@@ -18,27 +18,18 @@
 
 enum { MOST_DEPTH = 16 };
 
-static bool ends_in_any(const char *path, const char *const *endings, int count) {
-    bool found = false;
-    for (int i = 0; i < count; i++) {
-        found |= text_ends_with(path, endings[i]);
-    }
-    return found;
-}
-
 // What Spark and people leave beside their data.
 static bool is_companion(const char *path) {
-    static const char *const endings[] = {".md", ".json", ".yaml", ".yml", ".crc", ".md5", "~"};
     const char *name = file_name_of(path);
     return name[0] == '_' || strncasecmp(name, "readme", 6) == 0 ||
-           strncasecmp(name, "license", 7) == 0 || ends_in_any(name, endings, COUNT_OF(endings));
+           strncasecmp(name, "license", 7) == 0 ||
+           TEXT_ANY(text_ends_with, name, ".md", ".json", ".yaml", ".yml", ".crc", ".md5", "~");
 }
 
 // What this program leaves in a directory that also holds data.
 static bool is_own_product(const char *path) {
-    static const char *const endings[] = {".html", ".safetensors", ".onnx", ".onnx.data"};
     return converted_is_entry(file_name_of(path)) || run_files_include(path) ||
-           ends_in_any(path, endings, COUNT_OF(endings));
+           TEXT_ANY(text_ends_with, path, ".html", ".safetensors", ".onnx", ".onnx.data");
 }
 
 typedef struct Expansion {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "app/config/config.h"
-#include "data/spec/spec.h"
 
 // How the config says to read files. The result points into both arguments. `model` may be NULL.
 ImportSpec settings_import_spec(const Config *config, const Schema *model, LabelUse label_use);

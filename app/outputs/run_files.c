@@ -78,14 +78,11 @@ static bool is_checkpoint_file(const char *name) {
 }
 
 bool run_files_include(const char *path) {
-    static const char *const names[] = {"config.yaml", "metrics.jsonl", "summary.json",
-                                        "checkpoints", "stop",          ".lock"};
     const char *name = file_name_of(path);
     AUTO_FREE char *directory = file_directory_of(path), *above = file_directory_of(directory);
-    bool at_top = run_files_is_events(name) || number_between(name, "config.yaml.", "") >= 0;
-    for (int i = 0; i < COUNT_OF(names); i++) {
-        at_top |= strcmp(name, names[i]) == 0;
-    }
+    bool at_top = run_files_is_events(name) || number_between(name, "config.yaml.", "") >= 0 ||
+                  TEXT_ANY(text_equals, name, "config.yaml", "metrics.jsonl", "summary.json",
+                           "checkpoints", "stop", ".lock");
     bool is_checkpoint =
         strcmp(file_name_of(directory), "checkpoints") == 0 &&
         (run_files_step(name) >= 0 || strcmp(name, "best") == 0 || strcmp(name, "latest") == 0);

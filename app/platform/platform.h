@@ -5,7 +5,6 @@
 #include "embedding/embedding.h"
 #include "mlp/net.h"
 #include "runtime/device/bincount.h"
-#include "runtime/ranks/collectives.h"
 
 typedef struct Backend {
     const char *name;

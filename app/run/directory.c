@@ -85,15 +85,9 @@ static void check_steps(const char *checkpoints, bool is_run) {
     }
 }
 
-static bool is_written_whole(const char *name, const void *unused) {
-    static const char *const names[] = {"config.yaml", "summary.json", "metrics.jsonl", "best",
-                                        "latest"};
-    (void)unused;
-    bool found = run_files_step(name) >= 0;
-    for (int i = 0; i < COUNT_OF(names); i++) {
-        found |= strcmp(name, names[i]) == 0;
-    }
-    return found;
+static bool is_written_whole(const char *name, UNUSED const void *unused) {
+    return run_files_step(name) >= 0 || TEXT_ANY(text_equals, name, "config.yaml", "summary.json",
+                                                 "metrics.jsonl", "best", "latest");
 }
 
 static void check_and_sweep(const char *output) {

@@ -6,14 +6,12 @@
 //   summary.c   scores the test data and writes summary.json
 #pragma once
 
-#include "app/checkpoint/checkpoint.h"
 #include "app/inputs/inputs.h"
 #include "app/model/session.h"
 #include "app/run/journal.h"
 #include "app/run/progress.h"
 #include "app/run/saves.h"
 #include "app/run/train.h"
-#include "data/dataset/reader.h"
 
 typedef struct Run {
     const Comm *comm;

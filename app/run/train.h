@@ -2,7 +2,6 @@
 #pragma once
 
 #include "app/config/config.h"
-#include "runtime/ranks/comm.h"
 
 typedef enum StopReason {
     STOP_NONE,

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "data/hdf5/hdf5.h"
-#include "data/rows/source.h"
 #include "data/spec/roles.h"
 
 // What these two allocate is left to the current scope.

@@ -4,7 +4,6 @@
 
 #include "mlp/graph/spec.h"
 #include "runtime/base/json.h"
-#include "runtime/base/memory.h"
 
 typedef struct Node Node;
 typedef struct Pass Pass;

@@ -44,6 +44,18 @@ bool text_ends_with(const char *string, const char *suffix) {
     return length >= tail && strcmp(string + length - tail, suffix) == 0;
 }
 
+bool text_equals(const char *string, const char *other) {
+    return strcmp(string, other) == 0;
+}
+
+bool text_any(bool (*test)(const char *, const char *), const char *string,
+              const char *const *list) {
+    while (*list && !test(string, *list)) {
+        list++;
+    }
+    return *list != NULL;
+}
+
 int text_character_bytes(const char *string) {
     const unsigned char *s = (const unsigned char *)string;
     if (s[0] < 0x80) {

@@ -9,6 +9,12 @@ char *text_copy(const char *string); // NULL gives NULL
 
 bool text_starts_with(const char *string, const char *prefix);
 bool text_ends_with(const char *string, const char *suffix);
+bool text_equals(const char *string, const char *other);
+
+// Whether one of those three holds for `string` and any of the texts that follow it.
+#define TEXT_ANY(test, string, ...) text_any(test, string, (const char *[]){__VA_ARGS__, NULL})
+bool text_any(bool (*test)(const char *, const char *), const char *string,
+              const char *const *list);
 
 // The bytes of the valid UTF-8 character at `string`, or 0 if there is none.
 int text_character_bytes(const char *string);

@@ -7,6 +7,7 @@
 #include "runtime/base/parallel.h"
 #include "tests/support/check.h"
 
+#include <hdf5.h>
 #include <malloc.h>
 #include <omp.h>
 
@@ -137,6 +138,17 @@ static void count_held(int64_t held[3]) {
     held[0] = file_list("/proc/self/fd").count;
     held[1] = file_list("/proc/self/task").count;
     scope_end(&scope);
+    enum { CACHED = 16 }; // fills the C library's cache of free blocks, which count as used
+    for (size_t bytes = 8; bytes <= 1040; bytes += 16) {
+        void *volatile blocks[CACHED];
+        for (int i = 0; i < CACHED; i++) {
+            blocks[i] = malloc(bytes);
+        }
+        for (int i = 0; i < CACHED; i++) {
+            free(blocks[i]);
+        }
+    }
+    H5garbage_collect();
     held[2] = (int64_t)(mallinfo2().uordblks + mallinfo2().hblkhd);
 }
 

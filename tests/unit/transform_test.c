@@ -68,6 +68,7 @@ static void check_fit(int64_t rows, double tolerance) {
 }
 
 int main(void) {
+    AUTO_SCOPE;
     check_rules();
     check_fit(7000, 1e-3);
     check_fit(50000017, 3);
