@@ -4,7 +4,7 @@
 
 const ModelKind *const net_models[MODEL_COUNT] = {MODELS(MODEL_ADDRESS)};
 
-Graph *net_build(const NetSpec *spec, int rank, int ranks) {
+static Graph *net_build(const NetSpec *spec, int rank, int ranks) {
     Graph *graph = graph_create(spec, rank, ranks);
     net_models[spec->model.name]->build(graph, &graph->spec.model);
     graph_finish(graph);
@@ -76,8 +76,10 @@ NetSession net_open_session(const Net *net, Comm *comm, Device *device, const Ml
     for (const BufferRequest *buffer = graph->buffers;
          buffer < graph->buffers + graph->buffer_count; buffer++) {
         if (trains || !buffer->for_training) {
-            void *memory = device_alloc(device, MEMORY_DEVICE, (size_t)buffer->bytes,
-                                        "the network (lower train.batch_size or its widths)");
+            void *memory = buffer->same_as
+                               ? *buffer->same_as
+                               : device_alloc(device, MEMORY_DEVICE, (size_t)buffer->bytes,
+                                              "the network (lower train.batch_size or its widths)");
             memcpy(buffer->pointer, &memory, sizeof memory);
         }
     }

@@ -18,8 +18,6 @@ typedef struct Net {
 
 extern const ModelKind *const net_models[MODEL_COUNT];
 
-// Builds the spec's model as one of `ranks` ranks has it.
-Graph *net_build(const NetSpec *spec, int rank, int ranks);
 Net net_create(const Comm *comm, Device *device, const NetSpec *spec);
 
 // The nodes in their order, each with its kind, the numbers of its inputs, and its layers.

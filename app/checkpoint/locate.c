@@ -54,13 +54,10 @@ char *checkpoint_locate_latest(const char *run) {
 
 // NULL unless `path` is the place of a run's link.
 static char *locate_link(const char *path) {
-    char *directory = file_directory_of(path), *found = NULL;
-    if (strcmp(file_name_of(path), "best") == 0) {
-        found = find_best(directory);
-    } else if (strcmp(file_name_of(path), "latest") == 0) {
-        found = find_latest(directory);
-    }
-    return found;
+    char *directory = file_directory_of(path);
+    return text_equals(file_name_of(path), "best")     ? find_best(directory)
+           : text_equals(file_name_of(path), "latest") ? find_latest(directory)
+                                                       : NULL;
 }
 
 char *checkpoint_locate(const char *path) {

@@ -70,8 +70,7 @@ static void print_keys(void) {
         if (key->choices) {
             Names choices = value_choices(key);
             names_remove(&choices, "");
-            char *joined = names_join(&choices, " | ");
-            text_add(&term, ": %s", joined);
+            text_add(&term, ": %s", names_join(&choices, " | "));
         }
         if (key->initial) {
             text_add(&term, " (default %s)", key->initial);

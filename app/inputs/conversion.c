@@ -1,7 +1,6 @@
 #include "app/inputs/conversion.h"
 
 #include "data/hdf5/data_file.h"
-#include "data/hdf5/hdf5.h"
 #include "data/import/agreement.h"
 #include "data/import/format.h"
 #include "data/import/input.h"

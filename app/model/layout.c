@@ -28,12 +28,11 @@ static int list_columns(const Config *config, const Schema *schema, Names *colum
         }
         names_add(columns, name);
     }
-    int singles = read.sparse.count;
     if (columns->count == 0) {
         config_fail(config, "data.sparse",
                     "the model needs a column of ids: give data.sparse, data.bags or data.buckets");
     }
-    return singles;
+    return read.sparse.count;
 }
 
 // Sets entries[c] to the entry of embedding.tables that names column c.

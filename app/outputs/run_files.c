@@ -1,7 +1,6 @@
 #include "app/outputs/run_files.h"
 
 #include "runtime/base/files.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/partial.h"
 
 #include <dirent.h>
@@ -73,8 +72,8 @@ bool run_files_mark_a_run(const char *directory) {
 }
 
 static bool is_checkpoint_file(const char *name) {
-    return strcmp(name, "manifest.yaml") == 0 || strcmp(name, "dense.h5") == 0 ||
-           strcmp(name, "optimizer.h5") == 0 || number_between(name, "embedding-", ".h5") >= 0;
+    return TEXT_ANY(text_equals, name, "manifest.yaml", "dense.h5", "optimizer.h5") ||
+           number_between(name, "embedding-", ".h5") >= 0;
 }
 
 bool run_files_include(const char *path) {

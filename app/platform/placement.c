@@ -1,6 +1,5 @@
 #include "app/platform/placement.h"
 
-#include "runtime/base/memory.h"
 #include "runtime/base/text.h"
 
 #include <unistd.h>

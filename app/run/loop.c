@@ -3,8 +3,6 @@
 #include "app/run/run.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
-#include "runtime/base/units.h"
 
 typedef struct Loop {
     Run *run;

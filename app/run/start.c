@@ -4,7 +4,6 @@
 #include "app/run/run.h"
 #include "runtime/base/files.h"
 #include "runtime/base/log.h"
-#include "runtime/base/units.h"
 
 enum {
     ESTIMATE_IDS = 1 << 25,

@@ -1,11 +1,9 @@
 #include "app/model/scoring.h"
 #include "app/run/run.h"
-#include "embedding/tables.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/files.h"
 #include "runtime/base/host_memory.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/partial.h"
 
 #include <unistd.h>

@@ -14,7 +14,7 @@ Config *run_load_config(const Comm *comm, const char *name, const Names *overrid
     Config *config = config_load(name, overrides);
     config_require(config, "data.train");
     config_require(config, "output");
-    AUTO_FREE char *moved = directory_of_moved_run(comm, config);
+    char *moved = directory_of_moved_run(comm, config);
     if (moved) {
         log_warning("this run has been copied or moved from %s, and goes on where it lies, in %s",
                     config->output, moved);

@@ -1,7 +1,6 @@
 #include "data/arrays/array.h"
 
 #include "runtime/base/files.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/vector.h"
 
 #include <float.h>

@@ -4,7 +4,6 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/base/files.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/numeric.h"
 
 #include <errno.h>

@@ -2,7 +2,6 @@
 
 #include "data/dataset/mapping.h"
 #include "runtime/base/log.h"
-#include "runtime/base/name_map.h"
 
 #include <strings.h>
 

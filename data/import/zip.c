@@ -2,7 +2,6 @@
 
 #include "runtime/base/files.h"
 #include "runtime/base/heartbeat.h"
-#include "runtime/base/memory.h"
 
 #include <errno.h>
 #include <zip.h>

@@ -1,7 +1,6 @@
 #include "data/text/encoding.h"
 
 #include "data/rows/cells.h"
-#include "runtime/base/numeric.h"
 
 #include <errno.h>
 

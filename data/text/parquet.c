@@ -1,7 +1,6 @@
 #include "data/text/parquet.h"
 
 #include "runtime/base/files.h"
-#include "runtime/base/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>

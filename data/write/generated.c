@@ -1,7 +1,6 @@
 #include "data/write/generated.h"
 
 #include "data/write/writer.h"
-#include "runtime/base/numeric.h"
 
 #include <omp.h>
 #include <pthread.h>

@@ -103,6 +103,11 @@ static void route_gradient(Graph *graph, const Node *node, NodeInput *input) {
         input->next_addend = value->addends;
         value->addends = input;
     }
+    if (node->kind->in_place && input == node->inputs) {
+        BufferRequest *gradient = &graph->buffers[graph->buffer_count - 1];
+        gradient->bytes = 0;
+        gradient->same_as = &node->output->gradient;
+    }
     if (value->masker) {
         value->masker->masks = false;
     }

@@ -67,6 +67,8 @@ typedef struct NodeKind {
     bool embeds;                                          // it brings the embedded features
     bool accumulates;  // its backward pass can add to a gradient, and mask it
     bool reads_addend; // its backward pass adds the last of its output's addends itself
+    bool in_place;     // it turns its output's gradient into its first input's; it cannot also
+                       // accumulate
 } NodeKind;
 
 enum { NODE_MAX_INPUTS = 2 };
@@ -85,6 +87,7 @@ typedef struct BufferRequest {
     void *pointer; // the address of the pointer that gets it
     int64_t bytes;
     bool for_training;
+    void *const *same_as; // an earlier buffer, in place of its own; or NULL
 } BufferRequest;
 
 typedef struct Graph {

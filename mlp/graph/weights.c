@@ -24,7 +24,7 @@ static float *stored(const Weights *weights, const Tensor *tensor, int array) {
 void weights_read(const Weights *weights, const Tensor *tensor, int array, float *values) {
     Extent extent = extent_of(tensor);
     size_t block = block_rows(extent);
-    AUTO_FREE float *padded = NEW(float, block *extent.pitch);
+    AUTO_FREE float *padded = NEW(float, (block * extent.pitch));
     for (size_t first = 0; first < extent.rows; first += block) {
         size_t rows = MIN(block, extent.rows - first);
         device_download(weights->device, padded,
@@ -84,7 +84,7 @@ static void initialize_block(const Weights *weights, const NetSpec *spec, const 
                              size_t first, size_t rows) {
     size_t columns = extent_of(tensor).columns;
     uint64_t seed = random_seed_for(spec->seed, tensor->name);
-    AUTO_FREE float *values = NEW(float, rows *columns);
+    AUTO_FREE float *values = NEW(float, (rows * columns));
 #pragma omp parallel for
     for (size_t row = 0; row < rows; row++) {
         fill_row(tensor, seed, (uint64_t)tensor->first_row + first + row, columns,

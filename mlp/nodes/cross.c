@@ -62,11 +62,11 @@ static void backward(const Node *node, const Pass *pass) {
             matmul_run(pass, linear_backward(pass, &layer->linear, layer->gate_gradient,
                                              layer->projected_gradient));
         }
-        void *to = i > 0 ? gradient : input_gradient(&node->inputs[AS_INPUT]);
+
         MatmulArgs back =
             layer->projected
-                ? linear_backward(pass, &layer->projection, layer->projected_gradient, to)
-                : linear_backward(pass, &layer->linear, layer->gate_gradient, to);
+                ? linear_backward(pass, &layer->projection, layer->projected_gradient, gradient)
+                : linear_backward(pass, &layer->linear, layer->gate_gradient, gradient);
         back.epilogue.addend = gradient;
         matmul_run(pass, back);
     }
@@ -104,7 +104,8 @@ Value *net_cross(Graph *graph, Value *x0, const char *name, int layers, int rank
     static const NodeKind kind = {.name = "cross",
                                   .forward = forward,
                                   .backward = backward,
-                                  .weight_gradients = weight_gradients};
+                                  .weight_gradients = weight_gradients,
+                                  .in_place = true};
     REQUIRE(!x0->fields && layers > 0);
     CrossNode *cross =
         graph_add_node(graph, &kind, sizeof *cross + (size_t)layers * sizeof(CrossLayer), x0, x0);

@@ -4,7 +4,6 @@
 #include "runtime/base/cleanup.h"
 #include "runtime/base/files.h"
 #include "runtime/base/lock.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/random.h"
 
 #include <dirent.h>

@@ -61,8 +61,7 @@ typedef struct DeviceOps {
     // The devices of this host: 0 if it has none, or -1 if they are out of order. *why then says
     // more.
     int (*count)(const char **why);
-    const char *(*fault)(
-        int ordinal); // why this one cannot be used, or NULL; it may be NULL itself
+    const char *(*fault)(int ordinal); // why it cannot be used, or NULL; optional
     uint64_t (*identify)(int ordinal); // the same in every process; NULL if ranks may share one
     void (*open)(int ordinal, DeviceInfo *info);
     size_t (*free_bytes)(void);

@@ -150,7 +150,7 @@ void comm_all_gather(const Comm *comm, const void *mine, void *all, size_t bytes
 // Sends this rank's bytes to each rank below `receivers`.
 static void *gather(const Comm *comm, int receivers, const void *mine, size_t bytes,
                     size_t *total) {
-    int64_t *sent = NEW(int64_t, 2 * comm->size), *received = sent + comm->size;
+    AUTO_FREE int64_t *sent = NEW(int64_t, comm->size), *received = NEW(int64_t, comm->size);
     for (int rank = 0; rank < receivers; rank++) {
         sent[rank] = (int64_t)bytes;
     }
@@ -161,7 +161,7 @@ static void *gather(const Comm *comm, int receivers, const void *mine, size_t by
     }
     char *all = comm->rank < receivers ? NEW(char, *total) : NULL;
     exchange(comm, mine, sent, true, all, received, 1);
-    memory_free(sent);
+
     return all;
 }
 

@@ -8,16 +8,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct Case {
+typedef struct ConfigCase {
     const char *text;
     size_t length;
     Names overrides;
     YamlNode *root;
     Config *config;
-} Case;
+} ConfigCase;
 
 static void load(void *context) {
-    Case *given = context;
+    ConfigCase *given = context;
     given->root = document_parse(given->text, given->length, "config.yaml");
     given->config = config_from_node(given->root, &given->overrides);
 }
@@ -25,7 +25,7 @@ static void load(void *context) {
 static void check_round_trip(const Config *config) {
     Text written = {0};
     config_write(config, &written, 0);
-    Case again = {.text = written.chars, .length = written.length};
+    ConfigCase again = {.text = written.chars, .length = written.length};
     Failure failure;
     if (!scope_try(load, &again, &failure) || config_differences(config, again.config).count > 0) {
         abort();
@@ -34,7 +34,7 @@ static void check_round_trip(const Config *config) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
     AUTO_SCOPE;
-    Case given = {.text = (const char *)bytes, .length = count};
+    ConfigCase given = {.text = (const char *)bytes, .length = count};
     char *copy = text_format("%.*s", (int)count, given.text);
     for (char *rest = copy; rest;) {
         const char *line = strsep(&rest, "\n");

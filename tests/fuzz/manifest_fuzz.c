@@ -7,27 +7,24 @@
 
 #include <stdlib.h>
 
-typedef struct Case {
+typedef struct ManifestCase {
     const char *text;
     size_t length;
-    Manifest *manifest;
-} Case;
+} ManifestCase;
 
 static void load(void *context) {
-    Case *given = context;
+    ManifestCase *given = context;
     Manifest *manifest = manifest_parse(given->text, given->length, "manifest.yaml");
-    given->manifest = manifest;
     progress_read(manifest);
     layout_make(manifest->config, &manifest->schema, PRECISION_FP32, 1, MODEL_SCORE);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
     AUTO_SCOPE;
-    Case given = {.text = (const char *)bytes, .length = count};
+    ManifestCase given = {.text = (const char *)bytes, .length = count};
     Failure failure;
     if (!scope_try(load, &given, &failure) && failure.status != EXIT_INPUT) {
         abort();
     }
-    manifest_free(given.manifest);
     return 0;
 }

@@ -95,7 +95,7 @@ static Batch draw_batch(const Batches *batches, uint64_t number, int32_t *offset
     int64_t first = own_row(batches, 0), count = own_row(batches, 1) - first;
     int width = offsets ? CRITEO_BAG_IDS : CRITEO_IDS;
     uint64_t *ids = NEW(uint64_t, count * width);
-    float *dense = NEW(float, count *CRITEO_DENSE), *label = NEW(float, count);
+    float *dense = NEW(float, (count * CRITEO_DENSE)), *label = NEW(float, count);
 #pragma omp parallel for
     for (int64_t row = 0; row < count; row++) {
         uint64_t seed = hash_pair(number, (uint64_t)(first + row));

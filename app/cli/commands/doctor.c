@@ -4,7 +4,6 @@
 #include "data/hdf5/hdf5.h"
 #include "runtime/base/cores.h"
 #include "runtime/base/heartbeat.h"
-#include "runtime/base/units.h"
 
 #include <omp.h>
 #include <unistd.h>

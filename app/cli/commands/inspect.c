@@ -5,7 +5,6 @@
 #include "app/inputs/proposal.h"
 #include "app/inputs/settings.h"
 #include "runtime/base/log.h"
-#include "runtime/base/units.h"
 
 #include <omp.h>
 

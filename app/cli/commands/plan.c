@@ -5,7 +5,6 @@
 #include "embedding/footprint.h"
 #include "runtime/base/host_memory.h"
 #include "runtime/base/log.h"
-#include "runtime/base/units.h"
 
 enum {
     ESTIMATE_IDS = 1 << 28,

@@ -5,9 +5,7 @@
 #include "app/model/scoring.h"
 #include "app/outputs/replace.h"
 #include "data/import/format.h"
-#include "runtime/base/files.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/partial.h"
 
 #include <stdio.h>

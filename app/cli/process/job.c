@@ -86,7 +86,8 @@ static void check_launcher(Launch launch) {
 }
 
 static void choose_threads(MPI_Comm host, bool launched) {
-    cpu_set_t mine = cores_allowed(), *all = NEW(cpu_set_t, world.host_size);
+    cpu_set_t mine = cores_allowed();
+    AUTO_FREE cpu_set_t *all = NEW(cpu_set_t, world.host_size);
     all[0] = mine;
     if (uses_mpi) {
         MPI_Allgather(&mine, sizeof mine, MPI_BYTE, all, sizeof mine, MPI_BYTE, host);
@@ -95,7 +96,6 @@ static void choose_threads(MPI_Comm host, bool launched) {
     if (!getenv("OMP_NUM_THREADS")) {
         omp_set_num_threads(cores_share(all, world.host_size, world.host_rank));
     }
-    memory_free(all);
 }
 
 const Comm *job_join(void) {

@@ -4,7 +4,6 @@
 #include "runtime/base/clock.h"
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/parallel.h"
 #include "runtime/base/text.h"
 #include "runtime/base/units.h"

@@ -12,8 +12,7 @@ typedef struct Scale {
 } Scale;
 
 void chart_add_series(Chart *chart, const char *name, int group, int capacity) {
-    chart->series = memory_resize(chart->series, (size_t)chart->series_count + 1, sizeof(Series));
-    chart->series[chart->series_count++] = (Series){
+    *APPEND(chart->series, chart->series_count) = (Series){
         .name = name, .group = group, .points = memory_alloc((size_t)capacity, 2 * sizeof(double))};
 }
 
@@ -31,8 +30,7 @@ void chart_add_target(Chart *chart, double y) {
             return;
         }
     }
-    chart->targets = memory_resize(chart->targets, (size_t)chart->target_count + 1, sizeof y);
-    chart->targets[chart->target_count++] = y;
+    *APPEND(chart->targets, chart->target_count) = y;
 }
 
 // A long line becomes the means of equal runs of its points.

@@ -4,7 +4,6 @@
 #include "app/cli/report/report.h"
 #include "app/cli/report/style.h"
 #include "runtime/base/files.h"
-#include "runtime/base/units.h"
 
 static const char head[] =
     "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
@@ -29,8 +28,7 @@ static void plot_history(const Report *report, Text *html, const char *title, Qu
         .title = title,
         .x = x == AT_SAMPLES ? (Axis){.title = "samples", .unit = UNIT_COUNT, .from_zero = true}
                              : (Axis){.title = "time", .unit = UNIT_SECONDS, .from_zero = true},
-        .y = y == AT_TABLE_ROWS ? (Axis){.title = NULL, .unit = UNIT_COUNT, .from_zero = true}
-                                : (Axis){0},
+        .y = y == AT_TABLE_ROWS ? (Axis){.unit = UNIT_COUNT, .from_zero = true} : (Axis){0},
         .settles = y == AT_LOSS};
     for (int g = 0; g < report->group_count; g++) {
         const Group *group = &report->groups[g];

@@ -88,7 +88,7 @@ static bool tells_runs_apart(const char *key) {
     return strcmp(key, "output") != 0 && strcmp(key, "train.seed") != 0;
 }
 
-// A text that is equal for finished runs that differ at most in their seed. To be freed.
+// A text that is equal for finished runs that differ at most in their seed.
 static char *describe_experiment(const RunRecord *run) {
     static const char *const facts[][2] = {{NULL, "ranks"},
                                            {NULL, "device"},
@@ -104,15 +104,14 @@ static char *describe_experiment(const RunRecord *run) {
         const char *value =
             key < 0 ? run_record_text(run, facts[i][0], name) : run->values.items[key];
         if (value && i != skipped && tells_runs_apart(name)) {
-            char *line = text_format("%s=%s", name, value);
-            names_add(&lines, line);
+            names_add(&lines, text_format("%s=%s", name, value));
         }
     }
     schema_sort(&lines);
     return names_join(&lines, "\n");
 }
 
-// Returns each run's group, to be freed. A run that repeats a seed for the nth time joins the nth
+// Returns each run's group. A run that repeats a seed for the nth time joins the nth
 // group of its experiment. A run in progress stays alone, as it would drag down its siblings' mean.
 static int *assign_groups(Report *report) {
     NameMap experiments = {0}, seeds = {0}, groups = {0};

@@ -3,11 +3,10 @@
 #include "app/cli/report/markup.h"
 #include "runtime/base/numeric.h"
 
-enum { GAP = 2, INDENT = 2, CELL_BYTES = 4096 };
+enum { GAP = 2, INDENT = 2 };
 
 void table_add_row(ReportTable *table, int group, bool member) {
-    table->rows = memory_resize(table->rows, (size_t)table->count + 1, sizeof *table->rows);
-    table->rows[table->count++] = (TableRow){.group = group, .member = member};
+    *APPEND(table->rows, table->count) = (TableRow){.group = group, .member = member};
 }
 
 void table_add_cell(ReportTable *table, const char *format, ...) {
@@ -47,18 +46,18 @@ static int cell_width(const TableRow *row, int column) {
     return width;
 }
 
-// Fills `widths` unless it is NULL, and returns the whole table's.
-static int measure(const ReportTable *table, int *widths) {
+static int column_width(const ReportTable *table, int column) {
+    int width = 0;
+    for (int row = 0; row < table->count; row++) {
+        width = MAX(width, cell_width(&table->rows[row], column));
+    }
+    return width;
+}
+
+static int table_width(const ReportTable *table) {
     int total = 0;
     for (int column = 0; column < column_count(table); column++) {
-        int width = 0;
-        for (int row = 0; row < table->count; row++) {
-            width = MAX(width, cell_width(&table->rows[row], column));
-        }
-        if (widths) {
-            widths[column] = width;
-        }
-        total += width + GAP;
+        total += column_width(table, column) + GAP;
     }
     return total;
 }
@@ -71,14 +70,16 @@ void table_fit(ReportTable *table, int width) {
             table_add_cell(&turned, "%s", table->rows[row].cells.items[column]);
         }
     }
-    if (turned.count && measure(table, NULL) > MAX(width, measure(&turned, NULL))) {
+    if (turned.count && table_width(table) > MAX(width, table_width(&turned))) {
         *table = turned;
     }
 }
 
 void table_add_text(const ReportTable *table, Text *text) {
     int columns = column_count(table), *widths = NEW(int, columns);
-    measure(table, widths);
+    for (int column = 0; column < columns; column++) {
+        widths[column] = column_width(table, column);
+    }
     for (const TableRow *row = table->rows; row < table->rows + table->count; row++) {
         int owed = row->member ? INDENT : 0;
         for (int column = 0; column < columns; column++) {

@@ -125,8 +125,7 @@ ReportTable report_settings(const Report *report) {
                     names_add(&values, value);
                 }
             }
-            char *joined = names_join(&values, ", ");
-            table_add_cell(&table, "%s", joined);
+            table_add_cell(&table, "%s", names_join(&values, ", "));
         }
     }
     return table;

@@ -3,7 +3,6 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/base/host_memory.h"
-#include "runtime/base/memory.h"
 #include "runtime/base/pages.h"
 #include "runtime/base/text.h"
 

@@ -12,7 +12,6 @@
 extern "C" {
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/log.h"
-#include "runtime/base/memory.h"
 #include "runtime/ranks/collectives.h"
 }
 
