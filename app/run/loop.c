@@ -236,7 +236,7 @@ static void evaluate(Loop *loop, bool save_due) {
         REQUIRE(metrics);
     }
     AUTO(text_free) Text line = {0};
-    text_add(&line, "step %lld/%lld: valid  ", (long long)progress->step, (long long)run->steps);
+    text_add(&line, "step %lld/%lld: valid ", (long long)progress->step, (long long)run->steps);
     metrics_add_headline(&line, metrics);
     log_info("%s", line.chars);
 
