@@ -10,6 +10,7 @@ dependencies:
   - pkg-config
   - openmpi
   - hdf5=*=nompi*
+  - isa-l
   - libdeflate
   - onednn=*=omp*
   - xxhash

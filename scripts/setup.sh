@@ -47,7 +47,7 @@ install_packages() {
 install_build_packages() {
     install_packages build-essential cmake ninja-build pkg-config file libopenmpi-dev openmpi-bin \
         libhdf5-dev libyaml-dev libdnnl-dev libxxhash-dev libzstd-dev libdeflate-dev zlib1g-dev \
-        libjson-c-dev libzip-dev
+        libisal-dev libjson-c-dev libzip-dev
 }
 
 # Python packages go into $DLRM_VENV, apart from the system's.

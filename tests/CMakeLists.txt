@@ -14,7 +14,7 @@ set(environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 
 file(GLOB_RECURSE support CONFIGURE_DEPENDS support/*.c)
 add_library(dlrm_test_support STATIC ${support})
-target_link_libraries(dlrm_test_support PUBLIC dlrm_app HDF5::HDF5)
+target_link_libraries(dlrm_test_support PUBLIC dlrm_app HDF5::HDF5 ZLIB::ZLIB)
 
 function(dlrm_test name label)
   add_test(NAME ${name} COMMAND ${ARGN})

@@ -5,9 +5,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <isa-l/crc.h>
+#include <isa-l/igzip_lib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 #include <zstd.h>
 
 enum { INPUT_BYTES = 256 << 10 };
@@ -18,8 +19,8 @@ struct ByteStream {
     int64_t size, consumed;
     unsigned char input[INPUT_BYTES];
     size_t at, end; // of what is left in `input`
-    bool is_gzip, in_frame;
-    z_stream gzip;
+    bool in_frame;
+    struct inflate_state *gzip;
     ZSTD_DStream *zstd;
 };
 
@@ -47,10 +48,8 @@ static bool refill(ByteStream *stream) {
     return stream->at < stream->end;
 }
 
-static void end_decompression(void *resource, UNUSED void *unused) {
-    ByteStream *stream = resource;
-    inflateEnd(&stream->gzip); // both take a stream that was never begun
-    ZSTD_freeDStream(stream->zstd);
+static void free_zstd(void *resource, UNUSED void *unused) {
+    ZSTD_freeDStream(resource);
 }
 
 ByteStream *byte_stream_open(int descriptor, const char *name) {
@@ -60,42 +59,102 @@ ByteStream *byte_stream_open(int descriptor, const char *name) {
     stream->name = name;
     stream->size = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
     posix_fadvise(descriptor, 0, 0, POSIX_FADV_SEQUENTIAL);
-    scope_hold(scope_current(), end_decompression, stream, NULL);
     refill(stream);
     const unsigned char *magic = stream->input;
     if (memcmp(magic, "\x1f\x8b", 2) == 0) {
-        stream->is_gzip = true;
-        REQUIRE(inflateInit2(&stream->gzip, 16 + MAX_WBITS) == Z_OK);
+        stream->gzip = NEW(struct inflate_state, 1);
     } else if (memcmp(magic, "\x28\xb5\x2f\xfd", 4) == 0 ||
                ((magic[0] & 0xf0) == 0x50 && memcmp(magic + 1, "\x2a\x4d\x18", 3) == 0)) {
         stream->zstd = ZSTD_createDStream();
         REQUIRE(stream->zstd);
+        scope_hold(scope_current(), free_zstd, stream->zstd, NULL);
     }
     return stream;
 }
 
+static void refuse_cut_short(const ByteStream *stream) {
+    fail(EXIT_INPUT, "%s: the %s data ends early; the file is cut short", stream->name,
+         stream->zstd ? "zstd" : "gzip");
+}
+
+static void check_gzip(const ByteStream *stream, bool holds, const char *otherwise) {
+    if (!holds) {
+        fail(EXIT_INPUT, "%s: the gzip data is damaged (%s)", stream->name, otherwise);
+    }
+}
+
+// A little-endian number, whose bytes are added to `crc`.
+static uint32_t take_number(ByteStream *stream, int bytes, uint32_t *crc) {
+    uint32_t number = 0;
+    for (int i = 0; i < bytes; i++) {
+        if (!refill(stream)) {
+            refuse_cut_short(stream);
+        }
+        *crc = crc32_gzip_refl(*crc, stream->input + stream->at, 1);
+        number |= (uint32_t)stream->input[stream->at++] << 8 * i;
+    }
+    return number;
+}
+
+// RFC 1952. isal_inflate could do this, but it forgets the flags of a header that spans two reads,
+// and lets reserved ones pass.
+static void skip_gzip_header(ByteStream *stream) {
+    enum { MAGIC = 0x8b1f, DEFLATE = 8 };
+    enum { HAS_CRC = 2, HAS_EXTRA = 4, HAS_NAME = 8, HAS_COMMENT = 16, RESERVED = 0xe0 };
+    uint32_t crc = 0;
+    check_gzip(stream, take_number(stream, 2, &crc) == MAGIC, "incorrect header check");
+    uint32_t method = take_number(stream, 1, &crc), flags = take_number(stream, 1, &crc);
+    check_gzip(stream, method == DEFLATE, "unknown compression method");
+    check_gzip(stream, !(flags & RESERVED), "unknown header flags set");
+    take_number(stream, 4, &crc); // the time
+    take_number(stream, 2, &crc); // the level and the system
+    for (uint32_t left = flags & HAS_EXTRA ? take_number(stream, 2, &crc) : 0; left > 0; left--) {
+        take_number(stream, 1, &crc);
+    }
+    for (int texts = !!(flags & HAS_NAME) + !!(flags & HAS_COMMENT); texts > 0;) {
+        texts -= take_number(stream, 1, &crc) == 0;
+    }
+    if (flags & HAS_CRC) {
+        uint32_t expected = crc & 0xffff;
+        check_gzip(stream, take_number(stream, 2, &crc) == expected, "header crc mismatch");
+    }
+}
+
+static const char *inflate_fault(int result) {
+    switch (result) {
+    case ISAL_INVALID_BLOCK:
+        return "invalid block";
+    case ISAL_INVALID_SYMBOL:
+        return "invalid code";
+    case ISAL_INVALID_LOOKBACK:
+        return "invalid distance too far back";
+    case ISAL_INCORRECT_CHECKSUM: // the CRC or the length
+        return "incorrect data check";
+    default:
+        return "unknown cause";
+    }
+}
+
 static size_t step_gzip(ByteStream *stream, char *buffer, size_t bytes) {
-    z_stream *gzip = &stream->gzip;
-    if (!stream->in_frame && stream->input[stream->at] == 0) { // padding after the last member
-        stream->at++;
-        return 0;
+    struct inflate_state *gzip = stream->gzip;
+    if (!stream->in_frame) {
+        if (stream->input[stream->at] == 0) { // padding after a member
+            stream->at++;
+            return 0;
+        }
+        skip_gzip_header(stream);
+        isal_inflate_init(gzip);
+        gzip->crc_flag = ISAL_GZIP_NO_HDR_VER;
     }
     gzip->next_in = stream->input + stream->at;
-    gzip->avail_in = (uInt)(stream->end - stream->at);
-    gzip->next_out = (Bytef *)buffer;
-    gzip->avail_out = (uInt)bytes;
-    int result = inflate(gzip, Z_NO_FLUSH);
-    if (result != Z_OK && result != Z_STREAM_END && result != Z_BUF_ERROR) {
-        fail(EXIT_INPUT, "%s: the gzip data is damaged (%s)", stream->name,
-             gzip->msg ? gzip->msg : "unknown cause");
-    }
-    size_t made = bytes - gzip->avail_out;
+    gzip->avail_in = (uint32_t)(stream->end - stream->at);
+    gzip->next_out = (uint8_t *)buffer;
+    gzip->avail_out = (uint32_t)bytes;
+    int result = isal_inflate(gzip);
+    check_gzip(stream, result == ISAL_DECOMP_OK, inflate_fault(result));
     stream->at = stream->end - gzip->avail_in;
-    stream->in_frame = result != Z_STREAM_END;
-    if (!stream->in_frame) {
-        inflateReset(gzip);
-    }
-    return made;
+    stream->in_frame = gzip->block_state != ISAL_BLOCK_FINISH;
+    return bytes - gzip->avail_out;
 }
 
 static size_t step_zstd(ByteStream *stream, void *buffer, size_t bytes) {
@@ -113,7 +172,7 @@ static size_t step_zstd(ByteStream *stream, void *buffer, size_t bytes) {
 
 size_t byte_stream_read(void *context, char *buffer, size_t bytes) {
     ByteStream *stream = context;
-    if (!stream->is_gzip && !stream->zstd) {
+    if (!stream->gzip && !stream->zstd) {
         size_t held = MIN(bytes, stream->end - stream->at);
         memcpy(buffer, stream->input + stream->at, held);
         stream->at += held;
@@ -128,8 +187,7 @@ size_t byte_stream_read(void *context, char *buffer, size_t bytes) {
         size_t made = stream->zstd ? step_zstd(stream, buffer + done, bytes - done)
                                    : step_gzip(stream, buffer + done, bytes - done);
         if (!more && made == 0 && stream->in_frame) {
-            fail(EXIT_INPUT, "%s: the %s data ends early; the file is cut short", stream->name,
-                 stream->zstd ? "zstd" : "gzip");
+            refuse_cut_short(stream);
         }
         done += made;
     }

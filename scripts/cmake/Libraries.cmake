@@ -40,6 +40,7 @@ dlrm_find_library(dnnl dnnl.h dnnl libdnnl-dev)
 dlrm_find_library(xxhash xxhash.h xxhash libxxhash-dev)
 dlrm_find_library(zstd zstd.h zstd libzstd-dev)
 dlrm_find_library(deflate libdeflate.h deflate libdeflate-dev)
+dlrm_find_library(isal isa-l.h isal libisal-dev)
 dlrm_find_library(zip zip.h zip libzip-dev)
 dlrm_find_library(json json-c/json.h json-c libjson-c-dev)
 
@@ -53,6 +54,8 @@ dlrm_require_version(dlrm::xxhash xxhash.h "XXH_VERSION_NUMBER >= 800" "xxHash 0
 dlrm_require_version(dlrm::zstd zstd.h "ZSTD_VERSION_NUMBER >= 10400" "zstd 1.4 or later")
 dlrm_require_version(dlrm::deflate libdeflate.h "LIBDEFLATE_VERSION_MAJOR >= 1"
   "libdeflate 1.0 or later")
+dlrm_require_version(dlrm::isal isa-l.h "ISAL_VERSION >= ISAL_MAKE_VERSION(2, 30, 0)"
+  "ISA-L 2.30 or later")
 dlrm_require_version(dlrm::zip zip.h "LIBZIP_VERSION_MAJOR >= 1" "libzip 1.0 or later")
 dlrm_require_version(dlrm::json json-c/json_c_version.h "JSON_C_VERSION_NUM >= 15 << 8"
   "json-c 0.15 or later")
