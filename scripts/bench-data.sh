@@ -29,6 +29,16 @@ for threads in $(printf '%s\n' 1 2 "$(nproc)" | sort -nu); do
     done
 done
 
+# A member for each 100,000 rows, as compressing them all would take minutes.
+gzip --keep "$work/part.tsv"
+for ((i = 0; i < 10 * millions; i++)); do cat "$work/part.tsv.gz"; done >"$work/rows.gz"
+for _ in 1 2 3; do
+    rm "$work/rows.h5"
+    printf 'convert gzip on 1: '
+    OMP_NUM_THREADS=1 "$build/dlrm" convert "$work/rows.gz" -o "$work/rows.h5"
+done
+rm "$work/rows.gz"
+
 # Writes to one file are serial, so several files at once are quicker.
 mkdir "$work/texts"
 split --number="l/$(nproc)" "$work/rows.tsv" "$work/texts/"
