@@ -89,10 +89,11 @@ static void visit_rows(Embedding *embedding, Stream *stream, Slot *slot, Step *s
                        .l2 = spec->l2,
                        .seed = random_seed_for(spec->seed, "rounding"),
                        .step = step,
-                       .norm = embedding->norm};
+                       .norm = spec->clip && (mode == UPDATE_NORM || spec->l2 > 0) ? embedding->norm
+                                                                                   : NULL,
+                       .first_in_norm = embedding->comm->rank > 0 ? store->rare_rows : 0};
     embedding->ops->update(stream, &args);
-    // Only the first rank counts the rare rows in the norm.
-    args.first_place = mode == UPDATE_NORM && embedding->comm->rank > 0 ? store->rare_rows : 0;
+    args.first_place = 0;
     args.gradients.scales = NULL;
     if (embedding->rare_sums) {
         args.rows = ROWS_TOUCHED;
@@ -110,9 +111,16 @@ static void visit_rows(Embedding *embedding, Stream *stream, Slot *slot, Step *s
     }
 }
 
+void embedding_begin_training(Embedding *embedding, Stream *stream) {
+    stream_fill(stream, embedding->norm, 0, sizeof *embedding->norm);
+}
+
 void embedding_gradient_norm(Embedding *embedding, Stream *stream, int slot, Step *step) {
     visit_rows(embedding, stream, &embedding->slots[slot], step, UPDATE_NORM);
-    embedding->ops->finish_norm(stream, &(FinishNormArgs){.norm = embedding->norm, .step = step});
+    embedding->ops->finish_norm(stream,
+                                &(FinishNormArgs){.norm = embedding->norm,
+                                                  .all_rows = embedding->slots[slot].all_rows,
+                                                  .step = step});
 }
 
 void embedding_update(Embedding *embedding, Stream *stream, int slot, Step *step) {

@@ -6,8 +6,8 @@
 //   gather, exchange_rows, pool               forward
 //   reduce, exchange_gradients, update        backward, in training only
 //
-// The caller runs plan(t + 2) and route(t + 1) before it enqueues step t. It orders the streams so
-// that a step starts after its route and after the step before, and that a slot is planned again
+// The caller may run plan(t + 2) and route(t + 1) before it enqueues step t. It orders the streams
+// so that a step starts after its route and after the step before, and that a slot is planned again
 // only after its step has ended. Calls marked "replayable" may run inside device_replay, with one
 // graph for each slot, mode and number of samples.
 #pragma once
@@ -50,6 +50,9 @@ void embedding_pool(Embedding *embedding, Stream *stream, int slot);          //
 // The two exchanges are replayable too unless comm->exchanging is set.
 void embedding_reduce(Embedding *embedding, Stream *stream, int slot);             // replayable
 void embedding_exchange_gradients(Embedding *embedding, Stream *stream, int slot); // collective
+
+// Before a run of training steps, within which nothing else may change rows.
+void embedding_begin_training(Embedding *embedding, Stream *stream);
 
 // Only with `clip`, before `update`: sets step->squared_norms[NORM_EMBEDDING] to this rank's part
 // of the squared norm of the keys' summed gradients, L2's included. Replayable.

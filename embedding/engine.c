@@ -4,7 +4,7 @@
 #include "runtime/base/memory.h"
 
 EngineBytes engine_bytes(const EmbeddingSpec *spec, bool exchanging, BatchSize batch) {
-    size_t samples = (size_t)spec->max_samples, bags = (size_t)spec->bags;
+    size_t samples = (size_t)spec->max_samples, bags = (size_t)spec->lead + (size_t)spec->bags;
     size_t cells = samples * ((size_t)spec->singles + bags);
     size_t pitch = (size_t)engine_pitch(spec, spec->feature_type);
     size_t wire_pitch = exchanging ? (size_t)engine_pitch(spec, spec->exchange_type) : 0;
@@ -12,7 +12,7 @@ EngineBytes engine_bytes(const EmbeddingSpec *spec, bool exchanging, BatchSize b
     bool widens = exchanging && spec->exchange_type == TYPE_I8;
     return (EngineBytes){
         .gradient = cells * pitch,
-        .index = bags ? cells * sizeof(int32_t) : 0,
+        .index = bags && !spec->lead ? cells * sizeof(int32_t) : 0,
         .scales = bags && spec->pooling == POOL_MEAN ? cells * sizeof(float) : 0,
         .work = (size_t)group_work_count(batch.capacity) * sizeof(int32_t),
         .partials = (size_t)most_chunks(batch.capacity) * fp32_pitch,
@@ -84,7 +84,7 @@ static void open_rare_sums(Embedding *embedding) {
     KeyRun *runs = NEW(KeyRun, count);
     int32_t *numbers = NEW(int32_t, count);
     for (int t = 0; t < count; t++) {
-        runs[t] = (KeyRun){.first = t, .length = 1, .source = t, .chunk = -1};
+        runs[t] = (KeyRun){.source = t, .chunk = -1};
         numbers[t] = t;
     }
     Device *device = embedding->device;
@@ -93,7 +93,6 @@ static void open_rare_sums(Embedding *embedding) {
                   &(GroupCounts){.positions = count, .distinct = count}, sizeof(GroupCounts));
     device_upload(device, plan->groups.distinct, embedding->store->keys->base, n * sizeof(Key));
     device_upload(device, plan->groups.runs, runs, n * sizeof(KeyRun));
-    device_upload(device, plan->groups.sources, numbers, n * sizeof(int32_t));
     device_upload(device, plan->places, numbers, n * sizeof(int32_t));
     embedding->rare_sums = on_device(embedding, rare_sums_count(&embedding->spec) * sizeof(float));
     embedding->rare_touched = embedding->rare_sums + n * (size_t)embedding->stride;
@@ -118,7 +117,7 @@ Embedding *embedding_create(EmbeddingTables *tables, Comm *comm, Device *device)
     embedding->peer_counts = on_device(embedding, (size_t)comm->size * sizeof(int64_t));
     embedding->unseen = on_device(embedding, 2 * (size_t)embedding->columns * sizeof(int64_t));
     embedding->missed = on_device(embedding, sizeof(Counters));
-    embedding->norm = on_device(embedding, sizeof(ExactSum));
+    embedding->norm = on_device(embedding, sizeof(RowsNorm));
     if (comm->exchanging && embedding->store->rare_rows) {
         open_rare_sums(embedding);
     }

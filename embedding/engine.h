@@ -19,7 +19,7 @@ typedef struct Slot {
     EmbeddingMode mode;
     KeyPlan batch;    // this rank's ids
     KeyPlan received; // while exchanging: the keys that the ranks ask this one for
-    int32_t *index;   // Features.index, where there are bags
+    int32_t *index;   // Features.index, where there are bags and no lead
     float *scales;
     GroupCounts *all_rows;        // for L2's sweep: the rows that exist once this batch is routed
     GroupCounts *counts;          // pinned: the batch's
@@ -48,7 +48,7 @@ struct Embedding {
     // ranks.
     KeyPlan rare_plan;               // with one position for each table
     float *rare_sums, *rare_touched; // [tables][stride], and right after it [tables]
-    ExactSum *norm;
+    RowsNorm *norm;
 };
 
 // What the sizes of the buffers depend on.
@@ -96,7 +96,7 @@ static inline KeyPlan *slot_owned(const Embedding *embedding, Slot *slot) {
 
 // Features.vectors holds the bags' vectors, and from this number on the keys'.
 static inline int first_key_vector(const Embedding *embedding) {
-    return embedding->spec.max_samples * embedding->spec.bags;
+    return embedding->spec.max_samples * (embedding->spec.lead + embedding->spec.bags);
 }
 
 // Converts `*count` vectors, at most `most`, to another type.

@@ -83,6 +83,7 @@ void embedding_pool(Embedding *embedding, Stream *stream, int slot_number) {
                                 .scales = slot->scales,
                                 .samples = slot->ids.samples,
                                 .singles = spec->singles,
+                                .lead = spec->lead,
                                 .bags = spec->bags,
                                 .stride = embedding->stride});
     }

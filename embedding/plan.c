@@ -4,11 +4,10 @@
 #include "embedding/store/cache.h"
 
 static void fit_keys(Embedding *embedding, KeyPlan *plan, int64_t count) {
-    int64_t most = MIN(EMBEDDING_MAX_BATCH_IDS, UINT32_MAX / embedding->comm->size);
-    if (count > most) {
+    if (count > EMBEDDING_MAX_BATCH_IDS) {
         fail(EXIT_INPUT,
              "a batch has %lld ids on one rank, and the limit is %lld: lower train.batch_size",
-             (long long)count, (long long)most);
+             (long long)count, (long long)EMBEDDING_MAX_BATCH_IDS);
     }
     key_plan_fit(embedding, plan, (int)count);
     EngineBytes bytes = engine_bytes(&embedding->spec, embedding->comm->exchanging,
@@ -27,6 +26,7 @@ static void group_owned(Embedding *embedding, Stream *stream, const Slot *slot, 
                                                   .need_row = slot->mode == EMBEDDING_SCORE});
     }
     args.ranks = 1;
+    args.without_runs = slot->mode != EMBEDDING_TRAIN;
     args.work = embedding->work.memory;
     embedding->ops->group(stream, &args);
 }
@@ -48,6 +48,7 @@ static void enqueue_plan(void *context) {
     int32_t *sources = spec->bags ? batch->sources : NULL;
     embedding->ops->make_keys(stream, &(MakeKeysArgs){.ids = *ids,
                                                       .singles = spec->singles,
+                                                      .lead = spec->lead,
                                                       .bags = spec->bags,
                                                       .column_table = embedding->column_table,
                                                       .rules = embedding->store->rules,
@@ -62,17 +63,19 @@ static void enqueue_plan(void *context) {
                        .groups = batch->groups,
                        .owners = batch->rows,
                        .peer_counts = embedding->peer_counts,
-                       .work = embedding->work.memory};
+                       .work = embedding->work.memory,
+                       .for_host = slot->counts};
     if (embedding->comm->exchanging) {
         group.leading = 0;
+        group.without_runs = slot->mode == EMBEDDING_SCORE; // counting sends each key's count
+
         embedding->ops->group(stream, &group);
         stream_copy(stream, slot->asked_of, embedding->peer_counts, (size_t)group.ranks * 8);
     } else {
         group.owners = NULL;
         group_owned(embedding, stream, slot, group);
     }
-    stream_copy(stream, slot->counts, batch->groups.counts, sizeof(GroupCounts));
-    if (spec->bags) {
+    if (slot->index) {
         embedding->ops->index_features(
             stream, &(IndexFeaturesArgs){.inverse = batch->groups.inverse,
                                          .index = slot->index,

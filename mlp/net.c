@@ -52,7 +52,8 @@ NetFootprint net_footprint(const NetSpec *spec, int ranks) {
     AUTO_SCOPE;
     const Graph *graph = net_build(spec, ranks - 1, ranks);
     NetFootprint footprint = {.device_bytes = weights_bytes(graph) + 4 * graph->flat_count,
-                              .exchanged_values = graph->sharded_begin + graph->exchanged_values};
+                              .exchanged_values = graph->sharded_begin + graph->exchanged_values,
+                              .lead = graph->in_features != NULL};
     for (int i = 0; i < graph->buffer_count; i++) {
         footprint.device_bytes += round_up(graph->buffers[i].bytes, 256);
     }
@@ -76,10 +77,8 @@ NetSession net_open_session(const Net *net, Comm *comm, Device *device, const Ml
     for (const BufferRequest *buffer = graph->buffers;
          buffer < graph->buffers + graph->buffer_count; buffer++) {
         if (trains || !buffer->for_training) {
-            void *memory = buffer->same_as
-                               ? *buffer->same_as
-                               : device_alloc(device, MEMORY_DEVICE, (size_t)buffer->bytes,
-                                              "the network (lower train.batch_size or its widths)");
+            void *memory = device_alloc(device, MEMORY_DEVICE, (size_t)buffer->bytes,
+                                        "the network (lower train.batch_size or its widths)");
             memcpy(buffer->pointer, &memory, sizeof memory);
         }
     }

@@ -2,9 +2,10 @@
 // besides. Both belong to the scope in which they are made.
 //
 // A training step calls pass_forward for each phase, and then for the late and the early one
-// pass_backward, pass_weight_gradients and net_all_reduce; it ends with net_update. The late
-// pass_backward writes the features' gradient, and what follows it may run on two streams, a phase
-// on each. All but net_all_reduce may run inside device_replay, unless net_communicates.
+// pass_backward, pass_weight_gradients and net_all_reduce; it ends with net_update and needs a
+// pass_total_loss. The late pass_backward writes the features' gradient, and what follows it may
+// run on two streams, a phase on each. All but net_all_reduce may run inside device_replay, unless
+// net_communicates.
 #pragma once
 
 #include "mlp/graph/pass.h"
@@ -29,6 +30,7 @@ typedef struct NetFootprint {
     int64_t device_bytes;     // on one rank, in training
     int64_t exchanged_values; // fp32 values that a rank all-reduces in a step
     int64_t gathered_values;  // that rank 0 holds on the host to save the largest tensor
+    int lead;                 // that it needs, as Features has it
 } NetFootprint;
 
 NetFootprint net_footprint(const NetSpec *spec, int ranks);

@@ -57,26 +57,6 @@ PORTABLE Float8 optimizer_apply_float8(OptimizerKind kind, const Optimizer *opti
     return w;
 }
 
-PORTABLE void dense_update_float8(OptimizerKind kind, const DenseUpdateArgs *args, size_t at) {
-    Float8 w = float8_load(args->weights, TYPE_F32, at),
-           g = float8_load(args->gradient, TYPE_F32, at);
-    float scale = args->step->gradient_scale;
-    EACH_OF_8(i) {
-        g.v[i] = optimizer_gradient(&args->optimizer, scale, w.v[i], g.v[i]);
-    }
-    int kept = optimizer_state_count(kind);
-    w = optimizer_apply_float8(kind, &args->optimizer, args->step->dense, w, g,
-                               kept > 0 ? args->state[0] + at : NULL,
-                               kept > 1 ? args->state[1] + at : NULL);
-    float8_store(args->weights, TYPE_F32, at, w);
-    if (args->weights_bf16) {
-        float8_store(args->weights_bf16, TYPE_BF16, at, w);
-    }
-    if (!float8_is_finite(w)) {
-        args->step->bad_weight = 1;
-    }
-}
-
 PORTABLE void begin_step_item(const BeginStepArgs *args, UNUSED int64_t unused) {
     if (args->previous) {
         *args->previous = *args->step;

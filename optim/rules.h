@@ -38,9 +38,23 @@ PORTABLE float optimizer_gradient(const Optimizer *o, float scale, float w, floa
     return scale * g + o->weight_decay * w;
 }
 
+// value / (sqrt(squares) + eps). The GPU takes its quick instructions, which are within two units
+// in the last place: the exact ones would bound the rows' update.
+PORTABLE float optimizer_normalised(const Optimizer *o, float value, float squares) {
+#ifdef __CUDA_ARCH__
+    float root, quotient;
+    asm("sqrt.approx.f32 %0, %1;" : "=f"(root) : "f"(squares));
+    asm("div.full.f32 %0, %1, %2;" : "=f"(quotient) : "f"(value), "f"(root + o->eps));
+    return quotient;
+#else
+    return value / (sqrtf(squares) + o->eps);
+#endif
+}
+
 // Adagrad's step, given the accumulator that already includes this gradient.
 PORTABLE float optimizer_adagrad_step(const Optimizer *o, Rate rate, float w, float g, float sum) {
-    return g == 0.0F ? w : w - rate.lr * g / (sqrtf(sum) + o->eps);
+    float change = optimizer_normalised(o, rate.lr * g, sum);
+    return g == 0.0F ? w : w - change;
 }
 
 PORTABLE float optimizer_ftrl(const Optimizer *o, Rate rate, float w, float g, float *n, float *z) {
@@ -66,12 +80,12 @@ PORTABLE float optimizer_apply(OptimizerKind kind, const Optimizer *o, Rate rate
     case OPTIMIZER_ROWWISE_ADAGRAD:
         *s0 += g * g;
         return optimizer_adagrad_step(o, rate, w, g, *s0);
-    case OPTIMIZER_ADAM:
+    case OPTIMIZER_ADAM: {
         *s0 = o->beta1 * *s0 + (1.0F - o->beta1) * g;
         *s1 = o->beta2 * *s1 + (1.0F - o->beta2) * g * g;
-        return *s0 == 0.0F
-                   ? w
-                   : w - rate.lr * (*s0 * rate.debias1) / (sqrtf(*s1 * rate.debias2) + o->eps);
+        float change = optimizer_normalised(o, rate.lr * (*s0 * rate.debias1), *s1 * rate.debias2);
+        return *s0 == 0.0F ? w : w - change;
+    }
     case OPTIMIZER_FTRL:
         return optimizer_ftrl(o, rate, w, g, s0, s1);
     default:

@@ -1,7 +1,7 @@
 #include "app/metrics/groups.h"
 
 #include "app/metrics/ops/sort.h"
-#include "app/metrics/total.h"
+#include "app/metrics/ops/total.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/random.h"
 

@@ -2,7 +2,7 @@
 
 #include "app/metrics/ops/kernels.h"
 #include "app/metrics/ops/sort.h"
-#include "app/metrics/total.h"
+#include "app/metrics/ops/total.h"
 #include "runtime/base/memory.h"
 
 // The distinct keys of a class, ascending, with the share of its weight below each and then 1.

@@ -136,9 +136,11 @@ Layout layout_make(const Config *config, const Schema *schema, Precision precisi
         .max_samples = (int)divide_up(config->train.batch_size, ranks),
         .seed = config->train.seed};
     layout.net = config_net_spec(config, schema->dense.count, layout.columns.count);
+    layout.net.only_bags = singles == 0;
     layout.net.precision = precision;
     layout.net.optimizer = optimizer_of(&config->optimizer.dense, use);
-    net_footprint(&layout.net, ranks); // the builder may refuse these columns
+    // The builder may refuse these columns.
+    layout.embedding.lead = net_footprint(&layout.net, ranks).lead;
     if ((int64_t)layout.embedding.max_samples * layout.columns.count > EMBEDDING_MAX_BATCH_IDS) {
         config_fail(config, "train.batch_size", "a rank's part of a batch may have at most %d ids",
                     EMBEDDING_MAX_BATCH_IDS);

@@ -22,6 +22,7 @@ static const char *const stage_names[STAGE_COUNT] = {"copy the batch",
                                                      "bottom MLP backward",
                                                      "all-reduce top",
                                                      "all-reduce bottom",
+                                                     "norm of rows' gradients",
                                                      "clip",
                                                      "update rows",
                                                      "update dense weights"};

@@ -29,14 +29,16 @@ static bool retire(void *context, const InFlightBatch *batch) {
                                     .values = batch->scores});
 }
 
-static bool score(Scoring scoring, Feed feed) {
+bool session_score_fed(Session *session, Feed feed, int64_t batches, ScoreVisitor visit,
+                       void *context) {
+    Scoring scoring = {.session = session, .visit = visit, .context = context, .batches = batches};
     SessionPass pass = {.mode = EMBEDDING_SCORE,
                         .feed = feed,
-                        .batches = scoring.batches,
+                        .batches = batches,
                         .execute = execute,
                         .retire = retire,
                         .context = &scoring};
-    return session_run_pass(scoring.session, &pass).batches == scoring.batches;
+    return session_run_pass(session, &pass).batches == batches;
 }
 
 static const Batch *own_batch(void *session) {
@@ -67,11 +69,8 @@ Scores session_score(Session *session, const Rows *rows) {
         rows_restart(&batch->rows, &session->transformed, batch->global_rows);
         transform_append(&model->transform, &batch->rows, &session->transformed, &session->part,
                          &session->raw);
-        score((Scoring){.session = session,
-                        .visit = copy_scores,
-                        .context = scores.values + first * scores.columns,
-                        .batches = 1},
-              (Feed){.next = own_batch, .context = session});
+        session_score_fed(session, (Feed){.next = own_batch, .context = session}, 1, copy_scores,
+                          scores.values + first * scores.columns);
     }
     scope_enter(outer);
     return scores;
@@ -82,9 +81,7 @@ bool session_score_all(Session *session, Dataset *data, bool labelled, ScoreVisi
     Reader *reader = session_open_reader(session, (ReaderSpec){.dataset = data}, labelled);
     int64_t batches = reader_epoch_batches(reader);
     reader_start(reader, 0, batches);
-    bool done =
-        score((Scoring){.session = session, .visit = visit, .context = context, .batches = batches},
-              session_feed(reader));
+    bool done = session_score_fed(session, session_feed(reader), batches, visit, context);
     reader_close(reader);
     return done;
 }

@@ -12,7 +12,9 @@ Scores session_score(Session *session, const Rows *rows);
 // which must be the same on all ranks, ends the scoring.
 typedef bool (*ScoreVisitor)(void *context, const Batch *batch, const Scores *scores);
 
-// Returns whether it came to the end of the data.
+// These return whether they came to the end of the data.
+bool session_score_fed(Session *session, Feed feed, int64_t batches, ScoreVisitor visit,
+                       void *context);
 bool session_score_all(Session *session, Dataset *data, bool labelled, ScoreVisitor visit,
                        void *context);
 

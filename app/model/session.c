@@ -24,9 +24,11 @@ Session *session_open(Model *model) {
     session->embedding = embedding_create(model->tables, comm, device);
     session->net = net_open_session(&model->net, comm, device, backend->mlp, backend->optim,
                                     model->use == MODEL_TRAIN);
-    session->main = open_stream(session, false);
-    session->rows = open_stream(session, false);
-    session->side = open_stream(session, false);
+    // The network's kernels need whole multiprocessors, and the rows' take what those leave, unless
+    // other ranks wait for them.
+    session->main = open_stream(session, true);
+    session->rows = open_stream(session, comm->exchanging);
+    session->side = open_stream(session, true);
     session->copy = open_stream(session, true);
     session->plan = open_stream(session, true);
     size_t score_bytes = sizeof(float) * (size_t)model->net.graph->max_rows *
@@ -166,10 +168,11 @@ static void restore_threads(void *threads) {
     omp_set_num_threads(*(int *)threads);
 }
 
-// NCCL runs a communicator's operations in the order of their calls. So in turn t the keys of batch
-// t + 1 go ahead of batch t's collectives, and arrive as batch t - 1 ends. The host, which needs
-// them to fetch rows, waits for them only once the device has batch t to work on. The turn ends by
-// waiting for batch t - 2, whose slot batch t + 2 then takes.
+// In turn t the host waits for batch t - 2, whose slot batch t + 2 then takes. It routes batch t +
+// 1 last, behind that plan, since fetching rows makes it wait: the device then has batch t to work
+// on. NCCL runs a communicator's operations in the order of their calls, so the keys of batch t + 1
+// go ahead of batch t's collectives. They wait for their plan, which on several ranks therefore
+// starts before the many calls of a step.
 PassEnd session_run_pass(Session *session, const SessionPass *pass) {
     PassEnd end = {.batches = pass->batches};
     // OpenMP's threads spin between loops, so beside a GPU they leave half the cores to the reader.
@@ -180,17 +183,15 @@ PassEnd session_run_pass(Session *session, const SessionPass *pass) {
         mutex_take(&session->model->turn);
     }
     omp_set_num_threads(session->device->info.is_host ? threads : (threads + 1) / 2);
+    bool exchanging = session->model->platform->comm->exchanging;
 #define HAS(t) ((t) >= 0 && (t) < end.batches)
 #define FLIGHT(t) (&session->in_flight[(t) % PIPELINE_SLOTS])
     for (int64_t t = -2; t < end.batches + 2; t++) {
-        if (HAS(t + 1) && session->model->platform->comm->exchanging) {
+        if (HAS(t + 1) && exchanging) {
             exchange_keys(session, FLIGHT(t + 1));
         }
-        if (HAS(t)) {
+        if (HAS(t) && !exchanging) {
             execute(session, pass, FLIGHT(t));
-        }
-        if (HAS(t + 1) && !route(session, FLIGHT(t + 1))) {
-            end = (PassEnd){.batches = t + 1, .store_full = true};
         }
         if (HAS(t - 2) && !retire(session, pass, FLIGHT(t - 2))) {
             end.batches = MIN(end.batches, t + 2);
@@ -198,6 +199,12 @@ PassEnd session_run_pass(Session *session, const SessionPass *pass) {
         if (HAS(t + 2)) {
             FLIGHT(t + 2)->number = t + 2;
             plan(session, pass, FLIGHT(t + 2));
+        }
+        if (HAS(t) && exchanging) {
+            execute(session, pass, FLIGHT(t));
+        }
+        if (HAS(t + 1) && !route(session, FLIGHT(t + 1))) {
+            end = (PassEnd){.batches = t + 1, .store_full = true};
         }
     }
 #undef HAS

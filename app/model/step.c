@@ -14,7 +14,6 @@ typedef struct StepWork {
 static void clip(const StepWork *work) {
     const Model *model = work->session->model;
     Step *step = work->session->step;
-    embedding_gradient_norm(work->session->embedding, work->stream, work->batch->slot, step);
     net_gradient_norm(&work->session->net, work->stream, step);
     collective_all_reduce(model->platform->comm, work->stream, step->squared_norms, 2, TYPE_F64,
                           REDUCE_SUM);
@@ -39,13 +38,15 @@ static void enqueue_stage(void *context) {
     case STAGE_BOTTOM:             pass_forward(&pass, PHASE_EARLY); break;
     case STAGE_TOP:                pass_forward(&pass, PHASE_LATE);
                                    pass_backward(&pass, PHASE_LATE); break;
-    case STAGE_REDUCE:             embedding_reduce(embedding, stream, slot); break;
+    case STAGE_REDUCE:             pass_total_loss(&pass);
+                                   embedding_reduce(embedding, stream, slot); break;
     case STAGE_EXCHANGE_GRADIENTS: embedding_exchange_gradients(embedding, stream, slot); break;
     case STAGE_TOP_WEIGHTS:        pass_weight_gradients(&pass, PHASE_LATE); break;
     case STAGE_ALL_REDUCE_TOP:     net_all_reduce(net, stream, PHASE_LATE); break;
     case STAGE_BOTTOM_BACKWARD:    pass_backward(&pass, PHASE_EARLY);
                                    pass_weight_gradients(&pass, PHASE_EARLY); break;
     case STAGE_ALL_REDUCE_BOTTOM:  net_all_reduce(net, stream, PHASE_EARLY); break;
+    case STAGE_ROWS_NORM:          embedding_gradient_norm(embedding, stream, slot, batch->step); break;
     case STAGE_CLIP:               clip(work); break;
     case STAGE_UPDATE_ROWS:        embedding_update(embedding, stream, slot, batch->step); break;
     case STAGE_UPDATE_DENSE:       net_update(net, stream, batch->step); break;
@@ -115,6 +116,7 @@ static void enqueue_step(void *context) {
     run(work, rows, STAGE_EXCHANGE_GRADIENTS);
     dense_backward(work);
     if (work->session->model->layout.embedding.clip) {
+        run(work, rows, STAGE_ROWS_NORM);
         stream_follow(main, rows);
         run(work, main, STAGE_CLIP);
         stream_follow(rows, main);

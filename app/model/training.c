@@ -93,6 +93,7 @@ static bool retire(void *context, const InFlightBatch *batch) {
 
 RangeEnd training_run_fed(Session *session, Feed feed, const StepRange *range, int64_t *steps) {
     Training training = {.session = session, .range = range};
+    embedding_begin_training(session->embedding, session->main);
     begin_step(&training, range->first + 1, NULL);
     SessionPass pass = {.mode = EMBEDDING_TRAIN,
                         .feed = feed,

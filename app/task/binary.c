@@ -5,9 +5,9 @@
 #include "app/metrics/weighted.h"
 #include "app/task/task.h"
 
-#include <omp.h>
-
 static const int64_t most_rows = UINT32_MAX;
+
+enum { SUMMED_AT_A_TIME = 1 << 18 };
 
 // The device reads keys and classes where they lie, in host memory, since the tables may have left
 // it no room for them.
@@ -17,6 +17,10 @@ typedef struct KeptRows {
     Region *keys, *classes;
     float *weights;
     uint64_t *groups;
+    // The device also takes the sums, so that the host's cores are left to the reader.
+    Stream *stream;
+    float (*waiting)[SUMMED_AT_A_TIME]; // scores, labels and weights
+    SumBinaryArgs summing;              // of those
 } KeptRows;
 
 static void predict(const float *scores, double *outputs) {
@@ -37,6 +41,14 @@ static KeptRows *make_room(MetricAccumulator *accumulator, int64_t more) {
         kept->device = device_share(accumulator->platform->device);
         kept->keys = region_reserve(kept->device, MEMORY_PINNED, most_rows * sizeof(uint32_t));
         kept->classes = region_reserve(kept->device, MEMORY_PINNED, most_rows);
+        kept->stream = stream_create_without_scratch(kept->device, true);
+        kept->waiting =
+            device_alloc(kept->device, MEMORY_PINNED, 3 * sizeof *kept->waiting, "scores");
+        kept->summing = (SumBinaryArgs){
+            .log_odds = kept->waiting[0],
+            .labels = kept->waiting[1],
+            .weights = accumulator->weighted ? kept->waiting[2] : NULL,
+            .sums = device_alloc(kept->device, MEMORY_DEVICE, sizeof(MetricSums), "the metrics")};
     }
     int64_t count = kept->count + more;
     if (count > kept->capacity) {
@@ -55,16 +67,42 @@ static KeptRows *make_room(MetricAccumulator *accumulator, int64_t more) {
     return kept;
 }
 
+static void sum_waiting(const MetricAccumulator *accumulator, KeptRows *kept) {
+    accumulator->platform->backend->metrics->sum_binary(kept->stream, &kept->summing);
+    stream_sync(kept->stream);
+    kept->summing.count = 0;
+}
+
+static void add_waiting(const MetricAccumulator *accumulator, KeptRows *kept, const Rows *rows,
+                        const Scores *scores) {
+    const float *arrays[] = {scores->values, rows->labels, rows->weight};
+    for (int64_t first = 0, count; first < rows->count; first += count) {
+        count = MIN(rows->count - first, SUMMED_AT_A_TIME - kept->summing.count);
+        for (int i = 0; i < COUNT_OF(arrays) && arrays[i]; i++) {
+            memcpy(kept->waiting[i] + kept->summing.count, arrays[i] + first,
+                   (size_t)count * sizeof(float));
+        }
+        kept->summing.count += (int)count;
+        if (kept->summing.count == SUMMED_AT_A_TIME) {
+            sum_waiting(accumulator, kept);
+        }
+    }
+}
+
+static void complete_sums(MetricAccumulator *accumulator) {
+    KeptRows *kept = make_room(accumulator, 0);
+    sum_waiting(accumulator, kept);
+    device_download(kept->device, accumulator->sums, kept->summing.sums, sizeof(MetricSums));
+}
+
 static void accumulate(MetricAccumulator *accumulator, const Rows *rows, const Scores *scores) {
     KeptRows *kept = make_room(accumulator, rows->count);
     uint32_t *keys = (uint32_t *)kept->keys->base + kept->count;
     uint8_t *classes = (uint8_t *)kept->classes->base + kept->count;
     int64_t least = accumulator->least, most = accumulator->most, positives = 0;
-    REQUIRE(omp_get_max_threads() <= accumulator->threads);
-#pragma omp parallel for reduction(min : least) reduction(max : most) reduction(+ : positives) if (rows->count >= 2048)
+    add_waiting(accumulator, kept, rows, scores);
     for (int64_t i = 0; i < rows->count; i++) {
-        classes[i] = sums_add_binary(&accumulator->sums[omp_get_thread_num()], scores->values[i],
-                                     rows->labels[i], rows->weight ? &rows->weight[i] : NULL);
+        classes[i] = label_is_positive(rows->labels[i]);
         keys[i] = score_key(scores->values[i]);
         least = MIN(least, keys[i]);
         most = MAX(most, keys[i]);
@@ -134,6 +172,7 @@ const TaskKind task_binary = {.outputs = {"probability"},
                               .output_count = 1,
                               .predict = predict,
                               .accumulate = accumulate,
+                              .complete_sums = complete_sums,
                               .finish = finish};
 
 // The three AUCs take turns. Every rank holds all rows of the rarer class.

@@ -1,7 +1,5 @@
 #include "app/task/task.h"
 
-#include <omp.h>
-
 const TaskKind *task_kind(const Task *task) {
     return task->classes > 2 ? &task_multiclass : &task_binary;
 }
@@ -9,8 +7,7 @@ const TaskKind *task_kind(const Task *task) {
 MetricAccumulator *accumulator_create(const Platform *platform, const Task *task) {
     MetricAccumulator accumulator = {.platform = platform,
                                      .task = task,
-                                     .threads = omp_get_max_threads(),
-                                     .sums = NEW(MetricSums, omp_get_max_threads()),
+                                     .sums = NEW(MetricSums, 1),
                                      .least = INT64_MAX,
                                      .most = INT64_MIN};
     return memory_copy(&accumulator, sizeof accumulator);
@@ -27,10 +24,11 @@ void accumulator_add(MetricAccumulator *accumulator, const Rows *rows, const Sco
 Metrics accumulator_finish(MetricAccumulator *accumulator) {
     const Comm *comm = accumulator->platform->comm;
     MetricSums *sums = accumulator->sums;
-    for (int thread = 1; thread < accumulator->threads; thread++) {
-        sums_merge(sums, &accumulator->sums[thread]);
+    const TaskKind *kind = task_kind(accumulator->task);
+    if (kind->complete_sums) {
+        kind->complete_sums(accumulator);
     }
-    comm_all_reduce(comm, sums, sizeof *sums / sizeof(int64_t), TYPE_I64, REDUCE_SUM);
+    comm_all_reduce(comm, sums, SUMS_WORDS, TYPE_I64, REDUCE_SUM);
     int64_t most[] = {accumulator->most, ~accumulator->least, accumulator->weighted,
                       accumulator->grouped};
     comm_all_reduce(comm, most, COUNT_OF(most), TYPE_I64, REDUCE_MAX);
@@ -38,7 +36,7 @@ Metrics accumulator_finish(MetricAccumulator *accumulator) {
     accumulator->grouped = most[3];
     Metrics metrics = {.constant = sums->rows > 1 && most[0] == ~most[1]};
     metrics_add(&metrics, "rows", (double)sums->rows);
-    task_kind(accumulator->task)->finish(accumulator, &metrics);
+    kind->finish(accumulator, &metrics);
     if (accumulator->weighted) {
         double loss = exact_value(&sums->weighted_losses) / exact_value(&sums->weights);
         metrics_add(&metrics, "weighted_log_loss", sums->not_numbers ? NAN : loss);

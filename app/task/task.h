@@ -23,6 +23,7 @@ typedef struct TaskKind {
     int output_count;
     void (*predict)(const float *scores, double *outputs);
     void (*accumulate)(MetricAccumulator *accumulator, const Rows *rows, const Scores *scores);
+    void (*complete_sums)(MetricAccumulator *accumulator);            // this rank's; may be NULL
     void (*finish)(MetricAccumulator *accumulator, Metrics *metrics); // collective
 } TaskKind;
 
@@ -33,8 +34,7 @@ const TaskKind *task_kind(const Task *task);
 struct MetricAccumulator {
     const Platform *platform;
     const Task *task;
-    int threads;
-    MetricSums *sums; // [threads]; before `finish`, the first becomes that of all threads and ranks
+    MetricSums *sums;       // before `finish`, they become those of all ranks
     int64_t least, most;    // of a number that is equal for equal scores
     bool weighted, grouped; // the data has such a column
     void *rows;             // what a kind keeps of each

@@ -7,11 +7,11 @@
 // A key for each id of a batch: the singles sample by sample, then the bags' ids.
 typedef struct MakeKeysArgs {
     Ids ids;
-    int singles, bags;
+    int singles, lead, bags;
     const int32_t *column_table;
     const TableRules *rules;
     Key *keys;
-    int32_t *sources; // sample x columns + column; NULL without bags, where it is the position
+    int32_t *sources; // in Features.gradient; NULL without bags, where it is the position
     float *scales;    // by source: 1 over a bag's ids; NULL unless bags are averaged
 } MakeKeysArgs;
 
@@ -24,23 +24,26 @@ typedef struct MarkRareArgs {
     bool need_row;
 } MarkRareArgs;
 
-// Fills `groups` from a list of keys: finds the distinct ones, and sorts the positions by them.
+// Fills `groups` from a list of keys: finds the distinct ones, and sorts their repeats by them.
 typedef struct GroupArgs {
     const Key *keys;
     const int32_t *sources; // NULL: each position itself
     int count, leading, ranks;
     KeyGroups groups;
-    int32_t *owners;      // [distinct], and
-    int64_t *peer_counts; // [ranks]: the distinct keys of each owner; both optional for one rank
-    int32_t *work;        // [group_work_count(count)]
+    int32_t *owners;       // [distinct], and
+    int64_t *peer_counts;  // [ranks]: the distinct keys of each owner; both optional for one rank
+    int32_t *work;         // [group_work_count(count)]
+    bool without_runs;     // no gradient will come, so the repeats need no sort
+    GroupCounts *for_host; // pinned, or NULL: gets the counts, without the chunks
 } GroupArgs;
 
+// A small batch waits for its longest chain of probes, and a large one for the cache.
 PORTABLE int64_t group_table_size(int count) {
-    return round_up((int64_t)count * 3 / 2 + 1, 64);
+    return round_up(MAX((int64_t)count * 3 / 2, MIN((int64_t)count * 3, 1 << 20)) + 1, 64);
 }
 
 PORTABLE int64_t group_work_count(int count) {
-    return group_table_size(count) + 4 * round_up(count, 64);
+    return group_table_size(count) + 6 * round_up(count, 64) + 64;
 }
 
 // Distinct keys, with their row numbers and the places of those rows in device memory.
@@ -156,12 +159,12 @@ typedef struct GatherArgs {
     VectorShape shape;
 } GatherArgs;
 
-// to[bag] = the sum of from[index[i]] over the bag's ids, times its scale.
+// A bag's vector of `to` = the sum of from[index[i]] over the bag's ids, times its scale.
 typedef struct PoolArgs {
     Vectors from, to;
     const int32_t *index, *offsets;
     const float *scales;
-    int samples, singles, bags, stride;
+    int samples, singles, lead, bags, stride;
 } PoolArgs;
 
 // The gradient vectors of grouped positions, of TYPE_F32 or TYPE_BF16. The op `sum_chunks` fills
@@ -187,15 +190,26 @@ typedef struct ReduceArgs {
     float *touched;
 } ReduceArgs;
 
+// The squared norm of the rows' gradients, for clipping. With L2 every row has a gradient, and
+// reading them all for the norm would be a second sweep. So an update leaves here L2's part of the
+// next norm, and the next step only corrects that for its batch. The sum is exact, so it is the
+// same as if it were taken anew. {0} is a start.
+typedef struct RowsNorm {
+    ExactSum squares;
+    int32_t rows; // whose part of L2 it has
+} RowsNorm;
+
 typedef enum UpdateMode {
     UPDATE_WEIGHTS, // runs the optimizer
-    UPDATE_NORM,    // adds the squared gradients to `norm`, and changes no weight
+    UPDATE_NORM,    // completes `norm`, and changes no weight
 } UpdateMode;
 
 typedef enum RowSet {
     ROWS_OF_KEYS, // key i's is at places[i]
     ROWS_TOUCHED, // the same, except where touched[i] is 0
-    ROWS_IDLE,    // those that the step's batch lacked, for L2: key i's is at i, and has no run
+    // For L2, those that the step's batch lacked or, in UPDATE_NORM, that the norm lacks. Key i's
+    // is at i.
+    ROWS_IDLE,
 } RowSet;
 
 // Sums each key's gradients, adds L2's, and applies the result to a set of rows.
@@ -212,12 +226,14 @@ typedef struct UpdateArgs {
     float l2;
     uint64_t seed; // of stochastic rounding
     Step *step;
-    ExactSum *norm;
+    RowsNorm *norm;        // for UPDATE_WEIGHTS, only with both L2 and clipping
+    int32_t first_in_norm; // rows with a lower place count on another rank
 } UpdateArgs;
 
-// Stores `norm` in step->squared_norms[NORM_EMBEDDING], and resets it to zero.
+// Stores `norm` in step->squared_norms[NORM_EMBEDDING], and clears it for the update of `all_rows`.
 typedef struct FinishNormArgs {
-    ExactSum *norm;
+    RowsNorm *norm;
+    const GroupCounts *all_rows;
     Step *step;
 } FinishNormArgs;
 

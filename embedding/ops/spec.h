@@ -10,7 +10,8 @@ extern const EmbeddingOps embedding_cpu_ops, embedding_cuda_ops;
 
 enum { EMBEDDING_MAX_PARTS = 16, EMBEDDING_MAX_DIM = 4096 };
 
-// The limit on one rank keeps positions within 32 bits, and a sort within a stream's scratch.
+// The limit on one rank keeps positions within 32 bits, and a sort's counts within a stream's
+// scratch.
 enum { EMBEDDING_MAX_BATCH_IDS = 100 * 1000 * 1000 };
 
 typedef enum Initializer {
@@ -39,6 +40,7 @@ typedef struct EmbeddingSpec {
     const TableSpec *tables;
     int table_count;
     int singles, bags;       // columns of one id, and of any number; singles come first
+    int lead;                // as Features has it; only without singles
     const int *column_table; // [singles + bags]
     int dim;
     const int *parts; // widths of independent embeddings, which add up to `dim`

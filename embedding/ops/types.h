@@ -95,15 +95,16 @@ typedef struct RowFormat {
     int bytes;
 } RowFormat;
 
-// A key's gradients are summed in chunks of this many from the start of its run, and the chunks'
-// sums in order. That fixes the bits, and cuts a hot key into equal pieces of work.
+// A key's gradient is that of its first position plus those of its repeats. These are summed in
+// chunks of this many, and the chunks' sums in order. That fixes the bits, and cuts a hot key into
+// equal pieces of work.
 enum { CHUNK_LENGTH = 64 };
 
-// Where a key's positions lie among the sorted ones.
+// Where a key's gradients are.
 typedef struct __attribute__((aligned(16))) KeyRun {
-    int32_t first, length;
-    int32_t source; // of the first position
-    int32_t chunk;  // the first of its chunks, if it is longer than one
+    int32_t source;        // of its first position; negative for a row that the batch lacks
+    int32_t first, length; // of its repeats in KeyGroups.sources; zeros if it has none
+    int32_t chunk;         // the first of their chunks, if they fill more than one; else -1
 } KeyRun;
 
 typedef struct Chunk {
@@ -122,7 +123,7 @@ typedef struct KeyGroups {
     Key *distinct;
     int32_t *inverse; // [positions]: which of `distinct`
     KeyRun *runs;     // [distinct]
-    int32_t *sources; // [positions], run after run: which gradient vector
+    int32_t *sources; // [positions - distinct]: each repeat's gradient vector, by first position
     Chunk *chunks;    // of the long runs, in no fixed order
     int capacity;     // of positions
 } KeyGroups;

@@ -42,7 +42,7 @@ Cache *cache_open(Store *store, const EmbeddingSpec *spec) {
         cache->fetched.moves[kind].kind = cache->fetched.rows[kind].kind = kind;
     }
     cache->evicted = cache->fetched;
-    cache->uploads = stream_create_for_copies(device, true);
+    cache->uploads = stream_create_without_scratch(device, true);
     cache->evictions_landed = event_create(device, false);
     return cache;
 }

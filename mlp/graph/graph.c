@@ -84,11 +84,11 @@ static void order_nodes(Graph *graph) {
 }
 
 // Going backward, the first writer of a gradient stores and later ones add, or else leave an
-// addend. The last one applies the mask, if it can and no addend is still to come. The order is
+// addend. The last one applies the epilogue, if it can and no addend is still to come. The order is
 // fixed, so the bits are.
 static void route_gradient(Graph *graph, const Node *node, NodeInput *input) {
     Value *value = input->value;
-    bool accumulates = node->kind->accumulates;
+    bool accumulates = node->kind->delivery >= DELIVERY_ADDS;
     input->wanted = value->node->learns || !accumulates;
     if (!input->wanted) {
         return;
@@ -97,22 +97,21 @@ static void route_gradient(Graph *graph, const Node *node, NodeInput *input) {
         graph_add_gradient(graph, &value->gradient, value->width);
     }
     input->adds = value->writers > 0 && accumulates;
+    if (value->fields && value->writers > 0) {
+        graph->in_features = NULL;
+    }
     if (value->writers++ > 0 && !accumulates) {
         graph_add_gradient(graph, &input->own_gradient,
                            MAX(value->fields, 1) * padded(value->width));
         input->next_addend = value->addends;
         value->addends = input;
     }
-    if (node->kind->in_place && input == node->inputs) {
-        BufferRequest *gradient = &graph->buffers[graph->buffer_count - 1];
-        gradient->bytes = 0;
-        gradient->same_as = &node->output->gradient;
+    if (value->finisher) {
+        value->finisher->finishes = false;
     }
-    if (value->masker) {
-        value->masker->masks = false;
-    }
-    input->masks = value->relu_layer && accumulates && !value->addends;
-    value->masker = input->masks ? input : NULL;
+    Delivery needed = value->node->kind->gradient_epilogue ? DELIVERY_PRODUCT : DELIVERY_MASKS;
+    input->finishes = node->kind->delivery >= needed && !value->addends;
+    value->finisher = input->finishes ? input : NULL;
 }
 
 static void place_tensors(Graph *graph, Phase phase, bool sharded) {
@@ -137,6 +136,12 @@ void graph_finish(Graph *graph) {
             if (node->inputs[i].value) {
                 route_gradient(graph, node, &node->inputs[i]);
             }
+        }
+    }
+    for (int i = 0; graph->in_features && i < graph->buffer_count; i++) {
+        const void *pointer = graph->buffers[i].pointer;
+        if (pointer == &graph->in_features->data || pointer == &graph->in_features->gradient) {
+            graph->buffers[i].bytes = 0;
         }
     }
     place_tensors(graph, PHASE_EARLY, false);

@@ -33,9 +33,9 @@ typedef struct Tensor {
 // A node's use of a value, with the way in which its backward pass delivers the gradient.
 typedef struct NodeInput {
     struct Value *value;
-    bool wanted;        // else nothing learns from this gradient
-    bool adds, masks;   // it adds to the value's gradient; it then applies the value's mask
-    void *own_gradient; // where it writes instead, if its kind cannot add
+    bool wanted;         // else nothing learns from this gradient
+    bool adds, finishes; // it adds to the value's gradient; it then applies the value's epilogue
+    void *own_gradient;  // where it writes instead, if its kind cannot add
     struct NodeInput *next_addend;
 } NodeInput;
 
@@ -47,28 +47,36 @@ typedef struct Value {
     void *data, *gradient;
     const Node *node; // that makes it
 
-    // Its mask, if it has passed a ReLU: the name of that layer, its dropout, and the bias whose
-    // gradient the mask sums, if any.
+    // Its mask, if it has passed a ReLU: the name of that layer, and its dropout.
     const char *relu_layer;
     float dropout;
-    const Tensor *bias;
+    uint8_t *fired; // as Epilogue has it, or NULL
 
-    int writers;        // of its gradient
-    NodeInput *masker;  // the writer that applies the mask, or NULL
-    NodeInput *addends; // the writers that have a gradient of their own
+    int writers;         // of its gradient
+    NodeInput *finisher; // the writer that applies its epilogue, or NULL
+    NodeInput *addends;  // the writers that have a gradient of their own
 } Value;
+
+// What a backward pass can do with an input's gradient. Each includes those before it.
+typedef enum Delivery {
+    DELIVERY_STORES,
+    DELIVERY_MASKS,
+    DELIVERY_ADDS,
+    DELIVERY_PRODUCT, // it is a product's result, and so takes any epilogue
+} Delivery;
 
 typedef struct NodeKind {
     const char *name; // in an export
     void (*forward)(const Node *, const Pass *);
     void (*backward)(const Node *, const Pass *);         // to its inputs: the critical path
     void (*weight_gradients)(const Node *, const Pass *); // runs beside the tables' update
+    void (*total_loss)(const Node *, const Pass *);       // a head's: sets the step's loss
     void (*describe)(const Node *, Json *);               // adds its settings to an export's entry
     bool embeds;                                          // it brings the embedded features
-    bool accumulates;  // its backward pass can add to a gradient, and mask it
-    bool reads_addend; // its backward pass adds the last of its output's addends itself
-    bool in_place;     // it turns its output's gradient into its first input's; it cannot also
-                       // accumulate
+    Delivery delivery;
+    // The products with its output's gradient that its backward pass begins with, as an epilogue
+    // for the writer of that gradient. They go to buffers of the node's own.
+    Epilogue (*gradient_epilogue)(const Node *);
 } NodeKind;
 
 enum { NODE_MAX_INPUTS = 2 };
@@ -87,7 +95,6 @@ typedef struct BufferRequest {
     void *pointer; // the address of the pointer that gets it
     int64_t bytes;
     bool for_training;
-    void *const *same_as; // an earlier buffer, in place of its own; or NULL
 } BufferRequest;
 
 typedef struct Graph {
@@ -102,6 +109,9 @@ typedef struct Graph {
     // The flat vector has the early nodes' tensors, the late ones', and then the sharded ones.
     int64_t late_begin, sharded_begin, flat_count, running_count;
     int64_t exchanged_values; // fp32 values that the nodes themselves all-reduce in a step
+    // A concatenation that lies in the features' own memory, behind a lead of one vector; or NULL.
+    // It must be their only reader.
+    const Value *in_features;
 } Graph;
 
 // A graph belongs to the current scope.

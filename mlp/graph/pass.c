@@ -11,35 +11,36 @@ float *tensor_gradient(const Pass *pass, const Tensor *tensor) {
     return tensor ? pass->gradient + tensor->offset : NULL;
 }
 
-static ReluBackwardArgs mask_of(const Pass *pass, const Value *value) {
-    return (ReluBackwardArgs){.grid = pass_grid(pass, value->width),
-                              .sums.first = tensor_gradient(pass, value->bias),
-                              .gradient = value->gradient,
-                              .output = value->data,
-                              .scale = 1 / (1 - value->dropout)};
-}
-
-ReluBackwardArgs input_mask(const Pass *pass, const NodeInput *input) {
-    return input->masks ? mask_of(pass, input->value)
-                        : (ReluBackwardArgs){.gradient = input_gradient(input)};
-}
-
-// Does what the writers of the node's gradient have left: their addends, and the mask.
-static void complete_gradient(const Pass *pass, const Node *node) {
-    const Value *value = node->output;
-    Grid grid = pass_grid(pass, value->width);
-    grid.rows *= MAX(value->fields, 1);
-    const NodeInput *addend = value->addends;
-    for (addend = addend && node->kind->reads_addend ? addend->next_addend : addend; addend;
-         addend = addend->next_addend) {
-        pass->ops->add(pass->stream, &(MultiplyAddArgs){.grid = grid,
-                                                        .values = addend->own_gradient,
-                                                        .addend = value->gradient,
-                                                        .output = value->gradient});
+static Epilogue value_epilogue(const Value *value) {
+    const NodeKind *kind = value->node->kind;
+    Epilogue epilogue =
+        kind->gradient_epilogue ? kind->gradient_epilogue(value->node) : (Epilogue){0};
+    if (value->relu_layer) {
+        epilogue.mask =
+            (Mask){.output = value->data, .scale = 1 / (1 - value->dropout), .fired = value->fired};
     }
-    if (value->relu_layer && !value->masker) {
-        ReluBackwardArgs mask = mask_of(pass, value);
-        pass->ops->relu_backward(pass->stream, &mask);
+    return epilogue;
+}
+
+Epilogue input_epilogue(const NodeInput *input) {
+    Epilogue epilogue = input->finishes ? value_epilogue(input->value) : (Epilogue){0};
+    epilogue.addend = input->adds ? input->value->gradient : NULL;
+    return epilogue;
+}
+
+// Does what the writers of a value's gradient have left: their addends, and its epilogue.
+static void complete_gradient(const Pass *pass, const Value *value) {
+    EpilogueArgs args = {.grid = pass_grid(pass, value->width), .c = value->gradient};
+    args.grid.rows *= MAX(value->fields, 1);
+    const NodeInput *addend = value->addends;
+    for (; addend && addend->next_addend; addend = addend->next_addend) {
+        args.epilogue.addend = addend->own_gradient;
+        pass->ops->epilogue(pass->stream, &args);
+    }
+    args.epilogue = value->finisher ? (Epilogue){0} : value_epilogue(value);
+    args.epilogue.addend = addend ? addend->own_gradient : NULL;
+    if (addend || args.epilogue.mask.output || args.epilogue.then[0].output) {
+        pass->ops->epilogue(pass->stream, &args);
     }
 }
 
@@ -56,7 +57,7 @@ void pass_backward(const Pass *pass, Phase phase) {
     for (int i = pass->graph->node_count - 1; i >= 0; i--) {
         const Node *node = pass->graph->nodes[i];
         if (node->phase == phase && node->learns && node->output) {
-            complete_gradient(pass, node);
+            complete_gradient(pass, node->output);
         }
         if (node->phase == phase && node->learns && node->kind->backward) {
             node->kind->backward(node, pass);
@@ -64,11 +65,46 @@ void pass_backward(const Pass *pass, Phase phase) {
     }
 }
 
+static void run_layer_gradients(const Pass *pass) {
+    if (pass->layer_gradients->count > 0) {
+        pass->ops->layer_gradients(pass->stream, pass->layer_gradients);
+    }
+    pass->layer_gradients->count = 0;
+}
+
+void pass_add_layer_gradient(const Pass *pass, int rows, LayerGradient layer) {
+    if (rows == 0) {
+        size_t bytes = (size_t)layer.out * sizeof(float);
+        stream_fill(pass->stream, layer.weights, 0, bytes * (size_t)layer.in);
+        stream_fill(pass->stream, layer.bias, 0, layer.bias ? bytes : 0);
+        return;
+    }
+    LayerGradientsArgs *args = pass->layer_gradients;
+    if (args->count == MOST_LAYER_GRADIENTS || args->rows != rows) {
+        run_layer_gradients(pass);
+    }
+    args->rows = rows;
+    args->layers[args->count++] = layer;
+}
+
 void pass_weight_gradients(const Pass *pass, Phase phase) {
+    Pass collecting = *pass;
+    collecting.layer_gradients = &(LayerGradientsArgs){.precision = pass->graph->spec.precision,
+                                                       .beside_rows = phase == PHASE_LATE};
     for (int i = pass->graph->node_count - 1; i >= 0; i--) {
         const Node *node = pass->graph->nodes[i];
         if (node->phase == phase && node->kind->weight_gradients) {
-            node->kind->weight_gradients(node, pass);
+            node->kind->weight_gradients(node, &collecting);
+        }
+    }
+    run_layer_gradients(&collecting);
+}
+
+void pass_total_loss(const Pass *pass) {
+    for (int i = 0; i < pass->graph->node_count; i++) {
+        const Node *node = pass->graph->nodes[i];
+        if (node->kind->total_loss) {
+            node->kind->total_loss(node, pass);
         }
     }
 }

@@ -13,11 +13,13 @@ struct Pass {
     Stream *stream;
     const NetBatch *batch;
     bool training;
+    LayerGradientsArgs *layer_gradients; // those that pass_weight_gradients has yet to run
 };
 
 void pass_forward(const Pass *pass, Phase phase);
 void pass_backward(const Pass *pass, Phase phase);
 void pass_weight_gradients(const Pass *pass, Phase phase);
+void pass_total_loss(const Pass *pass); // at any time after the forward pass
 
 // The rest is for the nodes.
 
@@ -34,5 +36,8 @@ static inline void *input_gradient(const NodeInput *input) {
     return input->own_gradient ? input->own_gradient : input->value->gradient;
 }
 
-// The input's gradient, and its mask where this writer applies that.
-ReluBackwardArgs input_mask(const Pass *pass, const NodeInput *input);
+// What that writer applies to the gradient, as far as its kind's Delivery goes.
+Epilogue input_epilogue(const NodeInput *input);
+
+// For weight_gradients. The layers of a phase are collected, and computed in few ops.
+void pass_add_layer_gradient(const Pass *pass, int rows, LayerGradient layer);

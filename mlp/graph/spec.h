@@ -53,6 +53,7 @@ typedef struct NetSpec {
     Task task;
     int dense;           // input values; there may be none
     int columns;         // embedded columns; at least 1
+    bool only_bags;      // so that the features can have a lead
     Precision precision; // never PRECISION_AUTO
     Optimizer optimizer;
     int batch_size; // over all ranks; each takes its share_begin part

@@ -1,4 +1,6 @@
-// DCNv2's cross layers: output = x0 gate + input, where the gate is a linear map of the input.
+// DCNv2's cross layers: output = x0 (W input + b) + input. As the first input is x0, every output
+// is x0 times a gate: 1, and the sum of the linear maps so far. In that form all element-wise work
+// fits into the products' epilogues, and each matrix passes through memory as seldom as it can.
 #include "mlp/nodes/linear.h"
 #include "mlp/nodes/nodes.h"
 
@@ -8,12 +10,10 @@ typedef struct CrossLayer {
     void *projected, *gate, *projected_gradient, *gate_gradient;
 } CrossLayer;
 
-// The node reads its input twice: as the first layer's, and as every layer's x0.
-enum { AS_INPUT, AS_X0 };
-
 typedef struct CrossNode {
     Node node;
     int count;
+    void *x0_gradient; // what reaches x0 as the gates' factor
     CrossLayer layers[];
 } CrossNode;
 
@@ -23,65 +23,76 @@ static const void *linear_input(const CrossLayer *layer) {
 
 static void forward(const Node *node, const Pass *pass) {
     const CrossNode *cross = (const CrossNode *)node;
-    const Value *x0 = node->inputs[AS_X0].value;
     Type type = pass->graph->type;
-    for (const CrossLayer *layer = cross->layers; layer < cross->layers + cross->count; layer++) {
+    for (int i = 0; i < cross->count; i++) {
+        const CrossLayer *layer = &cross->layers[i];
         if (layer->projected) {
             matmul_run(pass, linear_forward(pass, &layer->projection, layer->input->data,
                                             layer->projected, type));
         }
         MatmulArgs gate =
             linear_forward(pass, &layer->linear, linear_input(layer), layer->gate, type);
-        gate.epilogue.then = (MultiplyAddArgs){.grid = pass_grid(pass, x0->width),
-                                               .values = layer->gate,
-                                               .factor = x0->data,
-                                               .addend = layer->input->data,
-                                               .output = layer->output->data};
+        gate.epilogue.addend = i > 0 ? layer[-1].gate : NULL;
+        gate.epilogue.constant = i > 0 ? 0 : 1;
+        gate.epilogue.then[0] =
+            (MultiplyAdd){.factor = node->inputs[0].value->data, .output = layer->output->data};
+        gate.epilogue.only_then = !pass->training && i + 1 == cross->count;
         matmul_run(pass, gate);
     }
 }
 
-// The output's gradient becomes that of each layer's input in turn.
+// Takes the gradient of a layer's output to its gate and to x0, adding what later layers gave them.
+static Epilogue output_epilogue(const CrossNode *cross, int number) {
+    const CrossLayer *layer = &cross->layers[number];
+    bool last = number + 1 == cross->count;
+    return (Epilogue){.then = {{.factor = cross->node.inputs[0].value->data,
+                                .addend = last ? NULL : layer[1].gate_gradient,
+                                .output = layer->gate_gradient},
+                               {.factor = layer->gate,
+                                .addend = last ? NULL : cross->x0_gradient,
+                                .output = cross->x0_gradient}},
+                      .only_then = true};
+}
+
+static Epilogue gradient_epilogue(const Node *node) {
+    const CrossNode *cross = (const CrossNode *)node;
+    return output_epilogue(cross, cross->count - 1);
+}
+
 static void backward(const Node *node, const Pass *pass) {
     const CrossNode *cross = (const CrossNode *)node;
-    const Value *x0 = node->inputs[AS_X0].value;
-    void *gradient = node->output->gradient;
     for (int i = cross->count - 1; i >= 0; i--) {
         const CrossLayer *layer = &cross->layers[i];
-        pass->ops->cross_backward(
-            pass->stream,
-            &(CrossBackwardArgs){.grid = pass_grid(pass, x0->width),
-                                 .sums.first = tensor_gradient(pass, layer->linear.bias),
-                                 .x0 = x0->data,
-                                 .gate = layer->gate,
-                                 .gradient = gradient,
-                                 .gate_gradient = layer->gate_gradient,
-                                 .x0_gradient = input_gradient(&node->inputs[AS_X0]),
-                                 .accumulate = i + 1 < cross->count});
         if (layer->projected) {
             matmul_run(pass, linear_backward(pass, &layer->linear, layer->gate_gradient,
                                              layer->projected_gradient));
         }
-
+        void *to = i > 0 ? node->output->gradient : input_gradient(&node->inputs[0]);
         MatmulArgs back =
             layer->projected
-                ? linear_backward(pass, &layer->projection, layer->projected_gradient, gradient)
-                : linear_backward(pass, &layer->linear, layer->gate_gradient, gradient);
-        back.epilogue.addend = gradient;
+                ? linear_backward(pass, &layer->projection, layer->projected_gradient, to)
+                : linear_backward(pass, &layer->linear, layer->gate_gradient, to);
+        back.epilogue =
+            i > 0 ? output_epilogue(cross, i - 1) : (Epilogue){.addend = cross->x0_gradient};
         matmul_run(pass, back);
     }
 }
 
 static void weight_gradients(const Node *node, const Pass *pass) {
     const CrossNode *cross = (const CrossNode *)node;
+    int rows = pass->batch->rows;
     for (const CrossLayer *layer = cross->layers; layer < cross->layers + cross->count; layer++) {
-        matmul_run(pass, linear_weight_gradient(pass, &layer->linear, linear_input(layer),
-                                                layer->gate_gradient));
+        linear_gradients(pass, &layer->linear, rows, linear_input(layer), layer->gate_gradient);
         if (layer->projected) {
-            matmul_run(pass, linear_weight_gradient(pass, &layer->projection, layer->input->data,
-                                                    layer->projected_gradient));
+            linear_gradients(pass, &layer->projection, rows, layer->input->data,
+                             layer->projected_gradient);
         }
     }
+}
+
+// An export names the input twice: as the first layer's, and as x0.
+static void describe(const Node *node, Json *entry) {
+    json_push(json_get(entry, "inputs"), json_integer(node->inputs[0].value->node->number));
 }
 
 static void add_layer(Graph *graph, CrossLayer *layer, const char *name, int width, int rank) {
@@ -105,11 +116,13 @@ Value *net_cross(Graph *graph, Value *x0, const char *name, int layers, int rank
                                   .forward = forward,
                                   .backward = backward,
                                   .weight_gradients = weight_gradients,
-                                  .in_place = true};
+                                  .describe = describe,
+                                  .gradient_epilogue = gradient_epilogue};
     REQUIRE(!x0->fields && layers > 0);
     CrossNode *cross =
-        graph_add_node(graph, &kind, sizeof *cross + (size_t)layers * sizeof(CrossLayer), x0, x0);
+        graph_add_node(graph, &kind, sizeof *cross + (size_t)layers * sizeof(CrossLayer), x0, NULL);
     cross->count = layers;
+    graph_add_gradient(graph, &cross->x0_gradient, x0->width);
     for (int i = 0; i < layers; i++) {
         cross->layers[i].input = i > 0 ? cross->layers[i - 1].output : x0;
         add_layer(graph, &cross->layers[i], text_format("%s/%d", name, i), x0->width, rank);

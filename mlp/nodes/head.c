@@ -7,11 +7,11 @@ typedef struct HeadNode {
     Node node;
     Linear linear;
     int label;
-    float *results, *losses; // [rows]
+    float *results;       // [rows]
+    void *logit_gradient; // NULL where it takes the place of `logits`
     // With more than two logits:
     bool split;
     float *logits;
-    void *logit_gradient; // NULL where it takes the logits' place
     SoftmaxPart *parts;
     float *gathered;   // when split: the whole batch's input, then its labels and weights
     void *whole_input; // when split
@@ -33,7 +33,7 @@ static HeadArgs binary_args(const HeadNode *head, const Pass *pass) {
                       .targets = own_targets(head, pass->batch),
                       .training = pass->training,
                       .results = pass->training ? head->results : pass->batch->scores,
-                      .losses = head->losses};
+                      .logit_gradient = head->logit_gradient};
 }
 
 static void binary_forward(const Node *node, const Pass *pass) {
@@ -41,31 +41,16 @@ static void binary_forward(const Node *node, const Pass *pass) {
     pass->ops->head(pass->stream, &args);
 }
 
-// With two logits, the gradient of class 0's weights is minus that of class 1's.
 static void binary_backward(const Node *node, const Pass *pass) {
-    const HeadNode *head = (const HeadNode *)node;
-    float *gradient = tensor_gradient(pass, head->linear.weight);
-    HeadArgs args = binary_args(head, pass);
+    HeadArgs args = binary_args((const HeadNode *)node, pass);
+    args.gradient = input_gradient(&node->inputs[0]);
     args.accumulate = node->inputs[0].adds;
-    args.mask = input_mask(pass, &node->inputs[0]);
-    args.sums = (ColumnSums){.first = args.mask.sums.first,
-                             .second = gradient + (args.logits == 2 ? head->linear.in : 0),
-                             .second_negated = args.logits == 2 ? gradient : NULL};
+    args.mask = input_epilogue(&node->inputs[0]).mask;
     pass->ops->head_backward(pass->stream, &args);
 }
 
-static void binary_totals(const Node *node, const Pass *pass) {
-    const HeadNode *head = (const HeadNode *)node;
-    float *bias = tensor_gradient(pass, head->linear.bias);
-    bool two = head->linear.weight->rows == 2;
-    pass->ops->total(pass->stream, &(TotalArgs){.count = pass->batch->rows,
-                                                .values = {head->losses, head->results},
-                                                .totals = {&pass->batch->step->loss, bias + two},
-                                                .second_negated = two ? bias : NULL});
-}
-
-// The rows that the softmax sees, and where this rank's begin among them.
-static int softmax_rows(const HeadNode *head, const Pass *pass) {
+// The rows that the output layer sees, and where this rank's begin among them.
+static int layer_rows(const HeadNode *head, const Pass *pass) {
     return head->split ? pass->batch->global_rows : pass->batch->rows;
 }
 
@@ -75,7 +60,7 @@ static int own_first_row(const HeadNode *head, const Pass *pass) {
                : 0;
 }
 
-static const void *softmax_input(const HeadNode *head) {
+static const void *layer_input(const HeadNode *head) {
     return head->split ? head->whole_input : head->node.inputs[0].value->data;
 }
 
@@ -118,7 +103,7 @@ static Targets gather_batch(const HeadNode *head, const Pass *pass) {
 static void softmax_forward(const Node *node, const Pass *pass) {
     const HeadNode *head = (const HeadNode *)node;
     bool split = head->split;
-    SoftmaxArgs args = {.rows = softmax_rows(head, pass),
+    SoftmaxArgs args = {.rows = layer_rows(head, pass),
                         .classes = (int)head->linear.weight->held_rows,
                         .pitch = head->linear.out,
                         .first_class = (int)head->linear.weight->first_row,
@@ -135,7 +120,7 @@ static void softmax_forward(const Node *node, const Pass *pass) {
                         .type = pass->graph->type,
                         .results = head->results};
     MatmulArgs logits =
-        linear_forward(pass, &head->linear, softmax_input(head), head->logits, TYPE_F32);
+        linear_forward(pass, &head->linear, layer_input(head), head->logits, TYPE_F32);
     logits.m = args.rows;
     matmul_run(pass, logits);
     if (split) {
@@ -175,37 +160,36 @@ static void split_backward(const Node *node, const Pass *pass) {
             head->gathered + (size_t)own_first_row(head, pass) * width, TYPE_F32);
 }
 
-static void softmax_weight_gradients(const Node *node, const Pass *pass) {
+static void weight_gradients(const Node *node, const Pass *pass) {
     const HeadNode *head = (const HeadNode *)node;
-    Grid grid = pass_grid(pass, head->linear.out);
-    MatmulArgs product =
-        linear_weight_gradient(pass, &head->linear, softmax_input(head), logit_gradient(head));
-    product.k = grid.rows = softmax_rows(head, pass);
-    matmul_run(pass, product);
-    pass->ops->sum_columns(pass->stream,
-                           &(SumColumnsArgs){.grid = grid,
-                                             .sums.first = tensor_gradient(pass, head->linear.bias),
-                                             .values = logit_gradient(head)});
-    pass->ops->total(pass->stream,
-                     &(TotalArgs){.count = pass->batch->rows,
-                                  .values = {head->results + own_first_row(head, pass)},
-                                  .totals = {&pass->batch->step->loss}});
+    linear_gradients(pass, &head->linear, layer_rows(head, pass), layer_input(head),
+                     logit_gradient(head));
+}
+
+static void total_loss(const Node *node, const Pass *pass) {
+    const HeadNode *head = (const HeadNode *)node;
+    pass->ops->total(pass->stream, &(TotalArgs){.count = pass->batch->rows,
+                                                .values = head->results + own_first_row(head, pass),
+                                                .total = &pass->batch->step->loss});
 }
 
 static const NodeKind binary = {.name = "head",
                                 .forward = binary_forward,
                                 .backward = binary_backward,
-                                .weight_gradients = binary_totals,
-                                .accumulates = true};
+                                .weight_gradients = weight_gradients,
+                                .total_loss = total_loss,
+                                .delivery = DELIVERY_ADDS};
 static const NodeKind softmax = {.name = "head",
                                  .forward = softmax_forward,
                                  .backward = softmax_backward,
-                                 .weight_gradients = softmax_weight_gradients,
-                                 .accumulates = true};
+                                 .weight_gradients = weight_gradients,
+                                 .total_loss = total_loss,
+                                 .delivery = DELIVERY_PRODUCT};
 static const NodeKind split_softmax = {.name = "head",
                                        .forward = softmax_forward,
                                        .backward = split_backward,
-                                       .weight_gradients = softmax_weight_gradients};
+                                       .weight_gradients = weight_gradients,
+                                       .total_loss = total_loss};
 
 static void add_softmax_buffers(Graph *graph, HeadNode *head, int64_t rows) {
     int64_t in = head->linear.in, out = head->linear.out, size = (int64_t)type_size(graph->type);
@@ -247,6 +231,6 @@ void net_head(Graph *graph, Value *x, const Task *task, const char *name, int nu
     if (logits > 2) {
         add_softmax_buffers(graph, head, rows);
     } else {
-        graph_add_training_buffer(graph, &head->losses, rows * 4);
+        graph_add_gradient(graph, &head->logit_gradient, logits);
     }
 }

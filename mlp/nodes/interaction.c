@@ -9,31 +9,52 @@ typedef struct InteractionNode {
 
 static InteractArgs args_of(const Node *node, const Pass *pass) {
     const Value *a = node->inputs[0].value, *b = node->inputs[1].value, *y = node->output;
-    return (InteractArgs){.grid = pass_grid(pass, y->width),
-                          .columns = MAX(b->fields, 1),
-                          .dim = b->width,
-                          .diagonal = ((const InteractionNode *)node)->diagonal,
-                          .features = {.vectors = b->data,
-                                       .index = b->index,
-                                       .gradient = input_gradient(&node->inputs[1])},
-                          .bottom = a ? a->data : NULL,
-                          .bottom_width = a ? a->width : 0,
-                          .output = y->data,
-                          .gradient = y->gradient,
-                          .more_gradient = y->addends ? y->addends->own_gradient : NULL,
-                          .bottom_gradient = a ? input_gradient(&node->inputs[0]) : NULL};
+    return (InteractArgs){
+        .grid = pass_grid(pass, y->width),
+        .columns = MAX(b->fields, 1),
+        .dim = b->width,
+        .diagonal = ((const InteractionNode *)node)->diagonal,
+        .features = {.vectors = b->data,
+                     .index = b->index,
+                     .gradient = input_gradient(&node->inputs[1])},
+        .bottom = a ? a->data : NULL,
+        .bottom_width = a ? a->width : 0,
+        .output = y->data,
+        .gradient = y->gradient,
+        .masks = {input_epilogue(&node->inputs[0]).mask, input_epilogue(&node->inputs[1]).mask},
+        .bottom_gradient = a ? input_gradient(&node->inputs[0]) : NULL};
 }
 
-#define RUN(op)                                          \
-    static void op(const Node *node, const Pass *pass) { \
-        InteractArgs args = args_of(node, pass);         \
-        pass->ops->op(pass->stream, &args);              \
-    }
+static void dot_forward(const Node *node, const Pass *pass) {
+    InteractArgs args = args_of(node, pass);
+    pass->ops->dot_forward(pass->stream, &args);
+}
 
-RUN(cat_forward)
-RUN(cat_backward)
-RUN(dot_forward)
-RUN(dot_backward)
+static void dot_backward(const Node *node, const Pass *pass) {
+    InteractArgs args = args_of(node, pass);
+    pass->ops->dot_backward(pass->stream, &args);
+}
+
+// In the features' own memory, only the first matrix has to move.
+static InteractArgs concat_args(const Node *node, const Pass *pass) {
+    InteractArgs args = args_of(node, pass);
+    args.columns = node->output == pass->graph->in_features ? 0 : args.columns;
+    return args;
+}
+
+static void concat_forward(const Node *node, const Pass *pass) {
+    if (node->output == pass->graph->in_features) {
+        node->output->data = node->inputs[1].value->data;
+        node->output->gradient = node->inputs[1].value->gradient;
+    }
+    InteractArgs args = concat_args(node, pass);
+    pass->ops->cat_forward(pass->stream, &args);
+}
+
+static void concat_backward(const Node *node, const Pass *pass) {
+    InteractArgs args = concat_args(node, pass);
+    pass->ops->cat_backward(pass->stream, &args);
+}
 
 static Value *add_output(Graph *graph, const Value *a, int64_t width) {
     width += a ? a->width : 0;
@@ -46,11 +67,17 @@ static Value *add_output(Graph *graph, const Value *a, int64_t width) {
 }
 
 Value *net_concat(Graph *graph, Value *a, Value *b) {
-    static const NodeKind kind = {
-        .name = "concat", .forward = cat_forward, .backward = cat_backward, .reads_addend = true};
+    static const NodeKind kind = {.name = "concat",
+                                  .forward = concat_forward,
+                                  .backward = concat_backward,
+                                  .delivery = DELIVERY_MASKS};
     REQUIRE(!a || !a->fields);
     graph_add_node(graph, &kind, sizeof(InteractionNode), a, b);
-    return add_output(graph, a, (int64_t)MAX(b->fields, 1) * b->width);
+    Value *y = add_output(graph, a, (int64_t)MAX(b->fields, 1) * b->width);
+    if (graph->spec.only_bags && a && b->fields && a->width == b->width && b->width % 8 == 0) {
+        graph->in_features = y;
+    }
+    return y;
 }
 
 static void describe_dot(const Node *node, Json *entry) {
@@ -58,8 +85,11 @@ static void describe_dot(const Node *node, Json *entry) {
 }
 
 Value *net_dot(Graph *graph, Value *bottom, Value *features, bool diagonal) {
-    static const NodeKind kind = {
-        .name = "dot", .forward = dot_forward, .backward = dot_backward, .describe = describe_dot};
+    static const NodeKind kind = {.name = "dot",
+                                  .forward = dot_forward,
+                                  .backward = dot_backward,
+                                  .describe = describe_dot,
+                                  .delivery = DELIVERY_MASKS};
     int count = features->fields + (bottom != NULL);
     REQUIRE(features->fields && (!bottom || bottom->width == features->width));
     if (count > NET_MAX_DOT_FEATURES) {

@@ -51,32 +51,26 @@ MatmulArgs linear_backward(const Pass *pass, const Linear *linear, const void *d
 MatmulArgs linear_backward_to(const Pass *pass, const Linear *linear, const void *dy,
                               const NodeInput *input) {
     MatmulArgs args = linear_backward(pass, linear, dy, input_gradient(input));
-    args.epilogue =
-        (Epilogue){.addend = input->adds ? args.c : NULL, .mask = input_mask(pass, input)};
+    args.epilogue = input_epilogue(input);
     return args;
-}
-
-MatmulArgs linear_weight_gradient(const Pass *pass, const Linear *linear, const void *x,
-                                  const void *dy) {
-    return (MatmulArgs){.m = linear->out,
-                        .n = linear->in,
-                        .k = pass->batch->rows,
-                        .a = dy,
-                        .b = x,
-                        .c = tensor_gradient(pass, linear->weight),
-                        .a_transposed = true,
-                        .a_sparse = linear->sparse_gradient,
-                        .c_type = TYPE_F32};
 }
 
 void matmul_run(const Pass *pass, MatmulArgs args) {
     args.precision = pass->graph->spec.precision;
-    if (args.k == 0) {
-        stream_fill(pass->stream, args.c, 0,
-                    (size_t)args.m * (size_t)args.n * type_size(args.c_type));
-    } else if (args.m > 0) {
+    if (args.m > 0) {
         pass->ops->matmul(pass->stream, &args);
-    } else if (args.epilogue.mask.output) {
-        pass->ops->relu_backward(pass->stream, &args.epilogue.mask); // for its sums, which are zero
     }
+}
+
+void linear_gradients(const Pass *pass, const Linear *linear, int rows, const void *x,
+                      const void *dy) {
+    pass_add_layer_gradient(
+        pass, rows,
+        (LayerGradient){.in = linear->in,
+                        .out = linear->out,
+                        .x = x,
+                        .dy = dy,
+                        .dy_sparse = linear->sparse_gradient,
+                        .weights = tensor_gradient(pass, linear->weight),
+                        .bias = tensor_gradient(pass, linear->bias_cancels ? NULL : linear->bias)});
 }

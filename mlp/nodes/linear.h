@@ -7,6 +7,7 @@ typedef struct Linear {
     int in, out;                        // padded
     const Tensor *weight, *bias;        // the latter may be NULL
     bool sparse_input, sparse_gradient; // x and the gradient of y, as MatmulArgs has it
+    bool bias_cancels;                  // as before batch norm, so that its gradient stays zero
 } Linear;
 
 // `shape` is that of the weights, LAYER/LEAF. linear_add_bias adds LAYER/bias.
@@ -19,7 +20,9 @@ MatmulArgs linear_forward(const Pass *pass, const Linear *linear, const void *x,
 MatmulArgs linear_backward(const Pass *pass, const Linear *linear, const void *dy, void *dx);
 MatmulArgs linear_backward_to(const Pass *pass, const Linear *linear, const void *dy,
                               const NodeInput *input);
-MatmulArgs linear_weight_gradient(const Pass *pass, const Linear *linear, const void *x,
-                                  const void *dy);
 
 void matmul_run(const Pass *pass, MatmulArgs args); // also with no rows
+
+// The gradients of the weights and the bias, over `rows` rows.
+void linear_gradients(const Pass *pass, const Linear *linear, int rows, const void *x,
+                      const void *dy);

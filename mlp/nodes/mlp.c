@@ -12,6 +12,7 @@ typedef struct Layer {
     void *unnormed;
     float *batch_statistics; // [2][out]
     double *moments;         // [2][out]
+    float *gradient_moments; // [2][out]
 } Layer;
 
 typedef struct MlpNode {
@@ -30,30 +31,26 @@ static Norm norm_of(const Pass *pass, const Layer *layer) {
                   .inverse_deviation = statistics ? statistics + layer->linear.out : NULL};
 }
 
-static MomentsArgs moments_of(const Pass *pass, const Layer *layer) {
-    return (MomentsArgs){.grid = pass_grid(pass, layer->linear.out),
-                         .sums.both = layer->moments,
-                         .input = layer->unnormed,
-                         .norm = norm_of(pass, layer)};
-}
-
-static void sum_over_ranks(const Pass *pass, const Layer *layer) {
-    collective_all_reduce(pass->comm, pass->stream, layer->moments, 2 * (size_t)layer->linear.out,
-                          TYPE_F64, REDUCE_SUM);
-}
-
-static void normalize(const Pass *pass, const Layer *layer, NormSource source) {
-    MomentsArgs moments = moments_of(pass, layer);
-    if (source != NORM_FROM_RUNNING) {
-        moments.centred = source == NORM_FROM_CENTRED;
-        pass->ops->moments(pass->stream, &moments);
-        sum_over_ranks(pass, layer);
+static void normalize(const Pass *pass, const Layer *layer, ActivateArgs activate) {
+    int width = layer->linear.out;
+    BatchNormArgs args = {
+        .moments = {.grid = activate.grid, .input = activate.input, .moments = layer->moments},
+        .normalize = {.width = width,
+                      .rows = pass->batch->global_rows,
+                      .moments = pass->training ? layer->moments : NULL,
+                      .norm = activate.norm},
+        .activate = activate};
+    if (pass->training && !pass->comm->exchanging) {
+        pass->ops->batch_norm(pass->stream, &args);
+        return;
     }
-    pass->ops->normalize(pass->stream, &(NormalizeArgs){.width = layer->linear.out,
-                                                        .rows = pass->batch->global_rows,
-                                                        .moments = layer->moments,
-                                                        .norm = moments.norm,
-                                                        .source = source});
+    if (pass->training) {
+        pass->ops->moments(pass->stream, &args.moments);
+        collective_all_reduce(pass->comm, pass->stream, layer->moments, 2 * (size_t)width, TYPE_F64,
+                              REDUCE_SUM);
+    }
+    pass->ops->normalize(pass->stream, &args.normalize);
+    pass->ops->activate(pass->stream, &activate);
 }
 
 static void forward_layer(const Pass *pass, const Layer *layer) {
@@ -63,25 +60,21 @@ static void forward_layer(const Pass *pass, const Layer *layer) {
     MatmulArgs product = linear_forward(pass, &layer->linear, layer->input.value->data,
                                         normed ? layer->unnormed : y->data, graph->type);
     product.epilogue.relu = !normed;
+    product.epilogue.fired = pass->training ? y->fired : NULL;
     matmul_run(pass, product);
-    if (normed && pass->training) {
-        normalize(pass, layer, NORM_FROM_MEAN);
-    }
+    ActivateArgs activate = {.grid = pass_grid(pass, y->width),
+                             .input = product.c,
+                             .output = y->data,
+                             .norm = norm_of(pass, layer),
+                             .dropout = pass->training ? y->dropout : 0,
+                             .seed = layer->dropout_seed,
+                             .step = pass->batch->step,
+                             .first_row =
+                                 share_begin(pass->batch->global_rows, graph->rank, graph->ranks)};
     if (normed) {
-        normalize(pass, layer, pass->training ? NORM_FROM_CENTRED : NORM_FROM_RUNNING);
-    }
-    float dropout = pass->training ? y->dropout : 0;
-    if (normed || dropout > 0) {
-        pass->ops->activate(pass->stream,
-                            &(ActivateArgs){.grid = pass_grid(pass, y->width),
-                                            .input = product.c,
-                                            .output = y->data,
-                                            .norm = norm_of(pass, layer),
-                                            .dropout = dropout,
-                                            .seed = layer->dropout_seed,
-                                            .step = pass->batch->step,
-                                            .first_row = share_begin(pass->batch->global_rows,
-                                                                     graph->rank, graph->ranks)});
+        normalize(pass, layer, activate);
+    } else if (activate.dropout > 0) {
+        pass->ops->activate(pass->stream, &activate);
     }
 }
 
@@ -92,21 +85,23 @@ static void forward(const Node *node, const Pass *pass) {
     }
 }
 
-// This rank's own moments are the gradients of the norm's weights.
 static void norm_backward(const Pass *pass, const Layer *layer) {
-    MomentsArgs moments = moments_of(pass, layer);
-    moments.gradient = layer->output->gradient;
-    moments.sums.first = tensor_gradient(pass, layer->norm_bias);
-    moments.sums.second = tensor_gradient(pass, layer->norm_weight);
-    pass->ops->gradient_moments(pass->stream, &moments);
-    sum_over_ranks(pass, layer);
-    pass->ops->norm_backward(pass->stream,
-                             &(NormBackwardArgs){.grid = moments.grid,
-                                                 .gradient = layer->output->gradient,
-                                                 .input = layer->unnormed,
-                                                 .moments = layer->moments,
-                                                 .global_rows = pass->batch->global_rows,
-                                                 .norm = moments.norm});
+    NormBackwardArgs args = {.grid = pass_grid(pass, layer->linear.out),
+                             .gradient = layer->output->gradient,
+                             .input = layer->unnormed,
+                             .norm = norm_of(pass, layer),
+                             .moments = layer->gradient_moments,
+                             .bias_gradient = tensor_gradient(pass, layer->norm_bias),
+                             .weight_gradient = tensor_gradient(pass, layer->norm_weight),
+                             .global_rows = pass->batch->global_rows};
+    if (!pass->comm->exchanging) {
+        pass->ops->batch_norm_backward(pass->stream, &args);
+        return;
+    }
+    pass->ops->gradient_moments(pass->stream, &args);
+    collective_all_reduce(pass->comm, pass->stream, args.moments, 2 * (size_t)args.grid.width,
+                          TYPE_F32, REDUCE_SUM);
+    pass->ops->norm_backward(pass->stream, &args);
 }
 
 static void backward(const Node *node, const Pass *pass) {
@@ -127,8 +122,8 @@ static void backward(const Node *node, const Pass *pass) {
 static void weight_gradients(const Node *node, const Pass *pass) {
     const MlpNode *mlp = (const MlpNode *)node;
     for (const Layer *layer = mlp->layers; layer < mlp->layers + mlp->count; layer++) {
-        matmul_run(pass, linear_weight_gradient(pass, &layer->linear, layer->input.value->data,
-                                                layer->output->gradient));
+        linear_gradients(pass, &layer->linear, pass->batch->rows, layer->input.value->data,
+                         layer->output->gradient);
     }
 }
 
@@ -141,23 +136,25 @@ static void add_norm(Graph *graph, Layer *layer, const char *name, int width) {
     layer->running_variance = graph_add_tensor(graph, name, "norm_variance", ones);
     graph_add_matrix(graph, &layer->unnormed, width);
     graph_add_buffer(graph, &layer->batch_statistics, 2L * padded(width) * (int64_t)sizeof(float));
-    graph_add_buffer(graph, &layer->moments, 2L * padded(width) * (int64_t)sizeof(double));
-    graph->exchanged_values += 8L * width;
+    graph_add_training_buffer(graph, &layer->moments, 2L * padded(width) * (int64_t)sizeof(double));
+    graph_add_training_buffer(graph, &layer->gradient_moments,
+                              2L * padded(width) * (int64_t)sizeof(float));
+    graph->exchanged_values += 6L * width;
 }
 
-// Batch norm cancels the bias before it, whose gradient therefore stays zero.
 static Value *add_layer(Graph *graph, Layer *layer, Value *x, const MlpSpec *spec, int number) {
     const char *name = text_format("%s/%d", spec->name, number);
     int width = spec->widths.items[number];
     bool last = number + 1 == spec->widths.count, plain = last && spec->plain_end,
          normed = spec->batch_norm && !plain;
     DenseInit init = graph->spec.model.initializer;
-    layer->input = (NodeInput){.value = x, .wanted = true, .masks = true};
+    layer->input = (NodeInput){.value = x, .wanted = true, .finishes = true};
     layer->linear =
         linear_add(graph, name, "weight", (Tensor){.rows = width, .columns = x->width}, init);
     linear_add_bias(graph, &layer->linear, name, init);
     layer->linear.sparse_input = x->relu_layer != NULL;
     layer->linear.sparse_gradient = !normed;
+    layer->linear.bias_cancels = normed;
     layer->dropout_seed = random_seed_for(random_seed_for(graph->spec.seed, "dropout"), name);
     if (normed) {
         add_norm(graph, layer, name, width);
@@ -165,9 +162,11 @@ static Value *add_layer(Graph *graph, Layer *layer, Value *x, const MlpSpec *spe
     Value *y = layer->output = graph_add_value(graph, width);
     y->relu_layer = name;
     y->dropout = plain ? 0 : (float)spec->dropout;
-    y->bias = normed ? NULL : layer->linear.bias;
     if (!last) {
         graph_add_gradient(graph, &y->gradient, width);
+    }
+    if (!last && !normed && y->dropout == 0 && graph->type == TYPE_BF16) {
+        graph_add_training_buffer(graph, &y->fired, (int64_t)graph->max_rows * padded(width) / 8);
     }
     return y;
 }
@@ -177,7 +176,7 @@ Value *net_mlp(Graph *graph, Value *x, MlpSpec spec) {
                                   .forward = forward,
                                   .backward = backward,
                                   .weight_gradients = weight_gradients,
-                                  .accumulates = true};
+                                  .delivery = DELIVERY_PRODUCT};
     if (!x || spec.widths.count == 0) {
         return x;
     }

@@ -12,46 +12,44 @@ typedef struct Grid {
     Type type;
 } Grid;
 
-// Where an op leaves sums over its rows, each [width]. Any may be NULL.
-typedef struct ColumnSums {
-    float *first, *second, *second_negated;
-    double *both; // [2][width]
-} ColumnSums;
-
 // The backward pass of ReLU and dropout: a gradient is multiplied by `scale` where `output` is
-// above zero, and is zero elsewhere. `sums.first` gets the bias's gradient.
-typedef struct ReluBackwardArgs {
-    Grid grid;
-    ColumnSums sums;
-    void *gradient;
+// above zero, and is zero elsewhere. Without an `output` it is nothing.
+typedef struct Mask {
     const void *output;
     float scale;
-} ReluBackwardArgs;
+    const uint8_t *fired; // that the product which made `output` was given, or NULL
+} Mask;
 
-// `sums.first` gets the sum of each column.
-typedef struct SumColumnsArgs {
-    Grid grid;
-    ColumnSums sums;
-    const void *values;
-} SumColumnsArgs;
-
-// output = addend + factor x values, element by element. The op `add` has no factor.
-typedef struct MultiplyAddArgs {
-    Grid grid;
-    ColumnSums sums; // unused
-    const void *values, *factor, *addend;
+// output = addend + factor x the result, element by element. There may be no addend.
+typedef struct MultiplyAdd {
+    const void *factor, *addend;
     void *output;
-} MultiplyAddArgs;
+} MultiplyAdd;
 
-// What follows a matrix product, in this order; {0} is nothing. A device fuses what it can, and
-// runs the rest as further passes.
+enum { EPILOGUE_OUTPUTS = 2 };
+
+// What follows a matrix product, in this order; {0} is nothing. Its matrices have the result's
+// shape and type, and an addend may be the matrix that it goes to. A device fuses what it can, and
+// runs the rest as a further pass.
 typedef struct Epilogue {
-    const void *bias;      // [n] of c_type
-    const void *addend;    // [m][n], which may be c
-    bool relu;             // needs `bias`
-    ReluBackwardArgs mask; // of c, if it has an `output`
-    MultiplyAddArgs then;  // with c as its `values`, if it has an `output`
+    const void *bias; // [n]
+    const void *addend;
+    bool relu; // needs `bias`
+    // [m][n / 8], or NULL. A device may keep here a bit for each value that the ReLU leaves above
+    // zero, which spares the product with its mask the reading of the values.
+    uint8_t *fired;
+    Mask mask;
+    float constant;                     // is added
+    MultiplyAdd then[EPILOGUE_OUTPUTS]; // those with an `output`
+    bool only_then;                     // nothing reads the result itself, which is left undefined
 } Epilogue;
+
+// An epilogue as a pass of its own, over `c` in place.
+typedef struct EpilogueArgs {
+    Grid grid;
+    void *c;
+    Epilogue epilogue;
+} EpilogueArgs;
 
 // c [m][n] = a b, in the precision's type, with fp32 sums.
 typedef struct MatmulArgs {
@@ -66,10 +64,27 @@ typedef struct MatmulArgs {
     Epilogue epilogue;
 } MatmulArgs;
 
+// weights [out][in] = dy^T x, and bias [out] = the sums of dy's columns, unless it is NULL.
+typedef struct LayerGradient {
+    int in, out;
+    const void *x, *dy; // [rows][in] and [rows][out], in the precision's type
+    bool dy_sparse;     // as MatmulArgs.a_sparse
+    float *weights, *bias;
+} LayerGradient;
+
+enum { MOST_LAYER_GRADIENTS = 12 };
+
+// The gradients of several linear layers, which a GPU may compute side by side.
+typedef struct LayerGradientsArgs {
+    int rows, count; // both above 0
+    Precision precision;
+    bool beside_rows; // the tables' update runs meanwhile, and needs a part of the device
+    LayerGradient layers[MOST_LAYER_GRADIENTS];
+} LayerGradientsArgs;
+
 // Copies `columns` values a row, and pads them to the grid's width.
 typedef struct ConvertArgs {
     Grid grid;
-    ColumnSums sums; // unused
     void *to;
     const void *from;
     Type from_type;
@@ -86,7 +101,6 @@ typedef struct Norm {
 // output = dropout(relu(norm(input))). Dropout is a function of seed, step, row and column.
 typedef struct ActivateArgs {
     Grid grid;
-    ColumnSums sums; // unused
     const void *input;
     void *output;
     Norm norm;
@@ -96,56 +110,46 @@ typedef struct ActivateArgs {
     int64_t first_row; // of this rank in the batch
 } ActivateArgs;
 
-// `moments` sums the input, less the norm's mean if `centred`, and its square. `gradient_moments`
-// sums the gradient, and the gradient times the normalised input.
+// Sums the input and its square over the rows. In fp32 a variance would drown in rounding where the
+// mean is large.
 typedef struct MomentsArgs {
     Grid grid;
-    ColumnSums sums;
-    const void *input, *gradient;
-    Norm norm;
-    bool centred;
+    const void *input;
+    double *moments; // [2][width]
 } MomentsArgs;
 
-// A variance taken around zero would drown in rounding where the mean is large, so a batch's
-// statistics take two rounds.
-typedef enum NormSource {
-    NORM_FROM_RUNNING, // the running statistics
-    NORM_FROM_MEAN,    // sets only the mean
-    NORM_FROM_CENTRED, // moments around that mean; also updates the running statistics
-} NormSource;
-
-// Sets the norm's mean and deviation, from moments over `rows` rows.
+// Sets the norm's mean and deviation from moments over `rows` rows, and updates the running
+// statistics. Without moments it takes those statistics.
 typedef struct NormalizeArgs {
     int width, rows;
     const double *moments;
     Norm norm;
-    NormSource source;
 } NormalizeArgs;
 
-// Takes a gradient back through the norm, in place, given its moments over `global_rows`.
+// Three ops in one, where the moments need no sum over ranks.
+typedef struct BatchNormArgs {
+    MomentsArgs moments;
+    NormalizeArgs normalize;
+    ActivateArgs activate;
+} BatchNormArgs;
+
+// `gradient_moments` sums the gradient, and the gradient times the normalised input, into `moments`
+// and into the gradients of the norm's bias and weight. Given the moments over `global_rows`,
+// `norm_backward` then takes the gradient back through the norm, in place. `batch_norm_backward`
+// does both.
 typedef struct NormBackwardArgs {
     Grid grid;
-    ColumnSums sums; // unused
     void *gradient;
     const void *input;
-    const double *moments;
-    int global_rows;
     Norm norm;
+    float *moments; // [2][width]
+    float *bias_gradient, *weight_gradient;
+    int global_rows;
 } NormBackwardArgs;
 
-// The backward pass of output = x0 x gate + input: gate_gradient = gradient x x0, with its sums,
-// and x0_gradient = or += gradient x gate.
-typedef struct CrossBackwardArgs {
-    Grid grid;
-    ColumnSums sums;
-    const void *x0, *gate, *gradient;
-    void *gate_gradient, *x0_gradient;
-    bool accumulate;
-} CrossBackwardArgs;
-
 // An interaction of a matrix, `bottom`, and `columns` features. Forward fills `output`
-// [rows][width]. Backward takes its gradient to theirs. For `cat`, that may be the sum of two
-// arrays, and one feature without an index is a second matrix.
+// [rows][width]. Backward takes its gradient to theirs. For `cat`, one feature without an
+// index is a second matrix, and with no columns the rest of the output is left as it is.
 typedef struct InteractArgs {
     Grid grid;
     int columns, dim;
@@ -154,8 +158,9 @@ typedef struct InteractArgs {
     const void *bottom; // [rows][bottom_width, padded]
     int bottom_width;   // 0 without that matrix
     void *output;
-    const void *gradient, *more_gradient;
+    const void *gradient;
     void *bottom_gradient;
+    Mask masks[2]; // of the first and the second matrix
 } InteractArgs;
 
 // What turns a row's loss into its part of the batch's.
@@ -166,27 +171,27 @@ typedef struct Targets {
 } Targets;
 
 // An output layer of one or two logits, whose loss depends only on the log-odds of class 1. Scoring
-// puts those in `results`. Training puts there the loss's derivative by them, and fills `losses`.
-// The op `head_backward` takes the derivatives on to the mask's gradient, with the gradient of the
-// weights in the mask's second sums.
+// puts those in `results`. Training puts the losses there, and fills `logit_gradient`. The op
+// `head_backward` takes that on to `gradient`.
 typedef struct HeadArgs {
     Grid grid;
-    ColumnSums sums;
     const void *input;
     const float *weights, *bias; // [logits][width], [logits]
     int logits;
     Targets targets;
     bool training;
-    float *results, *losses; // [rows]
-    bool accumulate;         // adds to the gradient before the mask
-    ReluBackwardArgs mask;
+    float *results;       // [rows]
+    void *logit_gradient; // [rows][8]
+    void *gradient;
+    bool accumulate; // adds to the gradient before the mask
+    Mask mask;
 } HeadArgs;
 
-// The sums of two arrays, in a fixed order. The second may be NULL.
+// The sum of an array, in a fixed order.
 typedef struct TotalArgs {
     int count;
-    const float *values[2];
-    float *totals[2], *second_negated;
+    const float *values;
+    float *total;
 } TotalArgs;
 
 // What a rank's classes contribute to a row's softmax.
@@ -228,26 +233,26 @@ typedef struct ClassScoresArgs {
     float *scores; // [rows][CLASS_SCORE_COLUMNS]
 } ClassScoresArgs;
 
-#define MLP_OPS(OP)                       \
-    OP(matmul, MatmulArgs)                \
-    OP(relu_backward, ReluBackwardArgs)   \
-    OP(sum_columns, SumColumnsArgs)       \
-    OP(add, MultiplyAddArgs)              \
-    OP(convert, ConvertArgs)              \
-    OP(activate, ActivateArgs)            \
-    OP(moments, MomentsArgs)              \
-    OP(gradient_moments, MomentsArgs)     \
-    OP(normalize, NormalizeArgs)          \
-    OP(norm_backward, NormBackwardArgs)   \
-    OP(cross_backward, CrossBackwardArgs) \
-    OP(cat_forward, InteractArgs)         \
-    OP(cat_backward, InteractArgs)        \
-    OP(dot_forward, InteractArgs)         \
-    OP(dot_backward, InteractArgs)        \
-    OP(head, HeadArgs)                    \
-    OP(head_backward, HeadArgs)           \
-    OP(total, TotalArgs)                  \
-    OP(softmax, SoftmaxArgs)              \
+#define MLP_OPS(OP)                           \
+    OP(matmul, MatmulArgs)                    \
+    OP(epilogue, EpilogueArgs)                \
+    OP(layer_gradients, LayerGradientsArgs)   \
+    OP(convert, ConvertArgs)                  \
+    OP(activate, ActivateArgs)                \
+    OP(moments, MomentsArgs)                  \
+    OP(gradient_moments, NormBackwardArgs)    \
+    OP(normalize, NormalizeArgs)              \
+    OP(norm_backward, NormBackwardArgs)       \
+    OP(batch_norm, BatchNormArgs)             \
+    OP(batch_norm_backward, NormBackwardArgs) \
+    OP(cat_forward, InteractArgs)             \
+    OP(cat_backward, InteractArgs)            \
+    OP(dot_forward, InteractArgs)             \
+    OP(dot_backward, InteractArgs)            \
+    OP(head, HeadArgs)                        \
+    OP(head_backward, HeadArgs)               \
+    OP(total, TotalArgs)                      \
+    OP(softmax, SoftmaxArgs)                  \
     OP(class_scores, ClassScoresArgs)
 
 typedef struct MlpOps {

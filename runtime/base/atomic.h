@@ -31,10 +31,10 @@ PORTABLE int32_t atomic_swap_if(int32_t *place, int32_t expected, int32_t value)
 #endif
 }
 
-// A value that other threads may be changing.
+// A value that other threads may be changing, or one that it had earlier.
 PORTABLE int32_t atomic_load32(const int32_t *place) {
 #ifdef __CUDA_ARCH__
-    return __ldcg(place);
+    return __ldca(place);
 #else
     return __atomic_load_n(place, __ATOMIC_RELAXED);
 #endif
@@ -49,5 +49,16 @@ PORTABLE void atomic_min_unsigned(int32_t *place, uint32_t value) {
     }
 #endif
 }
+
+#ifdef __CUDACC__
+// In shared memory, which has quick atomics only on 32 bits. It returns nothing.
+static __device__ __forceinline__ void shared_add64(int64_t *place, int64_t value) {
+    uint32_t *halves = (uint32_t *)place, low = (uint32_t)value, high = (uint32_t)(value >> 32);
+    high += low && atomicAdd(halves, low) > ~low;
+    if (high) {
+        atomicAdd(halves + 1, high);
+    }
+}
+#endif
 
 // NOLINTEND(readability-non-const-parameter)

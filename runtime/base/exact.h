@@ -22,8 +22,9 @@ PORTABLE int64_t exact_units(float term) {
     return bits >> 31 ? -units : units;
 }
 
+// By one thread.
 PORTABLE void exact_add(ExactSum *sum, float term) {
-    atomic_add64(&sum->limbs[exact_limb(term)], exact_units(term));
+    sum->limbs[exact_limb(term)] += exact_units(term);
 }
 
 PORTABLE double exact_value(const ExactSum *sum) {

@@ -87,6 +87,20 @@ PORTABLE void float8_store(void *array, Type type, size_t index, Float8 o) {
 #endif
 }
 
+#ifdef __CUDACC__
+// Only the first four, at a multiple of four.
+static __device__ __forceinline__ void float8_store_four(void *array, Type type, size_t index,
+                                                         Float8 o) {
+    if (type == TYPE_F32) {
+        *(float4 *)((float *)array + index) = make_float4(o.v[0], o.v[1], o.v[2], o.v[3]);
+        return;
+    }
+    uint4 packed;
+    float8_store(&packed, type, 0, o);
+    *(uint2 *)((uint16_t *)array + index) = make_uint2(packed.x, packed.y);
+}
+#endif
+
 // a + scale b.
 PORTABLE Float8 float8_add_scaled(Float8 a, float scale, Float8 b) {
     EACH_OF_8(i) {

@@ -37,7 +37,7 @@ static void release_stream(void *resource, void *device) {
     stream->device->ops->stream_destroy(stream->handle);
 }
 
-Stream *stream_create_for_copies(Device *device, bool urgent) {
+Stream *stream_create_without_scratch(Device *device, bool urgent) {
     Stream *stream = owned(device, sizeof *stream);
     stream->device = device;
     stream->mark = event_create(device, false);
@@ -50,7 +50,7 @@ Device *device_share(const Device *device) {
     Scope *scope = scope_open();
     Device *handle = memory_copy(device, sizeof *device);
     scope_close(scope);
-    handle->setup = stream_create_for_copies(handle, false);
+    handle->setup = stream_create_without_scratch(handle, false);
     return handle;
 }
 
@@ -175,7 +175,7 @@ void device_range(Device *device, const char *name) {
 }
 
 Stream *stream_create(Device *device, bool urgent) {
-    Stream *stream = stream_create_for_copies(device, urgent);
+    Stream *stream = stream_create_without_scratch(device, urgent);
     stream->scratch =
         device_alloc(device, MEMORY_DEVICE, device->info.scratch_bytes, "a stream's scratch");
     return stream;

@@ -145,7 +145,7 @@ void device_range(Device *device, const char *name);
 
 // The work of an urgent stream goes first where streams compete.
 Stream *stream_create(Device *device, bool urgent);
-Stream *stream_create_for_copies(Device *device, bool urgent); // without scratch
+Stream *stream_create_without_scratch(Device *device, bool urgent);
 // Host memory for an op of the CPU, with undefined content.
 void *stream_workspace(Stream *stream, size_t bytes);
 void stream_copy(Stream *stream, void *to, const void *from, size_t bytes); // device or pinned

@@ -14,7 +14,7 @@ static void enqueue(void *context, UNUSED int call) {
     bench->ops->softmax(bench->stream, args);
     bench->ops->total(
         bench->stream,
-        &(TotalArgs){.count = args->rows, .values = {args->results}, .totals = {bench->loss}});
+        &(TotalArgs){.count = args->rows, .values = args->results, .total = bench->loss});
 }
 
 static void measure(const Platform *platform, Stream *stream, int rows, int classes) {

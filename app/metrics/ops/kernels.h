@@ -14,6 +14,11 @@ PORTABLE float score_of_key(uint32_t key) {
     return float_from_bits(key >> 31 ? key & 0x7fffffffU : ~key);
 }
 
+PORTABLE void sum_binary_row(const SumBinaryArgs *args, MetricSums *sums, int64_t row) {
+    sums_add_binary(sums, args->log_odds[row], args->labels[row],
+                    args->weights ? &args->weights[row] : NULL);
+}
+
 typedef struct Buckets {
     float origin, scale;
     int32_t last;

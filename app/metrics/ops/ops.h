@@ -1,8 +1,16 @@
-// The ops behind the exact AUC. They sort the rarer class alone, and find where each row of the
-// other class falls among it.
+// The ops behind the metrics of two classes. Those of the exact AUC sort the rarer class alone, and
+// find where each row of the other class falls among it.
 #pragma once
 
+#include "app/metrics/ops/row_sums.h"
 #include "runtime/device/device.h"
+
+// Adds rows to `sums`.
+typedef struct SumBinaryArgs {
+    const float *log_odds, *labels, *weights; // the last may be NULL
+    int count;
+    MetricSums *sums;
+} SumBinaryArgs;
 
 // Scores as keys, which order as the scores do, and each row's class.
 typedef struct ScoredRows {
@@ -42,6 +50,7 @@ typedef struct TallyArgs {
 } TallyArgs;
 
 #define METRICS_OPS(OP)               \
+    OP(sum_binary, SumBinaryArgs)     \
     OP(select_class, SelectClassArgs) \
     OP(sort_keys, SortKeysArgs)       \
     OP(index_keys, SortedIndex)       \

@@ -49,8 +49,8 @@ PORTABLE void pool_columns(const PoolArgs *args, Type type, int bag, int last, i
                        type, 1, width);
         }
     }
-    store_vector(vector_at(args->to, bag) + (size_t)column * type_size(args->to.type),
-                 args->to.type, sum, bag_scale(args, bag), width);
+    store_vector(bag_vector(args, bag) + (size_t)column * type_size(args->to.type), args->to.type,
+                 sum, bag_scale(args, bag), width);
 }
 
 VECTORISED static void pool_block(PoolArgs args, int first, int end) {

@@ -47,7 +47,27 @@ static int number_keys(const GroupArgs *args, int32_t *first_position) {
     return distinct;
 }
 
-// Fills `distinct` in order of owner, and renumbers `inverse` to match.
+// Lists the repeats' sources key after key, and sets ends[u] to where those of key u end.
+static void list_repeats(const GroupArgs *args, const int32_t *first_position, int distinct,
+                         int32_t *ends) {
+    const int32_t *inverse = args->groups.inverse;
+    memset(ends, 0, (size_t)distinct * sizeof *ends);
+    for (int p = 0; p < args->count; p++) {
+        ends[inverse[p]]++;
+    }
+    for (int u = 0, sum = 0; u < distinct; u++) {
+        int repeats = ends[u] - 1;
+        ends[u] = sum;
+        sum += repeats;
+    }
+    for (int p = 0; p < args->count; p++) { // without a branch: a first position writes to a dummy
+        int32_t dummy, u = inverse[p], repeats = first_position[u] != p;
+        *(repeats ? &args->groups.sources[ends[u]] : &dummy) = args->sources ? args->sources[p] : p;
+        ends[u] += repeats;
+    }
+}
+
+// Numbers the keys anew in order of owner, in `inverse` too.
 static void order_by_owner(Stream *stream, const GroupArgs *args, const int32_t *first_position,
                            int distinct, int32_t *renumbered) {
     for (int u = 0; u < distinct; u++) {
@@ -67,7 +87,6 @@ static void order_by_owner(Stream *stream, const GroupArgs *args, const int32_t 
         int owner = renumbered[u];
         renumbered[u] = next[owner]++;
         args->owners[renumbered[u]] = owner;
-        args->groups.distinct[renumbered[u]] = args->keys[first_position[u]];
     }
     for (int p = 0; p < args->count; p++) {
         args->groups.inverse[p] = renumbered[args->groups.inverse[p]];
@@ -75,29 +94,22 @@ static void order_by_owner(Stream *stream, const GroupArgs *args, const int32_t 
 }
 
 void embedding_cpu_group(Stream *stream, const GroupArgs *args) {
-    const KeyGroups *groups = &args->groups;
     int32_t *first_position = args->work + group_table_size(args->count);
-    int32_t *ends = first_position + args->count;
+    int32_t *ends = first_position + args->count, *renumbered = ends + args->count;
     int distinct = number_keys(args, first_position);
+    tell_host(args);
+    if (!args->without_runs) {
+        list_repeats(args, first_position, distinct, ends);
+    }
     if (args->owners) {
-        order_by_owner(stream, args, first_position, distinct, ends);
-    }
-    memset(ends, 0, (size_t)distinct * sizeof *ends);
-    for (int p = 0; p < args->count; p++) {
-        ends[groups->inverse[p]]++;
-    }
-    for (int u = 0, sum = 0; u < distinct; u++) {
-        int length = ends[u];
-        ends[u] = sum;
-        sum += length;
-    }
-    for (int p = 0; p < args->count; p++) {
-        groups->sources[ends[groups->inverse[p]]++] = args->sources ? args->sources[p] : p;
+        order_by_owner(stream, args, first_position, distinct, renumbered);
     }
 #pragma omp parallel for if (distinct > WORTH_THREADS)
     for (int u = 0; u < distinct; u++) {
-        int first = u ? ends[u - 1] : 0;
-        finish_run(groups, u, args->owners ? groups->distinct[u] : args->keys[first_position[u]],
-                   (KeyRun){.first = first, .length = ends[u] - first});
+        int number = args->owners ? renumbered[u] : u, first = u ? ends[u - 1] : 0;
+        begin_run(args, number, first_position[u]);
+        if (!args->without_runs && ends[u] > first) {
+            add_repeats(&args->groups, number, first, ends[u] - first);
+        }
     }
 }

@@ -31,7 +31,11 @@ void embedding_cpu_make_keys(Stream *stream, const MakeKeysArgs *args) {
         make_single_key(args, i);
     }
     EACH(bag, bags) {
-        make_bag_keys(args, (int)bag, 0, 1);
+        MakeKeysArgs own = *args; // which no store can then change
+        for (int i = own.ids.bag_offsets[bag], end = own.ids.bag_offsets[bag + 1]; i < end; i++) {
+            make_bag_key(&own, (int)bag, i);
+        }
+        make_bag_scale(&own, (int)bag);
     }
 }
 

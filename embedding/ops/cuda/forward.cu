@@ -21,34 +21,42 @@ void embedding_cuda_gather(Stream *stream, const GatherArgs *args) {
     if (args->to.type == TYPE_I8) {
         cuda_each<scale_item>(stream, args, int64_t{args->most} * args->shape.parts);
     }
-    launch_teams(stream, gather_vectors, args, args->most / 4, args->shape.stride);
+    launch_teams(stream, gather_vectors, args, args->most / 4, Team(args->shape.stride));
 }
 
-template <Type type, int IN_FLIGHT>
-static __global__ void pool_bags(const __grid_constant__ PoolArgs args, Team team) {
+// A lane takes 16 bytes of each row, so that a team's loads are contiguous.
+template <Type type> constexpr int POOL_COLUMNS = type == TYPE_F32 ? 4 : 8;
+
+template <Type type, int LOADS>
+static __global__ void __launch_bounds__(TEAM_THREADS, 64 / LOADS)
+    pool_bags(const __grid_constant__ PoolArgs args, Team team) {
     TEAM_LOOP(team, bag, args.samples * args.bags) {
         const int32_t *index = args.index + args.offsets[bag];
         int length = args.offsets[bag + 1] - args.offsets[bag];
+        float scale = bag_scale(&args, bag);
         COLUMN_LOOP(team, column, args.stride) {
-            Float8 sum = sum_vectors<type, IN_FLIGHT>(
-                args.from, column, length, [&](int k) { return index[k]; },
-                [](int) { return 1.0F; });
-            float8_store(vector_at(args.to, bag), args.to.type, column,
-                         float8_add_scaled(float8_zero(), bag_scale(&args, bag), sum));
+            Float8 sum = sum_vectors<type, POOL_COLUMNS<type>, LOADS>(
+                args.from, column, length, [&](int k) { return index[k]; }, Unscaled());
+            sum = float8_add_scaled(float8_zero(), scale, sum);
+            if (POOL_COLUMNS<type> == 4) {
+                float8_store_four(bag_vector(&args, bag), args.to.type, column, sum);
+            } else {
+                float8_store(bag_vector(&args, bag), args.to.type, column, sum);
+            }
         }
     }
 }
 
-template <int IN_FLIGHT> static auto pool_kernel(Type type) {
-    return type == TYPE_F32    ? pool_bags<TYPE_F32, IN_FLIGHT>
-           : type == TYPE_BF16 ? pool_bags<TYPE_BF16, IN_FLIGHT>
-                               : pool_bags<TYPE_F16, IN_FLIGHT>;
+// Where the bags are too few to fill the GPU, each thread hides more latency by itself.
+template <Type type> static void launch_pool(Stream *stream, const PoolArgs *args) {
+    int64_t bags = int64_t{args->samples} * args->bags;
+    Team team(args->stride, POOL_COLUMNS<type>);
+    bool few = bags << team.shift <= 512 * stream->device->info.processors;
+    launch_teams(stream, few ? pool_bags<type, 16> : pool_bags<type, 8>, args, bags, team);
 }
 
-// Where the bags are too few to fill the GPU, each thread hides more latency by itself.
 void embedding_cuda_pool(Stream *stream, const PoolArgs *args) {
-    int64_t bags = int64_t{args->samples} * args->bags;
-    bool few = bags << Team(args->stride).shift <= 256 * stream->device->info.processors;
-    launch_teams(stream, few ? pool_kernel<32>(args->from.type) : pool_kernel<8>(args->from.type),
-                 args, bags, args->stride);
+    (args->from.type == TYPE_F32    ? launch_pool<TYPE_F32>
+     : args->from.type == TYPE_BF16 ? launch_pool<TYPE_BF16>
+                                    : launch_pool<TYPE_F16>)(stream, args);
 }

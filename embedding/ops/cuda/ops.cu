@@ -6,7 +6,7 @@ extern "C" {
 #include "embedding/ops/kernels/index.h"
 }
 
-enum { BAG_LANES = 8, UNSEEN_SLICES = 2048 };
+enum { BLOCK_BAGS = 32, UNSEEN_SLICES = 2048 };
 
 #define ITEM_OP(name, Args, count, threaded)                       \
     void embedding_cuda_##name(Stream *stream, const Args *args) { \
@@ -14,13 +14,32 @@ enum { BAG_LANES = 8, UNSEEN_SLICES = 2048 };
     }
 EMBEDDING_ITEM_OPS(ITEM_OP)
 
-static __device__ void bag_keys_item(const MakeKeysArgs *args, int64_t i) {
-    make_bag_keys(args, i / BAG_LANES, i % BAG_LANES, BAG_LANES);
+// A block's threads share its bags' ids evenly, however long each bag is.
+static __global__ void make_bag_keys(const __grid_constant__ MakeKeysArgs args) {
+    __shared__ int offsets[BLOCK_BAGS + 1];
+    int first = blockIdx.x * BLOCK_BAGS, bags = args.ids.samples * args.bags;
+    if (threadIdx.x <= BLOCK_BAGS) {
+        offsets[threadIdx.x] = args.ids.bag_offsets[min(first + int(threadIdx.x), bags)];
+    }
+    __syncthreads();
+    for (int i = offsets[0] + threadIdx.x; i < offsets[BLOCK_BAGS]; i += blockDim.x) {
+        int bag = 0;
+#pragma unroll
+        for (int step = BLOCK_BAGS / 2; step > 0; step /= 2) {
+            bag += offsets[bag + step] <= i ? step : 0;
+        }
+        make_bag_key(&args, first + bag, i);
+    }
+    if (threadIdx.x < BLOCK_BAGS && first + threadIdx.x < bags) {
+        make_bag_scale(&args, first + threadIdx.x);
+    }
 }
 
 void embedding_cuda_make_keys(Stream *stream, const MakeKeysArgs *args) {
     cuda_each<make_single_key>(stream, args, int64_t{args->ids.samples} * args->singles);
-    cuda_each<bag_keys_item>(stream, args, int64_t{args->ids.samples} * args->bags * BAG_LANES);
+    if (int bags = args->ids.samples * args->bags) {
+        cuda_launch(stream, make_bag_keys, divide_up(bags, BLOCK_BAGS), 128, 0, *args);
+    }
 }
 
 void embedding_cuda_lookup(Stream *stream, const LookupArgs *args) {

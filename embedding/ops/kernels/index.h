@@ -4,29 +4,60 @@
 
 #include "embedding/ops/ops.h"
 
+// A GPU waits for the longest chain of probes in a batch, so after the first it reads several
+// entries at a time.
+#ifdef __CUDA_ARCH__
+#define PROBES 4
+#else
+#define PROBES 1
+#endif
+
+PORTABLE uint32_t index_after(Index index, uint32_t at, uint32_t steps) {
+    return at + steps < index.size ? at + steps : at + steps - index.size;
+}
+
+// Whether a search ends at an entry, and if so with what.
+PORTABLE bool probe_ends(Entry entry, uint32_t at, Key key, int32_t *row) {
+    bool empty = entry.table_plus_1 == 0;
+    *row = empty ? ROW_NONE : entry.row >= 0 ? entry.row : -2 - (int32_t)at;
+    return empty | ((entry.id == key.id) & (entry.table_plus_1 == key.table + 1));
+}
+
 // The key's row, or a negative number: see ROW_NONE.
 PORTABLE int32_t index_find(Index index, Key key) {
     if (key.table < 0) {
         return key.table == TABLE_RARE ? (int32_t)key.id : ROW_NONE;
     }
-    for (uint32_t at = key_hash(key, HASH_INDEX, index.size);;
-         at = at + 1 < index.size ? at + 1 : 0) {
-        Entry entry = index.entries[at];
-        if (entry.table_plus_1 == 0) {
-            return ROW_NONE;
-        }
-        if (entry.id == key.id && entry.table_plus_1 == key.table + 1) {
-            return entry.row >= 0 ? entry.row : -2 - (int32_t)at;
+    uint32_t at = key_hash(key, HASH_INDEX, index.size);
+    int32_t found;
+    for (bool ends = probe_ends(index.entries[at], at, key, &found); !ends;
+         at = index_after(index, at, PROBES)) {
+        for (uint32_t steps = PROBES; steps > 0; steps--) { // so that the nearest counts
+            uint32_t later = index_after(index, at, steps);
+            int32_t row;
+            bool here = probe_ends(index.entries[later], later, key, &row);
+            found = here ? row : found;
+            ends |= here;
         }
     }
+    return found;
 }
 
 // Takes an empty entry for a key that is not there, and returns its number.
 PORTABLE int32_t index_claim(Index index, Key key, int32_t row) {
     uint32_t at = key_hash(key, HASH_INDEX, index.size);
-    while (index.entries[at].table_plus_1 != 0 ||
-           atomic_swap_if(&index.entries[at].table_plus_1, 0, key.table + 1) != 0) {
-        at = at + 1 < index.size ? at + 1 : 0;
+    for (;;) {
+        uint32_t taken = 0;
+        for (uint32_t i = 0; i < PROBES; i++) {
+            taken += (taken == i) & (index.entries[index_after(index, at, i)].table_plus_1 != 0);
+        }
+        at = index_after(index, at, taken);
+        if (taken < PROBES) {
+            if (atomic_swap_if(&index.entries[at].table_plus_1, 0, key.table + 1) == 0) {
+                break;
+            }
+            at = index_after(index, at, 1);
+        }
     }
     index.entries[at].id = key.id;
     index.entries[at].row = row;

@@ -25,22 +25,28 @@ PORTABLE void make_single_key(const MakeKeysArgs *args, int64_t item) {
     }
 }
 
-// `lanes` threads share a bag. A mean leaves the padding id out, as torch's EmbeddingBag does.
-PORTABLE void make_bag_keys(const MakeKeysArgs *args, int bag, int lane, int lanes) {
-    int column = args->singles + bag % args->bags, base = args->ids.samples * args->singles;
-    int source = bag / args->bags * (args->singles + args->bags) + column;
-    int first = args->ids.bag_offsets[bag], end = args->ids.bag_offsets[bag + 1];
-    for (int i = first + lane; i < end; i += lanes) {
-        args->keys[base + i] = key_of_id(args, column, args->ids.bag_ids[i]);
-        args->sources[base + i] = source;
-    }
-    if (args->scales && lane == 0) {
-        const TableRules *table = &args->rules[args->column_table[column]];
-        int length = end - first;
+PORTABLE int bag_source(const MakeKeysArgs *args, int bag) {
+    return bag + (bag / args->bags + 1) * (args->singles + args->lead);
+}
+
+// For the bags' id number `i`, which is in `bag`.
+PORTABLE void make_bag_key(const MakeKeysArgs *args, int bag, int i) {
+    int position = args->ids.samples * args->singles + i;
+    args->keys[position] = key_of_id(args, args->singles + bag % args->bags, args->ids.bag_ids[i]);
+    args->sources[position] = bag_source(args, bag);
+}
+
+// A mean leaves the padding id out, as torch's EmbeddingBag does.
+PORTABLE void make_bag_scale(const MakeKeysArgs *args, int bag) {
+    if (args->scales) {
+        const TableRules *table =
+            &args->rules[args->column_table[args->singles + bag % args->bags]];
+        int first = args->ids.bag_offsets[bag], end = args->ids.bag_offsets[bag + 1],
+            length = end - first;
         for (int i = first; table->has_padding && i < end; i++) {
             length -= args->ids.bag_ids[i] == table->padding_id;
         }
-        args->scales[source] = 1.0F / (float)MAX(length, 1);
+        args->scales[bag_source(args, bag)] = 1.0F / (float)MAX(length, 1);
     }
 }
 
@@ -87,22 +93,44 @@ PORTABLE uint32_t firsts_position(const Firsts *firsts, uint32_t at) {
     return (uint32_t)firsts->entries[at] & firsts->position_mask;
 }
 
-// Completes a run whose `first` and `length` are set, and lists its chunks if it is long.
-PORTABLE void finish_run(const KeyGroups *groups, int number, Key key, KeyRun run) {
-    run.source = groups->sources[run.first];
-    run.chunk = -1;
-    if (run.length > CHUNK_LENGTH) {
-        int chunks = (int)divide_up(run.length, CHUNK_LENGTH);
-        run.chunk = atomic_add32(&groups->counts->chunks, chunks);
+PORTABLE void tell_host(const GroupArgs *args) {
+    if (args->for_host) {
+        GroupCounts counts = *args->groups.counts;
+        counts.chunks = 0;
+        *args->for_host = counts;
+    }
+}
+
+// Key `number` first comes at `position`.
+PORTABLE void begin_run(const GroupArgs *args, int number, int position) {
+    KeyRun run = {.source = args->sources ? args->sources[position] : position,
+                  .first = 0,
+                  .length = 0,
+                  .chunk = -1};
+    Key key = args->keys[position];
+    key.count = 1;
+    args->groups.distinct[number] = key;
+    if (!args->without_runs) {
+        args->groups.runs[number] = run;
+    }
+}
+
+// Gives a key its repeats, and lists their chunks if they are many.
+PORTABLE void add_repeats(const KeyGroups *groups, int number, int first, int length) {
+    KeyRun *run = &groups->runs[number];
+    run->first = first;
+    run->length = length;
+    groups->distinct[number].count = 1 + length;
+    if (length > CHUNK_LENGTH) {
+        int chunks = (int)divide_up(length, CHUNK_LENGTH),
+            start = atomic_add32(&groups->counts->chunks, chunks);
+        run->chunk = start;
         for (int i = 0; i < chunks; i++) {
-            Chunk chunk = {.first = run.first + i * CHUNK_LENGTH,
-                           .length = MIN(CHUNK_LENGTH, run.length - i * CHUNK_LENGTH)};
-            groups->chunks[run.chunk + i] = chunk;
+            Chunk chunk = {.first = first + i * CHUNK_LENGTH,
+                           .length = MIN(CHUNK_LENGTH, length - i * CHUNK_LENGTH)};
+            groups->chunks[start + i] = chunk;
         }
     }
-    key.count = run.length;
-    groups->runs[number] = run;
-    groups->distinct[number] = key;
 }
 
 PORTABLE void compose_item(const ComposeArgs *args, int64_t i) {

@@ -79,16 +79,41 @@ PORTABLE float round_stochastically(float value, Type type, uint32_t noise16) {
                                                                         : normal;
 }
 
-// The row of key `i`, or NULL if it is left out. With L2, it stamps the rows of the step's batch.
-PORTABLE char *update_row(const UpdateArgs *args, int i) {
-    bool idle = args->rows == ROWS_IDLE;
-    int32_t place = idle ? i : args->places[i];
-    if (place < args->first_place || (args->rows == ROWS_TOUCHED && args->touched[i] == 0)) {
+// A key of an update. Its place is below `first_place` if it is left out.
+typedef struct Visit {
+    KeyRun run;
+    int32_t place;
+} Visit;
+
+PORTABLE int update_first_key(const UpdateArgs *args) {
+    return args->rows == ROWS_IDLE && args->mode == UPDATE_NORM ? args->norm->rows : 0;
+}
+
+PORTABLE Visit update_visit(const UpdateArgs *args, int i) {
+    Visit visit = {.run = {.source = -1}, .place = i};
+    if (args->rows != ROWS_IDLE) {
+        visit.run = args->gradients.groups.runs[i];
+        visit.place =
+            args->rows == ROWS_TOUCHED && args->touched[i] == 0 ? ROW_NONE : args->places[i];
+    }
+    return visit;
+}
+
+PORTABLE bool row_is_idle(const UpdateArgs *args, char *row) {
+    return *row_stamp(&args->format, row) != (int32_t)args->step->number;
+}
+
+// The row, or NULL if it is left out. With L2, it stamps the rows of the step's batch.
+PORTABLE char *update_row(const UpdateArgs *args, int32_t place) {
+    if (place < args->first_place) {
         return NULL;
     }
     char *row = vector_at(args->store, place);
-    if (idle) {
-        return *row_stamp(&args->format, row) == (int32_t)args->step->number ? NULL : row;
+    if (args->mode == UPDATE_NORM) {
+        return place < args->first_in_norm ? NULL : row;
+    }
+    if (args->rows == ROWS_IDLE) {
+        return row_is_idle(args, row) ? row : NULL;
     }
     if (args->format.stamp_offset) {
         *row_stamp(&args->format, row) = (int32_t)args->step->number;
@@ -96,9 +121,18 @@ PORTABLE char *update_row(const UpdateArgs *args, int i) {
     return row;
 }
 
-PORTABLE KeyRun update_run(const UpdateArgs *args, int i) {
-    KeyRun empty = {.first = 0, .length = 0};
-    return args->rows == ROWS_IDLE ? empty : args->gradients.groups.runs[i];
+// Adds to `sum` the squares of L2's gradient. Every caller must get the same bits, so the GPU's
+// compiler has no say in which products it fuses.
+PORTABLE float add_l2_squares(const UpdateArgs *args, float sum, Float8 w) {
+    for (int i = 0; i < 8; i++) {
+        float g = args->l2 * w.v[i];
+#ifdef __CUDA_ARCH__
+        sum = __fmaf_rn(g, g, sum);
+#else
+        sum += g * g;
+#endif
+    }
+    return sum;
 }
 
 // Adds L2's term to a summed gradient and, for UPDATE_WEIGHTS, applies clipping and weight decay.
@@ -130,8 +164,9 @@ PORTABLE void accumulate_part(const RowFormat *format, char *row, int part, floa
 }
 
 // `g` comes from finish_gradient. Row-wise Adagrad's accumulators must already include it.
-PORTABLE void update_float8(OptimizerKind kind, const UpdateArgs *args, int i, char *row,
-                            int column, Float8 w, Float8 g) {
+// Returns the new weights.
+PORTABLE Float8 update_float8(OptimizerKind kind, const UpdateArgs *args, int i, char *row,
+                              int column, Float8 w, Float8 g) {
     const RowFormat *format = &args->format;
     Rate rate = args->step->embedding;
     if (kind == OPTIMIZER_ROWWISE_ADAGRAD) {
@@ -159,6 +194,7 @@ PORTABLE void update_float8(OptimizerKind kind, const UpdateArgs *args, int i, c
     if (!float8_is_finite(w)) {
         args->step->bad_weight = 1;
     }
+    return w;
 }
 
 // Where `reduce` puts the sum of key `i`, or NULL if it is left out.
@@ -175,6 +211,7 @@ PORTABLE char *reduce_target(const ReduceArgs *args, int i) {
 }
 
 PORTABLE void finish_norm_item(const FinishNormArgs *args, UNUSED int64_t unused) {
-    args->step->squared_norms[NORM_EMBEDDING] = exact_value(args->norm);
-    memset(args->norm, 0, sizeof *args->norm);
+    args->step->squared_norms[NORM_EMBEDDING] = exact_value(&args->norm->squares);
+    memset(&args->norm->squares, 0, sizeof args->norm->squares);
+    args->norm->rows = args->all_rows->distinct;
 }

@@ -83,5 +83,10 @@ PORTABLE void gather_float8(const GatherArgs *args, const char *from, char *to, 
 }
 
 PORTABLE float bag_scale(const PoolArgs *args, int bag) {
-    return args->scales ? args->scales[bag + (bag / args->bags + 1) * args->singles] : 1;
+    return args->scales ? args->scales[bag + (bag / args->bags + 1) * (args->singles + args->lead)]
+                        : 1;
+}
+
+PORTABLE char *bag_vector(const PoolArgs *args, int bag) {
+    return vector_at(args->to, bag + (bag / args->bags + 1) * args->lead);
 }

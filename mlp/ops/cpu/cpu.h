@@ -3,7 +3,8 @@
 
 #include "mlp/ops/ops.h"
 
-void mlp_cpu_matmul(Stream *stream, const MatmulArgs *args); // without the epilogue's `then`
+void mlp_cpu_matmul(Stream *stream, const MatmulArgs *args);
+void mlp_cpu_layer_gradients(Stream *stream, const LayerGradientsArgs *args);
 void mlp_cpu_dot_forward(Stream *stream, const InteractArgs *args);
 void mlp_cpu_dot_backward(Stream *stream, const InteractArgs *args);
 void mlp_cpu_head(Stream *stream, const HeadArgs *args);

@@ -102,15 +102,15 @@ PORTABLE void weigh_features(const InteractArgs *args, const DotWork *work, int 
     }
 }
 
-// Adds what the bottom MLP's output gets past the pairs, and narrows the gradients if they are
-// bf16.
+// Adds what the bottom MLP's output gets past the pairs, masks that, and narrows the gradients if
+// they are bf16.
 PORTABLE void finish_gradients(const InteractArgs *args, const DotWork *work, int row) {
     Type type = args->grid.type;
     Lanes *bottom = gradient_sums(args, work, row, 0);
     for (int column = 0; args->bottom_width && column < args->dim; column += 8) {
         Float8 passed = load_some(row_of(args->grid, args->gradient, row), type, column, args->dim);
-        float8_store(bottom, TYPE_F32, (size_t)column,
-                     float8_add_scaled(column_load((float *)bottom, column), 1, passed));
+        Float8 sum = float8_add_scaled(column_load((float *)bottom, column), 1, passed);
+        float8_store(bottom, TYPE_F32, (size_t)column, mask_feature(args, row, 0, column, sum));
     }
     for (int i = 0; type != TYPE_F32 && i < work->features; i++) {
         copy_vector(feature_gradient(args, row, i), type, gradient_sums(args, work, row, i),

@@ -2,7 +2,7 @@
 // alone, so the bits do not depend on the number of threads.
 #include "mlp/ops/cpu/cpu.h"
 #include "mlp/ops/cpu/tile.h"
-#include "mlp/ops/kernels/cells.h"
+#include "mlp/ops/kernels/products.h"
 #include "runtime/base/parallel.h"
 #include "runtime/base/vector.h"
 
@@ -11,54 +11,69 @@
 enum { WANTED_TILES = 16, LEAST_WORK = 1 << 22, AHEAD = 4 };
 enum { STORE_COST = 128 }; // writing a result takes about as long as this many terms of its sum
 
-// The result goes through the bias, the ReLU and the mask while it is still in the cache. With a
-// mask, `totals` gets the sums of the tile's columns.
-PORTABLE void finish_rows(const MatmulArgs *args, const ReluBackwardArgs *mask, Type type,
-                          Tile tile, const float *sums, float *totals) {
-    Grid c = {.rows = args->m, .width = args->n, .type = type},
-         own = {.rows = tile.rows, .width = tile_pitch(tile), .type = TYPE_F32};
-    size_t size = type_size(type);
+// The result goes through the epilogue while it is still in the cache.
+PORTABLE void finish_rows(const EpilogueArgs *args, Tile tile, const float *sums) {
+    Grid own = {.rows = tile.rows, .width = tile_pitch(tile), .type = TYPE_F32};
+    const void *mask = args->epilogue.mask.output;
+    size_t size = type_size(args->grid.type);
     for (int row = 0; row < tile.rows; row++) {
         size_t later =
-            ((size_t)(tile.row + row + AHEAD) * (size_t)args->n + (size_t)tile.column) * size;
+            ((size_t)(tile.row + row + AHEAD) * (size_t)args->grid.width + (size_t)tile.column) *
+            size;
         for (size_t at = 0; row + AHEAD < tile.rows && at < (size_t)tile.columns * size; at += 64) {
             __builtin_prefetch((char *)args->c + later + at, 1);
-            __builtin_prefetch((const char *)(mask ? mask->output : args->c) + later + at);
+            __builtin_prefetch((const char *)(mask ? mask : args->c) + later + at);
         }
         for (int column = 0; column < tile.columns; column += 8) {
-            Float8 o = cell_load(own, sums, row, column);
-            int at = tile.column + column;
-            if (args->epilogue.bias) {
-                o = float8_add_scaled(o, 1, cell_load(c, args->epilogue.bias, 0, at));
-            }
-            if (args->epilogue.addend) {
-                o = float8_add_scaled(o, 1,
-                                      cell_load(c, args->epilogue.addend, tile.row + row, at));
-            }
-            if (args->epilogue.relu) {
-                EACH_OF_8(i) {
-                    o.v[i] = o.v[i] < 0 ? 0 : o.v[i];
-                }
-            }
-            if (mask) {
-                o = masked(o, cell_load(c, mask->output, tile.row + row, at), mask->scale);
-                float8_store(totals, TYPE_F32, (size_t)column,
-                             float8_add_scaled(column_load(totals, column), 1, o));
-            }
-            cell_store(c, args->c, tile.row + row, at, o);
+            epilogue_apply(args, tile.row + row, tile.column + column,
+                           cell_load(own, sums, row, column));
         }
     }
 }
 
-VECTORISED static void finish_tile(MatmulArgs args, const ReluBackwardArgs *mask, Tile tile,
-                                   const float *sums, float *totals) {
-    ReluBackwardArgs own = mask ? *mask : (ReluBackwardArgs){0};
-    if (args.c_type != TYPE_F32) {
-        finish_rows(&args, mask ? &own : NULL, TYPE_BF16, tile, sums, totals);
-    } else if (mask) {
-        finish_rows(&args, &own, TYPE_F32, tile, sums, totals);
+// An MLP's products in fp32 have copies of the loop without the branches.
+VECTORISED static void finish_tile(EpilogueArgs args, Tile tile, const float *sums) {
+    Epilogue all = args.epilogue;
+    bool of_mlp =
+        args.grid.type == TYPE_F32 && !all.addend && all.constant == 0 && !all.then[0].output;
+    if (of_mlp && all.relu && all.bias && !all.mask.output) {
+        args.epilogue = (Epilogue){.bias = all.bias, .relu = true};
+        finish_rows(&args, tile, sums);
+    } else if (of_mlp && !all.bias && all.mask.output) {
+        args.epilogue = (Epilogue){.mask = all.mask};
+        finish_rows(&args, tile, sums);
+    } else if (of_mlp && !all.bias) {
+        args.epilogue = (Epilogue){0};
+        finish_rows(&args, tile, sums);
+    } else if (args.grid.type == TYPE_F32) {
+        finish_rows(&args, tile, sums);
     } else {
-        finish_rows(&args, NULL, TYPE_F32, tile, sums, totals);
+        args.grid.type = TYPE_BF16;
+        finish_rows(&args, tile, sums);
+    }
+}
+
+PORTABLE void add_terms(Operand a, int terms, int rows, double *sums) {
+    for (int row = 0; row < rows; row += 8) {
+        Float8 sum = float8_zero();
+        for (int term = 0; term < terms; term++) {
+            sum = float8_add_scaled(sum, 1, float8_load(operand_row(a, term), a.type, (size_t)row));
+        }
+        EACH_OF_8(i) {
+            sums[row + i] += sum.v[i];
+        }
+    }
+}
+
+// The sums of the tile's rows of a, which is transposed.
+VECTORISED static void sum_operand(const MatmulArgs *args, Tile tile, float *totals) {
+    enum { TERMS = 8 };
+    double sums[TILE_LONG] = {0};
+    for (int term = 0; term < args->k; term += TERMS) {
+        add_terms(tile_a(args, tile, term), MIN(TERMS, args->k - term), tile.rows, sums);
+    }
+    for (int row = 0; row < tile.rows; row++) {
+        totals[tile.row + row] = (float)sums[row];
     }
 }
 
@@ -68,15 +83,14 @@ static bool skips_zeros(const MatmulArgs *args) {
            4 * round_up(args->n, TILE_PANEL) <= 5L * args->n;
 }
 
-static void multiply_tile(const MatmulArgs *args, const ReluBackwardArgs *mask, Tile tile,
-                          float *totals) {
+static void multiply_tile(const MatmulArgs *args, Tile tile) {
     _Alignas(64) float sums[TILE_LONG * (TILE_SHORT + TILE_LINE)];
 #ifdef __x86_64__
     (skips_zeros(args) ? tile_multiply_sparse : tile_multiply_onednn)(args, tile, sums);
 #else
     tile_multiply_onednn(args, tile, sums);
 #endif
-    finish_tile(*args, mask, tile, sums, totals);
+    finish_tile(epilogue_of(args), tile, sums);
 }
 
 static Tile tile_size(const MatmulArgs *args) {
@@ -97,40 +111,40 @@ static Tile tile_size(const MatmulArgs *args) {
 
 typedef struct Tiling {
     const MatmulArgs *args;
-    const ReluBackwardArgs *mask; // or NULL
     Tile size;
     int64_t across;
-    float *totals; // [tiles down][n]
+    float *a_sums; // or NULL
 } Tiling;
 
 static void multiply_tile_at(void *context, int64_t t) {
     const Tiling *tiling = context;
     const MatmulArgs *args = tiling->args;
-    int row = (int)(t / tiling->across) * tiling->size.rows,
-        column = (int)(t % tiling->across) * tiling->size.columns;
+    Tile tile = {.row = (int)(t / tiling->across) * tiling->size.rows,
+                 .column = (int)(t % tiling->across) * tiling->size.columns};
+    tile.rows = MIN(tiling->size.rows, args->m - tile.row);
+    tile.columns = MIN(tiling->size.columns, args->n - tile.column);
     omp_set_num_threads(1); // for oneDNN, within this region only
-    multiply_tile(args, tiling->mask,
-                  (Tile){.row = row,
-                         .column = column,
-                         .rows = MIN(tiling->size.rows, args->m - row),
-                         .columns = MIN(tiling->size.columns, args->n - column)},
-                  tiling->mask ? tiling->totals + t / tiling->across * args->n + column : NULL);
+    multiply_tile(args, tile);
+    if (tiling->a_sums && tile.column == 0) {
+        sum_operand(args, tile, tiling->a_sums);
+    }
 }
 
-void mlp_cpu_matmul(Stream *stream, const MatmulArgs *args) {
-    const ReluBackwardArgs *mask = args->epilogue.mask.output ? &args->epilogue.mask : NULL;
-    Tile size = tile_size(args);
-    int64_t across = divide_up(args->n, size.columns), down = divide_up(args->m, size.rows);
-    size_t bytes = (size_t)(down * args->n) * sizeof(float);
-    float *totals = mask ? memset(stream_workspace(stream, bytes), 0, bytes) : NULL;
-    parallel_for(
-        down * across, omp_get_max_threads(), multiply_tile_at,
-        &(Tiling){.args = args, .mask = mask, .size = size, .across = across, .totals = totals});
-    for (int column = 0; mask && column < args->n; column++) {
-        double sum = 0;
-        for (int64_t part = 0; part < down; part++) {
-            sum += totals[part * args->n + column];
-        }
-        sums_store(&mask->sums, args->n, column, sum, 0);
+static void multiply(Tiling tiling) {
+    const MatmulArgs *args = tiling.args;
+    tiling.size = tile_size(args);
+    tiling.across = divide_up(args->n, tiling.size.columns);
+    parallel_for(divide_up(args->m, tiling.size.rows) * tiling.across, omp_get_max_threads(),
+                 multiply_tile_at, &tiling);
+}
+
+void mlp_cpu_matmul(UNUSED Stream *stream, const MatmulArgs *args) {
+    multiply((Tiling){.args = args});
+}
+
+void mlp_cpu_layer_gradients(UNUSED Stream *stream, const LayerGradientsArgs *args) {
+    for (const LayerGradient *layer = args->layers; layer < args->layers + args->count; layer++) {
+        MatmulArgs product = layer_product(layer, args->rows, args->precision);
+        multiply((Tiling){.args = &product, .a_sums = layer->bias});
     }
 }

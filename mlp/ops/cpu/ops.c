@@ -2,80 +2,91 @@
 #include "mlp/ops/cpu/cpu.h"
 #include "mlp/ops/kernels/interaction.h"
 #include "mlp/ops/kernels/loss.h"
+#include "mlp/ops/kernels/products.h"
 #include "runtime/base/vector.h"
 
-enum { WORTH_THREADS = 1 << 15, BLOCK_ROWS = 32 };
-
-// Sweeps rows `first` up to `end`. Unless `sums` is NULL, it adds their Terms to it.
-typedef void (*SweepRows)(const void *args, int first, int end, Terms *sums);
-
-// The rows are cut into blocks by the shape alone, and the blocks' sums are added in order.
-static void sweep(Stream *stream, SweepRows rows_of, const void *args, Grid grid,
-                  const ColumnSums *sums) {
-    int groups = grid.width / 8;
-    REQUIRE(grid.width <= NET_MAX_WIDTH);
-    size_t block_bytes = (size_t)groups * sizeof(Terms);
-    int64_t room = (int64_t)(stream->device->info.scratch_bytes / block_bytes);
-    Terms *partials = sums_wanted(sums) ? stream->scratch : NULL;
-    int blocks = (int)MIN(divide_up(grid.rows, BLOCK_ROWS), partials ? MIN(room, 256) : 256);
-#pragma omp parallel for if ((int64_t)grid.rows * grid.width > WORTH_THREADS)
-    for (int block = 0; block < blocks; block++) {
-        Terms *own = partials ? memset(partials + (ptrdiff_t)block * groups, 0, block_bytes) : NULL;
-        rows_of(args, (int)share_begin(grid.rows, block, blocks),
-                (int)share_begin(grid.rows, block + 1, blocks), own);
-    }
-    for (int group = 0; partials && group < groups; group++) {
-        double first[8] = {0}, second[8] = {0};
-        for (int block = 0; block < blocks; block++) {
-            const Terms *terms = &partials[(ptrdiff_t)block * groups + group];
-            EACH_OF_8(i) {
-                first[i] += terms->first.v[i];
-                second[i] += terms->second.v[i];
-            }
-        }
-        for (int i = 0; i < 8; i++) {
-            sums_store(sums, grid.width, 8 * group + i, first[i], second[i]);
-        }
-    }
-}
+enum { WORTH_THREADS = 1 << 15, BLOCK_ROWS = 32, MOST_SUMS_BYTES = 8 << 20 };
 
 // Defines the op `name` from its body, name_cell.
-#define SWEEP(name, Args)                                                                     \
-    VECTORISED static void name##_rows(const void *shared, int first, int end, Terms *sums) { \
-        Args args = *(const Args *)shared; /* NOLINT(*-macro-parentheses) */                  \
-        for (int row = first; row < end; row++) {                                             \
-            for (int column = 0; column < args.grid.width; column += 8) {                     \
-                Terms terms = name##_cell(&args, row, column);                                \
-                if (sums) {                                                                   \
-                    Terms *sum = &sums[column / 8];                                           \
-                    *sum = terms_of(float8_add_scaled(sum->first, 1, terms.first),            \
-                                    float8_add_scaled(sum->second, 1, terms.second));         \
-                }                                                                             \
-            }                                                                                 \
-        }                                                                                     \
-    }                                                                                         \
-    static void name(Stream *stream, const Args *args) {                                      \
-        sweep(stream, name##_rows, args, args->grid, &args->sums);                            \
+#define SWEEP(name, Args)                                                                       \
+    VECTORISED static void name##_rows(Args args, int first, int end) {                         \
+        for (int row = first; row < end; row++) {                                               \
+            for (int column = 0; column < args.grid.width; column += 8) {                       \
+                name##_cell(&args, row, column);                                                \
+            }                                                                                   \
+        }                                                                                       \
+    }                                                                                           \
+    static void name(UNUSED Stream *stream, const Args *args) {                                 \
+        int rows = args->grid.rows;                                                             \
+        _Pragma("omp parallel for if ((int64_t)rows * args->grid.width > WORTH_THREADS)") for ( \
+            int first = 0; first < rows; first += BLOCK_ROWS) {                                 \
+            name##_rows(*args, first, MIN(first + BLOCK_ROWS, rows));                           \
+        }                                                                                       \
     }
 
-SWEEP(relu_backward, ReluBackwardArgs)
-SWEEP(sum_columns, SumColumnsArgs)
+SWEEP(epilogue, EpilogueArgs)
 SWEEP(convert, ConvertArgs)
 SWEEP(activate, ActivateArgs)
-SWEEP(moments, MomentsArgs)
 SWEEP(norm_backward, NormBackwardArgs)
-SWEEP(gradient_moments, MomentsArgs)
-SWEEP(add, MultiplyAddArgs)
-SWEEP(multiply_add, MultiplyAddArgs)
-SWEEP(cross_backward, CrossBackwardArgs)
 SWEEP(head_backward, HeadArgs)
 
-static void matmul(Stream *stream, const MatmulArgs *args) {
-    mlp_cpu_matmul(stream, args);
-    if (args->epilogue.then.output) {
-        multiply_add(stream, &args->epilogue.then);
+typedef struct Sums {
+    double values[8], products[8];
+} Sums;
+
+// Adds the Terms of rows `first` up to `end` to `sums`, which has one for every eight columns.
+typedef void (*SumRows)(const void *args, int first, int end, Sums *sums);
+
+// The rows are cut into blocks by the shape alone, and the blocks' sums are added in order.
+static const Sums *sum_rows(Stream *stream, SumRows rows_of, const void *args, Grid grid) {
+    ptrdiff_t groups = grid.width / 8;
+    size_t bytes = (size_t)groups * sizeof(Sums);
+    int blocks = (int)MAX(
+        MIN(divide_up(grid.rows, BLOCK_ROWS), MIN((int64_t)(MOST_SUMS_BYTES / bytes), 256)), 1);
+    Sums *sums = stream_workspace(stream, (size_t)blocks * bytes);
+#pragma omp parallel for if ((int64_t)grid.rows * grid.width > WORTH_THREADS)
+    for (int block = 0; block < blocks; block++) {
+        rows_of(args, (int)share_begin(grid.rows, block, blocks),
+                (int)share_begin(grid.rows, block + 1, blocks),
+                memset(sums + block * groups, 0, bytes));
+    }
+    for (int block = 1; block < blocks; block++) {
+        for (ptrdiff_t group = 0; group < groups; group++) {
+            EACH_OF_8(i) {
+                sums[group].values[i] += sums[block * groups + group].values[i];
+                sums[group].products[i] += sums[block * groups + group].products[i];
+            }
+        }
+    }
+    return sums;
+}
+
+PORTABLE void add_terms(Sums *sums, Terms terms) {
+    EACH_OF_8(i) {
+        sums->values[i] += terms.value.v[i];
+        sums->products[i] += (double)terms.value.v[i] * terms.factor.v[i];
     }
 }
+
+// Defines the op `name` from name_cell and name_sums.
+#define SUM(name, Args)                                                                      \
+    VECTORISED static void name##_rows(const void *shared, int first, int end, Sums *sums) { \
+        Args args = *(const Args *)shared; /* NOLINT(*-macro-parentheses) */                 \
+        for (int row = first; row < end; row++) {                                            \
+            for (int column = 0; column < args.grid.width; column += 8) {                    \
+                add_terms(&sums[column / 8], name##_cell(&args, row, column));               \
+            }                                                                                \
+        }                                                                                    \
+    }                                                                                        \
+    static void name(Stream *stream, const Args *args) {                                     \
+        const Sums *sums = sum_rows(stream, name##_rows, args, args->grid);                  \
+        for (int c = 0; c < args->grid.width; c++) {                                         \
+            name##_sums(args, c, sums[c / 8].values[c % 8], sums[c / 8].products[c % 8]);    \
+        }                                                                                    \
+    }
+
+SUM(moments, MomentsArgs)
+SUM(gradient_moments, NormBackwardArgs)
 
 static void normalize(UNUSED Stream *stream, const NormalizeArgs *args) {
     for (int column = 0; column < args->width; column++) {
@@ -83,10 +94,21 @@ static void normalize(UNUSED Stream *stream, const NormalizeArgs *args) {
     }
 }
 
+static void batch_norm(Stream *stream, const BatchNormArgs *args) {
+    moments(stream, &args->moments);
+    normalize(stream, &args->normalize);
+    activate(stream, &args->activate);
+}
+
+static void batch_norm_backward(Stream *stream, const NormBackwardArgs *args) {
+    gradient_moments(stream, args);
+    norm_backward(stream, args);
+}
+
 static void cat_forward(UNUSED Stream *stream, const InteractArgs *args) {
 #pragma omp parallel for
     for (int row = 0; row < args->grid.rows; row++) {
-        for (int column = 0; column < args->grid.width; column += 8) {
+        for (int column = 0; column < 8 * cat_cells(args); column += 8) {
             cat_forward_cell(args, row, column);
         }
     }
@@ -102,13 +124,11 @@ static void cat_backward(UNUSED Stream *stream, const InteractArgs *args) {
 }
 
 static void total(UNUSED Stream *stream, const TotalArgs *args) {
-    double sums[2] = {0, 0};
-    for (int which = 0; which < 2 && args->values[which]; which++) {
-        for (int i = 0; i < args->count; i++) {
-            sums[which] += args->values[which][i];
-        }
+    double sum = 0;
+    for (int i = 0; i < args->count; i++) {
+        sum += args->values[i];
     }
-    total_store(args, sums[0], sums[1]);
+    *args->total = (float)sum;
 }
 
 static void class_scores(UNUSED Stream *stream, const ClassScoresArgs *args) {
@@ -117,6 +137,8 @@ static void class_scores(UNUSED Stream *stream, const ClassScoresArgs *args) {
     }
 }
 
+#define matmul mlp_cpu_matmul
+#define layer_gradients mlp_cpu_layer_gradients
 #define dot_forward mlp_cpu_dot_forward
 #define dot_backward mlp_cpu_dot_backward
 #define head mlp_cpu_head

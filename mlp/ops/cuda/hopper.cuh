@@ -1,4 +1,4 @@
-// The instructions of sm_90a that the fused product uses: barriers in shared memory, the tensor
+// The instructions of sm_90a that our own products use: barriers in shared memory, the tensor
 // copy engine, and a warpgroup's matrix product. Addresses of shared memory are 32-bit.
 #pragma once
 
@@ -46,9 +46,13 @@ static __device__ __forceinline__ void cluster_sync() {
     asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
 }
 
-// Orders this thread's accesses to shared memory before the copy engine's.
+// Orders this thread's accesses to shared memory before the copy engine's and the tensor cores'.
 static __device__ __forceinline__ void fence_for_copies() {
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+static __device__ __forceinline__ void map_prefetch(const CUtensorMap &map) {
+    asm volatile("prefetch.tensormap [%0];" ::"l"(&map));
 }
 
 static __device__ __forceinline__ void box_load(uint32_t to, const CUtensorMap &map, int row,
@@ -68,19 +72,6 @@ static __device__ __forceinline__ void box_load_both(uint32_t to, const CUtensor
                  : "memory");
 }
 
-static __device__ __forceinline__ void box_store(const CUtensorMap &map, int row, int column,
-                                                 uint32_t from) {
-    asm volatile("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3];"
-                 "cp.async.bulk.commit_group;" ::"l"(&map),
-                 "r"(column), "r"(row), "r"(from)
-                 : "memory");
-}
-
-// Waits until this thread's stores have read their boxes.
-static __device__ __forceinline__ void box_stores_wait() {
-    asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
-}
-
 // An operand in boxes with rows of 128 bytes, swizzled. `across` is the distance to the next box
 // along a row, which only a transposed operand needs.
 static __device__ __forceinline__ uint64_t operand(uint32_t address, uint32_t across) {
@@ -92,44 +83,52 @@ static __device__ __forceinline__ uint64_t operand(uint32_t address, uint32_t ac
 #define SUMS_16(i) SUMS_4(i), SUMS_4(i + 4), SUMS_4(i + 8), SUMS_4(i + 12)
 #define SUMS_64(i) SUMS_16(i), SUMS_16(i + 16), SUMS_16(i + 32), SUMS_16(i + 48)
 
-// d [64][256] = or += a [64][16] b [16][256], both row-major, without waiting.
-static __device__ __forceinline__ void warpgroup_product(float (&d)[128], uint64_t a, uint64_t b,
-                                                         int add) {
-    asm volatile(
-        "{ .reg .pred p; setp.ne.b32 p, %130, 0;"
-        "wgmma.mma_async.sync.aligned.m64n256k16.f32.bf16.bf16 {"
-        "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, "
-        "%19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34, %35, "
-        "%36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, %52, "
-        "%53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63, %64, %65, %66, %67, %68, %69, "
-        "%70, %71, %72, %73, %74, %75, %76, %77, %78, %79, %80, %81, %82, %83, %84, %85, %86, "
-        "%87, %88, %89, %90, %91, %92, %93, %94, %95, %96, %97, %98, %99, %100, %101, %102, "
-        "%103, %104, %105, %106, %107, %108, %109, %110, %111, %112, %113, %114, %115, %116, "
-        "%117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
-        "}, %128, %129, p, 1, 1, 0, 1; }"
-        : SUMS_64(0), SUMS_64(64)
-        : "l"(a), "l"(b), "r"(add));
-}
+#define NAMES_64                                                                            \
+    "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, " \
+    "%19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34, %35, " \
+    "%36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, %52, " \
+    "%53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+#define NAMES_128                                                                              \
+    NAMES_64                                                                                   \
+    ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, %80, "  \
+    "%81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95, %96, %97, "    \
+    "%98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, %112, " \
+    "%113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
+
+// d [64][N] = or += a [64][16] b [16][N], without waiting. An operand is `across` if its rows in
+// memory run across the sum's terms, and not along them.
+#define WARPGROUP_PRODUCT(N, names, operands, add_name, across_names, ...)                 \
+    template <bool A_ACROSS, bool B_ACROSS>                                                \
+    static __device__ __forceinline__ void warpgroup_product(float(&d)[N / 2], uint64_t a, \
+                                                             uint64_t b, int add) {        \
+        asm volatile("{ .reg .pred p; setp.ne.b32 p, " add_name ", 0;"                     \
+                     "wgmma.mma_async.sync.aligned.m64n" #N "k16.f32.bf16.bf16 {" names    \
+                     "}, " operands ", p, 1, 1, " across_names "; }"                       \
+                     : __VA_ARGS__                                                         \
+                     : "l"(a), "l"(b), "r"(add), "n"(int{A_ACROSS}), "n"(int{B_ACROSS}));  \
+    }
+
+WARPGROUP_PRODUCT(8, "%0, %1, %2, %3", "%4, %5", "%6", "%7, %8", SUMS_4(0))
+WARPGROUP_PRODUCT(128, NAMES_64, "%64, %65", "%66", "%67, %68", SUMS_64(0))
+WARPGROUP_PRODUCT(256, NAMES_128, "%128, %129", "%130", "%131, %132", SUMS_64(0), SUMS_64(64))
 
 static __device__ __forceinline__ void warpgroup_begin() {
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 }
 
-static __device__ __forceinline__ void warpgroup_finish(float (&d)[128]) {
-    asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;"
-                 : SUMS_64(0), SUMS_64(64)
-                 :
-                 : "memory");
+static __device__ __forceinline__ void warpgroup_finish() {
+    asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" ::: "memory");
+}
+
+// Keeps the compiler from reading a product's sums before warpgroup_finish.
+template <int COUNT> static __device__ __forceinline__ void sums_ready(float (&d)[COUNT]) {
+#pragma unroll
+    for (int i = 0; i < COUNT; i++) {
+        asm volatile("" : "+f"(d[i])::"memory");
+    }
 }
 
 // Four 8 x 8 matrices, in the layout of the product's sums. Each lane gives one row's address.
-static __device__ __forceinline__ void matrices_load(uint32_t (&m)[4], uint32_t address) {
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
-                 : "=r"(m[0]), "=r"(m[1]), "=r"(m[2]), "=r"(m[3])
-                 : "r"(address)
-                 : "memory");
-}
-
 static __device__ __forceinline__ void matrices_store(uint32_t address, const uint32_t (&m)[4]) {
     asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1,%2,%3,%4};" ::"r"(address),
                  "r"(m[0]), "r"(m[1]), "r"(m[2]), "r"(m[3])

@@ -4,6 +4,7 @@
 enum { HEAD_LANES = 8 };
 
 static __global__ void head_rows(const __grid_constant__ HeadArgs args) {
+    await_predecessor();
     GRID_LOOP(i, round_up(int64_t{args.grid.rows} * HEAD_LANES, 32)) {
         int row = i / HEAD_LANES, lane = i % HEAD_LANES;
         float sum = 0;
@@ -26,21 +27,28 @@ static __global__ void head_rows(const __grid_constant__ HeadArgs args) {
 }
 
 void mlp_cuda_head(Stream *stream, const HeadArgs *args) {
-    cuda_launch(stream, head_rows, cuda_blocks(stream, args->grid.rows, 256 / HEAD_LANES, 32), 256,
-                0, *args);
+    cuda_chain(stream, head_rows, cuda_blocks(stream, args->grid.rows, 256 / HEAD_LANES, 32), 256,
+               0, *args);
 }
 
 static __global__ void add_up(TotalArgs args) {
-    double first = 0, second = 0;
-#pragma unroll 8
-    for (int i = threadIdx.x; i < args.count; i += blockDim.x) {
-        first += args.values[0][i];
-        second += args.values[1] ? args.values[1][i] : 0;
+    double sum = 0;
+    int whole = args.count - args.count % (8 * blockDim.x), i = threadIdx.x;
+    for (; i < whole; i += 8 * blockDim.x) {
+        Float8 values;
+        EACH_OF_8(k) {
+            values.v[k] = args.values[i + k * blockDim.x];
+        }
+        EACH_OF_8(k) {
+            sum += values.v[k];
+        }
     }
-    first = block_sum(first);
-    second = block_sum(second);
+    for (; i < args.count; i += blockDim.x) {
+        sum += args.values[i];
+    }
+    sum = block_sum(sum);
     if (threadIdx.x == 0) {
-        total_store(&args, first, second);
+        *args.total = sum;
     }
 }
 

@@ -1,108 +1,56 @@
-// The GPU's table of ops, and those that sweep a matrix.
-#include "mlp/ops/cuda/cuda.cuh"
+// The GPU's table of ops, and the general paths of the products.
+#include "mlp/ops/cuda/strips.cuh"
+#include "mlp/ops/cuda/sweep.cuh"
 
-enum { SWEEP_THREADS = 256 };
-
-// A thread keeps to eight columns, and sums `ARRAYS` of their Terms over its rows. The block's
-// sums go to partials[blockIdx.y].
-template <auto cell, int ARRAYS, typename Args>
-static __global__ void __launch_bounds__(SWEEP_THREADS)
-    sweep_rows(const __grid_constant__ Args args, float *partials) {
-    int width = args.grid.width, column = 8 * (blockIdx.x * blockDim.x + threadIdx.x);
-    Terms sum = no_terms();
-    for (int row = blockIdx.y * blockDim.y + threadIdx.y; column < width && row < args.grid.rows;
-         row += gridDim.y * blockDim.y) {
-        Terms terms = cell(&args, row, column);
-        sum = terms_of(float8_add_scaled(sum.first, 1, terms.first),
-                       float8_add_scaled(sum.second, 1, terms.second));
-    }
-    if constexpr (ARRAYS > 0) {
-        __shared__ __align__(16) float shared[ARRAYS][8 * SWEEP_THREADS];
-        int thread = threadIdx.y * blockDim.x + threadIdx.x, span = 8 * blockDim.x;
-#pragma unroll
-        for (int which = 0; which < ARRAYS; which++) {
-            float8_store(shared[which], TYPE_F32, 8 * thread, which ? sum.second : sum.first);
-        }
-        __syncthreads();
-        int own = blockIdx.x * span + thread;
-        for (int which = 0; partials && which < ARRAYS && thread < span && own < width; which++) {
-            float total = 0;
-            for (int y = 0; y < blockDim.y; y++) {
-                total += shared[which][y * span + thread];
-            }
-            partials[(blockIdx.y * ARRAYS + which) * int64_t{width} + own] = total;
-        }
-    }
-}
-
-static __global__ void add_partials(const float *partials, int parts, int arrays, int width,
-                                    ColumnSums sums) {
-    __shared__ double shared[2][32][8];
-    int column = 8 * blockIdx.x + threadIdx.x;
-    for (int which = 0; which < 2; which++) {
-        double sum = 0;
-#pragma unroll 8
-        for (int part = threadIdx.y; which < arrays && part < parts; part += 32) {
-            sum += partials[(part * arrays + which) * int64_t{width} + column];
-        }
-        shared[which][threadIdx.y][threadIdx.x] = sum;
-    }
-    __syncthreads();
-    if (threadIdx.y == 0) {
-        double first = 0, second = 0;
-        for (int y = 0; y < 32; y++) {
-            first += shared[0][y][threadIdx.x];
-            second += shared[1][y][threadIdx.x];
-        }
-        sums_store(&sums, width, column, first, second);
-    }
-}
-
-void mlp_cuda_finish_sums(Stream *stream, const float *partials, int parts, int arrays, int width,
-                          const ColumnSums *sums) {
-    cuda_launch(stream, add_partials, width / 8, dim3(8, 32), 0, partials, parts, arrays, width,
-                *sums);
-}
-
-template <auto cell, int ARRAYS, typename Args>
-static void sweep(Stream *stream, const Args *args) {
-    int groups = args->grid.width / 8, across = 1;
-    while (across < 32 && across < groups) {
-        across *= 2;
-    }
-    dim3 threads(across, SWEEP_THREADS / across), blocks(divide_up(groups, across));
-    int64_t most = stream->device->info.processors * (ARRAYS ? 4 : 16) / blocks.x;
-    blocks.y = MAX(1, MIN(most, divide_up(args->grid.rows, threads.y * (ARRAYS ? 2 : 1))));
-    auto partials =
-        static_cast<float *>(ARRAYS && sums_wanted(&args->sums) ? stream->scratch : nullptr);
-    cuda_launch(stream, sweep_rows<cell, ARRAYS, Args>, blocks, threads, 0, *args, partials);
-    if (partials) {
-        mlp_cuda_finish_sums(stream, partials, blocks.y, ARRAYS, args->grid.width, &args->sums);
-    }
-}
-
-static constexpr auto relu_backward = sweep<relu_backward_cell, 1, ReluBackwardArgs>;
-static constexpr auto sum_columns = sweep<sum_columns_cell, 1, SumColumnsArgs>;
-static constexpr auto convert = sweep<convert_cell, 0, ConvertArgs>;
-static constexpr auto activate = sweep<activate_cell, 0, ActivateArgs>;
-static constexpr auto moments = sweep<moments_cell, 2, MomentsArgs>;
-static constexpr auto norm_backward = sweep<norm_backward_cell, 0, NormBackwardArgs>;
-static constexpr auto gradient_moments = sweep<gradient_moments_cell, 2, MomentsArgs>;
-static constexpr auto add = sweep<add_cell, 0, MultiplyAddArgs>;
-static constexpr auto multiply_add = sweep<multiply_add_cell, 0, MultiplyAddArgs>;
-static constexpr auto cross_backward = sweep<cross_backward_cell, 1, CrossBackwardArgs>;
-static constexpr auto head_backward = sweep<head_backward_cell, 2, HeadArgs>;
+static constexpr auto epilogue = sweep<epilogue_cell, EpilogueArgs>;
+static constexpr auto convert = sweep<convert_cell, ConvertArgs>;
+static constexpr auto activate = sweep<activate_cell, ActivateArgs>;
+static constexpr auto norm_backward = sweep<norm_backward_cell, NormBackwardArgs>;
+static constexpr auto head_backward = sweep<head_backward_cell, HeadArgs>;
+static constexpr auto moments = sweep_sums<moments_cell, moments_sums, double, MomentsArgs>;
+static constexpr auto gradient_moments =
+    sweep_sums<gradient_moments_cell, gradient_moments_sums, float, NormBackwardArgs>;
 
 static void matmul(Stream *stream, const MatmulArgs *args) {
-    const Epilogue &epilogue = args->epilogue;
-    if (!epilogue.mask.output) {
-        mlp_cuda_matmul(stream, args);
-    } else if (!mlp_cuda_masked_matmul_on_hopper(stream, args)) {
-        mlp_cuda_matmul(stream, args);
-        relu_backward(stream, &epilogue.mask);
+    if (mlp_cuda_fused_matmul(stream, args)) {
+        return;
     }
-    if (epilogue.then.output) {
-        multiply_add(stream, &epilogue.then);
+    mlp_cuda_matmul(stream, args);
+    EpilogueArgs rest = epilogue_of(args); // what cuBLASLt cannot do
+    Epilogue &left = rest.epilogue;
+    if (left.mask.output || left.constant != 0 || left.then[0].output) {
+        left.bias = left.addend = nullptr;
+        left.relu = false;
+        epilogue(stream, &rest);
+    }
+}
+
+struct BiasGradientArgs {
+    Grid grid;
+    const void *dy;
+    float *bias;
+};
+
+static __device__ Terms bias_cell(const BiasGradientArgs *args, int row, int column) {
+    return {.value = cell_load(args->grid, args->dy, row, column)};
+}
+
+static __device__ void bias_sums(const BiasGradientArgs *args, int column, double values, double) {
+    args->bias[column] = values;
+}
+
+static void layer_gradients(Stream *stream, const LayerGradientsArgs *args) {
+    if (mlp_cuda_grouped_layer_gradients(stream, args)) {
+        return;
+    }
+    for (const LayerGradient *layer = args->layers; layer < args->layers + args->count; layer++) {
+        MatmulArgs product = layer_product(layer, args->rows, args->precision);
+        mlp_cuda_matmul(stream, &product);
+        BiasGradientArgs bias = {
+            {args->rows, layer->out, precision_type(args->precision)}, layer->dy, layer->bias};
+        if (layer->bias) {
+            sweep_sums<bias_cell, bias_sums, float>(stream, &bias);
+        }
     }
 }
 
@@ -110,13 +58,46 @@ static void normalize(Stream *stream, const NormalizeArgs *args) {
     cuda_each<normalize_item>(stream, args, args->width);
 }
 
+static __device__ Terms batch_norm_terms(const BatchNormArgs *args, int row, int column) {
+    return moments_cell(&args->moments, row, column);
+}
+
+static __device__ void batch_norm_sums(const BatchNormArgs *args, int column, double values,
+                                       double products) {
+    moments_sums(&args->moments, column, values, products);
+    normalize_item(&args->normalize, column);
+}
+
+static __device__ void batch_norm_cell(const BatchNormArgs *args, int row, int column) {
+    activate_cell(&args->activate, row, column);
+}
+
+static void batch_norm(Stream *stream, const BatchNormArgs *args) {
+    if (sweep_strips<batch_norm_terms, batch_norm_sums, batch_norm_cell, double>(
+            stream, args, args->moments.grid)) {
+        return;
+    }
+    moments(stream, &args->moments);
+    normalize(stream, &args->normalize);
+    activate(stream, &args->activate);
+}
+
+static void batch_norm_backward(Stream *stream, const NormBackwardArgs *args) {
+    if (sweep_strips<gradient_moments_cell, gradient_moments_sums, norm_backward_cell, float>(
+            stream, args, args->grid)) {
+        return;
+    }
+    gradient_moments(stream, args);
+    norm_backward(stream, args);
+}
+
 static __device__ void cat_forward_item(const InteractArgs *args, int64_t i) {
-    int groups = args->grid.width / 8;
+    int groups = cat_cells(args);
     cat_forward_cell(args, i / groups, i % groups * 8);
 }
 
 static void cat_forward(Stream *stream, const InteractArgs *args) {
-    cuda_each<cat_forward_item>(stream, args, int64_t{args->grid.rows} * (args->grid.width / 8));
+    cuda_each<cat_forward_item>(stream, args, int64_t{args->grid.rows} * cat_cells(args));
 }
 
 static __device__ void cat_backward_item(const InteractArgs *args, int64_t i) {

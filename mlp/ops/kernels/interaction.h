@@ -30,6 +30,16 @@ PORTABLE char *feature_gradient(const InteractArgs *args, int row, int feature) 
     return (char *)args->features.gradient + index * vector_bytes(args, args->dim);
 }
 
+// Applies the mask of the matrix that a feature is, if it has one, to a cell of its gradient.
+PORTABLE Float8 mask_feature(const InteractArgs *args, int row, int feature, int column,
+                             Float8 gradient) {
+    bool first = feature == 0 && args->bottom_width > 0;
+    Grid grid = {.rows = args->grid.rows,
+                 .width = features_stride(first ? args->bottom_width : args->dim),
+                 .type = args->grid.type};
+    return mask_cell(first ? args->masks[0] : args->masks[1], grid, row, column, gradient);
+}
+
 // The output column of the product of features i and j, for j below i + diagonal.
 PORTABLE int pair_column(const InteractArgs *args, int i, int j) {
     return args->bottom_width + i * (args->diagonal ? i + 1 : i - 1) / 2 + j;
@@ -77,6 +87,10 @@ PORTABLE float cat_value(const InteractArgs *args, int row, int column) {
                       (size_t)(past < 0 ? column : past % args->dim));
 }
 
+PORTABLE int cat_cells(const InteractArgs *args) { // of a row
+    return (args->columns ? args->grid.width : args->bottom_width) / 8;
+}
+
 PORTABLE void cat_forward_cell(const InteractArgs *args, int row, int column) {
     Float8 values;
     int past = column - args->bottom_width;
@@ -104,10 +118,6 @@ PORTABLE void cat_backward_piece(const InteractArgs *args, int row, int piece) {
     int begin = past < 0 ? 0 : args->bottom_width + past / stride * args->dim;
     int end = begin + (past < 0 ? args->bottom_width : args->dim);
     Float8 g = load_some(row_of(grid, args->gradient, row), grid.type, begin + within, end);
-    if (args->more_gradient) {
-        g = float8_add_scaled(
-            g, 1,
-            load_some(row_of(grid, args->more_gradient, row), grid.type, begin + within, end));
-    }
+    g = mask_feature(args, row, feature, within, g);
     float8_store(feature_gradient(args, row, feature), grid.type, (size_t)within, g);
 }

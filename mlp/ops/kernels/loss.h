@@ -28,31 +28,20 @@ PORTABLE void head_finish(const HeadArgs *args, int row, float product) {
     }
     float label = target_label(&args->targets, row), scale = target_scale(&args->targets, row);
     float small = expf(-fabsf(odds)), probability = (odds >= 0 ? 1 : small) / (1 + small);
-    args->losses[row] = scale * (fmaxf(odds, 0) - odds * label + log1pf(small));
-    args->results[row] = scale * (probability - label);
+    args->results[row] = scale * (fmaxf(odds, 0) - odds * label + log1pf(small));
+    float derivative = scale * (probability - label);
+    Float8 of_logits = {
+        {args->logits == 1 ? derivative : -derivative, args->logits == 1 ? 0 : derivative}};
+    float8_store(args->logit_gradient, args->grid.type, 8 * (size_t)row, of_logits);
 }
 
-PORTABLE Terms head_backward_cell(const HeadArgs *args, int row, int column) {
-    Float8 x = cell_load(args->grid, args->input, row, column);
-    Float8 g = float8_add_scaled(float8_zero(), args->results[row], head_weights(args, column));
-    if (args->accumulate) {
-        g = float8_add_scaled(g, 1, cell_load(args->grid, args->mask.gradient, row, column));
-    }
-    if (args->mask.output) {
-        g = masked(g, x, args->mask.scale);
-    }
-    cell_store(args->grid, args->mask.gradient, row, column, g);
-    return terms_of(g, float8_add_scaled(float8_zero(), args->results[row], x));
-}
-
-PORTABLE void total_store(const TotalArgs *args, double first, double second) {
-    *args->totals[0] = (float)first;
-    if (args->totals[1]) {
-        *args->totals[1] = (float)second;
-    }
-    if (args->second_negated) {
-        *args->second_negated = (float)-second;
-    }
+PORTABLE void head_backward_cell(const HeadArgs *args, int row, int column) {
+    Grid grid = args->grid;
+    float derivative =
+        typed_load(args->logit_gradient, grid.type, 8 * (size_t)row + (size_t)args->logits - 1);
+    Float8 g = args->accumulate ? cell_load(grid, args->gradient, row, column) : float8_zero();
+    g = float8_add_scaled(g, derivative, head_weights(args, column));
+    cell_store(grid, args->gradient, row, column, mask_cell(args->mask, grid, row, column, g));
 }
 
 #define NO_LOGIT (-3.4e38F) // finite, so that differences with it are never NaN

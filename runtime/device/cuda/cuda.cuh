@@ -32,15 +32,45 @@ static inline int cuda_blocks(const Stream *stream, int64_t items, int per_block
     return static_cast<int>(MAX(1, MIN(divide_up(items, per_block), most)));
 }
 
+// Threads that score share the limit, so it is the same for all the sizes that their kernels take.
+template <typename Kernel> static inline void cuda_allow_shared(Kernel kernel, size_t bytes) {
+    if (bytes > 48 * 1024) {
+        CUDA_CHECK(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                        static_cast<int>(MAX(bytes, 64 * 1024))));
+    }
+}
+
 template <typename... Parameters, typename... Arguments>
 static inline void cuda_launch(Stream *stream, void (*kernel)(Parameters...), dim3 blocks,
                                dim3 threads, size_t shared_bytes, Arguments... arguments) {
-    if (shared_bytes > 48 * 1024) {
-        CUDA_CHECK(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                        static_cast<int>(shared_bytes)));
-    }
+    cuda_allow_shared(kernel, shared_bytes);
     kernel<<<blocks, threads, shared_bytes, cuda_stream(stream)>>>(arguments...);
     CUDA_CHECK(cudaGetLastError());
+}
+
+// What a kernel that cuda_chain launches must call before it touches global memory.
+static __device__ __forceinline__ void await_predecessor() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+// As cuda_launch, but from Hopper on a kernel of few blocks starts while the one before it still
+// runs, which hides much of a short kernel's cost.
+template <typename... Parameters, typename... Arguments>
+static inline void cuda_chain(Stream *stream, void (*kernel)(Parameters...), dim3 blocks,
+                              dim3 threads, size_t shared_bytes, Arguments... arguments) {
+    cudaLaunchAttribute early = {.id = cudaLaunchAttributeProgrammaticStreamSerialization};
+    early.val.programmaticStreamSerializationAllowed = 1;
+    const DeviceInfo &info = stream->device->info;
+    bool available =
+        CUDART_VERSION >= 12030 && info.compiled_capability >= 90; // older graphs lack it
+    bool small = blocks.x * blocks.y <= 8U * info.processors;
+    cudaLaunchConfig_t config = {blocks, threads,           shared_bytes, cuda_stream(stream),
+                                 &early, available && small};
+    cuda_allow_shared(kernel, shared_bytes);
+    CUDA_CHECK(cudaLaunchKernelEx(&config, kernel, arguments...));
 }
 
 // The items of a grid-stride loop that fall to this thread.
@@ -50,6 +80,7 @@ static inline void cuda_launch(Stream *stream, void (*kernel)(Parameters...), di
 
 template <auto item, typename Args>
 static __global__ void each_item(const __grid_constant__ Args args, int64_t count) {
+    await_predecessor();
     GRID_LOOP(i, count) {
         item(&args, i);
     }
@@ -59,8 +90,12 @@ static __global__ void each_item(const __grid_constant__ Args args, int64_t coun
 template <auto item, typename Args>
 static inline void cuda_each(Stream *stream, const Args *args, int64_t count) {
     if (count > 0) {
-        cuda_launch(stream, each_item<item, Args>, cuda_blocks(stream, count, 256, 32), 256, 0,
-                    *args, count);
+        int blocks = cuda_blocks(stream, count, 256, 128);
+        if (blocks <= stream->device->info.processors) {
+            cuda_chain(stream, each_item<item, Args>, blocks, 256, 0, *args, count);
+        } else { // its waiting blocks would keep other streams' kernels out
+            cuda_launch(stream, each_item<item, Args>, blocks, 256, 0, *args, count);
+        }
     }
 }
 

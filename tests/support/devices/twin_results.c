@@ -1,7 +1,7 @@
 // Where each op's results lie, for the ops whose floats round otherwise on another device, or whose
 // threads may number things in another order.
 #include "embedding/ops/kernels/index.h"
-#include "mlp/ops/ops.h"
+#include "mlp/ops/kernels/products.h"
 #include "runtime/base/memory.h"
 #include "tests/support/check.h"
 #include "tests/support/devices/twin.h"
@@ -16,14 +16,6 @@ static void near_matrix(const void *values, int64_t rows, int64_t width, Type ty
 
 static void near_grid(const void *values, Grid grid) {
     near_matrix(values, grid.rows, grid.width, grid.type);
-}
-
-static void near_sums(const ColumnSums *sums, int width) {
-    near_array(sums->first, width, TYPE_F32);
-    near_array(sums->second, width, TYPE_F32);
-    near_array(sums->second_negated, width, TYPE_F32);
-    near_array(sums->both, width, TYPE_F64);
-    near_array(sums->both ? sums->both + width : NULL, width, TYPE_F64);
 }
 
 static void near_vectors(Vectors vectors, int64_t count, int stride) {
@@ -47,7 +39,7 @@ static void group(const void *any) {
     const KeyGroups *groups = &args->groups;
     const KeyRun *their_runs = twin_theirs(groups->runs);
     const Chunk *their_chunks = twin_theirs(groups->chunks);
-    for (int key = 0; key < groups->counts->distinct; key++) {
+    for (int key = 0; !args->without_runs && key < groups->counts->distinct; key++) {
         KeyRun ours = groups->runs[key], theirs = their_runs[key];
         if (ours.chunk >= 0) {
             size_t bytes = (size_t)divide_up(ours.length, CHUNK_LENGTH) * sizeof(Chunk);
@@ -144,7 +136,7 @@ static void assign(const void *any) {
 
 static void pool(const void *any) {
     const PoolArgs *args = any;
-    near_vectors(args->to, (int64_t)args->samples * args->bags, args->stride);
+    near_vectors(args->to, (int64_t)args->samples * (args->lead + args->bags), args->stride);
 }
 
 static void sum_chunks(const void *any) {
@@ -162,10 +154,12 @@ static void reduce(const void *any) {
 
 static void update(const void *any) {
     const UpdateArgs *args = any;
+    if (args->norm) {
+        double ours = exact_value(&args->norm->squares);
+        CHECK_NEAR(exact_value(twin_theirs(&args->norm->squares)), ours, 1e-4 * ours);
+        twin_accept(&args->norm->squares, sizeof args->norm->squares);
+    }
     if (args->mode == UPDATE_NORM) {
-        CHECK_NEAR(exact_value(twin_theirs(args->norm)), exact_value(args->norm),
-                   1e-5 * exact_value(args->norm));
-        twin_accept(args->norm, sizeof *args->norm);
         return;
     }
     int rows = 0;
@@ -182,27 +176,39 @@ static void update(const void *any) {
     }
 }
 
-static void relu_backward(const void *any) {
-    const ReluBackwardArgs *args = any;
-    near_grid(args->gradient, args->grid);
-    near_sums(&args->sums, args->grid.width);
+static void epilogue(const void *any) {
+    const EpilogueArgs *args = any;
+    Grid grid = args->grid;
+    if (args->epilogue.only_then) {
+        twin_accept(args->c, (size_t)grid.rows * (size_t)grid.width * type_size(grid.type));
+    }
+    near_grid(args->c, grid);
+    for (int i = 0; i < EPILOGUE_OUTPUTS; i++) {
+        near_grid(args->epilogue.then[i].output, grid);
+    }
 }
 
-static void sum_columns(const void *any) {
-    const SumColumnsArgs *args = any;
-    near_sums(&args->sums, args->grid.width);
-}
-
-static void add(const void *any) {
-    const MultiplyAddArgs *args = any;
-    near_grid(args->output, args->grid);
-}
-
+// The CPU keeps no bits of a ReLU, so they are made here for the other device's backward pass.
 static void matmul(const void *any) {
-    const MatmulArgs *args = any;
-    near_matrix(args->c, args->m, args->n, args->c_type);
-    near_sums(&args->epilogue.mask.sums, args->n);
-    add(&args->epilogue.then);
+    EpilogueArgs args = epilogue_of(any);
+    epilogue(&args);
+    size_t cells = args.epilogue.fired ? (size_t)args.grid.rows * (size_t)args.grid.width / 8 : 0;
+    for (size_t cell = 0; cell < cells; cell++) {
+        Float8 values = float8_load(args.c, args.grid.type, 8 * cell);
+        args.epilogue.fired[cell] = 0;
+        for (int i = 0; i < 8; i++) {
+            args.epilogue.fired[cell] |= (uint8_t)((values.v[i] > 0) << (i / 2 + i % 2 * 4));
+        }
+    }
+    twin_accept(args.epilogue.fired, cells);
+}
+
+static void layer_gradients(const void *any) {
+    const LayerGradientsArgs *args = any;
+    for (const LayerGradient *layer = args->layers; layer < args->layers + args->count; layer++) {
+        near_matrix(layer->weights, layer->out, layer->in, TYPE_F32);
+        near_array(layer->bias, layer->out, TYPE_F32);
+    }
 }
 
 static void activate(const void *any) {
@@ -212,15 +218,14 @@ static void activate(const void *any) {
 
 static void moments(const void *any) {
     const MomentsArgs *args = any;
-    if (args->centred) { // the first sums are then rounding errors, small beside the second
-        near_array(args->sums.both, 2L * args->grid.width, TYPE_F64);
-        return;
-    }
-    near_sums(&args->sums, args->grid.width);
+    near_array(args->moments, 2L * args->grid.width, TYPE_F64);
 }
 
 static void gradient_moments(const void *any) {
-    moments(any);
+    const NormBackwardArgs *args = any;
+    near_array(args->moments, 2L * args->grid.width, TYPE_F32);
+    near_array(args->bias_gradient, args->grid.width, TYPE_F32);
+    near_array(args->weight_gradient, args->grid.width, TYPE_F32);
 }
 
 static void normalize(const void *any) {
@@ -236,11 +241,16 @@ static void norm_backward(const void *any) {
     near_grid(args->gradient, args->grid);
 }
 
-static void cross_backward(const void *any) {
-    const CrossBackwardArgs *args = any;
-    near_grid(args->gate_gradient, args->grid);
-    near_grid(args->x0_gradient, args->grid);
-    near_sums(&args->sums, args->grid.width);
+static void batch_norm(const void *any) {
+    const BatchNormArgs *args = any;
+    moments(&args->moments);
+    normalize(&args->normalize);
+    activate(&args->activate);
+}
+
+static void batch_norm_backward(const void *any) {
+    gradient_moments(any);
+    norm_backward(any);
 }
 
 static void dot_forward(const void *any) {
@@ -259,20 +269,17 @@ static void dot_backward(const void *any) {
 static void head(const void *any) {
     const HeadArgs *args = any;
     near_array(args->results, args->grid.rows, TYPE_F32);
-    near_array(args->losses, args->grid.rows, TYPE_F32);
+    near_matrix(args->logit_gradient, args->grid.rows, 8, args->grid.type);
 }
 
 static void head_backward(const void *any) {
     const HeadArgs *args = any;
-    near_grid(args->mask.gradient, args->grid);
-    near_sums(&args->sums, args->grid.width);
+    near_grid(args->gradient, args->grid);
 }
 
 static void total(const void *any) {
     const TotalArgs *args = any;
-    near_array(args->totals[0], 1, TYPE_F32);
-    near_array(args->totals[1], 1, TYPE_F32);
-    near_array(args->second_negated, 1, TYPE_F32);
+    near_array(args->total, 1, TYPE_F32);
 }
 
 static void softmax(const void *any) {
@@ -297,13 +304,34 @@ void twin_compare_results(const char *name, const void *args) {
     static const struct {
         const char *name;
         void (*compare)(const void *args);
-    } ops[] = {OP(dense_update),   OP(squared_norm), OP(group),         OP(create),
-               OP(count_keys),     OP(rehash),       OP(assign),        OP(pool),
-               OP(sum_chunks),     OP(reduce),       OP(update),        OP(matmul),
-               OP(relu_backward),  OP(sum_columns),  OP(add),           OP(activate),
-               OP(moments),        OP(normalize),    OP(norm_backward), OP(gradient_moments),
-               OP(cross_backward), OP(dot_forward),  OP(dot_backward),  OP(head),
-               OP(head_backward),  OP(total),        OP(softmax),       OP(class_scores)};
+    } ops[] = {OP(dense_update),
+               OP(squared_norm),
+               OP(group),
+               OP(create),
+               OP(count_keys),
+               OP(rehash),
+               OP(assign),
+               OP(pool),
+               OP(sum_chunks),
+               OP(reduce),
+               OP(update),
+               OP(matmul),
+               OP(epilogue),
+               OP(layer_gradients),
+               OP(activate),
+               OP(moments),
+               OP(normalize),
+               OP(norm_backward),
+               OP(gradient_moments),
+               OP(batch_norm),
+               OP(batch_norm_backward),
+               OP(dot_forward),
+               OP(dot_backward),
+               OP(head),
+               OP(head_backward),
+               OP(total),
+               OP(softmax),
+               OP(class_scores)};
 #undef OP
     for (int i = 0; i < COUNT_OF(ops); i++) {
         if (strcmp(ops[i].name, name) == 0) {

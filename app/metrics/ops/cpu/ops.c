@@ -3,6 +3,20 @@
 
 enum { BLOCK = 2048, AHEAD = 16, PARALLEL_ROWS = 1 << 15 };
 
+static void sum_binary(UNUSED Stream *stream, const SumBinaryArgs *args) {
+#pragma omp parallel if (args->count > BLOCK)
+    {
+        MetricSums own = {0};
+#pragma omp for nowait
+        for (int row = 0; row < args->count; row++) {
+            sum_binary_row(args, &own, row);
+        }
+        for (int word = 0; word < SUMS_WORDS; word++) {
+            atomic_add64((int64_t *)args->sums + word, ((const int64_t *)&own)[word]);
+        }
+    }
+}
+
 // Copies the keys of one class from the block of rows that begins at `first`, and counts them.
 static int select_block(const ScoredRows *rows, uint8_t class_index, int64_t first,
                         uint32_t *keys) {

@@ -8,6 +8,29 @@ extern "C" {
 
 enum { THREADS = 256, TILE = 4096 };
 
+static __global__ void sum_binary_rows(const __grid_constant__ SumBinaryArgs args) {
+    __shared__ MetricSums own;
+    auto words = reinterpret_cast<int64_t *>(&own);
+    for (int word = threadIdx.x; word < SUMS_WORDS; word += THREADS) {
+        words[word] = 0;
+    }
+    __syncthreads();
+    GRID_LOOP(row, args.count) {
+        sum_binary_row(&args, &own, row);
+    }
+    __syncthreads();
+    for (int word = threadIdx.x; word < SUMS_WORDS; word += THREADS) {
+        if (words[word]) {
+            atomic_add64(reinterpret_cast<int64_t *>(args.sums) + word, words[word]);
+        }
+    }
+}
+
+static void sum_binary(Stream *stream, const SumBinaryArgs *args) {
+    cuda_launch(stream, sum_binary_rows, cuda_blocks(stream, args->count, THREADS, 2), THREADS, 0,
+                *args);
+}
+
 // A block gathers a tile's keys in shared memory, so that it needs one global atomic.
 static __global__ void __launch_bounds__(THREADS) select_tiles(SelectClassArgs args) {
     __shared__ uint32_t keys[TILE];

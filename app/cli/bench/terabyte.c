@@ -1,0 +1,72 @@
+#include "app/cli/bench/terabyte.h"
+
+#include "data/rows/criteo.h"
+
+static Config *make_config(const Arguments *arguments, bool dcn, const char *usual_optimizer) {
+    Names settings = names_of((const char *[]){
+        "model.embedding_dim=128", "model.bottom_mlp=[512,256,128]",
+        "model.top_mlp=[1024,1024,512,256]", "model.loss=bce", "model.cross_rank=512",
+        dcn ? "model.interaction=cross" : "model.interaction=dot", NULL});
+    const char *optimizer =
+        arguments_choice(arguments, "--optimizer", usual_optimizer, config_words("optimizer.name"));
+    bool adaptive = strcmp(optimizer, "sgd") != 0 && strcmp(optimizer, "momentum") != 0;
+    int batch = (int)arguments_integer(arguments, "--batch", dcn ? 6912 : 55296, 1, 1 << 18);
+    names_add(&settings, text_format("optimizer.name=%s", optimizer));
+    names_add(&settings, adaptive ? "optimizer.lr=0.0005" : "optimizer.lr=0.01");
+    names_add(&settings,
+              text_format("embedding.store=%s", arguments_choice(arguments, "--store", "device",
+                                                                 config_words("embedding.store"))));
+    names_add(&settings, text_format("train.batch_size=%d", batch));
+    names_add_all(&settings, &arguments->overrides);
+    return config_load(NULL, &settings);
+}
+
+// The cache holds a tenth of the rows, or what the batches in flight may need if that is more.
+static void size_cache(Config *config, int ranks, const Schema *schema, int64_t max_rows) {
+    Layout layout = layout_make(config, schema, PRECISION_FP32, ranks, MODEL_TRAIN);
+    double rows = 0, in_flight = 0;
+    for (int column = 0; column < CRITEO_IDS; column++) {
+        double table = (double)batches_table_rows(max_rows, column);
+        double ids = (double)config->train.batch_size *
+                     (schema->bags.count ? criteo_bag_lengths[column] : 1);
+        rows += table;
+        in_flight += PIPELINE_SLOTS * fmin(ids, table);
+    }
+    config->embedding.cache_mb =
+        fmax(rows / 10, in_flight) / ranks * store_row_format(&layout.embedding).bytes / (1 << 20);
+}
+
+const char *terabyte_model_name(const Arguments *arguments) {
+    return arguments_choice(arguments, "--model", "dlrm",
+                            names_of((const char *[]){"dlrm", "dcnv2", NULL}));
+}
+
+Batches terabyte_open(const Arguments *arguments, bool trains) {
+    bool dcn = strcmp(terabyte_model_name(arguments), "dcnv2") == 0;
+    int64_t max_rows = arguments_integer(arguments, "--max-rows", 10000000, 1, 1000000000);
+    Config *config = make_config(arguments, dcn, dcn && trains ? "adagrad" : "sgd");
+    Schema schema = criteo_schema(dcn);
+    if (!config_given(config, "embedding.cache_mb")) {
+        size_cache(config, arguments->comm->size, &schema, max_rows);
+    }
+    Platform *platform = platform_open(
+        arguments->comm,
+        &(PlatformSpec){.device = arguments_text(arguments, "--device", config->train.device),
+                        .precision = config->train.precision,
+                        .eager = config->train.mode == MODE_EAGER,
+                        .always_exchange = arguments_has(arguments, "--exchange")});
+    Model *model =
+        model_create(platform, config, &schema,
+                     &(Transform){.rule = DENSE_NONE, .columns = CRITEO_DENSE}, MODEL_TRAIN);
+    Batches batches = {.session = session_open(model), .max_rows = max_rows};
+    batches_create_rows(&batches);
+    return batches;
+}
+
+double terabyte_median_ms(const double marks[TIMED_ROUNDS + 1], int round_batches) {
+    double ms[TIMED_ROUNDS];
+    for (int round = 0; round < TIMED_ROUNDS; round++) {
+        ms[round] = (marks[round + 1] - marks[round]) * 1e3 / round_batches;
+    }
+    return bench_median(ms, TIMED_ROUNDS);
+}

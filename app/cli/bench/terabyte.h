@@ -1,0 +1,25 @@
+// The models that `step` and `score` time: the Terabyte DLRM, and DLRM-DCNv2 on its tables.
+#pragma once
+
+#include "app/cli/bench/batches.h"
+#include "app/cli/bench/bench.h"
+
+enum { TIMED_ROUNDS = 5, ROTATING_BATCHES = 16 };
+
+// clang-format off
+#define TERABYTE_OPTIONS \
+    BENCH_DEVICE_OPTION, \
+    {"--model", 0, "NAME", false, "dlrm or dcnv2 (default dlrm)"}, \
+    {"--batch", 0, "N", false, "rows a batch (default 55296; 6912 for dcnv2)"}, \
+    {"--max-rows", 0, "N", false, "the cap on a table's rows (default 10000000)"}, \
+    {"--iters", 0, "N", false, "batches in each of five rounds (default 20; 4 on a CPU)"}, \
+    {"--exchange", 0, NULL, false, "take the several-rank path on one rank too"}
+// clang-format on
+
+const char *terabyte_model_name(const Arguments *arguments);
+
+// A session of the model, with all its rows. Unless it `trains`, they have no optimizer's state.
+Batches terabyte_open(const Arguments *arguments, bool trains);
+
+// The time of a batch, from the clock before the first round and after each.
+double terabyte_median_ms(const double marks[TIMED_ROUNDS + 1], int round_batches);
