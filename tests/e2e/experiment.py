@@ -32,10 +32,11 @@ def draw_ids(random, count, distinct):
 
 def draw_data(seed, config, rows, dense, sparse, bags, ids, weights=False, soft=False, offset=0):
     random = np.random.default_rng(seed)
-    data = {"sparse": draw_ids(random, (rows, sparse), ids)}
+    singles = draw_ids(random, (rows, max(sparse, 1)), ids)
+    data = {"sparse": singles} if sparse else {}
     classes = config.get("model.classes", 2)
     noise = (random.random(rows) < 0.3) * random.integers(0, classes, rows)
-    data["label"] = ((data["sparse"][:, 0] % 1009).astype(int) + noise) % classes
+    data["label"] = ((singles[:, 0] % 1009).astype(int) + noise) % classes
     if soft:
         data["label"] = np.abs(data["label"] - random.random(rows) / 3).astype("f4")
     if dense:

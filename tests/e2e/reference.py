@@ -60,7 +60,9 @@ class Reference:
     def inputs(self, data):
         """The dense values, and for each column its table and each row's list of keys."""
         dense, buckets = transform_dense(self.config, data.get("dense"), self.train.get("dense"))
-        columns = {f"C{c + 1}": ids[:, None] for c, ids in enumerate(data["sparse"].T)}
+        columns = {
+            f"C{c + 1}": ids[:, None] for c, ids in enumerate(np.transpose(data.get("sparse", [])))
+        }
         columns |= {f"I{c + 1}_bucket": ids[:, None] for c, ids in enumerate(buckets)}
         for name in sorted(key.split("/")[1] for key in data if key.endswith("/ids")):
             columns[name] = np.split(data[f"bags/{name}/ids"], data[f"bags/{name}/offsets"][1:-1])

@@ -9,6 +9,8 @@ from program import SOURCE, dlrm, summary
 
 pytestmark = pytest.mark.gpu
 
+UNITS = ["ops_ranks", "products", "group", "bincount", "metrics"]
+
 # Wide enough for every tuned kernel.
 TRAINING = [
     "demo",
@@ -32,14 +34,14 @@ def older(request, tmp_path_factory):
     build = tmp_path_factory.mktemp(f"sm_{request.param}")
     option = f"-DCMAKE_CUDA_ARCHITECTURES={request.param}"
     dlrm("-S", SOURCE, "-B", build, "-G", "Ninja", option, program="cmake")
-    targets = ["dlrm", "ops_ranks_gpu_test", "bincount_gpu_test", "metrics_gpu_test"]
+    targets = ["dlrm", *(f"{name}_gpu_test" for name in UNITS)]
     dlrm("--build", build, "--target", *targets, program="cmake", timeout=1800)
     return request.param, build
 
 
 def test_an_older_build_computes_what_this_one_does(tmp_path, older):
     architecture, build = older
-    for name in "ops_ranks", "bincount", "metrics":
+    for name in UNITS:
         dlrm(program=build / f"tests/{name}_gpu_test")
     assert f"kernels for sm_{architecture}" in dlrm("doctor", program=build / "dlrm").stdout
     expected = json.loads(dlrm("train", *TRAINING, f"output={tmp_path}/own").stdout)["valid"]["auc"]

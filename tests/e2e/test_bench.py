@@ -29,6 +29,18 @@ def test_every_path_of_step_trains_the_same_model(device):
     assert exchanged["loss"] == pytest.approx(direct["loss"], abs=2e-4)
 
 
+@pytest.mark.parametrize("model", ["dlrm", "dcnv2"])
+def test_every_path_of_score_gives_the_same_scores(device, model):
+    common = ["score", *SMALL, "--model", model, "--device", device, "train.precision=fp32"]
+    [direct] = bench(*common)
+    assert (direct["workload"], direct["model"], direct["batch"]) == ("score", model, 64)
+    assert direct["samples_per_s"] == pytest.approx(64e3 / direct["ms"], rel=0.01)
+    [exchanged] = bench(*common, "--exchange")
+    assert exchanged["exchange"]
+    assert exchanged["mean_score"] == pytest.approx(direct["mean_score"], abs=2e-4)
+    assert bench(*common, "train.seed=9")[0]["mean_score"] != direct["mean_score"]
+
+
 def test_step_on_two_ranks():
     [result] = bench("step", *SMALL, "--device", "cpu", ranks=2)
     assert (result["ranks"], result["rows"]) == (2, ROWS)

@@ -71,6 +71,8 @@ MODEL = {
     "cat-no-dense": {"model.interaction": "cat", "dense": 0},
     "cross": CROSS | BCE,
     "cross-low-rank": CROSS | ADAGRAD | {"model.cross_rank": 5, "bags": 2},
+    "cross-of-bags-alone": CROSS
+    | {"sparse": 0, "bags": 3, "embedding.pooling": "mean", "model.cross_rank": 5},
     "no-hidden-layer": {"model.top_mlp": [], "model.bottom_mlp": [8]},
     "batch-norm": NORM,
     "dropout": DROPOUT,
@@ -111,7 +113,7 @@ SHAPES = {
     "200-dense-100-sparse": width(64, dense=200, sparse=100, rows=70)
     | {"train.steps": 4, "optimizer.lr": 0.02},
     "criteo": width(128, dense=13, sparse=26) | {"train.steps": 4, "optimizer.lr": 0.02},
-    "width-129": width(129, bags=1),
+    "width-129": width(129, bags=1) | {"optimizer.lr": 0.02},
     **{
         rule: {"data.dense_transform": rule, "train.steps": 3}
         for rule in ("log_plus2", "log_plus3", "log_plus3_zero", "none")

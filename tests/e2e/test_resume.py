@@ -19,6 +19,7 @@ VARIANTS = {name: [f"optimizer.name={name}"] for name in OPTIMIZERS} | {
     "rare ids": ["embedding.min_count=3"],
     "16-bit rows": ["embedding.row_type=bf16", "embedding.parts=[4,4]"],
     "bars": ["optimizer.name=adam", "model.batch_norm=true", "embedding.l2=1e-3"],
+    "l2 and clipping": ["embedding.l2=0.1", "optimizer.clip_norm=0.05", "embedding.min_count=2"],
     "dcn_parallel": [
         "model.name=dcn_parallel",
         "model.bottom_mlp=null",
@@ -47,6 +48,7 @@ def test_37_steps_and_then_63(tmp_path, device, name):
 
 def test_37_steps_and_then_63_on_two_ranks(tmp_path, device):
     keys = [*EVENTFUL, "optimizer.name=adam", "embedding.min_count=2", f"train.device={device}"]
+    keys += ["embedding.l2=0.1", "optimizer.clip_norm=0.05"]
     whole = digest(tmp_path / "whole", *keys, "train.steps=100", ranks=2)
     train(tmp_path / "parts", *keys, "train.steps=37", ranks=2)
     assert digest(tmp_path / "parts", *keys, "train.steps=100", ranks=2) == whole

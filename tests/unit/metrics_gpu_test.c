@@ -1,4 +1,4 @@
-// Each CUDA op of the metrics gives exactly what its CPU twin gives.
+// Each CUDA op of the metrics gives what its CPU twin gives.
 #include "app/metrics/ops/kernels.h"
 #include "app/platform/platform.h"
 #include "runtime/base/memory.h"
@@ -56,6 +56,43 @@ static void compare(Stream *stream, Dice *dice, int count, int kind) {
     device_free(keys);
 }
 
+// The counts are exact, and the other sums as near as the two devices' exp and log1p are.
+static void compare_sums(Stream *stream, Dice *dice, int count, int kind) {
+    Device *gpu = stream->device;
+    float *values = device_alloc(gpu, MEMORY_PINNED, 3 * (size_t)count * sizeof *values, "rows");
+    MetricSums expected = {0}, actual;
+    SumBinaryArgs args = {.log_odds = values,
+                          .labels = values + count,
+                          .weights = kind % 2 ? values + 2L * count : NULL,
+                          .count = count,
+                          .sums = &expected};
+    for (int i = 0; i < count; i++) {
+        values[i] = i == 30 ? NAN : draw_score(dice, kind);
+        values[count + i] = (float)dice_between(dice, 0, 4) / 4;
+        values[2 * count + i] = (float)dice_between(dice, 0, 9) / 3;
+    }
+    metrics_cpu_ops.sum_binary(NULL, &args);
+    args.sums = device_alloc(gpu, MEMORY_DEVICE, sizeof actual, "sums");
+    backend_find("cuda")->metrics->sum_binary(stream, &args);
+    device_download(gpu, &actual, args.sums, sizeof actual);
+    CHECK(actual.rows == count && actual.positives == expected.positives &&
+          actual.correct == expected.correct && actual.not_numbers == (count > 30));
+    const ExactSum *ours[] = {&expected.losses, &expected.predictions, &expected.labels,
+                              &expected.weights, &expected.weighted_losses};
+    const ExactSum *theirs[] = {&actual.losses, &actual.predictions, &actual.labels,
+                                &actual.weights, &actual.weighted_losses};
+    for (int i = 0; i < COUNT_OF(ours); i++) {
+        CHECK_NEAR(exact_value(theirs[i]), exact_value(ours[i]), 1e-13 * exact_value(ours[i]));
+    }
+    for (int b = 0; b < CALIBRATION_BINS; b++) {
+        CalibrationBin bin = expected.bins[b];
+        CHECK(actual.bins[b].rows == bin.rows && actual.bins[b].labels == bin.labels);
+        CHECK_NEAR((double)actual.bins[b].predictions, (double)bin.predictions, (double)bin.rows);
+    }
+    device_free(args.sums);
+    device_free(values);
+}
+
 int main(void) {
     Device *gpu = check_open_gpu();
     Stream *stream = stream_create(gpu, false);
@@ -64,6 +101,7 @@ int main(void) {
     for (int c = 0; c < COUNT_OF(counts); c++) {
         for (int kind = 0; kind < KINDS; kind++) {
             compare(stream, &dice, counts[c], kind);
+            compare_sums(stream, &dice, counts[c], kind);
         }
     }
     gpu->info.scratch_bytes = 1024; // as it is for a few hundred million keys

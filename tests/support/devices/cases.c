@@ -28,12 +28,16 @@ const ModelCase model_cases[] = {
                "model.batch_norm=true embedding.row_type=bf16 model.classes=50", true},
     {6, 2, 2, "model.interaction=cross model.embedding_dim=16 train.precision=bf16 embedding.exchange=fp32", true},
     {3, 3, 1, "model.name=dcn_parallel model.embedding_dim=6 model.cross_layers=2 model.dropout=0.2"},
+    {2, 0, 3, "model.interaction=cross model.embedding_dim=8 model.bottom_mlp=[8] embedding.pooling=mean "
+              "model.batch_norm=true optimizer.name=adam embedding.l2=0.01 optimizer.clip_norm=0.1"},
+    {3, 2, 0, "model.embedding_dim=600 model.bottom_mlp=[600] model.interaction=cat optimizer.name=rowwise_adagrad "
+              "embedding.row_type=bf16 embedding.l2=0.01 optimizer.clip_norm=0.1 embedding.min_count=2 train.batch_size=19", true},
     {13, 5, 0, "train.precision=tf32 model.top_mlp=[64,40]", .large = true},
     {13, 26, 0, "model.embedding_dim=128 model.bottom_mlp=[256,128] model.top_mlp=[512,256,72] "
                 "train.precision=bf16 train.batch_size=2203 embedding.modulus=50 model.loss=bce", .large = true},
     {13, 0, 4, "model.embedding_dim=128 model.bottom_mlp=[128] model.top_mlp=[256,256] model.interaction=cross "
                "model.cross_rank=64 model.cross_layers=2 train.precision=bf16 train.batch_size=2100 "
-               "embedding.modulus=300", .large = true},
+               "embedding.modulus=300 embedding.scale=0.05", .large = true},
     {0},
 };
 // clang-format on

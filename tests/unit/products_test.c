@@ -1,0 +1,6 @@
+#include "tests/support/products.h"
+
+int main(void) {
+    products_check("cpu");
+    return 0;
+}
