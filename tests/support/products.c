@@ -68,10 +68,11 @@ static void expect(Matrix found, int row, int column, float value, const char *w
 }
 
 // Every seventh diagonal meets each cell of eight columns, and each place in a cell.
-#define EACH_SAMPLE(matrix, row, column)                                            \
-    for (int row = 0; row < (matrix).rows; row++) /* NOLINT(*-macro-parentheses) */ \
-        for (int column = row % 7; column < (matrix).columns;                       \
-             column += 7) /* NOLINT(*-macro-parentheses) */
+// NOLINTBEGIN(*-macro-parentheses)
+#define EACH_SAMPLE(matrix, row, column)          \
+    for (int row = 0; row < (matrix).rows; row++) \
+        for (int column = row % 7; column < (matrix).columns; column += 7)
+// NOLINTEND(*-macro-parentheses)
 
 // The parts of an epilogue, a letter each: Bias, Addend (in place), Relu, Mask, Constant, the first
 // and second of `then` (0, 1), with addends (+), and Only those. A capital T transposes b.

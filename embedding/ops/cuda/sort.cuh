@@ -15,7 +15,7 @@ enum {
     SORT_RUNS = SORT_THREADS / 8
 };
 
-struct SortPass {
+struct DigitPass {
     const uint2 *from;
     uint2 *to;
     const int32_t *device_count;
@@ -48,7 +48,7 @@ struct SortPass {
     }
 };
 
-static __global__ void __launch_bounds__(SORT_THREADS) count_digits(const SortPass pass) {
+static __global__ void __launch_bounds__(SORT_THREADS) count_digits(const DigitPass pass) {
     __shared__ uint32_t of_tile[SORT_THREADS];
     of_tile[threadIdx.x] = 0;
     await_predecessor();
@@ -72,7 +72,7 @@ static __global__ void __launch_bounds__(SORT_THREADS) count_digits(const SortPa
 }
 
 // A block takes eight digits, and each of its rows of threads a run of tiles.
-static __global__ void __launch_bounds__(SORT_THREADS) sum_earlier_tiles(const SortPass pass) {
+static __global__ void __launch_bounds__(SORT_THREADS) sum_earlier_tiles(const DigitPass pass) {
     __shared__ uint32_t of_run[SORT_RUNS][8];
     await_predecessor();
     int tiles = pass.tiles(), run = threadIdx.x / 8, length = (tiles + SORT_RUNS - 1) / SORT_RUNS,
@@ -114,7 +114,7 @@ static __device__ __forceinline__ unsigned lanes_alike(uint32_t digit, int bits)
 
 // Sorts a tile in shared memory, from where each digit's pairs go out side by side. Pairs past the
 // end count as the largest digit, and so stay last. A single tile needs no counts.
-static __global__ void __launch_bounds__(SORT_THREADS, 2) place_pairs(const SortPass pass) {
+static __global__ void __launch_bounds__(SORT_THREADS, 2) place_pairs(const DigitPass pass) {
     using Scan = cub::BlockScan<uint64_t, SORT_THREADS, cub::BLOCK_SCAN_WARP_SCANS>;
     __shared__ typename Scan::TempStorage scan;
     __shared__ uint32_t moves[SORT_THREADS]; // by digit: from its place in the tile to the result
@@ -192,8 +192,8 @@ static void sort_pairs(Stream *stream, uint2 **pairs, uint2 **spare, const int32
     }
     int each = MAX(divide_up(bits, divide_up(bits, most)), 3);
     for (int shift = 0; shift < bits; shift += each, std::swap(*pairs, *spare)) {
-        SortPass pass = {*pairs, *spare, count,
-                         shift,  each,   static_cast<uint32_t *>(stream->scratch)};
+        DigitPass pass = {*pairs, *spare, count,
+                          shift,  each,   static_cast<uint32_t *>(stream->scratch)};
         if (tiles > 1) {
             cuda_chain(stream, count_digits, tiles, SORT_THREADS, 0, pass);
             cuda_chain(stream, sum_earlier_tiles, (1 << each) / 8, SORT_THREADS, 0, pass);

@@ -26,7 +26,8 @@ static inline unsigned parts_of(const Epilogue &e) {
            (e.mask.fired ? FIRED : 0);
 }
 
-template <unsigned NEEDED_, unsigned OPTIONAL_, int INPUTS_, bool B_TRANSPOSED_> struct Form {
+template <unsigned NEEDED_, unsigned OPTIONAL_, int INPUTS_, bool B_TRANSPOSED_>
+struct EpilogueForm {
     static constexpr int INPUTS = INPUTS_;
     static constexpr bool READS_BITS = NEEDED_ & FIRED; // its input has a byte for each cell
     static constexpr bool TAKES_BIAS = (NEEDED_ | OPTIONAL_) & BIAS;
@@ -38,13 +39,14 @@ template <unsigned NEEDED_, unsigned OPTIONAL_, int INPUTS_, bool B_TRANSPOSED_>
     }
 };
 
-using Masked = Form<MASK | RESULT, 0, 1, false>; // a layer's input gradient
-using MaskedByBits = Form<MASK | FIRED | RESULT, 0, 1, false>;
-using Added = Form<ADDEND | RESULT, 0, 1, false>;                       // the first cross layer's
-using Spread = Form<THEN_0 | THEN_1, THEN_ADDEND, 4, false>;            // a later cross layer's
-using Gated = Form<THEN_0, BIAS | ADDEND | CONSTANT | RESULT, 2, true>; // a cross layer's output
-using Rectified = Form<BIAS | RELU | RESULT, 0, 1, true>;               // a layer's output
-using Biased = Form<BIAS | RESULT, 0, 1, true>; // the same before batch norm
+using Masked = EpilogueForm<MASK | RESULT, 0, 1, false>; // a layer's input gradient
+using MaskedByBits = EpilogueForm<MASK | FIRED | RESULT, 0, 1, false>;
+using Added = EpilogueForm<ADDEND | RESULT, 0, 1, false>;            // the first cross layer's
+using Spread = EpilogueForm<THEN_0 | THEN_1, THEN_ADDEND, 4, false>; // a later cross layer's
+using Gated =
+    EpilogueForm<THEN_0, BIAS | ADDEND | CONSTANT | RESULT, 2, true>; // a cross layer's output
+using Rectified = EpilogueForm<BIAS | RELU | RESULT, 0, 1, true>;     // a layer's output
+using Biased = EpilogueForm<BIAS | RESULT, 0, 1, true>;               // the same before batch norm
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
@@ -73,7 +75,7 @@ static __device__ __forceinline__ uint4 positives(uint4 values) {
 
 // A cell of the product, which has its bias or the mask's scale already, and those of the form's
 // inputs.
-struct Cell {
+struct ResultCell {
     uint4 x;
     const uint4 *inputs;
     int64_t offset;
@@ -88,7 +90,7 @@ static __device__ __forceinline__ const void *input_of(Masked, const Epilogue &e
     return e.mask.output;
 }
 
-static __device__ __forceinline__ void apply(Masked, const EpilogueArgs &args, Cell cell) {
+static __device__ __forceinline__ void apply(Masked, const EpilogueArgs &args, ResultCell cell) {
     uint4 kept = positives(cell.inputs[0]);
     cell.store(args.c,
                {cell.x.x & kept.x, cell.x.y & kept.y, cell.x.z & kept.z, cell.x.w & kept.w});
@@ -99,7 +101,8 @@ static __device__ __forceinline__ const void *input_of(MaskedByBits, const Epilo
 }
 
 // In a cell's byte, bits i and 4 + i are those of its pair i.
-static __device__ __forceinline__ void apply(MaskedByBits, const EpilogueArgs &args, Cell cell) {
+static __device__ __forceinline__ void apply(MaskedByBits, const EpilogueArgs &args,
+                                             ResultCell cell) {
     uint32_t bits = cell.inputs[0].x * 0x1001;
     auto kept = [&](int i) { return (bits >> i & 0x10001) * 0xffff; };
     cell.store(args.c,
@@ -110,7 +113,7 @@ static __device__ __forceinline__ const void *input_of(Added, const Epilogue &e,
     return e.addend;
 }
 
-static __device__ __forceinline__ void apply(Added, const EpilogueArgs &args, Cell cell) {
+static __device__ __forceinline__ void apply(Added, const EpilogueArgs &args, ResultCell cell) {
     cell.store(args.c, plus(cell.x, cell.inputs[0]));
 }
 
@@ -118,7 +121,7 @@ static __device__ __forceinline__ const void *input_of(Spread, const Epilogue &e
     return i % 2 ? e.then[i / 2].addend : e.then[i / 2].factor;
 }
 
-static __device__ __forceinline__ void apply(Spread, const EpilogueArgs &args, Cell cell) {
+static __device__ __forceinline__ void apply(Spread, const EpilogueArgs &args, ResultCell cell) {
     cell.store(args.epilogue.then[0].output, multiply_add(cell.x, cell.inputs[0], cell.inputs[1]));
     cell.store(args.epilogue.then[1].output, multiply_add(cell.x, cell.inputs[2], cell.inputs[3]));
 }
@@ -127,7 +130,7 @@ static __device__ __forceinline__ const void *input_of(Gated, const Epilogue &e,
     return i ? e.then[0].factor : e.addend;
 }
 
-static __device__ __forceinline__ void apply(Gated, const EpilogueArgs &args, Cell cell) {
+static __device__ __forceinline__ void apply(Gated, const EpilogueArgs &args, ResultCell cell) {
     uint4 constant = each_pair([&] { return __float2bfloat162_rn(args.epilogue.constant); });
     uint4 gate = plus(cell.x, plus(cell.inputs[0], constant));
     cell.store(args.c, gate, !args.epilogue.only_then);
@@ -139,7 +142,7 @@ static __device__ __forceinline__ const void *input_of(Other, const Epilogue &, 
     return nullptr;
 }
 
-static __device__ __forceinline__ void apply(Rectified, const EpilogueArgs &args, Cell cell) {
+static __device__ __forceinline__ void apply(Rectified, const EpilogueArgs &args, ResultCell cell) {
     uint4 y = each_pair([](auto x) { return __hmax2_nan(x, __float2bfloat162_rn(0)); }, cell.x);
     uint4 above = positives(y);
     uint32_t bits =
@@ -149,7 +152,7 @@ static __device__ __forceinline__ void apply(Rectified, const EpilogueArgs &args
                   bits | bits >> 16);
 }
 
-static __device__ __forceinline__ void apply(Biased, const EpilogueArgs &args, Cell cell) {
+static __device__ __forceinline__ void apply(Biased, const EpilogueArgs &args, ResultCell cell) {
     cell.store(args.c, cell.x);
 }
 

@@ -89,7 +89,7 @@ template <int COLUMNS, typename Form> struct Finisher {
     static constexpr int BYTES = Form::READS_BITS ? 1 : 16;                 // of an input's cell
     static constexpr int BATCHES = (BLOCK_ROWS + CELLS * ROW_STEP - 1) / (CELLS * ROW_STEP);
 
-    struct Batch {
+    struct CellBatch {
         int row, rows; // its first in the block's tile, and how many follow there within the matrix
         int64_t offset;
     };
@@ -97,7 +97,7 @@ template <int COLUMNS, typename Form> struct Finisher {
     const FusedProduct &p;
     const EpilogueArgs &args = p.result;
 
-    __device__ Batch batch_at(int tile, int number) const {
+    __device__ CellBatch batch_at(int tile, int number) const {
         Corner corner = tile_corner<COLUMNS>(p, tile);
         int top = corner.row + blockIdx.x % 2 * BLOCK_ROWS,
             column = corner.column + threadIdx.x % GROUPS * 8;
@@ -108,7 +108,7 @@ template <int COLUMNS, typename Form> struct Finisher {
 
     // Calls visit(cell, input, whether it exists, its address).
     template <typename Visit>
-    __device__ __forceinline__ void each_input(Batch batch, Visit visit) const {
+    __device__ __forceinline__ void each_input(CellBatch batch, Visit visit) const {
 #pragma unroll
         for (int input = 0; input < Form::INPUTS; input++) {
             auto matrix = static_cast<const char *>(input_of(Form(), args.epilogue, input));
@@ -124,11 +124,11 @@ template <int COLUMNS, typename Form> struct Finisher {
 
     template <typename Ring> __device__ __forceinline__ void run(Ring ring) const {
         auto results = static_cast<const char *>(__cvta_shared_to_generic(ring.own_memory()));
-        Batch next = batch_at(0, 0);
+        CellBatch next = batch_at(0, 0);
         TILE_LOOP(tile, p) {
 #pragma unroll 1
             for (int number = 1; number <= BATCHES; number++) {
-                Batch batch = next;
+                CellBatch batch = next;
                 uint4 inputs[CELLS][Form::INPUTS] = {};
                 each_input(batch, [&](int i, int input, bool exists, const void *at) {
                     Form::READS_BITS ? load_byte_if(exists, inputs[i][input].x, at)

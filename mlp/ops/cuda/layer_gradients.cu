@@ -8,7 +8,7 @@ enum { THREADS = 288, ONES_BYTES = 1024 };
 
 // The first split writes the gradients themselves. Each later one has `values` partial sums: for
 // every layer, those of its weights and then those of its bias.
-struct Splits {
+struct RowSplits {
     LayerGradient layers[MOST_LAYER_GRADIENTS];
     int64_t first_value[MOST_LAYER_GRADIENTS], values;
     float *partials;
@@ -17,7 +17,7 @@ struct Splits {
 
 struct LayerProducts {
     CUtensorMap dy[MOST_LAYER_GRADIENTS], x[MOST_LAYER_GRADIENTS];
-    Splits splits;
+    RowSplits splits;
     int tiles_end[MOST_LAYER_GRADIENTS], tiles;
     int rows, split_rows;
 };
@@ -110,7 +110,7 @@ static TILES_KERNEL(THREADS) multiply_layers(const __grid_constant__ LayerProduc
 #endif
 }
 
-static __global__ void add_splits(const __grid_constant__ Splits splits) {
+static __global__ void add_splits(const __grid_constant__ RowSplits splits) {
     const LayerGradient &layer = splits.layers[blockIdx.y];
     int64_t weights = int64_t{layer.out} * layer.in;
     GRID_LOOP(i, (weights + (layer.bias ? layer.out : 0)) / 8) {
@@ -125,7 +125,7 @@ static __global__ void add_splits(const __grid_constant__ Splits splits) {
     }
 }
 
-struct Tiling {
+struct LayerTiling {
     int columns, splits, split_rows;
     double microseconds;
 };
@@ -136,9 +136,9 @@ static int tiles_of(const LayerGradient &layer, int columns) {
 
 // The quickest by an H100's times, with no more splits than fill the clusters once. It depends on
 // the shapes and the model of GPU alone.
-static Tiling choose_tiling(const LayerGradientsArgs *args, int64_t values, int clusters,
-                            size_t room) {
-    Tiling best = {.microseconds = INFINITY};
+static LayerTiling choose_tiling(const LayerGradientsArgs *args, int64_t values, int clusters,
+                                 size_t room) {
+    LayerTiling best = {.microseconds = INFINITY};
     for (int columns : {256, 128}) {
         int64_t tiles = 0;
         for (int i = 0; i < args->count; i++) {
@@ -151,7 +151,8 @@ static Tiling choose_tiling(const LayerGradientsArgs *args, int64_t values, int 
             double time = divide_up(tiles * splits, clusters) * (stages + 5) *
                               (columns == 256 ? 0.62 : 0.37) +
                           (splits > 1 ? 2.5 + 3e-6 * splits * values : 0);
-            best = time < best.microseconds ? Tiling{columns, splits, stages * BOX, time} : best;
+            best =
+                time < best.microseconds ? LayerTiling{columns, splits, stages * BOX, time} : best;
         }
     }
     return best;
@@ -174,7 +175,7 @@ bool mlp_cuda_grouped_layer_gradients(Stream *stream, const LayerGradientsArgs *
     }
     const DeviceInfo &info = stream->device->info;
     int clusters = MAX(info.processors * (args->beside_rows ? 4 : 5) / 10, 1);
-    Tiling tiling = choose_tiling(args, p.splits.values, clusters, info.scratch_bytes);
+    LayerTiling tiling = choose_tiling(args, p.splits.values, clusters, info.scratch_bytes);
     for (int i = 0; i < args->count; i++) {
         p.tiles_end[i] = p.tiles += tiles_of(args->layers[i], tiling.columns);
     }
