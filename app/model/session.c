@@ -168,11 +168,11 @@ static void restore_threads(void *threads) {
     omp_set_num_threads(*(int *)threads);
 }
 
-// In turn t the host waits for batch t - 2, whose slot batch t + 2 then takes. It routes batch t +
-// 1 last, behind that plan, since fetching rows makes it wait: the device then has batch t to work
-// on. NCCL runs a communicator's operations in the order of their calls, so the keys of batch t + 1
-// go ahead of batch t's collectives. They wait for their plan, which on several ranks therefore
-// starts before the many calls of a step.
+// In turn t the host waits for batch t - 2, whose slot batch t + 2 then takes. Last, behind that
+// plan, it routes batch t + 1, since fetching rows makes it wait: the device then has batch t to
+// work on. NCCL runs a communicator's operations in the order of their calls, so the keys of batch
+// t + 1 go ahead of batch t's collectives. They wait for their plan, which on several ranks
+// therefore starts before the many calls of a step.
 PassEnd session_run_pass(Session *session, const SessionPass *pass) {
     PassEnd end = {.batches = pass->batches};
     // OpenMP's threads spin between loops, so beside a GPU they leave half the cores to the reader.

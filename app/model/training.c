@@ -25,7 +25,6 @@ void training_count_keys(Session *session, Reader *reader) {
     SessionPass pass = {.mode = EMBEDDING_COUNT,
                         .feed = session_feed(reader),
                         .batches = batches,
-
                         .retire = show_counting,
                         .context = reader};
     if (session_run_pass(session, &pass).store_full) {

@@ -40,7 +40,6 @@ static void unshare_file(const char *path) {
 }
 
 Journal *journal_open(const char *directory, int64_t bytes) {
-
     Journal *journal = NEW(Journal, 1);
     journal->path = text_format("%s/metrics.jsonl", directory);
     unshare_file(journal->path);

@@ -35,7 +35,6 @@ char *pages_reserve(size_t *bytes) {
 }
 
 bool pages_commit(char *base, size_t from, size_t to) {
-
     if ((to - from + SPARE_BYTES_PER_RANK) * host_ranks > memory_available() ||
         mprotect(base + from, to - from, PROT_READ | PROT_WRITE) != 0) {
         return false;

@@ -31,7 +31,6 @@ static Embedding *create_engine(const Platform *platform, Device *device, BagSha
     }
     EmbeddingSpec spec = {.tables = tables,
                           .table_count = shape.tables,
-
                           .bags = shape.tables,
                           .column_table = column_table,
                           .dim = shape.dim,
@@ -65,7 +64,6 @@ static Ids make_ids(const BagsBench *bench, uint64_t seed, bool ragged, int64_t 
     }
     Device *device = bench->platform->device;
     return (Ids){.samples = shape.batch,
-
                  .bag_offsets = bench_upload(device, offsets, (size_t)(bags + 1) * sizeof *offsets),
                  .bag_ids = bench_upload(device, ids, (size_t)count * sizeof *ids),
                  .bag_id_count = count};

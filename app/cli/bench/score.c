@@ -1,21 +1,18 @@
 // The forward pass of the models of `step`, as `eval` runs it between its reader and its metrics.
 #include "app/cli/bench/terabyte.h"
 #include "app/model/scoring.h"
-#include "runtime/base/clock.h"
 
 typedef struct ScoreTiming {
-    int round_batches, done;
-    double marks[TIMED_ROUNDS + 1];
+    int done;
+    Rounds rounds;
     double mean_score; // of the latest batch that was timed
 } ScoreTiming;
 
 static bool observe(void *context, UNUSED const Batch *batch, const Scores *scores) {
     ScoreTiming *timing = context;
-    int timed = ++timing->done - PIPELINE_SLOTS, round = timed / timing->round_batches;
-    if (timed >= 0 && timed % timing->round_batches == 0 && round <= TIMED_ROUNDS) {
-        timing->marks[round] = clock_seconds();
-    }
-    for (int64_t row = 0; timed == TIMED_ROUNDS * timing->round_batches && row < scores->rows;
+    int timed = ++timing->done - PIPELINE_SLOTS;
+    rounds_mark(&timing->rounds, timed);
+    for (int64_t row = 0; timed == TIMED_ROUNDS * timing->rounds.batches && row < scores->rows;
          row++) {
         timing->mean_score += scores->values[row * scores->columns] / (double)scores->rows;
     }
@@ -26,12 +23,11 @@ static ExitStatus run(const Arguments *arguments) {
     Batches batches = terabyte_open(arguments, false);
     const Model *model = batches.session->model;
     const Platform *platform = model->platform;
-    int usual = platform->device->info.is_host ? 4 : 20, rows = model->config->train.batch_size;
-    ScoreTiming timing = {.round_batches =
-                              (int)arguments_integer(arguments, "--iters", usual, 1, 100000)};
+    int rows = model->config->train.batch_size;
+    ScoreTiming timing = {.rounds = rounds_make(arguments, platform)};
     session_score_fed(batches.session, batches_draw(&batches, ROTATING_BATCHES),
-                      TIMED_ROUNDS * timing.round_batches + 2 * PIPELINE_SLOTS, observe, &timing);
-    double ms = terabyte_median_ms(timing.marks, timing.round_batches);
+                      TIMED_ROUNDS * timing.rounds.batches + 2 * PIPELINE_SLOTS, observe, &timing);
+    double ms = rounds_median_ms(&timing.rounds);
     bench_print(platform, JSON_MAP({"workload", json_text("score")}, {"batch", json_integer(rows)},
                                    {"ms", bench_ms(ms)},
                                    {"samples_per_s", json_number(rint(rows / ms * 1e3))},

@@ -36,7 +36,6 @@ static void measure(const Platform *platform, Stream *stream, int rows, int clas
                           .args = {.rows = rows,
                                    .classes = classes,
                                    .pitch = pitch,
-
                                    .logits = logits,
                                    .targets = {.labels = labels,
                                                .label_pitch = 1,

@@ -1,23 +1,21 @@
 // Whole training steps of the Terabyte DLRM or of DLRM-DCNv2.
 #include "app/cli/bench/terabyte.h"
 #include "app/model/training.h"
-#include "runtime/base/clock.h"
 
 enum { WARM_UP = 3 * PIPELINE_SLOTS };
 
 typedef struct Timing {
     Session *session;
-    int warm_up, round_steps;
-    double marks[TIMED_ROUNDS + 1], loss;
+    int warm_up;
+    Rounds rounds;
+    double loss;
     EmbeddingStats stats[2]; // before and after the timed steps
 } Timing;
 
 static bool observe(void *context, const StepReport *report) {
     Timing *timing = context;
     int64_t timed = report->step - timing->warm_up;
-    if (timed >= 0 && timed % timing->round_steps == 0 &&
-        timed / timing->round_steps <= TIMED_ROUNDS) {
-        timing->marks[timed / timing->round_steps] = clock_seconds();
+    if (rounds_mark(&timing->rounds, timed)) {
         timing->stats[timed > 0] = tables_stats(timing->session->model->tables);
     }
     timing->loss = report->loss;
@@ -27,7 +25,7 @@ static bool observe(void *context, const StepReport *report) {
 static void print_result(const Timing *timing, const char *name, int64_t steps, int64_t sent) {
     const Model *model = timing->session->model;
     const Config *config = model->config;
-    double median = terabyte_median_ms(timing->marks, timing->round_steps);
+    double median = rounds_median_ms(&timing->rounds);
     const Platform *platform = model->platform;
     const EmbeddingStats *stats = timing->stats;
     Json *result = JSON_MAP(
@@ -68,10 +66,8 @@ static ExitStatus run(const Arguments *arguments) {
                      .warm_up = cached    ? 64
                                 : on_host ? PIPELINE_SLOTS
                                           : WARM_UP,
-                     .round_steps =
-                         (int)arguments_integer(arguments, "--iters", on_host ? 4 : 20, 1, 100000)};
-    int steps = timing.warm_up + TIMED_ROUNDS * timing.round_steps + PIPELINE_SLOTS;
-
+                     .rounds = rounds_make(arguments, model->platform)};
+    int steps = timing.warm_up + TIMED_ROUNDS * timing.rounds.batches + PIPELINE_SLOTS;
     Feed feed = batches_draw(
         &batches, cached || arguments_has(arguments, "--fresh") ? steps : ROTATING_BATCHES);
     int64_t done, sent = model->platform->comm->bytes_sent;

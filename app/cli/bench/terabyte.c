@@ -1,6 +1,7 @@
 #include "app/cli/bench/terabyte.h"
 
 #include "data/rows/criteo.h"
+#include "runtime/base/clock.h"
 
 static Config *make_config(const Arguments *arguments, bool dcn, const char *usual_optimizer) {
     Names settings = names_of((const char *[]){
@@ -63,10 +64,24 @@ Batches terabyte_open(const Arguments *arguments, bool trains) {
     return batches;
 }
 
-double terabyte_median_ms(const double marks[TIMED_ROUNDS + 1], int round_batches) {
+Rounds rounds_make(const Arguments *arguments, const Platform *platform) {
+    int usual = platform->device->info.is_host ? 4 : 20;
+    return (Rounds){.batches = (int)arguments_integer(arguments, "--iters", usual, 1, 100000)};
+}
+
+bool rounds_mark(Rounds *rounds, int64_t timed) {
+    int64_t round = timed / rounds->batches;
+    if (timed < 0 || timed % rounds->batches != 0 || round > TIMED_ROUNDS) {
+        return false;
+    }
+    rounds->marks[round] = clock_seconds();
+    return true;
+}
+
+double rounds_median_ms(const Rounds *rounds) {
     double ms[TIMED_ROUNDS];
     for (int round = 0; round < TIMED_ROUNDS; round++) {
-        ms[round] = (marks[round + 1] - marks[round]) * 1e3 / round_batches;
+        ms[round] = (rounds->marks[round + 1] - rounds->marks[round]) * 1e3 / rounds->batches;
     }
     return bench_median(ms, TIMED_ROUNDS);
 }

@@ -21,5 +21,15 @@ const char *terabyte_model_name(const Arguments *arguments);
 // A session of the model, with all its rows. Unless it `trains`, they have no optimizer's state.
 Batches terabyte_open(const Arguments *arguments, bool trains);
 
-// The time of a batch, from the clock before the first round and after each.
-double terabyte_median_ms(const double marks[TIMED_ROUNDS + 1], int round_batches);
+typedef struct Rounds {
+    int batches;                    // in each round
+    double marks[TIMED_ROUNDS + 1]; // the clock before the first round and after each
+} Rounds;
+
+Rounds rounds_make(const Arguments *arguments, const Platform *platform);
+
+// Reads the clock and returns true if a round starts or ends `timed` batches after the warm-up.
+bool rounds_mark(Rounds *rounds, int64_t timed);
+
+// The time of a batch.
+double rounds_median_ms(const Rounds *rounds);
