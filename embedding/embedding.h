@@ -1,4 +1,4 @@
-// The embedding engine, which takes one stream of batches to the tables and back.
+// Takes one stream of batches to the tables and back, through an engine for each kind of row.
 //
 // A batch takes a slot, in rotation, and goes through these calls in this order:
 //
@@ -17,7 +17,7 @@
 
 typedef struct Embedding Embedding;
 
-// It belongs to the current scope and to `device`. Engines that only score may share tables without
+// It belongs to the current scope and to `device`. Those that only score may share tables without
 // a cache, each on a thread of its own.
 Embedding *embedding_create(EmbeddingTables *tables, Comm *comm, Device *device);
 
@@ -40,8 +40,9 @@ bool embedding_route(Embedding *embedding, Stream *stream, int slot);
 // Ends a pass in EMBEDDING_COUNT mode: only keys met min_count times or more will get rows.
 void embedding_admit(Embedding *embedding);
 
-// Where `pool` leaves the slot's vectors. Valid once the slot is routed, until the next route.
-Features embedding_features(const Embedding *embedding, int slot);
+// Where `pool` leaves the vectors of an engine's columns. Valid once the slot is routed, until the
+// next route.
+Features embedding_features(const Embedding *embedding, int slot, int engine);
 
 void embedding_gather(Embedding *embedding, Stream *stream, int slot);        // replayable
 void embedding_exchange_rows(Embedding *embedding, Stream *stream, int slot); // collective
@@ -54,11 +55,18 @@ void embedding_exchange_gradients(Embedding *embedding, Stream *stream, int slot
 // Before a run of training steps, within which nothing else may change rows.
 void embedding_begin_training(Embedding *embedding, Stream *stream);
 
+// A table's rate at a step, where the schedule gives this factor.
+Rate embedding_rate(const TableSpec *table, double factor, int64_t step);
+
+// Before the slot's step: sets the rates that differ from step->embedding, if there are any.
+void embedding_set_rates(Embedding *embedding, Stream *stream, int slot, double factor,
+                         int64_t step);
+
 // Only with `clip`, before `update`: sets step->squared_norms[NORM_EMBEDDING] to this rank's part
 // of the squared norm of the keys' summed gradients, L2's included. Replayable.
 void embedding_gradient_norm(Embedding *embedding, Stream *stream, int slot, Step *step);
 
-// Runs the optimizer once for each key, at the rate step->embedding. Replayable.
+// Runs the optimizer once for each key, at its table's rate. Replayable.
 void embedding_update(Embedding *embedding, Stream *stream, int slot, Step *step);
 
 // Collective, with no batch in flight. Per column and over all ranks: the ids that were looked up

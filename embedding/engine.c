@@ -3,17 +3,21 @@
 
 #include "runtime/base/memory.h"
 
-EngineBytes engine_bytes(const EmbeddingSpec *spec, bool exchanging, BatchSize batch) {
+EngineBytes engine_bytes(const EngineSpec *own, bool exchanging, BatchSize batch) {
+    const EmbeddingSpec *spec = &own->spec;
     size_t samples = (size_t)spec->max_samples, bags = (size_t)spec->lead + (size_t)spec->bags;
     size_t cells = samples * ((size_t)spec->singles + bags);
-    size_t pitch = (size_t)engine_pitch(spec, spec->feature_type);
-    size_t wire_pitch = exchanging ? (size_t)engine_pitch(spec, spec->exchange_type) : 0;
-    size_t fp32_pitch = (size_t)engine_pitch(spec, TYPE_F32);
+    size_t pitch = (size_t)engine_pitch(own, spec->feature_type);
+    size_t wire_pitch = exchanging ? (size_t)engine_pitch(own, spec->exchange_type) : 0;
+    size_t fp32_pitch = (size_t)engine_pitch(own, TYPE_F32);
     bool widens = exchanging && spec->exchange_type == TYPE_I8;
     return (EngineBytes){
         .gradient = cells * pitch,
         .index = bags && !spec->lead ? cells * sizeof(int32_t) : 0,
-        .scales = bags && spec->pooling == POOL_MEAN ? cells * sizeof(float) : 0,
+        .scales = own->averages ? cells * sizeof(float) : 0,
+        .bag_places = spec->bags && spec->bags < own->model_bags
+                          ? (2 * samples * bags + 1) * sizeof(int32_t)
+                          : 0,
         .work = (size_t)group_work_count(batch.capacity) * sizeof(int32_t),
         .partials = (size_t)most_chunks(batch.capacity) * fp32_pitch,
         .vectors = (samples * bags + (size_t)(exchanging ? batch.asked : batch.leading)) * pitch,
@@ -50,86 +54,107 @@ size_t key_plan_bytes(int capacity) {
     return lay_out(&plan, 0, capacity);
 }
 
-void key_plan_fit(Embedding *embedding, KeyPlan *plan, int count) {
+void key_plan_fit(Engine *engine, KeyPlan *plan, int count) {
     plan->count = count;
     if (count > plan->groups.capacity || !plan->buffer.memory) {
         int capacity = count + count / (plan->buffer.memory ? 4 : 16);
         buffer_free(&plan->buffer);
-        buffer_fit(embedding->device, &plan->buffer, key_plan_bytes(capacity), "a batch's plan");
+        buffer_fit(engine->device, &plan->buffer, key_plan_bytes(capacity), "a batch's plan");
         lay_out(plan, (uintptr_t)plan->buffer.memory, capacity);
-        plan->places = embedding->store->cache ? plan->places : plan->rows;
+        plan->places = engine->store->cache ? plan->places : plan->rows;
     }
 }
 
-static void *on_device(Embedding *embedding, size_t bytes) {
-    return device_alloc(embedding->device, MEMORY_DEVICE, bytes, "the engine's buffers");
+static void *on_device(Engine *engine, size_t bytes) {
+    return device_alloc(engine->device, MEMORY_DEVICE, bytes, "the engine's buffers");
 }
 
-static void open_slot(Embedding *embedding, Slot *slot, const EngineBytes *bytes) {
-    Device *device = embedding->device;
-    size_t ranks = (size_t)embedding->comm->size;
-    slot->index = bytes->index ? on_device(embedding, bytes->index) : NULL;
-    slot->scales = bytes->scales ? on_device(embedding, bytes->scales) : NULL;
-    slot->all_rows = on_device(embedding, sizeof(GroupCounts));
+static const int32_t *upload_by_column(Engine *engine, const int *values) {
+    size_t bytes = (size_t)engine->columns * sizeof *values;
+    int32_t *uploaded = on_device(engine, bytes);
+    device_upload(engine->device, uploaded, values, bytes);
+    return uploaded;
+}
+
+static void open_slot(Engine *engine, Slot *slot, const EngineBytes *bytes) {
+    Device *device = engine->device;
+    size_t ranks = (size_t)engine->comm->size;
+    slot->index = bytes->index ? on_device(engine, bytes->index) : NULL;
+    slot->scales = bytes->scales ? on_device(engine, bytes->scales) : NULL;
+    for (MemoryKind kind = MEMORY_DEVICE; bytes->bag_places && kind <= MEMORY_PINNED; kind++) {
+        slot->bag_places[kind] = device_alloc(device, kind, bytes->bag_places, "a batch's bags");
+    }
+    if (engine->spec.singles < engine->own->model_singles) {
+        slot->subset.single_columns = engine->column_numbers;
+        slot->subset.all_singles = engine->own->model_singles;
+    }
+    if (slot->index && !engine->spec.singles) { // then it is the same for every batch
+        engine_index_features(engine, device->setup, slot, engine->spec.max_samples);
+        device_drain(device);
+    }
+    slot->all_rows = on_device(engine, sizeof(GroupCounts));
     slot->counts = device_alloc(device, MEMORY_PINNED, sizeof(GroupCounts), "counts");
     slot->asked_of = device_alloc(device, MEMORY_PINNED, ranks * sizeof(int64_t), "counts");
     slot->asked_by = NEW(int64_t, ranks);
     slot->planned = event_create(device, false);
 }
 
-static void open_rare_sums(Embedding *embedding) {
-    int count = embedding->store->rare_rows;
-    KeyPlan *plan = &embedding->rare_plan;
-    key_plan_fit(embedding, plan, count);
+static void open_rare_sums(Engine *engine) {
+    int count = engine->store->rare_rows;
+    KeyPlan *plan = &engine->rare_plan;
+    key_plan_fit(engine, plan, count);
     KeyRun *runs = NEW(KeyRun, count);
     int32_t *numbers = NEW(int32_t, count);
     for (int t = 0; t < count; t++) {
         runs[t] = (KeyRun){.source = t, .chunk = -1};
         numbers[t] = t;
     }
-    Device *device = embedding->device;
+    Device *device = engine->device;
     size_t n = (size_t)count;
     device_upload(device, plan->groups.counts,
                   &(GroupCounts){.positions = count, .distinct = count}, sizeof(GroupCounts));
-    device_upload(device, plan->groups.distinct, embedding->store->keys->base, n * sizeof(Key));
+    device_upload(device, plan->groups.distinct, engine->store->keys->base, n * sizeof(Key));
     device_upload(device, plan->groups.runs, runs, n * sizeof(KeyRun));
     device_upload(device, plan->places, numbers, n * sizeof(int32_t));
-    embedding->rare_sums = on_device(embedding, rare_sums_count(&embedding->spec) * sizeof(float));
-    embedding->rare_touched = embedding->rare_sums + n * (size_t)embedding->stride;
+    engine->rare_sums = on_device(engine, rare_sums_count(engine->own) * sizeof(float));
+    engine->rare_touched = engine->rare_sums + n * (size_t)engine->stride;
 }
 
-Embedding *embedding_create(EmbeddingTables *tables, Comm *comm, Device *device) {
-    const EmbeddingSpec *spec = &tables->spec;
-    Embedding *embedding = NEW(Embedding, 1);
-    *embedding = (Embedding){.comm = comm,
-                             .device = device,
-                             .ops = tables->store.ops,
-                             .spec = *spec,
-                             .columns = spec->singles + spec->bags,
-                             .stride = features_stride(spec->dim),
-                             .column_table = tables->column_table,
-                             .store = &tables->store};
-    EngineBytes bytes = engine_bytes(spec, comm->exchanging, (BatchSize){0});
+Engine *engine_create(const EngineSpec *own, Store *store, Comm *comm, Device *device) {
+    Engine *engine = NEW(Engine, 1);
+    *engine = (Engine){.comm = comm,
+                       .device = device,
+                       .ops = store->ops,
+                       .own = own,
+                       .spec = own->spec,
+                       .columns = own->spec.singles + own->spec.bags,
+                       .stride = features_stride(own->row->width),
+                       .store = store};
+    engine->column_table = upload_by_column(engine, own->spec.column_table);
+    engine->column_numbers = upload_by_column(engine, own->columns);
+    EngineBytes bytes = engine_bytes(own, comm->exchanging, (BatchSize){0});
     for (int s = 0; s < PIPELINE_SLOTS; s++) {
-        open_slot(embedding, &embedding->slots[s], &bytes);
+        open_slot(engine, &engine->slots[s], &bytes);
     }
-    embedding->gradient = on_device(embedding, bytes.gradient);
-    embedding->peer_counts = on_device(embedding, (size_t)comm->size * sizeof(int64_t));
-    embedding->unseen = on_device(embedding, 2 * (size_t)embedding->columns * sizeof(int64_t));
-    embedding->missed = on_device(embedding, sizeof(Counters));
-    embedding->norm = on_device(embedding, sizeof(RowsNorm));
-    if (comm->exchanging && embedding->store->rare_rows) {
-        open_rare_sums(embedding);
+    engine->gradient = on_device(engine, bytes.gradient);
+    engine->peer_counts = on_device(engine, (size_t)comm->size * sizeof(int64_t));
+    engine->unseen = on_device(engine, 2 * (size_t)engine->columns * sizeof(int64_t));
+    engine->missed = on_device(engine, sizeof(Counters));
+    engine->norm = on_device(engine, sizeof(RowsNorm));
+    if (comm->exchanging && engine->store->rare_rows) {
+        open_rare_sums(engine);
     }
-    return embedding;
+    return engine;
 }
 
-void embedding_take_unseen(Embedding *embedding, int64_t *ids, int64_t *unseen) {
-    size_t columns = (size_t)embedding->columns, bytes = columns * sizeof(int64_t);
-    device_download(embedding->device, ids, embedding->unseen, bytes);
-    device_download(embedding->device, unseen, embedding->unseen + columns, bytes);
-    stream_fill(embedding->device->setup, embedding->unseen, 0, 2 * bytes);
-    device_drain(embedding->device);
-    comm_all_reduce(embedding->comm, ids, columns, TYPE_I64, REDUCE_SUM);
-    comm_all_reduce(embedding->comm, unseen, columns, TYPE_I64, REDUCE_SUM);
+void engine_take_unseen(Engine *engine, int64_t *ids, int64_t *unseen) {
+    AUTO_FREE int64_t *counts = NEW(int64_t, 2L * engine->columns);
+    size_t bytes = 2 * (size_t)engine->columns * sizeof *counts;
+    device_download(engine->device, counts, engine->unseen, bytes);
+    stream_fill(engine->device->setup, engine->unseen, 0, bytes);
+    device_drain(engine->device);
+    for (int column = 0; column < engine->columns; column++) {
+        ids[engine->own->columns[column]] = counts[column];
+        unseen[engine->own->columns[column]] = counts[engine->columns + column];
+    }
 }

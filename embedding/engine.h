@@ -1,4 +1,4 @@
-// The engine's state, for its own files.
+// An engine does for the tables of one store what embedding.h says of all.
 #pragma once
 
 #include "embedding/embedding.h"
@@ -15,7 +15,9 @@ typedef struct KeyPlan {
 } KeyPlan;
 
 typedef struct Slot {
-    Ids ids;
+    Ids ids; // with the offsets of the engine's own bags
+    IdSubset subset;
+    int32_t *bag_places[2]; // by MemoryKind, if it lacks some bags: those offsets, then the starts
     EmbeddingMode mode;
     KeyPlan batch;    // this rank's ids
     KeyPlan received; // while exchanging: the keys that the ranks ask this one for
@@ -29,13 +31,14 @@ typedef struct Slot {
     Ids replayed;
 } Slot;
 
-struct Embedding {
+typedef struct Engine {
     Comm *comm;
     Device *device;
     const EmbeddingOps *ops;
-    EmbeddingSpec spec;
+    const EngineSpec *own;
+    EmbeddingSpec spec; // own->spec
     int columns, stride;
-    const int32_t *column_table;
+    const int32_t *column_table, *column_numbers; // on the device
     Store *store;
     Counters *missed; // for look-ups that must not write the store's own
     Slot slots[PIPELINE_SLOTS];
@@ -49,7 +52,9 @@ struct Embedding {
     KeyPlan rare_plan;               // with one position for each table
     float *rare_sums, *rare_touched; // [tables][stride], and right after it [tables]
     RowsNorm *norm;
-};
+    const Rate *rates; // as UpdateArgs has them, or NULL for step->embedding
+    bool rate_by_table;
+} Engine;
 
 // What the sizes of the buffers depend on.
 typedef struct BatchSize {
@@ -58,47 +63,72 @@ typedef struct BatchSize {
     int64_t owned;          // the keys that the ranks ask this one for
 } BatchSize;
 
-// The size of each of an engine's large buffers. That of `index` and `scales` is for one slot.
+// The size of each of an engine's large buffers. Those of a Slot's arrays are for one slot.
 typedef struct EngineBytes {
-    size_t gradient, index, scales; // for any batch
-    size_t work, partials;          // by the batch's capacity
+    size_t gradient, index, scales, bag_places; // for any batch
+    size_t work, partials;                      // by the batch's capacity
     size_t vectors, wire_asked, wire_owned, wide;
 } EngineBytes;
 
-EngineBytes engine_bytes(const EmbeddingSpec *spec, bool exchanging, BatchSize batch);
+EngineBytes engine_bytes(const EngineSpec *own, bool exchanging, BatchSize batch);
 size_t key_plan_bytes(int capacity);
 
-static inline size_t rare_sums_count(const EmbeddingSpec *spec) {
-    return (size_t)spec->table_count * (size_t)(features_stride(spec->dim) + 1);
+static inline size_t rare_sums_count(const EngineSpec *own) {
+    return (size_t)own->spec.table_count * (size_t)(features_stride(own->row->width) + 1);
 }
 
 // Makes room for `count` keys.
-void key_plan_fit(Embedding *embedding, KeyPlan *plan, int count);
+void key_plan_fit(Engine *engine, KeyPlan *plan, int count);
 
 // Bytes of one vector of a type.
-static inline int engine_pitch(const EmbeddingSpec *spec, Type type) {
-    int scales = type == TYPE_I8 ? 4 * spec->part_count : 0;
-    return (int)round_up(features_stride(spec->dim) * (int)type_size(type) + scales, 16);
+static inline int engine_pitch(const EngineSpec *own, Type type) {
+    int scales = type == TYPE_I8 ? 4 * own->row->part_count : 0;
+    return (int)round_up(features_stride(own->row->width) * (int)type_size(type) + scales, 16);
 }
 
-static inline Vectors engine_vectors(const Embedding *embedding, void *base, Type type) {
-    return (Vectors){.base = base, .pitch = engine_pitch(&embedding->spec, type), .type = type};
+static inline Vectors engine_vectors(const Engine *engine, void *base, Type type) {
+    return (Vectors){.base = base, .pitch = engine_pitch(engine->own, type), .type = type};
 }
 
-static inline Vectors wire_vectors(const Embedding *embedding, const Buffer *wire) {
-    return engine_vectors(embedding, wire->memory, embedding->spec.exchange_type);
+static inline Vectors wire_vectors(const Engine *engine, const Buffer *wire) {
+    return engine_vectors(engine, wire->memory, engine->spec.exchange_type);
 }
 
 // The keys whose rows this rank holds.
-static inline KeyPlan *slot_owned(const Embedding *embedding, Slot *slot) {
-    return embedding->comm->exchanging ? &slot->received : &slot->batch;
+static inline KeyPlan *slot_owned(const Engine *engine, Slot *slot) {
+    return engine->comm->exchanging ? &slot->received : &slot->batch;
 }
 
 // Features.vectors holds the bags' vectors, and from this number on the keys'.
-static inline int first_key_vector(const Embedding *embedding) {
-    return embedding->spec.max_samples * (embedding->spec.lead + embedding->spec.bags);
+static inline int first_key_vector(const Engine *engine) {
+    return engine->spec.max_samples * (engine->spec.lead + engine->spec.bags);
 }
 
 // Converts `*count` vectors, at most `most`, to another type.
-void engine_convert(Embedding *embedding, Stream *stream, Vectors from, Vectors to,
-                    const int32_t *count, int most);
+void engine_convert(Engine *engine, Stream *stream, Vectors from, Vectors to, const int32_t *count,
+                    int most);
+
+Engine *engine_create(const EngineSpec *own, Store *store, Comm *comm, Device *device);
+
+void engine_plan(Engine *engine, Stream *stream, int slot, const Ids *all, EmbeddingMode mode);
+int engine_distinct_keys(Engine *engine, int slot);
+void engine_exchange_keys(Engine *engine, Stream *stream, int slot);
+
+// A route begins with the keys whose rows this rank holds, and ends once those have their places.
+KeyList engine_begin_route(Engine *engine, int slot);
+void engine_end_route(Engine *engine, Stream *stream, int slot);
+
+Features engine_features(const Engine *engine, int slot);
+void engine_gather(Engine *engine, Stream *stream, int slot);
+void engine_exchange_rows(Engine *engine, Stream *stream, int slot);
+void engine_pool(Engine *engine, Stream *stream, int slot);
+void engine_reduce(Engine *engine, Stream *stream, int slot);
+void engine_exchange_gradients(Engine *engine, Stream *stream, int slot);
+void engine_gradient_norm(Engine *engine, Stream *stream, int slot, Step *step, bool adds);
+void engine_update(Engine *engine, Stream *stream, int slot, Step *step);
+
+// Sets the entries of its own columns, for this rank.
+void engine_take_unseen(Engine *engine, int64_t *ids, int64_t *unseen);
+
+// Fills Features.index for the slot's first `samples`.
+void engine_index_features(Engine *engine, Stream *stream, const Slot *slot, int samples);

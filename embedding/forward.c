@@ -2,89 +2,88 @@
 // pool straight from the rows. On several, the owners send each distinct row where it is needed.
 #include "embedding/engine.h"
 
-void engine_convert(Embedding *embedding, Stream *stream, Vectors from, Vectors to,
-                    const int32_t *count, int most) {
-    embedding->ops->gather(stream, &(GatherArgs){.from = from,
-                                                 .to = to,
-                                                 .count = count,
-                                                 .most = most,
-                                                 .shape = embedding->store->format.shape});
+void engine_convert(Engine *engine, Stream *stream, Vectors from, Vectors to, const int32_t *count,
+                    int most) {
+    engine->ops->gather(stream, &(GatherArgs){.from = from,
+                                              .to = to,
+                                              .count = count,
+                                              .most = most,
+                                              .shape = engine->store->format.shape});
 }
 
-static Vectors bag_vectors(const Embedding *embedding) {
-    return engine_vectors(embedding, embedding->vectors.memory, embedding->spec.feature_type);
+static Vectors bag_vectors(const Engine *engine) {
+    return engine_vectors(engine, engine->vectors.memory, engine->spec.feature_type);
 }
 
-static Vectors key_vectors(const Embedding *embedding) {
-    Vectors vectors = bag_vectors(embedding);
-    vectors.base = vector_at(vectors, first_key_vector(embedding));
+static Vectors key_vectors(const Engine *engine) {
+    Vectors vectors = bag_vectors(engine);
+    vectors.base = vector_at(vectors, first_key_vector(engine));
     return vectors;
 }
 
 // Where the rows that this rank asked for arrive.
-static Vectors arriving(const Embedding *embedding) {
-    return embedding->spec.exchange_type == embedding->spec.feature_type
-               ? key_vectors(embedding)
-               : wire_vectors(embedding, &embedding->wire_asked);
+static Vectors arriving(const Engine *engine) {
+    return engine->spec.exchange_type == engine->spec.feature_type
+               ? key_vectors(engine)
+               : wire_vectors(engine, &engine->wire_asked);
 }
 
-Features embedding_features(const Embedding *embedding, int slot_number) {
-    const Slot *slot = &embedding->slots[slot_number];
-    return (Features){.vectors = embedding->vectors.memory,
-                      .index = embedding->spec.bags ? slot->index : slot->batch.groups.inverse,
-                      .gradient = embedding->gradient};
+Features engine_features(const Engine *engine, int slot_number) {
+    const Slot *slot = &engine->slots[slot_number];
+    return (Features){.vectors = engine->vectors.memory,
+                      .index = engine->spec.bags ? slot->index : slot->batch.groups.inverse,
+                      .gradient = engine->gradient};
 }
 
-void embedding_gather(Embedding *embedding, Stream *stream, int slot) {
-    const KeyPlan *owned = slot_owned(embedding, &embedding->slots[slot]);
-    GatherArgs args = {.from = store_vectors(embedding->store),
-                       .shape = embedding->store->format.shape};
-    if (embedding->comm->exchanging) {
-        args.to = wire_vectors(embedding, &embedding->wire_owned);
+void engine_gather(Engine *engine, Stream *stream, int slot) {
+    const KeyPlan *owned = slot_owned(engine, &engine->slots[slot]);
+    GatherArgs args = {.from = store_vectors(engine->store), .shape = engine->store->format.shape};
+    if (engine->comm->exchanging) {
+        args.to = wire_vectors(engine, &engine->wire_owned);
         args.index = owned->place_of_position;
         args.count = &owned->groups.counts->positions;
         args.most = owned->groups.capacity;
-        embedding->ops->gather(stream, &args);
-    } else if (embedding->spec.singles) {
-        args.to = key_vectors(embedding);
+        engine->ops->gather(stream, &args);
+    } else if (engine->spec.singles) {
+        args.to = key_vectors(engine);
         args.index = owned->places;
         args.count = &owned->groups.counts->leading;
-        args.most = embedding->spec.max_samples * embedding->spec.singles;
-        embedding->ops->gather(stream, &args);
+        args.most = engine->spec.max_samples * engine->spec.singles;
+        engine->ops->gather(stream, &args);
     }
 }
 
-void embedding_exchange_rows(Embedding *embedding, Stream *stream, int slot_number) {
-    const Slot *slot = &embedding->slots[slot_number];
-    if (embedding->comm->exchanging) {
-        Vectors to = arriving(embedding);
-        collective_all_to_all_v(embedding->comm, stream, embedding->wire_owned.memory,
-                                slot->asked_by, to.base, slot->asked_of, (size_t)to.pitch);
+void engine_exchange_rows(Engine *engine, Stream *stream, int slot_number) {
+    const Slot *slot = &engine->slots[slot_number];
+    if (engine->comm->exchanging) {
+        Vectors to = arriving(engine);
+        collective_all_to_all_v(engine->comm, stream, engine->wire_owned.memory, slot->asked_by,
+                                to.base, slot->asked_of, (size_t)to.pitch);
     }
 }
 
-void embedding_pool(Embedding *embedding, Stream *stream, int slot_number) {
-    const EmbeddingSpec *spec = &embedding->spec;
-    const Slot *slot = &embedding->slots[slot_number];
+void engine_pool(Engine *engine, Stream *stream, int slot_number) {
+    const EmbeddingSpec *spec = &engine->spec;
+    const Slot *slot = &engine->slots[slot_number];
     const KeyGroups *groups = &slot->batch.groups;
-    bool exchanging = embedding->comm->exchanging;
+    bool exchanging = engine->comm->exchanging;
     if (exchanging && spec->exchange_type != spec->feature_type) {
-        engine_convert(embedding, stream, arriving(embedding), key_vectors(embedding),
+        engine_convert(engine, stream, arriving(engine), key_vectors(engine),
                        &groups->counts->distinct, groups->capacity);
     }
     if (spec->bags) {
         const int32_t *index = exchanging ? groups->inverse : slot->batch.place_of_position;
-        embedding->ops->pool(
-            stream, &(PoolArgs){.from = exchanging ? key_vectors(embedding)
-                                                   : store_vectors(embedding->store),
-                                .to = bag_vectors(embedding),
-                                .index = index + (ptrdiff_t)slot->ids.samples * spec->singles,
-                                .offsets = slot->ids.bag_offsets,
-                                .scales = slot->scales,
-                                .samples = slot->ids.samples,
-                                .singles = spec->singles,
-                                .lead = spec->lead,
-                                .bags = spec->bags,
-                                .stride = embedding->stride});
+        engine->ops->pool(
+            stream,
+            &(PoolArgs){.from = exchanging ? key_vectors(engine) : store_vectors(engine->store),
+                        .to = bag_vectors(engine),
+                        .index = index + (ptrdiff_t)slot->ids.samples * spec->singles,
+                        .offsets = slot->ids.bag_offsets,
+                        .scales = slot->scales,
+                        .samples = slot->ids.samples,
+                        .singles = spec->singles,
+                        .lead = spec->lead,
+                        .bags = spec->bags,
+                        .stride = engine->stride});
     }
 }

@@ -1,4 +1,5 @@
 #include "mlp/net.h"
+#include "mlp/nodes/head.h"
 
 #define MODEL_ADDRESS(name) &model_##name,
 
@@ -16,9 +17,34 @@ Net net_create(const Comm *comm, Device *device, const NetSpec *spec) {
     return (Net){.graph = graph, .weights = weights_create(device, graph)};
 }
 
+void net_complete_model(ModelSpec *spec, const Task *tasks, int task_count) {
+    enum { MOST_FIRST_ORDER_WIDTH = 64 };
+    int width = 0;
+    for (int t = 0; t < task_count; t++) {
+        width = MIN(width + (tasks[t].classes > 2 ? tasks[t].classes : 1), MOST_FIRST_ORDER_WIDTH);
+    }
+    spec->first_order_width = width;
+    spec->embedding_dim = spec->name == MODEL_linear ? width : spec->embedding_dim;
+}
+
+ExtraParts net_extra_parts(const ModelSpec *spec, const char *column, int dim) {
+    const ModelKind *kind = net_models[spec->name];
+    return kind->extra_parts ? kind->extra_parts(spec, column, dim) : (ExtraParts){0};
+}
+
+void net_fit_label(const Net *net, int task, double mean, double deviation) {
+    const Graph *graph = net->graph;
+    double exponent = deviation > 0 ? round(log10(deviation)) : 0;
+    float unit = (float)pow(10, fmax(fmin(exponent, 38), -30)), bias = (float)(mean / unit);
+    for (int i = 0; i < graph->node_count; i++) {
+        head_fit(graph->nodes[i], &net->weights, &graph->spec.tasks[task], unit, bias);
+    }
+}
+
 static Json *describe_node(const Graph *graph, const Node *node) {
-    Json *inputs = json_list(), *layers = json_list();
-    for (int i = 0; i < NODE_MAX_INPUTS; i++) {
+    Json *inputs = json_list();
+    Names layers = {0};
+    for (int i = 0; i < node->input_count; i++) {
         const Value *value = node->inputs[i].value;
         if (value) {
             json_push(inputs, json_integer(value->node->number));
@@ -26,14 +52,17 @@ static Json *describe_node(const Graph *graph, const Node *node) {
     }
     for (int i = 0; i < graph->tensor_count; i++) {
         const Tensor *tensor = graph->tensors[i];
-        if (tensor->node == node && text_ends_with(tensor->name, "/weight")) {
-            json_push(layers,
-                      json_text(text_format("%.*s", (int)(strlen(tensor->name) - strlen("/weight")),
-                                            tensor->name)));
+        if (tensor->node != node) {
+            continue;
+        }
+        char *layer =
+            text_format("%.*s", (int)(strrchr(tensor->name, '/') - tensor->name), tensor->name);
+        if (names_find(&layers, layer) < 0) {
+            names_add(&layers, layer);
         }
     }
-    Json *entry =
-        JSON_MAP({"kind", json_text(node->kind->name)}, {"inputs", inputs}, {"layers", layers});
+    Json *entry = JSON_MAP({"kind", json_text(node->kind->name)}, {"inputs", inputs},
+                           {"layers", json_names(&layers)});
     if (node->kind->describe) {
         node->kind->describe(node, entry);
     }
@@ -68,6 +97,18 @@ NetFootprint net_footprint(const NetSpec *spec, int ranks) {
     return footprint;
 }
 
+static void fill_buffer(Device *device, const BufferRequest *buffer, void *memory) {
+    int32_t count = buffer->counts_up ? (int32_t)(buffer->bytes / 4) : 0;
+    AUTO_FREE int32_t *numbers = NEW(int32_t, count);
+    for (int32_t i = 0; i < count; i++) {
+        numbers[i] = i;
+    }
+    if (buffer->counts_up || buffer->contents) {
+        device_upload(device, memory, buffer->counts_up ? numbers : buffer->contents,
+                      (size_t)buffer->bytes);
+    }
+}
+
 // The session builds the same graph again, so that its nodes can point at buffers of its own.
 NetSession net_open_session(const Net *net, Comm *comm, Device *device, const MlpOps *ops,
                             const OptimOps *optim, bool trains) {
@@ -80,6 +121,7 @@ NetSession net_open_session(const Net *net, Comm *comm, Device *device, const Ml
             void *memory = device_alloc(device, MEMORY_DEVICE, (size_t)buffer->bytes,
                                         "the network (lower train.batch_size or its widths)");
             memcpy(buffer->pointer, &memory, sizeof memory);
+            fill_buffer(device, buffer, memory);
         }
     }
     return (NetSession){.pass = {.graph = graph,
@@ -119,17 +161,29 @@ void net_gradient_norm(const NetSession *session, Stream *stream, Step *step) {
                                                     .sum = &step->squared_norms[NORM_DENSE]});
 }
 
-void net_update(const NetSession *session, Stream *stream, Step *step) {
-    const Pass *pass = &session->pass;
+static DenseUpdateArgs update_of(const Pass *pass, Step *step, int64_t begin, int64_t end) {
     float *const *flat = pass->weights->flat;
-    session->optim->dense_update(
-        stream, &(DenseUpdateArgs){.optimizer = pass->graph->spec.optimizer,
-                                   .step = step,
-                                   .count = pass->graph->flat_count,
-                                   .weights = flat[ARRAY_WEIGHTS],
-                                   .state = {flat[ARRAY_STATE_0], flat[ARRAY_STATE_1]},
-                                   .gradient = pass->gradient,
-                                   .weights_bf16 = pass->weights->flat_bf16});
+    uint16_t *rounded = pass->weights->flat_bf16;
+    return (DenseUpdateArgs){.optimizer = pass->graph->spec.optimizer,
+                             .step = step,
+                             .count = end - begin,
+                             .weights = flat[ARRAY_WEIGHTS] + begin,
+                             .state = {flat[ARRAY_STATE_0] ? flat[ARRAY_STATE_0] + begin : NULL,
+                                       flat[ARRAY_STATE_1] ? flat[ARRAY_STATE_1] + begin : NULL},
+                             .gradient = pass->gradient + begin,
+                             .weights_bf16 = rounded ? rounded + begin : NULL};
+}
+
+DenseUpdateArgs net_late_update(const NetSession *session, Step *step) {
+    const Graph *graph = session->pass.graph;
+    return update_of(&session->pass, step, graph->late_begin, graph->flat_count);
+}
+
+void net_update(const NetSession *session, Stream *stream, Step *step, bool only_early) {
+    const Graph *graph = session->pass.graph;
+    DenseUpdateArgs args =
+        update_of(&session->pass, step, 0, only_early ? graph->late_begin : graph->flat_count);
+    session->optim->dense_update(stream, &args);
 }
 
 static bool any_unit_fires(const Pass *pass, const Value *value, int rows) {

@@ -21,6 +21,16 @@ extern const ModelKind *const net_models[MODEL_COUNT];
 
 Net net_create(const Comm *comm, Device *device, const NetSpec *spec);
 
+// Sets what follows from the tasks: first_order_width, and the width of the model `linear`.
+void net_complete_model(ModelSpec *spec, const Task *tasks, int task_count);
+
+// The parts that the model needs behind a column's embedding of width `dim`. A row may have more.
+ExtraParts net_extra_parts(const ModelSpec *spec, const char *column, int dim);
+
+// Suits a regression's fresh head to the training labels. It starts at their mean, and its unit is
+// the power of ten nearest to their deviation, so that one rate serves labels of any scale.
+void net_fit_label(const Net *net, int task, double mean, double deviation);
+
 // The nodes in their order, each with its kind, the numbers of its inputs, and its layers.
 Json *net_describe(const Net *net);
 
@@ -54,7 +64,11 @@ void net_all_reduce(const NetSession *session, Stream *stream, Phase phase);
 
 // Sets step->squared_norms[NORM_DENSE] so that its sum over the ranks is the squared norm.
 void net_gradient_norm(const NetSession *session, Stream *stream, Step *step);
-void net_update(const NetSession *session, Stream *stream, Step *step);
+
+// Gradients that are neither summed over ranks nor clipped need not wait: pass_weight_gradients may
+// be given the late phase's update, and net_update then does only the early one's.
+DenseUpdateArgs net_late_update(const NetSession *session, Step *step);
+void net_update(const NetSession *session, Stream *stream, Step *step, bool only_early);
 
 // Collective, with the device idle. The name of a layer, such as "top/1", none of whose ReLUs was
 // above zero for any row of the latest batch, of which this rank had `rows`; or NULL.

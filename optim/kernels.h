@@ -57,6 +57,60 @@ PORTABLE Float8 optimizer_apply_float8(OptimizerKind kind, const Optimizer *opti
     return w;
 }
 
+// The dense weights that are updated together: a vector on a CPU, and on a GPU four, so that a
+// warp's accesses are contiguous.
+#ifdef __CUDACC__
+enum { DENSE_PIECE = 4 };
+#define dense_load(array, at) float8_load_four(array, at)
+#define dense_store float8_store_four
+#else
+enum { DENSE_PIECE = 8 };
+#define dense_load(array, at) float8_load(array, TYPE_F32, at)
+#define dense_store float8_store
+#endif
+
+typedef struct DensePiece {
+    Float8 w, s0, s1;
+} DensePiece;
+
+PORTABLE DensePiece dense_piece_at(OptimizerKind kind, const DenseUpdateArgs *args, size_t at) {
+    int kept = optimizer_state_count(kind);
+    DensePiece piece = {dense_load(args->weights, at),
+                        kept > 0 ? dense_load(args->state[0], at) : float8_zero(),
+                        kept > 1 ? dense_load(args->state[1], at) : float8_zero()};
+    return piece;
+}
+
+PORTABLE void dense_piece_update(OptimizerKind kind, const DenseUpdateArgs *args, size_t at,
+                                 DensePiece piece, Float8 g) {
+    int kept = optimizer_state_count(kind);
+    Float8 w = piece.w, s0 = piece.s0, s1 = piece.s1;
+    float scale = args->step->gradient_scale;
+    Rate rate = args->step->dense;
+    UNROLL for (int i = 0; i < DENSE_PIECE; i++) {
+        float seen = optimizer_gradient(&args->optimizer, scale, w.v[i], g.v[i]);
+        w.v[i] = optimizer_apply(kind, &args->optimizer, rate, w.v[i], seen, &s0.v[i], &s1.v[i]);
+    }
+    dense_store(args->weights, TYPE_F32, at, w);
+    if (kept > 0) {
+        dense_store(args->state[0], TYPE_F32, at, s0);
+    }
+    if (kept > 1) {
+        dense_store(args->state[1], TYPE_F32, at, s1);
+    }
+    if (args->weights_bf16) {
+        dense_store(args->weights_bf16, TYPE_BF16, at, w);
+    }
+    if (!float8_is_finite(w)) {
+        args->step->bad_weight = 1;
+    }
+}
+
+PORTABLE void dense_update_at(OptimizerKind kind, const DenseUpdateArgs *args, size_t at) {
+    dense_piece_update(kind, args, at, dense_piece_at(kind, args, at),
+                       dense_load(args->gradient, at));
+}
+
 PORTABLE void begin_step_item(const BeginStepArgs *args, UNUSED int64_t unused) {
     if (args->previous) {
         *args->previous = *args->step;

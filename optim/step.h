@@ -6,9 +6,9 @@
 
 typedef struct Step {
     // Set before the step.
-    int64_t number; // from 1
-    Rate dense, embedding;
-    float gradient_scale; // 1, until clipping lowers it
+    int64_t number;        // from 1
+    Rate dense, embedding; // the latter is the first table's
+    float gradient_scale;  // 1, until clipping lowers it
 
     // Set by the step, on each rank for its own part.
     float loss;              // this rank's part of the batch's mean loss

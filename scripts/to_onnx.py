@@ -3,7 +3,8 @@
 
 Inputs: `dense` float32 [rows, columns], with NaN for missing; `sparse` int64 [rows, columns]; and
 for each bag `bags/NAME/ids` int64 [n] and `bags/NAME/offsets` int64 [rows + 1]. An id is its 64
-bits. Outputs: `probability` [rows], and with more than two classes `class` and `probabilities`.
+bits. Outputs: `probability` [rows], and with more than two classes `class` and `probabilities`; or
+a regression's `value`. With tasks, each has its own, such as `NAME_probability`.
 """
 
 from __future__ import annotations
@@ -107,7 +108,8 @@ class Graph:
         return name
 
     def input(self, name: str, kind: int, shape: list[Any]) -> str:
-        self.proto.input.append(helper.make_tensor_value_info(name, kind, shape))
+        if all(known.name != name for known in self.proto.input):
+            self.proto.input.append(helper.make_tensor_value_info(name, kind, shape))
         return name
 
     def output(self, name: str, value: str, kind: int, shape: list[Any]) -> None:
@@ -123,8 +125,8 @@ class Table:
     """Finds ids in a sorted tree, since ONNX's own maps cannot be kept as external data."""
 
     def __init__(self, graph: Graph, name: str, rules: dict[str, Any], tensors: dict[str, Any]):
-        self.graph, self.rules = graph, rules
         ids, weights = tensors[f"{name}/ids"], tensors[f"{name}/weights"]
+        self.graph, self.rules, self.width = graph, rules, weights.shape[1]
         zeros = np.zeros((1, weights.shape[1]), weights.dtype)
         unseen = tensors[f"{name}/rare"][None] if rules["unseen"] == "rare" else zeros
         self.unseen_row, self.padding_row = len(ids), len(ids) + 1
@@ -159,7 +161,7 @@ class Table:
             rows = g("Where", self.is_padding(ids), self.padding_row, rows)
         return g("Cast", g("Gather", self.weights, rows), to=FLOAT)
 
-    def pool(self, ids: str, offsets: str, dim: int, mean: bool) -> str:
+    def pool(self, ids: str, offsets: str, mean: bool) -> str:
         g = self.graph
 
         def add_at(shape: str, places: str, values: str) -> str:
@@ -172,7 +174,7 @@ class Table:
         bag = g("Slice", g("CumSum", g("Cast", marks, to=INT64), 0), [0], count)
         rows = self.look_up(ids)
         places = g("Expand", g("Unsqueeze", bag, [1]), g("Shape", rows))
-        sums = add_at(g("Concat", bags, [dim], axis=0), places, rows)
+        sums = add_at(g("Concat", bags, [self.width], axis=0), places, rows)
         if not mean:
             return sums
         counted = g("Expand", 1.0, count)
@@ -203,6 +205,7 @@ class Builder:
 
     def __init__(self, graph: Graph, model: dict[str, Any], tensors: dict[str, Any]) -> None:
         self.g, self.model, self.tensors, self.network = graph, model, tensors, model["network"]
+        self.tables = {name: Table(graph, name, t, tensors) for name, t in model["tables"].items()}
 
     def node_dense(self, _: Node) -> str:
         g, rules = self.g, self.model["dense"]
@@ -222,23 +225,23 @@ class Builder:
         edges = np.array([-np.inf, *thresholds], "f4")  # NaN reaches none, which is bucket 0
         return g.count(g("GreaterOrEqual", g("Unsqueeze", x, [1]), edges))
 
-    def node_features(self, _: Node) -> str:
+    def node_features(self, node: Node) -> str:
         g, model, vectors = self.g, self.model, []
-        tables = {name: Table(g, name, t, self.tensors) for name, t in model["tables"].items()}
         sparse = sum(feature["kind"] == "sparse" for feature in model["features"])
-        if sparse:
-            g.input("sparse", INT64, ["rows", sparse])
         for feature in model["features"]:
-            table, index, bag = tables[feature["table"]], feature["index"], feature["column"]
+            if feature.get("group", 0) != node.get("group", 0):
+                continue
+            table, index, bag = self.tables[feature["table"]], feature["index"], feature["column"]
             if feature["kind"] == "sparse":
-                vectors.append(table.look_up(g("Gather", "sparse", index, axis=1)))
+                ids = g.input("sparse", INT64, ["rows", sparse])
+                vectors.append(table.look_up(g("Gather", ids, index, axis=1)))
             elif feature["kind"] == "bucket":
                 vectors.append(table.look_up(self.bucket(index)))
             else:
                 ids = g.input(f"bags/{bag}/ids", INT64, [f"ids_of_bag_{index}"])
                 offsets = g.input(f"bags/{bag}/offsets", INT64, ["rows_plus_1"])
-                mean = model["pooling"] == "mean"
-                vectors.append(table.pool(ids, offsets, model["embedding_dim"], mean))
+                mean = table.rules.get("pooling", model["pooling"]) == "mean"
+                vectors.append(table.pool(ids, offsets, mean))
         return g("Concat", *vectors, axis=1)
 
     def linear(self, x: str, layer: str, leaves: tuple[str, ...] = ("weight", "bias")) -> str:
@@ -247,6 +250,10 @@ class Builder:
     def node_mlp(self, node: Node, x: str) -> str:
         for layer in node["layers"]:
             x = self.linear(x, layer)
+            if node.get("self_product"):
+                half = len(self.tensors[f"{layer}/bias"]) // 2
+                a, g = (self.g("Slice", x, [at], [at + half], [1]) for at in (0, half))
+                x = self.g("Concat", a, self.g("Mul", a, g), axis=1)
             if f"{layer}/norm_mean" in self.tensors:
                 leaves = ("weight", "bias", "mean", "variance")
                 norm = (self.tensors[f"{layer}/norm_{leaf}"] for leaf in leaves)
@@ -274,28 +281,82 @@ class Builder:
             x = self.g("Add", self.g("Mul", x0, self.linear(inner, layer)), x)
         return x
 
+    def node_select(self, node: Node, *inputs: str) -> str:
+        return self.g("Gather", self.g("Concat", *inputs, axis=1), node["columns"], axis=1)
+
+    def node_affine(self, node: Node, x: str) -> str:
+        g, layer, fields, blocks = self.g, node["layers"][0], node["fields"], node["blocks"]
+        weight = self.tensors[f"{layer}/weight"]
+        out, block_in = weight.shape
+        slices = g("Reshape", x, [0, fields, blocks, 1, block_in])
+        y = g("MatMul", slices, weight.reshape(blocks, -1, block_in).transpose(0, 2, 1))
+        y = g("Reshape", y, [0, fields * out])
+        bias = self.tensors.get(f"{layer}/bias")
+        return y if bias is None else g("Add", y, np.tile(bias, fields))
+
+    def node_vector(self, node: Node) -> str:
+        """One row, which the node that meets the data broadcasts."""
+        return self.g.constant(self.tensors[f"{node['layers'][0]}/bias"][None])
+
+    def node_fm(self, node: Node, x: str) -> str:
+        g, width = self.g, node["width"]
+        fields = g("Reshape", x, [0, node["fields"], width])
+        before = g("CumSum", fields, 1, exclusive=1)
+        paired = (np.arange(width) < node["pairs"]).astype("f4")
+        factors = g("Add", g("Mul", before, paired), 1 - paired)
+        return g("ReduceSum", g("Mul", fields, factors), [1], keepdims=0)
+
+    def node_multiply(self, _: Node, a: str, b: str) -> str:
+        return self.g("Mul", a, b)
+
+    def node_gate(self, _: Node, a: str, b: str) -> str:
+        return self.g("Mul", a, self.g("Mul", self.g("Sigmoid", b), 2.0))
+
+    def node_mixture(self, _: Node, gate: str, *experts: str) -> str:
+        g, weights = self.g, self.g("Softmax", gate, axis=1)
+        parts = (g("Mul", x, g("Gather", weights, [k], axis=1)) for k, x in enumerate(experts))
+        return g("Sum", *parts)
+
     def node_head(self, node: Node, x: str) -> str:
         return self.linear(x, node["layers"][0])
 
-    def build(self, nodes: list[Node]) -> None:
-        values: list[str] = []
-        for node in nodes:
-            inputs = (values[number] for number in node["inputs"])
-            values.append(getattr(self, f"node_{node['kind']}")(node, *inputs))
-        g, classes, logits = self.g, self.network["classes"], values[-1]
+    def node_sum_head(self, node: Node, *inputs: str) -> str:
+        g, bias = self.g, self.tensors[f"{node['layers'][0]}/bias"]
+        terms = g("Mul", g("ReduceSum", inputs[-1], [1]), np.eye(len(bias), dtype="f4")[-1])
+        return g("Add", terms, self.node_head(node, inputs[0]) if inputs[1:] else bias)
+
+    def node_mean_head(self, node: Node, *inputs: str) -> str:
+        return self.g("Mean", *map(self.linear, inputs, node["layers"]))
+
+    def add_outputs(self, task: dict[str, Any], head: Node, logits: str) -> None:
+        g, classes = self.g, task["classes"] or 0
+        prefix = f"{task['name']}_" if task.get("name") else ""
         if classes > 2:
             all_classes = g("Softmax", logits, axis=1)
             largest = g("ReduceMax", all_classes, axes=[1], keepdims=0)
-            g.output("probability", largest, FLOAT, ["rows"])
-            g.output("class", g("ArgMax", logits, axis=1, keepdims=0), INT64, ["rows"])
-            g.output("probabilities", all_classes, FLOAT, ["rows", classes])
+            g.output(f"{prefix}probability", largest, FLOAT, ["rows"])
+            g.output(f"{prefix}class", g("ArgMax", logits, axis=1, keepdims=0), INT64, ["rows"])
+            g.output(f"{prefix}probabilities", all_classes, FLOAT, ["rows", classes])
             return
-        odds = g("Gather", logits, -1, axis=1)
-        if self.network["loss"] == "softmax":
-            odds = g("Sub", odds, g("Gather", logits, 0, axis=1))
+        z = g("Gather", logits, -1, axis=1)
+        if task["loss"] == "mse":
+            unit = self.tensors[f"{head['layers'][0]}/unit"]
+            g.output(f"{prefix}value", g("Mul", z, unit), FLOAT, ["rows"])
+            return
+        if task["loss"] == "softmax":
+            z = g("Sub", z, g("Gather", logits, 0, axis=1))
         # ONNX Runtime's Sigmoid is coarse for the small probabilities that clicks have.
-        against = g("Exp", g("Sub", -float(self.network["logit_offset"]), odds))
-        g.output("probability", g("Reciprocal", g("Add", against, 1.0)), FLOAT, ["rows"])
+        against = g("Exp", g("Sub", -float(task.get("logit_offset", 0)), z))
+        g.output(f"{prefix}probability", g("Reciprocal", g("Add", against, 1.0)), FLOAT, ["rows"])
+
+    def build(self, nodes: list[Node]) -> None:
+        values: list[str] = []
+        tasks = iter(self.model.get("tasks") or [self.network])
+        for node in nodes:
+            inputs = (values[number] for number in node["inputs"])
+            values.append(getattr(self, f"node_{node['kind']}")(node, *inputs))
+            if node["kind"].endswith("head"):
+                self.add_outputs(next(tasks), node, values[-1])
 
 
 def read_export(directory: Path) -> tuple[dict[str, Any], list[Node], dict[str, Any]]:
@@ -375,7 +436,7 @@ def convert(directory: Path, output: Path, external: bool) -> None:
                 Builder(graph, model, tensors).build(nodes)
             except KeyError as error:
                 fail(f"{directory}: the export lacks {error}; export the model again")
-            except (IndexError, TypeError) as error:
+            except (IndexError, TypeError, ValueError, StopIteration) as error:
                 fail(f"{directory / 'model.json'}: damaged, or not from `dlrm export`: {error}")
         result = helper.make_model(
             graph.proto,

@@ -78,22 +78,28 @@ void checkpoint_set_progress(const char *path, const char *progress) {
     }
 }
 
-double checkpoint_bytes(const Layout *layout, const Schema *schema, double rows, int ranks) {
+double checkpoint_bytes(const Layout *layout, const Schema *schema, const double *rows, int ranks) {
     const double table_overhead = 2000, other_overhead = 28000; // HDF5's
     const EmbeddingSpec *spec = &layout->embedding;
-    double row =
-        8.0 + spec->dim * (double)type_size(spec->row_type) + 4.0 * embedding_state_width(spec);
-    double dense = (double)net_footprint(&layout->net, 1).weights * 4 *
+    double bytes = (double)net_footprint(&layout->net, 1).weights * 4 *
                    (1 + optimizer_state_count(layout->net.optimizer.kind));
-    return rows * row + dense + table_overhead * spec->table_count * ranks + other_overhead +
+    for (int engine = 0; engine < spec->engine_count; engine++) {
+        RowBuffer row = row_buffer_make(spec, engine, true);
+        bytes += rows[engine] * (double)(sizeof(uint64_t) + row.weight_bytes + row.state_bytes);
+    }
+    return bytes + table_overhead * spec->table_count * ranks + other_overhead +
            manifest_bytes(schema);
 }
 
-double checkpoint_buffer_bytes(const Layout *layout, double rows, int ranks, bool saving) {
-    RowBuffer chunk = row_buffer_make(&layout->embedding, true, saving);
-    double row = (double)(chunk.weight_bytes + chunk.state_bytes) + 16;
-    return fmax(fmin(rows, (double)row_buffer_limit(&chunk)) * row * (saving ? 3 : 2),
-                4.0 * (double)net_footprint(&layout->net, ranks).gathered_values);
+double checkpoint_buffer_bytes(const Layout *layout, const double *rows, int ranks, bool saving) {
+    double most = 4.0 * (double)net_footprint(&layout->net, ranks).gathered_values;
+    for (int engine = 0; engine < layout->embedding.engine_count; engine++) {
+        RowBuffer chunk = row_buffer_make(&layout->embedding, engine, saving);
+        double row = (double)(chunk.weight_bytes + chunk.state_bytes) + 16;
+        double count = fmin(rows[engine] / ranks, (double)row_buffer_limit(&chunk));
+        most = fmax(most, count * row * (saving ? 3 : 2));
+    }
+    return most;
 }
 
 void checkpoint_load(const Checkpoint *checkpoint, Model *model, LoadParts parts) {

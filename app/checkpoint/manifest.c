@@ -32,7 +32,17 @@ static void add_floats(Text *text, const char *key, const float *values, int cou
     text_add(text, "]\n");
 }
 
-static void add_columns(Text *text, const Schema *schema) {
+// With `tasks`, there is a list of classes for each.
+static void add_classes(Text *text, const Config *config, const Schema *schema) {
+    text_add(text, "  classes: %s", config_has_tasks(config) ? "[" : "");
+    for (int t = 0; t < config->task_count; t++) {
+        text_add(text, "%s", t ? ", " : "");
+        document_add_names(text, &schema->labels[t].classes);
+    }
+    text_add(text, "%s\n", config_has_tasks(config) ? "]" : "");
+}
+
+static void add_columns(Text *text, const Config *config, const Schema *schema) {
     text_add(text, "columns:\n");
     document_add_list(text, "dense", &schema->dense);
     document_add_list(text, "sparse", &schema->sparse);
@@ -42,7 +52,7 @@ static void add_columns(Text *text, const Schema *schema) {
         text_add(text, "%s%s", i ? ", " : "", schema->id_formats[i] == ID_HEX ? "hex" : "auto");
     }
     text_add(text, "]\n");
-    document_add_list(text, "classes", &schema->classes);
+    add_classes(text, config, schema);
     add_flag(text, "named", schema->named);
     add_flag(text, "weight", schema->has_weight);
     add_flag(text, "group", schema->has_group);
@@ -59,7 +69,7 @@ Text manifest_format(const Model *model, const ManifestFacts *facts) {
     text_add(&text, "version: %d\nstep: %lld\ndigest: \"%016llx\"\nconfig:\n", CHECKPOINT_VERSION,
              (long long)facts->step, (unsigned long long)facts->digest);
     config_write(model->config, &text, 2);
-    add_columns(&text, &model->schema);
+    add_columns(&text, model->config, &model->schema);
     const Transform *transform = &model->transform;
     text_add(&text, "transform:\n  buckets: %d\n", transform->buckets);
     add_floats(&text, "mean", transform->mean, transform->columns);
@@ -84,8 +94,12 @@ Text manifest_format(const Model *model, const ManifestFacts *facts) {
 
 double manifest_bytes(const Schema *schema) {
     const double quotes_and_comma = 4, all_else = 4000;
-    return (double)names_text_bytes(&schema->classes) + quotes_and_comma * schema->classes.count +
-           all_else;
+    double bytes = all_else;
+    for (int l = 0; l < schema->label_count; l++) {
+        const Names *classes = &schema->labels[l].classes;
+        bytes += (double)names_text_bytes(classes) + quotes_and_comma * classes->count;
+    }
+    return bytes;
 }
 
 void manifest_set_progress(Text *text, const char *progress) {
@@ -138,11 +152,16 @@ static float *read_floats(const YamlNode *map, const char *key, int64_t count) {
     return values;
 }
 
-static void read_columns(const YamlNode *map, Schema *schema) {
+static void read_columns(const YamlNode *map, const Config *config, Schema *schema) {
     schema->dense = node_names(node_get(map, "dense"));
     schema->sparse = node_names(node_get(map, "sparse"));
     schema->bags = node_names(node_get(map, "bags"));
-    schema->classes = node_names(node_get(map, "classes"));
+    schema->label_count = config->task_count;
+    for (int t = 0; t < config->task_count; t++) {
+        schema->labels[t].classes = node_names(
+            config_has_tasks(config) ? get_list(map, "classes", config->task_count)->items[t]
+                                     : node_get(map, "classes"));
+    }
     const YamlNode *formats =
         get_list(map, "id_formats", schema->sparse.count + schema->bags.count);
     schema->id_formats = NEW(IdFormat, formats->count);
@@ -154,7 +173,6 @@ static void read_columns(const YamlNode *map, Schema *schema) {
         schema->id_formats[i] = strcmp(format, "hex") == 0 ? ID_HEX : ID_AUTO;
     }
     schema->named = node_bool(node_get(map, "named"));
-    schema->label_count = 1;
     schema->has_weight = node_bool(node_get(map, "weight"));
     schema->has_group = node_bool(node_get(map, "group"));
     schema->dense_transformed = node_bool(node_get(map, "dense_transformed"));
@@ -210,7 +228,7 @@ Manifest *manifest_parse(const char *text, size_t length, const char *name) {
     manifest->step = node_integer(node_get(root, "step"), 0, INT64_MAX);
     manifest->digest = node_hex(node_get(root, "digest"));
     manifest->config = config_from_node(node_get(root, "config"), NULL);
-    read_columns(node_get(root, "columns"), &manifest->schema);
+    read_columns(node_get(root, "columns"), manifest->config, &manifest->schema);
     read_transform(node_get(root, "transform"), manifest);
     read_tables(get_list(root, "tables", -1), manifest);
     read_files(node_get(root, "files"), manifest);
@@ -240,28 +258,28 @@ void manifest_free(Manifest *manifest) {
     scope_free(manifest ? scope_of(manifest) : NULL);
 }
 
-bool manifest_contradicts(const Manifest *manifest, const char *positive) {
-    const Names *classes = &manifest->schema.classes;
-    if (classes->count >= 2) {
-        return classes->count > 2 || (!class_names_match(classes->items[1], positive) &&
-                                      class_names_match(classes->items[0], positive));
+bool manifest_denies_positive(const Manifest *manifest, int task, const Names *positive) {
+    const Names *classes = &manifest->schema.labels[task].classes;
+    bool denied =
+        classes->count > 2 || (classes->count < 2 && manifest->config->tasks[task].classes > 2);
+    for (int i = 0; !denied && i < positive->count; i++) {
+        const char *value = positive->items[i];
+        double number;
+        denied = classes->count == 2 ? !class_names_match(classes->items[1], value) &&
+                                           class_names_match(classes->items[0], value)
+                                     : class_name_number(value, &number) && number <= 0;
     }
-    double number;
-    return manifest->config->task.classes > 2 ||
-           (class_name_number(positive, &number) && number <= 0);
-}
-
-const char *manifest_class_one(const Manifest *manifest) {
-    const Names *classes = &manifest->schema.classes;
-    return classes->count >= 2 ? classes->items[1] : "1";
+    return denied && positive->count > 0;
 }
 
 bool manifest_ignores_positive(const Manifest *manifest) {
-    const char *positive = manifest->config->data.import.positive;
-    bool ignored = positive && manifest_contradicts(manifest, positive);
+    const Config *config = manifest->config;
+    const Names *classes = &manifest->schema.labels[0].classes;
+    bool ignored = !config_has_tasks(config) &&
+                   manifest_denies_positive(manifest, 0, &config->data.import.labels[0].positive);
     if (ignored) {
         log_warning("data.positive was ignored when this model was trained: its class 1 is '%s'",
-                    manifest_class_one(manifest));
+                    classes->count >= 2 ? classes->items[1] : "1");
     }
     return ignored;
 }

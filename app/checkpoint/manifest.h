@@ -59,9 +59,8 @@ Manifest *manifest_parse(const char *text, size_t length, const char *name);
 Manifest *manifest_peek(const char *directory);
 void manifest_free(Manifest *manifest);
 
-// Whether the model knows this label as another class than 1 of two.
-bool manifest_contradicts(const Manifest *manifest, const char *positive);
-const char *manifest_class_one(const Manifest *manifest); // its label
+// Whether a task of the model knows one of these labels as another class than 1 of two.
+bool manifest_denies_positive(const Manifest *manifest, int task, const Names *positive);
 
 // Whether the model contradicts its own data.positive, as one of version 0.1.0 that was trained on
 // HDF5 may. If so, this warns.

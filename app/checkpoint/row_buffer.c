@@ -4,10 +4,11 @@
 
 enum { CHUNK_BYTES = 32 << 20 };
 
-RowBuffer row_buffer_make(const EmbeddingSpec *spec, bool with_weights, bool with_state) {
-    return (RowBuffer){
-        .weight_bytes = with_weights ? (size_t)spec->dim * type_size(spec->row_type) : 0,
-        .state_bytes = with_state ? (size_t)embedding_state_width(spec) * sizeof(float) : 0};
+RowBuffer row_buffer_make(const EmbeddingSpec *spec, int engine, bool with_state) {
+    const RowSpec *row = spec_engine_row(spec, engine);
+    return (RowBuffer){.weight_bytes = (size_t)row->width * type_size(spec->row_type),
+                       .state_bytes =
+                           with_state ? (size_t)embedding_state_width(row) * sizeof(float) : 0};
 }
 
 int64_t row_buffer_limit(const RowBuffer *chunk) {

@@ -9,7 +9,8 @@ typedef struct RowBuffer {
     size_t weight_bytes, state_bytes; // of a row; an array of 0 bytes is NULL
 } RowBuffer;
 
-RowBuffer row_buffer_make(const EmbeddingSpec *spec, bool with_weights, bool with_state);
+// For the rows of an engine's tables.
+RowBuffer row_buffer_make(const EmbeddingSpec *spec, int engine, bool with_state);
 
 // The rows to handle at a time, so that memory stays bounded.
 int64_t row_buffer_limit(const RowBuffer *chunk);

@@ -55,11 +55,12 @@ static void count_arrays_of(Loader *loader, int number, bool with_state) {
     const EmbeddingSpec *spec = loader->spec;
     Names unused = array_file_names(use_file(loader, number));
     for (int table = 0; table < spec->table_count; table++) {
+        const RowSpec *row = &spec->tables[table].row;
         int64_t rows = take_vector(loader, table, "ids", &unused),
-                width = embedding_state_width(spec);
+                width = embedding_state_width(row);
         int64_t at = (int64_t)number * spec->table_count + table;
         if (rows >= 0) {
-            take_matrix(loader, table, "weights", (ArrayShape){.rows = rows, .columns = spec->dim},
+            take_matrix(loader, table, "weights", (ArrayShape){.rows = rows, .columns = row->width},
                         &unused);
         }
         if (rows >= 0 && with_state && width > 0) {
@@ -96,14 +97,17 @@ static void count_arrays(Loader *loader, bool with_state) {
     comm_all_reduce(loader->comm, loader->rare, (size_t)tables, TYPE_I64, REDUCE_MAX);
 }
 
-// This rank's pieces. With a file a rank it reads its own, so that nothing has to travel.
-static TablePart *list_pieces(const Loader *loader, const int64_t *counts, int64_t *count) {
+// This rank's pieces of an engine's tables. With a file a rank it reads its own, so that nothing
+// has to travel.
+static TablePart *list_pieces(const Loader *loader, int engine, const int64_t *counts,
+                              int64_t *count) {
     int files = loader->checkpoint->embedding_files.count, tables = loader->spec->table_count;
     int64_t limit = row_buffer_limit(&loader->read), all = 0;
     TablePart *pieces = NULL;
     *count = 0;
     for (int64_t at = 0; at < (int64_t)files * tables; at++) {
-        for (int64_t first = 0; first < counts[at]; first += limit) {
+        bool wanted = loader->spec->tables[at % tables].engine == engine;
+        for (int64_t first = 0; wanted && first < counts[at]; first += limit) {
             TablePart piece = {.file = (int)(at / tables),
                                .table = (int)(at % tables),
                                .first = first,
@@ -119,10 +123,11 @@ static TablePart *list_pieces(const Loader *loader, const int64_t *counts, int64
 
 static void read_array(Loader *loader, const TablePart *piece, const char *leaf, Type type,
                        void *values) {
-    char *name = table_array_name(loader->spec->tables[piece->table].name, leaf);
+    const TableSpec *table = &loader->spec->tables[piece->table];
+    char *name = table_array_name(table->name, leaf);
     array_file_read(use_file(loader, piece->file), name, type, piece->first, piece->count, values);
     if (!loader->checkpoint->manifest && type != TYPE_I64) {
-        weights_require_finite(values, type, (size_t)(piece->count * loader->spec->dim),
+        weights_require_finite(values, type, (size_t)(piece->count * table->row.width),
                                loader->checkpoint->embedding_files.items[piece->file], name);
     }
 }
@@ -188,11 +193,11 @@ static void import(Loader *loader, const RowChunk *rows) {
     }
 }
 
-// Moves the rows, or with a chunk that has no weights the admitted keys.
-static void transfer(Loader *loader, const int64_t *counts, RowBuffer empty) {
+// Moves an engine's rows, or with a chunk that has no weights the admitted keys.
+static void transfer(Loader *loader, int engine, const int64_t *counts, RowBuffer empty) {
     loader->read = loader->sorted = loader->received = empty;
     int64_t count;
-    TablePart *pieces = list_pieces(loader, counts, &count);
+    TablePart *pieces = list_pieces(loader, engine, counts, &count);
     int64_t rounds = comm_max(loader->comm, count);
     for (int64_t round = 0; round < rounds; round++) {
         row_buffer_resize(&loader->read, 0);
@@ -215,11 +220,12 @@ static void transfer(Loader *loader, const int64_t *counts, RowBuffer empty) {
 static void load_rare(Loader *loader, int table, bool with_state) {
     const EmbeddingSpec *spec = loader->spec;
     int number = (int)loader->rare[table] - 1;
-    RowBuffer row = row_buffer_make(spec, true, with_state);
+    const RowSpec *shape = &spec->tables[table].row;
+    RowBuffer row = row_buffer_make(spec, spec->tables[table].engine, with_state);
     row_buffer_resize(&row, 1);
-    table_read_rare(use_file(loader, number), spec->tables[table].name, spec->dim, spec->row_type,
-                    row.rows.weights, embedding_state_width(spec), row.rows.state);
-    weights_require_finite(row.rows.weights, spec->row_type, (size_t)spec->dim,
+    table_read_rare(use_file(loader, number), spec->tables[table].name, shape->width,
+                    spec->row_type, row.rows.weights, embedding_state_width(shape), row.rows.state);
+    weights_require_finite(row.rows.weights, spec->row_type, (size_t)shape->width,
                            loader->checkpoint->embedding_files.items[number], "rare");
     tables_import_rare(loader->tables, table, row.rows.weights, row.rows.state);
 }
@@ -228,21 +234,26 @@ void rows_load(const Checkpoint *checkpoint, Model *model, LoadParts parts) {
     const EmbeddingSpec *spec = &model->tables->spec;
     Loader loader = {
         .checkpoint = checkpoint, .comm = checkpoint->comm, .tables = model->tables, .spec = spec};
-    bool with_state = parts != LOAD_WEIGHTS, with_rare = false;
+    bool with_state = parts != LOAD_WEIGHTS;
     count_arrays(&loader, with_state);
-    transfer(&loader, loader.rows, row_buffer_make(spec, true, with_state));
-    for (int table = 0; table < spec->table_count; table++) {
-        with_rare |= loader.rare[table] > 0;
-        if (loader.rare[table] > 0 && spec->min_count > 1) {
-            load_rare(&loader, table, with_state);
+    for (int engine = 0; engine < spec->engine_count; engine++) {
+        transfer(&loader, engine, loader.rows, row_buffer_make(spec, engine, with_state));
+        if (parts == LOAD_ALL && model->tables->engines[engine].spec.min_count > 1) {
+            transfer(&loader, engine, loader.admitted, (RowBuffer){0});
         }
     }
-    if (with_rare && spec->min_count == 1) {
-        log_warning("%s has rows for rare ids, which embedding.min_count: 1 leaves out",
-                    checkpoint->path);
+    const char *left_out = NULL;
+    for (int table = 0; table < spec->table_count; table++) {
+        if (loader.rare[table] > 0 && spec->tables[table].min_count > 1) {
+            load_rare(&loader, table, with_state);
+        } else if (loader.rare[table] > 0 && !left_out) {
+            left_out = spec->tables[table].name;
+        }
     }
-    if (parts == LOAD_ALL && spec->min_count > 1) {
-        transfer(&loader, loader.admitted, (RowBuffer){0});
+    if (left_out) {
+        log_warning("%s has rows for rare ids, as in the table '%s', which embedding.min_count: 1 "
+                    "leaves out",
+                    checkpoint->path, left_out);
     }
     array_file_close(loader.file);
 }

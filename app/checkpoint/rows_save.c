@@ -15,14 +15,18 @@ typedef struct TableArrays {
 typedef struct Saver {
     EmbeddingTables *tables;
     const EmbeddingSpec *spec;
-    bool with_rare, writes; // else it only takes the digest
-    int64_t rows;
+    bool first_rank, writes; // else it only takes the digest
+    int64_t *rows;           // by engine
     ArrayWriter *writer;
     TableArrays *arrays;
     int64_t *counts; // by table
     uint64_t *seeds; // by table, from its name
     RowBuffer mixed, sorted;
 } Saver;
+
+static bool has_rare(const Saver *saver, int table) {
+    return saver->first_rank && saver->spec->tables[table].min_count > 1;
+}
 
 static void count_admitted(void *counts, const RowChunk *keys) {
     for (int64_t i = 0; i < keys->count; i++) {
@@ -38,16 +42,17 @@ static int declare(Saver *saver, int table, const char *leaf, Type type, ArraySh
 
 static void declare_tables(Saver *saver) {
     const EmbeddingSpec *spec = saver->spec;
-    int64_t *admitted = NEW(int64_t, spec->table_count), width = embedding_state_width(spec);
+    int64_t *admitted = NEW(int64_t, spec->table_count);
     if (spec->min_count > 1) {
         tables_export_admitted(saver->tables, count_admitted, admitted);
     }
     for (int table = 0; table < spec->table_count; table++) {
         TableArrays *arrays = &saver->arrays[table];
-        int64_t rows = saver->counts[table];
+        const RowSpec *row = &spec->tables[table].row;
+        int64_t rows = saver->counts[table], width = embedding_state_width(row);
         arrays->ids = declare(saver, table, "ids", TYPE_I64, (ArrayShape){.rows = rows});
         arrays->weights = declare(saver, table, "weights", spec->row_type,
-                                  (ArrayShape){.rows = rows, .columns = spec->dim});
+                                  (ArrayShape){.rows = rows, .columns = row->width});
         if (width > 0) {
             arrays->state = declare(saver, table, "state", TYPE_F32,
                                     (ArrayShape){.rows = rows, .columns = width});
@@ -56,11 +61,11 @@ static void declare_tables(Saver *saver) {
             arrays->admitted =
                 declare(saver, table, "admitted", TYPE_I64, (ArrayShape){.rows = admitted[table]});
         }
-        if (saver->with_rare) {
+        if (has_rare(saver, table)) {
             arrays->rare =
-                declare(saver, table, "rare", spec->row_type, (ArrayShape){.rows = spec->dim});
+                declare(saver, table, "rare", spec->row_type, (ArrayShape){.rows = row->width});
         }
-        if (saver->with_rare && width > 0) {
+        if (has_rare(saver, table) && width > 0) {
             arrays->rare_state =
                 declare(saver, table, "rare_state", TYPE_F32, (ArrayShape){.rows = width});
         }
@@ -112,7 +117,7 @@ static uint64_t hash_rows(const Saver *saver) {
 
 static uint64_t save_rare(Saver *saver, int table) {
     RowBuffer *row = &saver->mixed;
-    float *state = NEW(float, embedding_state_width(saver->spec));
+    float *state = NEW(float, embedding_state_width(&saver->spec->tables[table].row));
     row_buffer_resize(row, 1);
     tables_export_rare(saver->tables, table, row->rows.weights, state);
     if (saver->writes) {
@@ -123,20 +128,35 @@ static uint64_t save_rare(Saver *saver, int table) {
     return hash_pair(~saver->seeds[table], XXH3_64bits(row->rows.weights, row->weight_bytes));
 }
 
-static uint64_t visit_all(Saver *saver) {
-    int64_t rows = saver->rows;
+static uint64_t visit_engine(Saver *saver, int engine) {
+    const EmbeddingSpec *spec = saver->spec;
+    saver->mixed = row_buffer_make(spec, engine, saver->writes);
+    saver->sorted = row_buffer_make(spec, engine, true);
+    int64_t rows = saver->rows[engine];
     uint64_t digest = 0;
     for (int64_t first = 0; first < rows; first += saver->mixed.rows.count) {
         row_buffer_resize(&saver->mixed, MIN(rows - first, row_buffer_limit(&saver->mixed)));
-        tables_export(saver->tables, first, &saver->mixed.rows);
+        tables_export(saver->tables, engine, first, &saver->mixed.rows);
         digest += hash_rows(saver);
         if (saver->writes) {
             write_rows(saver, &saver->mixed.rows, &saver->sorted);
         }
         heartbeat_tick();
     }
-    for (int table = 0; saver->with_rare && table < saver->spec->table_count; table++) {
-        digest += save_rare(saver, table);
+    for (int table = 0; table < spec->table_count; table++) {
+        if (spec->tables[table].engine == engine && has_rare(saver, table)) {
+            digest += save_rare(saver, table);
+        }
+    }
+    row_buffer_free(&saver->mixed);
+    row_buffer_free(&saver->sorted);
+    return digest;
+}
+
+static uint64_t visit_all(Saver *saver) {
+    uint64_t digest = 0;
+    for (int engine = 0; engine < saver->spec->engine_count; engine++) {
+        digest += visit_engine(saver, engine);
     }
     if (saver->writes && saver->spec->min_count > 1) {
         tables_export_admitted(saver->tables, write_admitted, saver);
@@ -149,16 +169,16 @@ static Saver saver_of(Model *model, bool writes) {
     Saver saver = {.tables = model->tables,
                    .spec = spec,
                    .writes = writes,
-                   .with_rare = spec->min_count > 1 && model->platform->comm->rank == 0,
+                   .first_rank = model->platform->comm->rank == 0,
+                   .rows = NEW(int64_t, spec->engine_count),
                    .arrays = NEW(TableArrays, spec->table_count),
                    .counts = NEW(int64_t, spec->table_count),
-                   .seeds = NEW(uint64_t, spec->table_count),
-                   .mixed = row_buffer_make(spec, true, writes),
-                   .sorted = row_buffer_make(spec, true, true)};
+                   .seeds = NEW(uint64_t, spec->table_count)};
+    tables_count_rows(model->tables, saver.counts);
     for (int table = 0; table < spec->table_count; table++) {
         saver.seeds[table] = random_seed_for(0, spec->tables[table].name);
+        saver.rows[spec->tables[table].engine] += saver.counts[table];
     }
-    saver.rows = tables_count_rows(model->tables, saver.counts);
     return saver;
 }
 

@@ -1,6 +1,7 @@
 #include "app/checkpoint/saved.h"
 
 #include "app/checkpoint/checkpoint.h"
+#include "data/rows/classes.h"
 #include "runtime/base/files.h"
 #include "runtime/base/heartbeat.h"
 
@@ -28,11 +29,18 @@ static Config *scoring_config(const Manifest *manifest, const Names *overrides) 
     }
     names_add_all(&all, overrides);
     Config *config = config_from_node(node_get(manifest->root, "config"), &all);
-    if (config->data.import.positive &&
-        manifest_contradicts(manifest, config->data.import.positive)) {
-        config_fail(config, "data.positive",
-                    "'%s' is not class 1 of this model, whose scores keep their meaning",
-                    config->data.import.positive);
+    const char *other_tasks = config_task_difference(config, trained);
+    if (other_tasks) {
+        fail(EXIT_INPUT, "command line: %s: a trained model cannot gain or lose a task",
+             other_tasks);
+    }
+    for (int t = 0; t < config->task_count; t++) {
+        const Names *positive = &config->data.import.labels[t].positive;
+        if (manifest_denies_positive(manifest, t, positive)) {
+            config_fail(config, config_task_key(&config->tasks[t], "positive").chars,
+                        "'%s' is not class 1 of this model, whose scores keep their meaning",
+                        class_name_of(positive));
+        }
     }
     return config;
 }

@@ -14,21 +14,21 @@ char *table_array_name(const char *table, const char *leaf) {
     return name.chars;
 }
 
-void checkpoint_visit_table(const Checkpoint *checkpoint, const char *table, int dim, Type type,
+void checkpoint_visit_table(const Checkpoint *checkpoint, const char *table, int width, Type type,
                             TableVisitor visit, void *context) {
     AUTO_SCOPE;
     char *ids_name = table_array_name(table, "ids"),
          *weights_name = table_array_name(table, "weights");
-    int64_t limit = VISIT_BYTES / ((int64_t)dim * 4 + 8);
+    int64_t limit = VISIT_BYTES / ((int64_t)width * 4 + 8);
     uint64_t *ids = NEW(uint64_t, limit);
-    void *weights = memory_alloc((size_t)(limit * dim), type_size(type));
+    void *weights = memory_alloc((size_t)(limit * width), type_size(type));
     for (int i = 0; i < checkpoint->embedding_files.count; i++) {
         ArrayFile *file = array_file_open(checkpoint->embedding_files.items[i]);
         int64_t rows = array_file_has(file, ids_name) ? array_file_shape(file, ids_name).rows : 0;
         for (int64_t first = 0; first < rows; first += limit) {
             int64_t count = MIN(rows - first, limit);
             array_file_expect(file, ids_name, (ArrayShape){.rows = rows});
-            array_file_expect(file, weights_name, (ArrayShape){.rows = rows, .columns = dim});
+            array_file_expect(file, weights_name, (ArrayShape){.rows = rows, .columns = width});
             array_file_read(file, ids_name, TYPE_I64, first, count, ids);
             array_file_read(file, weights_name, type, first, count, weights);
             visit(context, ids, weights, count);
@@ -48,20 +48,20 @@ static bool read_vector(ArrayFile *file, const char *table, const char *leaf, in
     return found;
 }
 
-bool table_read_rare(ArrayFile *file, const char *table, int dim, Type type, void *weights,
+bool table_read_rare(ArrayFile *file, const char *table, int width, Type type, void *weights,
                      int state_width, float *state) {
     if (state) {
         read_vector(file, table, "rare_state", state_width, TYPE_F32, state);
     }
-    return read_vector(file, table, "rare", dim, type, weights);
+    return read_vector(file, table, "rare", width, type, weights);
 }
 
-bool checkpoint_read_rare(const Checkpoint *checkpoint, const char *table, int dim, Type type,
+bool checkpoint_read_rare(const Checkpoint *checkpoint, const char *table, int width, Type type,
                           void *weights) {
     bool found = false;
     for (int i = 0; !found && i < checkpoint->embedding_files.count; i++) {
         ArrayFile *file = array_file_open(checkpoint->embedding_files.items[i]);
-        found = table_read_rare(file, table, dim, type, weights, 0, NULL);
+        found = table_read_rare(file, table, width, type, weights, 0, NULL);
         array_file_close(file);
     }
     return found;

@@ -19,7 +19,7 @@ static bool is_override(const char *word) {
     if (!word[key] || file_exists(word)) {
         return false;
     }
-    if (text_starts_with(word, "output=") || text_starts_with(word, "embedding.tables.")) {
+    if (TEXT_ANY(text_starts_with, word, "output=", "tasks=", "embedding.tables.")) {
         return true;
     }
     return strcspn(word, "/:") > key && (strcspn(word, ".") < key || !strchr(word, '/'));

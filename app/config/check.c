@@ -1,6 +1,6 @@
 #include "app/config/check.h"
 
-#include "app/config/settings.h"
+#include "app/config/tasks.h"
 
 static void check_split(const Config *config, const char *split, const Names *paths,
                         double fraction, const RowRange *rows) {
@@ -18,17 +18,18 @@ static void check_data(const Config *config) {
         config_fail(config, "data.test_fraction",
                     "with valid_fraction it leaves no rows to train on");
     }
-    if (data->keep_negatives < 1 && config->task.classes > 2) {
-        config_fail(config, "data.keep_negatives", "it needs model.classes to be 2");
-    }
     if (data->buckets == 1) {
         config_fail(config, "data.buckets", "expected 0, or 2 or more");
     }
 }
 
-// A key of `model` is used by all models, unless some model lists it.
-static bool model_uses(const Config *config, const ConfigKey *key) {
-    const char *leaf = text_starts_with(key->name, "model.") ? key->name + strlen("model.") : "";
+// A key of `model` is used by all models, unless some model lists it. Other keys of the
+// embeddings' width go with model.embedding_dim.
+bool config_model_uses(const Config *config, const ConfigKey *key) {
+    const char *leaf = TEXT_ANY(text_equals, key->name, "embedding.dim", "embedding.parts")
+                           ? "embedding_dim"
+                       : text_starts_with(key->name, "model.") ? key->name + strlen("model.")
+                                                               : "";
     bool listed = false;
     for (int model = 0; model < MODEL_COUNT; model++) {
         for (const char *const *own = net_models[model]->keys; *own; own++) {
@@ -41,25 +42,34 @@ static bool model_uses(const Config *config, const ConfigKey *key) {
     return !listed;
 }
 
-static void check_model(const Config *config) {
-    const Task *task = &config->task;
-    for (const Setting *s = config->origins->settings;
-         s < config->origins->settings + config->origins->count; s++) {
-        if (!model_uses(config, s->key)) {
-            config_fail(config, s->name, "the model %s does not use this key",
-                        config_choice(config, "model.name").chars);
+static void refuse_unused_keys(const Config *config) {
+    const ConfigOrigins *origins = config->origins;
+    Names unused = {0};
+    for (const Setting *s = origins->settings; s < origins->settings + origins->count; s++) {
+        if (!config_model_uses(config, s->key)) {
+            names_add(&unused, s->name);
         }
     }
-    if (task->loss == LOSS_BCE && task->classes != 2) {
-        config_fail(config, "model.classes", "more than two classes need model.loss: softmax");
+    if (unused.count > 0) {
+        config_fail(config, unused.items[0],
+                    "the model %s does not use this key; leave it out, or add %s=null",
+                    config_choice(config, "model.name").chars, names_join(&unused, "=null "));
     }
-    if (task->loss == LOSS_BCE && task->split == SPLIT_CLASS) {
-        config_fail(config, "model.split", "a split by class needs model.loss: softmax");
-    }
+}
+
+static void check_model(const Config *config) {
+    refuse_unused_keys(config);
     // What the builder refuses with any data is refused before data is read.
     bool dense = config->model.bottom_mlp.count > 0 &&
                  (config->data.dense.count > 0 || !config_given(config, "data.dense"));
-    NetSpec spec = config_net_spec(config, dense, 2);
+    NetSpec spec = config_net_spec(config, dense);
+    int dim = config->model.embedding_dim;
+    spec.model.gate_columns = spec.model.second_gate_columns = (Names){0};
+    ExtraParts extra = net_extra_parts(&spec.model, "", dim);
+    spec.columns = (NetColumn[]){{.name = "", .dim = dim}, {.name = "", .dim = dim, .field = 1}};
+    spec.groups = &(FeatureGroup){.fields = 2, .width = dim + extra.count * extra.width};
+    spec.column_count = 2;
+    spec.group_count = 1;
     net_footprint(&spec, 1);
 }
 
@@ -97,9 +107,6 @@ static void check_embedding(const Config *config) {
 
 static void check_training(const Config *config) {
     const TrainConfig *train = &config->train;
-    if (config->task.classes > 2 && train->target_auc > 0) {
-        config_fail(config, "train.target_auc", "there is no AUC with more than two classes");
-    }
     if (train->init_optimizer && !train->init) {
         config_fail(config, "train.init_optimizer", "it needs train.init");
     }
@@ -107,6 +114,7 @@ static void check_training(const Config *config) {
 
 void config_check(const Config *config) {
     check_data(config);
+    tasks_check(config);
     check_model(config);
     check_embedding(config);
     check_training(config);
@@ -114,7 +122,13 @@ void config_check(const Config *config) {
 
 bool config_uses(const Config *config, const ConfigKey *key) {
     unsigned rules = 1U << config->optimizer.dense.name | 1U << config->optimizer.embedding.name;
-    return (!key->rules || (key->rules & rules)) && model_uses(config, key);
+    for (int i = 0; i < config->embedding.table_count; i++) {
+        rules |= 1U << config->embedding.tables[i].optimizer.name;
+    }
+    if ((key->flags & KEY_ONLY_TASK) && config_has_tasks(config)) {
+        return false;
+    }
+    return (!key->rules || (key->rules & rules)) && config_model_uses(config, key);
 }
 
 void config_check_scoring_overrides(const Names *overrides) {

@@ -5,5 +5,6 @@
 // Refuses keys that contradict each other.
 void config_check(const Config *config);
 
-// Whether the dense weights' rule or the tables' uses the key.
+// Whether the model uses the key; and whether it does and, for an optimizer's, some rule does.
+bool config_model_uses(const Config *config, const ConfigKey *key);
 bool config_uses(const Config *config, const ConfigKey *key);

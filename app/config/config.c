@@ -1,7 +1,7 @@
 #include "app/config/config.h"
 
 #include "app/config/check.h"
-#include "app/config/settings.h"
+#include "app/config/tasks.h"
 
 // Of two keys that exclude each other, the one from the later file or an override wins.
 static void prefer_later(ConfigOrigins *origins, const char *one, const char *other) {
@@ -16,11 +16,15 @@ static void read_level(Config *config, int level) {
         if (!level_has(key, level)) {
             continue;
         }
-        const Setting *setting = settings_find(config->origins, key, level);
+        Setting *setting = settings_find(config->origins, key, level);
+        if (setting && setting->value.kind == NODE_NULL && !config_model_uses(config, key)) {
+            settings_remove(config->origins, setting); // model.name was read before
+            setting = NULL;
+        }
         void *field = level_field(config, key, level);
         if (setting) {
             value_read(key, &setting->value, field);
-        } else if (level == LEVEL_SECTION && key->initial) {
+        } else if ((level == LEVEL_SECTION || level_is_task(level)) && key->initial) {
             value_read(key, document_parse(key->initial, strlen(key->initial), key->name), field);
         }
         if (setting && strcmp(key->name, "embedding.padding_id") == 0) {
@@ -31,7 +35,13 @@ static void read_level(Config *config, int level) {
 }
 
 static void derive(Config *config) {
-    int dim = config->model.embedding_dim;
+    ModelSpec *model = &config->model;
+    net_complete_model(model, config->tasks, config->task_count);
+    int dim = model->embedding_dim;
+    model->second_mlp = model->second_mlp.items ? model->second_mlp : model->top_mlp;
+    if (!config_given(config, "model.second_dropout")) {
+        model->second_dropout = model->dropout;
+    }
     if (!config->model.bottom_mlp.items) {
         int widths[] = {256, 64, dim};
         config->model.bottom_mlp =
@@ -41,8 +51,6 @@ static void derive(Config *config) {
     if (!embedding->parts.items) {
         embedding->parts = (Widths){.items = memory_copy(&dim, sizeof dim), .count = 1};
     }
-    config->task.logit_offset =
-        log(config->data.keep_negatives); // dropping non-clicks raised the odds
 }
 
 // A config has a scope of its own, which its loader opens and this closes.
@@ -55,10 +63,18 @@ static Config *resolve(ConfigOrigins *origins, const Names *overrides) {
     Config *config = NEW(Config, 1);
     config->origins = origins;
     config->train.steps = -1;
+    tasks_replace_keys(config);
     read_level(config, LEVEL_SECTION);
+    tasks_create(config);
+    for (int task = 0; task < origins->tasks.count; task++) {
+        read_level(config, LEVEL_FIRST_TASK - task);
+    }
     config->optimizer.embedding = config->optimizer.dense;
     read_level(config, LEVEL_EMBEDDING_RULE);
     EmbeddingConfig *embedding = &config->embedding;
+    derive(config);
+    embedding->defaults.dim = config->model.embedding_dim;
+    embedding->defaults.optimizer = config->optimizer.embedding;
     embedding->table_count = origins->tables.count;
     embedding->tables = NEW(TableConfig, embedding->table_count);
     for (int table = 0; table < embedding->table_count; table++) {
@@ -66,7 +82,6 @@ static Config *resolve(ConfigOrigins *origins, const Names *overrides) {
         embedding->tables[table].name = origins->tables.items[table];
         read_level(config, table);
     }
-    derive(config);
     config_check(config);
     scope_close(scope_of(config));
     return config;
@@ -97,11 +112,11 @@ static void refuse_model(const void *config, const char *key, const char *cause)
     config_fail(config, key, "%s", cause);
 }
 
-NetSpec config_net_spec(const Config *config, int dense, int columns) {
+NetSpec config_net_spec(const Config *config, int dense) {
     return (NetSpec){.model = config->model,
-                     .task = config->task,
+                     .tasks = config->tasks,
+                     .task_count = config->task_count,
                      .dense = dense,
-                     .columns = columns,
                      .precision = PRECISION_FP32,
                      .batch_size = config->train.batch_size,
                      .seed = config->train.seed,

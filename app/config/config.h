@@ -35,10 +35,20 @@ typedef struct DataConfig {
     double keep_negatives;
 } DataConfig;
 
-// Keys that a table leaves out have the values of the `embedding` section.
+typedef struct OptimizerKeys {
+    OptimizerKind name;
+    double lr, eps, momentum, betas[2], weight_decay, l1, l2, beta;
+} OptimizerKeys;
+
+// Keys that a table leaves out have the values of the `embedding` section, of model.embedding_dim
+// and of optimizer.embedding.
 typedef struct TableConfig {
     char *name;
     Names columns; // empty: the column of the table's name
+    int dim;
+    int64_t min_count;
+    Pooling pooling;
+    OptimizerKeys optimizer;
     Initializer initializer;
     double scale;
     int64_t rows; // 0: unknown
@@ -50,8 +60,6 @@ typedef struct TableConfig {
 enum { EXCHANGE_AUTO = TYPE_I8 + 1 };
 
 typedef struct EmbeddingConfig {
-    int64_t min_count;
-    Pooling pooling;
     StoreKind store;
     double cache_mb, store_mb;
     char *directory;
@@ -63,11 +71,6 @@ typedef struct EmbeddingConfig {
     TableConfig *tables;
     int table_count;
 } EmbeddingConfig;
-
-typedef struct OptimizerKeys {
-    OptimizerKind name;
-    double lr, eps, momentum, betas[2], weight_decay, l1, l2, beta;
-} OptimizerKeys;
 
 typedef struct OptimizerConfig {
     OptimizerKeys dense, embedding;
@@ -81,6 +84,11 @@ enum { EVERY_AT_END = 0, EVERY_EPOCH = -1, EVERY_NEVER = -2 }; // intervals besi
 
 typedef enum Mode { MODE_GRAPH, MODE_EAGER } Mode;
 
+typedef struct Criterion {
+    int metric; // 0 is auto; config_choice gives its name
+    char *task; // or NULL
+} Criterion;
+
 typedef struct TrainConfig {
     int batch_size;
     int64_t epochs, steps; // steps is -1 if not given
@@ -93,19 +101,23 @@ typedef struct TrainConfig {
     bool init_optimizer;
     int64_t eval_every, checkpoint_every, log_every;
     int keep_checkpoints;
-    int select_by;              // 0 is auto; config_choice gives the metric's name
+    Criterion select_by;
     int patience;               // 0: no early stopping
     double target_auc;          // 0: none
     double time_limit, timeout; // seconds; 0: none
     bool profile;
 } TrainConfig;
 
+enum { MOST_TASKS = MOST_LABELS }; // each has a label of its own
+
 typedef struct ConfigOrigins ConfigOrigins;
 
 typedef struct Config {
     DataConfig data;
     ModelSpec model;
-    Task task; // the keys of `model` that say what is predicted
+    Task task;   // the keys of `model` that say what is predicted
+    Task *tasks; // those of `tasks`, or else that one; data.import has their labels
+    int task_count;
     EmbeddingConfig embedding;
     OptimizerConfig optimizer;
     TrainConfig train;
@@ -121,8 +133,8 @@ Config *config_load(const char *name, const Names *overrides);
 // The same from a parsed map, such as a manifest's.
 Config *config_from_node(const YamlNode *map, const Names *overrides);
 
-// The network of the config, for data with these columns. It points into the config.
-NetSpec config_net_spec(const Config *config, int dense, int columns);
+// The network of the config, without its embedded columns. It points into the config.
+NetSpec config_net_spec(const Config *config, int dense);
 
 // Whether a file or an override set the dotted key, or any key below it. A written config keeps
 // this for the keys without a default, and for data.id_format.
@@ -164,9 +176,20 @@ void config_warn_unread(const Config *config);
 // Refuses overrides that would change a trained model, for the commands that load one.
 void config_check_scoring_overrides(const Names *overrides);
 
-// Which labels the task can learn from.
-static inline LabelRule config_label_rule(const Config *config) {
-    return (LabelRule){.range =
-                           config->task.loss == LOSS_BCE ? LABELS_PROBABILITY : LABELS_CLASS_NUMBER,
-                       .classes = config->task.classes};
+// The key in which the tasks of two configs differ, so that one's heads do not suit the other; or
+// NULL.
+const char *config_task_difference(const Config *a, const Config *b);
+
+// Whether the config has `tasks`.
+static inline bool config_has_tasks(const Config *config) {
+    return config->tasks[0].name != NULL;
 }
+
+// The number of the task with this name, or -1.
+int config_find_task(const Config *config, const char *name);
+
+// The dotted key that gives a task's `label`, `positive`, `loss`, `classes` or `top_k`.
+LabelKey config_task_key(const Task *task, const char *leaf);
+
+// Which labels each task can learn from.
+LabelRules config_label_rules(const Config *config);

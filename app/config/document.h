@@ -45,7 +45,8 @@ uint64_t node_hex(const YamlNode *node);      // hex digits alone
 double node_number(const YamlNode *node);     // NaN for null
 double node_number_in(const YamlNode *node, double least, double most);
 bool node_bool(const YamlNode *node);
-Names node_names(const YamlNode *node); // a list of scalars, or one scalar
+bool node_spells_null(const YamlNode *node); // as `null` or `~`, and is not just left empty
+Names node_names(const YamlNode *node);      // a list of scalars, or one scalar
 
 // Scalars that this parser and PyYAML both read back unchanged.
 void document_add_string(Text *text, const char *string);

@@ -15,10 +15,12 @@ typedef enum KeyKind {
     KEY_TRISTATE,
     KEY_TEXT,
     KEY_NAMES,
+    KEY_VALUES, // names, of which there is at least one; an only one is written as text
     KEY_WIDTHS,
     KEY_ROWS,
     KEY_INTERVAL,
     KEY_DURATION,
+    KEY_CRITERION, // a choice, perhaps behind the name of a task
     KEY_ID_FORMAT, // its field is the whole ImportSpec
 } KeyKind;
 
@@ -27,10 +29,14 @@ enum {
     KEY_SCORING = 2,  // may be overridden for a trained model
     KEY_IF_GIVEN = 4, // is written only where it was given
     KEY_DERIVED = 8,  // without a default, its value follows from other keys
-    KEY_RULE = 16,    // also a key of optimizer.embedding; `offset` is within OptimizerKeys
-    KEY_TABLE = 32,   // also a key of each table; `offset` is within TableConfig
+    KEY_RULE =
+        16, // also a key of optimizer.embedding and each table; `offset` is within OptimizerKeys
+    KEY_TABLE = 32, // also a key of each table; `offset` is within TableConfig
     KEY_TABLE_ONLY = 64,
-    KEY_PATH = 128, // a leading ~/ is the home directory
+    KEY_PATH = 128,       // a leading ~/ is the home directory
+    KEY_TASK = 256,       // a key of each task alone; `offset` is within Task
+    KEY_LABEL = 512,      // with that: `offset` is within LabelSpec
+    KEY_ONLY_TASK = 1024, // says what is predicted, so `tasks` takes its place
 };
 
 typedef struct ConfigKey {

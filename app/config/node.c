@@ -170,6 +170,10 @@ bool node_bool(const YamlNode *node) {
     fail_expected(node, "true or false");
 }
 
+bool node_spells_null(const YamlNode *node) {
+    return node->kind == NODE_NULL && node->text && *node->text;
+}
+
 Names node_names(const YamlNode *node) {
     Names names = {0};
     if (node->kind == NODE_MAP) {
@@ -180,7 +184,7 @@ Names node_names(const YamlNode *node) {
     }
     for (int i = 0; i < node->count; i++) {
         const YamlNode *item = node->items[i]; // a column may be called `null`
-        names_add(&names, item->kind == NODE_NULL && *item->text ? item->text : node_text(item));
+        names_add(&names, node_spells_null(item) ? item->text : node_text(item));
     }
     return names;
 }

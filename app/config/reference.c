@@ -8,7 +8,8 @@ static const char introduction[] =
     "another, found beside the file or among the presets. `KEY=VALUE` on the command line "
     "overrides\n"
     "a key: `optimizer.lr=0.1`, `'model.top_mlp=[64,32]'`. `null` takes back a key that has no\n"
-    "default. Paths in values are relative to the working directory, or start with `~/`.\n\n"
+    "default, or that the model does not use.\nPaths in values are relative to the working "
+    "directory, or start with `~/`.\n\n"
     "An unknown or repeated key is an error. A file may hold 16 MiB and 2^20 values with its "
     "aliases\n"
     "expanded, nested 32 deep; merge keys (`<<`) are refused.\n\n"
@@ -22,7 +23,7 @@ static const char introduction[] =
     "A key marked *per table* is the default of all tables, and may be set for one:\n"
     "`embedding.tables: {item: {columns: [item, history], modulus: 1000000}}`. A key marked *per\n"
     "optimizer* may be set again for the tables alone: `optimizer.embedding: {name: sgd, lr: "
-    "0.1}`.\n";
+    "0.1}`,\nand for one table: `embedding.tables: {item: {optimizer: {name: adam}}}`.\n";
 
 static void print_values(const ConfigKey *key) {
     static const char *const fixed[] = {[KEY_ID] = "64-bit integer",
@@ -31,6 +32,7 @@ static void print_values(const ConfigKey *key) {
                                         [KEY_TRISTATE] = "`auto`, `true`, `false`",
                                         [KEY_TEXT] = "text",
                                         [KEY_NAMES] = "names",
+                                        [KEY_VALUES] = "text",
                                         [KEY_WIDTHS] = "list of widths",
                                         [KEY_ROWS] = "rows",
                                         [KEY_INTERVAL] = "interval",

@@ -1,5 +1,6 @@
 #include "app/config/settings.h"
 
+#include "app/config/tasks.h"
 #include "runtime/base/files.h"
 
 #define TABLES "embedding.tables"
@@ -15,22 +16,40 @@ static const char *leaf_of(const char *name) {
 }
 
 bool level_has(const ConfigKey *key, int level) {
+    if (level_is_task(level) || (key->flags & KEY_TASK)) {
+        return level_is_task(level) && (key->flags & KEY_TASK);
+    }
     return level == LEVEL_SECTION          ? !(key->flags & KEY_TABLE_ONLY)
            : level == LEVEL_EMBEDDING_RULE ? (key->flags & KEY_RULE) != 0
-                                           : (key->flags & KEY_TABLE) != 0;
+                                           : (key->flags & (KEY_TABLE | KEY_RULE)) != 0;
+}
+
+const char *level_leaf(const ConfigKey *key, int level) {
+    bool whole = level == LEVEL_SECTION || (level >= 0 && (key->flags & KEY_RULE));
+    return whole ? key->name : leaf_of(key->name);
 }
 
 char *level_name(const ConfigOrigins *origins, const ConfigKey *key, int level) {
+    if (level_is_task(level)) {
+        return text_format("tasks.%s.%s", origins->tasks.items[LEVEL_FIRST_TASK - level],
+                           leaf_of(key->name));
+    }
     return level == LEVEL_SECTION ? text_copy(key->name)
            : level == LEVEL_EMBEDDING_RULE
                ? text_format(EMBEDDING_RULE ".%s", leaf_of(key->name))
-               : text_format(TABLES ".%s.%s", origins->tables.items[level], leaf_of(key->name));
+               : text_format(TABLES ".%s.%s", origins->tables.items[level], level_leaf(key, level));
 }
 
 void *level_field(const Config *config, const ConfigKey *key, int level) {
     const void *base = config;
-    if (key->flags & KEY_RULE) {
-        base = level == LEVEL_SECTION ? &config->optimizer.dense : &config->optimizer.embedding;
+    if (key->flags & KEY_LABEL) {
+        base = &config->data.import.labels[LEVEL_FIRST_TASK - level];
+    } else if (key->flags & KEY_TASK) {
+        base = &config->tasks[LEVEL_FIRST_TASK - level];
+    } else if (key->flags & KEY_RULE) {
+        base = level == LEVEL_SECTION ? &config->optimizer.dense
+               : level < 0            ? &config->optimizer.embedding
+                                      : &config->embedding.tables[level].optimizer;
     } else if (key->flags & KEY_TABLE) {
         base = level < 0 ? &config->embedding.defaults : &config->embedding.tables[level];
     }
@@ -59,11 +78,10 @@ void settings_remove(ConfigOrigins *origins, Setting *setting) {
     *setting = origins->settings[--origins->count];
 }
 
-// The key that `name` means at the level. Outside the sections' own, only its last part counts.
+// The key that `name` means at the level.
 static const ConfigKey *find_key(const char *name, int level) {
     for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
-        const char *known = level == LEVEL_SECTION ? key->name : leaf_of(key->name);
-        if (level_has(key, level) && strcmp(known, name) == 0) {
+        if (level_has(key, level) && strcmp(level_leaf(key, level), name) == 0) {
             return key;
         }
     }
@@ -88,6 +106,7 @@ __attribute__((noreturn)) static void fail_unknown(const ConfigOrigins *origins,
         Names all = names_of(sections);
         names_add_all(&known, &all);
         names_add(&known, TABLES);
+        names_add(&known, "tasks");
         names_add(&known, "extends");
     }
     node_fail(at, "unknown key '%.300s'; the nearest valid key is '%s'", name,
@@ -117,7 +136,7 @@ static void set_key(ConfigOrigins *origins, const ConfigKey *key, int level, con
     setting->value.label = setting->name;
 }
 
-static void require_map(const YamlNode *node, const char *name) {
+void settings_require_map(const YamlNode *node, const char *name) {
     YamlNode labelled = *node;
     labelled.label = NULL;
     if (node->kind != NODE_MAP && node->kind != NODE_NULL) {
@@ -137,22 +156,76 @@ static int table_level(ConfigOrigins *origins, const char *table, const YamlNode
     return names_find(&origins->tables, table);
 }
 
-static void set_table_key(ConfigOrigins *origins, const char *table, const char *leaf,
-                          const YamlNode *at, const YamlNode *value) {
-    int level = table_level(origins, table, at);
+void settings_set_inner(ConfigOrigins *origins, int level, const char *leaf, const YamlNode *at,
+                        const YamlNode *value) {
     const ConfigKey *key = find_key(leaf, level);
     if (!key) {
-        fail_unknown(origins, text_format(TABLES ".%s.%s", table, leaf), level, at);
+        fail_unknown(
+            origins,
+            level_is_task(level)
+                ? text_format("tasks.%s.%s", origins->tasks.items[LEVEL_FIRST_TASK - level], leaf)
+                : text_format(TABLES ".%s.%s", origins->tables.items[level], leaf),
+            level, at);
     }
     set_key(origins, key, level, at, value);
 }
 
+static void set_table_key(ConfigOrigins *origins, const char *table, const char *leaf,
+                          const YamlNode *at, const YamlNode *value) {
+    settings_set_inner(origins, table_level(origins, table, at), leaf, at, value);
+}
+
+// Takes back a table's keys that have all of `flags`.
+static void drop_keys(ConfigOrigins *origins, int level, unsigned flags) {
+    for (int i = origins->count - 1; i >= 0; i--) {
+        Setting *setting = &origins->settings[i];
+        if (setting->level == level && (setting->key->flags & flags) == flags) {
+            settings_remove(origins, setting);
+        }
+    }
+}
+
+void settings_drop_inner(ConfigOrigins *origins, int level) {
+    bool task = level_is_task(level);
+    drop_keys(origins, level, 0);
+    for (int i = 0; i < origins->count; i++) {
+        int *other = &origins->settings[i].level;
+        *other += task ? *other < level : -(*other > level);
+    }
+    Names *names = task ? &origins->tasks : &origins->tables;
+    names_remove(names, names->items[task ? LEVEL_FIRST_TASK - level : level]);
+}
+
+// A table's optimizer is a map, or just the rule's name.
+static void set_table_entry(ConfigOrigins *origins, const char *table, const char *leaf,
+                            const YamlNode *at, const YamlNode *value) {
+    bool rule = strcmp(leaf, "optimizer") == 0;
+    if (rule && value->kind == NODE_NULL) {
+        drop_keys(origins, table_level(origins, table, at), KEY_RULE);
+        return;
+    }
+    if (!rule || value->kind != NODE_MAP) {
+        set_table_key(origins, table, rule ? "optimizer.name" : leaf, at, value);
+        return;
+    }
+    for (int i = 0; i < value->count; i++) {
+        set_table_key(origins, table, text_format("optimizer.%s", value->keys[i]->text),
+                      value->keys[i], value->items[i]);
+    }
+}
+
+// `null` takes back a table of an earlier file.
 static void set_table(ConfigOrigins *origins, const char *table, const YamlNode *at,
                       const YamlNode *map) {
-    require_map(map, "a table");
+    settings_require_map(map, "a table");
+    int earlier = names_find(&origins->tables, table);
+    if (earlier >= 0 && node_spells_null(map)) {
+        settings_drop_inner(origins, earlier);
+        return;
+    }
     table_level(origins, table, at);
     for (int i = 0; i < map->count; i++) {
-        set_table_key(origins, table, map->keys[i]->text, map->keys[i], map->items[i]);
+        set_table_entry(origins, table, map->keys[i]->text, map->keys[i], map->items[i]);
     }
 }
 
@@ -160,16 +233,19 @@ static void set_table(ConfigOrigins *origins, const char *table, const YamlNode 
 static void set_table_path(ConfigOrigins *origins, const char *path, const YamlNode *at,
                            const YamlNode *value) {
     const char *leaf = leaf_of(path);
-    if (leaf == path || value->kind == NODE_MAP) {
+    if (text_ends_with(text_format("%.*s", (int)(leaf - path), path), ".optimizer.")) {
+        leaf -= strlen("optimizer.");
+    }
+    if (leaf == path || (value->kind == NODE_MAP && strcmp(leaf, "optimizer") != 0)) {
         set_table(origins, path, at, value);
         return;
     }
-    set_table_key(origins, text_format("%.*s", (int)(leaf - path - 1), path), leaf, at, value);
+    set_table_entry(origins, text_format("%.*s", (int)(leaf - path - 1), path), leaf, at, value);
 }
 
 // An empty value drops the tables of earlier files.
 static void set_tables(ConfigOrigins *origins, const YamlNode *map) {
-    require_map(map, TABLES);
+    settings_require_map(map, TABLES);
     if (map->kind == NODE_NULL) {
         for (int i = origins->count - 1; i >= 0; i--) {
             if (origins->settings[i].level >= 0) {
@@ -187,11 +263,13 @@ static void set_tables(ConfigOrigins *origins, const YamlNode *map) {
 static void set(ConfigOrigins *origins, const char *name, const YamlNode *at,
                 const YamlNode *value) {
     if (text_any(text_equals, name, sections)) {
-        require_map(value, name);
+        settings_require_map(value, name);
         for (int i = 0; i < value->count; i++) {
             char *inner = text_format("%s.%s", name, value->keys[i]->text);
             set(origins, inner, value->keys[i], value->items[i]);
         }
+    } else if (strcmp(name, "tasks") == 0 || text_starts_with(name, "tasks.")) {
+        tasks_set(origins, name, at, value);
     } else if (strcmp(name, TABLES) == 0) {
         set_tables(origins, value);
     } else if (text_starts_with(name, TABLES ".")) {
@@ -208,7 +286,7 @@ static void set(ConfigOrigins *origins, const char *name, const YamlNode *at,
 }
 
 static void add_layer(ConfigOrigins *origins, const YamlNode *map, bool may_extend) {
-    require_map(map, "a config");
+    settings_require_map(map, "a config");
     origins->layer++;
     for (int i = 0; i < map->count; i++) {
         if (strcmp(map->keys[i]->text, "extends") != 0) {
@@ -259,7 +337,7 @@ void settings_add_file(ConfigOrigins *origins, const char *name) {
             node_fail(map, "this is not a config, which is a map of keys with a space after each "
                            "colon. For a data file, `dlrm inspect` proposes one");
         }
-        require_map(map, "a config");
+        settings_require_map(map, "a config");
         const YamlNode *extends = node_find(map, "extends");
         char *directory = file_directory_of(path);
         path = NULL;
@@ -280,8 +358,11 @@ void settings_add_file(ConfigOrigins *origins, const char *name) {
 
 // Paths and labels such as *.csv, - and >50K need no quotes beyond the shell's.
 static bool is_literal(const char *name, const char *value) {
-    const ConfigKey *key = find_key(name, LEVEL_SECTION);
-    return key && (key->kind == KEY_TEXT || key->kind == KEY_NAMES) && !strchr("[\"'", value[0]);
+    bool of_task = text_starts_with(name, "tasks.") && strchr(name, '.') != strrchr(name, '.');
+    const ConfigKey *key =
+        of_task ? find_key(leaf_of(name), LEVEL_FIRST_TASK) : find_key(name, LEVEL_SECTION);
+    return key && (key->kind == KEY_TEXT || key->kind == KEY_NAMES || key->kind == KEY_VALUES) &&
+           !strchr("[\"'", value[0]);
 }
 
 void settings_add_overrides(ConfigOrigins *origins, const Names *overrides) {

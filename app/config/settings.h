@@ -4,7 +4,12 @@
 #include "app/config/keys.h"
 
 // A key with KEY_RULE or KEY_TABLE has a value in its section, and others that inherit from it.
-enum { LEVEL_SECTION = -1, LEVEL_EMBEDDING_RULE = -2 }; // else the number of a table
+// A level from 0 up is the number of a table, and the tasks count down from LEVEL_FIRST_TASK.
+enum { LEVEL_SECTION = -1, LEVEL_EMBEDDING_RULE = -2, LEVEL_FIRST_TASK = -3 };
+
+static inline bool level_is_task(int level) {
+    return level <= LEVEL_FIRST_TASK;
+}
 
 typedef struct Setting {
     const ConfigKey *key;
@@ -17,8 +22,9 @@ typedef struct Setting {
 typedef struct ConfigOrigins {
     Setting *settings;
     int count, layer;
-    Names tables;
-    char *name; // of the config, or NULL
+    Names tables, tasks;
+    int tasks_layer; // in which the first task was named
+    char *name;      // of the config, or NULL
 } ConfigOrigins;
 
 ConfigOrigins *settings_create(const char *name);
@@ -30,7 +36,15 @@ Setting *settings_find(const ConfigOrigins *origins, const ConfigKey *key, int l
 Setting *settings_named(const ConfigOrigins *origins, const char *name); // of a section's key
 void settings_remove(ConfigOrigins *origins, Setting *setting);
 
-// Whether the key exists at the level, its dotted name there, and its field.
+// Sets the key `leaf` of a table or a task.
+void settings_set_inner(ConfigOrigins *origins, int level, const char *leaf, const YamlNode *at,
+                        const YamlNode *value);
+// Takes back a table or a task. The later ones move up.
+void settings_drop_inner(ConfigOrigins *origins, int level);
+void settings_require_map(const YamlNode *node, const char *name);
+
+// Whether the key exists at the level, its name within the level, its dotted name, and its field.
 bool level_has(const ConfigKey *key, int level);
+const char *level_leaf(const ConfigKey *key, int level);
 char *level_name(const ConfigOrigins *origins, const ConfigKey *key, int level);
 void *level_field(const Config *config, const ConfigKey *key, int level);

@@ -22,6 +22,18 @@ static void warn_if_changed(const Config *config, bool unused, const char *key,
     warn_if(unused && is_changed(config, key), key, circumstance);
 }
 
+static void warn_of_task(const Config *config, const Task *task) {
+    bool by_auc = text_ends_with(config_choice(config, "train.select_by").chars, "auc");
+    warn_if_changed(config, task->classes == 2, config_task_key(task, "top_k").chars,
+                    task->loss == LOSS_MSE ? "with the loss mse" : "with two classes");
+    warn_if(task->classes > 2 && by_auc && !task->name, "train.select_by",
+            "as more than two classes have no AUC; the log loss selects");
+    warn_if(
+        task->classes > 2 && config->data.import.labels[task->label].positive.count > 0,
+        config_task_key(task, "classes").chars,
+        text_format("beyond 2, as %s leaves two classes", config_task_key(task, "positive").chars));
+}
+
 void config_warn_unused(const Config *config) {
     const ConfigOrigins *origins = config->origins;
     for (const Setting *s = origins->settings; s < origins->settings + origins->count; s++) {
@@ -33,8 +45,8 @@ void config_warn_unused(const Config *config) {
             "beside train.steps; add train.steps=null");
     const ModelSpec *model = &config->model;
     const OptimizerConfig *optimizer = &config->optimizer;
+    bool has_experts = model->name == MODEL_mmoe || model->name == MODEL_ple;
     bool crosses = model->name != MODEL_dlrm || model->interaction == INTERACTION_CROSS;
-    bool by_auc = text_ends_with(config_choice(config, "train.select_by").chars, "auc");
     warn_if_changed(config, optimizer->schedule.decay_steps == 0, "optimizer.decay_start",
                     "without optimizer.decay_steps");
     warn_if_changed(config, optimizer->plateau_factor == 1, "optimizer.plateau_patience",
@@ -43,13 +55,15 @@ void config_warn_unused(const Config *config) {
             "without model.interaction: dot");
     warn_if_changed(config, !crosses, "model.cross_layers", "without model.interaction: cross");
     warn_if_changed(config, !crosses, "model.cross_rank", "without model.interaction: cross");
-    warn_if_changed(config, config->task.classes == 2, "model.top_k", "with two classes");
-    warn_if_changed(config, model->top_mlp.count == 0, "model.dropout",
+    warn_if_changed(config, model->top_mlp.count == 0 && !has_experts, "model.dropout",
                     "without a layer in model.top_mlp");
-    warn_if(config->task.classes > 2 && by_auc, "train.select_by",
-            "as more than two classes have no AUC; the log loss selects");
-    warn_if(config->task.classes > 2 && config->data.import.positive, "model.classes",
-            "beyond 2, as data.positive leaves two classes");
+    bool has_classes = false;
+    for (int t = 0; t < config->task_count; t++) {
+        warn_of_task(config, &config->tasks[t]);
+        has_classes |= config->tasks[t].loss != LOSS_MSE;
+    }
+    warn_if_changed(config, !has_classes, "data.group",
+                    "with the loss mse, which has no group AUC");
     warn_if_changed(config, config->embedding.store == STORE_DEVICE, "embedding.cache_mb",
                     "without embedding.store: host or disk");
     warn_if_changed(config, config->embedding.store != STORE_DISK, "embedding.directory",
@@ -75,9 +89,10 @@ static bool is_applied_in_training(const char *name) {
 void config_warn_unread(const Config *config) {
     const ConfigOrigins *origins = config->origins;
     for (const Setting *s = origins->settings; s < origins->settings + origins->count; s++) {
-        bool read = text_starts_with(s->name, "data.") ? !is_applied_in_training(s->name)
-                                                       : strcmp(s->name, "model.classes") == 0 ||
-                                                             strcmp(s->name, "model.loss") == 0;
+        bool read = text_starts_with(s->name, "data.")
+                        ? !is_applied_in_training(s->name)
+                        : (s->key->flags & (KEY_TASK | KEY_ONLY_TASK)) &&
+                              !TEXT_ANY(text_ends_with, s->name, ".weight", ".top_k");
         warn_if(!read && s->layer == origins->layer, s->name, "here; give it to `dlrm train`");
     }
 }

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-enum { MAX_WIDTHS = 64, MAX_NAMES = 1 << 14, MAX_TEXT_BYTES = 4096 };
+enum { MAX_WIDTHS = 64, MAX_NAMES = 1 << 14, MAX_VALUES = 256, MAX_TEXT_BYTES = 4096 };
 
 static const char *const interval_words[] = {"end", "epoch", "never"}; // at -EVERY_...
 
@@ -58,6 +58,29 @@ static Names read_names(const YamlNode *node) {
     }
     value_check_text(node, node->text ? node->text : "");
     return node_names(node);
+}
+
+static Names read_values(const YamlNode *node) {
+    if (node->kind == NODE_LIST && (node->count == 0 || node->count > MAX_VALUES)) {
+        node_fail(node, "expected one value, or a list of 1 to %d", MAX_VALUES);
+    }
+    Names values = {0};
+    for (int i = 0; i < MAX(node->count, 1); i++) {
+        names_add(&values, read_text(node->kind == NODE_LIST ? node->items[i] : node));
+    }
+    return values;
+}
+
+// METRIC, TASK.METRIC or tasks.TASK.METRIC.
+static Criterion read_criterion(const ConfigKey *key, const YamlNode *node) {
+    char *task = read_text(node), *dot = strrchr(task, '.');
+    YamlNode metric = *node;
+    metric.text = dot ? dot + 1 : task;
+    if (dot) {
+        *dot = '\0';
+        task += text_starts_with(task, "tasks.") ? strlen("tasks.") : 0;
+    }
+    return (Criterion){.metric = read_choice(key, &metric), .task = dot ? task : NULL};
 }
 
 static Widths read_widths(const ConfigKey *key, const YamlNode *node) {
@@ -205,6 +228,8 @@ void value_read(const ConfigKey *key, const YamlNode *node, void *field) {
     case KEY_TRISTATE:  *(Choice *)field = read_tristate(node); break;
     case KEY_TEXT:      *(char **)field = read_text(node); break;
     case KEY_NAMES:     *(Names *)field = read_names(node); break;
+    case KEY_VALUES:    *(Names *)field = read_values(node); break;
+    case KEY_CRITERION: *(Criterion *)field = read_criterion(key, node); break;
     case KEY_WIDTHS:    *(Widths *)field = read_widths(key, node); break;
     case KEY_ROWS:      *(RowRange *)field = read_rows(node); break;
     case KEY_INTERVAL:  *(int64_t *)field = read_interval(node); break;
@@ -221,6 +246,21 @@ static void write_choice(const ConfigKey *key, int choice, Text *text) {
     Names choices = value_choices(key);
     REQUIRE(choices.items && choice < choices.count);
     text_add(text, "%s", choices.items[choice]);
+}
+
+static void write_values(const Names *values, Text *text) {
+    if (values->count == 1) {
+        document_add_string(text, values->items[0]);
+    } else {
+        document_add_names(text, values);
+    }
+}
+
+static void write_criterion(const ConfigKey *key, const Criterion *criterion, Text *text) {
+    if (criterion->task) {
+        text_add(text, "%s.", criterion->task);
+    }
+    write_choice(key, criterion->metric, text);
 }
 
 static void write_widths(const Widths *widths, Text *text) {
@@ -290,6 +330,8 @@ void value_write(const ConfigKey *key, const void *field, Text *text) {
     case KEY_TRISTATE:  text_add(text, "%s", tristates[*(const Choice *)field]); break;
     case KEY_TEXT:      document_add_string(text, *(char *const *)field); break;
     case KEY_NAMES:     document_add_names(text, field); break;
+    case KEY_VALUES:    write_values(field, text); break;
+    case KEY_CRITERION: write_criterion(key, field, text); break;
     case KEY_WIDTHS:    write_widths(field, text); break;
     case KEY_ROWS:      write_rows(field, text); break;
     case KEY_INTERVAL:  write_interval(*(const int64_t *)field, text); break;

@@ -8,8 +8,8 @@ static bool is_given(const Config *config, const ConfigKey *key, int level) {
 
 static bool has_value(const Config *config, const ConfigKey *key, int level) {
     return level_has(key, level) &&
-           (is_given(config, key, level) ||
-            (level == LEVEL_SECTION && (key->initial || (key->flags & KEY_DERIVED))));
+           (is_given(config, key, level) || ((level == LEVEL_SECTION || level_is_task(level)) &&
+                                             (key->initial || (key->flags & KEY_DERIVED))));
 }
 
 // What is inherited stays unwritten, so that an override of the written config still reaches it.
@@ -25,13 +25,13 @@ static char *value_text(const Config *config, const ConfigKey *key, int level) {
     return text.chars;
 }
 
-// Adds {a: 1, b: 2} for the tables' optimizer or for one table.
+// Adds {a: 1, b: 2} for the tables' optimizer, for one table or for one task.
 static void write_inner(const Config *config, int level, Text *text) {
     const char *separator = "";
     text_add(text, "{");
     for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
         if (is_written(config, key, level)) {
-            text_add(text, "%s%s: ", separator, strchr(key->name, '.') + 1);
+            text_add(text, "%s%s: ", separator, level_leaf(key, level));
             value_write(key, level_field(config, key, level), text);
             separator = ", ";
         }
@@ -40,6 +40,15 @@ static void write_inner(const Config *config, int level, Text *text) {
 }
 
 static void write_section_end(const Config *config, const char *last_key, Text *text, int indent) {
+    if (text_starts_with(last_key, "model.") && config_has_tasks(config)) {
+        text_add(text, "%*stasks:\n", indent, "");
+        for (int task = 0; task < config->task_count; task++) {
+            text_add(text, "%*s  ", indent, "");
+            document_add_string(text, config->tasks[task].name);
+            text_add(text, ": ");
+            write_inner(config, LEVEL_FIRST_TASK - task, text);
+        }
+    }
     if (text_starts_with(last_key, "optimizer.") && config_given(config, "optimizer.embedding")) {
         text_add(text, "%*s  embedding: ", indent, "");
         write_inner(config, LEVEL_EMBEDDING_RULE, text);
@@ -77,8 +86,16 @@ void config_write(const Config *config, Text *text, int indent) {
 }
 
 void config_flatten(const Config *config, unsigned without, Names *keys, Names *values) {
+    int tasks = config->origins->tasks.count;
+    if (tasks > 0) { // their order counts
+        AUTO(text_free) Text names = {0};
+        document_add_names(&names, &config->origins->tasks);
+        names_add(keys, "tasks");
+        names_add(values, names.chars);
+    }
     for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
-        if (key->flags & without) {
+        if ((key->flags & (without | (tasks > 0 ? KEY_ONLY_TASK : 0))) ||
+            !config_model_uses(config, key)) {
             continue;
         }
         bool inheritable = has_value(config, key, LEVEL_SECTION);
@@ -87,11 +104,14 @@ void config_flatten(const Config *config, unsigned without, Names *keys, Names *
             names_add(keys, key->name);
             names_add(values, inherited);
         }
-        for (int level = LEVEL_EMBEDDING_RULE; level < config->embedding.table_count; level++) {
+        for (int level = LEVEL_EMBEDDING_RULE - tasks; level < config->embedding.table_count;
+             level++) {
             if (level != LEVEL_SECTION && has_value(config, key, level)) {
                 AUTO_FREE char *name = level_name(config->origins, key, level);
                 AUTO_FREE char *value = value_text(config, key, level);
-                if (!inherited || strcmp(value, inherited) != 0) {
+                // A table's optimizer inherits from optimizer.embedding, so it is always listed.
+                if (!inherited || (level >= 0 && (key->flags & KEY_RULE)) ||
+                    strcmp(value, inherited) != 0) {
                     names_add(keys, name);
                     names_add(values, value);
                 }

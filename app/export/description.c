@@ -1,5 +1,6 @@
 #include "app/export/export.h"
 
+#include "app/task/task.h"
 #include "mlp/ops/kernels/cells.h"
 
 #include <float.h>
@@ -91,39 +92,28 @@ static Json *describe_dense(const Model *model) {
                     {"bucket_thresholds", list_thresholds(model)});
 }
 
-static Json *list_features(const Model *model) {
-    const Layout *layout = &model->layout;
-    int sparse = model->schema.sparse.count, singles = layout->embedding.singles;
-    Json *features = json_list();
-    for (int c = 0; c < layout->columns.count; c++) {
-        const char *kind = c < sparse ? "sparse" : c < singles ? "bucket" : "bag";
-        int index = c < sparse ? c : c < singles ? c - sparse : c - singles;
-        Json *feature =
-            JSON_MAP({"column", json_text(layout->columns.items[c])}, {"kind", json_text(kind)},
-                     {"index", json_integer(index)},
-                     {"table", json_text(layout->tables[layout->column_table[c]].name)});
-        if (c < sparse || c >= singles) {
-            IdFormat format = model->schema.id_formats[c < sparse ? c : sparse + index];
-            json_set(feature, "id_format", json_text(id_format_name(format)));
-        }
-        json_push(features, feature);
-    }
-    return features;
+// Such a model describes its task within `network`, and any other in `tasks`.
+static bool is_one_classifier(const Config *config) {
+    return !config_has_tasks(config) && config->tasks->loss != LOSS_MSE;
 }
 
-static Json *describe_tables(const Export *export) {
-    const EmbeddingSpec *spec = &export->model->layout.embedding;
-    Json *tables = json_map();
-    for (int t = 0; t < spec->table_count; t++) {
-        const TableSpec *table = &spec->tables[t];
-        json_set(
-            tables, table->name,
-            JSON_MAP({"rows", json_integer(export->checkpoint->manifest->table_rows[t])},
-                     {"unseen", json_text(spec->min_count > 1 ? "rare" : "zeros")},
-                     {"modulus", table->modulus ? export_id(table->modulus) : NULL},
-                     {"padding_id", table->has_padding ? export_id(table->padding_id) : NULL}));
+static Json *describe_task(Json *json, const Model *model, const Task *task) {
+    return JSON_SET(json, {"loss", json_text(config_word("model.loss", (int)task->loss).chars)},
+                    {"classes", task->loss == LOSS_MSE ? NULL : json_integer(task->classes)},
+                    {"logit_offset", json_printed("%.9g", task->logit_offset)},
+                    {"class_names", json_names(&model->schema.labels[task->label].classes)});
+}
+
+static Json *list_tasks(const Model *model) {
+    const Config *config = model->config;
+    Json *tasks = json_list();
+    for (const Task *task = config->tasks; task < config->tasks + config->task_count; task++) {
+        Names outputs = task_output_names(task);
+        Json *json = JSON_MAP({"name", task->name ? json_text(task->name) : NULL});
+        json_push(tasks,
+                  json_set(describe_task(json, model, task), "outputs", json_names(&outputs)));
     }
-    return tables;
+    return tasks;
 }
 
 static Json *describe_network(const Model *model) {
@@ -140,12 +130,22 @@ static Json *describe_network(const Model *model) {
             {"cross_layers",
              json_integer(spec->interaction == INTERACTION_CROSS ? spec->cross_layers : 0)});
     }
-    return JSON_SET(json, {"batch_norm", json_flag(spec->batch_norm)},
-                    {"batch_norm_epsilon", json_number(NORM_EPSILON)},
-                    {"loss", json_text(config_choice(config, "model.loss").chars)},
-                    {"classes", json_integer(config->task.classes)},
-                    {"logit_offset", json_printed("%.9g", config->task.logit_offset)},
-                    {"class_names", json_names(&model->schema.classes)});
+    JSON_SET(json, {"batch_norm", json_flag(spec->batch_norm)},
+             {"batch_norm_epsilon", json_number(NORM_EPSILON)});
+    return is_one_classifier(config) ? describe_task(json, model, config->tasks) : json;
+}
+
+// Whether a reader of version 1, which knows no nodes and one kind of table, can serve it.
+static bool is_plain_dlrm(const Model *model) {
+    const Config *config = model->config;
+    const EmbeddingSpec *spec = &model->layout.embedding;
+    bool plain =
+        config->model.name == MODEL_dlrm && is_one_classifier(config) && spec->engine_count == 1;
+    for (const TableSpec *table = spec->tables; table < spec->tables + spec->table_count; table++) {
+        plain &= table->dim == config->model.embedding_dim &&
+                 table->pooling == config->embedding.defaults.pooling;
+    }
+    return plain;
 }
 
 Json *export_describe(const Export *export) {
@@ -157,13 +157,14 @@ Json *export_describe(const Export *export) {
          json_text("a whole number is itself, modulo 2^64; an empty cell is 2^64 - 1; other text "
                    "is its XXH64 with seed 0, with true and false in lower case")},
         {"hex", json_text("hexadecimal; an empty cell is 0")});
-    return JSON_MAP(
+    Json *json = JSON_MAP(
         {"format", json_text(EXPORT_FORMAT)},
-        {"version", json_integer(config->model.name == MODEL_dlrm ? 1 : EXPORT_VERSION)},
+        {"version", json_integer(is_plain_dlrm(model) ? 1 : EXPORT_VERSION)},
         {"step", json_integer(manifest->step)}, {"digest", json_hash(manifest->digest)},
-        {"dense", describe_dense(model)}, {"features", list_features(model)},
+        {"dense", describe_dense(model)}, {"features", export_describe_features(model)},
         {"id_formats", id_formats}, {"embedding_dim", json_integer(config->model.embedding_dim)},
         {"pooling", json_text(config_choice(config, "embedding.pooling").chars)},
-        {"tables", describe_tables(export)}, {"network", describe_network(model)},
+        {"tables", export_describe_tables(export)}, {"network", describe_network(model)},
         {"nodes", net_describe(&model->net)});
+    return is_one_classifier(config) ? json : json_set(json, "tasks", list_tasks(model));
 }

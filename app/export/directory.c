@@ -9,7 +9,7 @@
 
 #include <unistd.h>
 
-static bool is_description(const char *path) {
+static bool is_description(const char *path, UNUSED const void *context) {
     Text start = file_read_start(path, 1 << 16);
     return strstr(start.chars, "\"" EXPORT_FORMAT "\"") != NULL;
 }

@@ -63,21 +63,28 @@ static Json *describe_inputs(const Schema *schema, const Rows *rows, int row) {
                     {"bags", bag_ids});
 }
 
+static void add_outputs(Json *example, const Task *task, const float *scores) {
+    Names names = task_output_names(task);
+    double outputs[TASK_MAX_OUTPUTS];
+    task_kind(task)->predict(scores, outputs);
+    for (int i = 0; i < names.count; i++) {
+        if (!isfinite(outputs[i])) {
+            fail(EXIT_DIVERGED, "the model's scores are not finite, so it is not exported");
+        }
+        json_set(example, names.items[i], json_printed("%.9g", outputs[i]));
+    }
+}
+
 Json *export_examples(const Export *export) {
-    const TaskKind *kind = task_kind(&export->model->config->task);
+    const Config *config = export->model->config;
     Session *session = session_open(export->model);
     Rows rows = make_rows(export, &session->raw);
     Scores scores = session_score(session, &rows);
     Json *examples = json_list();
     for (int row = 0; row < rows.count; row++) {
         Json *example = describe_inputs(&session->raw, &rows, row);
-        double outputs[TASK_MAX_OUTPUTS];
-        kind->predict(scores.values + (ptrdiff_t)row * scores.columns, outputs);
-        for (int i = 0; i < kind->output_count; i++) {
-            if (!isfinite(outputs[i])) {
-                fail(EXIT_DIVERGED, "the model's scores are not finite, so it is not exported");
-            }
-            json_set(example, kind->outputs[i], json_printed("%.9g", outputs[i]));
+        for (int t = 0; t < config->task_count; t++) {
+            add_outputs(example, &config->tasks[t], scores_at(&scores, config->tasks, t, row));
         }
         json_push(examples, example);
     }

@@ -6,7 +6,6 @@
 #include "runtime/base/partial.h"
 
 #define EXPORT_FORMAT "dlrm-export"
-// Version 1 is a DLRM, which a reader that knows no nodes can serve too.
 enum { EXPORT_VERSION = 2, EXAMPLE_ROWS = 8 };
 
 // An id that the examples use as an unseen one.
@@ -34,6 +33,8 @@ void export_write_weights(Export *export, const Partial *output);
 
 // model.json, but for the examples.
 Json *export_describe(const Export *export);
+Json *export_describe_features(const Model *model);
+Json *export_describe_tables(const Export *export);
 
 // A list of made-up rows, each with the model's outputs.
 Json *export_examples(const Export *export);

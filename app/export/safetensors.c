@@ -51,7 +51,7 @@ void tensor_file_append(const TensorFile *file, FileTensor *tensor, const void *
 }
 
 // Other programs begin their headers alike, but not with a table's ids.
-bool tensor_file_is_export(const char *path) {
+bool tensor_file_is_export(const char *path, UNUSED const void *context) {
     AUTO(text_free) Text start = file_read_start(path, 1 << 16);
     const char *header = start.chars + sizeof(uint64_t);
     const char *ids = strstr(header, "/ids\":{\"dtype\":\"U64\"");

@@ -22,4 +22,4 @@ void tensor_file_append(const TensorFile *file, FileTensor *tensor, const void *
                         int64_t rows);
 
 // Whether a file holds the weights of an export.
-bool tensor_file_is_export(const char *path);
+bool tensor_file_is_export(const char *path, const void *context);

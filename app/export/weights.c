@@ -31,7 +31,8 @@ static void copy_rows(void *context, const uint64_t *ids, const void *weights, i
         } else if (id != unseen_id && id > (uint64_t)model->transform.buckets) {
             continue;
         }
-        char *values = (char *)weights + (size_t)row * spec->dim * type_size(spec->row_type);
+        char *values = (char *)weights + (size_t)row * spec->tables[copy->table].row.width *
+                                             type_size(spec->row_type);
         tables_import(
             model->tables,
             &(RowChunk){.count = 1, .tables = &copy->table, .ids = &id, .weights = values});
@@ -58,9 +59,8 @@ void export_write_weights(Export *export, const Partial *output) {
     const Manifest *manifest = export->checkpoint->manifest;
     const EmbeddingSpec *spec = &export->model->layout.embedding;
     const Net *net = &export->model->net;
-    int tables = spec->table_count, rare_count = spec->min_count > 1 ? tables : 0;
-    int count = 2 * tables + net->graph->tensor_count + rare_count;
-    FileTensor *ids = NEW(FileTensor, count), *dense = ids + tables;
+    int tables = spec->table_count, count = 2 * tables + net->graph->tensor_count;
+    FileTensor *all = NEW(FileTensor, count + tables), *ids = all, *dense = ids + tables;
     FileTensor *weights = dense + net->graph->tensor_count, *rare = weights + tables;
     for (int i = 0; i < net->graph->tensor_count; i++) {
         const Tensor *tensor = net->graph->tensors[i];
@@ -71,29 +71,29 @@ void export_write_weights(Export *export, const Partial *output) {
     }
     for (int t = 0; t < tables; t++) {
         const char *table = manifest->tables.items[t];
-        int64_t rows = manifest->table_rows[t];
+        int64_t rows = manifest->table_rows[t], width = spec->tables[t].row.width;
         ids[t] = (FileTensor){.name = text_format("%s/ids", table), .type = TYPE_I64, .rows = rows};
         weights[t] = (FileTensor){.name = text_format("%s/weights", table),
                                   .type = spec->row_type,
                                   .rows = rows,
-                                  .columns = spec->dim};
-        if (rare_count) {
-            rare[t] = (FileTensor){
-                .name = text_format("%s/rare", table), .type = spec->row_type, .rows = spec->dim};
+                                  .columns = width};
+        if (spec->tables[t].min_count > 1) {
+            all[count++] = (FileTensor){
+                .name = text_format("%s/rare", table), .type = spec->row_type, .rows = width};
         }
     }
 
-    TensorFile file = tensor_file_begin(output->descriptor, output->target, ids, count);
+    TensorFile file = tensor_file_begin(output->descriptor, output->target, all, count);
     copy_dense(net, &file, dense);
     for (int t = 0; t < tables; t++) {
         TableCopy copy = {
             .export = export, .file = &file, .table = t, .ids = &ids[t], .weights = &weights[t]};
         const char *table = manifest->tables.items[t];
-        checkpoint_visit_table(export->checkpoint, table, spec->dim, spec->row_type, copy_rows,
-                               &copy);
+        checkpoint_visit_table(export->checkpoint, table, spec->tables[t].row.width, spec->row_type,
+                               copy_rows, &copy);
         REQUIRE(copy.rows == ids[t].rows);
-        if (rare_count) {
-            copy_rare_row(&copy, table, &rare[t]);
+        if (spec->tables[t].min_count > 1) {
+            copy_rare_row(&copy, table, rare++);
         }
     }
 }

@@ -152,11 +152,24 @@ int64_t conversion_run(const Comm *comm, const Names *inputs, const Names *outpu
     return report(comm, outputs);
 }
 
+// Returns whether a label is to be read as names that was not so far.
+static bool name_mixed_labels(Source *const *sources, int count, ImportSpec *spec) {
+    bool changed = false;
+    for (int l = 0; l < import_wanted_labels(spec); l++) {
+        LabelSpec *label = &spec->labels[l];
+        if (!label->named && !label->positive.count && label->rule.range != LABELS_FINITE &&
+            agreement_labels_are_mixed(sources, count, spec, l)) {
+            label->named = changed = true;
+        }
+    }
+    return changed;
+}
+
 Dataset *conversion_join(const Comm *comm, const Names *files, const ImportSpec *spec,
                          ConversionPlace place, void *context) {
     Source **sources = NEW(Source *, files->count);
     ImportSpec tried = *spec;
-    for (bool again = true; again; tried.named_labels = true) {
+    for (bool again = true; again;) {
         Names others = join_open_in_place(files, spec, sources), outputs = {0};
         bool has_stream = false;
         for (int i = 0; i < others.count; i++) {
@@ -167,8 +180,8 @@ Dataset *conversion_join(const Comm *comm, const Names *files, const ImportSpec 
             conversion_run(comm, &others, &outputs, &tried, true);
             join_open_converted(&others, &outputs, sources);
         }
-        again = others.count > 0 && !has_stream && !tried.named_labels && !spec->model &&
-                !spec->positive && agreement_labels_are_mixed(sources, files->count);
+        again = others.count > 0 && !has_stream && !spec->model &&
+                name_mixed_labels(sources, files->count, &tried);
         for (int i = 0; again && i < files->count; i++) {
             source_close(sources[i]);
         }

@@ -144,10 +144,12 @@ Splits inputs_open_splits(const Comm *comm, const Config *config, const Schema *
                           {"data.valid", "data.valid_rows", "data.valid_fraction", &data->valid,
                            &data->valid_rows, data->valid_fraction}};
     Dataset *all = open_labelled(comm, config, "data.train", &data->train, columns);
-    const Names *classes = &dataset_schema(all)->classes;
-    if (classes->count == 2 && !data->import.positive && !columns) {
-        log_info("the label '%s' is class 1; data.positive can choose '%s'", classes->items[1],
-                 classes->items[0]);
+    for (int t = 0; !columns && t < config->task_count; t++) {
+        const Names *classes = &dataset_schema(all)->labels[t].classes;
+        if (classes->count == 2 && data->import.labels[t].positive.count == 0) {
+            log_info("the label '%s' is class 1; %s can choose '%s'", classes->items[1],
+                     config_task_key(&config->tasks[t], "positive").chars, classes->items[0]);
+        }
     }
     SplitRows train = training_range(config, held_out, dataset_rows(all));
     int64_t total = train.end - train.first;

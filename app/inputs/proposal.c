@@ -52,7 +52,7 @@ static int choose_label(const DataStats *stats, const ImportSpec *spec) {
                                         "conversion", "converted",  "class",   "labels"};
     int count = stats->column_count;
     for (int n = -1; n < COUNT_OF(names); n++) {
-        const char *name = n < 0 ? spec->label : names[n];
+        const char *name = n < 0 ? spec->labels[0].column : names[n];
         for (int c = 0; name && c < count; c++) {
             if (strcasecmp(stats->columns[c].name, name) == 0) {
                 return c;
@@ -92,13 +92,23 @@ static Role choose_role(const ColumnStats *column) {
                : ROLE_DENSE;
 }
 
+static bool is_tasks_label(const ImportSpec *spec, const char *name) {
+    for (int l = 0; l < spec->label_count; l++) {
+        if (strcasecmp(spec->labels[l].column, name) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 // One bag separator serves all columns, and one column can be the row id.
-static char choose_roles(const DataStats *stats, int label, Role *roles) {
+static char choose_roles(const DataStats *stats, const ImportSpec *spec, int label, Role *roles) {
     char separator = 0;
     bool has_row_id = false, has_ids = false;
     for (int c = 0; c < stats->column_count; c++) {
         const ColumnStats *column = &stats->columns[c];
-        roles[c] = c == label ? ROLE_LABEL : choose_role(column);
+        roles[c] =
+            c == label || is_tasks_label(spec, column->name) ? ROLE_LABEL : choose_role(column);
         if (roles[c] == ROLE_BAG && column->list_separator) {
             separator = (char)(separator ? separator : column->list_separator);
             roles[c] = separator == column->list_separator ? ROLE_BAG : ROLE_NONE;
@@ -161,13 +171,23 @@ static void add_reading(Text *config, const ImportSpec *spec) {
     }
 }
 
+static double share_of(const ColumnStats *label, const Names *values) {
+    int one = label->values.count == 2 && values->count == 1
+                  ? schema_find(&label->values, values->items[0])
+                  : -1;
+    return one < 0 ? NAN : (double)label->value_counts[one] / (double)label->present;
+}
+
 // Of two values, class 1 is the one that was given, or that says so, or else the rarer.
-static double add_label(Text *config, const ColumnStats *label, const char *given) {
+static double add_label(Text *config, const ColumnStats *label, const LabelSpec *given) {
     add_setting(config, "label", label->name);
-    if (given) {
-        add_setting(config, "positive", given);
-        int one = label->values.count == 2 ? schema_find(&label->values, given) : -1;
-        return one < 0 ? NAN : (double)label->value_counts[one] / (double)label->present;
+    if (given->positive.count == 1) {
+        add_setting(config, "positive", given->positive.items[0]);
+    } else if (given->positive.count > 1) {
+        document_add_list(config, "positive", &given->positive);
+    }
+    if (given->positive.count > 0 || given->rule.range == LABELS_FINITE) {
+        return share_of(label, &given->positive);
     }
     if (label->numbers == label->items && label->least >= -1 && label->most <= 1) {
         double mean = label->sum / (double)label->numbers;
@@ -203,9 +223,40 @@ static void add_dense_settings(Text *config, const DataStats *stats, const Role 
     }
 }
 
-static void add_training(Text *config, const DataStats *stats, const ColumnStats *label) {
+static void add_tasks(Text *config, const ImportSpec *spec) {
+    text_add(config, "tasks:\n");
+    for (const LabelSpec *label = spec->labels; label < spec->labels + spec->label_count; label++) {
+        text_add(config, "  ");
+        document_add_string(config, label->name);
+        text_add(config, ": {label: ");
+        document_add_string(config, label->column);
+        if (label->positive.count > 0) {
+            text_add(config, ", positive: ");
+            document_add_names(config, &label->positive);
+        }
+        if (label->rule.range == LABELS_CLASS_NUMBER) {
+            text_add(config, ", classes: %d}\n", label->rule.classes);
+        } else {
+            text_add(config, ", loss: %s}\n", label->rule.range == LABELS_FINITE ? "mse" : "bce");
+        }
+    }
+}
+
+// Numbers that can be neither probabilities nor classes.
+static bool holds_amounts(const ColumnStats *label) {
+    return label->numbers == label->items &&
+           (label->fractions ? label->least < 0 || label->most > 1
+                             : label->least < 0 && values_of(label) > 2);
+}
+
+static void add_training(Text *config, const DataStats *stats, const ImportSpec *spec,
+                         const ColumnStats *label) {
     bool numbered = label && label->numbers == label->items;
-    if (numbered && label->fractions) {
+    if (spec->label_count > 0) {
+        add_tasks(config, spec);
+    } else if (spec->labels[0].rule.range == LABELS_FINITE || (label && holds_amounts(label))) {
+        text_add(config, "model:\n  loss: mse # the labels are amounts\n");
+    } else if (numbered && label->fractions) {
         text_add(config, "model:\n  loss: bce # the labels are probabilities\n");
     } else if (label && values_of(label) > 2) {
         text_add(config, "model:\n  classes: %.0f\n",
@@ -222,8 +273,8 @@ static void add_training(Text *config, const DataStats *stats, const ColumnStats
 Proposal proposal_make(const DataStats *stats, const Names *paths, const ImportSpec *spec) {
     Proposal proposal = {.roles = NEW(Role, stats->column_count), .click_rate = NAN};
     Text *config = &proposal.config;
-    int label = choose_label(stats, spec);
-    char separator[2] = {choose_roles(stats, label, proposal.roles)};
+    int label = spec->label_count > 0 ? -1 : choose_label(stats, spec);
+    char separator[2] = {choose_roles(stats, spec, label, proposal.roles)};
     text_add(config, "data:\n  train: ");
     document_add_names(config, paths);
     text_add(config, "\n  valid_fraction: 0.1\n");
@@ -236,8 +287,8 @@ Proposal proposal_make(const DataStats *stats, const Names *paths, const ImportS
     }
     add_reading(config, spec);
     if (label >= 0) {
-        proposal.click_rate = add_label(config, &stats->columns[label], spec->positive);
-    } else {
+        proposal.click_rate = add_label(config, &stats->columns[label], spec->labels);
+    } else if (spec->label_count == 0) {
         text_add(config, "  # label: no column looks like one\n");
     }
     add_columns(config, "dense", stats, proposal.roles, ROLE_DENSE);
@@ -248,6 +299,7 @@ Proposal proposal_make(const DataStats *stats, const Names *paths, const ImportS
     }
     add_columns(config, "row_id", stats, proposal.roles, ROLE_ROW_ID);
     add_dense_settings(config, stats, proposal.roles);
-    add_training(config, stats, label >= 0 && !spec->positive ? &stats->columns[label] : NULL);
+    add_training(config, stats, spec,
+                 label >= 0 && !spec->labels[0].positive.count ? &stats->columns[label] : NULL);
     return proposal;
 }

@@ -43,8 +43,11 @@ ImportSpec settings_import_spec(const Config *config, const Schema *model, Label
     if (for_model) {
         spec.row_id = NULL;
     }
-    if (for_model || config_given(config, "model.classes") || config_given(config, "model.loss")) {
-        spec.labels = config_label_rule(config);
+    bool ruled = for_model || config_has_tasks(config) || config_given(config, "model.classes") ||
+                 config_given(config, "model.loss");
+    LabelRules rules = config_label_rules(config);
+    for (int l = 0; ruled && l < config->task_count; l++) {
+        spec.labels[l].rule = rules.of[l];
     }
     return spec;
 }

@@ -17,21 +17,29 @@ typedef struct Metric {
 typedef struct Metrics {
     Metric items[MOST_METRICS];
     int count;
-    bool constant;        // every row got the same score
-    Curve roc;            // true against false positive rate
-    Curve calibration;    // mean label against mean prediction
-    const Names *columns; // of ids, or NULL
-    const double *unseen; // for each, the share of ids without a row
+    bool constant;     // every row got the same score
+    Curve roc;         // true against false positive rate
+    Curve calibration; // mean label against mean prediction
 } Metrics;
 
 void metrics_add(Metrics *metrics, const char *name, double value);
 Json *metrics_json(const Metrics *metrics);
 
+// What follows takes metrics as JSON. Those of a config with `tasks` have a map of that name, with
+// each task's own.
+
+enum { METRICS_DEPTH = 3 }; // to which json_merge copies them whole
+
 Json *metrics_without_curves(Json *metrics); // a copy
 
-// Of metrics as JSON: the one named `by`, signed so that higher is better. "auto" is `auc`, and the
-// log loss stands in for one that is not defined.
-double metrics_score(const Json *metrics, const char *by);
+// A task's own, or with a `task` of NULL all.
+Json *metrics_of_task(Json *metrics, const char *task);
 
-// Adds "AUC 0.81234, log loss 0.45678, ...".
-void metrics_add_headline(Text *text, const Json *metrics);
+// One task's metric `name`, signed so that higher is better; NaN if it is not defined.
+double metrics_score(const Json *metrics, const char *name);
+
+// Adds "AUC 0.81234, log loss 0.45678, ...", for each task behind its name.
+void metrics_add_headline(Text *text, Json *metrics);
+
+// Adds "  AUC 0.8123" or "  RMSE 0.9012", for each task behind its name.
+void metrics_add_glance(Text *text, Json *metrics);

@@ -1,20 +1,7 @@
-// From a config and a data set's columns to the specs of the engine and the network.
-#include "app/model/model.h"
+// From a config and a data set's columns to the specs of the tables and the network.
+#include "app/model/table_specs.h"
 
 #include <stdlib.h>
-
-static Optimizer optimizer_of(const OptimizerKeys *rule, ModelUse use) {
-    return use == MODEL_SCORE ? (Optimizer){.kind = OPTIMIZER_SGD}
-                              : (Optimizer){.kind = rule->name,
-                                            .eps = (float)rule->eps,
-                                            .momentum = (float)rule->momentum,
-                                            .beta1 = (float)rule->betas[0],
-                                            .beta2 = (float)rule->betas[1],
-                                            .weight_decay = (float)rule->weight_decay,
-                                            .l1 = (float)rule->l1,
-                                            .l2 = (float)rule->l2,
-                                            .beta = (float)rule->beta};
-}
 
 // Returns the number of single columns.
 static int list_columns(const Config *config, const Schema *schema, Names *columns) {
@@ -35,68 +22,6 @@ static int list_columns(const Config *config, const Schema *schema, Names *colum
     return read.sparse.count;
 }
 
-// Sets entries[c] to the entry of embedding.tables that names column c.
-static void claim_columns(const Config *config, const Names *columns, const TableConfig *table,
-                          const TableConfig **entries) {
-    char *key = text_format("embedding.tables.%s", table->name);
-    for (int i = 0; i < MAX(table->columns.count, 1); i++) {
-        const char *name = table->columns.count ? table->columns.items[i] : table->name;
-        int column = schema_find(columns, name);
-        if (column < 0) {
-            config_fail(config, key, "there is no column of ids named '%s'; the nearest is '%s'",
-                        name, names_nearest(columns, name));
-        }
-        if (entries[column] && entries[column] != table) {
-            config_fail(config, key, "the column '%s' is in the table '%s' already", name,
-                        entries[column]->name);
-        }
-        entries[column] = table;
-    }
-}
-
-static TableSpec table_spec(const Config *config, const char *name, const TableConfig *table) {
-    int64_t rows = table->rows ? table->rows : (int64_t)table->modulus;
-    if (table->initializer == INIT_SQRT_ROWS && rows == 0) {
-        config_fail(config, table->name ? "embedding.tables" : "embedding.initializer",
-                    "sqrt_rows needs the `rows` or the `modulus` of the table '%s'", name);
-    }
-    return (TableSpec){.name = name,
-                       .initializer = table->initializer,
-                       .scale = (float)table->scale,
-                       .rows = rows,
-                       .modulus = table->modulus,
-                       .has_padding = table->has_padding,
-                       .padding_id = table->padding_id};
-}
-
-// Tables are numbered in the order of their first columns.
-static void list_tables(const Config *config, Layout *layout) {
-    const EmbeddingConfig *embedding = &config->embedding;
-    int count = layout->columns.count;
-    const TableConfig **entries = NEW(const TableConfig *, count);
-    const TableConfig **sources = NEW(const TableConfig *, count);
-    for (int i = 0; i < embedding->table_count; i++) {
-        claim_columns(config, &layout->columns, &embedding->tables[i], entries);
-    }
-    layout->tables = NEW(TableSpec, count);
-    layout->column_table = NEW(int, count);
-    for (int column = 0; column < count; column++) {
-        const TableConfig *entry = entries[column] ? entries[column] : &embedding->defaults;
-        const char *name = entry->columns.count ? entry->name : layout->columns.items[column];
-        int table = names_find(&layout->table_names, name);
-        if (table < 0) {
-            table = layout->table_names.count;
-            names_add(&layout->table_names, name);
-            layout->tables[table] = table_spec(config, layout->table_names.items[table], entry);
-            sources[table] = entry;
-        } else if (sources[table] != entry) {
-            config_fail(config, "embedding.tables",
-                        "the table '%s' has the name of a column that it does not list", name);
-        }
-        layout->column_table[column] = table;
-    }
-}
-
 static const char *store_directory(const Config *config, ModelUse use) {
     const char *temporary = getenv("TMPDIR");
     return config->embedding.directory            ? config->embedding.directory
@@ -105,24 +30,48 @@ static const char *store_directory(const Config *config, ModelUse use) {
                                                   : "/var/tmp";
 }
 
+// The columns of an engine form a group of features.
+static void group_columns(Layout *layout) {
+    int count = layout->columns.count;
+    NetColumn *columns = NEW(NetColumn, count);
+    FeatureGroup *groups = NEW(FeatureGroup, layout->embedding.engine_count);
+    for (int c = 0; c < count; c++) {
+        const TableSpec *table = spec_column_table(&layout->embedding, c);
+        FeatureGroup *group = &groups[table->engine];
+        group->width = table->row.width;
+        columns[c] = (NetColumn){.name = layout->columns.items[c],
+                                 .dim = table->dim,
+                                 .group = table->engine,
+                                 .field = group->fields++};
+    }
+    layout->net.columns = columns;
+    layout->net.column_count = count;
+    layout->net.groups = groups;
+    layout->net.group_count = layout->embedding.engine_count;
+}
+
+static int64_t greatest_min_count(const Layout *layout) {
+    int64_t most = 1;
+    for (int t = 0; t < layout->table_names.count; t++) {
+        most = MAX(most, layout->tables[t].min_count);
+    }
+    return most;
+}
+
 Layout layout_make(const Config *config, const Schema *schema, Precision precision, int ranks,
                    ModelUse use) {
     const EmbeddingConfig *embedding = &config->embedding;
     Layout layout = {0};
     int singles = list_columns(config, schema, &layout.columns);
-    list_tables(config, &layout);
+    int engines = table_specs_make(config, use, &layout);
     layout.embedding = (EmbeddingSpec){
         .tables = layout.tables,
         .table_count = layout.table_names.count,
+        .engine_count = engines,
         .singles = singles,
         .bags = layout.columns.count - singles,
         .column_table = layout.column_table,
-        .dim = config->model.embedding_dim,
-        .parts = embedding->parts.items,
-        .part_count = embedding->parts.count,
-        .pooling = embedding->pooling,
-        .min_count = embedding->min_count,
-        .optimizer = optimizer_of(&config->optimizer.embedding, use),
+        .min_count = greatest_min_count(&layout),
         .l2 = use == MODEL_TRAIN ? (float)embedding->l2 : 0,
         .clip = use == MODEL_TRAIN && config->optimizer.clip_norm > 0,
         .store = embedding->store,
@@ -135,8 +84,9 @@ Layout layout_make(const Config *config, const Schema *schema, Precision precisi
         .feature_type = precision_type(precision),
         .max_samples = (int)divide_up(config->train.batch_size, ranks),
         .seed = config->train.seed};
-    layout.net = config_net_spec(config, schema->dense.count, layout.columns.count);
-    layout.net.only_bags = singles == 0;
+    layout.net = config_net_spec(config, schema->dense.count);
+    group_columns(&layout);
+    layout.net.only_bags = singles == 0 && engines == 1;
     layout.net.precision = precision;
     layout.net.optimizer = optimizer_of(&config->optimizer.dense, use);
     // The builder may refuse these columns.

@@ -42,3 +42,8 @@ Platform *model_open_platform(const Comm *comm, const Config *config);
 Model *model_create(const Platform *platform, const Config *config, const Schema *schema,
                     const Transform *transform, ModelUse use);
 void model_close(Model *model); // after its sessions
+
+// Of all its tasks.
+static inline int model_score_columns(const Model *model) {
+    return tasks_score_columns(model->config->tasks, model->config->task_count);
+}

@@ -16,16 +16,17 @@ static void execute(void *context, InFlightBatch *batch) {
 
 static bool retire(void *context, const InFlightBatch *batch) {
     const Scoring *scoring = context;
-    const Task *task = &scoring->session->model->config->task;
-    for (int row = 0; task->logit_offset != 0 && row < batch->net.rows; row++) {
-        batch->scores[row] += (float)task->logit_offset;
+    const Model *model = scoring->session->model;
+    const Task *only = model->config->tasks; // if it has an offset
+    for (int row = 0; only->logit_offset != 0 && row < batch->net.rows; row++) {
+        batch->scores[row] += (float)only->logit_offset;
     }
     if (scoring->batches > 1 && log_progress_due()) {
         log_progress("scoring: %.0f%%", 100.0 * (double)batch->number / (double)scoring->batches);
     }
     return scoring->visit(scoring->context, batch->input,
                           &(Scores){.rows = batch->net.rows,
-                                    .columns = task_score_columns(task),
+                                    .columns = model_score_columns(model),
                                     .values = batch->scores});
 }
 
@@ -45,8 +46,20 @@ static const Batch *own_batch(void *session) {
     return &((Session *)session)->batch;
 }
 
-static bool copy_scores(void *to, const Batch *batch, const Scores *scores) {
-    memcpy(to, scores->values, (size_t)(batch->rows.count * scores->columns) * sizeof(float));
+// Where a batch's scores go among those of all rows.
+typedef struct ScorePlace {
+    const Config *config;
+    const Scores *all;
+    int64_t first;
+} ScorePlace;
+
+static bool copy_scores(void *context, UNUSED const Batch *batch, const Scores *scores) {
+    const ScorePlace *place = context;
+    const Task *tasks = place->config->tasks;
+    for (int t = 0; t < place->config->task_count; t++) {
+        memcpy(scores_at(place->all, tasks, t, place->first), scores_at(scores, tasks, t, 0),
+               (size_t)(scores->rows * task_score_columns(&tasks[t])) * sizeof(float));
+    }
     return true;
 }
 
@@ -54,7 +67,7 @@ Scores session_score(Session *session, const Rows *rows) {
     const Model *model = session->model;
     REQUIRE(model->platform->comm->size == 1);
     Scope *outer = scope_enter(scope_of(session));
-    Scores scores = {.rows = rows->count, .columns = task_score_columns(&model->config->task)};
+    Scores scores = {.rows = rows->count, .columns = model_score_columns(model)};
     if (rows->count > session->most_scored) {
         session->all_scores = memory_resize(session->all_scores,
                                             (size_t)(rows->count * scores.columns), sizeof(float));
@@ -70,7 +83,7 @@ Scores session_score(Session *session, const Rows *rows) {
         transform_append(&model->transform, &batch->rows, &session->transformed, &session->part,
                          &session->raw);
         session_score_fed(session, (Feed){.next = own_batch, .context = session}, 1, copy_scores,
-                          scores.values + first * scores.columns);
+                          &(ScorePlace){.config = model->config, .all = &scores, .first = first});
     }
     scope_enter(outer);
     return scores;
@@ -87,7 +100,9 @@ bool session_score_all(Session *session, Dataset *data, bool labelled, ScoreVisi
 }
 
 typedef struct Evaluating {
-    MetricAccumulator *accumulator;
+    const Config *config;
+    MetricAccumulator *accumulators[MOST_TASKS]; // for each task
+    int64_t all_rows;
     int rows, global_rows; // of the latest batch
     bool (*should_stop)(void *);
     void *context;
@@ -95,7 +110,14 @@ typedef struct Evaluating {
 
 static bool add_scores(void *context, const Batch *batch, const Scores *scores) {
     Evaluating *evaluating = context;
-    accumulator_add(evaluating->accumulator, &batch->rows, scores);
+    const Config *config = evaluating->config;
+    for (int t = 0; t < config->task_count; t++) {
+        accumulator_add(evaluating->accumulators[t], &batch->rows, config->task_count,
+                        &(Scores){.rows = scores->rows,
+                                  .columns = task_score_columns(&config->tasks[t]),
+                                  .values = scores_at(scores, config->tasks, t, 0)});
+    }
+    evaluating->all_rows += batch->global_rows;
     evaluating->rows = (int)batch->rows.count;
     evaluating->global_rows = batch->global_rows;
     return !evaluating->should_stop || !evaluating->should_stop(evaluating->context);
@@ -114,9 +136,15 @@ static double *take_unseen(Session *session) {
 }
 
 static void warn_of_dead_model(const Session *session, const Evaluating *evaluating,
-                               bool constant) {
-    if (constant) {
-        log_warning("the model gives every row the same prediction");
+                               const Metrics *metrics) {
+    bool constant = false;
+    for (int t = 0; t < evaluating->config->task_count; t++) {
+        const char *task = evaluating->config->tasks[t].name;
+        if (metrics[t].constant) {
+            log_warning("the model gives every row the same prediction%s%s", task ? " for " : "",
+                        task ? task : "");
+            constant = true;
+        }
     }
     // A few rows may leave a live layer silent.
     const char *dead = constant || evaluating->global_rows >= 32
@@ -129,23 +157,43 @@ static void warn_of_dead_model(const Session *session, const Evaluating *evaluat
     }
 }
 
+static Json *describe(const Model *model, int64_t rows, const Metrics *metrics,
+                      const double *unseen) {
+    const Config *config = model->config;
+    Json *json = config_has_tasks(config)
+                     ? JSON_MAP({"rows", json_integer(rows)}, {"tasks", json_map()})
+                     : metrics_json(metrics);
+    for (int t = 0; config_has_tasks(config) && t < config->task_count; t++) {
+        json_set(json_get(json, "tasks"), config->tasks[t].name, metrics_json(&metrics[t]));
+    }
+    Json *shares = json_map();
+    for (int c = 0; c < model->layout.columns.count; c++) {
+        json_set(shares, model->layout.columns.items[c], json_number(unseen[c]));
+    }
+    return json_set(json, "unseen", shares);
+}
+
 Json *session_evaluate(Session *session, Dataset *data, bool (*should_stop)(void *),
                        void *context) {
     const Model *model = session->model;
+    const Config *config = model->config;
+    REQUIRE(dataset_schema(data)->label_count == config->task_count);
     Scope *scope = scope_open();
-    Evaluating evaluating = {.accumulator =
-                                 accumulator_create(model->platform, &model->config->task),
-                             .should_stop = should_stop,
-                             .context = context};
+    Evaluating evaluating = {.config = config, .should_stop = should_stop, .context = context};
+    for (int t = 0; t < config->task_count; t++) {
+        evaluating.accumulators[t] = accumulator_create(model->platform, &config->tasks[t]);
+    }
     bool done = session_score_all(session, data, true, add_scores, &evaluating);
-    Metrics metrics = done ? accumulator_finish(evaluating.accumulator) : (Metrics){0};
-    metrics.columns = &model->layout.columns;
-    metrics.unseen = take_unseen(session);
+    Metrics *metrics = NEW(Metrics, config->task_count);
+    for (int t = 0; done && t < config->task_count; t++) {
+        metrics[t] = accumulator_finish(evaluating.accumulators[t]);
+    }
+    const double *unseen = take_unseen(session);
     if (done) {
-        warn_of_dead_model(session, &evaluating, metrics.constant);
+        warn_of_dead_model(session, &evaluating, metrics);
     }
     scope_close(scope);
-    Json *json = done ? metrics_json(&metrics) : NULL;
+    Json *json = done ? describe(model, evaluating.all_rows, metrics, unseen) : NULL;
     scope_free(scope);
     return json;
 }

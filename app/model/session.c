@@ -25,21 +25,27 @@ Session *session_open(Model *model) {
     session->net = net_open_session(&model->net, comm, device, backend->mlp, backend->optim,
                                     model->use == MODEL_TRAIN);
     // The network's kernels need whole multiprocessors, and the rows' take what those leave, unless
-    // other ranks wait for them.
+    // other ranks wait for them. So does the plan, unless the host waits for it.
+    bool cached = model->layout.embedding.store != STORE_DEVICE;
     session->main = open_stream(session, true);
     session->rows = open_stream(session, comm->exchanging);
     session->side = open_stream(session, true);
     session->copy = open_stream(session, true);
-    session->plan = open_stream(session, true);
-    size_t score_bytes = sizeof(float) * (size_t)model->net.graph->max_rows *
-                         (size_t)task_score_columns(&model->config->task);
+    session->plan = open_stream(session, comm->exchanging || cached);
+    size_t score_bytes =
+        sizeof(float) * (size_t)model->net.graph->max_rows * (size_t)model_score_columns(model);
     for (int slot = 0; slot < PIPELINE_SLOTS; slot++) {
         session->in_flight[slot] =
             (InFlightBatch){.slot = slot,
+                            .features = NEW(Features, model->layout.embedding.engine_count),
                             .routed = event_create(device, false),
                             .done = event_create(device, false),
                             .scores = device_alloc(device, MEMORY_PINNED, score_bytes, "scores"),
                             .result = device_alloc(device, MEMORY_PINNED, sizeof(Step), "a step")};
+        if (config_has_tasks(model->config)) {
+            session->in_flight[slot].task_losses =
+                device_alloc(device, MEMORY_PINNED, MOST_TASKS * sizeof(float), "a step");
+        }
     }
     session->scores = device_alloc(device, MEMORY_DEVICE, score_bytes, "scores");
     session->step = device_alloc(device, MEMORY_DEVICE, sizeof(Step), "a step");
@@ -67,7 +73,7 @@ Reader *session_open_reader(const Session *session, ReaderSpec spec, bool labell
     spec.held = PIPELINE_SLOTS;
     spec.device = model->platform->device;
     if (labelled) {
-        spec.labels = config_label_rule(model->config);
+        spec.labels = config_label_rules(model->config);
     }
     return reader_open(&spec);
 }
@@ -95,6 +101,7 @@ static Ids copy_batch(const Session *session, InFlightBatch *batch) {
                .singles = copy_in(stream, &batch->singles, rows->sparse,
                                   count * (size_t)layout->embedding.singles * 8)};
     if (bags) {
+        ids.host_offsets = rows->bag_offsets;
         ids.bag_id_count = rows->bag_offsets[count * bags];
         ids.bag_offsets =
             copy_in(stream, &batch->bag_offsets, rows->bag_offsets, (count * bags + 1) * 4);
@@ -106,6 +113,7 @@ static Ids copy_batch(const Session *session, InFlightBatch *batch) {
         .global_rows = batch->input->global_rows,
         .dense = copy_in(stream, &batch->dense, rows->dense, count * (size_t)layout->net.dense * 4),
         .label_count = labels,
+        .task_losses = batch->task_losses,
         .labels = labels ? copy_in(stream, &batch->labels, rows->labels, count * (size_t)labels * 4)
                          : NULL,
         .weight = rows->weight ? copy_in(stream, &batch->weight, rows->weight, count * 4) : NULL};
@@ -150,7 +158,10 @@ static bool route(Session *session, InFlightBatch *batch) {
 static void execute(Session *session, const SessionPass *pass, InFlightBatch *batch) {
     event_await(batch->routed, session->main);
     if (pass->execute) {
-        batch->net.features = embedding_features(session->embedding, batch->slot);
+        for (int engine = 0; engine < session->model->layout.embedding.engine_count; engine++) {
+            batch->features[engine] = embedding_features(session->embedding, batch->slot, engine);
+        }
+        batch->net.features = batch->features;
         pass->execute(pass->context, batch);
     }
     event_record(batch->done, session->main);
@@ -178,7 +189,7 @@ PassEnd session_run_pass(Session *session, const SessionPass *pass) {
     // OpenMP's threads spin between loops, so beside a GPU they leave half the cores to the reader.
     int threads = omp_get_max_threads();
     fail_push(restore_threads, &threads);
-    bool takes_turns = session->model->tables->store.cache != NULL;
+    bool takes_turns = session->model->layout.embedding.store != STORE_DEVICE;
     if (takes_turns) {
         mutex_take(&session->model->turn);
     }

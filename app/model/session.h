@@ -21,11 +21,13 @@ typedef struct InFlightBatch {
     int64_t number; // within its pass, from 0
     const Batch *input;
     NetBatch net;
+    Features *features; // by engine
     double input_wait;
     Buffer singles, bag_offsets, bag_ids, dense, labels, weight;
     Event *routed, *done;
     float *scores;                     // pinned: what its scoring left
     Step *result;                      // pinned: what its training step left
+    float *task_losses;                // pinned: the same for each task, if they have names
     Replay whole, stages[STAGE_COUNT]; // of a training step on a full batch
 } InFlightBatch;
 

@@ -22,6 +22,11 @@ static void clip(const StepWork *work) {
         &(ClipArgs){.step = step, .max_norm = (float)model->config->optimizer.clip_norm});
 }
 
+// Whether a phase's weights may be updated as soon as their gradients are known.
+static bool updates_at_once(const Session *session) {
+    return !session->model->platform->comm->exchanging && !session->model->layout.embedding.clip;
+}
+
 static void enqueue_stage(void *context) {
     const StepWork *work = context;
     Embedding *embedding = work->session->embedding;
@@ -30,6 +35,9 @@ static void enqueue_stage(void *context) {
     const NetBatch *batch = &work->batch->net;
     Pass pass = net_pass(net, stream, batch, work->training);
     int slot = work->batch->slot;
+    bool at_once = work->training && updates_at_once(work->session);
+    DenseUpdateArgs no_update = {0},
+                    late_update = at_once ? net_late_update(net, batch->step) : no_update;
     // clang-format off
     switch (work->stage) {
     case STAGE_GATHER:             embedding_gather(embedding, stream, slot); break;
@@ -38,18 +46,18 @@ static void enqueue_stage(void *context) {
     case STAGE_BOTTOM:             pass_forward(&pass, PHASE_EARLY); break;
     case STAGE_TOP:                pass_forward(&pass, PHASE_LATE);
                                    pass_backward(&pass, PHASE_LATE); break;
-    case STAGE_REDUCE:             pass_total_loss(&pass);
-                                   embedding_reduce(embedding, stream, slot); break;
+    case STAGE_REDUCE:             embedding_reduce(embedding, stream, slot); break;
     case STAGE_EXCHANGE_GRADIENTS: embedding_exchange_gradients(embedding, stream, slot); break;
-    case STAGE_TOP_WEIGHTS:        pass_weight_gradients(&pass, PHASE_LATE); break;
+    case STAGE_TOP_WEIGHTS:        pass_weight_gradients(&pass, PHASE_LATE, late_update); break;
     case STAGE_ALL_REDUCE_TOP:     net_all_reduce(net, stream, PHASE_LATE); break;
     case STAGE_BOTTOM_BACKWARD:    pass_backward(&pass, PHASE_EARLY);
-                                   pass_weight_gradients(&pass, PHASE_EARLY); break;
+                                   pass_weight_gradients(&pass, PHASE_EARLY, no_update);
+                                   pass_total_loss(&pass); break;
     case STAGE_ALL_REDUCE_BOTTOM:  net_all_reduce(net, stream, PHASE_EARLY); break;
     case STAGE_ROWS_NORM:          embedding_gradient_norm(embedding, stream, slot, batch->step); break;
     case STAGE_CLIP:               clip(work); break;
     case STAGE_UPDATE_ROWS:        embedding_update(embedding, stream, slot, batch->step); break;
-    case STAGE_UPDATE_DENSE:       net_update(net, stream, batch->step); break;
+    case STAGE_UPDATE_DENSE:       net_update(net, stream, batch->step, at_once); break;
     default:                       break;
     }
     // clang-format on
@@ -84,45 +92,63 @@ static void run(StepWork *work, Stream *stream, Stage stage) {
     profile_end(work->session->profile, stream, batch->slot, stage);
 }
 
+// The streams of the tables' and the network's work, where the two run side by side. The longer of
+// them stays on the main stream, as a change of streams takes time: with exchanges, the tables'.
+typedef struct Lanes {
+    Stream *tables, *network;
+} Lanes;
+
+static Lanes lanes_of(const Session *session) {
+    return session->model->platform->comm->exchanging ? (Lanes){session->main, session->rows}
+                                                      : (Lanes){session->rows, session->main};
+}
+
 // The rows arrive while the early nodes run.
 static void forward(StepWork *work) {
     Stream *main = work->session->main, *rows = work->session->rows;
+    Lanes lanes = lanes_of(work->session);
     stream_follow(rows, main);
-    run(work, rows, STAGE_GATHER);
-    run(work, rows, STAGE_EXCHANGE_ROWS);
-    run(work, rows, STAGE_POOL);
-    run(work, main, STAGE_BOTTOM);
+    run(work, lanes.tables, STAGE_GATHER);
+    run(work, lanes.tables, STAGE_EXCHANGE_ROWS);
+    run(work, lanes.tables, STAGE_POOL);
+    run(work, lanes.network, STAGE_BOTTOM);
     stream_follow(main, rows);
 }
 
 // The two phases run side by side, and each one's gradients travel as soon as they are complete.
-static void dense_backward(StepWork *work) {
-    Stream *main = work->session->main, *side = work->session->side;
-    stream_follow(side, main);
-    run(work, main, STAGE_TOP_WEIGHTS);
+static void dense_backward(StepWork *work, Stream *network) {
+    Stream *side = work->session->side;
+    stream_follow(side, network);
+    run(work, network, STAGE_TOP_WEIGHTS);
     run(work, side, STAGE_BOTTOM_BACKWARD);
-    run(work, main, STAGE_ALL_REDUCE_TOP);
+    run(work, network, STAGE_ALL_REDUCE_TOP);
     run(work, side, STAGE_ALL_REDUCE_BOTTOM);
-    stream_follow(main, side);
+    if (updates_at_once(work->session)) {
+        run(work, side, STAGE_UPDATE_DENSE);
+    }
+    stream_follow(network, side);
 }
 
 static void enqueue_step(void *context) {
     StepWork *work = context;
     Stream *main = work->session->main, *rows = work->session->rows;
+    Lanes lanes = lanes_of(work->session);
     forward(work);
     run(work, main, STAGE_TOP);
     stream_follow(rows, main);
-    run(work, rows, STAGE_REDUCE);
-    run(work, rows, STAGE_EXCHANGE_GRADIENTS);
-    dense_backward(work);
+    run(work, lanes.tables, STAGE_REDUCE);
+    run(work, lanes.tables, STAGE_EXCHANGE_GRADIENTS);
+    dense_backward(work, lanes.network);
     if (work->session->model->layout.embedding.clip) {
-        run(work, rows, STAGE_ROWS_NORM);
+        run(work, lanes.tables, STAGE_ROWS_NORM);
         stream_follow(main, rows);
         run(work, main, STAGE_CLIP);
         stream_follow(rows, main);
     }
-    run(work, rows, STAGE_UPDATE_ROWS);
-    run(work, main, STAGE_UPDATE_DENSE);
+    run(work, lanes.tables, STAGE_UPDATE_ROWS);
+    if (!updates_at_once(work->session)) {
+        run(work, lanes.network, STAGE_UPDATE_DENSE);
+    }
     stream_follow(main, rows);
 }
 
@@ -144,7 +170,6 @@ void step_score(Session *session, InFlightBatch *batch) {
     forward(&(StepWork){.session = session, .batch = batch});
     Pass pass = net_pass(&session->net, session->main, &batch->net, false);
     pass_forward(&pass, PHASE_LATE);
-    size_t values =
-        (size_t)batch->net.rows * (size_t)task_score_columns(&session->model->config->task);
+    size_t values = (size_t)batch->net.rows * (size_t)model_score_columns(session->model);
     stream_copy(session->main, batch->scores, session->scores, values * sizeof(float));
 }

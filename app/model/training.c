@@ -40,15 +40,19 @@ typedef struct Training {
     bool wants_to_stop;
 } Training;
 
+static double rate_factor(const Training *training, int64_t number) {
+    const Schedule *schedule = &training->session->model->config->optimizer.schedule;
+    return training->range->rate_scale * schedule_factor(schedule, number);
+}
+
 static Step step_numbers(const Training *training, int64_t number) {
     const Model *model = training->session->model;
     const OptimizerConfig *config = &model->config->optimizer;
-    double factor = training->range->rate_scale * schedule_factor(&config->schedule, number);
+    double factor = rate_factor(training, number);
     return (Step){
         .number = number,
         .dense = schedule_rate(&model->layout.net.optimizer, factor * config->dense.lr, number),
-        .embedding = schedule_rate(&model->layout.embedding.optimizer,
-                                   factor * config->embedding.lr, number),
+        .embedding = embedding_rate(&model->layout.tables[0], factor, number),
         .gradient_scale = 1.0F};
 }
 
@@ -65,6 +69,8 @@ static void execute(void *context, InFlightBatch *batch) {
     const Training *training = context;
     int64_t number = training->range->first + batch->number + 1;
     heartbeat_step(number);
+    embedding_set_rates(training->session->embedding, training->session->main, batch->slot,
+                        rate_factor(training, number), number);
     step_train(training->session, batch);
     begin_step(training, number + 1, batch->result);
 }
@@ -72,9 +78,15 @@ static void execute(void *context, InFlightBatch *batch) {
 static bool retire(void *context, const InFlightBatch *batch) {
     Training *training = context;
     const Step *result = batch->result;
-    enum { LOSS, BAD_WEIGHT, STOP, SUMS };
-    double sums[SUMS] = {result->loss, (double)result->bad_weight, training->wants_to_stop};
-    comm_all_reduce(training->session->model->platform->comm, sums, SUMS, TYPE_F64, REDUCE_SUM);
+    const Model *model = training->session->model;
+    int tasks = batch->task_losses ? model->config->task_count : 0;
+    enum { LOSS, BAD_WEIGHT, STOP, TASKS };
+    double sums[TASKS + MOST_TASKS] = {result->loss, (double)result->bad_weight,
+                                       training->wants_to_stop};
+    for (int t = 0; t < tasks; t++) {
+        sums[TASKS + t] = batch->task_losses[t];
+    }
+    comm_all_reduce(model->platform->comm, sums, TASKS + (size_t)tasks, TYPE_F64, REDUCE_SUM);
     if (!isfinite(sums[LOSS]) || sums[BAD_WEIGHT] > 0) {
         fail(EXIT_DIVERGED,
              "training diverged at step %lld: %s is not finite. Lower optimizer.lr, or set "
@@ -85,6 +97,7 @@ static bool retire(void *context, const InFlightBatch *batch) {
     StepReport report = {.step = result->number,
                          .rows = batch->net.global_rows,
                          .loss = sums[LOSS],
+                         .task_losses = sums + TASKS,
                          .lr = result->dense.lr};
     training->wants_to_stop |= !range->observe(range->context, &report);
     return sums[STOP] == 0;

@@ -6,19 +6,21 @@
 // A reader of training batches for this model, as its config asks. The caller closes it.
 Reader *training_open_reader(Session *session, Dataset *train);
 
-// Where min_count is above 1: counts the keys of one epoch, and admits the frequent ones.
+// Where some table's min_count is above 1: counts the keys of one epoch, and admits the frequent
+// ones.
 void training_count_keys(Session *session, Reader *reader);
 
 typedef struct StepReport {
-    int64_t step; // from 1
-    int rows;     // over all ranks
-    double loss;  // the batch's mean, the same on all ranks
-    double lr;    // of the dense weights
+    int64_t step;              // from 1
+    int rows;                  // over all ranks
+    double loss;               // the batch's mean, the same on all ranks
+    const double *task_losses; // the part of it of each named task
+    double lr;                 // of the dense weights
 } StepReport;
 
 typedef struct StepRange {
     int64_t first, end; // steps done before, and to be done after
-    double rate_scale;  // multiplies both learning rates
+    double rate_scale;  // multiplies all learning rates
     // Called for every step in order, a few steps late. If it returns false on any rank, the
     // range ends on all ranks as soon as the batches in flight are done.
     bool (*observe)(void *context, const StepReport *report);

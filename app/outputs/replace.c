@@ -30,7 +30,7 @@ static bool is_input(const InputIds *inputs, const char *path) {
            bsearch(&id, inputs->ids, (size_t)inputs->count, sizeof id, file_id_compare);
 }
 
-static bool is_data_file(const char *path) {
+static bool is_data_file(const char *path, UNUSED const void *context) {
     file_close(file_open_input(path)); // so that a missing permission is named
     Stamp stamp = data_file_stamp(path);
     stamp_free(&stamp);
@@ -47,7 +47,7 @@ static void check_replacing(const char *path, const OutputKind *kind, const Inpu
     if (is_input(inputs, path)) {
         fail(EXIT_INPUT, "%s: the output is one of the inputs; give it another name", path);
     }
-    if (!S_ISREG(status.st_mode) || (status.st_size > 0 && !kind->recognise(path))) {
+    if (!S_ISREG(status.st_mode) || (status.st_size > 0 && !kind->recognise(path, kind->context))) {
         fail(EXIT_INPUT,
              "%s: this is not %s that dlrm wrote, so it will not be replaced; choose another "
              "name, or move it away",

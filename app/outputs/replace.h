@@ -13,7 +13,8 @@ InputIds input_ids_of(const Names *paths); // "-" is standard input
 
 typedef struct OutputKind {
     const char *name; // "a file of scores"
-    bool (*recognise)(const char *path);
+    bool (*recognise)(const char *path, const void *context);
+    const void *context;
 } OutputKind;
 
 extern const OutputKind output_data_file;

@@ -94,7 +94,13 @@ void events_add(void *context, Json *line) {
     AUTO(text_free) Text summary = {0};
     text_add(&summary, "%s", "");
     add_scalars(&summary, "train", line);
+    add_scalars(&summary, "train_loss", json_get(line, "task_losses"));
     add_scalars(&summary, "valid", valid);
+    AUTO(names_free) Names tasks = json_keys(json_get(valid, "tasks"));
+    for (int t = 0; t < tasks.count; t++) {
+        AUTO_FREE char *group = text_format("valid/%s", tasks.items[t]);
+        add_scalars(&summary, group, json_get(json_get(valid, "tasks"), tasks.items[t]));
+    }
     add_scalars(&summary, "valid_unseen", json_get(valid, "unseen"));
     write_event(events, events->origin + fmax(json_get_number(line, "seconds"), 0),
                 (int64_t)json_get_number(line, "step"), EVENT_SUMMARY, &summary);

@@ -1,24 +1,10 @@
 // Shapes are checked as the weights load. This refuses what fits and would still mean something
 // else.
+#include "app/run/init.h"
 #include "app/inputs/settings.h"
-#include "app/run/run.h"
-#include "data/rows/classes.h"
 #include "runtime/base/log.h"
 
 #include <strings.h>
-
-typedef struct InitCheck {
-    const Config *config, *old;
-    const Schema *schema; // the old model's, which the new one takes over
-    const char *path;
-} InitCheck;
-
-static void require(const InitCheck *check, bool same, const char *key) {
-    if (!same) {
-        config_fail(check->config, key, "it must be as in %s/manifest.yaml, which train.init names",
-                    check->path);
-    }
-}
 
 // A model without names for its columns takes any, by position.
 static void check_list(const InitCheck *check, const char *key, const Names *given,
@@ -57,24 +43,6 @@ static void check_columns(const InitCheck *check) {
     require(check, data->buckets == old->buckets, "data.buckets");
 }
 
-static void check_labels(const InitCheck *check, const Manifest *manifest) {
-    const DataConfig *data = &check->config->data, *old = &check->old->data;
-    const Names *classes = &check->schema->classes;
-    const char *one = manifest_class_one(manifest);
-    if (data->import.positive &&
-        (classes->count == 2 ? !class_names_match(one, data->import.positive)
-                             : manifest_contradicts(manifest, data->import.positive))) {
-        config_fail(check->config, "data.positive", "class 1 is '%s' in %s, which train.init names",
-                    one, check->path);
-    }
-    require(check, data->keep_negatives == old->keep_negatives, "data.keep_negatives");
-    if (data->import.label && old->import.label &&
-        strcasecmp(data->import.label, old->import.label) != 0) {
-        log_warning("data.label is '%s', but %s was trained on '%s'", data->import.label,
-                    check->path, old->import.label);
-    }
-}
-
 static void check_network(const InitCheck *check) {
     const ModelSpec *model = &check->config->model, *old = &check->old->model;
     require(check, model->name == old->name, "model.name");
@@ -83,53 +51,11 @@ static void check_network(const InitCheck *check) {
             model->interaction != INTERACTION_DOT || model->dot_diagonal == old->dot_diagonal,
             "model.dot_diagonal");
     require(check, model->batch_norm == old->batch_norm, "model.batch_norm");
-    require(check, check->config->task.loss == check->old->task.loss, "model.loss");
-    require(check, check->config->task.classes == check->old->task.classes, "model.classes");
-}
-
-// Names the table's own key where either config has it.
-static void require_of_table(const InitCheck *check, bool same, const char *table,
-                             const char *leaf) {
-    char *own = text_format("embedding.tables.%s.%s", table, leaf),
-         *shared = text_format("embedding.%s", leaf);
-    require(check, same,
-            config_given(check->config, own) || config_given(check->old, own) ? own : shared);
-}
-
-// The tables are compared as they come out, whichever keys say so.
-static void check_tables(const InitCheck *check) {
-    Layout now = layout_make(check->config, check->schema, PRECISION_FP32, INT32_MAX, MODEL_SCORE);
-    Layout old = layout_make(check->old, check->schema, PRECISION_FP32, INT32_MAX, MODEL_SCORE);
-    for (int column = 0; column < now.columns.count; column++) {
-        const TableSpec *a = &now.tables[now.column_table[column]];
-        const TableSpec *b = &old.tables[old.column_table[column]];
-        if (strcmp(a->name, b->name) != 0) {
-            config_fail(
-                check->config, "embedding.tables",
-                "the column '%s' reads the table '%s', but '%s' in %s, which train.init names",
-                now.columns.items[column], a->name, b->name, check->path);
-        }
-        require_of_table(check, a->modulus == b->modulus, a->name, "modulus");
-        require_of_table(check,
-                         a->has_padding == b->has_padding &&
-                             (!a->has_padding || a->padding_id == b->padding_id),
-                         a->name, "padding_id");
-    }
-    require(check, !now.embedding.bags || now.embedding.pooling == old.embedding.pooling,
-            "embedding.pooling");
-}
-
-static void check_optimizer(const InitCheck *check) {
-    const OptimizerConfig *now = &check->config->optimizer, *old = &check->old->optimizer;
-    const Widths *parts = &check->config->embedding.parts,
-                 *old_parts = &check->old->embedding.parts;
-    require(check, now->dense.name == old->dense.name, "optimizer.name");
-    require(check, now->embedding.name == old->embedding.name, "optimizer.embedding.name");
-    require(check,
-            now->embedding.name != OPTIMIZER_ROWWISE_ADAGRAD ||
-                (parts->count == old_parts->count &&
-                 memcmp(parts->items, old_parts->items, (size_t)parts->count * sizeof(int)) == 0),
-            "embedding.parts");
+    require(check, names_equal(&model->gate_columns, &old->gate_columns), "model.gate_columns");
+    require(check, names_equal(&model->second_gate_columns, &old->second_gate_columns),
+            "model.second_gate_columns");
+    const char *task_key = config_task_difference(check->config, check->old);
+    require(check, !task_key, task_key);
 }
 
 void run_check_init(const Config *config, const Checkpoint *init) {
@@ -143,10 +69,10 @@ void run_check_init(const Config *config, const Checkpoint *init) {
     InitCheck check = {
         .config = config, .old = manifest->config, .schema = &manifest->schema, .path = init->path};
     check_columns(&check);
-    check_labels(&check, manifest);
     check_network(&check);
-    check_tables(&check);
+    init_check_labels(&check, manifest);
+    init_check_tables(&check);
     if (config->train.init_optimizer) {
-        check_optimizer(&check);
+        init_check_optimizer(&check);
     }
 }

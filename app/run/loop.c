@@ -3,12 +3,13 @@
 #include "app/run/run.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/log.h"
+#include "runtime/base/pages.h"
 
 typedef struct Loop {
     Run *run;
-    int64_t end;        // of the range
-    double range_began; // on the clock
-    double recent_loss; // a moving mean, for the progress line
+    int64_t end;                                        // of the range
+    double range_began;                                 // on the clock
+    double recent_loss, recent_task_losses[MOST_TASKS]; // moving means, for the progress line
     // Training time and samples when this command began to train, and at the last line.
     double first_seconds, line_seconds;
     int64_t first_samples, line_samples;
@@ -51,6 +52,16 @@ static bool is_due(const Run *run, int64_t interval) {
     return step > 0 && next_due(run, interval, step - 1) == step;
 }
 
+static Json *task_losses(const Run *run) {
+    const Progress *progress = &run->progress;
+    Json *losses = json_map();
+    for (int t = 0; t < progress->task_count; t++) {
+        json_set(losses, run->config->tasks[t].name,
+                 json_number(progress->task_loss_sums[t] / progress->loss_rows));
+    }
+    return losses;
+}
+
 // The mean loss runs on over a line that train.log_every did not schedule.
 static void add_line(Loop *loop, double training_seconds, const EmbeddingStats *stats,
                      Json *valid) {
@@ -64,6 +75,9 @@ static void add_line(Loop *loop, double training_seconds, const EmbeddingStats *
     if (progress->loss_rows > 0) {
         JSON_SET(line, {"loss", json_number(progress->loss_sum / progress->loss_rows)},
                  {"lr", json_number(progress->lr)});
+    }
+    if (progress->loss_rows > 0 && progress->task_count > 0) {
+        json_set(line, "task_losses", task_losses(run));
     }
     if (samples > loop->line_samples) {
         json_set(line, "samples_per_s",
@@ -80,6 +94,7 @@ static void add_line(Loop *loop, double training_seconds, const EmbeddingStats *
     loop->line_seconds = training_seconds;
     if (is_due(run, run->config->train.log_every)) {
         progress->loss_sum = progress->loss_rows = 0;
+        memset(progress->task_loss_sums, 0, sizeof progress->task_loss_sums);
     }
 }
 
@@ -95,9 +110,11 @@ static void show_progress(const Loop *loop) {
     AUTO(text_free) Text line = {0};
     text_add(&line, "step %lld/%lld  loss %.4f", (long long)run->progress.step,
              (long long)run->steps, loop->recent_loss);
-    if (!isnan(run->progress.last.auc)) {
-        text_add(&line, "  AUC %.4f", run->progress.last.auc);
+    for (int t = 0, count = run->progress.task_count; t < count; t++) {
+        text_add(&line, "%s%s %.4f%s", t ? ", " : " (", run->config->tasks[t].name,
+                 loop->recent_task_losses[t], t + 1 < count ? "" : ")");
     }
+    metrics_add_glance(&line, run->progress.last.metrics);
     log_progress("%s  %s samples/s  %s left", line.chars, text_count(speed).chars,
                  text_duration((double)(samples_at(run, run->steps) - samples) / speed).chars);
 }
@@ -111,8 +128,15 @@ static bool observe(void *context, const StepReport *report) {
     progress->loss_sum += report->loss * report->rows;
     progress->loss_rows += report->rows;
     progress->lr = report->lr;
+    double kept = isnan(loop->recent_loss) ? 0 : 0.98;
     loop->recent_loss =
-        isnan(loop->recent_loss) ? report->loss : 0.98 * loop->recent_loss + 0.02 * report->loss;
+        kept > 0 ? kept * loop->recent_loss + (1 - kept) * report->loss : report->loss;
+    progress->task_count = config_has_tasks(run->config) ? run->config->task_count : 0;
+    for (int t = 0; t < progress->task_count; t++) {
+        progress->task_loss_sums[t] += report->task_losses[t] * report->rows;
+        loop->recent_task_losses[t] =
+            kept * loop->recent_task_losses[t] + (1 - kept) * report->task_losses[t];
+    }
     if (report->step < loop->end && is_due(run, run->config->train.log_every)) {
         EmbeddingStats stats = tables_stats(run->model->tables);
         stats.rows *= run->comm->size;
@@ -287,10 +311,11 @@ __attribute__((noreturn)) static void fail_store_full(Run *run) {
             (long long)run->progress.step, text_count((double)rows).chars, what_is_saved(run));
     }
     fail(EXIT_ERROR,
-         "the %s store is full after step %lld, with %s rows: %s%s, or use more ranks. %s",
+         "the %s store is full after step %lld, with %s rows: %s%s%s, or use more ranks. %s",
          config_choice(run->config, "embedding.store").chars, (long long)run->progress.step,
          text_count((double)rows).chars,
-         embedding->store_mb > 0 ? "raise embedding.store_mb, " : "", remedies[embedding->store],
+         embedding->store_mb > 0 ? "raise embedding.store_mb, " : "",
+         pages_most_reserved() < SIZE_MAX ? "raise `ulimit -v`, " : "", remedies[embedding->store],
          what_is_saved(run));
 }
 

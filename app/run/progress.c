@@ -1,5 +1,6 @@
 #include "app/run/progress.h"
 
+#include "app/run/selection.h"
 #include "runtime/base/log.h"
 
 const char *const split_names[SPLIT_COUNT] = {"train", "valid", "test"};
@@ -62,6 +63,10 @@ Progress progress_read(const Manifest *manifest) {
             *(Json **)field = json_parse(object, strlen(object));
         }
     }
+    const YamlNode *sums = node_find(manifest->progress, "task_loss_sums");
+    for (int t = 0; sums && sums->kind == NODE_LIST && t < MIN(sums->count, MOST_TASKS); t++) {
+        progress.task_loss_sums[progress.task_count++] = node_number(sums->items[t]);
+    }
     return progress;
 }
 
@@ -84,6 +89,11 @@ char *progress_format(const Progress *progress) {
         }
         text_add(&text, "\n");
     }
+    for (int t = 0; t < progress->task_count; t++) {
+        text_add(&text, "%s  - ", t == 0 ? "  task_loss_sums:\n" : "");
+        document_add_number(&text, progress->task_loss_sums[t]);
+        text_add(&text, "\n");
+    }
     if (progress->evaluation_due) {
         text_add(&text, "  evaluation_due: true\n");
     }
@@ -91,7 +101,7 @@ char *progress_format(const Progress *progress) {
 }
 
 Json *evaluation_json(int64_t step, Json *metrics) {
-    return json_merge(JSON_MAP({"step", json_integer(step)}), metrics, 1);
+    return json_merge(JSON_MAP({"step", json_integer(step)}), metrics, METRICS_DEPTH);
 }
 
 Json *progress_fingerprints(const Progress *progress) {
@@ -133,15 +143,14 @@ static void judge_plateau(Progress *progress, const OptimizerConfig *optimizer) 
 
 void progress_judge(Progress *progress, const Config *config, Json *metrics, bool scheduled) {
     json_free(progress->last.metrics);
-    progress->last = (Evaluation){
-        .step = progress->step,
-        .score = metrics_score(metrics, config_choice(config, "train.select_by").chars),
-        .auc = json_get_number(metrics, "auc"),
-        .metrics = metrics};
+    progress->last = (Evaluation){.step = progress->step,
+                                  .score = selection_score(config, metrics),
+                                  .auc = selection_auc(config, metrics),
+                                  .metrics = metrics};
     if (beats(progress->last.score, progress->best.score)) {
         json_free(progress->best.metrics);
         progress->best = progress->last;
-        progress->best.metrics = json_merge(json_map(), metrics, 1);
+        progress->best.metrics = json_merge(json_map(), metrics, METRICS_DEPTH);
     }
     if (scheduled) {
         judge_plateau(progress, &config->optimizer);

@@ -29,7 +29,9 @@ typedef struct Progress {
     // of a run does not make its continuation differ from a longer run.
     double record, rate_scale;
     int64_t since_record, since_fall;
-    double loss_sum, loss_rows, lr; // since the last scheduled line of metrics.jsonl
+    double loss_sum, loss_rows, lr;    // since the last scheduled line of metrics.jsonl
+    double task_loss_sums[MOST_TASKS]; // the same for each named task
+    int task_count;
     int64_t journal_bytes;
     Seconds seconds;
 } Progress;

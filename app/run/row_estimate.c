@@ -71,8 +71,9 @@ static double sketch_rows(const Sketch *sketch, int64_t min_count) {
 typedef struct Counter {
     const EmbeddingSpec *spec;
     int sparse;       // the data's own; the buckets' ids follow them in the spec
-    Sketch *sketches; // one for each table or, without `by_table`, one for all
+    Sketch *sketches; // one for each table or, without `by_table`, for each engine
     bool by_table, met;
+    double *ids; // by engine, or NULL: gets the number of ids
 } Counter;
 
 static void count_id(const Counter *counter, int column, uint64_t id) {
@@ -80,7 +81,11 @@ static void count_id(const Counter *counter, int column, uint64_t id) {
     const TableSpec *table = &counter->spec->tables[number];
     if (!table->has_padding || id != table->padding_id) {
         uint64_t hash = hash_pair((uint64_t)number, table->modulus ? id % table->modulus : id);
-        sketch_add(&counter->sketches[counter->by_table ? number : 0], hash, counter->met);
+        sketch_add(&counter->sketches[counter->by_table ? number : table->engine], hash,
+                   counter->met);
+    }
+    if (counter->ids) {
+        counter->ids[table->engine]++;
     }
 }
 
@@ -102,12 +107,23 @@ static int64_t count_rows(const Counter *counter, const Rows *rows, int64_t coun
 }
 
 static void measure_batch(Counter counter, const Rows *rows, int ranks, RowEstimate *estimate) {
-    Sketch all = sketch_make(1 << 17);
-    counter.sketches = &all;
+    AUTO_SCOPE;
+    int engines = counter.spec->engine_count;
+    counter.sketches = NEW(Sketch, engines);
     counter.by_table = false;
-    estimate->batch_ids += (double)count_rows(&counter, rows, divide_up(rows->count, ranks));
-    estimate->batch_keys += ldexp((double)all.used, all.level);
-    memory_free(all.entries);
+    counter.ids = estimate->batch_ids;
+    for (int e = 0; e < engines; e++) {
+        counter.sketches[e] = sketch_make((uint64_t)MAX((1 << 17) / engines, 1 << 13));
+    }
+    count_rows(&counter, rows, divide_up(rows->count, ranks));
+    for (int e = 0; e < engines; e++) {
+        estimate->batch_keys[e] +=
+            ldexp((double)counter.sketches[e].used, counter.sketches[e].level);
+    }
+    for (int column = counter.sparse; column < counter.spec->singles; column++) { // the buckets
+        counter.ids[spec_column_table(counter.spec, column)->engine] +=
+            (double)divide_up(rows->count, ranks);
+    }
 }
 
 static double table_bound(const TableSpec *table) {
@@ -120,20 +136,28 @@ static void extrapolate(const Counter *counter, const double *halfway, double fa
                         RowEstimate *estimate) {
     for (int table = 0; table < counter->spec->table_count; table++) {
         const TableSpec *spec = &counter->spec->tables[table];
-        double seen = sketch_rows(&counter->sketches[table], counter->spec->min_count);
+        double seen = sketch_rows(&counter->sketches[table], spec->min_count);
         double power = halfway[table] > 0 ? fmin(fmax(log2(seen / halfway[table]), 0), 1) : 1;
         double rows = fmax(seen, fmin(seen * pow(factor, power), table_bound(spec)));
-        estimate->rows += rows;
+        estimate->rows[spec->engine] += rows;
         const Sketch *sketch = &counter->sketches[table];
         double keys = ldexp((double)sketch->used, sketch->level);
-        estimate->keys += fmax(keys, fmin(keys * pow(factor, fmin(power, 0.8)), table_bound(spec)));
-        estimate->firm_rows += spec->rows > 0 && rows >= (double)spec->rows ? rows : seen;
+        keys = fmax(keys, fmin(keys * pow(factor, fmin(power, 0.8)), table_bound(spec)));
+        estimate->keys[spec->engine] += spec->min_count > 1 ? keys : 0;
+        estimate->firm_rows[spec->engine] +=
+            spec->rows > 0 && rows >= (double)spec->rows ? rows : seen;
     }
 }
 
 RowEstimate row_estimate_take(const Config *config, const Layout *layout, Dataset *train,
                               int64_t steps, int ranks, int64_t most_ids) {
     const EmbeddingSpec *spec = &layout->embedding;
+    int engines = spec->engine_count;
+    RowEstimate estimate = {.rows = NEW(double, engines),
+                            .firm_rows = NEW(double, engines),
+                            .keys = NEW(double, engines),
+                            .batch_ids = NEW(double, engines),
+                            .batch_keys = NEW(double, engines)};
     AUTO_SCOPE;
     const Schema *schema = dataset_schema(train);
     Transform plain = {.rule = DENSE_NONE, .columns = schema->dense.count};
@@ -155,7 +179,6 @@ RowEstimate row_estimate_take(const Config *config, const Layout *layout, Datase
     int64_t needed = spec->min_count > 1 ? epoch : MIN(MAX(steps, 1), epoch), batches = needed;
     int64_t measured = MAX(MIN(needed - 1, MEASURED_BATCHES), 1); // the last may be short
     double *halfway = NEW(double, spec->table_count);
-    RowEstimate estimate = {0};
     reader_start(reader, 0, needed);
     for (int64_t done = 0; done < batches; done++) {
         const Rows *rows = &reader_next(reader)->rows;
@@ -168,28 +191,33 @@ RowEstimate row_estimate_take(const Config *config, const Layout *layout, Datase
             measure_batch(counter, rows, ranks, &estimate);
         }
         for (int table = 0; done + 1 == batches / 2 && table < spec->table_count; table++) {
-            halfway[table] = sketch_rows(&counter.sketches[table], spec->min_count);
+            halfway[table] = sketch_rows(&counter.sketches[table], spec->tables[table].min_count);
         }
         heartbeat_tick();
     }
     reader_close(reader);
     extrapolate(&counter, halfway, (double)needed / (double)batches, &estimate);
-    double bucket_rows = (double)(spec->singles - counter.sparse) * config->data.buckets;
-    estimate.rows += bucket_rows;
+    for (int column = counter.sparse; column < spec->singles; column++) {
+        int engine = spec_column_table(spec, column)->engine;
+        estimate.rows[engine] += config->data.buckets;
+        estimate.batch_keys[engine] += (double)measured * config->data.buckets;
+    }
+    for (int e = 0; e < engines; e++) {
+        estimate.batch_ids[e] /= (double)measured;
+        estimate.batch_keys[e] =
+            fmin(estimate.batch_keys[e] / (double)measured, estimate.batch_ids[e]);
+    }
     estimate.complete = batches == needed;
-    estimate.batch_ids /= (double)measured;
-    estimate.batch_keys =
-        fmin(estimate.batch_keys / (double)measured + bucket_rows, estimate.batch_ids);
     return estimate;
 }
 
-double row_estimate_bound(const Layout *layout, double samples) {
+double *row_estimate_bound(const Layout *layout, double samples) {
     const EmbeddingSpec *spec = &layout->embedding;
-    double rows = 0;
+    double *rows = NEW(double, spec->engine_count);
     for (int column = 0; column < spec->singles + spec->bags; column++) {
-        uint64_t modulus = spec->tables[spec->column_table[column]].modulus;
-        rows +=
-            fmin(column < spec->singles ? samples : INFINITY, modulus ? (double)modulus : INFINITY);
+        const TableSpec *table = spec_column_table(spec, column);
+        rows[table->engine] += fmin(column < spec->singles ? samples : INFINITY,
+                                    table->modulus ? (double)table->modulus : INFINITY);
     }
     return rows;
 }

@@ -3,21 +3,22 @@
 
 #include "app/model/model.h"
 
+// Each array has an entry for each engine.
 typedef struct RowEstimate {
-    double rows;      // the estimate, over all tables
-    double firm_rows; // the part of it that was counted, or that a table's given size bears out
-    double keys;      // distinct ones, those below min_count too
-    bool complete;    // all the data was read, so nothing is extrapolated
+    double *rows;      // the estimate
+    double *firm_rows; // the part of it that was counted, or that a table's given size bears out
+    double *keys;      // distinct ones in tables with a min_count, those below it too
     // In one rank's part of a batch: its ids, and the distinct keys among them.
-    double batch_ids, batch_keys;
+    double *batch_ids, *batch_keys;
+    bool complete; // all the data was read, so nothing is extrapolated
 } RowEstimate;
 
 // Collective. Reads batches as `steps` of training would, until they hold about `most_ids`.
 RowEstimate row_estimate_take(const Config *config, const Layout *layout, Dataset *train,
                               int64_t steps, int ranks, int64_t most_ids);
 
-// A bound on the rows that needs no reading; infinite for bags of ids without a modulus.
-double row_estimate_bound(const Layout *layout, double samples);
+// A bound on each engine's rows that needs no reading; infinite for bags without a modulus.
+double *row_estimate_bound(const Layout *layout, double samples);
 
 // The steps that the config asks for.
 int64_t run_step_count(const Config *config, const Dataset *train);

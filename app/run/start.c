@@ -62,7 +62,7 @@ static void check_valid_data(const Run *run) {
     const char *key = config->train.patience > 0             ? "train.patience"
                       : config->train.target_auc > 0         ? "train.target_auc"
                       : config->optimizer.plateau_factor < 1 ? "optimizer.plateau_factor"
-                      : config->train.select_by              ? "train.select_by"
+                      : config->train.select_by.metric       ? "train.select_by"
                                                              : NULL;
     if (key && !run->splits.valid) {
         log_warning("%s has no effect without validation data", key);
@@ -138,16 +138,33 @@ static void create_model(Run *run, const Manifest *source) {
              precision_name(platform->precision));
 }
 
+static void fit_labels(const Run *run) {
+    for (int t = 0; t < run->config->task_count; t++) {
+        const Task *task = &run->config->tasks[t];
+        if (task->loss != LOSS_MSE && !task->name) {
+            continue;
+        }
+        LabelMoments labels = transform_fit_label(run->splits.train, task->label);
+        if (labels.count == 0 && task->name) {
+            log_warning("no training row that was sampled has a label for the task %s", task->name);
+        }
+        if (task->loss == LOSS_MSE) {
+            net_fit_label(&run->model->net, t, labels.mean, labels.deviation);
+        }
+    }
+}
+
 static void begin_anew(Run *run, const Checkpoint *init) {
     const Config *config = run->config;
     create_model(run, init ? init->manifest : NULL);
     check_column_names(run);
     check_room(run);
+    fit_labels(run);
     if (init) {
         checkpoint_load(init, run->model,
                         config->train.init_optimizer ? LOAD_OPTIMIZER : LOAD_WEIGHTS);
     }
-    if (config->embedding.min_count > 1) {
+    if (run->model->layout.embedding.min_count > 1) {
         training_count_keys(run->session, run->reader);
     }
 }
@@ -169,7 +186,7 @@ static void open_data(Run *run, const Checkpoint *latest, const Checkpoint *init
                                                           : NULL;
     Config as_trained = *config;
     if (latest && manifest_ignores_positive(latest->manifest)) {
-        as_trained.data.import.positive = NULL;
+        as_trained.data.import.labels[0].positive = (Names){0};
     }
     run->splits = run_open_data(run->comm, &as_trained, source ? &source->schema : NULL);
     check_fingerprints(run, latest != NULL);

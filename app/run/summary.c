@@ -133,6 +133,18 @@ Json *run_load_summary(const char *output) {
     return summary;
 }
 
+Json *run_brief_summary(Json *summary) {
+    static const char *const sections[] = {"valid", "best", "test"};
+    Json *brief = json_merge(json_map(), summary, 1);
+    for (int i = 0; i < COUNT_OF(sections); i++) {
+        Json *tasks = json_get(json_get(summary, sections[i]), "tasks");
+        if (json_is_map(tasks)) {
+            json_set(json_get(brief, sections[i]), "tasks", json_merge(json_map(), tasks, 1));
+        }
+    }
+    return brief;
+}
+
 typedef struct Ending {
     const char *output;
     int64_t steps;

@@ -33,3 +33,6 @@ Config *run_load_config(const Comm *comm, const char *name, const Names *overrid
 ExitStatus run_train(const Comm *comm, const Config *config, const RunControl *control);
 
 Json *run_load_summary(const char *output); // a finished run's summary.json
+
+// A copy without the curves and the shares of unseen ids.
+Json *run_brief_summary(Json *summary);

@@ -165,6 +165,7 @@ static void finish(MetricAccumulator *accumulator, Metrics *metrics) {
         uint8_t rare_class = 2 * sums->positives <= sums->rows;
         metrics_add(metrics, "weighted_auc",
                     defined ? weighted_auc_measure(comm, rows, kept->weights, rare_class) : NAN);
+        accumulator_add_weighted_loss(accumulator, metrics);
     }
 }
 

@@ -36,6 +36,7 @@ static void finish(MetricAccumulator *accumulator, Metrics *metrics) {
     }
     if (accumulator->weighted) {
         metrics_add(metrics, "weighted_auc", NAN);
+        accumulator_add_weighted_loss(accumulator, metrics);
     }
 }
 

@@ -9,9 +9,15 @@
 // What a network gives for some rows, in host memory.
 typedef struct Scores {
     int64_t rows;
-    int columns;
-    float *values; // [rows][columns]
+    int columns;   // of all tasks together
+    float *values; // task after task, each [rows][task_score_columns]
 } Scores;
+
+// The scores of task number `task` for one row, which those for the next rows follow.
+static inline float *scores_at(const Scores *scores, const Task *tasks, int task, int64_t row) {
+    return scores->values + scores->rows * tasks_score_columns(tasks, task) +
+           row * task_score_columns(&tasks[task]);
+}
 
 typedef struct MetricAccumulator MetricAccumulator;
 
@@ -22,14 +28,18 @@ typedef struct TaskKind {
     const char *outputs[TASK_MAX_OUTPUTS];
     int output_count;
     void (*predict)(const float *scores, double *outputs);
+    // Gets only the rows that have the task's label, with only that label and its own scores.
     void (*accumulate)(MetricAccumulator *accumulator, const Rows *rows, const Scores *scores);
     void (*complete_sums)(MetricAccumulator *accumulator);            // this rank's; may be NULL
     void (*finish)(MetricAccumulator *accumulator, Metrics *metrics); // collective
 } TaskKind;
 
-extern const TaskKind task_binary, task_multiclass;
+extern const TaskKind task_binary, task_multiclass, task_regression;
 
 const TaskKind *task_kind(const Task *task);
+
+// Its columns in predictions: the kind's outputs, each behind "NAME_" if the task has a name.
+Names task_output_names(const Task *task);
 
 struct MetricAccumulator {
     const Platform *platform;
@@ -38,14 +48,20 @@ struct MetricAccumulator {
     int64_t least, most;    // of a number that is equal for equal scores
     bool weighted, grouped; // the data has such a column
     void *rows;             // what a kind keeps of each
+    Rows labelled;          // room to pick those with a label
+    float *labelled_scores;
 };
 
 // It belongs to the current scope.
 MetricAccumulator *accumulator_create(const Platform *platform, const Task *task);
-// Adds this rank's rows, with their labels, weights and groups.
-void accumulator_add(MetricAccumulator *accumulator, const Rows *rows, const Scores *scores);
+// Adds this rank's rows, each with `label_count` labels, and the task's own scores for them.
+void accumulator_add(MetricAccumulator *accumulator, const Rows *rows, int label_count,
+                     const Scores *scores);
 // Collective, with the device idle. Every rank gets the same result.
 Metrics accumulator_finish(MetricAccumulator *accumulator);
+
+// For a kind of classes to finish with.
+void accumulator_add_weighted_loss(const MetricAccumulator *accumulator, Metrics *metrics);
 
 typedef struct EvaluationLoad {
     double rows, positives; // of all ranks

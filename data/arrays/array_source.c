@@ -143,26 +143,7 @@ static void read_row_ids(ArrayRead *reading, const ArrayField *field, Rows *rows
 }
 
 static void read_label_field(ArrayRead *reading, const ArrayField *field, float *labels) {
-    read_floats(reading, field, labels, 1);
-    ArraySource *source = reading->source;
-    bool zero = false, minus_one = false;
-    for (int64_t i = 0; source->signed_labels && i < reading->count; i++) {
-        zero |= labels[i] == 0;
-        minus_one |= labels[i] == -1;
-        labels[i] = labels[i] == -1 ? 0 : labels[i];
-    }
-    if (zero && !source->has_zero) {
-        source->has_zero = true;
-    }
-    if (minus_one && !source->has_minus_one) {
-        source->has_minus_one = true;
-    }
-    if (source->has_zero && source->has_minus_one) {
-        fail(EXIT_INPUT,
-             "%s has both -1 and 0; labels are 0 and 1, or -1 and 1. To count all but one value as "
-             "class 0, set data.positive",
-             source->arrays[field->array].name);
-    }
+    read_floats(reading, field, labels + field->index, reading->source->base.schema.label_count);
 }
 
 static void require_unchanged(ArraySource *source) {

@@ -22,9 +22,7 @@ typedef struct ArraySource {
     ArrayField *fields; // bags in the schema's order
     Watch *files[3];
     int array_count, field_count, file_count;
-    int checksums;                        // the array of the rows' checksums, or -1
-    bool signed_labels;                   // -1 is class 0
-    _Atomic bool has_zero, has_minus_one; // among such labels, so far
+    int checksums; // the array of the rows' checksums, or -1
 } ArraySource;
 
 // The first of these enters the new source's scope. Add its files, arrays and fields, fill in its

@@ -26,6 +26,26 @@ struct Dataset {
     uint64_t filter_seed, filter_threshold;
 };
 
+// The classes are those of the model, if it has any, and else those of all files.
+static Label common_label(Source *const *sources, int count, int index, const Names *model) {
+    Label label = sources[0]->schema.labels[index];
+    label.classes = names_copy(model);
+    ClassMerge merge = {0};
+    for (int i = 0; i < count; i++) {
+        const Label *own = &sources[i]->schema.labels[index];
+        if (i > 0 && sources[i]->rows == 0) {
+            continue;
+        }
+        label.was_signed |= own->was_signed;
+        label.absent &= own->absent;
+        if (model->count == 0) {
+            classes_merge(&merge, &label.classes, own);
+        }
+    }
+    classes_finish_merge(&merge, &label.classes);
+    return label;
+}
+
 // Files without rows are ignored, unless all are empty. The result points into the sources.
 static Schema common_schema(Source *const *sources, int count, const Schema *columns) {
     for (; count > 1 && sources[0]->rows == 0; count--) {
@@ -36,13 +56,10 @@ static Schema common_schema(Source *const *sources, int count, const Schema *col
     schema.label_count = first->label_count;
     schema.has_weight = schema.has_group = schema.has_row_id = true;
     schema.dense_transformed = first->dense_transformed;
-    schema.has_positive = first->has_positive;
     schema.row_id_name = first->row_id_name;
     schema.made_from = first->made_from;
     schema.made_from.group = schema.group_name ? schema.group_name : first->made_from.group;
     schema.cells = first->cells;
-    ClassMerge merge = {0};
-    bool classes_fixed = columns->classes.count > 0;
     for (int i = 0; i < count; i++) {
         const Schema *file = &sources[i]->schema;
         if (i > 0 && sources[i]->rows == 0) {
@@ -56,11 +73,10 @@ static Schema common_schema(Source *const *sources, int count, const Schema *col
             fail(EXIT_INPUT, "%s: its dense values are %s, unlike those of %s", sources[i]->name,
                  file->dense_transformed ? "transformed already" : "raw", sources[0]->name);
         }
-        if (!classes_fixed) {
-            classes_merge(&merge, &schema.classes, file);
-        }
     }
-    classes_finish_merge(&merge, &schema.classes);
+    for (int l = 0; l < schema.label_count; l++) {
+        schema.labels[l] = common_label(sources, count, l, &columns->labels[l].classes);
+    }
     return schema;
 }
 
@@ -75,15 +91,18 @@ Dataset *dataset_from_sources(Source **sources, int count, const Schema *columns
     dataset->mappings = NEW(Mapping, count);
     dataset->starts = NEW(int64_t, count + 1);
     const Schema *schema = &dataset->schema;
-    AUTO(name_map_free) NameMap class_numbers = {0};
     for (int i = 0; i < count; i++) {
         const Source *file = sources[i];
-        ClassMap classes = schema->label_count ? class_map_make(&schema->classes, &class_numbers,
-                                                                &file->schema, file->name)
-                                               : (ClassMap){0};
         dataset->mappings[i] =
-            mapping_make(schema, &file->schema, classes, file->name, ruled && file->has_id_rules);
+            mapping_make(schema, &file->schema, file->name, ruled && file->has_id_rules);
         dataset->starts[i + 1] = dataset->starts[i] + sources[i]->rows;
+    }
+    for (int l = 0; l < schema->label_count; l++) {
+        AUTO(name_map_free) NameMap numbers = {0};
+        for (int i = 0; i < count; i++) {
+            mapping_match_classes(&dataset->mappings[i], l, &schema->labels[l].classes, &numbers,
+                                  &sources[i]->schema.labels[l], sources[i]->name);
+        }
     }
     dataset->end = dataset->starts[count];
     scope_close(shared);
@@ -91,8 +110,8 @@ Dataset *dataset_from_sources(Source **sources, int count, const Schema *columns
 }
 
 Dataset *dataset_open(const char *path) {
-    Source *source = generator_is_named(path) ? generator_open(path)
-                                              : data_file_open(path, path, (TargetColumns){0});
+    Source *source =
+        generator_is_named(path) ? generator_open(path) : data_file_open(path, path, NULL);
     return dataset_from_sources(&source, 1, &source->schema, false);
 }
 
@@ -133,9 +152,9 @@ bool dataset_has_id_rules(const Dataset *dataset) {
 }
 
 double dataset_class_bytes(const Dataset *dataset) {
-    size_t bytes = names_memory_bytes(&dataset->schema.classes);
+    size_t bytes = schema_class_bytes(&dataset->schema);
     for (int i = 0; i < dataset->count; i++) {
-        bytes += names_memory_bytes(&dataset->sources[i]->schema.classes);
+        bytes += schema_class_bytes(&dataset->sources[i]->schema);
     }
     return (double)bytes;
 }
@@ -175,13 +194,14 @@ static void read_positions(Dataset *dataset, int64_t position, int64_t count, Ro
     }
 }
 
+// Of data with one label.
 static void read_labels(Dataset *dataset, int64_t position, int64_t count, float *labels) {
     for (int64_t done = 0, take; done < count; done += take) {
         int64_t at = position + done, i = last_at_most(dataset->starts, dataset->count, at);
         take = MIN(count - done, dataset->starts[i + 1] - at);
         source_read_labels(dataset->sources[i], at - dataset->starts[i], take, labels + done);
         for (int64_t r = done; r < done + take; r++) {
-            labels[r] = class_map_apply(&dataset->mappings[i].classes, labels[r]);
+            labels[r] = class_map_apply(dataset->mappings[i].classes, labels[r]);
         }
     }
 }

@@ -55,8 +55,7 @@ int mapping_group_column(const Schema *wanted, const Schema *file) {
     return name && !(own && strcasecmp(name, own) == 0) ? schema_find(&file->sparse, name) : -1;
 }
 
-Mapping mapping_make(const Schema *wanted, const Schema *file, ClassMap classes, const char *name,
-                     bool check_rules) {
+Mapping mapping_make(const Schema *wanted, const Schema *file, const char *name, bool check_rules) {
     bool named = wanted->named && file->named;
     if (!wanted->named &&
         (wanted->dense.count != file->dense.count || wanted->sparse.count != file->sparse.count)) {
@@ -68,7 +67,7 @@ Mapping mapping_make(const Schema *wanted, const Schema *file, ClassMap classes,
         .dense = find_columns(&wanted->dense, &file->dense, named, "dense", name),
         .sparse = find_columns(&wanted->sparse, &file->sparse, named, "sparse", name),
         .bags = find_columns(&wanted->bags, &file->bags, true, "bag", name),
-        .classes = classes,
+        .classes = NEW(ClassMap, wanted->label_count),
         .group = mapping_group_column(wanted, file),
     };
     if (check_rules) {
@@ -77,11 +76,16 @@ Mapping mapping_make(const Schema *wanted, const Schema *file, ClassMap classes,
     mapping.identical =
         is_identity(mapping.dense, &wanted->dense, &file->dense) &&
         is_identity(mapping.sparse, &wanted->sparse, &file->sparse) &&
-        is_identity(mapping.bags, &wanted->bags, &file->bags) && !mapping.classes.count &&
-        mapping.group < 0 && wanted->label_count == file->label_count &&
-        wanted->has_weight == file->has_weight && wanted->has_group == file->has_group &&
-        wanted->has_row_id == file->has_row_id;
+        is_identity(mapping.bags, &wanted->bags, &file->bags) && mapping.group < 0 &&
+        wanted->label_count == file->label_count && wanted->has_weight == file->has_weight &&
+        wanted->has_group == file->has_group && wanted->has_row_id == file->has_row_id;
     return mapping;
+}
+
+void mapping_match_classes(Mapping *mapping, int label, const Names *wanted, NameMap *numbers,
+                           const Label *file, const char *name) {
+    mapping->classes[label] = class_map_make(wanted, numbers, file, name);
+    mapping->identical &= mapping->classes[label].count == 0;
 }
 
 static void append_bags(const Mapping *mapping, Rows *to, const Schema *wanted, const Rows *from,
@@ -108,7 +112,7 @@ void mapping_append(const Mapping *mapping, Rows *to, const Schema *wanted, cons
         int64_t at = to->count;
         for (int l = 0; l < wanted->label_count; l++) {
             to->labels[at * wanted->label_count + l] =
-                class_map_apply(&mapping->classes, from->labels[row * file->label_count + l]);
+                class_map_apply(&mapping->classes[l], from->labels[row * file->label_count + l]);
         }
         if (wanted->has_weight) {
             to->weight[at] = from->weight[row];

@@ -64,22 +64,36 @@ static RowSpan my_deal(const Reader *reader, const Window *window, int lane, int
     return order_dealt(&reader->order, window, lane, batch, my_part(reader, batch));
 }
 
+static bool obeys(LabelRule rule, float label) {
+    return rule.range == LABELS_PROBABILITY ? label >= 0 && label <= 1
+           : rule.range == LABELS_FINITE
+               ? isfinite(label)
+               : label >= 0 && label < (float)rule.classes && label == (float)(int)label;
+}
+
+__attribute__((noreturn)) static void refuse_label(const char *place, LabelRule rule, float label) {
+    char *what =
+        rule.task ? text_format("the label of the task %s", rule.task) : text_copy("the label");
+    if (rule.range == LABELS_PROBABILITY) {
+        fail(EXIT_INPUT, "%s: %s is %g, but the loss `bce` takes labels from 0 to 1", place, what,
+             label);
+    }
+    if (rule.range == LABELS_FINITE) {
+        fail(EXIT_INPUT, "%s: %s is %g, but must be a finite 32-bit float", place, what, label);
+    }
+    fail(EXIT_INPUT, "%s: %s is %g, but must be a whole number from 0 to %d, as %s is %d", place,
+         what, label, rule.classes - 1, label_rule_key(rule, "classes").chars, rule.classes);
+}
+
 static void check_rows(const Reader *reader, const Rows *rows, int64_t first) {
-    LabelRange range = reader->spec.labels.range;
-    int classes = reader->spec.labels.classes, count = reader->schema.label_count;
-    for (int64_t i = 0; range != LABELS_ANY && i < rows->count * count; i++) {
-        float label = rows->labels[i];
-        if (range == LABELS_PROBABILITY && !(label >= 0 && label <= 1)) {
-            fail(EXIT_INPUT, "%s: the label is %g, but the loss `bce` takes labels from 0 to 1",
-                 dataset_locate(reader->spec.dataset, first + i / count), label);
-        }
-        if (range == LABELS_CLASS_NUMBER &&
-            !(label >= 0 && label < (float)classes && label == (float)(int)label)) {
-            fail(EXIT_INPUT,
-                 "%s: the label is %g, but must be a whole number from 0 to %d, as model.classes "
-                 "is %d",
-                 dataset_locate(reader->spec.dataset, first + i / count), label, classes - 1,
-                 classes);
+    int count = reader->schema.label_count;
+    for (int l = 0; l < count; l++) {
+        LabelRule rule = reader->spec.labels.of[l];
+        for (int64_t i = 0; rule.range != LABELS_ANY && i < rows->count; i++) {
+            float label = rows->labels[i * count + l];
+            if (!obeys(rule, label) && !(rule.task && isnan(label))) {
+                refuse_label(dataset_locate(reader->spec.dataset, first + i), rule, label);
+            }
         }
     }
     for (int64_t i = 0; rows->weight && i < rows->count; i++) {

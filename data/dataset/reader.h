@@ -14,7 +14,7 @@ typedef struct ReaderSpec {
     int rank, ranks; // a rank takes its share_begin part of each batch
     bool shuffle;    // anew in each epoch
     uint64_t seed;
-    LabelRule labels;     // a label that breaks it is bad input
+    LabelRules labels;    // a label that breaks its rule is bad input
     int held;             // the latest batches that must stay valid
     const Device *device; // whose pinned memory holds the batches; or NULL
 } ReaderSpec;

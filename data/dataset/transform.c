@@ -105,18 +105,24 @@ typedef struct DenseSample {
     float *values; // [columns][count]
 } DenseSample;
 
+// Reads one of SAMPLE_RUNS parts of a sample of `count` rows, and returns its place in the sample.
+static int64_t read_sample_run(Dataset *train, int64_t count, int64_t run, Rows *part) {
+    int64_t rows = dataset_rows(train), first = share_begin(rows, (int)run, SAMPLE_RUNS);
+    int64_t at = share_begin(count, (int)run, SAMPLE_RUNS);
+    dataset_read(train, first,
+                 MIN(share_begin(count, (int)run + 1, SAMPLE_RUNS) - at, rows - first), part);
+    heartbeat_tick();
+    return at;
+}
+
 static void sample_run(void *context, int64_t run) {
     const DenseSample *sample = context;
     int columns = sample->transform->columns;
-    int64_t rows = dataset_rows(sample->train), first = share_begin(rows, (int)run, SAMPLE_RUNS);
-    int64_t at = share_begin(sample->count, (int)run, SAMPLE_RUNS);
-    int64_t length = MIN(share_begin(sample->count, (int)run + 1, SAMPLE_RUNS) - at, rows - first);
     AUTO(rows_free) Rows part = {0};
-    dataset_read(sample->train, first, length, &part);
-    for (int64_t i = 0; i < length * columns; i++) {
+    int64_t at = read_sample_run(sample->train, sample->count, run, &part);
+    for (int64_t i = 0; i < part.count * columns; i++) {
         sample->values[i % columns * sample->count + at + i / columns] = part.dense[i];
     }
-    heartbeat_tick();
 }
 
 static void fit_moments(const float *values, int64_t count, float *mean, float *deviation) {
@@ -197,6 +203,37 @@ Transform transform_fit(Dataset *train, DenseRule rule, bool standardize, int bu
     parallel_for(columns, omp_get_max_threads(), fit_column, &sample);
     memory_free(sample.values);
     return transform;
+}
+
+typedef struct LabelSample {
+    Dataset *train;
+    int label;
+    int64_t count;
+    float *values;
+} LabelSample;
+
+static void sample_labels(void *context, int64_t run) {
+    const LabelSample *sample = context;
+    int labels = dataset_schema(sample->train)->label_count;
+    AUTO(rows_free) Rows part = {0};
+    int64_t at = read_sample_run(sample->train, sample->count, run, &part);
+    for (int64_t row = 0; row < part.count; row++) {
+        sample->values[at + row] = part.labels[row * labels + sample->label];
+    }
+}
+
+LabelMoments transform_fit_label(Dataset *train, int label) {
+    int64_t count = MIN(dataset_rows(train), SAMPLE_ROWS), present = 0;
+    AUTO_FREE float *values = NEW(float, count);
+    parallel_for(SAMPLE_RUNS, omp_get_max_threads(), sample_labels,
+                 &(LabelSample){.train = train, .label = label, .count = count, .values = values});
+    for (int64_t i = 0; i < count; i++) {
+        values[present] = values[i];
+        present += isfinite(values[i]) != 0;
+    }
+    float mean, deviation;
+    fit_moments(values, present, &mean, &deviation);
+    return (LabelMoments){.count = present, .mean = mean, .deviation = deviation};
 }
 
 static float *copy_floats(const float *values, size_t count) {

@@ -26,6 +26,14 @@ typedef struct Transform {
 Transform transform_fit(Dataset *train, DenseRule rule, bool standardize, int buckets);
 Transform transform_copy(const Transform *transform);
 
+typedef struct LabelMoments {
+    int64_t count;          // of the sampled rows that have the label
+    double mean, deviation; // 0 and 1 where those do not tell
+} LabelMoments;
+
+// The same for one of the labels, over the rows that have it.
+LabelMoments transform_fit_label(Dataset *train, int label);
+
 // The schema of transformed rows: the buckets' ids are further sparse columns, named "NAME_bucket",
 // and there are no row ids. It points into `raw`.
 Schema transform_schema(const Transform *transform, const Schema *raw);

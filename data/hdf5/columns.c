@@ -68,7 +68,7 @@ Source *columns_open(const char *path, const ImportSpec *spec) {
         }
     }
     source->base.schema = roles.schema;
-    source->signed_labels = import_takes_signed_labels(spec);
+    source->base.signed_labels = true;
     hdf5_leave_to_arrays(file);
     Source *result = array_source_finish(source);
     result->schema.dense_transformed =

@@ -3,14 +3,17 @@
 #include "data/arrays/array_source.h"
 #include "data/rows/cells.h"
 
+#include <strings.h>
+
 bool data_file_recognise(const Hdf5File *file) {
     return hdf5_has(file, "sparse") || hdf5_has(file, "bags") || hdf5_has(file, "dense");
 }
 
 int64_t data_file_checksum_scope(const Schema *schema) {
-    return (schema->label_count > 0) | schema->has_weight << 1 | schema->has_group << 2 |
-           schema->has_row_id << 3 | (int64_t)schema->dense.count << 4 |
-           (int64_t)schema->sparse.count << 24 | (int64_t)schema->bags.count << 44;
+    int64_t scope = (schema->label_count > 0) | schema->has_weight << 1 | schema->has_group << 2 |
+                    schema->has_row_id << 3 | (int64_t)schema->dense.count << 4 |
+                    (int64_t)schema->sparse.count << 24 | (int64_t)schema->bags.count << 44;
+    return scope ^ (int64_t)((uint64_t)MAX(schema->label_count - 1, 0) << 58);
 }
 
 // Returns the number of the dataset's columns, or 0 if it is absent.
@@ -58,18 +61,22 @@ static bool add_bags(ArraySource *source, const Hdf5File *file) {
         *names = groups;
     }
     for (int b = 0; b < names->count; b++) {
-        add_lists(source, file, data_file_bag_group(names->items[b]), "ids", ROLE_BAG, b);
+        add_lists(source, file, data_file_member("/bags", names->items[b]), "ids", ROLE_BAG, b);
     }
     return named;
 }
 
-char *data_file_bag_group(const char *name) {
+char *data_file_member(const char *group, const char *name) {
     Text path = {0};
-    text_add(&path, "/bags/%s", strcmp(name, ".") == 0 ? "%2E" : "");
+    text_add(&path, "%s/%s", group, strcmp(name, ".") == 0 ? "%2E" : "");
     for (const char *c = name; *c && strcmp(name, ".") != 0; c++) {
         text_add_bytes(&path, *c == '/' ? "%2F" : c, *c == '/' ? 3 : 1);
     }
     return path.chars;
+}
+
+char *data_file_label_attribute(const char *attribute, const char *name) {
+    return name ? text_format("%s:%s", attribute, name) : text_copy(attribute);
 }
 
 static void read_id_formats(const Hdf5File *file, Source *source) {
@@ -111,17 +118,102 @@ static void add_row_ids(ArraySource *source, const Hdf5File *file) {
     schema->row_id_name = name ? name : text_copy("row_id");
 }
 
+static bool has_own_dataset(const Hdf5File *file, const char *wanted, const char *usual) {
+    return wanted && *wanted && !strchr(wanted, '/') && strcmp(wanted, usual) != 0 &&
+           hdf5_has(file, wanted);
+}
+
 // Adds the dataset that the user names or, if the file has none such, the usual one. Sets *column
 // to what that was made from, and *chosen if it is the user's.
 static bool add_target(ArraySource *source, const Hdf5File *file, Role role, const char *wanted,
                        const char **column, bool *chosen) {
-    const char *usual = role == ROLE_LABEL ? "label" : role == ROLE_WEIGHT ? "weight" : "group";
-    bool own = wanted && *wanted && !strchr(wanted, '/') && strcmp(wanted, usual) != 0 &&
-               hdf5_has(file, wanted);
+    const char *usual = role == ROLE_WEIGHT ? "weight" : "group";
+    bool own = has_own_dataset(file, wanted, usual);
     bool found = add_dataset(source, file, text_format("/%s", own ? wanted : usual), role);
     *column = own ? text_copy(wanted) : read_name(file, text_format("%s_name", usual));
     *chosen |= own;
     return found;
+}
+
+// A manifest can hold only UTF-8, so other names are converted as those of a text file are.
+static void make_utf8(Names *names) {
+    for (int i = 0; i < names->count; i++) {
+        char *name = cell_copy(cell_of(names->items[i]));
+        memory_free(names->items[i]);
+        names->items[i] = name;
+    }
+}
+
+static void add_label(ArraySource *source, const Hdf5File *file, const char *path, Label label) {
+    Schema *schema = &source->base.schema;
+    if (schema->label_count == MOST_LABELS) {
+        fail(EXIT_INPUT, "%s: there are more labels than the limit of %d", file->name, MOST_LABELS);
+    }
+    if (add_dataset(source, file, path, ROLE_LABEL)) {
+        source->fields[source->field_count - 1].index = schema->label_count;
+        schema->labels[schema->label_count++] = label;
+    }
+}
+
+// `name` is that of a member of /labels, or NULL for /label.
+static Label describe_label(const Hdf5File *file, const char *name) {
+    char *column = read_name(file, data_file_label_attribute("label_name", name));
+    Label label = {
+        .name = name,
+        .column = column ? column : name,
+        .was_signed = hdf5_read_integer(file, data_file_label_attribute("was_signed", name), 0),
+        .absent = hdf5_read_integer(file, data_file_label_attribute("all_missing", name), 0)};
+    hdf5_read_names(file, data_file_label_attribute("class_names", name), &label.classes);
+    make_utf8(&label.classes);
+    if (label.classes.count == 2 &&
+        hdf5_read_integer(file, data_file_label_attribute("one_against_rest", name), 0) &&
+        !hdf5_read_names(file, data_file_label_attribute("positive", name), &label.positive)) {
+        names_add(&label.positive, label.classes.items[1]);
+    }
+    return label;
+}
+
+static void add_stored_labels(ArraySource *source, const Hdf5File *file) {
+    add_label(source, file, "/label", describe_label(file, NULL));
+    if (!hdf5_has(file, "/labels") || !hdf5_is_group(file, "/labels")) {
+        return;
+    }
+    Names names = {0}, members = hdf5_members(file, "/labels");
+    if (!hdf5_read_names(file, "label_names", &names) || names.count != members.count) {
+        names = members;
+    }
+    for (int i = 0; i < names.count; i++) {
+        add_label(source, file, data_file_member("/labels", names.items[i]),
+                  describe_label(file, names.items[i]));
+    }
+    source->base.signed_labels = true;
+}
+
+static bool has_label(const Schema *schema, const char *column) {
+    for (int l = 0; l < schema->label_count; l++) {
+        if (schema->labels[l].column && strcasecmp(schema->labels[l].column, column) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// Returns whether a dataset that the user names is among them.
+static bool add_labels(ArraySource *source, const Hdf5File *file, const ImportSpec *spec) {
+    const Schema *schema = &source->base.schema;
+    if (spec->label_count > 0 || !has_own_dataset(file, spec->labels[0].column, "label")) {
+        add_stored_labels(source, file);
+    }
+    int stored = schema->label_count;
+    for (int l = 0; l < import_wanted_labels(spec); l++) {
+        const char *column = spec->labels[l].column;
+        if (has_own_dataset(file, column, "label") && !has_label(schema, column)) {
+            add_label(source, file, text_format("/%s", column),
+                      (Label){.column = text_copy(column)});
+        }
+    }
+    source->base.signed_labels |= spec->label_count > 0;
+    return schema->label_count > stored;
 }
 
 static void add_checksums(ArraySource *source, const Hdf5File *file) {
@@ -139,33 +231,24 @@ static void add_checksums(ArraySource *source, const Hdf5File *file) {
     base->content = (uint64_t)hdf5_read_integer(file, "content_hash", 0);
 }
 
-// A manifest can hold only UTF-8, so other names are converted as those of a text file are.
-static void make_utf8(Names *names) {
-    for (int i = 0; i < names->count; i++) {
-        char *name = cell_copy(cell_of(names->items[i]));
-        memory_free(names->items[i]);
-        names->items[i] = name;
-    }
-}
-
-Source *data_file_open(const char *path, const char *name, TargetColumns wanted) {
+Source *data_file_open(const char *path, const char *name, const ImportSpec *spec) {
+    static const ImportSpec usual;
+    spec = spec ? spec : &usual;
     ArraySource *source = array_source_new(name);
     Hdf5File file = hdf5_open(path, name);
     Schema *schema = &source->base.schema;
     array_source_watch(source, file.descriptor, name);
     int64_t version = hdf5_read_integer(&file, "format_version", 1);
-    if (version != DATA_FILE_VERSION) {
-        fail(EXIT_INPUT, "%s: the file has format version %lld, and this dlrm reads version %d",
-             name, (long long)version, DATA_FILE_VERSION);
+    if (version < 1 || version > DATA_FILE_VERSION) {
+        fail(EXIT_INPUT,
+             "%s: the file has format version %lld, and this dlrm reads versions 1 to %d", name,
+             (long long)version, DATA_FILE_VERSION);
     }
     TargetColumns *from = &schema->made_from;
-    bool chosen = false;
-    schema->label_count =
-        add_target(source, &file, ROLE_LABEL, wanted.label, &from->label, &chosen);
-    bool chosen_label = chosen;
+    bool chosen = add_labels(source, &file, spec);
     schema->has_weight =
-        add_target(source, &file, ROLE_WEIGHT, wanted.weight, &from->weight, &chosen);
-    schema->has_group = add_target(source, &file, ROLE_GROUP, wanted.group, &from->group, &chosen);
+        add_target(source, &file, ROLE_WEIGHT, spec->weight, &from->weight, &chosen);
+    schema->has_group = add_target(source, &file, ROLE_GROUP, spec->group, &from->group, &chosen);
     int dense = add_dataset(source, &file, "/dense", ROLE_DENSE);
     int sparse = add_dataset(source, &file, "/sparse", ROLE_SPARSE);
     schema->named = read_column_names(&file, "dense_names", "I", dense, &schema->dense);
@@ -176,18 +259,12 @@ Source *data_file_open(const char *path, const char *name, TargetColumns wanted)
     }
     add_row_ids(source, &file);
     read_id_formats(&file, &source->base);
-    if (!chosen_label) {
-        hdf5_read_names(&file, "class_names", &schema->classes);
-    }
-    schema->has_positive =
-        schema->classes.count == 2 && hdf5_read_integer(&file, "one_against_rest", 0) != 0;
     schema->dense_transformed = hdf5_read_integer(&file, "dense_transformed", 0) != 0;
     hdf5_read_names(&file, "missing", &schema->cells.missing);
     schema->cells.bag_separator = read_name(&file, "bag_separator");
     make_utf8(&schema->dense);
     make_utf8(&schema->sparse);
     make_utf8(&schema->bags);
-    make_utf8(&schema->classes);
     array_source_finish(source);
     if (!chosen) { // the checksums cover the usual datasets
         Scope *outer = scope_enter(source->base.scope);

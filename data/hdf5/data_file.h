@@ -3,14 +3,17 @@
 
 #include "data/hdf5/hdf5.h"
 #include "data/rows/source.h"
+#include "data/spec/spec.h"
 
-enum { DATA_FILE_VERSION = 1 };
+// Version 2 adds the group /labels. A file without it is written as version 1.
+enum { DATA_FILE_VERSION = 2 };
 
 // Whether an open file has this layout, and not a dataset per column.
 bool data_file_recognise(const Hdf5File *file);
 
-// Messages call the file `name`. A dataset that `wanted` names takes the place of the usual one.
-Source *data_file_open(const char *path, const char *name, TargetColumns wanted);
+// Messages call the file `name`. A dataset that `spec`, which may be NULL, names as a label, the
+// weight or the group takes the place of the usual one.
+Source *data_file_open(const char *path, const char *name, const ImportSpec *spec);
 
 // What the conversion that wrote a file has recorded.
 typedef struct Stamp {
@@ -27,5 +30,8 @@ void stamp_free(Stamp *stamp);
 // Describes the columns that /checksum covers, so that it is ignored if a user adds or deletes one.
 int64_t data_file_checksum_scope(const Schema *schema);
 
-// The path of a bag's group, whatever characters its name has. To be freed.
-char *data_file_bag_group(const char *name);
+// The path of a member of /bags or /labels, whatever characters its name has. To be freed.
+char *data_file_member(const char *group, const char *name);
+
+// The name of a label's attribute: `attribute` for /label, and else "ATTRIBUTE:NAME". To be freed.
+char *data_file_label_attribute(const char *attribute, const char *name);

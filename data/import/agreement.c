@@ -1,6 +1,7 @@
 #include "data/import/agreement.h"
 
 #include "data/dataset/mapping.h"
+#include "data/import/label_choice.h"
 #include "runtime/base/log.h"
 
 #include <strings.h>
@@ -33,8 +34,6 @@ FILE_TEST(has_weight, file->has_weight)
 FILE_TEST(has_group, file->has_group || mapping_group_column(columns, file) >= 0)
 FILE_TEST(has_row_id, file->has_row_id)
 FILE_TEST(has_column_names, file->named)
-FILE_TEST(has_class_names, file->label_count && file->classes.count > 0)
-FILE_TEST(has_bare_labels, file->label_count && file->classes.count == 0)
 
 static JoinedFiles list_files(Source *const *sources, int count) {
     JoinedFiles files = {.items = NEW(const Source *, count)};
@@ -45,9 +44,17 @@ static JoinedFiles list_files(Source *const *sources, int count) {
     return files;
 }
 
-bool agreement_labels_are_mixed(Source *const *sources, int count) {
-    JoinedFiles files = list_files(sources, count);
-    return first_that(&files, has_class_names, true) && first_that(&files, has_bare_labels, true);
+bool agreement_labels_are_mixed(Source *const *sources, int count, const ImportSpec *spec,
+                                int index) {
+    bool found[2] = {false, false}; // with bare numbers, and with names
+    for (int i = 0; i < count; i++) {
+        const Schema *file = &sources[i]->schema;
+        int own = label_choice_find(file, spec, index);
+        if (sources[i]->rows > 0 && own >= 0 && !file->labels[own].absent) {
+            found[file->labels[own].classes.count > 0] = true;
+        }
+    }
+    return found[0] && found[1];
 }
 
 static void check_all_or_none(const JoinedFiles *files, FileTest test, const char *what,
@@ -63,42 +70,57 @@ static void check_all_or_none(const JoinedFiles *files, FileTest test, const cha
     }
 }
 
-static void check_named_beside_bare(const JoinedFiles *files, const Source *named,
+// The first file that has the label with names for its classes or, if not `named`, without.
+static const Source *first_labelled(const JoinedFiles *files, int index, bool named) {
+    for (int i = 0; i < files->count; i++) {
+        const Label *label = &files->items[i]->schema.labels[index];
+        if (!label->absent && (label->classes.count > 0) == named) {
+            return files->items[i];
+        }
+    }
+    return NULL;
+}
+
+static void check_named_beside_bare(const JoinedFiles *files, int index, const Source *named,
                                     const Source *bare) {
     for (int i = 0; i < files->count; i++) {
-        if (classes_have_numbers(&files->items[i]->schema.classes)) {
+        if (classes_have_numbers(&files->items[i]->schema.labels[index].classes)) {
             return;
         }
     }
     fail(EXIT_INPUT,
          "%s: its labels are numbers, but those of %s are names such as '%s'; if 1 stands for one "
-         "of two, name that with data.positive",
-         bare->name, named->name, named->schema.classes.items[0]);
+         "of two, name that with %s",
+         bare->name, named->name, named->schema.labels[index].classes.items[0],
+         label_rule_key(files->spec->labels[index].rule, "positive").chars);
 }
 
-static void check_against_bare_model(const Source *file) {
-    const Names *classes = &file->schema.classes;
+static void check_against_bare_model(const Source *file, int index, LabelRule rule) {
+    const Label *label = &file->schema.labels[index];
+    const Names *classes = &label->classes;
     double one;
-    bool inverted =
-        file->schema.has_positive && class_name_number(classes->items[1], &one) && one <= 0;
-    if (classes->count > 0 && (!file->schema.has_positive || inverted)) {
+    bool chosen = label->positive.count > 0;
+    bool inverted = chosen && class_name_number(classes->items[1], &one) && one <= 0;
+    if (classes->count > 0 && (!chosen || inverted)) {
         fail(EXIT_INPUT,
              "%s: its classes are named, the last '%s', but the training data's labels are "
-             "numbers; name class 1 with data.positive",
-             file->name, classes->items[classes->count - 1]);
+             "numbers; name class 1 with %s",
+             file->name, classes->items[classes->count - 1],
+             label_rule_key(rule, "positive").chars);
     }
 }
 
-// With data.positive, all files have the same two classes by now.
-static void check_classes(const JoinedFiles *files) {
-    const Source *named = first_that(files, has_class_names, true);
-    const Source *bare = first_that(files, has_bare_labels, true);
-    const Names *model = files->spec->model ? &files->spec->model->classes : NULL;
+// With positive values, all files have the same two classes by now.
+static void check_classes(const JoinedFiles *files, int index) {
+    const LabelSpec *wanted = &files->spec->labels[index];
+    const Source *named = first_labelled(files, index, true);
+    const Source *bare = first_labelled(files, index, false);
+    const Names *model = import_model_classes(files->spec, index);
     if (!model && named && bare) {
-        check_named_beside_bare(files, named, bare);
+        check_named_beside_bare(files, index, named, bare);
     }
-    for (int i = 0; model && !model->count && !files->spec->positive && i < files->count; i++) {
-        check_against_bare_model(files->items[i]);
+    for (int i = 0; model && !model->count && !wanted->positive.count && i < files->count; i++) {
+        check_against_bare_model(files->items[i], index, wanted->rule);
     }
     if (model && model->count > 0 && bare && !classes_have_numbers(model)) {
         log_warning("%s: its labels are numbers, so they are taken as those of the training data's "
@@ -124,28 +146,30 @@ static bool check_made_from(const JoinedFiles *files, const Source *file, const 
     return false;
 }
 
+// Labels that have names were found by them.
 static void check_targets(const JoinedFiles *files) {
     const ImportSpec *spec = files->spec;
-    const char *first = files->items[0]->schema.made_from.label;
+    const Schema *head = &files->items[0]->schema;
+    const char *first = head->labels[0].name ? NULL : head->labels[0].column;
+    const char *label = spec->label_count ? NULL : spec->labels[0].column;
     bool agreed = true;
     for (int i = 0; agreed && i < files->count; i++) {
         const Source *file = files->items[i];
         const Schema *own = &file->schema;
         bool by_column = mapping_group_column(files->columns, own) >= 0;
-        if (spec->label && !own->made_from.label &&
-            (schema_find(&own->dense, spec->label) >= 0 ||
-             schema_find(&own->sparse, spec->label) >= 0)) {
+        if (label && !own->labels[0].column &&
+            (schema_find(&own->dense, label) >= 0 || schema_find(&own->sparse, label) >= 0)) {
             fail(EXIT_INPUT, "%s: '%s' (data.label) is a feature of this file, and not its label",
-                 file->name, spec->label);
+                 file->name, label);
         }
         agreed =
-            check_made_from(files, file, "label", spec->label, own->made_from.label) &&
+            check_made_from(files, file, "label", label, own->labels[0].column) &&
             check_made_from(files, file, "weight", spec->weight, own->made_from.weight) &&
             (by_column || check_made_from(files, file, "group", spec->group, own->made_from.group));
-        if (!spec->label && first && own->made_from.label &&
-            strcasecmp(first, own->made_from.label) != 0) {
+        if (!label && first && own->labels[0].column &&
+            strcasecmp(first, own->labels[0].column) != 0) {
             log_warning("%s: its label was made from the column '%s', but that of %s from '%s'",
-                        file->name, own->made_from.label, files->items[0]->name, first);
+                        file->name, own->labels[0].column, files->items[0]->name, first);
             return;
         }
     }
@@ -277,7 +301,9 @@ void agreement_check(Source *const *sources, int count, const Schema *columns,
         check_all_or_none(&files, has_label, "labels", true);
         check_all_or_none(&files, has_weight, "weights", true);
         check_all_or_none(&files, has_group, "groups", false);
-        check_classes(&files);
+        for (int l = 0; l < files.items[0]->schema.label_count; l++) {
+            check_classes(&files, l);
+        }
         check_targets(&files);
     }
     if (spec->label_use == LABEL_IGNORED || spec->label_use == LABEL_IF_MEANT) {

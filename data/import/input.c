@@ -41,8 +41,9 @@ const Schema *input_schema(const Input *input) {
 ImportReport input_load(Input *input, const RowSink *sink, int threads) {
     if (input->dataset) {
         sink_fill_from_dataset(sink, input->dataset, threads);
-        return (ImportReport){.rows = dataset_rows(input->dataset),
-                              .classes = dataset_schema(input->dataset)->classes};
+        ImportReport report = {.rows = dataset_rows(input->dataset)};
+        memcpy(report.labels, dataset_schema(input->dataset)->labels, sizeof report.labels);
+        return report;
     }
     ImportReport report = {0};
     Scope *outer = scope_enter(scope_of(input));

@@ -6,8 +6,8 @@
 #include "data/import/agreement.h"
 #include "data/import/binary.h"
 #include "data/import/format.h"
+#include "data/import/label_choice.h"
 #include "data/import/numpy.h"
-#include "data/import/positive.h"
 #include "data/text/printer.h"
 #include "runtime/base/log.h"
 
@@ -15,15 +15,14 @@ static Source *open_hdf5(const char *path, const ImportSpec *spec) {
     Hdf5File file = hdf5_open(path, path);
     bool by_column = !data_file_recognise(&file);
     hdf5_close(&file);
-    TargetColumns wanted = {.label = spec->label, .weight = spec->weight, .group = spec->group};
-    return by_column ? columns_open(path, spec) : data_file_open(path, path, wanted);
+    return by_column ? columns_open(path, spec) : data_file_open(path, path, spec);
 }
 
 Source *join_open_source(const char *path, Format format, const ImportSpec *spec) {
     REQUIRE(format != FORMAT_TEXT && format != FORMAT_PARQUET);
     Source *source = format == FORMAT_GENERATED ? generator_open(path)
                      : format == FORMAT_HDF5    ? open_hdf5(path, spec)
-                     : format == FORMAT_NPY     ? numpy_open_set(path, spec)
+                     : format == FORMAT_NPY     ? numpy_open_set(path)
                      : format == FORMAT_NPZ     ? numpy_open_archive(path, spec)
                                                 : binary_open(path, spec);
     if (spec->dense_transformed != CHOICE_AUTO) {
@@ -55,18 +54,22 @@ void join_open_converted(const Names *others, const Names *converted, Source **s
         while (*sources) {
             sources++;
         }
-        *sources = data_file_open(converted->items[i], import_display_name(others->items[i]),
-                                  (TargetColumns){0});
+        *sources = data_file_open(converted->items[i], import_display_name(others->items[i]), NULL);
     }
 }
 
 static void check_classes(const Schema *schema, const ImportSpec *spec, const char *name) {
-    int most = label_rule_classes(spec->labels);
-    if (most > 0 && spec->label_use != LABEL_IGNORED && schema->classes.count > most) {
-        fail(EXIT_INPUT,
-             "%s: the data has %d different labels, but the model has %d classes; set "
-             "model.classes, or name class 1 with data.positive",
-             name, schema->classes.count, most);
+    for (int l = 0; l < schema->label_count; l++) {
+        LabelRule rule = spec->labels[l].rule;
+        int most = label_rule_classes(rule), count = schema->labels[l].classes.count;
+        if (most > 0 && count > most) {
+            fail(EXIT_INPUT,
+                 "%s: with the other files of its split, the data has %d different labels, but the "
+                 "model has %d classes; set %s, or "
+                 "name class 1 with %s",
+                 name, count, most, label_rule_key(rule, "classes").chars,
+                 label_rule_key(rule, "positive").chars);
+        }
     }
 }
 
@@ -119,15 +122,6 @@ static const Source *first_with_id_rules(Source *const *sources, int count) {
     return NULL;
 }
 
-// Labels that nobody reads need not agree.
-static void forget_classes(Schema *columns, Source *const *sources, int count) {
-    columns->classes = (Names){0};
-    for (int i = 0; i < count; i++) {
-        names_free(&sources[i]->schema.classes);
-        sources[i]->schema.has_positive = false;
-    }
-}
-
 static void require(bool given, bool present, const char *key, const char *name) {
     if (given && !present) {
         fail(EXIT_INPUT, "%s: data.%s is set, but the data has no /%s", name, key, key);
@@ -142,11 +136,7 @@ Dataset *join_sources(Source **sources, int count, const ImportSpec *spec) {
         choose_id_formats(&columns, with_rules ? with_rules : sources[0], spec);
     }
     columns.group_name = text_copy(spec->group);
-    if (spec->label_use == LABEL_IGNORED) {
-        forget_classes(&columns, sources, count);
-    } else if (spec->positive) {
-        positive_apply(sources, count, spec);
-    }
+    label_choice_apply(sources, count, spec);
     agreement_check(sources, count, &columns, spec);
     bool ruled = spec->model ? columns.named : with_rules != NULL;
     Dataset *dataset = dataset_from_sources(sources, count, &columns, ruled);

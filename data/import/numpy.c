@@ -71,7 +71,7 @@ static void add_array(ArraySource *source, Role role, int descriptor, char *name
 }
 
 // The fields are the dense values, the ids and perhaps the labels.
-static Source *finish(ArraySource *source, const ImportSpec *spec) {
+static Source *finish(ArraySource *source) {
     Schema *schema = &source->base.schema;
     ArrayField *ids = &source->fields[1];
     ids->type = ids->type == TYPE_I32 ? TYPE_U32 : ids->type; // the bits of a hex id
@@ -80,7 +80,7 @@ static Source *finish(ArraySource *source, const ImportSpec *spec) {
     schema->named = schema->dense.count == CRITEO_DENSE && ids->count == CRITEO_IDS;
     schema_set_id_format(schema, schema->named ? ID_HEX : ID_AUTO);
     schema->label_count = source->field_count == 3;
-    source->signed_labels = import_takes_signed_labels(spec);
+    source->base.signed_labels = true;
     return array_source_finish(source);
 }
 
@@ -96,7 +96,7 @@ Names numpy_set_of(const char *path) {
     return set;
 }
 
-Source *numpy_open_set(const char *path, const ImportSpec *spec) {
+Source *numpy_open_set(const char *path) {
     static const Role roles[] = {ROLE_DENSE, ROLE_SPARSE, ROLE_LABEL};
     Names set = numpy_set_of(path);
     if (set.count != COUNT_OF(roles)) {
@@ -110,7 +110,7 @@ Source *numpy_open_set(const char *path, const ImportSpec *spec) {
         }
     }
     source->base.schema.dense_transformed = type_is_float(source->fields[0].type);
-    return finish(source, spec);
+    return finish(source);
 }
 
 Source *numpy_open_archive(const char *path, const ImportSpec *spec) {
@@ -126,7 +126,7 @@ Source *numpy_open_archive(const char *path, const ImportSpec *spec) {
                  members[i]);
         }
     }
-    Source *result = finish(source, spec);
+    Source *result = finish(source);
     result->schema.dense_transformed = roles_source_looks_log_transformed(result);
     return result;
 }

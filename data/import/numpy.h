@@ -7,5 +7,5 @@
 // The files of TorchRec's set that `path` belongs to, the dense one first; or none.
 Names numpy_set_of(const char *path);
 
-Source *numpy_open_set(const char *path, const ImportSpec *spec);
+Source *numpy_open_set(const char *path);
 Source *numpy_open_archive(const char *path, const ImportSpec *spec);

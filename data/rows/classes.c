@@ -18,6 +18,32 @@ bool class_names_match(const char *a, const char *b) {
            (class_name_number(a, &x) && class_name_number(b, &y) && x == y);
 }
 
+bool classes_include(const Names *values, const char *name) {
+    for (int i = 0; i < values->count; i++) {
+        if (class_names_match(values->items[i], name)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool classes_include_all(const Names *values, const Names *some) {
+    for (int i = 0; i < some->count; i++) {
+        if (!classes_include(values, some->items[i])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool classes_are_same_set(const Names *a, const Names *b) {
+    return classes_include_all(a, b) && classes_include_all(b, a);
+}
+
+char *class_name_of(const Names *values) {
+    return names_join(values, " or ");
+}
+
 bool classes_have_numbers(const Names *classes) {
     double number;
     for (int i = 0; i < classes->count; i++) {
@@ -28,10 +54,10 @@ bool classes_have_numbers(const Names *classes) {
     return false;
 }
 
-static bool same_classes(const Names *wanted, const Schema *file) {
+static bool same_classes(const Names *wanted, const Label *file) {
     const Names *present = &file->classes;
     return names_equal(wanted, present) ||
-           (file->has_positive && wanted->count == 2 && present->count == 2 &&
+           (file->positive.count > 0 && wanted->count == 2 && present->count == 2 &&
             class_names_match(wanted->items[1], present->items[1]));
 }
 
@@ -50,7 +76,7 @@ static void number_names_once(NameMap *numbers, const Names *names) {
     }
 }
 
-void classes_merge(ClassMerge *merge, Names *classes, const Schema *file) {
+void classes_merge(ClassMerge *merge, Names *classes, const Label *file) {
     const Names *more = &file->classes;
     if (more->count == 0 || same_classes(classes, file)) {
         return;
@@ -120,13 +146,13 @@ static void pair_by_value(ClassMap *map, const Names *wanted) {
     }
 }
 
-ClassMap class_map_make(const Names *wanted, NameMap *numbers, const Schema *file,
+ClassMap class_map_make(const Names *wanted, NameMap *numbers, const Label *file,
                         const char *name) {
     ClassMap map = {.name = name};
     if (wanted->count == 0 || same_classes(wanted, file)) {
         return map;
     }
-    if (file->has_positive && wanted->count > 2) {
+    if (file->positive.count > 0 && wanted->count > 2) {
         fail(EXIT_INPUT,
              "%s: it was converted with data.positive=%s, so it has two classes where %d are in "
              "use; convert all files alike",

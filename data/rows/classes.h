@@ -14,6 +14,14 @@ bool class_name_number(const char *name, double *number);
 // Whether two names are one label: they may differ in letter case, or in how they write a number.
 bool class_names_match(const char *a, const char *b);
 
+// Whether one of `values` matches `name`; whether each of `some` is so matched; and both ways.
+bool classes_include(const Names *values, const char *name);
+bool classes_include_all(const Names *values, const Names *some);
+bool classes_are_same_set(const Names *a, const Names *b);
+
+// The name of a class that several labels make up: "4 or 5". To be freed.
+char *class_name_of(const Names *values);
+
 bool classes_have_numbers(const Names *classes);
 
 // Joins the classes of files, which are in sorted order afterwards if each file's are. {0} begins.
@@ -23,7 +31,7 @@ typedef struct ClassMerge {
 } ClassMerge;
 
 // Adds to `classes` the names of the file's that it lacks.
-void classes_merge(ClassMerge *merge, Names *classes, const Schema *file);
+void classes_merge(ClassMerge *merge, Names *classes, const Label *file);
 void classes_finish_merge(ClassMerge *merge, Names *classes);
 
 typedef struct ClassPair {
@@ -40,6 +48,5 @@ typedef struct ClassMap {
 // Named classes are found by name. Bare numbers are found by value if any wanted name is a number.
 // A class that is not wanted is bad input. `numbers` begins empty, and serves all calls with one
 // `wanted`.
-ClassMap class_map_make(const Names *wanted, NameMap *numbers, const Schema *file,
-                        const char *name);
+ClassMap class_map_make(const Names *wanted, NameMap *numbers, const Label *file, const char *name);
 float class_map_apply(const ClassMap *map, float label);

@@ -165,8 +165,8 @@ size_t rows_fixed_bytes(const Schema *schema) {
            sizeof(int32_t) * schema->bags.count;
 }
 
-uint32_t rows_label_checksum(float label) {
-    return (uint32_t)hash_pair(1, float_bits(label));
+uint32_t rows_label_checksum(int index, float label) {
+    return (2U * index + 1) * (uint32_t)hash_pair(1, float_bits(label));
 }
 
 // Each part's hash has a multiplier of its own, so that swapping two parts changes the sum.
@@ -174,7 +174,7 @@ static uint32_t row_checksum(const Rows *rows, const Schema *schema, int64_t row
     size_t dense = schema->dense.count, sparse = schema->sparse.count, bags = schema->bags.count;
     uint64_t sum = 0;
     for (int l = 0; l < schema->label_count; l++) {
-        sum += (2ULL * l + 1) * rows_label_checksum(rows->labels[row * schema->label_count + l]);
+        sum += rows_label_checksum(l, rows->labels[row * schema->label_count + l]);
     }
     sum += rows->weight ? hash_pair(2, float_bits(rows->weight[row])) : 0;
     sum += rows->group ? hash_pair(3, rows->group[row]) : 0;

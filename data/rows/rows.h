@@ -18,7 +18,7 @@ typedef enum Role {
 // An array is NULL where the schema lacks its columns.
 typedef struct Rows {
     int64_t count;
-    float *labels;        // [count][label_count]
+    float *labels;        // [count][label_count]; NaN where a row lacks one
     float *weight;        // [count]
     uint64_t *group;      // [count]
     float *dense;         // [count][dense]; NaN is missing
@@ -54,6 +54,6 @@ const char *rows_row_id(const Rows *rows, int64_t row);
 // The bytes of a row, apart from its bags' ids and its row id.
 size_t rows_fixed_bytes(const Schema *schema);
 
-// A hash of each row's values. It is a sum, of which rows_label_checksum is the first label's term.
+// A hash of each row's values. It is a sum, of which rows_label_checksum is a label's term.
 void rows_checksums(const Rows *rows, const Schema *schema, uint32_t *checksums);
-uint32_t rows_label_checksum(float label);
+uint32_t rows_label_checksum(int index, float label);

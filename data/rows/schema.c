@@ -1,21 +1,43 @@
 #include "data/rows/schema.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+
+LabelKey label_rule_key(LabelRule rule, const char *leaf) {
+    LabelKey key;
+    if (rule.task) {
+        snprintf(key.chars, sizeof key.chars, "tasks.%.64s.%s", rule.task, leaf);
+    } else {
+        snprintf(key.chars, sizeof key.chars, "%s.%s",
+                 TEXT_ANY(text_equals, leaf, "loss", "classes", "top_k") ? "model" : "data", leaf);
+    }
+    return key;
+}
+
+Label label_copy(const Label *label) {
+    Label copy = *label;
+    copy.name = text_copy(label->name);
+    copy.column = text_copy(label->column);
+    copy.classes = names_copy(&label->classes);
+    copy.positive = names_copy(&label->positive);
+    return copy;
+}
 
 Schema schema_copy(const Schema *schema) {
     Schema copy = *schema;
     copy.dense = names_copy(&schema->dense);
     copy.sparse = names_copy(&schema->sparse);
     copy.bags = names_copy(&schema->bags);
-    copy.classes = names_copy(&schema->classes);
+    for (int l = 0; l < MOST_LABELS; l++) {
+        copy.labels[l] = l < schema->label_count ? label_copy(&schema->labels[l]) : (Label){0};
+    }
     copy.row_id_name = text_copy(schema->row_id_name);
     copy.group_name = text_copy(schema->group_name);
     const TargetColumns *from = &schema->made_from;
-    copy.made_from = (TargetColumns){.label = text_copy(from->label),
-                                     .weight = text_copy(from->weight),
-                                     .group = text_copy(from->group)};
+    copy.made_from =
+        (TargetColumns){.weight = text_copy(from->weight), .group = text_copy(from->group)};
     copy.cells = (CellRules){.missing = names_copy(&schema->cells.missing),
                              .bag_separator = text_copy(schema->cells.bag_separator)};
     int count = schema->sparse.count + schema->bags.count;
@@ -24,6 +46,14 @@ Schema schema_copy(const Schema *schema) {
         copy.id_formats[i] = schema->id_formats[i];
     }
     return copy;
+}
+
+size_t schema_class_bytes(const Schema *schema) {
+    size_t bytes = 0;
+    for (int l = 0; l < schema->label_count; l++) {
+        bytes += names_memory_bytes(&schema->labels[l].classes);
+    }
+    return bytes;
 }
 
 void schema_number_columns(Names *names, const char *prefix, int count) {

@@ -9,26 +9,55 @@ typedef enum IdFormat {
     ID_HEX,  // hexadecimal, and an empty cell is 0
 } IdFormat;
 
+enum { MOST_LABELS = 32 }; // of a row
+
 typedef enum LabelRange {
     LABELS_ANY = 0,
     LABELS_PROBABILITY,  // from 0 to 1
     LABELS_CLASS_NUMBER, // a whole number below `classes`
+    LABELS_FINITE,       // an amount, and no class
 } LabelRange;
 
 // Which values a label may take. {0} allows any.
 typedef struct LabelRule {
     LabelRange range;
-    int classes; // only for LABELS_CLASS_NUMBER
+    int classes;      // only for LABELS_CLASS_NUMBER
+    const char *task; // whose label it is, or NULL. A row may lack such a label, and then has NaN.
 } LabelRule;
+
+typedef struct LabelRules {
+    LabelRule of[MOST_LABELS];
+} LabelRules;
 
 // The number of classes that labels can stand for, or 0 if the rule sets no limit.
 static inline int label_rule_classes(LabelRule rule) {
-    return rule.range == LABELS_ANY ? 0 : rule.range == LABELS_PROBABILITY ? 2 : rule.classes;
+    return rule.range == LABELS_PROBABILITY    ? 2
+           : rule.range == LABELS_CLASS_NUMBER ? rule.classes
+                                               : 0;
 }
 
-// The columns that give a row's label, weight and group. Each may be NULL.
+// The config's key for a label's `label`, `positive`, `loss`, `classes` or `top_k`, for a message.
+typedef struct LabelKey {
+    char chars[96];
+} LabelKey;
+
+LabelKey label_rule_key(LabelRule rule, const char *leaf);
+
+// One of a row's labels.
+typedef struct Label {
+    const char *name;   // tells it from the row's other labels; an only one may have none
+    const char *column; // that it was made from, or NULL if the file does not tell
+    Names classes;      // the text of each class, where labels were text
+    Names positive;     // if there are any: these values are class 1, and any other is class 0
+    bool was_signed;    // -1 in its text has become 0
+    bool absent;        // no row has it
+} Label;
+
+Label label_copy(const Label *label);
+
+// The columns that give a row's weight and group. Each may be NULL.
 typedef struct TargetColumns {
-    const char *label, *weight, *group;
+    const char *weight, *group;
 } TargetColumns;
 
 // How the cells of text were read. It is {0} where a file does not tell.
@@ -42,17 +71,19 @@ typedef struct Schema {
     IdFormat *id_formats; // [sparse.count + bags.count]
     bool named;           // false if the names are only I1... and C1..., as the file has none
     int label_count;      // of a row
+    Label labels[MOST_LABELS];
     bool has_weight, has_group, has_row_id;
     char *row_id_name;       // the column that identifies a row, for predictions; or NULL
     char *group_name;        // a sparse column that gives the groups, where a file has it; or NULL
     TargetColumns made_from; // as far as the file tells
     CellRules cells;
     bool dense_transformed; // the dense values are log-transformed already
-    Names classes;          // the text of each class, where labels were text
-    bool has_positive;      // class 1 was chosen by name, and class 0 is any other label
 } Schema;
 
 Schema schema_copy(const Schema *schema);
+
+// The memory that the names of all labels' classes take.
+size_t schema_class_bytes(const Schema *schema);
 
 // Adds the columns PREFIX1 to PREFIXcount, as Criteo numbers them.
 void schema_number_columns(Names *names, const char *prefix, int count);

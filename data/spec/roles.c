@@ -94,11 +94,11 @@ __attribute__((noreturn)) static void refuse_absent(const Resolver *resolver, co
     }
     if (!nearest || !*nearest) {
         fail(EXIT_INPUT,
-             "%s: there is no header that names the column '%s' (data.%s); for a file without "
+             "%s: there is no header that names the column '%s' (%s); for a file without "
              "one, list its %d columns in data.columns",
              resolver->name, wanted, key, heading->names.count);
     }
-    fail(EXIT_INPUT, "%s: there is no column '%s' (data.%s); the nearest is '%s'", resolver->name,
+    fail(EXIT_INPUT, "%s: there is no column '%s' (%s); the nearest is '%s'", resolver->name,
          wanted, key, nearest);
 }
 
@@ -169,33 +169,53 @@ static bool has_spare_column(const Resolver *resolver) {
     return false;
 }
 
-static void use_label(Resolver *resolver) {
+static void use_label(Resolver *resolver, int index) {
+    const ImportSpec *spec = resolver->spec;
+    const LabelSpec *wanted = &spec->labels[index];
+    const char *name = wanted->column ? wanted->column : "label";
+    if (spec->model && resolver->heading->criteo.count && !wanted->name &&
+        find_column(resolver, name) < 0) {
+        name = "label";
+    }
+    int column = find_column(resolver, name);
+    if (column < 0) {
+        if (wanted->column && (spec->label_use == LABEL_REQUIRED ||
+                               (spec->label_use == LABEL_IF_MEANT && has_spare_column(resolver)))) {
+            refuse_absent(resolver,
+                          wanted->name && !wanted->rule.task
+                              ? "--label"
+                              : label_rule_key(wanted->rule, "label").chars,
+                          name);
+        }
+        return;
+    }
+    if (is_feature(resolver, column)) {
+        fail(EXIT_INPUT, "%s: the label '%s' is listed as a feature too", resolver->name, name);
+    }
+    Roles *roles = &resolver->roles;
+    const char *found = resolver->heading->names.items[column];
+    add_use(resolver, column, ROLE_LABEL, roles->schema.label_count, ID_AUTO);
+    roles->uses[roles->use_count - 1].label = index;
+    roles->schema.labels[roles->schema.label_count++] =
+        (Label){.name = text_copy(wanted->name),
+                .column = text_copy(wanted->column || !*found ? wanted->column : found)};
+}
+
+static void use_targets(Resolver *resolver) {
     const ImportSpec *spec = resolver->spec;
     Schema *schema = &resolver->roles.schema;
-    bool required = spec->label_use == LABEL_REQUIRED;
-    const char *label = spec->label ? spec->label : "label";
-    if (spec->model && resolver->heading->criteo.count && find_column(resolver, label) < 0) {
-        label = "label";
+    for (int l = 0; l < import_wanted_labels(spec); l++) {
+        use_label(resolver, l);
     }
-    bool meant = spec->label && spec->label_use == LABEL_IF_MEANT && has_spare_column(resolver);
-    schema->label_count =
-        use_single(resolver, ROLE_LABEL, "label", label, meant || (required && spec->label));
-    if (!schema->label_count && required) {
+    if (!schema->label_count && spec->label_use == LABEL_REQUIRED) {
         fail(EXIT_INPUT, "%s: there is no label to train on; name its column with data.label",
              resolver->name);
     }
-    if (schema->label_count && is_feature(resolver, find_column(resolver, label))) {
-        fail(EXIT_INPUT, "%s: the label '%s' is listed as a feature too", resolver->name, label);
-    }
-    required = schema->label_count && spec->label_use != LABEL_IF_PRESENT;
-    schema->has_weight = use_single(resolver, ROLE_WEIGHT, "weight", spec->weight, required);
-    schema->has_group = use_single(resolver, ROLE_GROUP, "group", spec->group, required);
-    const char *found =
-        schema->label_count ? resolver->heading->names.items[find_column(resolver, label)] : "";
+    bool required = schema->label_count && spec->label_use != LABEL_IF_PRESENT;
+    schema->has_weight = use_single(resolver, ROLE_WEIGHT, "data.weight", spec->weight, required);
+    schema->has_group = use_single(resolver, ROLE_GROUP, "data.group", spec->group, required);
     schema->made_from =
-        (TargetColumns){.label = text_copy(spec->label || !*found ? spec->label : found),
-                        .weight = text_copy(spec->weight),
-                        .group = text_copy(spec->group)};
+        (TargetColumns){.weight = text_copy(spec->weight), .group = text_copy(spec->group)};
 }
 
 bool roles_are_known(const Heading *heading, const ImportSpec *spec) {
@@ -216,7 +236,7 @@ Names roles_choose_names(const Names *given, const Names *usual, const ImportSpe
 static void check_format_columns(const Resolver *resolver, const Names *columns) {
     for (int i = 0; !resolver->spec->model && i < columns->count; i++) {
         if (find_column(resolver, columns->items[i]) < 0) {
-            refuse_absent(resolver, "id_format", columns->items[i]);
+            refuse_absent(resolver, "data.id_format", columns->items[i]);
         }
     }
 }
@@ -238,15 +258,15 @@ Roles roles_resolve(const Heading *heading, const ImportSpec *spec, const char *
              name, heading->names.count);
     }
     schema_set_id_format(schema, ID_AUTO);
-    use_list(&resolver, ROLE_DENSE, "dense", &schema->dense, usual_dense);
-    use_list(&resolver, ROLE_SPARSE, "sparse", &schema->sparse, usual_sparse);
-    use_list(&resolver, ROLE_BAG, "bags", &schema->bags, NULL);
+    use_list(&resolver, ROLE_DENSE, "data.dense", &schema->dense, usual_dense);
+    use_list(&resolver, ROLE_SPARSE, "data.sparse", &schema->sparse, usual_sparse);
+    use_list(&resolver, ROLE_BAG, "data.bags", &schema->bags, NULL);
     check_format_columns(&resolver, &spec->hex_columns);
     check_format_columns(&resolver, &spec->auto_columns);
     if (spec->label_use != LABEL_IGNORED) {
-        use_label(&resolver);
+        use_targets(&resolver);
     }
-    schema->has_row_id = use_single(&resolver, ROLE_ROW_ID, "row_id", spec->row_id, true);
+    schema->has_row_id = use_single(&resolver, ROLE_ROW_ID, "data.row_id", spec->row_id, true);
     schema->row_id_name = text_copy(spec->row_id);
     schema->dense_transformed = spec->dense_transformed == CHOICE_YES;
     return resolver.roles;
@@ -263,8 +283,11 @@ Names roles_wanted_names(const ImportSpec *spec) {
             names_add(&names, lists[l]->items[i]);
         }
     }
-    if (spec->label) {
-        names_add(&names, spec->label);
+    for (int l = 0; l < import_wanted_labels(spec); l++) {
+        const char *column = spec->labels[l].column;
+        if (column && names_find(&names, column) < 0) {
+            names_add(&names, column);
+        }
     }
     return names;
 }

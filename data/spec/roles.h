@@ -21,6 +21,7 @@ typedef struct ColumnUse {
     int column; // of the table
     Role role;
     int index;       // among the schema's columns of that role
+    int label;       // of a label: its place among the spec's
     IdFormat format; // of an id
     char thousands;  // the mark that groups the digits of this column's ids, or 0
 } ColumnUse;

@@ -23,15 +23,39 @@ static uint64_t add_columns(uint64_t key, const ImportSpec *spec) {
     for (int i = 0; i < model->sparse.count + model->bags.count; i++) {
         key = hash_pair(key, model->id_formats[i]);
     }
-    return hash_pair(key, 2 * model->named + (model->classes.count > 0));
+    return hash_pair(key, 2 * model->named + (model->labels[0].classes.count > 0));
+}
+
+// The reader checks labels again, so the classes count only where they decide what is kept. Files
+// record the key, so a rule keeps its number: 0 for probabilities, and 2 for any label.
+static int64_t rule_number(LabelRule rule, const ImportSpec *spec) {
+    int64_t number = rule.range == LABELS_ANY           ? 2
+                     : rule.range == LABELS_PROBABILITY ? 0
+                                                        : rule.classes;
+    return rule.range == LABELS_FINITE ? -1 : spec->max_bad_rows > 0 ? number : number > 2;
+}
+
+static uint64_t add_text(uint64_t key, const char *text) {
+    return hash_mix(random_seed_for(key + (text != NULL), text ? text : ""));
+}
+
+// What the key of one label with at most one positive value leaves out.
+static uint64_t add_labels(uint64_t key, const ImportSpec *spec) {
+    if (spec->labels[0].positive.count > 1) {
+        key = add_names(key, &spec->labels[0].positive);
+    }
+    for (int l = 0; l < spec->label_count; l++) {
+        const LabelSpec *label = &spec->labels[l];
+        const Names *classes = import_model_classes(spec, l);
+        key = add_names(add_text(add_text(key, label->name), label->column), &label->positive);
+        key = hash_pair(hash_pair(key, label->rule.range), rule_number(label->rule, spec));
+        key = hash_pair(key, 2 * label->named + (classes && classes->count > 0));
+    }
+    return key;
 }
 
 uint64_t import_spec_key(const ImportSpec *spec) {
-    // The reader checks labels again, so the classes count only where they decide what is kept.
-    // Files record the key, so a rule keeps its number: 0 for probabilities, and 2 for any label.
-    bool ruled = spec->labels.range != LABELS_ANY;
-    int64_t rule = !ruled ? 2 : spec->labels.range == LABELS_PROBABILITY ? 0 : spec->labels.classes;
-    int64_t classes = spec->max_bad_rows > 0 ? rule : rule > 2;
+    const LabelSpec *first = &spec->labels[0];
     int64_t numbers[] = {RULES_VERSION,
                          spec->format,
                          spec->separator,
@@ -41,12 +65,13 @@ uint64_t import_spec_key(const ImportSpec *spec) {
                          spec->label_use,
                          spec->has_id_format,
                          spec->id_format,
-                         classes,
-                         ruled,
+                         rule_number(first->rule, spec),
+                         first->rule.range != LABELS_ANY,
                          spec->max_bad_rows,
-                         spec->named_labels};
-    const char *texts[] = {spec->bag_separator, spec->label, spec->positive,
-                           spec->weight,        spec->group, spec->row_id};
+                         first->named};
+    const char *positive = first->positive.count ? first->positive.items[0] : NULL;
+    const char *texts[] = {spec->bag_separator, first->column, positive,
+                           spec->weight,        spec->group,   spec->row_id};
     const Names *lists[] = {&spec->columns, &spec->missing, &spec->hex_columns,
                             &spec->auto_columns};
     uint64_t key = add_columns(0, spec);
@@ -54,12 +79,12 @@ uint64_t import_spec_key(const ImportSpec *spec) {
         key = hash_pair(key, (uint64_t)numbers[i]);
     }
     for (int i = 0; i < COUNT_OF(texts); i++) {
-        key = hash_mix(random_seed_for(key + (texts[i] != NULL), texts[i] ? texts[i] : ""));
+        key = add_text(key, texts[i]);
     }
     for (int i = 0; i < COUNT_OF(lists); i++) {
         key = add_names(key, lists[i]);
     }
-    return key;
+    return add_labels(key, spec);
 }
 
 void import_record_cell_rules(const ImportSpec *spec, Schema *schema) {
@@ -68,11 +93,13 @@ void import_record_cell_rules(const ImportSpec *spec, Schema *schema) {
     names_add_all(&schema->cells.missing, &spec->missing);
 }
 
-bool import_takes_signed_labels(const ImportSpec *spec) {
-    double number;
-    bool chosen_by_number = spec->positive && class_name_number(spec->positive, &number);
-    return !chosen_by_number && spec->label_use != LABEL_IGNORED &&
-           label_rule_classes(spec->labels) <= 2;
+bool import_keeps_numbers(const LabelSpec *label) {
+    return label->rule.range == LABELS_FINITE || (label->rule.range == LABELS_ANY && label->name);
+}
+
+bool import_takes_signed_labels(const LabelSpec *label) {
+    return !classes_have_numbers(&label->positive) && !import_keeps_numbers(label) &&
+           label_rule_classes(label->rule) <= 2;
 }
 
 const char *import_display_name(const char *path) {

@@ -25,6 +25,15 @@ typedef enum LabelUse {
     LABEL_IGNORED,    // for predictions
 } LabelUse;
 
+// A label that is wanted.
+typedef struct LabelSpec {
+    const char *name;   // as in Label
+    const char *column; // NULL: the usual one
+    Names positive;     // the values of class 1; with none, labels are read as they are
+    LabelRule rule;
+    bool named; // its values are the names of classes, even those that look like numbers
+} LabelSpec;
+
 // It owns nothing. Text that was not given is NULL, and a character 0.
 typedef struct ImportSpec {
     Binary format;
@@ -34,19 +43,30 @@ typedef struct ImportSpec {
     Choice header, dense_transformed;
     Names columns; // names for a file without a header
     Names missing; // further texts that mean a missing value
-    const char *label, *positive, *weight, *group, *row_id;
+    const char *weight, *group, *row_id;
+    // With `label_count` above 0, so many labels have names and columns, and a row may lack any of
+    // them. Else there is one label.
+    LabelSpec labels[MOST_LABELS];
+    int label_count;
     LabelUse label_use;
-    bool named_labels; // labels are the names of classes, even those that look like numbers
     const Names *dense, *sparse, *bags;
     bool has_id_format;
     IdFormat id_format;
     Names hex_columns, auto_columns;
-    const Schema *model; // its columns and id formats replace those above
-    LabelRule labels;
+    const Schema *model;  // its columns and id formats replace those above
     int64_t max_bad_rows; // in each file
     bool allow_empty;     // a file may have no rows
     const char *scratch;  // a directory for temporary files
 } ImportSpec;
+
+static inline int import_wanted_labels(const ImportSpec *spec) {
+    return spec->label_count ? spec->label_count : 1;
+}
+
+// The model's names for the classes of a label, or NULL without a model.
+static inline const Names *import_model_classes(const ImportSpec *spec, int label) {
+    return spec->model ? &spec->model->labels[label].classes : NULL;
+}
 
 // A hash of everything in the spec that decides which rows a file becomes.
 uint64_t import_spec_key(const ImportSpec *spec);
@@ -54,8 +74,11 @@ uint64_t import_spec_key(const ImportSpec *spec);
 // Records in the schema of a text file the spec's rules for its cells.
 void import_record_cell_rules(const ImportSpec *spec, Schema *schema);
 
-// Whether a label of -1 in an array is class 0.
-bool import_takes_signed_labels(const ImportSpec *spec);
+// Whether a label is any number: an amount, or one that no task has given a rule yet.
+bool import_keeps_numbers(const LabelSpec *label);
+
+// Whether a label of -1 is class 0.
+bool import_takes_signed_labels(const LabelSpec *label);
 
 // What messages call an input.
 const char *import_display_name(const char *path);
@@ -64,10 +87,10 @@ const char *import_display_name(const char *path);
 typedef struct ImportReport {
     int64_t rows, bad_rows;
     Names notes; // warnings, and the first of the bad rows
-    Names classes;
+    Label labels[MOST_LABELS];
     // Labels that are names are numbered as they come, and sorted at the end. This then gives the
     // class of each such number. Else it is NULL.
-    float *renumber;
+    float *renumber[MOST_LABELS];
 } ImportReport;
 
 __attribute__((format(printf, 2, 3))) void import_note(ImportReport *report, const char *format,

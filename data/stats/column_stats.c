@@ -43,10 +43,12 @@ void stats_count_text(ColumnStats *column, Cell text, int64_t count) {
 
 static void add_columns(DataStats *stats, const Schema *schema) {
     const Names *lists[] = {&schema->dense, &schema->sparse, &schema->bags};
-    int count = 3 + schema->dense.count + schema->sparse.count + schema->bags.count;
+    int count =
+        2 + schema->label_count + schema->dense.count + schema->sparse.count + schema->bags.count;
     stats->schema = schema_copy(schema);
-    if (schema->label_count) {
-        stats_add_column(stats, "label", ROLE_LABEL, count);
+    for (int l = 0; l < schema->label_count; l++) {
+        const char *name = schema->labels[l].name;
+        stats_add_column(stats, name ? name : "label", ROLE_LABEL, count);
     }
     if (schema->has_weight) {
         stats_add_column(stats, "weight", ROLE_WEIGHT, count);
@@ -86,9 +88,8 @@ static void count_ids(ColumnStats *column, const uint64_t *ids, int64_t count) {
 // `index` counts through the dense, sparse and bag columns.
 static void count_column(ColumnStats *column, const Schema *schema, const Rows *rows, int index) {
     int sparse = index - schema->dense.count, bag = sparse - schema->sparse.count;
-    if (column->role == ROLE_LABEL || column->role == ROLE_WEIGHT) {
-        count_floats(column, column->role == ROLE_LABEL ? rows->labels : rows->weight, rows->count,
-                     1);
+    if (column->role == ROLE_WEIGHT) {
+        count_floats(column, rows->weight, rows->count, 1);
         return;
     }
     if (column->role == ROLE_DENSE) {
@@ -113,8 +114,21 @@ typedef struct StatsPass {
     const Schema *file;
     Mapping mapping;
     Rows mapped;
-    int64_t class_counts[STATS_VALUES]; // by the numbers that the file's labels come with
+    int64_t class_counts[MOST_LABELS]
+                        [STATS_VALUES]; // by the numbers that the file's labels come with
 } StatsPass;
+
+static void count_label(StatsPass *pass, int index) {
+    const Rows *rows = &pass->mapped;
+    int stride = pass->stats->schema.label_count;
+    count_floats(&pass->stats->columns[index], rows->labels + index, rows->count, stride);
+    for (int64_t row = 0; row < rows->count; row++) {
+        float label = rows->labels[row * stride + index];
+        if (label >= 0 && label < STATS_VALUES) {
+            pass->class_counts[index][(int)label]++;
+        }
+    }
+}
 
 static void take(void *context, const Rows *rows, UNUSED const PackedRows *packed) {
     StatsPass *pass = context;
@@ -126,14 +140,20 @@ static void take(void *context, const Rows *rows, UNUSED const PackedRows *packe
     rows_restart(&pass->mapped, schema, rows->count);
     mapping_append(&pass->mapping, &pass->mapped, schema, rows, pass->file);
     int singles = schema->label_count + schema->has_weight + schema->has_group;
-    for (int c = 0; c < stats->column_count; c++) {
+    for (int l = 0; l < schema->label_count; l++) {
+        count_label(pass, l);
+    }
+    for (int c = schema->label_count; c < stats->column_count; c++) {
         count_column(&stats->columns[c], schema, &pass->mapped, c - singles);
     }
-    for (int64_t row = 0; schema->label_count && row < rows->count; row++) {
-        if (rows->labels[row] >= 0 && rows->labels[row] < STATS_VALUES) {
-            pass->class_counts[(int)rows->labels[row]]++;
-        }
+}
+
+static bool lacks_label(const Schema *first, const Schema *file) {
+    bool lacks = first->label_count > file->label_count;
+    for (int l = 0; !lacks && first->label_count > 1 && l < first->label_count; l++) {
+        lacks = strcmp(first->labels[l].name, file->labels[l].name) != 0;
     }
+    return lacks;
 }
 
 static void add_known(DataStats *stats, Input *input, const char *path, int threads) {
@@ -143,23 +163,23 @@ static void add_known(DataStats *stats, Input *input, const char *path, int thre
         add_columns(stats, file);
         schema->has_row_id = false;
     }
-    if (schema->label_count > file->label_count || schema->has_weight > file->has_weight ||
+    if (lacks_label(schema, file) || schema->has_weight > file->has_weight ||
         schema->has_group > file->has_group) {
         fail(EXIT_INPUT, "%s: it lacks the first file's label, weight or group", path);
     }
     // Labels are not mapped: they are counted by name.
-    StatsPass pass = {.stats = stats,
-                      .file = file,
-                      .mapping = mapping_make(schema, file, (ClassMap){0}, path, false)};
+    StatsPass pass = {
+        .stats = stats, .file = file, .mapping = mapping_make(schema, file, path, false)};
     RowSink sink = sink_of(take, &pass);
     ImportReport report = input_load(input, &sink, threads);
-    Names classes = report.classes;
-    for (int i = 0; schema->label_count && i < MIN(classes.count, STATS_VALUES); i++) {
-        const char *name = classes.items[report.renumber ? (int)report.renumber[i] : i];
-        stats_count_text(&stats->columns[0], cell_of(name), pass.class_counts[i]);
+    for (int l = 0; l < schema->label_count; l++) {
+        const Names *classes = &report.labels[l].classes;
+        for (int i = 0; i < MIN(classes->count, STATS_VALUES); i++) {
+            const char *name = classes->items[report.renumber[l] ? (int)report.renumber[l][i] : i];
+            stats_count_text(&stats->columns[l], cell_of(name), pass.class_counts[l][i]);
+        }
+        classes_merge(&stats->class_merges[l], &schema->labels[l].classes, &report.labels[l]);
     }
-    classes_merge(&stats->class_merge, &schema->classes,
-                  &(Schema){.classes = classes, .has_positive = file->has_positive});
     stats->rows += report.rows;
     names_add_all(&stats->notes, &report.notes);
     rows_free(&pass.mapped);
@@ -178,7 +198,9 @@ DataStats stats_take(const Names *paths, const ImportSpec *spec, int threads) {
         }
         input_close(input);
     }
-    classes_finish_merge(&stats.class_merge, &stats.schema.classes);
+    for (int l = 0; l < stats.schema.label_count; l++) {
+        classes_finish_merge(&stats.class_merges[l], &stats.schema.labels[l].classes);
+    }
     return stats;
 }
 
@@ -191,8 +213,8 @@ bool stats_is_unique(const ColumnStats *column) {
 }
 
 double stats_click_rate(const DataStats *stats) {
-    const Names *classes = &stats->schema.classes;
-    if (!stats->schema.label_count || stats->rows == 0) {
+    const Names *classes = &stats->schema.labels[0].classes;
+    if (stats->schema.label_count != 1 || stats->rows == 0) {
         return NAN;
     }
     const ColumnStats *label = &stats->columns[0];
@@ -200,5 +222,5 @@ double stats_click_rate(const DataStats *stats) {
         return label->least >= 0 && label->most <= 1 ? label->sum / (double)label->numbers : NAN;
     }
     int one = classes->count == 2 ? schema_find(&label->values, classes->items[1]) : -1;
-    return one < 0 ? NAN : (double)label->value_counts[one] / (double)stats->rows;
+    return one < 0 ? NAN : (double)label->value_counts[one] / (double)label->present;
 }

@@ -32,7 +32,7 @@ typedef struct DataStats {
     bool unknown;    // no column has a role
     bool has_header; // of such a table
     Schema schema;   // of any other
-    ClassMerge class_merge;
+    ClassMerge class_merges[MOST_LABELS];
     Names notes;
 } DataStats;
 
@@ -42,7 +42,7 @@ DataStats stats_take(const Names *paths, const ImportSpec *spec, int threads);
 // Whether no two rows share a value, so that a model can learn nothing from the column as ids.
 bool stats_is_unique(const ColumnStats *column);
 
-// The mean label, or NaN if there are no labels or more than two classes.
+// The mean label, or NaN unless there is one, of at most two classes.
 double stats_click_rate(const DataStats *stats);
 
 // Shared by column_stats.c and unknown.c.

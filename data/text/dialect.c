@@ -246,6 +246,15 @@ static bool has_criteo_names(const Names *names) {
            (names->count == CRITEO_FEATURES && schema_find(names, "label") >= 0);
 }
 
+// Rows to predict may come without the labels that data.columns lists.
+static void drop_label_columns(Names *names, const ImportSpec *spec, int width) {
+    Names rest = names_copy(names);
+    for (int l = 0; l < import_wanted_labels(spec); l++) {
+        names_remove(&rest, spec->labels[l].column ? spec->labels[l].column : "label");
+    }
+    *names = rest.count == width ? rest : *names;
+}
+
 static void name_columns(Dialect *dialect, const ImportSpec *spec, int start) {
     Names *names = &dialect->heading.names;
     int votes, width = usual_width(&dialect->sample, dialect->first_row, &votes);
@@ -253,8 +262,8 @@ static void name_columns(Dialect *dialect, const ImportSpec *spec, int start) {
     bool given = spec->columns.count && (!dialect->has_header || spec->header == CHOICE_YES);
     if (given || dialect->has_header) {
         *names = names_copy(given ? &spec->columns : &dialect->sample.records[start]);
-        if (given && width == names->count - 1 && spec->label_use == LABEL_IGNORED) {
-            names_remove(names, spec->label ? spec->label : "label");
+        if (given && spec->label_use == LABEL_IGNORED) {
+            drop_label_columns(names, spec, width);
         }
         fit_width(dialect, width);
         heading_recognise(&dialect->heading);

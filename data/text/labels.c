@@ -4,6 +4,25 @@
 
 enum { MOST_CLASSES = 1 << 20, MOST_LABEL_BYTES = 200, MOST_NEGATIVE_NAMES = 1000 };
 
+void labels_open(LabelParser *labels) {
+    LabelRule rule = labels->spec.rule;
+    labels->scope = scope_current();
+    labels->lock = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
+    labels->met = NEW(_Atomic bool, labels->spec.positive.count);
+    labels->no_probability = text_format(
+        "is out of range: the loss `bce` takes labels from 0 to 1; for other values, name those of "
+        "class 1 with %s",
+        label_rule_key(rule, "positive").chars);
+    labels->no_whole_number =
+        text_format("is not a class's number; labels that are probabilities need %s=bce, and "
+                    "amounts mse",
+                    label_rule_key(rule, "loss").chars);
+    labels->no_class = text_format(
+        "is out of range: labels count from 0 and stay below %s; for two other values, name that "
+        "of class 1 with %s",
+        label_rule_key(rule, "classes").chars, label_rule_key(rule, "positive").chars);
+}
+
 static void unlock(void *lock) {
     pthread_rwlock_unlock(lock);
 }
@@ -30,12 +49,24 @@ static int look_up(LabelParser *labels, const char *name, int most, const char *
     return number;
 }
 
-static bool is_positive(const LabelParser *labels, const char *text) {
-    Cell cell = cell_of(text), positive = cell_of(labels->positive);
-    double a, b;
-    return cell_equals(cell, labels->positive) ||
-           (!cell_number(cell, labels->decimal, &a) && !cell_number(positive, DECIMAL_POINT, &b) &&
-            a == b);
+// The positive value that a text is, or NULL.
+static const char *find_positive(const LabelParser *labels, const char *text) {
+    const Names *values = &labels->spec.positive;
+    double own, other;
+    bool is_number = !cell_number(cell_of(text), labels->decimal, &own);
+    const char *found = NULL;
+    for (int i = 0; i < values->count; i++) {
+        if (cell_equals(cell_of(text), values->items[i]) ||
+            (is_number && !cell_number(cell_of(values->items[i]), DECIMAL_POINT, &other) &&
+             (own == other || (other != floor(other) &&
+                               own == (float)other)))) { // a float32 that was printed in full
+            found = values->items[i];
+            if (!labels->met[i]) { // threads would else contend for its cache line
+                labels->met[i] = true;
+            }
+        }
+    }
+    return found;
 }
 
 static const char *read_text(LabelParser *labels, LabelsSeen *seen, Cell cell, float *label) {
@@ -51,8 +82,8 @@ static const char *read_text(LabelParser *labels, LabelsSeen *seen, Cell cell, f
     cell = cell_as_utf8(cell, text);
     memmove(text, cell.at, cell.length);
     text[cell.length] = '\0';
-    bool named = labels->kind == LABELS_AS_NAMES, positive = !named && is_positive(labels, text);
-    const char *kept = labels->positive;
+    const char *kept = find_positive(labels, text);
+    bool named = labels->kind != LABELS_BY_POSITIVE, positive = kept != NULL;
     int number =
         positive ? 0 : look_up(labels, text, named ? MOST_CLASSES : MOST_NEGATIVE_NAMES, &kept);
     if (number < 0) {
@@ -64,29 +95,57 @@ static const char *read_text(LabelParser *labels, LabelsSeen *seen, Cell cell, f
 }
 
 static const char *read_number(const LabelParser *labels, Cell cell, double *value) {
+    LabelRule rule = labels->spec.rule;
     int truth = cell.length > 1 ? cell_boolean(cell) : -1;
     *value = truth;
-    if (truth < 0 && cell_number(cell, labels->decimal, value)) {
+    const char *fault = truth < 0 ? cell_number(cell, labels->decimal, value) : NULL;
+    if (import_keeps_numbers(&labels->spec)) {
+        return fault;
+    }
+    if (fault) {
         return "is not a label: 0 or 1, -1 or 1, true or false, or a class's number";
     }
-    if (truth < 0 && *value == -1 && label_rule_classes(labels->rule) <= 2) {
+    if (*value == -1 && label_rule_classes(rule) <= 2) {
         return NULL;
     }
-    if (labels->rule.range == LABELS_PROBABILITY) {
-        return *value >= 0 && *value <= 1
+    if (rule.range == LABELS_PROBABILITY) {
+        return *value >= 0 && *value <= 1 ? NULL : labels->no_probability;
+    }
+    if (rule.range == LABELS_ANY) {
+        return *value >= 0
                    ? NULL
-                   : "is out of range: the loss `bce` takes labels from 0 to 1";
+                   : "is out of range: a label cannot be negative, unless model.loss is mse";
     }
-    if (labels->rule.range == LABELS_ANY) {
-        return *value >= 0 ? NULL : "is out of range: a label cannot be negative";
+    return *value != floor(*value)                ? labels->no_whole_number
+           : *value >= 0 && *value < rule.classes ? NULL
+                                                  : labels->no_class;
+}
+
+// A class may well be called None, unless the others are numbers.
+static bool is_missing(const LabelParser *labels, Cell cell) {
+    const LabelSpec *spec = &labels->spec;
+    if (!cell_is_missing(cell, spec->name ? labels->missing : NULL)) {
+        return false;
     }
-    if (*value != floor(*value)) {
-        return "is not a class's number; labels that are probabilities need model.loss=bce";
+    return labels->kind == LABELS_AS_NUMBERS || !cell_equals(cell, "none") ||
+           (spec->name &&
+            (classes_have_numbers(&spec->positive) || schema_find(labels->missing, "none") >= 0));
+}
+
+bool labels_cell_is_number(Cell cell, Decimal decimal) {
+    double value;
+    return cell_boolean(cell) >= 0 || !cell_number(cell, decimal, &value);
+}
+
+static bool reads_as_number(LabelParser *labels, Cell cell) {
+    if (labels->kind != LABELS_AS_EITHER) {
+        return labels->kind == LABELS_AS_NUMBERS;
     }
-    return *value >= 0 && *value < labels->rule.classes
-               ? NULL
-               : "is out of range: labels count from 0 and stay below model.classes; for two "
-                 "other values, name that of class 1 with data.positive";
+    bool number = labels_cell_is_number(cell, labels->decimal);
+    if (number && !labels->has_number) {
+        labels->has_number = true;
+    }
+    return number;
 }
 
 const char *labels_read(LabelParser *labels, LabelsSeen *seen, int64_t line, Cell cell,
@@ -96,35 +155,95 @@ const char *labels_read(LabelParser *labels, LabelsSeen *seen, int64_t line, Cel
         *label = (float)digit;
         return NULL;
     }
-    // A class may well be called None.
-    if (cell_is_missing(cell, NULL) &&
-        (labels->kind == LABELS_AS_NUMBERS || !cell_equals(cell, "none"))) {
-        return "is missing, but every row needs a label";
+    if (is_missing(labels, cell)) {
+        *label = NAN;
+        return labels->spec.name ? NULL : "is missing, but every row needs a label";
     }
     double value = 0;
-    const char *fault = labels->kind == LABELS_AS_NUMBERS ? read_number(labels, cell, &value)
-                                                          : read_text(labels, seen, cell, label);
+    bool number = reads_as_number(labels, cell);
+    const char *fault =
+        number ? read_number(labels, cell, &value) : read_text(labels, seen, cell, label);
     if (fault) {
         return fault;
     }
-    value = labels->kind == LABELS_AS_NUMBERS ? value : *label;
-    int64_t *first = value == 0 ? &seen->zero : value == -1 ? &seen->minus_one : &seen->one;
+    value = number ? value : *label;
+    bool for_zero = value == -1 && !import_keeps_numbers(&labels->spec);
+    int64_t *first = value == 0 ? &seen->zero : for_zero ? &seen->minus_one : &seen->one;
     *first = *first ? *first : line;
-    *label = value == -1 ? 0 : (float)value;
+    *label = for_zero ? 0 : (float)value;
     return NULL;
 }
 
-void labels_finish(const LabelParser *labels, ImportReport *report) {
-    Names *classes = &report->classes;
-    if (labels->kind == LABELS_BY_POSITIVE) {
-        names_add(classes, labels->names.count == 1 ? labels->names.items[0] : CLASS_OF_THE_REST);
-        names_add(classes, labels->positive);
-    } else if (labels->kind == LABELS_AS_NAMES) {
-        *classes = names_copy(&labels->names);
-        schema_sort(classes);
-        report->renumber = NEW(float, classes->count);
-        for (int i = 0; i < classes->count; i++) {
-            report->renumber[name_map_find(&labels->numbers, classes->items[i])] = (float)i;
+static char *list_some(const Names *names) {
+    Names first = {.items = memory_copy(names->items, names->count * sizeof(char *)),
+                   .count = names->count};
+    schema_sort(&first);
+    first.count = MIN(first.count, 6);
+    return text_format("'%s'%s", names_join(&first, "', '"),
+                       names->count > first.count ? " and more" : "");
+}
+
+static void finish_positive(const LabelParser *labels, const LabelsSeen *seen, const char *name,
+                            ImportReport *report, Label *label) {
+    const Names *values = &labels->spec.positive, *others = &labels->names;
+    LabelKey key = label_rule_key(labels->spec.rule, "positive");
+    char *positive = class_name_of(values), *some = list_some(others);
+    bool ratings =
+        values->count > 1 && classes_have_numbers(values); // a file may lack the high ones
+    if (!seen->one && others->count > 1 && !ratings) {
+        fail(EXIT_INPUT, "%s: no label is '%s' (%s); the labels are %s", name, positive, key.chars,
+             some);
+    }
+    if (!seen->one && others->count > 0) {
+        import_note(report, "%s: no label is '%s' (%s); all are %s", name, positive, key.chars,
+                    some);
+    } else if (others->count > 1 && values->count == 1) {
+        import_note(report, "%s: the labels %s all count as class 0", name, some);
+    }
+    for (int i = 0; seen->one && i < values->count; i++) {
+        if (!labels->met[i]) {
+            import_note(report, "%s: no label is '%s' (%s)", name, values->items[i], key.chars);
         }
+    }
+    names_add(&label->classes, others->count == 1 ? others->items[0] : CLASS_OF_THE_REST);
+    names_add(&label->classes, positive);
+}
+
+// Returns the class of each provisional number.
+static float *finish_names(const LabelParser *labels, const char *name, Names *classes) {
+    LabelRule rule = labels->spec.rule;
+    int most = label_rule_classes(rule);
+    if (most > 0 && labels->names.count > most) {
+        fail(EXIT_INPUT,
+             "%s: there are %d different labels (%s), but the model has %d classes; set %s, or "
+             "name class 1 with %s%s",
+             name, labels->names.count, list_some(&labels->names), most,
+             label_rule_key(rule, "classes").chars, label_rule_key(rule, "positive").chars,
+             labels->spec.name ? ". A text that means no label belongs in data.missing" : "");
+    }
+    *classes = names_copy(&labels->names);
+    schema_sort(classes);
+    float *renumber = NEW(float, classes->count);
+    for (int i = 0; i < classes->count; i++) {
+        renumber[name_map_find(&labels->numbers, classes->items[i])] = (float)i;
+    }
+    return renumber;
+}
+
+void labels_finish(const LabelParser *labels, const LabelsSeen *seen, const char *name,
+                   ImportReport *report, int index) {
+    Label *label = &report->labels[index];
+    label->was_signed = seen->minus_one > 0;
+    label->absent = labels->spec.name && !seen->zero && !seen->one && !seen->minus_one;
+    if (labels->kind == LABELS_BY_POSITIVE) {
+        finish_positive(labels, seen, name, report, label);
+    } else if (labels->has_number && labels->names.count > 0) {
+        fail(EXIT_INPUT,
+             "%s: the column '%s' has both numbers and the labels %s; name class 1 with %s, "
+             "or list what means no label in data.missing",
+             name, labels->spec.column, list_some(&labels->names),
+             label_rule_key(labels->spec.rule, "positive").chars);
+    } else if (labels->kind == LABELS_AS_NAMES || labels->names.count > 0) {
+        report->renumber[index] = finish_names(labels, name, &label->classes);
     }
 }

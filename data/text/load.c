@@ -11,9 +11,9 @@ typedef struct LoadJob {
     TableParser *parser;
     const RowSink *sink;
     ImportReport *report;
-    Scope *scope;      // of the report
-    int64_t lines;     // before the next piece
-    LabelsSeen labels; // with the file's line numbers
+    Scope *scope;                   // of the report
+    int64_t lines;                  // before the next piece
+    LabelsSeen labels[MOST_LABELS]; // with the file's line numbers
 } LoadJob;
 
 typedef struct LoadPiece {
@@ -57,16 +57,19 @@ static void note_first(int64_t *line, int64_t in_piece, int64_t before) {
     *line = *line || !in_piece ? *line : before + in_piece;
 }
 
-static void check_labels(LoadJob *job, const LabelsSeen *piece) {
-    LabelsSeen *seen = &job->labels;
+static void check_labels(LoadJob *job, int label, const LabelsSeen *piece) {
+    LabelsSeen *seen = &job->labels[label];
     note_first(&seen->zero, piece->zero, job->lines);
     note_first(&seen->one, piece->one, job->lines);
     note_first(&seen->minus_one, piece->minus_one, job->lines);
     if (seen->zero && seen->minus_one) {
         fail(EXIT_INPUT,
              "%s: the label is -1, but at line %lld it is 0; labels are 0 and 1, or -1 and 1. To "
-             "count all but one value as class 0, set data.positive",
-             table_locate(job->table, seen->minus_one), (long long)seen->zero);
+             "count all but one value as class 0, set %s%s",
+             table_locate(job->table, seen->minus_one), (long long)seen->zero,
+             label_rule_key(job->parser->labels[label].spec.rule, "positive").chars,
+             job->parser->labels[label].spec.name ? "; where -1 means no label, data.missing=-1"
+                                                  : "");
     }
 }
 
@@ -83,7 +86,9 @@ static void finish(void *context, void *memory) {
     Scope *outer = scope_enter(job->scope);
     count_bad_rows(job, &piece->parsed);
     scope_enter(outer);
-    check_labels(job, &piece->parsed.labels);
+    for (int l = 0; l < job->parser->roles.schema.label_count; l++) {
+        check_labels(job, l, &piece->parsed.labels[l]);
+    }
     if (job->report->rows == 0) {
         job->sink->expect(job->sink->context,
                           share > 0 ? llround((double)rows->count / share) : ROWS_OF_A_STREAM);
@@ -94,38 +99,6 @@ static void finish(void *context, void *memory) {
     if (log_progress_due()) {
         log_progress(share > 0 ? "%s: %s rows, %.0f%%" : "%s: %s rows", job->table->name,
                      text_count((double)job->report->rows).chars, 100 * share);
-    }
-}
-
-static char *list_some(const Names *names) {
-    Names first = {.items = memory_copy(names->items, names->count * sizeof(char *)),
-                   .count = names->count};
-    schema_sort(&first);
-    first.count = MIN(first.count, 6);
-    return text_format("'%s'%s", names_join(&first, "', '"),
-                       names->count > first.count ? " and more" : "");
-}
-
-static void check_classes(const LoadJob *job) {
-    const LabelParser *labels = &job->parser->labels;
-    const char *name = job->table->name;
-    char *some = list_some(&labels->names);
-    int most = label_rule_classes(labels->rule);
-    if (labels->kind == LABELS_AS_NAMES && most > 0 && labels->names.count > most) {
-        fail(EXIT_INPUT,
-             "%s: there are %d different labels (%s), but the model has %d classes; set "
-             "model.classes, or name class 1 with data.positive",
-             name, labels->names.count, some, most);
-    }
-    if (labels->kind == LABELS_BY_POSITIVE && !job->labels.one && labels->names.count > 1) {
-        fail(EXIT_INPUT, "%s: no label is '%s' (data.positive); the labels are %s", name,
-             labels->positive, some);
-    }
-    if (labels->kind == LABELS_BY_POSITIVE && !job->labels.one && labels->names.count == 1) {
-        import_note(job->report, "%s: no label is '%s' (data.positive); all are %s", name,
-                    labels->positive, some);
-    } else if (labels->kind == LABELS_BY_POSITIVE && labels->names.count > 1) {
-        import_note(job->report, "%s: the labels %s all count as class 0", name, some);
     }
 }
 
@@ -146,11 +119,13 @@ void text_load(TextTable *table, TableParser *parser, const RowSink *sink, int t
     if (report->rows == 0 && (report->bad_rows > 0 || !parser->spec->allow_empty)) {
         fail(EXIT_INPUT, "%s: there are no %srows", table->name, report->bad_rows ? "good " : "");
     }
-    check_classes(&job);
+    for (int l = 0; l < parser->roles.schema.label_count; l++) {
+        report->labels[l] = parser->roles.schema.labels[l];
+        labels_finish(&parser->labels[l], &job.labels[l], table->name, report, l);
+    }
     if (report->bad_rows > 0) {
         import_note(report, "%s: skipped %lld bad row%s of %lld", table->name,
                     (long long)report->bad_rows, report->bad_rows == 1 ? "" : "s",
                     (long long)(report->bad_rows + report->rows));
     }
-    labels_finish(&parser->labels, report);
 }

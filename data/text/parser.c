@@ -26,6 +26,21 @@ static void find_runs(TableParser *parser) {
     }
 }
 
+static void open_label(TableParser *parser, const ColumnUse *use) {
+    const ImportSpec *spec = parser->spec;
+    LabelParser *labels = &parser->labels[use->index];
+    *labels = (LabelParser){.kind = sniff_labels(parser->table, use, spec),
+                            .spec = spec->labels[use->label],
+                            .missing = &spec->missing,
+                            .decimal = parser->decimal};
+    if (labels->spec.rule.range == LABELS_ANY && !labels->spec.name &&
+        parser->table->dialect.heading.criteo.count) {
+        labels->spec.rule = (LabelRule){.range = LABELS_CLASS_NUMBER, .classes = 2};
+    }
+    labels_open(labels);
+    parser->roles.schema.labels[use->index].positive = names_copy(&labels->spec.positive);
+}
+
 void parser_open(TableParser *parser, const TextTable *table, const ImportSpec *spec) {
     const Heading *heading = &table->dialect.heading;
     *parser = (TableParser){.table = table,
@@ -38,13 +53,7 @@ void parser_open(TableParser *parser, const TextTable *table, const ImportSpec *
         parser->roles.schema.dense_transformed =
             sniff_log_transformed(table, &parser->roles, parser->decimal);
     }
-    LabelRule clicks = {.range = LABELS_CLASS_NUMBER, .classes = 2};
-    bool by_criteo = spec->labels.range == LABELS_ANY && heading->criteo.count;
-    parser->labels = (LabelParser){.rule = by_criteo ? clicks : spec->labels,
-                                   .positive = spec->positive,
-                                   .decimal = parser->decimal,
-                                   .scope = scope_current(),
-                                   .lock = PTHREAD_RWLOCK_INITIALIZER};
+    parser->labels = NEW(LabelParser, parser->roles.schema.label_count);
     for (const ColumnUse *use = parser->roles.uses;
          use < parser->roles.uses + parser->roles.use_count; use++) {
         char kind = column_kind(parser, use->column);
@@ -56,8 +65,7 @@ void parser_open(TableParser *parser, const TextTable *table, const ImportSpec *
                       : "nested values, which cannot be used");
         }
         if (use->role == ROLE_LABEL) {
-            parser->labels.kind = sniff_labels(table, use->column, spec);
-            parser->roles.schema.has_positive = parser->labels.kind == LABELS_BY_POSITIVE;
+            open_label(parser, use);
         }
     }
 }
@@ -133,7 +141,8 @@ static const char *read_cell(TableParser *parser, const ColumnUse *use, Cell cel
     case ROLE_BAG:
         return read_bag(parser, use, cell, rows);
     case ROLE_LABEL:
-        return labels_read(&parser->labels, &parsed->labels, parsed->lines + 1, cell,
+        return labels_read(&parser->labels[use->index], &parsed->labels[use->index],
+                           parsed->lines + 1, cell,
                            &rows->labels[row * schema->label_count + use->index]);
     case ROLE_GROUP:
         return read_id(parser, use, cell, &rows->group[row]);
@@ -235,7 +244,7 @@ void parser_parse(TableParser *parser, const Text *piece, ParsedPiece *parsed) {
     rows_restart(&parsed->rows, &parser->roles.schema, 0);
     names_free(&parsed->faults);
     parsed->lines = parsed->bad_rows = 0;
-    parsed->labels = (LabelsSeen){0};
+    memset(parsed->labels, 0, sizeof parsed->labels);
     const char *at = piece->chars, *end = piece->chars + piece->length;
     while (at < end && parsed->bad_rows <= parser->spec->max_bad_rows) {
         at = record_split(&parsed->record, at, end, table->dialect.separator);

@@ -16,7 +16,7 @@ typedef struct TableParser {
     const TextTable *table;
     const ImportSpec *spec;
     Roles roles;
-    LabelParser labels;
+    LabelParser *labels; // for each of the schema's
     Decimal decimal;
     const char *bag_separator;
     UseSpan *runs;
@@ -31,7 +31,7 @@ void parser_open(TableParser *parser, const TextTable *table, const ImportSpec *
 typedef struct ParsedPiece {
     Rows rows;
     int64_t lines, bad_rows;
-    LabelsSeen labels;
+    LabelsSeen labels[MOST_LABELS];
     // The first bad rows, and the one that passed the limit, where parsing stopped.
     int64_t bad_lines[MOST_LISTED_ROWS + 1];
     Names faults;

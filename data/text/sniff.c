@@ -96,22 +96,23 @@ bool sniff_log_transformed(const TextTable *table, const Roles *roles, Decimal d
     return roles_looks_log_transformed(values, count);
 }
 
-LabelFormat sniff_labels(const TextTable *table, int column, const ImportSpec *spec) {
+LabelFormat sniff_labels(const TextTable *table, const ColumnUse *use, const ImportSpec *spec) {
     const Dialect *dialect = &table->dialect;
-    if (spec->positive) {
-        return LABELS_BY_POSITIVE;
+    const LabelSpec *label = &spec->labels[use->label];
+    if (label->positive.count > 0 || label->rule.range == LABELS_FINITE) {
+        return label->positive.count > 0 ? LABELS_BY_POSITIVE : LABELS_AS_NUMBERS;
     }
-    int numbers = 0, words = 0;
+    int numbers = 0, words = 0, nones = 0;
     for (int row = 0; row < dialect_sample_rows(dialect); row++) {
-        Cell cell = dialect_cell(dialect, row, column);
-        double value;
-        if (!cell_is_missing(cell, NULL)) {
-            bool number = cell_boolean(cell) >= 0 || !cell_number(cell, DECIMAL_POINT, &value);
-            *(number ? &numbers : &words) += 1;
+        Cell cell = dialect_cell(dialect, row, use->column);
+        nones += cell_equals(cell, "none");
+        if (!cell_is_missing(cell, label->name ? &spec->missing : NULL)) {
+            *(labels_cell_is_number(cell, DECIMAL_POINT) ? &numbers : &words) += 1;
         }
     }
-    bool named = spec->model
-                     ? spec->model->classes.count > 0
-                     : spec->named_labels || (words > numbers && !dialect->heading.criteo.count);
-    return named ? LABELS_AS_NAMES : LABELS_AS_NUMBERS;
+    bool criteos = dialect->heading.criteo.count && !label->name;
+    bool named = spec->model ? import_model_classes(spec, use->label)->count > 0
+                             : label->named || (words > numbers && !criteos);
+    bool unknown = label->name && !spec->model && numbers + words + nones == 0;
+    return named ? LABELS_AS_NAMES : unknown ? LABELS_AS_EITHER : LABELS_AS_NUMBERS;
 }

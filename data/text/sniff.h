@@ -9,4 +9,4 @@
 Decimal sniff_decimal(const TextTable *table, Roles *roles, const ImportSpec *spec);
 
 bool sniff_log_transformed(const TextTable *table, const Roles *roles, Decimal decimal);
-LabelFormat sniff_labels(const TextTable *table, int column, const ImportSpec *spec);
+LabelFormat sniff_labels(const TextTable *table, const ColumnUse *use, const ImportSpec *spec);

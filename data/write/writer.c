@@ -17,7 +17,7 @@ typedef struct ListOutput {
 struct Writer {
     OutputFile file;
     Schema schema;
-    OutputArray label, weight, group, dense, sparse, checksum;
+    OutputArray labels[MOST_LABELS], weight, group, dense, sparse, checksum;
     ListOutput *bags, row_ids;
     int64_t rows, expected, unsynced_bytes;
     uint64_t content;
@@ -25,7 +25,6 @@ struct Writer {
 };
 
 Writer *writer_open(const char *path, const Schema *schema) {
-    REQUIRE(schema->label_count <= 1); // /label is a vector
     Scope *scope = scope_open();
     Writer *writer = NEW(Writer, 1);
     writer->file = output_begin(path);
@@ -106,10 +105,20 @@ static int64_t bag_column_ids(const Rows *rows, int bags, int column) {
     return total;
 }
 
+// The name that a label has in /labels, or NULL for one without a name, which is /label.
+static const char *stored_name(const Schema *schema, int label) {
+    REQUIRE(schema->label_count == 1 || schema->labels[label].name);
+    return schema->labels[label].name;
+}
+
 static void start(Writer *writer, const Rows *first, bool fits) {
     const Schema *schema = &writer->schema;
     int dense = schema->dense.count, sparse = schema->sparse.count, bags = schema->bags.count;
-    writer->label = start_array(writer, schema->label_count, "/label", TYPE_F32, 0);
+    for (int l = 0; l < schema->label_count; l++) {
+        const char *name = stored_name(schema, l);
+        writer->labels[l] = start_array(
+            writer, true, name ? data_file_member("/labels", name) : "/label", TYPE_F32, 0);
+    }
     writer->weight = start_array(writer, schema->has_weight, "/weight", TYPE_F32, 0);
     writer->group = start_array(writer, schema->has_group, "/group", TYPE_U64, 0);
     writer->dense = start_array(writer, dense, "/dense", TYPE_F32, dense);
@@ -117,7 +126,7 @@ static void start(Writer *writer, const Rows *first, bool fits) {
     writer->checksum = start_array(writer, true, "/checksum", TYPE_U32, 0);
     for (int b = 0; b < bags; b++) {
         writer->bags[b] =
-            start_lists(writer, data_file_bag_group(schema->bags.items[b]), "ids", TYPE_U32,
+            start_lists(writer, data_file_member("/bags", schema->bags.items[b]), "ids", TYPE_U32,
                         bag_column_ids(first, bags, b) / MAX(first->count, 1));
     }
     if (schema->has_row_id) {
@@ -155,6 +164,17 @@ static void append_row_ids(Writer *writer, const Rows *rows) {
     append(writer, &writer->row_ids.offsets, rows->count, ends);
 }
 
+static void append_labels(Writer *writer, const Rows *rows) {
+    int count = writer->schema.label_count;
+    AUTO_FREE float *column = memory_resize(NULL, (size_t)rows->count, sizeof(float));
+    for (int l = 0; l < count; l++) {
+        for (int64_t row = 0; row < rows->count; row++) {
+            column[row] = rows->labels[row * count + l];
+        }
+        append(writer, &writer->labels[l], rows->count, column);
+    }
+}
+
 static void append_rows(void *context, const Rows *rows, const PackedRows *packed) {
     Writer *writer = context;
     if (rows->count == 0) {
@@ -163,7 +183,7 @@ static void append_rows(void *context, const Rows *rows, const PackedRows *packe
     if (!writer->started) {
         start(writer, rows, packed->fits);
     }
-    append(writer, &writer->label, rows->count, rows->labels);
+    append_labels(writer, rows);
     append(writer, &writer->weight, rows->count, rows->weight);
     append(writer, &writer->group, rows->count, rows->group);
     append(writer, &writer->dense, rows->count, rows->dense);
@@ -196,22 +216,22 @@ RowSink writer_sink(Writer *writer) {
                      .take = append_rows};
 }
 
-static void relabel(Writer *writer, const float *new_labels) {
+static void relabel(Writer *writer, int label, const float *new_labels) {
     enum { STEP = 1 << 16 };
     float *labels = NEW(float, STEP);
     uint32_t *checksums = NEW(uint32_t, STEP);
     writer->content = 0;
     for (int64_t first = 0; first < writer->rows; first += STEP) {
         int64_t count = MIN(STEP, writer->rows - first);
-        array_read(&writer->label.array, first, count, labels);
+        array_read(&writer->labels[label].array, first, count, labels);
         array_read(&writer->checksum.array, first, count, checksums);
         for (int64_t i = 0; i < count; i++) {
-            checksums[i] -= rows_label_checksum(labels[i]);
-            labels[i] = new_labels[(int)labels[i]];
-            checksums[i] += rows_label_checksum(labels[i]);
+            checksums[i] -= rows_label_checksum(label, labels[i]);
+            labels[i] = isnan(labels[i]) ? labels[i] : new_labels[(int)labels[i]];
+            checksums[i] += rows_label_checksum(label, labels[i]);
             writer->content += hash_pair(checksums[i], first + i);
         }
-        output_write(&writer->label, first, count, labels);
+        output_write(&writer->labels[label], first, count, labels);
         output_write(&writer->checksum, first, count, checksums);
         heartbeat_tick();
     }
@@ -219,14 +239,46 @@ static void relabel(Writer *writer, const float *new_labels) {
 
 void writer_stamp(Writer *writer, const ImportReport *report, const char *origin) {
     Scope *outer = scope_enter(scope_of(writer));
-    if (report->renumber) {
-        relabel(writer, report->renumber);
+    for (int l = 0; l < writer->schema.label_count; l++) {
+        if (report->renumber[l]) {
+            relabel(writer, l, report->renumber[l]);
+        }
+        writer->schema.labels[l] = label_copy(&report->labels[l]);
     }
-    names_free(&writer->schema.classes);
-    writer->schema.classes = names_copy(&report->classes);
     output_name(&writer->file, "origin", origin);
     output_names(&writer->file, "notes", &report->notes);
     scope_enter(outer);
+}
+
+static void output_flag(OutputFile *file, const char *attribute, bool value) {
+    if (value) {
+        output_integer(file, attribute, 1);
+    }
+}
+
+static void describe_label(OutputFile *file, const Label *label, const char *name) {
+    const Names *positive = &label->positive;
+    output_name(file, data_file_label_attribute("label_name", name), label->column);
+    output_names(file, data_file_label_attribute("class_names", name), &label->classes);
+    output_flag(file, data_file_label_attribute("one_against_rest", name), positive->count > 0);
+    if (positive->count > 1 ||
+        (positive->count == 1 && strcmp(positive->items[0], label->classes.items[1]) != 0)) {
+        output_names(file, data_file_label_attribute("positive", name), positive);
+    }
+    output_flag(file, data_file_label_attribute("was_signed", name), label->was_signed);
+    output_flag(file, data_file_label_attribute("all_missing", name), label->absent);
+}
+
+static void describe_labels(OutputFile *file, const Schema *schema) {
+    Names names = {0};
+    for (int l = 0; l < schema->label_count; l++) {
+        const char *name = stored_name(schema, l);
+        describe_label(file, &schema->labels[l], name);
+        if (name) {
+            names_add(&names, name);
+        }
+    }
+    output_names(file, "label_names", &names);
 }
 
 static void write_attributes(Writer *writer) {
@@ -236,23 +288,20 @@ static void write_attributes(Writer *writer) {
     for (int i = 0; !writer->omit_id_rules && i < schema->sparse.count + schema->bags.count; i++) {
         names_add(&formats, id_format_name(schema->id_formats[i]));
     }
-    output_integer(file, "format_version", DATA_FILE_VERSION);
+    output_integer(file, "format_version",
+                   schema->label_count > 0 && stored_name(schema, 0) ? 2 : 1);
     if (schema->named) {
         output_names(file, "dense_names", &schema->dense);
         output_names(file, "sparse_names", &schema->sparse);
     }
     output_names(file, "bag_names", &schema->bags);
     output_names(file, "id_formats", &formats);
-    output_names(file, "class_names", &schema->classes);
+    describe_labels(file, schema);
     output_name(file, "row_id_name", schema->has_row_id ? schema->row_id_name : NULL);
-    output_name(file, "label_name", schema->label_count ? schema->made_from.label : NULL);
     output_name(file, "weight_name", schema->has_weight ? schema->made_from.weight : NULL);
     output_name(file, "group_name", schema->has_group ? schema->made_from.group : NULL);
     output_names(file, "missing", &schema->cells.missing);
     output_name(file, "bag_separator", schema->bags.count ? schema->cells.bag_separator : NULL);
-    if (schema->has_positive) {
-        output_integer(file, "one_against_rest", 1);
-    }
     output_integer(file, "rows", writer->rows);
     output_integer(file, "dense_transformed", schema->dense_transformed);
     output_integer(file, "checksum_scope", data_file_checksum_scope(schema));
@@ -265,9 +314,12 @@ void writer_finish(Writer *writer) {
         start(writer, &(Rows){0}, true);
     }
     write_attributes(writer);
-    OutputArray *arrays[] = {&writer->label,          &writer->weight,         &writer->group,
-                             &writer->dense,          &writer->sparse,         &writer->checksum,
-                             &writer->row_ids.values, &writer->row_ids.offsets};
+    OutputArray *arrays[] = {&writer->weight,         &writer->group,    &writer->dense,
+                             &writer->sparse,         &writer->checksum, &writer->row_ids.values,
+                             &writer->row_ids.offsets};
+    for (int l = 0; l < writer->schema.label_count; l++) {
+        output_close(&writer->labels[l]);
+    }
     for (int i = 0; i < COUNT_OF(arrays); i++) {
         output_close(arrays[i]);
     }

@@ -69,12 +69,12 @@ class Dlrm:
         modulus, padding = int(rules["modulus"] or 2**64), int(rules["padding_id"] or -1)
         keys = [[i % modulus for i in bag.astype("u8").tolist() if i != padding] for bag in bags]
         rows = torch.tensor([row_of.get(key, -1) for bag in keys for key in bag], dtype=torch.long)
-        vectors = torch.zeros(len(rows), self.model["embedding_dim"])
+        vectors = torch.zeros(len(rows), self.w[f"{table}/weights"].shape[1])
         vectors[rows >= 0] = self.w[f"{table}/weights"][rows[rows >= 0]].float()
         if rules["unseen"] == "rare":
             vectors[rows < 0] = self.w[f"{table}/rare"].float()
         offsets = torch.tensor([0, *map(len, keys[:-1])]).cumsum(0)
-        mode = self.model["pooling"]
+        mode = rules.get("pooling", self.model["pooling"])
         return functional.embedding_bag(torch.arange(len(rows)), vectors, offsets, mode=mode)
 
     def linear(self, x: Tensor, layer: str) -> Tensor:
@@ -90,13 +90,16 @@ class Dlrm:
             x = (x - torch.tensor(rules["mean"])) / torch.tensor(rules["deviation"])
         return x
 
-    def node_features(self, _: Node, data: Any) -> Tensor:
-        features = self.model["features"]
+    def node_features(self, node: Node, data: Any) -> Tensor:
+        features = [f for f in self.model["features"] if f.get("group", 0) == node.get("group", 0)]
         return torch.cat([self.embed(f["table"], self.bags(f, data)) for f in features], 1)
 
     def node_mlp(self, node: Node, x: Tensor) -> Tensor:
         for layer in node["layers"]:
             x = self.linear(x, layer)
+            if node.get("self_product"):
+                a, g = x.chunk(2, 1)
+                x = torch.cat([a, a * g], 1)
             if f"{layer}/norm_mean" in self.w:
                 leaves = ("mean", "variance", "weight", "bias")
                 norm = (self.w[f"{layer}/norm_{leaf}"] for leaf in leaves)
@@ -118,20 +121,60 @@ class Dlrm:
             x = x0 * self.linear(x if projection is None else x @ projection.T, layer) + x
         return x
 
+    def node_select(self, node: Node, *inputs: Tensor) -> Tensor:
+        return torch.cat(inputs, 1)[:, node["columns"]]
+
+    def node_affine(self, node: Node, x: Tensor) -> Tensor:
+        layer, fields = node["layers"][0], x.unflatten(1, (node["fields"], -1))
+        weight = torch.block_diag(*self.w[f"{layer}/weight"].chunk(node["blocks"]))  # type: ignore[no-untyped-call,unused-ignore]
+        return functional.linear(fields, weight, self.w.get(f"{layer}/bias")).flatten(1)
+
+    def node_vector(self, node: Node, _: Any) -> Tensor:
+        return self.w[f"{node['layers'][0]}/bias"][None]
+
+    def node_fm(self, node: Node, x: Tensor) -> Tensor:
+        fields, pairs = x.unflatten(1, (node["fields"], -1)), node["pairs"]
+        products = fields[:, 1:, :pairs] * fields[:, :-1, :pairs].cumsum(1)
+        return torch.cat([products.sum(1), fields[:, :, pairs:].sum(1)], 1)
+
+    def node_multiply(self, _: Node, a: Tensor, b: Tensor) -> Tensor:
+        return a * b
+
+    def node_gate(self, _: Node, a: Tensor, b: Tensor) -> Tensor:
+        return a * 2 * b.sigmoid()
+
+    def node_mixture(self, _: Node, gate: Tensor, *experts: Tensor) -> Tensor:
+        return (torch.stack(experts, 1) * gate.softmax(1)[:, :, None]).sum(1)
+
     def node_head(self, node: Node, x: Tensor) -> Tensor:
         return self.linear(x, node["layers"][0])
 
+    def node_sum_head(self, node: Node, *inputs: Tensor) -> Tensor:
+        bias = self.w[f"{node['layers'][0]}/bias"]
+        terms = functional.pad(inputs[-1].sum(1, True), (len(bias) - 1, 0))
+        return terms + (self.node_head(node, inputs[0]) if inputs[1:] else bias)
+
+    def node_mean_head(self, node: Node, *inputs: Tensor) -> Tensor:
+        return torch.stack(list(map(self.linear, inputs, node["layers"]))).mean(0)
+
+    def prediction(self, task: dict[str, Any], head: Node, logits: Tensor) -> Tensor:
+        if task["loss"] == "mse":
+            return logits * self.w[f"{head['layers'][0]}/unit"]
+        if task["classes"] > 2:
+            return logits.softmax(1)
+        odds = logits if task["loss"] == "bce" else logits.diff()
+        return (odds + float(task.get("logit_offset", 0))).sigmoid()
+
     def __call__(self, data: Any) -> Tensor:
-        """The probability of class 1, or with more than two classes of each."""
+        """Side by side, each task's value, or its probability of class 1 or of each class."""
         values: list[Tensor] = []
+        tasks, predictions = iter(self.model.get("tasks") or [self.network]), []
         for node in self.nodes:  # one without inputs reads the data
             inputs = [values[number] for number in node["inputs"]] or [data]
             values.append(getattr(self, f"node_{node['kind']}")(node, *inputs))
-        logits = values[-1]
-        if self.network["classes"] > 2:
-            return logits.softmax(1)
-        odds = logits[:, 0] if self.network["loss"] == "bce" else logits[:, 1] - logits[:, 0]
-        return (odds + self.network["logit_offset"]).sigmoid()
+            if node["kind"].endswith("head"):
+                predictions.append(self.prediction(next(tasks), node, values[-1]))
+        return torch.cat(predictions, 1).squeeze(1)
 
 
 if __name__ == "__main__":

@@ -4,9 +4,18 @@
 #include "embedding/ops/types.h"
 #include "runtime/base/exact.h"
 
+// Where an engine that has only some of a batch's columns finds their ids. {0} stands for all.
+typedef struct IdSubset {
+    const int32_t *single_columns; // which of a sample's `all_singles` ids it has
+    int all_singles;
+    const int32_t *bag_starts; // of its bags in Ids.bag_ids; Ids.bag_offsets count only their ids
+} IdSubset;
+
 // A key for each id of a batch: the singles sample by sample, then the bags' ids.
 typedef struct MakeKeysArgs {
     Ids ids;
+    IdSubset subset;
+    bool counting; // for min_count, so the ids of tables without one become padding
     int singles, lead, bags;
     const int32_t *column_table;
     const TableRules *rules;
@@ -15,10 +24,16 @@ typedef struct MakeKeysArgs {
     float *scales;    // by source: 1 over a bag's ids; NULL unless bags are averaged
 } MakeKeysArgs;
 
-// Replaces with its table's rare key each key that is not in the index or, if `need_row`, has no
-// row.
+// The place in Features.gradient of a bag, where each sample has `before` vectors before its bags.
+PORTABLE int bag_source(int bag, int bags, int before) {
+    return bag + (bag / bags + 1) * before;
+}
+
+// In tables with a min_count, replaces with the rare key each key that is not in the index or, if
+// `need_row`, has no row.
 typedef struct MarkRareArgs {
     Index index;
+    const TableRules *rules;
     Key *keys;
     int count;
     bool need_row;
@@ -87,12 +102,11 @@ typedef struct CountKeysArgs {
     int32_t enough;
 } CountKeysArgs;
 
-// Copies to an empty index the entries that have a row or a count of `least`, and adds them to
-// counters->entries.
+// Copies the entries to an empty index, and adds them to counters->entries.
 typedef struct RehashArgs {
     Index from, to;
-    int32_t least;
-    bool count_only; // copies nothing, and ignores `to`
+    const TableRules *rules; // unless NULL, drops those with no row and a count below min_count
+    bool count_only;         // copies nothing, and ignores `to`
     Counters *counters;
 } RehashArgs;
 
@@ -223,6 +237,8 @@ typedef struct UpdateArgs {
     RowFormat format;
     Vectors store;
     Optimizer optimizer;
+    const Rate *rates;
+    bool rate_by_table; // else all keys take the first
     float l2;
     uint64_t seed; // of stochastic rounding
     Step *step;
@@ -230,11 +246,13 @@ typedef struct UpdateArgs {
     int32_t first_in_norm; // rows with a lower place count on another rank
 } UpdateArgs;
 
-// Stores `norm` in step->squared_norms[NORM_EMBEDDING], and clears it for the update of `all_rows`.
+// Stores `norm` in step->squared_norms[NORM_EMBEDDING] or `adds` it there, and clears it for the
+// update of `all_rows`.
 typedef struct FinishNormArgs {
     RowsNorm *norm;
     const GroupCounts *all_rows;
     Step *step;
+    bool adds;
 } FinishNormArgs;
 
 #define EMBEDDING_OPS(OP)                 \

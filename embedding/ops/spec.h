@@ -8,7 +8,7 @@
 typedef struct EmbeddingOps EmbeddingOps;
 extern const EmbeddingOps embedding_cpu_ops, embedding_cuda_ops;
 
-enum { EMBEDDING_MAX_PARTS = 16, EMBEDDING_MAX_DIM = 4096 };
+enum { EMBEDDING_MAX_PARTS = 16, EMBEDDING_MAX_DIM = 4096, EMBEDDING_MAX_ENGINES = 128 };
 
 // The limit on one rank keeps positions within 32 bits, and a sort's counts within a stream's
 // scratch.
@@ -25,8 +25,22 @@ typedef enum Initializer {
 typedef enum Pooling { POOL_SUM, POOL_MEAN } Pooling;
 typedef enum StoreKind { STORE_DEVICE, STORE_HOST, STORE_DISK } StoreKind;
 
+// What a table's rows hold.
+typedef struct RowSpec {
+    int width;
+    int parts[EMBEDDING_MAX_PARTS]; // widths of independent embeddings, which add up to `width`
+    int part_count;                 // at least 1
+    Optimizer optimizer; // OPTIMIZER_SGD, which has no state, for a model that only scores
+} RowSpec;
+
 typedef struct TableSpec {
     const char *name;
+    int dim; // of its embedding, which a model's extra parts may follow in the row
+    RowSpec row;
+    int engine; // the tables of one engine have the same `row`
+    double lr;
+    Pooling pooling;
+    int64_t min_count;
     Initializer initializer;
     float scale;
     int64_t rows;     // the expected number, for INIT_SQRT_ROWS; never a limit
@@ -38,18 +52,13 @@ typedef struct TableSpec {
 // Its arrays and names must outlive the tables.
 typedef struct EmbeddingSpec {
     const TableSpec *tables;
-    int table_count;
+    int table_count, engine_count;
     int singles, bags;       // columns of one id, and of any number; singles come first
-    int lead;                // as Features has it; only without singles
+    int lead;                // as Features has it; only without singles, and with one engine
     const int *column_table; // [singles + bags]
-    int dim;
-    const int *parts; // widths of independent embeddings, which add up to `dim`
-    int part_count;   // at least 1
-    Pooling pooling;
-    int64_t min_count;
-    Optimizer optimizer; // OPTIMIZER_SGD, which has no state, for a model that only scores
-    float l2;            // adds l2 w to the gradient of every row, at every step
-    bool clip;           // `update` must wait for the global norm
+    int64_t min_count;       // the greatest of the columns' tables
+    float l2;                // adds l2 w to the gradient of every row, at every step
+    bool clip;               // `update` must wait for the global norm
     StoreKind store;
     size_t cache_bytes;    // per rank, in front of the host or disk store
     size_t store_bytes;    // per rank; 0 is all the room there is
@@ -61,11 +70,24 @@ typedef struct EmbeddingSpec {
     uint64_t seed;
 } EmbeddingSpec;
 
+static inline const TableSpec *spec_column_table(const EmbeddingSpec *spec, int column) {
+    return &spec->tables[spec->column_table[column]];
+}
+
+static inline const RowSpec *spec_engine_row(const EmbeddingSpec *spec, int engine) {
+    const TableSpec *table = spec->tables;
+    while (table->engine != engine) {
+        table++;
+    }
+    return &table->row;
+}
+
 // This rank's part of a batch, in device memory that stays put until the slot is planned again.
 typedef struct Ids {
-    int samples;                // may be 0
-    const uint64_t *singles;    // [samples][singles]
-    const int32_t *bag_offsets; // [samples * bags + 1]; bag b of sample s is s * bags + b
+    int samples;                 // may be 0
+    const uint64_t *singles;     // [samples][singles]
+    const int32_t *bag_offsets;  // [samples * bags + 1]; bag b of sample s is s * bags + b
+    const int32_t *host_offsets; // the same in host memory; needed only with several engines
     const uint64_t *bag_ids;
     int bag_id_count;
 } Ids;

@@ -27,11 +27,18 @@ PORTABLE uint32_t key_hash(Key key, HashUse use, uint32_t size) {
     return (uint32_t)((hash_mix(key.id ^ salt) >> 32) * size >> 32);
 }
 
+// The number of a key's table, also for a rare key.
+PORTABLE int32_t key_table(Key key) {
+    return key.table == TABLE_RARE ? (int32_t)key.id : key.table;
+}
+
+// An engine has them for every table, with {0} for those of other engines.
 typedef struct TableRules {
     uint64_t modulus, padding_id, seed;
     float scale;
     Initializer initializer; // never INIT_SQRT_ROWS
-    bool has_padding;
+    int32_t min_count;
+    bool has_padding, averages;
 } TableRules;
 
 // The index is an open-addressed hash table. A key that has no row yet, but is being counted for

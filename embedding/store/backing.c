@@ -25,10 +25,11 @@ static void release_pages(void *resource, UNUSED void *unused) {
     pages_release(backing->memory, backing->reserved);
 }
 
-Backing *backing_open_memory(int row_bytes) {
+Backing *backing_open_memory(int row_bytes, size_t most_rows) {
     Backing *backing = NEW(Backing, 1);
     backing->row_bytes = (size_t)row_bytes;
-    backing->reserved = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    backing->reserved = MIN((size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE),
+                            most_rows * backing->row_bytes);
     backing->memory = pages_reserve(&backing->reserved);
     scope_hold(scope_current(), release_pages, backing, NULL);
     return backing;

@@ -5,7 +5,7 @@
 
 typedef struct Backing Backing;
 
-Backing *backing_open_memory(int row_bytes);
+Backing *backing_open_memory(int row_bytes, size_t most_rows);
 Backing *backing_open_file(const char *directory, int row_bytes); // it vanishes with the process
 
 // Makes room for `rows` rows, or returns false.

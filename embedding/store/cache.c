@@ -16,28 +16,27 @@ struct Cache {
     Store *store;
     Backing *backing;
     Region *slot_of_row, *slots;
-    int64_t capacity; // slots that it may grow to
+    int64_t capacity; // slots that it may grow to, besides the rare rows'
     int64_t usable;   // slots that have memory
     int64_t batches;
     int in_flight[PIPELINE_SLOTS]; // keys of the latest batches
     RowTraffic fetched, evicted;
     Stream *uploads; // so that fetches overlap evictions
     Event *evictions_landed;
-    bool dirty, warned;
+    bool dirty;
 };
 
-Cache *cache_open(Store *store, const EmbeddingSpec *spec) {
+Cache *cache_open(Store *store, const EmbeddingSpec *spec, size_t most_rows) {
     Device *device = store->device;
     Cache *cache = NEW(Cache, 1);
     cache->store = store;
     cache->backing = spec->store == STORE_DISK
                          ? backing_open_file(spec->directory, store->format.bytes)
-                         : backing_open_memory(store->format.bytes);
-    cache->slot_of_row = region_reserve(device, MEMORY_DEVICE, STORE_MAX_ROWS * sizeof(int32_t));
-    cache->slots = region_reserve(device, MEMORY_DEVICE, STORE_MAX_ROWS * sizeof(CacheSlot));
-    cache->capacity =
-        (int64_t)MIN(spec->cache_bytes / (size_t)store->format.bytes, STORE_MAX_ROWS) +
-        store->rare_rows;
+                         : backing_open_memory(store->format.bytes, most_rows);
+    cache->slot_of_row = region_reserve(device, MEMORY_DEVICE, most_rows * sizeof(int32_t));
+    cache->slots = region_reserve(device, MEMORY_DEVICE, most_rows * sizeof(CacheSlot));
+    size_t share = spec->engine_count == 1 ? spec->cache_bytes : 0;
+    cache->capacity = (int64_t)MIN(share / (size_t)store->format.bytes, STORE_MAX_ROWS);
     for (MemoryKind kind = MEMORY_DEVICE; kind <= MEMORY_PINNED; kind++) {
         cache->fetched.moves[kind].kind = cache->fetched.rows[kind].kind = kind;
     }
@@ -57,7 +56,7 @@ static bool grow_filled(Cache *cache, Stream *stream, Region *region, size_t byt
 // Slots get their memory as rows appear, so a small model does not pay for a large cache.
 static bool fit_slots(Cache *cache, Stream *stream, int64_t rows) {
     Store *store = cache->store;
-    size_t slots = (size_t)MIN(rows, cache->capacity);
+    size_t slots = (size_t)MIN(rows, store->rare_rows + cache->capacity);
     bool fits = region_grow(store->device, store->rows, slots * (size_t)store->format.bytes) &&
                 grow_filled(cache, stream, cache->slots, slots * sizeof(CacheSlot), 0);
     cache->usable = fits ? MAX(cache->usable, (int64_t)slots) : cache->usable;
@@ -72,36 +71,79 @@ bool cache_fit(Cache *cache, Stream *stream, int64_t rows) {
     return on_device && backing_fit(cache->backing, rows);
 }
 
+// The bytes that the caches lack to have `slots` each.
+static int64_t bytes_lacking(const Stores *all, const int64_t *slots) {
+    int64_t bytes = 0;
+    for (int i = 0; i < all->count; i++) {
+        bytes += MAX(slots[i] - all->items[i].cache->capacity, 0) * all->items[i].format.bytes;
+    }
+    return bytes;
+}
+
+// Gives each cache the same fraction of what it lacks, within `spare` bytes, and returns the rest.
+static int64_t raise_capacities(const Stores *all, const int64_t *slots, int64_t spare) {
+    double fraction = fmin((double)spare / (double)MAX(bytes_lacking(all, slots), 1), 1);
+    for (int i = 0; fraction > 0 && i < all->count; i++) {
+        Cache *cache = all->items[i].cache;
+        int64_t more = (int64_t)(fraction * (double)MAX(slots[i] - cache->capacity, 0));
+        cache->capacity += more;
+        spare -= more * all->items[i].format.bytes;
+    }
+    return spare;
+}
+
 // A new run whose cache is too small for batches like the first is refused. Later, and in scoring,
 // the cache is enlarged instead, since no work should be lost to that.
-static void hold_in_flight(Cache *cache, Stream *stream, int keys, bool new_run) {
-    Store *store = cache->store;
-    cache->in_flight[cache->batches % PIPELINE_SLOTS] = keys;
-    int64_t needed = store->rare_rows;
-    for (int i = 0; i < PIPELINE_SLOTS; i++) {
-        needed += new_run ? keys : cache->in_flight[i];
+static void tell_of_overflow(Stores *all, const KeyList *lists, int64_t bytes, bool new_run) {
+    int64_t keys = 0;
+    for (int i = 0; i < all->count; i++) {
+        keys += lists[i].most;
+        bytes += (int64_t)all->items[i].rare_rows * all->items[i].format.bytes;
     }
-    double mebibytes = ceil((double)needed * store->format.bytes / (1 << 20) * 1000) / 1000;
-    if (needed > cache->capacity && new_run) {
+    double mebibytes = ceil((double)bytes / (1 << 20) * 1000) / 1000;
+    if (new_run) {
         fail(EXIT_INPUT,
-             "embedding.cache_mb is too small for the %d batches in flight, of %d rows "
+             "embedding.cache_mb is too small for the %d batches in flight, of %lld rows "
              "each: it must be at least %g",
-             PIPELINE_SLOTS, keys, mebibytes);
+             PIPELINE_SLOTS, (long long)keys, mebibytes);
     }
-    if (needed > cache->capacity) {
-        if (!cache->warned) {
-            log_warning("the batches in flight need a cache of %g MiB, so it grows past "
-                        "embedding.cache_mb",
-                        mebibytes);
-        }
-        cache->warned = true;
-        cache->capacity = needed;
-        if (!fit_slots(cache, stream, needed)) {
-            fail(EXIT_ERROR,
-                 "out of memory for the rows of the batches in flight: lower train.batch_size");
-        }
+    if (!all->warned) {
+        log_warning("the batches in flight need a cache of %g MiB, so it grows past "
+                    "embedding.cache_mb",
+                    mebibytes);
     }
-    cache->batches++;
+    all->warned = true;
+}
+
+// A cache never shrinks. So each gets what its batches in flight need, then as much again for
+// larger ones to come, and only then slots for all its rows.
+void caches_share(Stores *all, const KeyList *lists, bool training) {
+    int64_t needed[EMBEDDING_MAX_ENGINES] = {0}, ample[EMBEDDING_MAX_ENGINES] = {0},
+            rows[EMBEDDING_MAX_ENGINES] = {0};
+    int64_t spare = (int64_t)all->cache_bytes;
+    bool new_run = training;
+    for (int i = 0; i < all->count; i++) {
+        Store *store = &all->items[i];
+        rows[i] = store_counters(store).rows - store->rare_rows;
+        new_run &= store->cache->batches == 0 && rows[i] == 0;
+        spare -= store->cache->capacity * store->format.bytes;
+    }
+    for (int i = 0; i < all->count; i++) {
+        Cache *cache = all->items[i].cache;
+        cache->in_flight[cache->batches % PIPELINE_SLOTS] = lists[i].most;
+        for (int slot = 0; slot < PIPELINE_SLOTS; slot++) {
+            needed[i] += new_run ? lists[i].most : cache->in_flight[slot];
+        }
+        ample[i] = 2L * PIPELINE_SLOTS * lists[i].most;
+        rows[i] += training ? lists[i].most : 0;
+    }
+    int64_t lacking = bytes_lacking(all, needed);
+    raise_capacities(all, needed, lacking);
+    spare -= lacking;
+    if (lacking > 0 && spare < 0) {
+        tell_of_overflow(all, lists, (int64_t)all->cache_bytes - spare, new_run);
+    }
+    raise_capacities(all, rows, raise_capacities(all, ample, spare));
 }
 
 static void fit_pair(Cache *cache, Buffer pair[2], size_t bytes) {
@@ -169,8 +211,11 @@ static void fetch(Cache *cache, Stream *stream, int count) {
 void cache_serve(Cache *cache, Stream *stream, const KeyList *list, bool training,
                  int32_t first_new) {
     Store *store = cache->store;
-    hold_in_flight(cache, stream, list->most,
-                   cache->batches == 0 && training && first_new == store->rare_rows);
+    if (!fit_slots(cache, stream, first_new)) { // in training, cache_fit has done so
+        fail(EXIT_ERROR,
+             "out of memory for the cache: lower embedding.cache_mb or train.batch_size");
+    }
+    cache->batches++;
     Buffer *fetches = cache->fetched.moves, *evictions = cache->evicted.moves;
     fit_pair(cache, fetches, (size_t)list->most * sizeof(Move));
     fit_pair(cache, evictions, (size_t)list->most * sizeof(Move));

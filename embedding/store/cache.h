@@ -5,7 +5,11 @@
 
 #include "embedding/store/store.h"
 
-Cache *cache_open(Store *store, const EmbeddingSpec *spec);
+// Its arrays reserve addresses for `most_rows` rows.
+Cache *cache_open(Store *store, const EmbeddingSpec *spec, size_t most_rows);
+
+// Before a batch with a list of keys for each store: deals out what is left of cache_bytes.
+void caches_share(Stores *all, const KeyList *lists, bool training);
 
 // Makes room for `rows` rows in all, or returns false.
 bool cache_fit(Cache *cache, Stream *stream, int64_t rows);

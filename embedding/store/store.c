@@ -2,17 +2,18 @@
 
 #include "embedding/store/cache.h"
 #include "runtime/base/memory.h"
+#include "runtime/base/pages.h"
 
-RowFormat store_row_format(const EmbeddingSpec *spec) {
+RowFormat store_row_format(const EmbeddingSpec *spec, const RowSpec *row) {
     VectorShape shape = {
-        .dim = spec->dim, .stride = features_stride(spec->dim), .parts = spec->part_count};
-    REQUIRE(spec->dim <= EMBEDDING_MAX_DIM && spec->part_count <= EMBEDDING_MAX_PARTS);
+        .dim = row->width, .stride = features_stride(row->width), .parts = row->part_count};
+    REQUIRE(row->width <= EMBEDDING_MAX_DIM && row->part_count <= EMBEDDING_MAX_PARTS);
     for (int part = 0, end = 0; part < shape.parts; part++) {
-        end += spec->parts[part];
+        end += row->parts[part];
         shape.part_end[part] = part + 1 < shape.parts ? end : shape.stride;
     }
     RowFormat format = {.shape = shape,
-                        .optimizer = spec->optimizer.kind,
+                        .optimizer = row->optimizer.kind,
                         .state_offset = shape.stride * (int)type_size(spec->row_type)};
     int floats = format.optimizer == OPTIMIZER_ROWWISE_ADAGRAD
                      ? shape.parts
@@ -37,14 +38,14 @@ static void rehash(Store *store, Stream *stream, RehashArgs args) {
     store_publish(store, stream);
 }
 
-static bool rebuild_index(Store *store, Stream *stream, int64_t keys, int32_t least) {
+static bool rebuild_index(Store *store, Stream *stream, int64_t keys, const TableRules *rules) {
     Index grown = {.size = (uint32_t)store_index_size(keys)};
     grown.entries = device_try_alloc(store->device, MEMORY_DEVICE, grown.size * sizeof(Entry));
     if (!grown.entries) {
         store->stats.device_full = store->cache != NULL;
         return false;
     }
-    rehash(store, stream, (RehashArgs){.to = grown, .least = least});
+    rehash(store, stream, (RehashArgs){.to = grown, .rules = rules});
     device_free(store->index.entries);
     store->index = grown;
     if (store->rare_rows) { // plans then read the index
@@ -54,16 +55,25 @@ static bool rebuild_index(Store *store, Stream *stream, int64_t keys, int32_t le
 }
 
 static bool fit_index(Store *store, Stream *stream, int64_t keys) {
-    return keys <= STORE_MAX_ROWS &&
-           (keys * 10 <= (int64_t)store->index.size * 7 || rebuild_index(store, stream, keys, 0));
+    return keys <= STORE_MAX_ROWS && (keys * 10 <= (int64_t)store->index.size * 7 ||
+                                      rebuild_index(store, stream, keys, NULL));
 }
 
 static bool fit_rows(Store *store, Stream *stream, int64_t rows) {
-    return rows <= store->most_rows &&
+    return rows <= STORE_MAX_ROWS &&
            region_grow(store->device, store->keys, (size_t)rows * sizeof(Key)) &&
            (store->cache ? cache_fit(store->cache, stream, rows)
                          : region_grow(store->device, store->rows,
                                        (size_t)rows * (size_t)store->format.bytes));
+}
+
+// The bytes of rows that the stores may still take.
+static int64_t room_left(const Stores *all) {
+    int64_t room = all->most_bytes ? (int64_t)all->most_bytes : INT64_MAX;
+    for (Store *store = all->items; all->most_bytes && store < all->items + all->count; store++) {
+        room -= (int64_t)store_counters(store).rows * store->format.bytes;
+    }
+    return room;
 }
 
 static void init_rows(Store *store, Stream *stream, const KeyList *list, int32_t first_row) {
@@ -79,7 +89,7 @@ __attribute__((noreturn)) static void fail_full(const Store *store) {
     fail(EXIT_ERROR, "the embedding store has no room for the model's rows: %s",
          store->stats.device_full
              ? "the device is full; lower embedding.cache_mb, or use more ranks"
-         : store->most_rows < STORE_MAX_ROWS ? "raise embedding.store_mb, or use more ranks"
+         : store->all->most_bytes ? "raise embedding.store_mb, or use more ranks"
          : store->cache ? "set embedding.store to disk, on a disk with room, or use more ranks"
                         : "set embedding.store to host or disk, or use more ranks");
 }
@@ -93,7 +103,7 @@ static void create_rare_rows(Store *store) {
         keys[table] = (Key){.id = (uint64_t)table, .table = TABLE_RARE};
         rows[table] = table;
     }
-    if (!fit_rows(store, device->setup, store->rare_rows)) {
+    if (room_left(store->all) < 0 || !fit_rows(store, device->setup, store->rare_rows)) {
         fail_full(store);
     }
     KeyList list = {.keys = keys, .most = store->rare_rows, .rows = rows, .places = rows};
@@ -101,21 +111,26 @@ static void create_rare_rows(Store *store) {
     device_free(keys);
 }
 
-void store_open(Store *store, Device *device, const EmbeddingOps *ops, const EmbeddingSpec *spec,
-                const TableRules *rules) {
-    *store = (Store){.device = device,
+// A store's arrays reserve addresses for this many rows. All stores' rows together get as many as
+// one array may.
+static size_t addressable_rows(const Stores *all) {
+    size_t bytes = MIN(pages_most_reserved(), (size_t)MIN(4 * all->engines, 32) << 40);
+    return MIN(bytes / all->row_bytes, STORE_MAX_ROWS);
+}
+
+void stores_add(Stores *all, Device *device, const EmbeddingOps *ops, const EmbeddingSpec *spec,
+                const RowSpec *row, const TableRules *rules) {
+    Store *store = &all->items[all->count++];
+    *store = (Store){.all = all,
+                     .device = device,
                      .ops = ops,
                      .rules = rules,
-                     .format = store_row_format(spec),
-                     .row_type = spec->row_type};
-    size_t row_bytes = (size_t)store->format.bytes;
-    store->rare_rows = spec->min_count > 1 ? spec->table_count : 0;
-    store->most_rows = spec->store_bytes
-                           ? (int64_t)MIN(spec->store_bytes / row_bytes, STORE_MAX_ROWS)
-                           : STORE_MAX_ROWS;
-    size_t most_bytes = MIN((size_t)STORE_MAX_ROWS * row_bytes, (size_t)4 << 40);
-    store->rows = region_reserve(device, MEMORY_DEVICE, most_bytes);
-    store->keys = region_reserve(device, MEMORY_PINNED, STORE_MAX_ROWS * sizeof(Key));
+                     .format = store_row_format(spec, row),
+                     .row_type = spec->row_type,
+                     .rare_rows = spec->min_count > 1 ? spec->table_count : 0};
+    size_t most_rows = addressable_rows(all);
+    store->rows = region_reserve(device, MEMORY_DEVICE, most_rows * (size_t)store->format.bytes);
+    store->keys = region_reserve(device, MEMORY_PINNED, most_rows * sizeof(Key));
     store->index.size = (uint32_t)store_index_size(0);
     store->index.entries =
         device_alloc(device, MEMORY_DEVICE, store->index.size * sizeof(Entry), "the index");
@@ -124,7 +139,7 @@ void store_open(Store *store, Device *device, const EmbeddingOps *ops, const Emb
     *store->seen = (Counters){.rows = store->rare_rows, .filled = store->rare_rows};
     device_upload(device, store->counters, store->seen, sizeof(Counters));
     store->counted = event_create(device, false);
-    store->cache = spec->store == STORE_DEVICE ? NULL : cache_open(store, spec);
+    store->cache = spec->store == STORE_DEVICE ? NULL : cache_open(store, spec, most_rows);
     if (store->rare_rows) {
         create_rare_rows(store);
     }
@@ -149,15 +164,17 @@ static LookupArgs lookup_args(const Store *store, const KeyList *list) {
     return (LookupArgs){.index = store->index, .list = *list, .counters = store->counters};
 }
 
-// Room is made as if every key were new. Only where that fails does the host wait for the count.
-bool store_find(Store *store, Stream *stream, const KeyList *list, EmbeddingMode mode) {
+// Room is made as if every key were new. Only where that fails, or `room` is given and so is short,
+// does the host wait for the count. It takes the new rows' bytes off `room`.
+static bool find(Store *store, Stream *stream, const KeyList *list, EmbeddingMode mode,
+                 int64_t *room) {
     Counters before = store_counters(store);
     if (mode != EMBEDDING_SCORE &&
         !fit_index(store, stream, (int64_t)before.entries + list->most)) {
         return false;
     }
-    bool roomy =
-        mode != EMBEDDING_TRAIN || fit_rows(store, stream, (int64_t)before.rows + list->most);
+    bool roomy = mode != EMBEDDING_TRAIN ||
+                 (!room && fit_rows(store, stream, (int64_t)before.rows + list->most));
     if (!roomy) {
         stream_fill(stream, &store->counters->missing, 0, sizeof(int32_t));
     }
@@ -167,7 +184,29 @@ bool store_find(Store *store, Stream *stream, const KeyList *list, EmbeddingMode
         return true;
     }
     store_publish(store, stream);
-    return fit_rows(store, stream, (int64_t)before.rows + store_counters(store).missing);
+    int64_t missing = store_counters(store).missing;
+    if (room) {
+        *room -= missing * store->format.bytes;
+    }
+    return (!room || *room >= 0) && fit_rows(store, stream, before.rows + missing);
+}
+
+bool stores_find(Stores *all, Stream *stream, const KeyList *lists, EmbeddingMode mode) {
+    if (all->items->cache && mode != EMBEDDING_COUNT) {
+        caches_share(all, lists, mode == EMBEDDING_TRAIN);
+    }
+    int64_t room = room_left(all), most = 0;
+    for (int i = 0; i < all->count; i++) {
+        most += (int64_t)lists[i].most * all->items[i].format.bytes;
+    }
+    for (int i = 0; i < all->count; i++) {
+        Store *store = &all->items[i];
+        if (store_takes_part(store, mode) &&
+            !find(store, stream, &lists[i], mode, most > room ? &room : NULL)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 void store_place(Store *store, Stream *stream, const KeyList *list, EmbeddingMode mode) {
@@ -186,11 +225,11 @@ void store_place(Store *store, Stream *stream, const KeyList *list, EmbeddingMod
     store_publish(store, stream);
 }
 
-void store_drop_rare(Store *store, int32_t least) {
+void store_drop_rare(Store *store) {
     Stream *stream = store->device->setup;
     device_drain(store->device);
-    rehash(store, stream, (RehashArgs){.least = least, .count_only = true});
-    if (!rebuild_index(store, stream, store_counters(store).entries, least)) {
+    rehash(store, stream, (RehashArgs){.rules = store->rules, .count_only = true});
+    if (!rebuild_index(store, stream, store_counters(store).entries, store->rules)) {
         fail_full(store);
     }
 }
@@ -202,7 +241,8 @@ int64_t store_enter(Store *store, const Key *keys, int count, Creation creation)
     Counters before = store_counters(store);
     bool imported = creation == CREATE_IMPORTED;
     if (!fit_index(store, stream, (int64_t)before.entries + count) ||
-        (imported && !fit_rows(store, stream, (int64_t)before.rows + count))) {
+        (imported && ((int64_t)count * store->format.bytes > room_left(store->all) ||
+                      !fit_rows(store, stream, (int64_t)before.rows + count)))) {
         fail_full(store);
     }
     size_t bytes = (size_t)count * sizeof(Key);

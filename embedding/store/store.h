@@ -1,5 +1,5 @@
-// One rank's rows. An index maps a key to a row number that never changes. The row lies in device
-// memory under that number, or behind a cache, whose slot is then its place.
+// One rank's rows of one engine. An index maps a key to a row number that never changes. The row
+// lies in device memory under that number, or behind a cache, whose slot is then its place.
 #pragma once
 
 #include "embedding/ops/ops.h"
@@ -8,15 +8,27 @@
 enum { STORE_MAX_ROWS = 1500 * 1000 * 1000 };
 
 typedef struct Cache Cache;
+typedef struct Store Store;
 
-typedef struct Store {
+// A rank's stores, one for each engine, and the limits that they share.
+typedef struct Stores {
+    Store *items;
+    int count;
+    int engines;        // that it will have
+    size_t row_bytes;   // of one row of each
+    size_t most_bytes;  // of rows; 0 is all the room there is
+    size_t cache_bytes; // of the caches' slots
+    bool warned;        // that the caches have grown past that
+} Stores;
+
+struct Store {
+    const Stores *all;
     Device *device;
     const EmbeddingOps *ops;
     const TableRules *rules; // on the device
     RowFormat format;
     Type row_type;
     int rare_rows; // the first rows, one for each table or none, which are always on the device
-    int64_t most_rows;
     EmbeddingStats stats; // all but `rows`
     Index index;
     Region *rows;              // the rows, or the cache's slots
@@ -24,15 +36,21 @@ typedef struct Store {
     Cache *cache;              // NULL for the device store
     Counters *counters, *seen; // on the device, and a pinned copy
     Event *counted;            // `seen` is up to date
-} Store;
+};
 
-RowFormat store_row_format(const EmbeddingSpec *spec);
+RowFormat store_row_format(const EmbeddingSpec *spec, const RowSpec *row);
 
 // The entries of an index that has just grown to hold `keys`.
 int64_t store_index_size(int64_t keys);
 
-void store_open(Store *store, Device *device, const EmbeddingOps *ops, const EmbeddingSpec *spec,
-                const TableRules *rules);
+// Opens the next engine's store, from that engine's own spec. `items` must have room for it.
+void stores_add(Stores *all, Device *device, const EmbeddingOps *ops, const EmbeddingSpec *spec,
+                const RowSpec *row, const TableRules *rules);
+
+// The pass that counts for min_count leaves out the stores that have none.
+static inline bool store_takes_part(const Store *store, EmbeddingMode mode) {
+    return mode != EMBEDDING_COUNT || store->rare_rows;
+}
 
 Vectors store_vectors(const Store *store);
 
@@ -40,15 +58,15 @@ Vectors store_vectors(const Store *store);
 void store_publish(Store *store, Stream *stream);
 Counters store_counters(Store *store);
 
-// Looks the keys up, and makes room for the new ones. Returns false, with nothing changed, if
-// there is none.
-bool store_find(Store *store, Stream *stream, const KeyList *list, EmbeddingMode mode);
+// Looks up a list of keys in each store, and makes room for the new ones. Returns false, with
+// nothing changed in any, if there is none.
+bool stores_find(Stores *all, Stream *stream, const KeyList *lists, EmbeddingMode mode);
 
-// After store_find: creates what the mode asks for, and puts every row in its place.
+// After stores_find: creates what the mode asks for, and puts every row in its place.
 void store_place(Store *store, Stream *stream, const KeyList *list, EmbeddingMode mode);
 
-// Drops the keys that have no row and were counted fewer than `least` times.
-void store_drop_rare(Store *store, int32_t least);
+// Drops the keys that have no row and were counted fewer times than their table's min_count.
+void store_drop_rare(Store *store);
 
 // With the device idle: enters keys as `creation` says, imported ones under the next row numbers.
 // Returns the index of a key that had a row already or is there twice, or -1.

@@ -5,6 +5,7 @@ Graph *graph_create(const NetSpec *spec, int rank, int ranks) {
                    .type = precision_type(spec->precision),
                    .rank = rank,
                    .ranks = ranks,
+                   .features = NEW(Value *, spec->group_count),
                    .max_rows = (int)divide_up(spec->batch_size, ranks)};
     return memory_copy(&graph, sizeof graph);
 }
@@ -14,34 +15,59 @@ void graph_refuse(const Graph *graph, const char *key, const char *format, ...) 
     graph->spec.refuse(graph->spec.context, key, cause);
 }
 
+void graph_check_width(const Graph *graph, int64_t width) {
+    if (width > NET_MAX_WIDTH) {
+        graph_refuse(graph, "model.embedding_dim",
+                     "the interaction would give %lld values, and the limit is %d",
+                     (long long)width, NET_MAX_WIDTH);
+    }
+}
+
+void graph_add_input(Graph *graph, Value *value) {
+    Node *node = graph->nodes[graph->node_count - 1];
+    *APPEND(node->inputs, node->input_count) = (NodeInput){.value = value};
+    node->phase = value ? MAX(node->phase, value->node->phase) : node->phase;
+    node->learns |= value && value->node->learns;
+}
+
 void *graph_add_node(Graph *graph, const NodeKind *kind, size_t bytes, Value *a, Value *b) {
     Node *node = *APPEND(graph->nodes, graph->node_count) = memory_alloc(1, bytes);
-    *node = (Node){.kind = kind,
-                   .inputs = {{.value = a}, {.value = b}},
-                   .phase = kind->embeds ? PHASE_LATE : PHASE_EARLY,
-                   .learns = kind->embeds};
-    for (int i = 0; i < NODE_MAX_INPUTS; i++) {
-        const Value *value = node->inputs[i].value;
-        node->phase = value ? MAX(node->phase, value->node->phase) : node->phase;
-        node->learns |= value && value->node->learns;
-    }
+    *node = (Node){
+        .kind = kind, .phase = kind->embeds ? PHASE_LATE : PHASE_EARLY, .learns = kind->embeds};
+    graph_add_input(graph, a);
+    graph_add_input(graph, b);
     return node;
 }
 
-Value *graph_add_value(Graph *graph, int width) {
+Value *graph_add_fields(Graph *graph, int fields, int width) {
     Node *node = graph->nodes[graph->node_count - 1];
     node->output = *APPEND(graph->values, graph->value_count) = NEW(Value, 1);
-    *node->output = (Value){.width = width, .node = node};
+    *node->output = (Value){.width = width, .fields = fields, .node = node};
     if (!node->kind->embeds) {
-        graph_add_matrix(graph, &node->output->data, width);
+        graph_add_matrix(graph, &node->output->data, value_pitch(node->output));
     }
     return node->output;
+}
+
+Value *graph_add_value(Graph *graph, int width) {
+    return graph_add_fields(graph, 0, width);
+}
+
+Tensor *graph_tensor(const Graph *graph, const char *layer, const char *leaf) {
+    AUTO_FREE char *name = text_format("%s/%s", layer, leaf);
+    for (int i = 0; i < graph->tensor_count; i++) {
+        if (strcmp(graph->tensors[i]->name, name) == 0) {
+            return graph->tensors[i];
+        }
+    }
+    return NULL;
 }
 
 Tensor *graph_add_tensor(Graph *graph, const char *layer, const char *leaf, Tensor shape) {
     Node *node = graph->nodes[graph->node_count - 1];
     node->learns = true;
-    snprintf(shape.name, sizeof shape.name, "%s/%s", layer, leaf);
+    int length = snprintf(shape.name, sizeof shape.name, "%s/%s", layer, leaf);
+    REQUIRE(length < (int)sizeof shape.name);
     shape.node = node;
     shape.held_rows = shape.sharded ? shape.held_rows : shape.rows;
     shape.state_count = shape.running ? 0 : optimizer_state_count(graph->spec.optimizer.kind);
@@ -51,6 +77,16 @@ Tensor *graph_add_tensor(Graph *graph, const char *layer, const char *leaf, Tens
 void graph_add_buffer(Graph *graph, void *pointer, int64_t bytes) {
     *APPEND(graph->buffers, graph->buffer_count) =
         (BufferRequest){.pointer = pointer, .bytes = bytes};
+}
+
+void graph_add_constant(Graph *graph, void *pointer, const void *contents, int64_t bytes) {
+    graph_add_buffer(graph, pointer, bytes);
+    graph->buffers[graph->buffer_count - 1].contents = contents;
+}
+
+void graph_add_identity_index(Graph *graph, Value *value) {
+    graph_add_buffer(graph, (void *)&value->index, 4L * graph->max_rows * value->fields);
+    graph->buffers[graph->buffer_count - 1].counts_up = true;
 }
 
 void graph_add_training_buffer(Graph *graph, void *pointer, int64_t bytes) {
@@ -93,16 +129,16 @@ static void route_gradient(Graph *graph, const Node *node, NodeInput *input) {
     if (!input->wanted) {
         return;
     }
-    if (value->writers == 0 && !value->fields) {
-        graph_add_gradient(graph, &value->gradient, value->width);
+    bool embedded = value->node->kind->embeds;
+    if (value->writers == 0 && !embedded) {
+        graph_add_gradient(graph, &value->gradient, value_pitch(value));
     }
     input->adds = value->writers > 0 && accumulates;
-    if (value->fields && value->writers > 0) {
+    if (embedded && value->writers > 0) {
         graph->in_features = NULL;
     }
     if (value->writers++ > 0 && !accumulates) {
-        graph_add_gradient(graph, &input->own_gradient,
-                           MAX(value->fields, 1) * padded(value->width));
+        graph_add_gradient(graph, &input->own_gradient, value_pitch(value));
         input->next_addend = value->addends;
         value->addends = input;
     }
@@ -122,7 +158,7 @@ static void place_tensors(Graph *graph, Phase phase, bool sharded) {
             int64_t values =
                 (int64_t)padded(MAX(tensor->held_rows, 1)) * MAX(padded(tensor->columns), 1);
             tensor->offset = *end;
-            *end += round_up(values, 128); // 256 bytes in bf16, as cuBLAS expects
+            *end += round_up(values, TENSOR_ALIGNMENT);
         }
     }
 }
@@ -132,7 +168,7 @@ void graph_finish(Graph *graph) {
     for (int n = graph->node_count - 1; n >= 0; n--) {
         Node *node = graph->nodes[n];
         REQUIRE(!node->output || !node->learns || node->output->writers > 0);
-        for (int i = 0; i < NODE_MAX_INPUTS; i++) {
+        for (int i = 0; i < node->input_count; i++) {
             if (node->inputs[i].value) {
                 route_gradient(graph, node, &node->inputs[i]);
             }

@@ -17,7 +17,7 @@ typedef enum Filling { FILL_ZEROS, FILL_ONES, FILL_UNIFORM, FILL_NORMAL } Fillin
 // A named array of weights. Checkpoints hold it as row-major fp32, and the device pads it with
 // zeros.
 typedef struct Tensor {
-    char name[48];   // such as "top/0/weight"
+    char name[160];  // such as "top/0/weight"
     int64_t rows;    // of the whole tensor
     int64_t columns; // 0 for a vector of `rows` values
     bool sharded;    // each rank holds other rows; else all hold all
@@ -26,6 +26,7 @@ typedef struct Tensor {
     int state_count; // arrays of optimizer state, of the same shape
     Filling filling;
     float scale;
+    int zero_columns; // so many of the first start at zero
     const Node *node;
     int64_t offset; // in the flat vector, or among the running statistics
 } Tensor;
@@ -39,11 +40,12 @@ typedef struct NodeInput {
     struct NodeInput *next_addend;
 } NodeInput;
 
-// A matrix [rows][width], padded to a multiple of 8, or the embedded features.
+// A matrix [rows][width] or, with `fields`, [rows][fields][width]. The width is padded to a
+// multiple of 8.
 typedef struct Value {
-    int width;
-    int fields;           // of embedded features, each of `width`; else 0
-    const int32_t *index; // of embedded features, which stay behind the plan's
+    int width, fields;
+    const int32_t
+        *index; // through which the fields are read, as the embedded features are; or NULL
     void *data, *gradient;
     const Node *node; // that makes it
 
@@ -79,13 +81,12 @@ typedef struct NodeKind {
     Epilogue (*gradient_epilogue)(const Node *);
 } NodeKind;
 
-enum { NODE_MAX_INPUTS = 2 };
-
 // Each kind of node is a struct that begins with this one.
 struct Node {
     const NodeKind *kind;
-    NodeInput inputs[NODE_MAX_INPUTS]; // those with a value
-    Value *output;                     // NULL for a head
+    NodeInput *inputs; // at least two, of which those with a value count
+    int input_count;
+    Value *output; // NULL for a head
     Phase phase;
     bool learns; // it, or a node before it, has weights
     int number;
@@ -95,6 +96,8 @@ typedef struct BufferRequest {
     void *pointer; // the address of the pointer that gets it
     int64_t bytes;
     bool for_training;
+    const void *contents; // that it starts with, or NULL for zeros
+    bool counts_up;       // it starts as the int32_t values 0, 1, 2...
 } BufferRequest;
 
 typedef struct Graph {
@@ -104,6 +107,7 @@ typedef struct Graph {
     Node **nodes; // the early ones first
     Tensor **tensors;
     Value **values;
+    Value **features; // of each group, once a node has read it
     BufferRequest *buffers;
     int node_count, tensor_count, value_count, buffer_count;
     // The flat vector has the early nodes' tensors, the late ones', and then the sharded ones.
@@ -120,19 +124,35 @@ void graph_finish(Graph *graph);
 
 __attribute__((format(printf, 3, 4))) void graph_refuse(const Graph *graph, const char *key,
                                                         const char *format, ...);
+void graph_check_width(const Graph *graph, int64_t width);
 
 // Adds a node, whose struct has `bytes`, and which reads those of `a` and `b` that are not NULL.
 // The calls below add to the latest node.
 void *graph_add_node(Graph *graph, const NodeKind *kind, size_t bytes, Value *a, Value *b);
+void graph_add_input(Graph *graph, Value *value);
 Value *graph_add_value(Graph *graph, int width); // the last one is the node's output
+Value *graph_add_fields(Graph *graph, int fields, int width);
 Tensor *graph_add_tensor(Graph *graph, const char *layer, const char *leaf, Tensor shape);
+
+Tensor *graph_tensor(const Graph *graph, const char *layer, const char *leaf); // or NULL
 
 // These have a session point *pointer at device memory; the last two only if it trains.
 void graph_add_buffer(Graph *graph, void *pointer, int64_t bytes);
+void graph_add_constant(Graph *graph, void *pointer, const void *contents, int64_t bytes);
+void graph_add_identity_index(Graph *graph, Value *value);
 void graph_add_matrix(Graph *graph, void *pointer, int width);
 void graph_add_training_buffer(Graph *graph, void *pointer, int64_t bytes);
 void graph_add_gradient(Graph *graph, void *pointer, int width);
 
 static inline int padded(int64_t width) {
     return (int)round_up(width, 8);
+}
+
+// A row's values, without and with their padding.
+static inline int value_columns(const Value *value) {
+    return MAX(value->fields, 1) * value->width;
+}
+
+static inline int value_pitch(const Value *value) {
+    return MAX(value->fields, 1) * padded(value->width);
 }

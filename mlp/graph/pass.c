@@ -28,10 +28,15 @@ Epilogue input_epilogue(const NodeInput *input) {
     return epilogue;
 }
 
+CellDestination input_destination(const NodeInput *input) {
+    return (CellDestination){.values = input->wanted ? input_gradient(input) : NULL,
+                             .accumulate = input->adds,
+                             .mask = input_epilogue(input).mask};
+}
+
 // Does what the writers of a value's gradient have left: their addends, and its epilogue.
 static void complete_gradient(const Pass *pass, const Value *value) {
-    EpilogueArgs args = {.grid = pass_grid(pass, value->width), .c = value->gradient};
-    args.grid.rows *= MAX(value->fields, 1);
+    EpilogueArgs args = {.grid = value_grid(pass, value), .c = value->gradient};
     const NodeInput *addend = value->addends;
     for (; addend && addend->next_addend; addend = addend->next_addend) {
         args.epilogue.addend = addend->own_gradient;
@@ -65,8 +70,8 @@ void pass_backward(const Pass *pass, Phase phase) {
     }
 }
 
-static void run_layer_gradients(const Pass *pass) {
-    if (pass->layer_gradients->count > 0) {
+void pass_run_layer_gradients(const Pass *pass) {
+    if (pass->layer_gradients->count > 0 || pass->layer_gradients->update.count > 0) {
         pass->ops->layer_gradients(pass->stream, pass->layer_gradients);
     }
     pass->layer_gradients->count = 0;
@@ -81,13 +86,13 @@ void pass_add_layer_gradient(const Pass *pass, int rows, LayerGradient layer) {
     }
     LayerGradientsArgs *args = pass->layer_gradients;
     if (args->count == MOST_LAYER_GRADIENTS || args->rows != rows) {
-        run_layer_gradients(pass);
+        pass_run_layer_gradients(pass);
     }
     args->rows = rows;
     args->layers[args->count++] = layer;
 }
 
-void pass_weight_gradients(const Pass *pass, Phase phase) {
+void pass_weight_gradients(const Pass *pass, Phase phase, DenseUpdateArgs then) {
     Pass collecting = *pass;
     collecting.layer_gradients = &(LayerGradientsArgs){.precision = pass->graph->spec.precision,
                                                        .beside_rows = phase == PHASE_LATE};
@@ -97,7 +102,8 @@ void pass_weight_gradients(const Pass *pass, Phase phase) {
             node->kind->weight_gradients(node, &collecting);
         }
     }
-    run_layer_gradients(&collecting);
+    collecting.layer_gradients->update = then;
+    pass_run_layer_gradients(&collecting);
 }
 
 void pass_total_loss(const Pass *pass) {

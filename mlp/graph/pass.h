@@ -18,13 +18,27 @@ struct Pass {
 
 void pass_forward(const Pass *pass, Phase phase);
 void pass_backward(const Pass *pass, Phase phase);
-void pass_weight_gradients(const Pass *pass, Phase phase);
+void pass_weight_gradients(const Pass *pass, Phase phase, DenseUpdateArgs then); // which may be {0}
 void pass_total_loss(const Pass *pass); // at any time after the forward pass
 
 // The rest is for the nodes.
 
 static inline Grid pass_grid(const Pass *pass, int width) {
     return (Grid){.rows = pass->batch->rows, .width = padded(width), .type = pass->graph->type};
+}
+
+// A row for each field, of a value without an index.
+static inline Grid value_grid(const Pass *pass, const Value *value) {
+    Grid grid = pass_grid(pass, value->width);
+    grid.rows *= MAX(value->fields, 1);
+    return grid;
+}
+
+static inline FieldVectors value_vectors(const Value *value) {
+    return (FieldVectors){.values = value->data,
+                          .index = value->index,
+                          .fields = MAX(value->fields, 1),
+                          .stride = padded(value->width)};
 }
 
 // These two give NULL for NULL.
@@ -39,5 +53,9 @@ static inline void *input_gradient(const NodeInput *input) {
 // What that writer applies to the gradient, as far as its kind's Delivery goes.
 Epilogue input_epilogue(const NodeInput *input);
 
+// Both in one, for a kind with DELIVERY_ADDS.
+CellDestination input_destination(const NodeInput *input);
+
 // For weight_gradients. The layers of a phase are collected, and computed in few ops.
 void pass_add_layer_gradient(const Pass *pass, int rows, LayerGradient layer);
+void pass_run_layer_gradients(const Pass *pass); // for a node that goes on with the result

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mlp/ops/ops.h"
+#include "runtime/base/names.h"
 
 typedef struct Widths {
     int *items;
@@ -20,6 +21,7 @@ typedef enum DenseInit {
 typedef struct ModelSpec {
     int name; // its place in the table of models
     int embedding_dim;
+    int first_order_width; // a weight for each logit of the tasks, up to a limit
     Widths bottom_mlp, top_mlp;
     Interaction interaction;
     bool dot_diagonal;
@@ -27,34 +29,75 @@ typedef struct ModelSpec {
     double dropout, bottom_dropout;
     bool batch_norm;
     DenseInit initializer;
+    // FinalMLP and FinalNet have a second stream beside `top_mlp`.
+    Widths second_mlp, gate_mlp;
+    double second_dropout;
+    Names gate_columns, second_gate_columns;
+    int heads;
+    // MMoE and PLE:
+    Widths expert_mlp;
+    int experts, task_experts, levels;
 } ModelSpec;
 
-typedef enum Loss { LOSS_SOFTMAX, LOSS_BCE } Loss;
+typedef enum Loss { LOSS_SOFTMAX, LOSS_BCE, LOSS_MSE } Loss;
 typedef enum Split { SPLIT_BATCH, SPLIT_CLASS } Split;
 
 // What is predicted. Its kind, in app/task, gives the rule for its labels, its outputs and its
 // metrics.
 typedef struct Task {
-    int label; // its column among a row's labels
+    const char *name; // NULL in a config without `tasks`
+    int label;        // its column among a row's labels
     Loss loss;
+    double weight; // of its loss
     int classes;
     Split split; // how ranks share the output layer
     int top_k;
     double logit_offset; // which scoring adds to the log-odds
 } Task;
 
-// Scores are floats: the log-odds of class 1 or, with more classes, as SCORE_CLASS begins.
+// Scores are floats: a regression's value, the log-odds of class 1 or, with more classes, as
+// SCORE_CLASS begins.
 static inline int task_score_columns(const Task *task) {
     return task->classes > 2 ? CLASS_SCORE_COLUMNS : 1;
 }
 
+// Of the first `count` tasks together.
+static inline int tasks_score_columns(const Task *tasks, int count) {
+    int columns = 0;
+    for (int i = 0; i < count; i++) {
+        columns += task_score_columns(&tasks[i]);
+    }
+    return columns;
+}
+
+// Embedded columns whose vectors arrive together, as one Features.
+typedef struct FeatureGroup {
+    int fields, width;
+} FeatureGroup;
+
+// An embedded column. Its vector has `dim` values, and behind them the model's ExtraParts.
+typedef struct NetColumn {
+    const char *name;
+    int dim;
+    int group, field; // within a group, fields keep the columns' order
+} NetColumn;
+
+// What a model keeps in a column's rows besides the embedding, such as a first-order weight.
+typedef struct ExtraParts {
+    int count, width;
+} ExtraParts;
+
+// What it points at must outlive the network.
 typedef struct NetSpec {
-    ModelSpec model; // its widths must outlive the network
-    Task task;
-    int dense;           // input values; there may be none
-    int columns;         // embedded columns; at least 1
-    bool only_bags;      // so that the features can have a lead
-    Precision precision; // never PRECISION_AUTO
+    ModelSpec model;
+    const Task *tasks;
+    int task_count; // at least 1
+    int dense;      // input values; there may be none
+    const NetColumn *columns;
+    const FeatureGroup *groups;
+    int column_count, group_count; // at least 1
+    bool only_bags;                // in one group, so that the features can have a lead
+    Precision precision;           // never PRECISION_AUTO
     Optimizer optimizer;
     int batch_size; // over all ranks; each takes its share_begin part
     uint64_t seed;
@@ -68,10 +111,11 @@ typedef struct NetBatch {
     int rows;            // may be 0
     int global_rows;     // over all ranks; at least 1
     const float *dense;  // [rows][dense], transformed
-    const float *labels; // [rows][label_count]; in scoring there may be none
+    const float *labels; // [rows][label_count], with NaN for none; may be NULL in scoring
     int label_count;
     const float *weight; // [rows], or NULL: the loss is the sum of weight x loss over global_rows
-    Features features;
-    Step *step;    // in training
-    float *scores; // in scoring: [rows][task_score_columns]
+    const Features *features; // [group_count]
+    Step *step;               // in training
+    float *task_losses;       // in training with named tasks: their parts of step->loss; else NULL
+    float *scores;            // in scoring: task after task, each [rows][task_score_columns]
 } NetBatch;

@@ -73,7 +73,8 @@ static void fill_row(const Tensor *tensor, uint64_t seed, uint64_t row, size_t c
             random = random_philox(seed, row, column / 4);
         }
         uint32_t bits = random.bits[column % 4];
-        values[column] = tensor->filling == FILL_NORMAL ? tensor->scale * random_normal(bits)
+        values[column] = column < (size_t)tensor->zero_columns ? 0
+                         : tensor->filling == FILL_NORMAL      ? tensor->scale * random_normal(bits)
                          : tensor->filling == FILL_UNIFORM
                              ? tensor->scale * (2 * random_uniform(bits) - 1)
                              : (float)(tensor->filling == FILL_ONES);

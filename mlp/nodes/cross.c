@@ -24,11 +24,13 @@ static const void *linear_input(const CrossLayer *layer) {
 static void forward(const Node *node, const Pass *pass) {
     const CrossNode *cross = (const CrossNode *)node;
     Type type = pass->graph->type;
+    MatmulChainArgs chain = {0};
     for (int i = 0; i < cross->count; i++) {
         const CrossLayer *layer = &cross->layers[i];
         if (layer->projected) {
-            matmul_run(pass, linear_forward(pass, &layer->projection, layer->input->data,
-                                            layer->projected, type));
+            chain_add(pass, &chain,
+                      linear_forward(pass, &layer->projection, layer->input->data, layer->projected,
+                                     type));
         }
         MatmulArgs gate =
             linear_forward(pass, &layer->linear, linear_input(layer), layer->gate, type);
@@ -37,8 +39,9 @@ static void forward(const Node *node, const Pass *pass) {
         gate.epilogue.then[0] =
             (MultiplyAdd){.factor = node->inputs[0].value->data, .output = layer->output->data};
         gate.epilogue.only_then = !pass->training && i + 1 == cross->count;
-        matmul_run(pass, gate);
+        chain_add(pass, &chain, gate);
     }
+    chain_run(pass, &chain);
 }
 
 // Takes the gradient of a layer's output to its gate and to x0, adding what later layers gave them.
@@ -61,11 +64,13 @@ static Epilogue gradient_epilogue(const Node *node) {
 
 static void backward(const Node *node, const Pass *pass) {
     const CrossNode *cross = (const CrossNode *)node;
+    MatmulChainArgs chain = {0};
     for (int i = cross->count - 1; i >= 0; i--) {
         const CrossLayer *layer = &cross->layers[i];
         if (layer->projected) {
-            matmul_run(pass, linear_backward(pass, &layer->linear, layer->gate_gradient,
-                                             layer->projected_gradient));
+            chain_add(pass, &chain,
+                      linear_backward(pass, &layer->linear, layer->gate_gradient,
+                                      layer->projected_gradient));
         }
         void *to = i > 0 ? node->output->gradient : input_gradient(&node->inputs[0]);
         MatmulArgs back =
@@ -74,8 +79,9 @@ static void backward(const Node *node, const Pass *pass) {
                 : linear_backward(pass, &layer->linear, layer->gate_gradient, to);
         back.epilogue =
             i > 0 ? output_epilogue(cross, i - 1) : (Epilogue){.addend = cross->x0_gradient};
-        matmul_run(pass, back);
+        chain_add(pass, &chain, back);
     }
+    chain_run(pass, &chain);
 }
 
 static void weight_gradients(const Node *node, const Pass *pass) {

@@ -1,236 +1,175 @@
-// The output layer and the loss. One or two logits take a fused op. More take a product and a
-// softmax, on this rank's rows and all classes or, split by class, on all rows and its classes.
-#include "mlp/nodes/linear.h"
+// The output layer and the loss of a task with one score: two classes, or a regression. A fused op
+// does both. A head has one or two inputs, and the second's part of the score is computed first.
+#include "mlp/nodes/head.h"
+
 #include "mlp/nodes/nodes.h"
+
+typedef struct HeadPart {
+    Linear linear;     // without weights for terms
+    const float *ones; // the terms' weights
+    void *logit_gradient;
+} HeadPart;
 
 typedef struct HeadNode {
     Node node;
-    Linear linear;
-    int label;
-    float *results;       // [rows]
-    void *logit_gradient; // NULL where it takes the place of `logits`
-    // With more than two logits:
-    bool split;
-    float *logits;
-    SoftmaxPart *parts;
-    float *gathered;   // when split: the whole batch's input, then its labels and weights
-    void *whole_input; // when split
+    const Task *task;
+    int logits, count;
+    bool mean;
+    const Tensor *unit; // of a regression
+    HeadPart parts[2];
+    float *losses, *second_scores; // [rows]
 } HeadNode;
 
-static Targets own_targets(const HeadNode *head, const NetBatch *batch) {
-    return (Targets){.labels = batch->labels ? batch->labels + head->label : NULL,
+Targets head_targets(const Task *task, const Pass *pass) {
+    const NetBatch *batch = pass->batch;
+    return (Targets){.labels = batch->labels ? batch->labels + task->label : NULL,
                      .weight = batch->weight,
                      .label_pitch = batch->label_count,
-                     .inverse_rows = 1.0F / (float)batch->global_rows};
+                     .scale = (float)task->weight / (float)batch->global_rows};
 }
 
-static HeadArgs binary_args(const HeadNode *head, const Pass *pass) {
-    return (HeadArgs){.grid = pass_grid(pass, head->linear.in),
-                      .input = head->node.inputs[0].value->data,
-                      .weights = tensor_values(pass, head->linear.weight),
-                      .bias = tensor_values(pass, head->linear.bias),
-                      .logits = (int)head->linear.weight->rows,
-                      .targets = own_targets(head, pass->batch),
-                      .training = pass->training,
-                      .results = pass->training ? head->results : pass->batch->scores,
-                      .logit_gradient = head->logit_gradient};
+float *head_scores(const Task *task, const Pass *pass) {
+    const Task *tasks = pass->graph->spec.tasks;
+    return pass->batch->scores +
+           (ptrdiff_t)pass->batch->rows * tasks_score_columns(tasks, (int)(task - tasks));
 }
 
-static void binary_forward(const Node *node, const Pass *pass) {
-    HeadArgs args = binary_args((const HeadNode *)node, pass);
+void head_add_loss(const Task *task, const Pass *pass, const float *losses) {
+    ptrdiff_t number = task - pass->graph->spec.tasks;
+    float *parts = pass->batch->task_losses;
+    pass->ops->total(pass->stream, &(TotalArgs){.count = pass->batch->rows,
+                                                .values = losses,
+                                                .total = &pass->batch->step->loss,
+                                                .accumulate = number > 0,
+                                                .part = parts ? parts + number : NULL});
+}
+
+static HeadArgs part_args(const HeadNode *head, const Pass *pass, int number) {
+    const HeadPart *part = &head->parts[number];
+    const NodeInput *input = &head->node.inputs[number];
+    return (HeadArgs){.grid = value_grid(pass, input->value),
+                      .input = input->value->data,
+                      .weights = part->ones ? part->ones : tensor_values(pass, part->linear.weight),
+                      .bias = tensor_values(pass, part->linear.bias),
+                      .logits = head->logits,
+                      .logit_gradient = head->parts[head->mean ? number : 0].logit_gradient,
+                      .to = input_destination(input)};
+}
+
+static void forward(const Node *node, const Pass *pass) {
+    const HeadNode *head = (const HeadNode *)node;
+    if (head->count > 1) {
+        HeadArgs second = part_args(head, pass, 1);
+        second.results = head->second_scores;
+        pass->ops->head(pass->stream, &second);
+    }
+    HeadArgs args = part_args(head, pass, 0);
+    args.unit = tensor_values(pass, head->unit);
+    args.other = head->second_scores;
+    args.mean = head->mean;
+    args.other_gradient = head->parts[1].logit_gradient;
+    args.targets = head_targets(head->task, pass);
+    args.training = pass->training;
+    args.results = pass->training ? head->losses : head_scores(head->task, pass);
     pass->ops->head(pass->stream, &args);
 }
 
-static void binary_backward(const Node *node, const Pass *pass) {
-    HeadArgs args = binary_args((const HeadNode *)node, pass);
-    args.gradient = input_gradient(&node->inputs[0]);
-    args.accumulate = node->inputs[0].adds;
-    args.mask = input_epilogue(&node->inputs[0]).mask;
-    pass->ops->head_backward(pass->stream, &args);
-}
-
-// The rows that the output layer sees, and where this rank's begin among them.
-static int layer_rows(const HeadNode *head, const Pass *pass) {
-    return head->split ? pass->batch->global_rows : pass->batch->rows;
-}
-
-static int own_first_row(const HeadNode *head, const Pass *pass) {
-    return head->split
-               ? (int)share_begin(pass->batch->global_rows, pass->graph->rank, pass->graph->ranks)
-               : 0;
-}
-
-static const void *layer_input(const HeadNode *head) {
-    return head->split ? head->whole_input : head->node.inputs[0].value->data;
-}
-
-static void *logit_gradient(const HeadNode *head) {
-    return head->logit_gradient ? head->logit_gradient : head->logits;
-}
-
-static void convert(const Pass *pass, Grid grid, void *to, const void *from, Type from_type) {
-    pass->ops->convert(
-        pass->stream,
-        &(ConvertArgs){
-            .grid = grid, .to = to, .from = from, .from_type = from_type, .columns = grid.width});
-}
-
-static void sum_over_ranks(const Pass *pass, void *values, size_t count) {
-    collective_all_reduce(pass->comm, pass->stream, values, count, TYPE_F32, REDUCE_SUM);
-}
-
-// Gives every rank the whole batch's input and targets, as a sum in which each adds its own rows.
-static Targets gather_batch(const HeadNode *head, const Pass *pass) {
-    const NetBatch *batch = pass->batch;
-    Targets targets = own_targets(head, batch);
-    size_t all = (size_t)batch->global_rows, own = (size_t)batch->rows * sizeof(float);
-    size_t width = (size_t)head->linear.in, first = (size_t)own_first_row(head, pass);
-    float *labels = head->gathered + all * width, *weights = labels + all;
-    REQUIRE(batch->label_count <= 1);
-    stream_fill(pass->stream, head->gathered, 0, all * (width + 2) * sizeof(float));
-    convert(pass, (Grid){.rows = batch->rows, .width = head->linear.in, .type = TYPE_F32},
-            head->gathered + first * width, head->node.inputs[0].value->data, pass->graph->type);
-    stream_copy(pass->stream, labels + first, batch->labels, batch->labels ? own : 0);
-    stream_copy(pass->stream, weights + first, batch->weight, batch->weight ? own : 0);
-    sum_over_ranks(pass, head->gathered, all * (width + 2));
-    convert(pass, (Grid){.rows = (int)all, .width = head->linear.in, .type = pass->graph->type},
-            head->whole_input, head->gathered, TYPE_F32);
-    targets.labels = batch->labels ? labels : NULL;
-    targets.weight = batch->weight ? weights : NULL;
-    return targets;
-}
-
-static void softmax_forward(const Node *node, const Pass *pass) {
+static void backward(const Node *node, const Pass *pass) {
     const HeadNode *head = (const HeadNode *)node;
-    bool split = head->split;
-    SoftmaxArgs args = {.rows = layer_rows(head, pass),
-                        .classes = (int)head->linear.weight->held_rows,
-                        .pitch = head->linear.out,
-                        .first_class = (int)head->linear.weight->first_row,
-                        .logits = head->logits,
-                        .targets =
-                            split ? gather_batch(head, pass) : own_targets(head, pass->batch),
-                        .training = pass->training,
-                        .measure = true,
-                        .finish = !split,
-                        .parts = head->parts,
-                        .rank = split ? pass->graph->rank : 0,
-                        .ranks = split ? pass->graph->ranks : 1,
-                        .gradient = logit_gradient(head),
-                        .type = pass->graph->type,
-                        .results = head->results};
-    MatmulArgs logits =
-        linear_forward(pass, &head->linear, layer_input(head), head->logits, TYPE_F32);
-    logits.m = args.rows;
-    matmul_run(pass, logits);
-    if (split) {
-        size_t bytes = (size_t)args.ranks * (size_t)args.rows * sizeof(SoftmaxPart);
-        stream_fill(pass->stream, args.parts, 0, bytes);
-        pass->ops->softmax(pass->stream, &args);
-        sum_over_ranks(pass, args.parts, bytes / sizeof(float));
-        args.measure = false;
-        args.finish = true;
+    for (int i = 0; i < head->count; i++) {
+        HeadArgs args = part_args(head, pass, i);
+        if (args.to.values && (i > 0 || args.to.accumulate)) { // else the op `head` has done it
+            pass->ops->head_backward(pass->stream, &args);
+        }
     }
-    pass->ops->softmax(pass->stream, &args);
-    if (!pass->training) {
-        sum_over_ranks(pass, args.results, split ? (size_t)args.rows : 0);
-        pass->ops->class_scores(pass->stream,
-                                &(ClassScoresArgs){.softmax = args,
-                                                   .first_row = own_first_row(head, pass),
-                                                   .rows = pass->batch->rows,
-                                                   .scores = pass->batch->scores});
-    }
-}
-
-static void softmax_backward(const Node *node, const Pass *pass) {
-    const HeadNode *head = (const HeadNode *)node;
-    matmul_run(pass,
-               linear_backward_to(pass, &head->linear, logit_gradient(head), &node->inputs[0]));
-}
-
-static void split_backward(const Node *node, const Pass *pass) {
-    const HeadNode *head = (const HeadNode *)node;
-    size_t width = (size_t)head->linear.in;
-    MatmulArgs back = linear_backward(pass, &head->linear, logit_gradient(head), head->gathered);
-    back.m = pass->batch->global_rows;
-    back.c_type = TYPE_F32;
-    matmul_run(pass, back);
-    sum_over_ranks(pass, head->gathered, (size_t)back.m * width);
-    convert(pass, pass_grid(pass, head->linear.in), input_gradient(&node->inputs[0]),
-            head->gathered + (size_t)own_first_row(head, pass) * width, TYPE_F32);
 }
 
 static void weight_gradients(const Node *node, const Pass *pass) {
     const HeadNode *head = (const HeadNode *)node;
-    linear_gradients(pass, &head->linear, layer_rows(head, pass), layer_input(head),
-                     logit_gradient(head));
+    for (int i = 0; i < head->count && head->parts[i].linear.bias; i++) {
+        linear_gradients(pass, &head->parts[i].linear, pass->batch->rows,
+                         node->inputs[i].value->data, head->parts[i].logit_gradient);
+    }
 }
 
 static void total_loss(const Node *node, const Pass *pass) {
     const HeadNode *head = (const HeadNode *)node;
-    pass->ops->total(pass->stream, &(TotalArgs){.count = pass->batch->rows,
-                                                .values = head->results + own_first_row(head, pass),
-                                                .total = &pass->batch->step->loss});
+    head_add_loss(head->task, pass, head->losses);
 }
 
-static const NodeKind binary = {.name = "head",
-                                .forward = binary_forward,
-                                .backward = binary_backward,
-                                .weight_gradients = weight_gradients,
-                                .total_loss = total_loss,
-                                .delivery = DELIVERY_ADDS};
-static const NodeKind softmax = {.name = "head",
-                                 .forward = softmax_forward,
-                                 .backward = softmax_backward,
-                                 .weight_gradients = weight_gradients,
-                                 .total_loss = total_loss,
-                                 .delivery = DELIVERY_PRODUCT};
-static const NodeKind split_softmax = {.name = "head",
-                                       .forward = softmax_forward,
-                                       .backward = split_backward,
-                                       .weight_gradients = weight_gradients,
-                                       .total_loss = total_loss};
-
-static void add_softmax_buffers(Graph *graph, HeadNode *head, int64_t rows) {
-    int64_t in = head->linear.in, out = head->linear.out, size = (int64_t)type_size(graph->type);
-    graph_add_buffer(graph, &head->logits, rows * out * 4);
-    if (graph->type != TYPE_F32) {
-        graph_add_training_buffer(graph, &head->logit_gradient, rows * out * size);
+#define HEAD_KIND(kind_name)                                                                      \
+    {                                                                                             \
+        .name = (kind_name), .forward = forward, .backward = backward,                            \
+        .weight_gradients = weight_gradients, .total_loss = total_loss, .delivery = DELIVERY_ADDS \
     }
-    graph_add_buffer(graph, &head->parts,
-                     rows * (head->split ? graph->ranks : 1) * (int64_t)sizeof(SoftmaxPart));
-    if (head->split) {
-        graph_add_buffer(graph, &head->gathered, rows * (in + 2) * 4);
-        graph_add_buffer(graph, &head->whole_input, rows * in * size);
-        graph->exchanged_values += rows * (2 * in + 2 + 4L * graph->ranks);
+
+static const NodeKind plain_head = HEAD_KIND("head"), sum_head = HEAD_KIND("sum_head"),
+                      mean_head = HEAD_KIND("mean_head");
+
+void head_fit(const Node *node, const Weights *weights, const Task *task, float unit, float bias) {
+    const HeadNode *head = (const HeadNode *)node;
+    if (node->kind->forward != forward || head->task != task) {
+        return;
+    }
+    weights_write(weights, head->unit, ARRAY_WEIGHTS, &unit);
+    for (int i = 0; i < head->count && head->parts[i].linear.bias; i++) {
+        weights_write(weights, head->parts[i].linear.bias, ARRAY_WEIGHTS, &bias);
     }
 }
 
-void net_head(Graph *graph, Value *x, const Task *task, const char *name, int number) {
-    int logits = task->loss == LOSS_BCE ? 1 : task->classes;
-    bool split = task->split == SPLIT_CLASS && logits > 2 && graph->ranks > 1;
-    HeadNode *head = graph_add_node(graph,
-                                    split        ? &split_softmax
-                                    : logits > 2 ? &softmax
-                                                 : &binary,
-                                    sizeof *head, x, NULL);
-    REQUIRE(!x->fields && head->node.phase == PHASE_LATE);
-    head->label = task->label;
-    head->split = split;
-    Tensor shape = {.rows = logits, .columns = x->width, .sharded = split};
-    if (split) {
-        shape.first_row = share_begin(logits, graph->rank, graph->ranks);
-        shape.held_rows = share_begin(logits, graph->rank + 1, graph->ranks) - shape.first_row;
+Linear head_add_layer(Graph *graph, const char *layer, const Value *x, Tensor shape) {
+    shape.columns = x->width;
+    Linear linear = linear_add(graph, layer, "weight", shape, graph->spec.model.initializer);
+    linear_add_bias(graph, &linear, layer, graph->spec.model.initializer);
+    linear.sparse_input = x->relu_layer != NULL;
+    return linear;
+}
+
+// Terms count toward the last logit alone.
+static void add_terms(Graph *graph, HeadPart *part, int logits, int width) {
+    int pitch = padded(width);
+    float *ones = NEW(float, (logits * pitch));
+    for (int column = 0; column < width; column++) {
+        ones[(logits - 1) * pitch + column] = 1;
     }
-    const char *layer = text_format("%s/%d", name, number);
-    head->linear = linear_add(graph, layer, "weight", shape, graph->spec.model.initializer);
-    linear_add_bias(graph, &head->linear, layer, graph->spec.model.initializer);
-    head->linear.sparse_input = x->relu_layer != NULL;
-    int64_t rows = split ? graph->spec.batch_size : graph->max_rows;
-    graph_add_buffer(graph, &head->results, rows * 4);
-    if (logits > 2) {
-        add_softmax_buffers(graph, head, rows);
+    graph_add_constant(graph, (void *)&part->ones, ones, 4L * logits * pitch);
+}
+
+void net_head(Graph *graph, const Task *task, HeadSpec spec) {
+    if (task->classes > 2) {
+        REQUIRE(!spec.terms && !spec.second);
+        softmax_head_add(graph, task, spec.hidden, spec.layer);
+        return;
+    }
+    Value *first = spec.hidden ? spec.hidden : spec.terms;
+    Value *second = spec.hidden && spec.terms ? spec.terms : spec.second;
+    const NodeKind *kind = spec.terms ? &sum_head : spec.second ? &mean_head : &plain_head;
+    HeadNode *head = graph_add_node(graph, kind, sizeof *head, first, second);
+    REQUIRE(first && !first->fields && head->node.phase == PHASE_LATE);
+    head->task = task;
+    head->logits = task->loss == LOSS_SOFTMAX ? 2 : 1;
+    head->count = second ? 2 : 1;
+    head->mean = spec.second != NULL;
+    Tensor shape = {.rows = head->logits};
+    if (spec.hidden) {
+        head->parts[0].linear = head_add_layer(graph, spec.layer, spec.hidden, shape);
     } else {
-        graph_add_gradient(graph, &head->logit_gradient, logits);
+        linear_add_bias_alone(graph, &head->parts[0].linear, spec.layer, shape);
+    }
+    if (task->loss == LOSS_MSE) {
+        head->unit = graph_add_tensor(graph, spec.layer, "unit",
+                                      (Tensor){.rows = 1, .running = true, .filling = FILL_ONES});
+    }
+    if (spec.terms) {
+        add_terms(graph, &head->parts[head->count - 1], head->logits, spec.terms->width);
+    }
+    if (spec.second) {
+        head->parts[1].linear = head_add_layer(graph, spec.second_layer, spec.second, shape);
+        graph_add_gradient(graph, &head->parts[1].logit_gradient, head->logits);
+    }
+    graph_add_gradient(graph, &head->parts[0].logit_gradient, head->logits);
+    graph_add_training_buffer(graph, &head->losses, 4L * graph->max_rows);
+    if (second) {
+        graph_add_buffer(graph, &head->second_scores, 4L * graph->max_rows);
     }
 }

@@ -20,17 +20,32 @@ Value *net_dense(Graph *graph) {
     return graph_add_value(graph, graph->spec.dense);
 }
 
+typedef struct FeaturesNode {
+    Node node;
+    int group;
+} FeaturesNode;
+
 static void bind_features(const Node *node, const Pass *pass) {
-    const Features *features = &pass->batch->features;
+    const Features *features = &pass->batch->features[((const FeaturesNode *)node)->group];
     node->output->data = (void *)features->vectors;
     node->output->index = features->index;
     node->output->gradient = features->gradient;
 }
 
-Value *net_features(Graph *graph) {
-    static const NodeKind kind = {.name = "features", .forward = bind_features, .embeds = true};
-    graph_add_node(graph, &kind, sizeof(Node), NULL, NULL);
-    Value *features = graph_add_value(graph, graph->spec.model.embedding_dim);
-    features->fields = graph->spec.columns;
-    return features;
+static void describe_features(const Node *node, Json *entry) {
+    json_set(entry, "group", json_integer(((const FeaturesNode *)node)->group));
+}
+
+Value *net_features(Graph *graph, int group) {
+    static const NodeKind kind = {.name = "features",
+                                  .forward = bind_features,
+                                  .describe = describe_features,
+                                  .embeds = true};
+    if (!graph->features[group]) {
+        FeaturesNode *node = graph_add_node(graph, &kind, sizeof *node, NULL, NULL);
+        const FeatureGroup *shape = &graph->spec.groups[group];
+        node->group = group;
+        graph->features[group] = graph_add_fields(graph, shape->fields, shape->width);
+    }
+    return graph->features[group];
 }

@@ -58,11 +58,7 @@ static void concat_backward(const Node *node, const Pass *pass) {
 
 static Value *add_output(Graph *graph, const Value *a, int64_t width) {
     width += a ? a->width : 0;
-    if (width > NET_MAX_WIDTH) {
-        graph_refuse(graph, "model.embedding_dim",
-                     "the interaction would give %lld values, and the limit is %d",
-                     (long long)width, NET_MAX_WIDTH);
-    }
+    graph_check_width(graph, width);
     return graph_add_value(graph, (int)width);
 }
 
@@ -74,7 +70,8 @@ Value *net_concat(Graph *graph, Value *a, Value *b) {
     REQUIRE(!a || !a->fields);
     graph_add_node(graph, &kind, sizeof(InteractionNode), a, b);
     Value *y = add_output(graph, a, (int64_t)MAX(b->fields, 1) * b->width);
-    if (graph->spec.only_bags && a && b->fields && a->width == b->width && b->width % 8 == 0) {
+    if (graph->spec.only_bags && a && b->node->kind->embeds && a->width == b->width &&
+        b->width % 8 == 0) {
         graph->in_features = y;
     }
     return y;

@@ -18,7 +18,14 @@ void linear_add_bias(Graph *graph, Linear *linear, const char *layer, DenseInit 
     linear->bias = graph_add_tensor(graph, layer, "bias", shape);
 }
 
-static const void *values_as(const Pass *pass, const Tensor *tensor, Type type) {
+void linear_add_bias_alone(Graph *graph, Linear *linear, const char *layer, Tensor shape) {
+    int width = padded(shape.rows);
+    *linear =
+        (Linear){.in = width, .out = width, .bias = graph_add_tensor(graph, layer, "bias", shape)};
+    graph_add_training_buffer(graph, &linear->discarded, 4L * width * width);
+}
+
+const void *tensor_values_as(const Pass *pass, const Tensor *tensor, Type type) {
     return tensor && type == TYPE_BF16 ? (const void *)(pass->weights->flat_bf16 + tensor->offset)
                                        : tensor_values(pass, tensor);
 }
@@ -29,12 +36,12 @@ MatmulArgs linear_forward(const Pass *pass, const Linear *linear, const void *x,
                         .n = linear->out,
                         .k = linear->in,
                         .a = x,
-                        .b = values_as(pass, linear->weight, pass->graph->type),
+                        .b = tensor_values_as(pass, linear->weight, pass->graph->type),
                         .c = y,
                         .b_transposed = true,
                         .a_sparse = linear->sparse_input,
                         .c_type = type,
-                        .epilogue.bias = values_as(pass, linear->bias, type)};
+                        .epilogue.bias = tensor_values_as(pass, linear->bias, type)};
 }
 
 MatmulArgs linear_backward(const Pass *pass, const Linear *linear, const void *dy, void *dx) {
@@ -42,7 +49,7 @@ MatmulArgs linear_backward(const Pass *pass, const Linear *linear, const void *d
                         .n = linear->in,
                         .k = linear->out,
                         .a = dy,
-                        .b = values_as(pass, linear->weight, pass->graph->type),
+                        .b = tensor_values_as(pass, linear->weight, pass->graph->type),
                         .c = dx,
                         .a_sparse = linear->sparse_gradient,
                         .c_type = pass->graph->type};
@@ -62,15 +69,31 @@ void matmul_run(const Pass *pass, MatmulArgs args) {
     }
 }
 
+void chain_add(const Pass *pass, MatmulChainArgs *chain, MatmulArgs args) {
+    if (chain->count == MOST_CHAINED) {
+        chain_run(pass, chain);
+    }
+    args.precision = pass->graph->spec.precision;
+    chain->products[chain->count++] = args;
+}
+
+void chain_run(const Pass *pass, MatmulChainArgs *chain) {
+    if (chain->count > 0 && chain->products[0].m > 0) {
+        pass->ops->matmul_chain(pass->stream, chain);
+    }
+    chain->count = 0;
+}
+
 void linear_gradients(const Pass *pass, const Linear *linear, int rows, const void *x,
                       const void *dy) {
     pass_add_layer_gradient(
         pass, rows,
         (LayerGradient){.in = linear->in,
                         .out = linear->out,
-                        .x = x,
+                        .x = linear->weight ? x : dy,
                         .dy = dy,
                         .dy_sparse = linear->sparse_gradient,
-                        .weights = tensor_gradient(pass, linear->weight),
+                        .weights = linear->weight ? tensor_gradient(pass, linear->weight)
+                                                  : linear->discarded,
                         .bias = tensor_gradient(pass, linear->bias_cancels ? NULL : linear->bias)});
 }

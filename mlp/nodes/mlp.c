@@ -1,4 +1,5 @@
-// A stack of layers, each dropout(relu(batch_norm(x W^T + b))).
+// A stack of layers, each dropout(relu(batch_norm(x W^T + b))). In FinalNet's, a self-product
+// comes before the norm.
 #include "mlp/nodes/linear.h"
 #include "mlp/nodes/nodes.h"
 #include "runtime/base/random.h"
@@ -10,14 +11,16 @@ typedef struct Layer {
     uint64_t dropout_seed;
     const Tensor *norm_weight, *norm_bias, *running_mean, *running_variance; // NULL without a norm
     void *unnormed;
-    float *batch_statistics; // [2][out]
-    double *moments;         // [2][out]
-    float *gradient_moments; // [2][out]
+    void *halves, *halves_gradient; // the linear map's result where a self-product follows, or NULL
+    float *batch_statistics;        // [2][out]
+    double *moments;                // [2][out]
+    float *gradient_moments;        // [2][out]
 } Layer;
 
 typedef struct MlpNode {
     Node node;
     int count;
+    bool self_product;
     Layer layers[];
 } MlpNode;
 
@@ -53,36 +56,65 @@ static void normalize(const Pass *pass, const Layer *layer, ActivateArgs activat
     pass->ops->activate(pass->stream, &activate);
 }
 
-static void forward_layer(const Pass *pass, const Layer *layer) {
+static void self_product(const Pass *pass, const Layer *layer, const void *gradient, void *to) {
+    int width = layer->output->width;
+    pass->ops->self_product(pass->stream, &(SelfProductArgs){.grid = pass_grid(pass, width),
+                                                             .half = width / 2,
+                                                             .input = layer->halves,
+                                                             .gradient = gradient,
+                                                             .output = to});
+}
+
+static void *linear_gradient(const Layer *layer) {
+    return layer->halves ? layer->halves_gradient : layer->output->gradient;
+}
+
+static void forward_layer(const Pass *pass, const Layer *layer, MatmulChainArgs *chain) {
     const Graph *graph = pass->graph;
     const Value *y = layer->output;
     bool normed = layer->norm_weight != NULL;
     MatmulArgs product = linear_forward(pass, &layer->linear, layer->input.value->data,
                                         normed ? layer->unnormed : y->data, graph->type);
-    product.epilogue.relu = !normed;
+    void *result = product.c;
+    product.c = layer->halves ? layer->halves : result;
+    product.epilogue.relu = !normed && !layer->halves;
     product.epilogue.fired = pass->training ? y->fired : NULL;
-    matmul_run(pass, product);
+    float dropout = pass->training ? y->dropout : 0;
+    chain_add(pass, chain, product);
+    if (layer->halves || normed || dropout > 0) {
+        chain_run(pass, chain);
+    }
+    if (layer->halves) {
+        self_product(pass, layer, NULL, result);
+    }
+    if (layer->halves && !normed) {
+        pass->ops->epilogue(
+            pass->stream,
+            &(EpilogueArgs){.grid = pass_grid(pass, y->width), .c = result, .epilogue.relu = true});
+    }
     ActivateArgs activate = {.grid = pass_grid(pass, y->width),
-                             .input = product.c,
+                             .input = result,
                              .output = y->data,
                              .norm = norm_of(pass, layer),
-                             .dropout = pass->training ? y->dropout : 0,
+                             .dropout = dropout,
                              .seed = layer->dropout_seed,
                              .step = pass->batch->step,
                              .first_row =
                                  share_begin(pass->batch->global_rows, graph->rank, graph->ranks)};
     if (normed) {
         normalize(pass, layer, activate);
-    } else if (activate.dropout > 0) {
+    } else if (dropout > 0) {
         pass->ops->activate(pass->stream, &activate);
     }
 }
 
 static void forward(const Node *node, const Pass *pass) {
     const MlpNode *mlp = (const MlpNode *)node;
+    MatmulChainArgs chain = {0};
     for (int i = 0; i < mlp->count; i++) {
-        forward_layer(pass, &mlp->layers[i]);
+        forward_layer(pass, &mlp->layers[i], &chain);
     }
+    chain_run(pass, &chain);
 }
 
 static void norm_backward(const Pass *pass, const Layer *layer) {
@@ -106,24 +138,32 @@ static void norm_backward(const Pass *pass, const Layer *layer) {
 
 static void backward(const Node *node, const Pass *pass) {
     const MlpNode *mlp = (const MlpNode *)node;
+    MatmulChainArgs chain = {0};
     for (int i = mlp->count - 1; i >= 0; i--) {
         const Layer *layer = &mlp->layers[i];
         const NodeInput *input = i > 0 ? &layer->input : &node->inputs[0];
+        if (layer->norm_weight || layer->halves) {
+            chain_run(pass, &chain);
+        }
         if (layer->norm_weight) {
             norm_backward(pass, layer);
         }
+        if (layer->halves) {
+            self_product(pass, layer, layer->output->gradient, layer->halves_gradient);
+        }
         if (input->wanted) {
-            matmul_run(pass,
-                       linear_backward_to(pass, &layer->linear, layer->output->gradient, input));
+            chain_add(pass, &chain,
+                      linear_backward_to(pass, &layer->linear, linear_gradient(layer), input));
         }
     }
+    chain_run(pass, &chain);
 }
 
 static void weight_gradients(const Node *node, const Pass *pass) {
     const MlpNode *mlp = (const MlpNode *)node;
     for (const Layer *layer = mlp->layers; layer < mlp->layers + mlp->count; layer++) {
         linear_gradients(pass, &layer->linear, pass->batch->rows, layer->input.value->data,
-                         layer->output->gradient);
+                         linear_gradient(layer));
     }
 }
 
@@ -154,10 +194,14 @@ static Value *add_layer(Graph *graph, Layer *layer, Value *x, const MlpSpec *spe
     linear_add_bias(graph, &layer->linear, name, init);
     layer->linear.sparse_input = x->relu_layer != NULL;
     layer->linear.sparse_gradient = !normed;
-    layer->linear.bias_cancels = normed;
+    layer->linear.bias_cancels = normed && !spec->self_product;
     layer->dropout_seed = random_seed_for(random_seed_for(graph->spec.seed, "dropout"), name);
     if (normed) {
         add_norm(graph, layer, name, width);
+    }
+    if (spec->self_product) {
+        graph_add_matrix(graph, &layer->halves, width);
+        graph_add_gradient(graph, &layer->halves_gradient, width);
     }
     Value *y = layer->output = graph_add_value(graph, width);
     y->relu_layer = name;
@@ -165,10 +209,16 @@ static Value *add_layer(Graph *graph, Layer *layer, Value *x, const MlpSpec *spe
     if (!last) {
         graph_add_gradient(graph, &y->gradient, width);
     }
-    if (!last && !normed && y->dropout == 0 && graph->type == TYPE_BF16) {
+    if (!last && !normed && !spec->self_product && y->dropout == 0 && graph->type == TYPE_BF16) {
         graph_add_training_buffer(graph, &y->fired, (int64_t)graph->max_rows * padded(width) / 8);
     }
     return y;
+}
+
+static void describe(const Node *node, Json *entry) {
+    if (((const MlpNode *)node)->self_product) {
+        json_set(entry, "self_product", json_flag(true));
+    }
 }
 
 Value *net_mlp(Graph *graph, Value *x, MlpSpec spec) {
@@ -176,6 +226,7 @@ Value *net_mlp(Graph *graph, Value *x, MlpSpec spec) {
                                   .forward = forward,
                                   .backward = backward,
                                   .weight_gradients = weight_gradients,
+                                  .describe = describe,
                                   .delivery = DELIVERY_PRODUCT};
     if (!x || spec.widths.count == 0) {
         return x;
@@ -183,6 +234,7 @@ Value *net_mlp(Graph *graph, Value *x, MlpSpec spec) {
     REQUIRE(!x->fields);
     MlpNode *mlp = graph_add_node(graph, &kind,
                                   sizeof *mlp + (size_t)spec.widths.count * sizeof(Layer), x, NULL);
+    mlp->self_product = spec.self_product;
     for (; mlp->count < spec.widths.count; mlp->count++) {
         x = add_layer(graph, &mlp->layers[mlp->count], x, &spec, mlp->count);
     }

@@ -3,8 +3,8 @@
 
 #include "mlp/graph/graph.h"
 
-Value *net_dense(Graph *graph);    // the dense columns, or NULL if there are none
-Value *net_features(Graph *graph); // the embedded columns
+Value *net_dense(Graph *graph);               // the dense columns, or NULL if there are none
+Value *net_features(Graph *graph, int group); // whole rows; mlp/models/parts.h takes them apart
 
 // Linear layers NAME/0, NAME/1... with a ReLU after each.
 typedef struct MlpSpec {
@@ -12,21 +12,63 @@ typedef struct MlpSpec {
     Widths widths;
     double dropout;
     bool batch_norm;
-    bool plain_end; // the last layer has neither dropout nor batch norm
+    bool plain_end;    // the last layer has neither dropout nor batch norm
+    bool self_product; // a layer halves W x + b into a and g, and goes on with [a, a g]
 } MlpSpec;
 
 // Without an input or without layers, it adds nothing and returns `x`.
 Value *net_mlp(Graph *graph, Value *x, MlpSpec spec);
 
-// A matrix `a`, which may be NULL, and then a matrix or the features.
+// W x + b, for each field of `x` if it has any.
+typedef struct AffineSpec {
+    const char *name;
+    int width;
+    bool no_bias;
+    int blocks; // above 1, each of so many slices of the output reads only its slice of `x`
+} AffineSpec;
+
+Value *net_affine(Graph *graph, Value *x, AffineSpec spec);
+Value *net_vector(Graph *graph, const char *name, int width); // learned, and the same in each row
+
+// A matrix `a`, which may be NULL, and then a matrix or fields with an index.
 Value *net_concat(Graph *graph, Value *a, Value *b);
 
+// Columns of values, counted through all fields of a row. {0} is empty.
+typedef struct Selection {
+    struct SelectedColumn {
+        Value *value;
+        int column;
+    } * columns;
+    int count;
+} Selection;
+
+void selection_add(const Graph *graph, Selection *selection, Value *value, int first, int count);
+
+// The columns side by side, each at most once, as a matrix or as `fields` of equal width.
+Value *net_select(Graph *graph, const Selection *selection, int fields);
+
 // The matrix `bottom`, which may be NULL, and then the products of all pairs among it and the
-// features.
+// fields, which need an index.
 Value *net_dot(Graph *graph, Value *bottom, Value *features, bool diagonal);
+
+// The sum of the fields, but in the first `pairs` columns that of the products of all their pairs.
+Value *net_fm(Graph *graph, Value *fields, int pairs);
 
 // DCNv2's layers NAME/0, NAME/1...: x = x0 (W x + b) + x. With a rank above 0, W has two factors.
 Value *net_cross(Graph *graph, Value *x0, const char *name, int layers, int rank);
 
-// The output layer NAME/number, with the task's loss.
-void net_head(Graph *graph, Value *x, const Task *task, const char *name, int number);
+Value *net_multiply(Graph *graph, Value *a, Value *b); // element by element
+Value *net_gate(Graph *graph, Value *a, Value *b);     // a times 2 sigmoid(b)
+
+// The sum of the experts, weighted by the softmax of `gate`, which nothing else may read.
+Value *net_mixture(Graph *graph, Value *gate, Value *const *experts);
+
+// A task's output layer and its loss. Only a task of one score takes `terms` or `second`.
+typedef struct HeadSpec {
+    const char *layer, *second_layer;
+    Value *hidden; // may be NULL beside `terms`
+    Value *terms;  // whose columns are added to the logit as they are; or NULL
+    Value *second; // another stream, with an output layer of its own; the logit is their mean
+} HeadSpec;
+
+void net_head(Graph *graph, const Task *task, HeadSpec spec);

@@ -1,7 +1,7 @@
 // The network's ops. Matrices are row-major, with widths padded by zeros to a multiple of 8.
 #pragma once
 
-#include "optim/step.h"
+#include "optim/ops.h"
 #include "runtime/device/device.h"
 #include "runtime/device/features.h"
 
@@ -20,6 +20,13 @@ typedef struct Mask {
     const uint8_t *fired; // that the product which made `output` was given, or NULL
 } Mask;
 
+// Where a cell of a result goes: it is added to what is there if `accumulate`, and then masked.
+typedef struct CellDestination {
+    void *values; // NULL if the result is not wanted
+    bool accumulate;
+    Mask mask;
+} CellDestination;
+
 // output = addend + factor x the result, element by element. There may be no addend.
 typedef struct MultiplyAdd {
     const void *factor, *addend;
@@ -34,7 +41,7 @@ enum { EPILOGUE_OUTPUTS = 2 };
 typedef struct Epilogue {
     const void *bias; // [n]
     const void *addend;
-    bool relu; // needs `bias`
+    bool relu; // after a product, it needs `bias`
     // [m][n / 8], or NULL. A device may keep here a bit for each value that the ReLU leaves above
     // zero, which spares the product with its mask the reading of the values.
     uint8_t *fired;
@@ -64,6 +71,15 @@ typedef struct MatmulArgs {
     Epilogue epilogue;
 } MatmulArgs;
 
+enum { MOST_CHAINED = 6 };
+
+// Products of the same `m`, in order. A row of one may read or overwrite that row of an earlier
+// one's matrices, and no other, so a GPU may start on it while the earlier ones finish other rows.
+typedef struct MatmulChainArgs {
+    int count; // above 0
+    MatmulArgs products[MOST_CHAINED];
+} MatmulChainArgs;
+
 // weights [out][in] = dy^T x, and bias [out] = the sums of dy's columns, unless it is NULL.
 typedef struct LayerGradient {
     int in, out;
@@ -74,12 +90,18 @@ typedef struct LayerGradient {
 
 enum { MOST_LAYER_GRADIENTS = 12 };
 
+// Each tensor of the flat vector is padded to so many values: 256 bytes in bf16, as cuBLAS expects.
+enum { TENSOR_ALIGNMENT = 128 };
+
 // The gradients of several linear layers, which a GPU may compute side by side.
 typedef struct LayerGradientsArgs {
-    int rows, count; // both above 0
+    int rows, count; // with any layers, there are rows
     Precision precision;
     bool beside_rows; // the tables' update runs meanwhile, and needs a part of the device
     LayerGradient layers[MOST_LAYER_GRADIENTS];
+    // Follows, unless its count is 0. The gradients in its range are then undefined, since a GPU
+    // may apply them without storing them.
+    DenseUpdateArgs update;
 } LayerGradientsArgs;
 
 // Copies `columns` values a row, and pads them to the grid's width.
@@ -163,28 +185,95 @@ typedef struct InteractArgs {
     Mask masks[2]; // of the first and the second matrix
 } InteractArgs;
 
+// Each row's `fields` vectors, which lie one after the other, or where `index` says.
+typedef struct FieldVectors {
+    const void *values;
+    const int32_t *index; // [rows][fields], or NULL
+    int fields, stride;
+} FieldVectors;
+
+// Copies values between places in a row. The grid is the part of `to` from column `first` on.
+typedef struct SelectArgs {
+    Grid grid;
+    FieldVectors from;
+    // For the `mapped` columns from `map_first` on, both multiples of 8: field x stride + the place
+    // in its vector. -1 gives zero, as do the other columns.
+    const int32_t *map;
+    int map_first, mapped;
+    CellDestination to; // [rows][pitch]
+    int first, pitch;
+} SelectArgs;
+
+// Sums a row's vectors into `output`. Each of the first `pairs` columns gets the sum of the
+// products of all pairs of fields instead, as in a factorization machine.
+typedef struct FmArgs {
+    Grid grid;
+    FieldVectors input;
+    int pairs;
+    void *output;
+    const void *gradient;
+    CellDestination to; // [rows][fields][width]
+} FmArgs;
+
+// output = a b, element by element, or as a gate a 2 sigmoid(b).
+typedef struct MultiplyArgs {
+    Grid grid;
+    const void *a, *b;
+    bool gate;
+    void *output;
+    const void *gradient;
+    CellDestination to[2];
+} MultiplyArgs;
+
+// With a row of `input` as [a, g], each `half` wide, output = [a, a g]. With a `gradient`, which is
+// that of the result, `output` gets the input's.
+typedef struct SelfProductArgs {
+    Grid grid;
+    int half;
+    const void *input, *gradient;
+    void *output;
+} SelfProductArgs;
+
+enum { MOST_EXPERTS = 64 };
+
+// output = the sum of the experts, weighted by the softmax of `gate`. `mixture_backward` gives the
+// experts' gradients, and `mixture_gate` the gate's.
+typedef struct MixtureArgs {
+    Grid grid;
+    int count;
+    const void *gate; // [rows][count]
+    void *output, *gate_gradient;
+    const void *gradient;
+    const void *experts[MOST_EXPERTS];
+    CellDestination to[MOST_EXPERTS];
+} MixtureArgs;
+
 // What turns a row's loss into its part of the batch's.
 typedef struct Targets {
-    const float *labels, *weight; // either may be NULL
+    const float *labels, *weight; // either may be NULL; a label of NaN gives no loss
     int label_pitch;
-    float inverse_rows;
+    float scale; // the task's weight over the batch's rows
 } Targets;
 
-// An output layer of one or two logits, whose loss depends only on the log-odds of class 1. Scoring
-// puts those in `results`. Training puts the losses there, and fills `logit_gradient`. The op
-// `head_backward` takes that on to `gradient`.
+// An output layer of one or two logits, whose loss depends on one number z: the log-odds of class
+// 1, or a regression's value in its unit. Scoring puts z, or that value, in `results`. Training
+// puts the losses there, and fills `logit_gradient`. It also takes that on to `to`, unless that
+// accumulates, which is left to the op `head_backward`.
 typedef struct HeadArgs {
     Grid grid;
     const void *input;
-    const float *weights, *bias; // [logits][width], [logits]
+    const float *weights, *bias; // [logits][width], [logits]; there may be no bias
     int logits;
+    const float *unit; // of a regression; else NULL
+    // [rows], or NULL: the z of another layer, which is added. With `mean`, the loss is that of the
+    // mean of the two, and of each against that mean's prediction.
+    const float *other;
+    bool mean;
     Targets targets;
     bool training;
-    float *results;       // [rows]
-    void *logit_gradient; // [rows][8]
-    void *gradient;
-    bool accumulate; // adds to the gradient before the mask
-    Mask mask;
+    float *results;                        // [rows]
+    void *logit_gradient, *other_gradient; // [rows][8]; the latter only with `mean`
+    CellDestination to;
 } HeadArgs;
 
 // The sum of an array, in a fixed order.
@@ -192,6 +281,8 @@ typedef struct TotalArgs {
     int count;
     const float *values;
     float *total;
+    bool accumulate; // adds it to the total
+    float *part;     // gets the sum alone, or is NULL
 } TotalArgs;
 
 // What a rank's classes contribute to a row's softmax.
@@ -235,6 +326,7 @@ typedef struct ClassScoresArgs {
 
 #define MLP_OPS(OP)                           \
     OP(matmul, MatmulArgs)                    \
+    OP(matmul_chain, MatmulChainArgs)         \
     OP(epilogue, EpilogueArgs)                \
     OP(layer_gradients, LayerGradientsArgs)   \
     OP(convert, ConvertArgs)                  \
@@ -249,6 +341,15 @@ typedef struct ClassScoresArgs {
     OP(cat_backward, InteractArgs)            \
     OP(dot_forward, InteractArgs)             \
     OP(dot_backward, InteractArgs)            \
+    OP(select_columns, SelectArgs)            \
+    OP(fm_forward, FmArgs)                    \
+    OP(fm_backward, FmArgs)                   \
+    OP(multiply, MultiplyArgs)                \
+    OP(multiply_backward, MultiplyArgs)       \
+    OP(self_product, SelfProductArgs)         \
+    OP(mixture, MixtureArgs)                  \
+    OP(mixture_backward, MixtureArgs)         \
+    OP(mixture_gate, MixtureArgs)             \
     OP(head, HeadArgs)                        \
     OP(head_backward, HeadArgs)               \
     OP(total, TotalArgs)                      \

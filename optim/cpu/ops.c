@@ -7,30 +7,10 @@ static void begin_step(UNUSED Stream *stream, const BeginStepArgs *args) {
     begin_step_item(args, 0);
 }
 
-PORTABLE void dense_update_float8(OptimizerKind kind, const DenseUpdateArgs *args, size_t at) {
-    Float8 w = float8_load(args->weights, TYPE_F32, at),
-           g = float8_load(args->gradient, TYPE_F32, at);
-    float scale = args->step->gradient_scale;
-    EACH_OF_8(i) {
-        g.v[i] = optimizer_gradient(&args->optimizer, scale, w.v[i], g.v[i]);
-    }
-    int kept = optimizer_state_count(kind);
-    w = optimizer_apply_float8(kind, &args->optimizer, args->step->dense, w, g,
-                               kept > 0 ? args->state[0] + at : NULL,
-                               kept > 1 ? args->state[1] + at : NULL);
-    float8_store(args->weights, TYPE_F32, at, w);
-    if (args->weights_bf16) {
-        float8_store(args->weights_bf16, TYPE_BF16, at, w);
-    }
-    if (!float8_is_finite(w)) {
-        args->step->bad_weight = 1;
-    }
-}
-
 VECTORISED static void update_span(DenseUpdateArgs args, int64_t first, int64_t end) {
-#define UPDATE(kind)                                  \
-    for (int64_t at = first; at < end; at += 8) {     \
-        dense_update_float8(kind, &args, (size_t)at); \
+#define UPDATE(kind)                                        \
+    for (int64_t at = first; at < end; at += DENSE_PIECE) { \
+        dense_update_at(kind, &args, (size_t)at);           \
     }
     OPTIMIZER_DISPATCH(args.optimizer.kind, UPDATE)
 #undef UPDATE

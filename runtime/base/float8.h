@@ -88,9 +88,13 @@ PORTABLE void float8_store(void *array, Type type, size_t index, Float8 o) {
 }
 
 #ifdef __CUDACC__
-// Only the first four, at a multiple of four.
-static __device__ __forceinline__ void float8_store_four(void *array, Type type, size_t index,
-                                                         Float8 o) {
+// These two take only the first four, at a multiple of four.
+PORTABLE Float8 float8_load_four(const float *array, size_t index) {
+    float4 four = *(const float4 *)(array + index);
+    return {{four.x, four.y, four.z, four.w}};
+}
+
+PORTABLE void float8_store_four(void *array, Type type, size_t index, Float8 o) {
     if (type == TYPE_F32) {
         *(float4 *)((float *)array + index) = make_float4(o.v[0], o.v[1], o.v[2], o.v[3]);
         return;

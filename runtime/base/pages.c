@@ -15,11 +15,14 @@ void pages_share_host(int ranks) {
     host_ranks = (size_t)ranks;
 }
 
-char *pages_reserve(size_t *bytes) {
+size_t pages_most_reserved(void) {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
-        *bytes = MIN(*bytes, limit.rlim_cur / 4);
-    }
+    bool limited = getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+    return limited ? limit.rlim_cur / 4 : SIZE_MAX;
+}
+
+char *pages_reserve(size_t *bytes) {
+    *bytes = MIN(*bytes, pages_most_reserved());
     *bytes = (size_t)round_up((int64_t)MAX(*bytes, 1), HUGE_PAGE_BYTES);
     for (; *bytes; *bytes = *bytes / 2 / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES) {
         char *start = mmap(NULL, *bytes + HUGE_PAGE_BYTES, PROT_NONE,

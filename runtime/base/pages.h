@@ -6,6 +6,9 @@
 
 enum { HUGE_PAGE_BYTES = 2 << 20 };
 
+// The most addresses that one array may take: a quarter of `ulimit -v`, or SIZE_MAX.
+size_t pages_most_reserved(void);
+
 // Reserves up to *bytes of addresses, aligned to a huge page, and lowers *bytes to what it got.
 char *pages_reserve(size_t *bytes);
 

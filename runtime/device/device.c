@@ -178,6 +178,8 @@ Stream *stream_create(Device *device, bool urgent) {
     Stream *stream = stream_create_without_scratch(device, urgent);
     stream->scratch =
         device_alloc(device, MEMORY_DEVICE, device->info.scratch_bytes, "a stream's scratch");
+    stream->counters = device_alloc(device, MEMORY_DEVICE, STREAM_COUNTERS * sizeof(uint32_t),
+                                    "a stream's scratch");
     return stream;
 }
 

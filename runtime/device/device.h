@@ -19,13 +19,16 @@ typedef struct DeviceGraph DeviceGraph;
 #define OP_ENTRY(name, Args) name,
 // NOLINTEND(*-macro-parentheses)
 
+enum { STREAM_COUNTERS = 1 << 14 };
+
 // Work on a stream runs in order. Streams run side by side unless an event orders them.
 typedef struct Stream {
     Device *device;
-    void *handle;    // the back end's own
-    void *scratch;   // info.scratch_bytes of device memory, any op's to use while it runs
-    Event *mark;     // for stream_follow
-    void *workspace; // see stream_workspace
+    void *handle;       // the back end's own
+    void *scratch;      // info.scratch_bytes of device memory, any op's to use while it runs
+    uint32_t *counters; // STREAM_COUNTERS with the scratch, which every op leaves at zero
+    Event *mark;        // for stream_follow
+    void *workspace;    // see stream_workspace
     size_t workspace_bytes;
     void *matmul_plans; // the back end's own
 } Stream;

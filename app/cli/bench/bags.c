@@ -25,20 +25,24 @@ static Embedding *create_engine(const Platform *platform, Device *device, BagSha
     Names names = {0};
     schema_number_columns(&names, "T", shape.tables);
     for (int t = 0; t < shape.tables; t++) {
-        tables[t] =
-            (TableSpec){.name = names.items[t], .initializer = INIT_UNIFORM, .scale = 0.05F};
+        tables[t] = (TableSpec){.name = names.items[t],
+                                .dim = shape.dim,
+                                .row = {.width = shape.dim,
+                                        .parts = {shape.dim},
+                                        .part_count = 1,
+                                        .optimizer.kind = OPTIMIZER_SGD},
+                                .pooling = POOL_SUM,
+                                .min_count = 1,
+                                .initializer = INIT_UNIFORM,
+                                .scale = 0.05F};
         column_table[t] = t;
     }
     EmbeddingSpec spec = {.tables = tables,
                           .table_count = shape.tables,
+                          .engine_count = 1,
                           .bags = shape.tables,
                           .column_table = column_table,
-                          .dim = shape.dim,
-                          .parts = memory_copy(&shape.dim, sizeof shape.dim),
-                          .part_count = 1,
-                          .pooling = POOL_SUM,
                           .min_count = 1,
-                          .optimizer = {.kind = OPTIMIZER_SGD},
                           .row_type = row_type,
                           .max_samples = shape.batch};
     return embedding_create(tables_create(device, platform->backend->embedding, &spec),
@@ -186,7 +190,7 @@ static void run_shape(const Arguments *arguments, Platform *platform, BagShape s
     }
     create_rows(&bench);
     bench_fill_normal(
-        device, embedding_features(bench.embedding, 0).gradient,
+        device, embedding_features(bench.embedding, 0, 0).gradient,
         (size_t)shape.batch * (size_t)shape.tables * (size_t)features_stride(shape.dim), TYPE_F32);
     for (int ragged = 0; ragged < 2; ragged++) {
         measure(&bench, ragged, row_type,

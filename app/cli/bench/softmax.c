@@ -31,24 +31,23 @@ static void measure(const Platform *platform, Stream *stream, int rows, int clas
     }
     labels = bench_upload(device, labels, n * sizeof *labels);
     bench_fill_normal(device, logits, cells, TYPE_F32);
-    SoftmaxBench bench = {.ops = platform->backend->mlp,
-                          .stream = stream,
-                          .args = {.rows = rows,
-                                   .classes = classes,
-                                   .pitch = pitch,
-                                   .logits = logits,
-                                   .targets = {.labels = labels,
-                                               .label_pitch = 1,
-                                               .inverse_rows = 1.0F / (float)rows},
-                                   .training = true,
-                                   .measure = true,
-                                   .finish = true,
-                                   .parts = parts,
-                                   .ranks = 1,
-                                   .gradient = logits + cells,
-                                   .type = TYPE_F32,
-                                   .results = losses},
-                          .loss = losses + rows};
+    SoftmaxBench bench = {
+        .ops = platform->backend->mlp,
+        .stream = stream,
+        .args = {.rows = rows,
+                 .classes = classes,
+                 .pitch = pitch,
+                 .logits = logits,
+                 .targets = {.labels = labels, .label_pitch = 1, .scale = 1.0F / (float)rows},
+                 .training = true,
+                 .measure = true,
+                 .finish = true,
+                 .parts = parts,
+                 .ranks = 1,
+                 .gradient = logits + cells,
+                 .type = TYPE_F32,
+                 .results = losses},
+        .loss = losses + rows};
     bench_print(
         platform,
         JSON_MAP({"workload", json_text("softmax")}, {"batch", json_integer(rows)},

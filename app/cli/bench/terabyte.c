@@ -25,16 +25,17 @@ static Config *make_config(const Arguments *arguments, bool dcn, const char *usu
 // The cache holds a tenth of the rows, or what the batches in flight may need if that is more.
 static void size_cache(Config *config, int ranks, const Schema *schema, int64_t max_rows) {
     Layout layout = layout_make(config, schema, PRECISION_FP32, ranks, MODEL_TRAIN);
-    double rows = 0, in_flight = 0;
+    double all = 0, in_flight = 0; // bytes
     for (int column = 0; column < CRITEO_IDS; column++) {
         double table = (double)batches_table_rows(max_rows, column);
         double ids = (double)config->train.batch_size *
                      (schema->bags.count ? criteo_bag_lengths[column] : 1);
-        rows += table;
-        in_flight += PIPELINE_SLOTS * fmin(ids, table);
+        const RowSpec *row = &spec_column_table(&layout.embedding, column)->row;
+        int row_bytes = store_row_format(&layout.embedding, row).bytes;
+        all += table * row_bytes;
+        in_flight += PIPELINE_SLOTS * fmin(ids, table) * row_bytes;
     }
-    config->embedding.cache_mb =
-        fmax(rows / 10, in_flight) / ranks * store_row_format(&layout.embedding).bytes / (1 << 20);
+    config->embedding.cache_mb = fmax(all / 10, in_flight) / ranks / (1 << 20);
 }
 
 const char *terabyte_model_name(const Arguments *arguments) {

@@ -180,9 +180,12 @@ static int64_t write_joined(const ConvertRequest *request, const Dataset *all) {
 static Names place_in_parts(void *context, const Names *inputs, ImportSpec *spec) {
     const ConvertRequest *request = context;
     Names parts = {0};
+    bool named = false;
+    for (int l = 0; l < import_wanted_labels(spec); l++) {
+        named |= spec->labels[l].named;
+    }
     for (int i = 0; i < inputs->count; i++) {
-        AUTO_FREE char *part =
-            text_format("%s/%d%s.h5", request->parts, i, spec->named_labels ? "-named" : "");
+        AUTO_FREE char *part = text_format("%s/%d%s.h5", request->parts, i, named ? "-named" : "");
         names_add(&parts, part);
     }
     return parts;
@@ -270,6 +273,25 @@ static int64_t convert_all(ConvertRequest *request) {
     return convert_to_one(request, reordered || request->inputs.count > 1);
 }
 
+// The columns are kept as they are, for tasks to read by their own rules.
+static void keep_labels(ImportSpec *spec, const char *list) {
+    if (spec->labels[0].column || spec->labels[0].positive.count ||
+        spec->labels[0].rule.range != LABELS_ANY) {
+        fail(EXIT_INPUT, "--label keeps columns as they are, so it excludes tasks, data.label, "
+                         "data.positive, model.loss and model.classes");
+    }
+    Names columns = {0};
+    for (char *rest = text_copy(list); rest;) {
+        char *column = cell_copy(cell_trim(cell_of(strsep(&rest, ","))));
+        if (!*column || schema_find(&columns, column) >= 0 || columns.count == MOST_LABELS) {
+            fail(EXIT_INPUT, "--label takes up to %d different columns, as in click,buy, not '%s'",
+                 MOST_LABELS, list);
+        }
+        names_add(&columns, column);
+        spec->labels[spec->label_count++] = (LabelSpec){.name = column, .column = column};
+    }
+}
+
 static ExitStatus convert(const Arguments *arguments) {
     double began = clock_seconds();
     Config *config =
@@ -279,6 +301,9 @@ static ExitStatus convert(const Arguments *arguments) {
                               .output = arguments_text(arguments, "--output", NULL),
                               .inputs = paths_expand(&arguments->operands),
                               .spec = settings_import_spec(config, NULL, LABEL_IF_MEANT)};
+    if (arguments_has(arguments, "--label")) {
+        keep_labels(&request.spec, arguments_text(arguments, "--label", NULL));
+    }
     char *scratch = means_directory(request.output) ? text_copy(request.output)
                                                     : file_directory_of(request.output);
     request.spec.scratch = scratch;
@@ -298,7 +323,9 @@ static ExitStatus convert(const Arguments *arguments) {
 
 static const Option options[] = {
     {"--output", 'o', "OUT.h5|DIR", true, "one file, or a directory with a file for each input"},
-    {"--config", 'c', "CONFIG", false, "a config or preset whose `data` section names the columns"},
+    {"--config", 'c', "CONFIG", false,
+     "a config or preset whose `data` and `tasks` name the columns"},
+    {"--label", 0, "A,B", false, "keep these columns as labels, for `tasks`; a row may lack any"},
     {"--rows", 0, "FIRST:END", false, "only these rows, such as 0:1000, 0:6/7 or 0.5:end"},
     {"--shuffle", 0, NULL, false, "shuffle all rows, through the disk"},
     {"--seed", 0, "S", false, "the seed of --shuffle (default 0)"},

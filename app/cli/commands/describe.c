@@ -3,6 +3,7 @@
 #include "app/checkpoint/checkpoint.h"
 #include "app/checkpoint/locate.h"
 #include "app/outputs/run_files.h"
+#include "app/run/train.h"
 #include "runtime/base/files.h"
 
 #include <stdio.h>
@@ -13,7 +14,12 @@ static void add_checkpoint(Json *json, const Checkpoint *checkpoint) {
     for (int file = 0; file < manifest->file_count; file++) {
         bytes += manifest->files[file].bytes;
     }
-    Json *tables = json_map();
+    Layout layout =
+        layout_make(manifest->config, &manifest->schema, PRECISION_FP32, INT32_MAX, MODEL_SCORE);
+    Json *tables = json_map(), *dims = json_map();
+    for (int table = 0; table < layout.table_names.count; table++) {
+        json_set(dims, layout.tables[table].name, json_integer(layout.tables[table].dim));
+    }
     for (int table = 0; table < manifest->tables.count; table++) {
         json_set(tables, manifest->tables.items[table], json_integer(manifest->table_rows[table]));
         rows += manifest->table_rows[table];
@@ -23,10 +29,19 @@ static void add_checkpoint(Json *json, const Checkpoint *checkpoint) {
              {"intact", json_flag(true)}, {"bytes", json_integer(bytes)},
              {"embedding_dim", json_integer(manifest->config->model.embedding_dim)},
              {"dense_columns", json_integer(manifest->schema.dense.count)},
-             {"table_rows", json_integer(rows)}, {"tables", tables});
+             {"table_rows", json_integer(rows)}, {"tables", tables}, {"table_dims", dims});
+    const Config *config = manifest->config;
+    if (config_has_tasks(config)) {
+        Json *losses = json_map();
+        for (const Task *task = config->tasks; task < config->tasks + config->task_count; task++) {
+            json_set(losses, task->name,
+                     json_text(config_word("model.loss", (int)task->loss).chars));
+        }
+        json_set(json, "tasks", losses);
+    }
 }
 
-static void print_map(const Json *map, int indent) { // NOLINT(misc-no-recursion): three deep
+static void print_map(const Json *map, int indent) { // NOLINT(misc-no-recursion): five deep
     Names keys = json_keys(map);
     for (int i = 0; i < keys.count; i++) {
         Text key = {0};
@@ -49,7 +64,7 @@ bool checkpoint_describe(const char *path, bool as_json) {
         json_set(json, "finished", json_flag(!file_is_absent(summary)));
     }
     if (is_run && !file_is_absent(summary)) {
-        json_set(json, "summary", json_merge(json_map(), json_load(summary), 1));
+        json_set(json, "summary", run_brief_summary(json_load(summary)));
     }
     if (!is_run || checkpoint_locate_latest(path)) {
         add_checkpoint(json, checkpoint_open(&comm_alone, path, false));

@@ -43,6 +43,12 @@ static ShortString bound(const ColumnStats *column, bool greatest, const char *o
     return text;
 }
 
+// Those of an only label.
+static const Names *classes_of(const DataStats *stats) {
+    static const Names none;
+    return stats->schema.label_count == 1 ? &stats->schema.labels[0].classes : &none;
+}
+
 static Json *describe(const Findings *findings) {
     const DataStats *stats = &findings->stats;
     Json *columns = json_list();
@@ -56,11 +62,14 @@ static Json *describe(const Findings *findings) {
                            {"max", json_printed("%s", bound(column, true, "").chars)},
                            {"distinct", json_integer(distinct_count(&column->distinct))},
                            {"distinct_is_exact", json_flag(distinct_is_exact(&column->distinct))}));
+        if (stats->schema.label_count > 1 && c < stats->schema.label_count) {
+            json_set(json_at(columns, c), "classes", json_names(&stats->schema.labels[c].classes));
+        }
     }
     Json *json = JSON_MAP({"kind", json_text("data")}, {"rows", json_integer(stats->rows)},
                           {"click_rate", json_number(findings->click_rate)},
                           {"dense_transformed", json_flag(stats->schema.dense_transformed)},
-                          {"columns", columns}, {"classes", json_names(&stats->schema.classes)},
+                          {"columns", columns}, {"classes", json_names(classes_of(stats))},
                           {"warnings", json_names(&stats->notes)});
     return stats->unknown ? json_set(json, "config", json_text(findings->proposal.config.chars))
                           : json;
@@ -83,7 +92,7 @@ static void add_name(Text *out, const char *name, int width) {
 // Above a proposed config the table is a comment, so that the whole output is that config.
 static void add_table(Text *out, const Findings *findings) {
     const DataStats *stats = &findings->stats;
-    const Names *classes = &stats->schema.classes;
+    const Names *classes = classes_of(stats);
     const char *margin = stats->unknown ? "# " : "";
     int width = 6;
     for (int c = 0; c < stats->column_count; c++) {

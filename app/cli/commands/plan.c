@@ -22,7 +22,7 @@ typedef struct RunEstimate {
     Precision precision;
     int64_t train_rows, steps;
     RowEstimate estimate;
-    double checkpoint, weights;
+    double table_rows, checkpoint, weights;
     // Bytes of one rank.
     double rows, index, counting, ranking, buffers, network, host_buffers, host_rows, disk_rows,
         process;
@@ -43,24 +43,35 @@ static void choose_device(const Config *config, RunEstimate *plan) {
     plan->precision = config->train.precision == PRECISION_AUTO ? usual : config->train.precision;
 }
 
+// What the tables take on one rank, if the engines have these rows over all ranks.
+static EmbeddingFootprint tables_footprint(const Layout *layout, const RunEstimate *plan,
+                                           const double *rows) {
+    AUTO_FREE EmbeddingLoad *loads = NEW(EmbeddingLoad, layout->embedding.engine_count);
+    for (int e = 0; e < layout->embedding.engine_count; e++) {
+        loads[e] = (EmbeddingLoad){.rows = (int64_t)(rows[e] / plan->ranks),
+                                   .ids = (int64_t)plan->estimate.batch_ids[e],
+                                   .distinct = (int64_t)plan->estimate.batch_keys[e]};
+    }
+    return embedding_footprint(&layout->embedding, loads, plan->ranks);
+}
+
 static void add_model(const Layout *layout, const Schema *schema, RunEstimate *plan) {
     const RowEstimate *estimate = &plan->estimate;
-    EmbeddingLoad load = {.ranks = plan->ranks,
-                          .rows = (int64_t)(estimate->rows / plan->ranks),
-                          .ids = (int64_t)estimate->batch_ids,
-                          .distinct = (int64_t)estimate->batch_keys};
-    EmbeddingFootprint tables = embedding_footprint(&layout->embedding, &load);
+    EmbeddingFootprint tables = tables_footprint(layout, plan, estimate->rows);
     NetFootprint net = net_footprint(&layout->net, plan->ranks);
-    double batch = 8 * estimate->batch_ids + 4.0 * layout->embedding.max_samples *
-                                                 (layout->net.dense + 1 + layout->embedding.bags);
+    double batch =
+        4.0 * layout->embedding.max_samples * (layout->net.dense + 1 + layout->embedding.bags);
+    for (int e = 0; e < layout->embedding.engine_count; e++) {
+        plan->table_rows += estimate->rows[e];
+        batch += 8 * estimate->batch_ids[e];
+    }
     plan->weights = (double)net.weights;
     plan->checkpoint = checkpoint_bytes(layout, schema, estimate->rows, plan->ranks);
     plan->rows = (double)tables.device_rows;
     plan->index = (double)tables.index;
     if (layout->embedding.min_count > 1) {
         // Counting holds every key, in an old index and a grown one, but no rows yet.
-        load.rows = (int64_t)(estimate->keys / plan->ranks);
-        double counting = 1.4 * (double)embedding_footprint(&layout->embedding, &load).index;
+        double counting = 1.4 * (double)tables_footprint(layout, plan, estimate->keys).index;
         plan->counting = fmax(counting - plan->index - plan->rows, 0);
     }
     plan->buffers = (double)tables.buffers + PIPELINE_SLOTS * batch;
@@ -83,42 +94,55 @@ static double reader_bytes(const Config *config, const RunEstimate *plan, Datase
     return data ? reader_footprint(&spec, training ? plan->steps : dataset_rows(data)) : 0;
 }
 
-// Blocks lie all over the data, which may be sorted by its label.
-static double count_positives(Dataset *data) {
-    int64_t all = dataset_rows(data), seen = 0, positives = 0;
+// Gives each label's load its rows and positives. Blocks lie all over the data, which may be sorted
+// by its label.
+static void count_labels(Dataset *data, EvaluationLoad *loads) {
+    int labels = dataset_schema(data)->label_count;
+    int64_t all = dataset_rows(data), seen = 0;
     Rows rows = {0};
     for (int block = 0; block < SAMPLED_BLOCKS; block++) {
         int64_t first = share_begin(all, block, SAMPLED_BLOCKS);
         int64_t count =
             MIN(share_begin(all, block + 1, SAMPLED_BLOCKS) - first, SAMPLED_BLOCK_ROWS);
         dataset_read(data, first, count, &rows);
-        for (int64_t row = 0; rows.labels && row < count; row++) {
-            positives += rows.labels[row] >= 0.5F;
+        for (int64_t i = 0; i < count * labels; i++) {
+            loads[i % labels].rows += !isnan(rows.labels[i]);
+            loads[i % labels].positives += rows.labels[i] >= 0.5F;
         }
         seen += count;
     }
-    return (double)all * (double)positives / (double)MAX(seen, 1);
+    for (int l = 0; l < labels; l++) {
+        loads[l].rows *= (double)all / (double)MAX(seen, 1);
+        loads[l].positives *= (double)all / (double)MAX(seen, 1);
+    }
 }
 
-// Returns the host's bytes.
+// Returns the host's bytes. All tasks keep their rows at once, and they finish in turn.
 static double add_scoring(const Config *config, Dataset *data, RunEstimate *plan) {
     const Schema *schema = dataset_schema(data);
-    EvaluationLoad load = {.rows = (double)dataset_rows(data),
-                           .positives = count_positives(data),
-                           .ranks = plan->ranks,
-                           .grouped = schema->has_group,
-                           .weighted = schema->has_weight,
-                           .on_host = plan->on_host};
-    EvaluationFootprint bytes = task_kind(&config->task) == &task_binary
-                                    ? task_binary_footprint(&load)
-                                    : (EvaluationFootprint){0};
-    plan->ranking = fmax(plan->ranking, bytes.device - plan->counting);
-    return bytes.kept + fmax(reader_bytes(config, plan, data, false), bytes.finishing);
+    EvaluationLoad loads[MOST_LABELS];
+    for (int l = 0; l < MOST_LABELS; l++) {
+        loads[l] = (EvaluationLoad){.ranks = plan->ranks,
+                                    .grouped = schema->has_group,
+                                    .weighted = schema->has_weight,
+                                    .on_host = plan->on_host};
+    }
+    count_labels(data, loads);
+    double kept = 0, most = reader_bytes(config, plan, data, false);
+    for (int t = 0; t < config->task_count; t++) {
+        if (task_kind(&config->tasks[t]) == &task_binary) {
+            EvaluationFootprint bytes = task_binary_footprint(&loads[t]);
+            plan->ranking = fmax(plan->ranking, bytes.device - plan->counting);
+            kept += bytes.kept;
+            most = fmax(most, bytes.finishing);
+        }
+    }
+    return kept + most;
 }
 
 // The model has its own list, and a split without files shares that of the training data.
 static double class_name_bytes(const DataConfig *data, const Splits *splits) {
-    return (double)names_memory_bytes(&dataset_schema(splits->train)->classes) +
+    return (double)schema_class_bytes(dataset_schema(splits->train)) +
            dataset_class_bytes(splits->train) +
            (data->valid.count > 0 ? dataset_class_bytes(splits->valid) : 0) +
            (data->test.count > 0 ? dataset_class_bytes(splits->test) : 0);
@@ -127,7 +151,7 @@ static double class_name_bytes(const DataConfig *data, const Splits *splits) {
 // Counting, scoring and saving take turns, so only the largest of them adds to the peak.
 static void add_host(const Config *config, const Layout *layout, const Splits *splits,
                      RunEstimate *plan) {
-    double most = checkpoint_buffer_bytes(layout, plan->estimate.rows / plan->ranks, plan->ranks,
+    double most = checkpoint_buffer_bytes(layout, plan->estimate.rows, plan->ranks,
                                           config->train.checkpoint_every != EVERY_NEVER);
     most = fmax(most, manifest_bytes(dataset_schema(splits->train)));
     Dataset *scored[] = {splits->valid, splits->test};
@@ -154,7 +178,7 @@ static void print_json(const RunEstimate *plan) {
         {"ranks", json_integer(plan->ranks)}, {"device", json_text(plan->on_host ? "cpu" : "cuda")},
         {"precision", json_text(precision_name(plan->precision))},
         {"train_rows", json_integer(plan->train_rows)}, {"steps", json_integer(plan->steps)},
-        {"table_rows", json_number(rint(plan->estimate.rows))},
+        {"table_rows", json_number(rint(plan->table_rows))},
         {"extrapolated", json_flag(!plan->estimate.complete)},
         {"dense_weights", json_number(rint(plan->weights))},
         {"device_bytes", json_number(rint(device_bytes(plan)))},
@@ -174,7 +198,7 @@ static void print_table(const Config *config, const RunEstimate *plan) {
     printf("%lld steps of %d over %lld rows, on %d x %s in %s\n", (long long)plan->steps,
            config->train.batch_size, (long long)plan->train_rows, plan->ranks,
            plan->on_host ? "cpu" : "cuda", precision_name(plan->precision));
-    printf("%s embedding rows%s, %s dense weights\n\n", text_count(plan->estimate.rows).chars,
+    printf("%s embedding rows%s, %s dense weights\n\n", text_count(plan->table_rows).chars,
            plan->estimate.complete ? "" : " (extrapolated)", text_count(plan->weights).chars);
     print_size(plan->on_host ? "Model's memory per rank" : "Device memory per rank",
                device_bytes(plan));

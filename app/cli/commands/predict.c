@@ -1,24 +1,10 @@
 #include "app/checkpoint/saved.h"
 #include "app/cli/commands/commands.h"
+#include "app/cli/commands/scores_file.h"
 #include "app/inputs/inputs.h"
-#include "app/inputs/paths.h"
 #include "app/model/scoring.h"
-#include "app/outputs/replace.h"
-#include "data/import/format.h"
+#include "runtime/base/files.h"
 #include "runtime/base/log.h"
-#include "runtime/base/partial.h"
-
-#include <stdio.h>
-#include <stdlib.h>
-
-#define SCORE_FORMAT "%.9g"
-
-// The file of scores, which rank 0 writes.
-typedef struct ScoresFile {
-    const char *path;
-    Partial partial; // without a path for a pipe or a device, which is written as it is
-    FILE *file;
-} ScoresFile;
 
 typedef struct Predictor {
     const Model *model;
@@ -28,77 +14,6 @@ typedef struct Predictor {
     Rows raw;     // for their row ids, which batches lack
     Text lines;
 } Predictor;
-
-static bool is_header(const char *line) {
-    size_t cell = line[0] == '"' ? (size_t)(strrchr(line, '"') - line) : 0;
-    const char *rest = line + cell + strcspn(line + cell, ",");
-    return strcmp(line, "probability") == 0 || strcmp(rest, ",probability") == 0 ||
-           strcmp(rest, ",class,probability") == 0;
-}
-
-// Other programs use the same header, but hardly the same number of digits.
-static bool is_scores_file(const char *path) {
-    enum { LEAST_CHARS = 9 };
-    Text start = file_read_start(path, 1 << 16);
-    char *rest = start.chars;
-    bool ours = is_header(strsep(&rest, "\n")), has_long = false, has_short = false;
-    for (char *line; ours && (line = strsep(&rest, "\n")) && rest;) {
-        char *cell = strrchr(line, ',') ? strrchr(line, ',') + 1 : line, *end, again[32];
-        double value = strtod(cell, &end);
-        if (end > cell && !*end) { // else within a row id of several lines
-            snprintf(again, sizeof again, SCORE_FORMAT, value);
-            ours = strcmp(again, cell) == 0;
-            has_long |= end - cell >= LEAST_CHARS;
-            has_short |= value != 0 && value != 0.5 && value != 1;
-        }
-    }
-    return ours && (has_long || !has_short);
-}
-
-// Scores can be another model's labels.
-static void refuse_models_data(const ScoresFile *output, const DataConfig *data) {
-    const Names *splits[] = {&data->train, &data->valid, &data->test};
-    for (int split = 0; output->partial.path && split < COUNT_OF(splits); split++) {
-        for (int i = 0; i < splits[split]->count; i++) {
-            if (file_is_same(splits[split]->items[i], output->path)) {
-                fail(EXIT_INPUT,
-                     "%s: the model's run reads this file; give the output another name",
-                     output->path);
-            }
-        }
-    }
-}
-
-static ScoresFile output_open(const char *path, const Names *patterns) {
-    static const OutputKind scores = {.name = "a file of scores", .recognise = is_scores_file};
-    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) {
-        return (ScoresFile){.path = "standard output", .file = stdout};
-    }
-    ScoresFile output = {.path = path};
-    if (format_is_stream(path)) {
-        output.file = fopen(path, "we");
-    } else {
-        AUTO(names_free) Names files = file_exists(path) ? paths_expand(patterns) : (Names){0};
-        InputIds inputs = input_ids_of(&files);
-        AUTO_FREE char *target = output_check(path, &scores, &inputs);
-        partial_sweep_one(target);
-        output.partial = partial_file(target);
-        output.file = fopen(output.partial.path, "r+e");
-    }
-    if (!output.file) {
-        file_fail_to_write(path);
-    }
-    return output;
-}
-
-static void output_close(ScoresFile *output) {
-    if (output->file && output->file != stdout && fclose(output->file) != 0) {
-        file_fail_to_write(output->path);
-    }
-    if (output->partial.path) {
-        partial_commit(&output->partial);
-    }
-}
 
 // Collective. Writes every rank's lines, in rank order.
 static void flush_lines(Predictor *predictor) {
@@ -112,27 +27,27 @@ static void flush_lines(Predictor *predictor) {
 }
 
 static void add_header(Predictor *predictor) {
+    const Config *config = predictor->model->config;
     const Schema *schema = dataset_schema(predictor->data);
+    Names columns = scores_file_columns(config);
     if (schema->has_row_id) {
         const char *name = schema->row_id_name;
-        bool usable = name && strcmp(name, "probability") != 0 && strcmp(name, "class") != 0;
+        bool usable = name && !TEXT_ANY(text_equals, name, "probability", "class") &&
+                      names_find(&columns, name) < 0;
         text_add_csv_cell(&predictor->lines, usable ? name : "row_id");
         text_add(&predictor->lines, ",");
     }
-    const TaskKind *kind = task_kind(&predictor->model->config->task);
-    for (int i = 0; i < kind->output_count; i++) {
-        text_add(&predictor->lines, "%s%s", kind->outputs[i],
-                 i + 1 < kind->output_count ? "," : "\n");
-    }
+    text_add(&predictor->lines, "%s\n", names_join(&columns, ","));
 }
 
-static void add_outputs(Predictor *predictor, const float *scores, int64_t row) {
-    const Names *classes = &predictor->model->schema.classes;
-    const TaskKind *kind = task_kind(&predictor->model->config->task);
+// Each cell ends in a comma. `row` counts through the data.
+static void add_outputs(Predictor *predictor, const Task *task, const float *scores, int64_t row) {
+    const Names *classes = &predictor->model->schema.labels[task->label].classes;
+    const TaskKind *kind = task_kind(task);
     double outputs[TASK_MAX_OUTPUTS];
     kind->predict(scores, outputs);
     for (int i = 0; i < kind->output_count; i++) {
-        if (isnan(outputs[i])) {
+        if (!isfinite(outputs[i])) {
             fail(EXIT_DIVERGED, "%s: the score is not a number; the model's sums overflow",
                  dataset_locate(predictor->data, row));
         }
@@ -141,13 +56,14 @@ static void add_outputs(Predictor *predictor, const float *scores, int64_t row) 
         } else {
             text_add(&predictor->lines, SCORE_FORMAT, outputs[i]);
         }
-        text_add_bytes(&predictor->lines, i + 1 < kind->output_count ? "," : "\n", 1);
+        text_add_bytes(&predictor->lines, ",", 1);
     }
 }
 
 static bool write_batch(void *context, const Batch *batch, const Scores *scores) {
     Predictor *predictor = context;
     const Comm *comm = predictor->model->platform->comm;
+    const Config *config = predictor->model->config;
     int64_t first = predictor->done + share_begin(batch->global_rows, comm->rank, comm->size);
     bool identified = dataset_schema(predictor->data)->has_row_id && batch->rows.count > 0;
     if (identified) {
@@ -158,7 +74,11 @@ static bool write_batch(void *context, const Batch *batch, const Scores *scores)
             text_add_csv_cell(&predictor->lines, rows_row_id(&predictor->raw, row));
             text_add(&predictor->lines, ",");
         }
-        add_outputs(predictor, scores->values + row * scores->columns, first + row);
+        for (int t = 0; t < config->task_count; t++) {
+            add_outputs(predictor, &config->tasks[t], scores_at(scores, config->tasks, t, row),
+                        first + row);
+        }
+        predictor->lines.chars[predictor->lines.length - 1] = '\n';
     }
     flush_lines(predictor);
     predictor->done += batch->global_rows;
@@ -169,11 +89,11 @@ static ExitStatus predict(const Arguments *arguments) {
     const Names *operands = &arguments->operands;
     Names paths = {.items = operands->items + 1, .count = operands->count - 1};
     Predictor predictor = {0};
-    if (arguments->comm->rank == 0) {
-        predictor.output = output_open(arguments_text(arguments, "--output", NULL), &paths);
-    }
     Model *model = model_load(arguments->comm, operands->items[0], &arguments->overrides);
-    refuse_models_data(&predictor.output, &model->config->data);
+    if (arguments->comm->rank == 0) {
+        predictor.output =
+            scores_file_open(arguments_text(arguments, "--output", NULL), model->config, &paths);
+    }
     predictor.model = model;
     predictor.data = inputs_open_unlabelled(arguments->comm, model->config, &paths, &model->schema);
     if (arguments->comm->rank == 0) {
@@ -181,7 +101,7 @@ static ExitStatus predict(const Arguments *arguments) {
     }
     flush_lines(&predictor);
     session_score_all(session_open(model), predictor.data, false, write_batch, &predictor);
-    output_close(&predictor.output);
+    scores_file_close(&predictor.output);
     log_info("wrote %lld scores to %s", (long long)predictor.done,
              predictor.output.path ? predictor.output.path : "");
     return EXIT_DONE;
@@ -195,8 +115,10 @@ const Command command_predict = {
         "MODEL is a checkpoint, or a run directory: its best checkpoint, else its latest.\n"
         "DATA is HDF5, or anything that `convert` reads, with or without labels.\n\n"
         "The lines are in the order of the rows. `probability` is that of class 1 or, with more\n"
-        "than two classes, that of the likeliest `class`. data.row_id=COLUMN copies a column of\n"
-        "the input to the output.",
+        "than two classes, that of the likeliest `class`. A regression has `value`, and with "
+        "`tasks`\n"
+        "each column begins with its task's name. data.row_id=COLUMN copies a column of the\n"
+        "input to the output.",
     .options =
         (const Option[]){
             {"--output", 'o', "SCORES.csv", true, "the file to write; - is standard output"}, {0}},

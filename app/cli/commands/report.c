@@ -22,10 +22,10 @@ static void print_report(const Report *report) {
     }
     add_table(&text, report_resources(report));
     text_add(&text, "\n%s\n", report_legend);
-    char *verdict = report_verdict(report);
-    if (verdict) {
-        text_add(&text, "\n");
-        markup_add_plain(&text, verdict);
+    Names verdicts = report_verdicts(report);
+    for (int i = 0; i < verdicts.count; i++) {
+        text_add(&text, "%s", i == 0 ? "\n" : "");
+        markup_add_plain(&text, verdicts.items[i]);
         text_add(&text, "\n");
     }
     fputs(text.chars, stdout);

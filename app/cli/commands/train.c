@@ -11,8 +11,7 @@ static ExitStatus train(const Arguments *arguments) {
     job_warn_of_binding();
     ExitStatus status = run_train(comm, config, &control);
     if (status == EXIT_DONE && comm->rank == 0) {
-        Json *summary =
-            json_merge(json_map(), run_load_summary(config->output), 1); // without curves
+        Json *summary = run_brief_summary(run_load_summary(config->output));
         json_remove(summary, "tables");
         json_print(summary);
     }

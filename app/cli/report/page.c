@@ -22,10 +22,21 @@ static void add_table(Text *html, const char *title, ReportTable table) {
     table_add_html(&table, html);
 }
 
-static void plot_history(const Report *report, Text *html, const char *title, Quantity x,
-                         Quantity y) {
+static const char *title_for(const char *task, const char *title) {
+    return task ? text_format("%s: %s", task, title) : title;
+}
+
+static bool aims_at(const Config *config, const char *task) {
+    const char *selected =
+        config->train.select_by.task ? config->train.select_by.task : config->tasks->name;
+    return config->train.target_auc > 0 &&
+           (task && selected ? text_equals(task, selected) : task == selected);
+}
+
+static void plot_history(const Report *report, Text *html, const char *task, const char *title,
+                         Quantity x, Quantity y) {
     Chart chart = {
-        .title = title,
+        .title = title_for(task, title),
         .x = x == AT_SAMPLES ? (Axis){.title = "samples", .unit = UNIT_COUNT, .from_zero = true}
                              : (Axis){.title = "time", .unit = UNIT_SECONDS, .from_zero = true},
         .y = y == AT_TABLE_ROWS ? (Axis){.unit = UNIT_COUNT, .from_zero = true} : (Axis){0},
@@ -33,11 +44,12 @@ static void plot_history(const Report *report, Text *html, const char *title, Qu
     for (int g = 0; g < report->group_count; g++) {
         const Group *group = &report->groups[g];
         for (const RunRecord *run = group->runs; run < group->runs + group->count; run++) {
-            chart_add_series(&chart, run->name, g, run->line_count);
-            for (int i = 0; i < run->line_count; i++) {
-                chart_add_point(&chart, run->lines[i][x], run->lines[i][y]);
+            History history = run_record_history(run, task);
+            chart_add_series(&chart, run->name, g, history.count);
+            for (int i = 0; i < history.count; i++) {
+                chart_add_point(&chart, history.lines[i][x], history.lines[i][y]);
             }
-            if (y == AT_VALID_AUC && run->config->train.target_auc > 0) {
+            if (y == AT_VALID_AUC && aims_at(run->config, task)) {
                 chart_add_target(&chart, run->config->train.target_auc);
             }
         }
@@ -46,13 +58,15 @@ static void plot_history(const Report *report, Text *html, const char *title, Qu
 }
 
 // The best model's curve on the validation data, or without any on the test data.
-static void plot_curve(const Report *report, Text *html, const char *key, Chart chart) {
+static void plot_curve(const Report *report, Text *html, const char *task, const char *key,
+                       Chart chart) {
+    chart.title = title_for(task, chart.title);
     chart.diagonal = chart.x.from_zero = chart.y.from_zero = true;
     for (int g = 0; g < report->group_count; g++) {
         const Group *group = &report->groups[g];
         for (const RunRecord *run = group->runs; run < group->runs + group->count; run++) {
-            const Json *curve =
-                run_record_entry(run, run_record_entry(run, NULL, "best") ? "best" : "test", key);
+            const char *split = run_record_entry(run, NULL, "best") ? "best" : "test";
+            const Json *curve = run_record_entry(run, run_record_section(split, task), key);
             int count = json_count(curve);
             chart_add_series(&chart, run->name, g, count);
             for (int i = 0; i < count; i++) {
@@ -65,33 +79,50 @@ static void plot_curve(const Report *report, Text *html, const char *key, Chart 
     chart_finish(&chart, html);
 }
 
-static void add_charts(const Report *report, Text *html) {
-    Text charts = {0};
+static void plot_validation(const Report *report, Text *html, const char *task, Quantity x) {
     bool has_auc = false;
     for (int i = 0; i < report->run_count; i++) {
-        has_auc |= !isnan(run_record_number(&report->runs[i], "best", "auc"));
+        has_auc |=
+            !isnan(run_record_number(&report->runs[i], run_record_section("best", task), "auc"));
     }
+    const struct {
+        const char *title;
+        Quantity y;
+    } plots[] = {{has_auc ? "AUC" : "accuracy", has_auc ? AT_VALID_AUC : AT_VALID_ACCURACY},
+                 {"log loss", AT_VALID_LOSS},
+                 {"RMSE", AT_VALID_RMSE},
+                 {"MAE", AT_VALID_MAE}};
+    for (int p = 0; p < COUNT_OF(plots); p++) {
+        char *title = text_format("Validation %s by %s", plots[p].title,
+                                  x == AT_SAMPLES ? "samples" : "time");
+        plot_history(report, html, task, title, x, plots[p].y);
+    }
+}
+
+static void add_charts(const Report *report, Text *html) {
+    Text charts = {0};
+    const Names *tasks = &report->tasks;
     for (int by_time = 0; by_time < 2; by_time++) {
-        static const char *const titles[][2] = {
-            {"Validation AUC by samples", "Validation AUC by time"},
-            {"Validation accuracy by samples", "Validation accuracy by time"},
-            {"Validation log loss by samples", "Validation log loss by time"},
-            {"Training loss by samples", "Training loss by time"}};
         Quantity x = by_time ? AT_SECONDS : AT_SAMPLES;
-        plot_history(report, &charts, titles[!has_auc][by_time], x,
-                     has_auc ? AT_VALID_AUC : AT_VALID_ACCURACY);
-        plot_history(report, &charts, titles[2][by_time], x, AT_VALID_LOSS);
-        plot_history(report, &charts, titles[3][by_time], x, AT_LOSS);
+        for (int t = 0; t < tasks->count; t++) {
+            plot_validation(report, &charts, tasks->items[t], x);
+            plot_history(report, &charts, tasks->items[t],
+                         by_time ? "Training loss by time" : "Training loss by samples", x,
+                         AT_LOSS);
+        }
     }
-    plot_curve(report, &charts, "roc_curve",
-               (Chart){.title = "ROC of the best model",
-                       .x = {.title = "false positive rate"},
-                       .y = {.title = "true positive rate"}});
-    plot_curve(report, &charts, "calibration_curve",
-               (Chart){.title = "Calibration of the best model",
-                       .x = {.title = "predicted rate"},
-                       .y = {.title = "observed rate"}});
-    plot_history(report, &charts, "Table growth: rows in all tables", AT_SAMPLES, AT_TABLE_ROWS);
+    for (int t = 0; t < tasks->count; t++) {
+        plot_curve(report, &charts, tasks->items[t], "roc_curve",
+                   (Chart){.title = "ROC of the best model",
+                           .x = {.title = "false positive rate"},
+                           .y = {.title = "true positive rate"}});
+        plot_curve(report, &charts, tasks->items[t], "calibration_curve",
+                   (Chart){.title = "Calibration of the best model",
+                           .x = {.title = "predicted rate"},
+                           .y = {.title = "observed rate"}});
+    }
+    plot_history(report, &charts, NULL, "Table growth: rows in all tables", AT_SAMPLES,
+                 AT_TABLE_ROWS);
     if (!charts.length) {
         return;
     }
@@ -165,9 +196,9 @@ void report_add_page(const Report *report, Text *html) {
     for (int i = 0; i < report->warnings.count; i++) {
         add_paragraph(html, "warning", report->warnings.items[i]);
     }
-    char *verdict = report_verdict(report);
-    if (verdict) {
-        add_paragraph(html, "verdict", verdict);
+    Names verdicts = report_verdicts(report);
+    for (int i = 0; i < verdicts.count; i++) {
+        add_paragraph(html, "verdict", verdicts.items[i]);
     }
     add_table(html, "Results", report_results(report));
     text_add(html, "<p class=\"note\">%s</p>\n", report_legend);
@@ -182,6 +213,6 @@ void report_add_page(const Report *report, Text *html) {
     text_add(html, "<p class=\"note\">Written by dlrm %s.</p>\n</body>\n</html>\n", DLRM_VERSION);
 }
 
-bool report_is_page(const char *path) {
+bool report_is_page(const char *path, UNUSED const void *context) {
     return file_starts_with(path, head);
 }

@@ -230,6 +230,20 @@ static void check_data(Report *report, const char *split, const char *title) {
     }
 }
 
+static Names list_tasks(const Report *report) {
+    Names tasks = {0};
+    NameMap seen = {0};
+    *APPEND(tasks.items, tasks.count) = NULL;
+    for (const RunRecord *run = report->runs; run < report->runs + report->run_count; run++) {
+        for (int t = 0; config_has_tasks(run->config) && t < run->config->task_count; t++) {
+            if (name_map_enter(&seen, run->config->tasks[t].name, tasks.count) == tasks.count) {
+                names_add(&tasks, run->config->tasks[t].name);
+            }
+        }
+    }
+    return tasks;
+}
+
 Report report_load(const Names *paths) {
     Names found = find_runs(paths);
     Report report = {.runs = NEW(RunRecord, found.count), .run_count = found.count};
@@ -238,6 +252,7 @@ Report report_load(const Names *paths) {
     }
     shorten_names(report.runs, report.run_count);
     make_groups(&report);
+    report.tasks = list_tasks(&report);
     find_differences(&report);
     check_data(&report, "valid", "validation");
     check_data(&report, "test", "test");

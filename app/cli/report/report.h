@@ -23,6 +23,7 @@ typedef struct Report {
     int run_count;
     Group *groups;
     int group_count;
+    Names tasks;    // of all runs; the first is NULL, and stands for runs without `tasks`
     Names keys;     // of the settings that differ
     Names warnings; // sentences
 } Report;
@@ -44,10 +45,10 @@ ReportTable report_settings(const Report *report);
 // What the results' signs mean.
 extern const char report_legend[];
 
-// A sentence on which group leads and how surely, to be freed; or NULL if there is nothing to say.
-char *report_verdict(const Report *report);
+// For each task with something to say: which group leads, and how surely.
+Names report_verdicts(const Report *report);
 
 void report_add_page(const Report *report, Text *html);
 
 // Whether a file is such a page.
-bool report_is_page(const char *path);
+bool report_is_page(const char *path, const void *context);

@@ -3,6 +3,7 @@
 #include "app/checkpoint/locate.h"
 #include "app/run/history.h"
 #include "app/run/progress.h"
+#include "app/run/selection.h"
 #include "app/run/train.h"
 #include "runtime/base/files.h"
 
@@ -17,29 +18,42 @@ bool run_record_is_run(const char *path) {
            !(file_is_absent_in(path, "metrics.jsonl") && file_is_absent_in(path, "summary.json"));
 }
 
-static void add_line(void *context, Json *line) {
-    Loading *loading = context;
-    RunRecord *record = loading->record;
-    Json *valid = json_get(line, "valid");
-    double *at = *APPEND(record->lines, record->line_count);
+static void add_to_history(History *history, const Json *line, const char *task) {
+    const Json *valid = metrics_of_task(json_get(line, "valid"), task);
+    double *at = *APPEND(history->lines, history->count);
     at[AT_STEP] = json_get_number(line, "step");
     at[AT_SAMPLES] = json_get_number(line, "samples");
     at[AT_SECONDS] = json_get_number(line, "seconds");
-    at[AT_LOSS] = json_get_number(line, "loss");
+    at[AT_LOSS] =
+        task ? json_get_number(json_get(line, "task_losses"), task) : json_get_number(line, "loss");
     at[AT_TABLE_ROWS] = json_get_number(line, "table_rows");
     at[AT_VALID_AUC] = json_get_number(valid, "auc");
     at[AT_VALID_LOSS] = json_get_number(valid, "log_loss");
     at[AT_VALID_ACCURACY] = json_get_number(valid, "accuracy");
-    if (isnan(at[AT_VALID_LOSS])) {
+    at[AT_VALID_RMSE] = json_get_number(valid, "rmse");
+    at[AT_VALID_MAE] = json_get_number(valid, "mae");
+}
+
+static void add_line(void *context, Json *line) {
+    Loading *loading = context;
+    RunRecord *record = loading->record;
+    const Config *config = record->config;
+    Json *valid = json_get(line, "valid");
+    add_to_history(&record->history, line, NULL);
+    for (int t = 0; config_has_tasks(config) && t < config->task_count; t++) {
+        add_to_history(&record->task_histories[t], line, config->tasks[t].name);
+    }
+    double score = valid ? selection_score(config, valid) : NAN;
+    if (isnan(score)) {
         return;
     }
+    int64_t step = (int64_t)json_get_number(line, "step");
     json_free(loading->last_valid);
-    loading->last_valid = evaluation_json((int64_t)at[AT_STEP], valid);
-    double score = metrics_score(valid, config_choice(record->config, "train.select_by").chars);
+    loading->last_valid = evaluation_json(step, valid);
     if (!loading->best_valid || score > loading->best_score) {
         loading->best_score = score;
         json_free(loading->best_valid);
-        loading->best_valid = evaluation_json((int64_t)at[AT_STEP], valid);
+        loading->best_valid = evaluation_json(step, valid);
     }
 }
 
@@ -65,8 +79,8 @@ static void add_checkpoint(Loading *loading, Json *json) {
 static Json *summary_so_far(Loading *loading) {
     const RunRecord *record = loading->record;
     Json *json = json_map();
-    if (record->line_count) {
-        const double *last = record->lines[record->line_count - 1];
+    if (record->history.count) {
+        const double *last = record->history.lines[record->history.count - 1];
         JSON_SET(json, {"steps", json_number(last[AT_STEP])},
                  {"seconds", json_number(last[AT_SECONDS])},
                  {"samples_per_s", json_number(last[AT_SAMPLES] / last[AT_SECONDS])},
@@ -84,14 +98,29 @@ RunRecord run_record_load(const char *path) {
                         .config = config_load(text_format("%s/config.yaml", path), NULL)};
     config_flatten(record.config, 0, &record.keys, &record.values);
     record.finished = file_exists(text_format("%s/summary.json", path));
+    record.task_histories = NEW(History, record.config->task_count);
     Loading loading = {.record = &record};
     history_read(path, add_line, &loading);
     record.summary = record.finished ? run_load_summary(path) : summary_so_far(&loading);
     return record;
 }
 
+History run_record_history(const RunRecord *record, const char *task) {
+    int number = task ? config_find_task(record->config, task) : -1;
+    return !task ? record->history : number < 0 ? (History){0} : record->task_histories[number];
+}
+
+const char *run_record_section(const char *section, const char *task) {
+    return task ? text_format("%s.tasks.%s", section, task) : section;
+}
+
 Json *run_record_entry(const RunRecord *record, const char *section, const char *key) {
-    return json_get(section ? json_get(record->summary, section) : record->summary, key);
+    AUTO_FREE char *path = text_copy(section);
+    const Json *map = record->summary;
+    for (char *rest = path; rest;) {
+        map = json_get(map, strsep(&rest, "."));
+    }
+    return json_get(map, key);
 }
 
 double run_record_number(const RunRecord *record, const char *section, const char *key) {

@@ -13,8 +13,15 @@ typedef enum Quantity {
     AT_VALID_AUC,
     AT_VALID_LOSS,
     AT_VALID_ACCURACY,
+    AT_VALID_RMSE,
+    AT_VALID_MAE,
     AT_COUNT,
 } Quantity;
+
+typedef struct History {
+    double (*lines)[AT_COUNT];
+    int count;
+} History;
 
 typedef struct RunRecord {
     const char *path;
@@ -23,14 +30,21 @@ typedef struct RunRecord {
     Names keys, values; // the settings
     bool finished;
     Json *summary; // summary.json, or as much of it as is known so far
-    double (*lines)[AT_COUNT];
-    int line_count;
+    History history;
+    History *task_histories; // with `tasks`: each one's own
 } RunRecord;
 
 bool run_record_is_run(const char *path);
 RunRecord run_record_load(const char *path);
 
-// The summary's entry `key`, within `section` unless that is NULL. NULL or NaN if it is absent.
+// The run's own for a `task` of NULL, and an empty one for a task that the run lacks.
+History run_record_history(const RunRecord *record, const char *task);
+
+// The dotted section with a task's metrics within `section`; that itself for a `task` of NULL.
+const char *run_record_section(const char *section, const char *task);
+
+// The summary's entry `key`, within the dotted `section` unless that is NULL. NULL or NaN if it is
+// absent.
 Json *run_record_entry(const RunRecord *record, const char *section, const char *key);
 double run_record_number(const RunRecord *record, const char *section, const char *key);
 const char *run_record_text(const RunRecord *record, const char *section, const char *key);

@@ -2,23 +2,40 @@
 
 #include "runtime/base/name_map.h"
 
-typedef enum Form { FORM_WHOLE, FORM_SCORE, FORM_COUNT, FORM_BYTES, FORM_TIME, FORM_TEXT } Form;
+typedef enum Form {
+    FORM_WHOLE,
+    FORM_SCORE,
+    FORM_ERROR,
+    FORM_COUNT,
+    FORM_BYTES,
+    FORM_TIME,
+    FORM_TEXT
+} Form;
 
 typedef struct Column {
     const char *title, *section, *key;
     Form form;
 } Column;
 
-static const Column results[] = {
+// Each task has these.
+static const Column scores[] = {
     {"best AUC", "best", "auc", FORM_SCORE},
     {"best log loss", "best", "log_loss", FORM_SCORE},
     {"group AUC", "best", "group_auc", FORM_SCORE},
     {"accuracy", "best", "accuracy", FORM_SCORE},
     {"top-k", "best", "top_k_accuracy", FORM_SCORE},
+    {"best RMSE", "best", "rmse", FORM_ERROR},
+    {"best MAE", "best", "mae", FORM_ERROR},
     {"final AUC", "valid", "auc", FORM_SCORE},
     {"final log loss", "valid", "log_loss", FORM_SCORE},
+    {"final RMSE", "valid", "rmse", FORM_ERROR},
     {"test AUC", "test", "auc", FORM_SCORE},
     {"test log loss", "test", "log_loss", FORM_SCORE},
+    {"test RMSE", "test", "rmse", FORM_ERROR},
+    {"test MAE", "test", "mae", FORM_ERROR},
+};
+
+static const Column steps[] = {
     {"best step", "best", "step", FORM_WHOLE},
     {"steps", NULL, "steps", FORM_WHOLE},
 };
@@ -43,7 +60,8 @@ static bool applies(const Column *column, const RunRecord *run) {
     if (strcmp(column->key, "peak_device_bytes") == 0) {
         return device && strcmp(device, "cpu") != 0;
     }
-    return strcmp(column->key, "accuracy") != 0 || isnan(run_record_number(run, "best", "auc")) ||
+    return strcmp(column->key, "accuracy") != 0 ||
+           isnan(run_record_number(run, column->section, "auc")) ||
            strcmp(config_choice(run->config, "train.select_by").chars, column->key) == 0;
 }
 
@@ -57,6 +75,9 @@ static void add_cell(ReportTable *table, const Column *column, const Group *grou
         table_add_cell(table, "%s", column->form == FORM_TEXT && text ? text : "");
     } else if (column->form == FORM_SCORE) {
         table_add_cell(table, isnan(spread.deviation) ? "%.4f" : "%.4f ±%.4f", spread.mean,
+                       spread.deviation);
+    } else if (column->form == FORM_ERROR) { // in the label's unit, and so of any size
+        table_add_cell(table, isnan(spread.deviation) ? "%.5g" : "%.5g ±%.2g", spread.mean,
                        spread.deviation);
     } else if (column->form == FORM_WHOLE) {
         table_add_cell(table, "%.0f", spread.mean);
@@ -98,7 +119,26 @@ static ReportTable tabulate(const Report *report, const Column *columns, int cou
 }
 
 ReportTable report_results(const Report *report) {
-    return tabulate(report, results, COUNT_OF(results), true);
+    Column *columns = NULL;
+    int count = 0;
+    for (int t = 0; t < report->tasks.count; t++) {
+        const char *task = report->tasks.items[t];
+        for (const Column *score = scores; score < scores + COUNT_OF(scores); score++) {
+            *APPEND(columns, count) =
+                (Column){.title = task ? text_format("%s: %s", task, score->title) : score->title,
+                         .section = run_record_section(score->section, task),
+                         .key = score->key,
+                         .form = score->form};
+        }
+    }
+    for (int c = 0; c < COUNT_OF(steps); c++) {
+        *APPEND(columns, count) = steps[c];
+    }
+    ReportTable table = tabulate(report, columns, count, true);
+    if (report->tasks.count > 1) {
+        table_fit(&table, 160);
+    }
+    return table;
 }
 
 ReportTable report_resources(const Report *report) {
@@ -131,33 +171,55 @@ ReportTable report_settings(const Report *report) {
     return table;
 }
 
-char *report_verdict(const Report *report) {
+typedef struct Contest {
+    const char *key, *title;
+    int direction; // 1 if higher is better, else -1
+    const char *format;
+} Contest;
+
+static void add_verdict(Names *verdicts, const Report *report, const char *task, Contest contest) {
+    const char *best = run_record_section("best", task);
     const Group *first = NULL, *second = NULL;
-    double first_auc = -1, second_auc = -1;
+    double first_score = -INFINITY, second_score = -INFINITY;
     for (const Group *group = report->groups; group < report->groups + report->group_count;
          group++) {
-        double auc = report_spread(group, "best", "auc").mean;
-        if (auc > first_auc) {
-            second = first, second_auc = first_auc;
-            first = group, first_auc = auc;
-        } else if (auc > second_auc) {
-            second = group, second_auc = auc;
+        double score = contest.direction * report_spread(group, best, contest.key).mean;
+        if (score > first_score) {
+            second = first, second_score = first_score;
+            first = group, first_score = score;
+        } else if (score > second_score) {
+            second = group, second_score = score;
         }
     }
-    if (!first || !second || report->warnings.count) {
-        return NULL;
+    if (!first || !second) {
+        return;
     }
     Text text = {0};
-    text_add(&text, "%s has the best validation AUC, %.4f ahead of %s. ", first->name,
-             first_auc - second_auc, second->name);
-    double seeds = hypot(report_spread(first, "best", "auc").deviation / sqrt(first->count),
-                         report_spread(second, "best", "auc").deviation / sqrt(second->count));
+    text_add(&text, "%s has the best validation %s%s%s, ", first->name, contest.title,
+             task ? " for " : "", task ? task : "");
+    text_add(&text, contest.format, first_score - second_score);
+    text_add(&text, " ahead of %s. ", second->name);
+    double seeds = hypot(report_spread(first, best, contest.key).deviation / sqrt(first->count),
+                         report_spread(second, best, contest.key).deviation / sqrt(second->count));
     if (!first->runs->finished || !second->runs->finished) {
         text_add(&text, "They have not both finished.");
     } else if (isnan(seeds)) {
         text_add(&text, "Train both with several seeds to see how much of that is chance.");
     } else {
-        text_add(&text, "Over the seeds, that gap has a standard error of %.4f.", seeds);
+        text_add(&text, "Over the seeds, that gap has a standard error of ");
+        text_add(&text, contest.format, seeds);
+        text_add(&text, ".");
     }
-    return text.chars;
+    names_add(verdicts, text.chars);
+}
+
+Names report_verdicts(const Report *report) {
+    static const Contest contests[] = {{"auc", "AUC", 1, "%.4f"}, {"rmse", "RMSE", -1, "%.3g"}};
+    Names verdicts = {0};
+    for (int t = 0; report->warnings.count == 0 && t < report->tasks.count; t++) {
+        for (int c = 0; c < COUNT_OF(contests); c++) {
+            add_verdict(&verdicts, report, report->tasks.items[t], contests[c]);
+        }
+    }
+    return verdicts;
 }

@@ -8,6 +8,7 @@ extern "C" {
 }
 
 enum { WARPS = 8, ITEMS = 4, TILE = 32 * WARPS * ITEMS };
+enum { FEW_TILES = 2048 }; // whose counts each block adds up itself, which spares a launch
 
 // Until the last kernel, groups.inverse holds each position's entry in the table, and then its
 // key's first position. The table is then free, and gets the key's number at each first position.
@@ -28,9 +29,8 @@ static __device__ void enter_key(const Grouping *g, int64_t position) {
     g->args.groups.inverse[position] = firsts_enter(&g->table, position);
 }
 
-// A warp's items follow one another.
 static __device__ int position_of(int item) {
-    return blockIdx.x * TILE + (threadIdx.x / 32 * ITEMS + item) * 32 + threadIdx.x % 32;
+    return item_position<WARPS, ITEMS>(item);
 }
 
 static __device__ __forceinline__ void load_inverse(const GroupArgs &args, int (&values)[ITEMS]) {
@@ -59,6 +59,9 @@ static __global__ void count_firsts(const __grid_constant__ Grouping g) {
     if (threadIdx.x == 0) {
         g.tile_firsts[blockIdx.x] = count;
     }
+    if (blockIdx.x == 0 && threadIdx.x == 0) {
+        *g.args.groups.counts = {.positions = g.args.count};
+    }
 }
 
 // One block turns the tiles' counts into the sums of those before.
@@ -76,10 +79,18 @@ static __global__ void sum_tile_firsts(const __grid_constant__ Grouping g, int t
         sum += total;
         __syncthreads();
     }
-    if (threadIdx.x == 0) {
-        *g.args.groups.counts = {.positions = g.args.count, .distinct = sum};
-        *g.repeat_count = g.args.count - sum;
+}
+
+static __device__ int firsts_before_tile(const Grouping &g) {
+    if (gridDim.x > FEW_TILES) {
+        return g.tile_firsts[blockIdx.x];
     }
+    int sum = 0;
+#pragma unroll 8
+    for (int tile = threadIdx.x; tile < blockIdx.x; tile += 32 * WARPS) {
+        sum += g.tile_firsts[tile];
+    }
+    return block_sum(sum);
 }
 
 static __device__ void give_number(const Grouping &g, int number, int position) {
@@ -92,8 +103,9 @@ static __global__ void split_positions(const __grid_constant__ Grouping g) {
     __shared__ int of_warp[WARPS];
     const GroupArgs &args = g.args;
     await_predecessor();
-    int firsts[ITEMS], lane = threadIdx.x % 32, before = g.tile_firsts[blockIdx.x], count = 0;
+    int firsts[ITEMS], lane = threadIdx.x % 32, count = 0;
     load_inverse(args, firsts);
+    int before = firsts_before_tile(g);
 #pragma unroll
     for (int item = 0; item < ITEMS; item++) {
         count += __popc(__ballot_sync(~0U, firsts[item] == position_of(item)));
@@ -110,6 +122,10 @@ static __global__ void split_positions(const __grid_constant__ Grouping g) {
         before += __popc(lanes);
         if (position + 1 == args.leading) {
             args.groups.counts->leading = number + is_first;
+        }
+        if (position + 1 == args.count) {
+            args.groups.counts->distinct = number + is_first;
+            *g.repeat_count = args.count - (number + is_first);
         }
         if (is_first && args.owners) {
             g.owned[number] = {key_hash(args.keys[position], HASH_OWNER, args.ranks),
@@ -193,7 +209,9 @@ void embedding_cuda_group(Stream *stream, const GroupArgs *args) {
     } else {
         enter_keys(stream, &g);
         cuda_chain(stream, count_firsts, tiles, 32 * WARPS, 0, g);
-        cuda_chain(stream, sum_tile_firsts, 1, 1024, 0, g, tiles);
+        if (tiles > FEW_TILES) {
+            cuda_chain(stream, sum_tile_firsts, 1, 1024, 0, g, tiles);
+        }
         cuda_chain(stream, split_positions, tiles, 32 * WARPS, 0, g);
         if (args->owners) {
             if (args->ranks > 1) {

@@ -12,8 +12,14 @@ enum {
     SORT_ITEMS = 8,
     SORT_TILE = SORT_THREADS * SORT_ITEMS,
     SORT_MOST_BITS = 9,
+    SORT_FEW_TILES = 48, // whose counts each block adds up itself, which spares a launch
     SORT_RUNS = SORT_THREADS / 8
 };
+
+// Where a thread's item lies in the list. A warp's items follow one another.
+template <int WARPS, int ITEMS> static __device__ int item_position(int item) {
+    return ((blockIdx.x * WARPS + threadIdx.x / 32) * ITEMS + item) * 32 + threadIdx.x % 32;
+}
 
 struct DigitPass {
     const uint2 *from;
@@ -35,10 +41,8 @@ struct DigitPass {
     __device__ uint32_t digit(uint2 pair) const {
         return pair.x >> shift & (digits() - 1);
     }
-    // A warp's items follow one another.
     __device__ int position(int item) const {
-        return blockIdx.x * SORT_TILE + (threadIdx.x / 32 * SORT_ITEMS + item) * 32 +
-               threadIdx.x % 32;
+        return item_position<SORT_WARPS, SORT_ITEMS>(item);
     }
     __device__ __forceinline__ void load(uint2 (&pairs)[SORT_ITEMS], int count) const {
 #pragma unroll
@@ -136,8 +140,18 @@ static __global__ void __launch_bounds__(SORT_THREADS, 2) place_pairs(const Digi
     uint2 pairs[SORT_ITEMS];
     pass.load(pairs, count);
     bool counted = own < digits && gridDim.x > 1;
-    uint32_t total = counted ? pass.counts[pass.tiles() * digits + own] : 0;
-    uint32_t earlier = counted ? pass.counts[blockIdx.x * digits + own] : 0;
+    uint32_t total = 0, earlier = 0;
+    if (counted && gridDim.x > SORT_FEW_TILES) {
+        total = pass.counts[pass.tiles() * digits + own];
+        earlier = pass.counts[blockIdx.x * digits + own];
+    } else if (counted) {
+#pragma unroll 8
+        for (int other = 0, tiles = pass.tiles(); other < tiles; other++) {
+            uint32_t of_other = pass.counts[other * digits + own];
+            total += of_other;
+            earlier += other < blockIdx.x ? of_other : 0;
+        }
+    }
     uint32_t places[SORT_ITEMS];
 #pragma unroll
     for (int item = 0; item < SORT_ITEMS; item++) {
@@ -196,6 +210,8 @@ static void sort_pairs(Stream *stream, uint2 **pairs, uint2 **spare, const int32
                           shift,  each,   static_cast<uint32_t *>(stream->scratch)};
         if (tiles > 1) {
             cuda_chain(stream, count_digits, tiles, SORT_THREADS, 0, pass);
+        }
+        if (tiles > SORT_FEW_TILES) {
             cuda_chain(stream, sum_earlier_tiles, (1 << each) / 8, SORT_THREADS, 0, pass);
         }
         cuda_chain(stream, place_pairs, tiles, SORT_THREADS, 0, pass);

@@ -67,7 +67,8 @@ PORTABLE int32_t index_claim(Index index, Key key, int32_t row) {
 PORTABLE void mark_rare_item(const MarkRareArgs *args, int64_t i) {
     Key key = args->keys[i];
     int32_t row = index_find(args->index, key);
-    if (key.table >= 0 && (row == ROW_NONE || (row < 0 && args->need_row))) {
+    bool lacks = row == ROW_NONE || (row < 0 && args->need_row);
+    if (lacks && key.table >= 0 && args->rules[key.table].min_count > 1) {
         Key rare = {.id = (uint64_t)key.table, .table = TABLE_RARE, .count = key.count};
         args->keys[i] = rare;
     }
@@ -113,8 +114,9 @@ PORTABLE void count_keys_item(const CountKeysArgs *args, int64_t i) {
 
 PORTABLE void rehash_item(const RehashArgs *args, int64_t i) {
     Entry entry = args->from.entries[i];
-    if (entry.table_plus_1 != 0 && (entry.row >= 0 || -1 - entry.row >= args->least)) {
-        Key key = {.id = entry.id, .table = entry.table_plus_1 - 1, .count = 0};
+    Key key = {.id = entry.id, .table = entry.table_plus_1 - 1, .count = 0};
+    if (entry.table_plus_1 != 0 &&
+        (entry.row >= 0 || !args->rules || -1 - entry.row >= args->rules[key.table].min_count)) {
         if (!args->count_only) {
             index_claim(args->to, key, entry.row);
         }

@@ -10,13 +10,18 @@ PORTABLE Key key_of_id(const MakeKeysArgs *args, int column, uint64_t id) {
     Key key = {.id = table->modulus && id >= table->modulus ? id % table->modulus : id,
                .table = number,
                .count = 1};
-    return table->has_padding && id == table->padding_id ? padding : key;
+    bool left_out = (table->has_padding && id == table->padding_id) ||
+                    (args->counting && table->min_count <= 1);
+    return left_out ? padding : key;
 }
 
 PORTABLE void make_single_key(const MakeKeysArgs *args, int64_t item) {
     int position = (int)item, sample = position / args->singles, column = position % args->singles;
     int source = sample * (args->singles + args->bags) + column;
-    args->keys[position] = key_of_id(args, column, args->ids.singles[position]);
+    const IdSubset *subset = &args->subset;
+    int at = subset->single_columns ? sample * subset->all_singles + subset->single_columns[column]
+                                    : position;
+    args->keys[position] = key_of_id(args, column, args->ids.singles[at]);
     if (args->sources) {
         args->sources[position] = source;
     }
@@ -25,15 +30,16 @@ PORTABLE void make_single_key(const MakeKeysArgs *args, int64_t item) {
     }
 }
 
-PORTABLE int bag_source(const MakeKeysArgs *args, int bag) {
-    return bag + (bag / args->bags + 1) * (args->singles + args->lead);
+// The bags' id number `i`, which is in `bag`.
+PORTABLE uint64_t bag_id(const MakeKeysArgs *args, int bag, int i) {
+    const int32_t *starts = args->subset.bag_starts;
+    return args->ids.bag_ids[starts ? starts[bag] + (i - args->ids.bag_offsets[bag]) : i];
 }
 
-// For the bags' id number `i`, which is in `bag`.
 PORTABLE void make_bag_key(const MakeKeysArgs *args, int bag, int i) {
     int position = args->ids.samples * args->singles + i;
-    args->keys[position] = key_of_id(args, args->singles + bag % args->bags, args->ids.bag_ids[i]);
-    args->sources[position] = bag_source(args, bag);
+    args->keys[position] = key_of_id(args, args->singles + bag % args->bags, bag_id(args, bag, i));
+    args->sources[position] = bag_source(bag, args->bags, args->singles + args->lead);
 }
 
 // A mean leaves the padding id out, as torch's EmbeddingBag does.
@@ -43,10 +49,11 @@ PORTABLE void make_bag_scale(const MakeKeysArgs *args, int bag) {
             &args->rules[args->column_table[args->singles + bag % args->bags]];
         int first = args->ids.bag_offsets[bag], end = args->ids.bag_offsets[bag + 1],
             length = end - first;
-        for (int i = first; table->has_padding && i < end; i++) {
-            length -= args->ids.bag_ids[i] == table->padding_id;
+        for (int i = first; table->averages && table->has_padding && i < end; i++) {
+            length -= bag_id(args, bag, i) == table->padding_id;
         }
-        args->scales[bag_source(args, bag)] = 1.0F / (float)MAX(length, 1);
+        args->scales[bag_source(bag, args->bags, args->singles + args->lead)] =
+            table->averages ? 1.0F / (float)MAX(length, 1) : 1.0F;
     }
 }
 

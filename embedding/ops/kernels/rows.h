@@ -47,18 +47,20 @@ PORTABLE bool row_is_new(const InitRowsArgs *args, int i) {
     return key_list_has(&args->list, i) && args->list.rows[i] >= args->first_row;
 }
 
-// An initial value is a function of seed, table, id and column alone.
+// An initial value is a function of seed, table, id and column alone. The rare row of a table
+// without a min_count is never read, and holds zeros, to which L2 does nothing.
 PORTABLE void init_row_float8(const InitRowsArgs *args, int i, int column) {
     Key key = args->list.keys[i];
     bool rare = key.table == TABLE_RARE;
-    const TableRules *table = &args->rules[rare ? (int32_t)key.id : key.table];
+    const TableRules *table = &args->rules[key_table(key)];
+    int dim = rare && table->min_count <= 1 ? 0 : args->format.shape.dim;
     uint64_t seed = table->seed + rare, id = rare ? 0 : key.id;
     Random4 low = random_philox(seed, id, (uint64_t)column / 4);
     Random4 high = random_philox(seed, id, (uint64_t)column / 4 + 1);
     Float8 w;
     for (int k = 0; k < 8; k++) {
         uint32_t bits = k < 4 ? low.bits[k % 4] : high.bits[k % 4];
-        w.v[k] = column + k < args->format.shape.dim ? initial_value(table, bits) : 0;
+        w.v[k] = column + k < dim ? initial_value(table, bits) : 0;
     }
     char *row = vector_at(args->store, args->list.places[i]);
     float8_store(row, args->store.type, (size_t)column, w);
@@ -163,12 +165,16 @@ PORTABLE void accumulate_part(const RowFormat *format, char *row, int part, floa
     row_state(format, row, 0)[part] += squares / (float)width;
 }
 
+PORTABLE Rate update_rate(const UpdateArgs *args, int i) {
+    return args->rates[args->rate_by_table ? key_table(args->gradients.groups.distinct[i]) : 0];
+}
+
 // `g` comes from finish_gradient. Row-wise Adagrad's accumulators must already include it.
 // Returns the new weights.
 PORTABLE Float8 update_float8(OptimizerKind kind, const UpdateArgs *args, int i, char *row,
                               int column, Float8 w, Float8 g) {
     const RowFormat *format = &args->format;
-    Rate rate = args->step->embedding;
+    Rate rate = update_rate(args, i);
     if (kind == OPTIMIZER_ROWWISE_ADAGRAD) {
         Float8 sums = part_values(&format->shape, row_state(format, row, 0), column);
         EACH_OF_8(k) {
@@ -211,7 +217,8 @@ PORTABLE char *reduce_target(const ReduceArgs *args, int i) {
 }
 
 PORTABLE void finish_norm_item(const FinishNormArgs *args, UNUSED int64_t unused) {
-    args->step->squared_norms[NORM_EMBEDDING] = exact_value(&args->norm->squares);
+    double *total = &args->step->squared_norms[NORM_EMBEDDING];
+    *total = (args->adds ? *total : 0) + exact_value(&args->norm->squares);
     memset(&args->norm->squares, 0, sizeof args->norm->squares);
     args->norm->rows = args->all_rows->distinct;
 }

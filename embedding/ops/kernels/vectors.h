@@ -83,10 +83,9 @@ PORTABLE void gather_float8(const GatherArgs *args, const char *from, char *to, 
 }
 
 PORTABLE float bag_scale(const PoolArgs *args, int bag) {
-    return args->scales ? args->scales[bag + (bag / args->bags + 1) * (args->singles + args->lead)]
-                        : 1;
+    return args->scales ? args->scales[bag_source(bag, args->bags, args->singles + args->lead)] : 1;
 }
 
 PORTABLE char *bag_vector(const PoolArgs *args, int bag) {
-    return vector_at(args->to, bag + (bag / args->bags + 1) * args->lead);
+    return vector_at(args->to, bag_source(bag, args->bags, args->lead));
 }

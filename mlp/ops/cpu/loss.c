@@ -15,6 +15,9 @@ VECTORISED static void head_row(const HeadArgs *args, int row) {
         sum += sums.v[i];
     }
     head_finish(args, row, sum);
+    for (int column = 0; head_delivers(args) && column < args->grid.width; column += 8) {
+        head_backward_cell(args, row, column);
+    }
 }
 
 void mlp_cpu_head(UNUSED Stream *stream, const HeadArgs *args) {

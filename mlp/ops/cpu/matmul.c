@@ -142,9 +142,10 @@ void mlp_cpu_matmul(UNUSED Stream *stream, const MatmulArgs *args) {
     multiply((Tiling){.args = args});
 }
 
-void mlp_cpu_layer_gradients(UNUSED Stream *stream, const LayerGradientsArgs *args) {
+void mlp_cpu_layer_gradients(Stream *stream, const LayerGradientsArgs *args) {
     for (const LayerGradient *layer = args->layers; layer < args->layers + args->count; layer++) {
         MatmulArgs product = layer_product(layer, args->rows, args->precision);
         multiply((Tiling){.args = &product, .a_sums = layer->bias});
     }
+    optim_cpu_ops.dense_update(stream, &args->update);
 }

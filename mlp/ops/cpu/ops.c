@@ -1,8 +1,11 @@
 // The CPU's table of ops, and those that sweep a matrix.
 #include "mlp/ops/cpu/cpu.h"
+#include "mlp/ops/kernels/fields.h"
+#include "mlp/ops/kernels/gates.h"
 #include "mlp/ops/kernels/interaction.h"
 #include "mlp/ops/kernels/loss.h"
 #include "mlp/ops/kernels/products.h"
+#include "mlp/ops/kernels/steps.h"
 #include "runtime/base/vector.h"
 
 enum { WORTH_THREADS = 1 << 15, BLOCK_ROWS = 32, MOST_SUMS_BYTES = 8 << 20 };
@@ -29,6 +32,14 @@ SWEEP(convert, ConvertArgs)
 SWEEP(activate, ActivateArgs)
 SWEEP(norm_backward, NormBackwardArgs)
 SWEEP(head_backward, HeadArgs)
+SWEEP(select_columns, SelectArgs)
+SWEEP(fm_forward, FmArgs)
+SWEEP(fm_backward, FmArgs)
+SWEEP(multiply, MultiplyArgs)
+SWEEP(multiply_backward, MultiplyArgs)
+SWEEP(self_product, SelfProductArgs)
+SWEEP(mixture, MixtureArgs)
+SWEEP(mixture_backward, MixtureArgs)
 
 typedef struct Sums {
     double values[8], products[8];
@@ -94,15 +105,16 @@ static void normalize(UNUSED Stream *stream, const NormalizeArgs *args) {
     }
 }
 
+static void matmul_chain(Stream *stream, const MatmulChainArgs *args) {
+    matmul_chain_in_steps(&mlp_cpu_ops, stream, args);
+}
+
 static void batch_norm(Stream *stream, const BatchNormArgs *args) {
-    moments(stream, &args->moments);
-    normalize(stream, &args->normalize);
-    activate(stream, &args->activate);
+    batch_norm_in_steps(&mlp_cpu_ops, stream, args);
 }
 
 static void batch_norm_backward(Stream *stream, const NormBackwardArgs *args) {
-    gradient_moments(stream, args);
-    norm_backward(stream, args);
+    batch_norm_backward_in_steps(&mlp_cpu_ops, stream, args);
 }
 
 static void cat_forward(UNUSED Stream *stream, const InteractArgs *args) {
@@ -123,12 +135,19 @@ static void cat_backward(UNUSED Stream *stream, const InteractArgs *args) {
     }
 }
 
+static void mixture_gate(UNUSED Stream *stream, const MixtureArgs *args) {
+#pragma omp parallel for if ((int64_t)args->grid.rows * args->grid.width > WORTH_THREADS)
+    for (int64_t item = 0; item < (int64_t)args->grid.rows * args->count; item++) {
+        mixture_gate_item(args, item);
+    }
+}
+
 static void total(UNUSED Stream *stream, const TotalArgs *args) {
     double sum = 0;
     for (int i = 0; i < args->count; i++) {
         sum += args->values[i];
     }
-    *args->total = (float)sum;
+    total_store(args, (float)sum);
 }
 
 static void class_scores(UNUSED Stream *stream, const ClassScoresArgs *args) {

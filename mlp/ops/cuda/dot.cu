@@ -39,60 +39,114 @@ static __device__ void backward_item(const InteractArgs *args, int64_t item) {
                  mask_feature(args, row, i, column, sum));
 }
 
-// In mma's fragments, lane 4 g + q holds pairs of columns of rows g and g + 8. The order of the
-// columns within a dot product is free, so a lane simply loads columns 8 q to 8 q + 7 of each block
-// of 32 from features g, g + 8, g + 16 and g + 24, and the vectors never pass through shared
-// memory.
-enum { WARPS = 4, BLOCKS_IN_FLIGHT = 4, ROWS_AHEAD = 4096, MOST_WIDTH = 4096 };
-
-struct Slice {
-    uint32_t pairs[4][4]; // [which of the four features][which two columns]
+// A warp copies its row's vectors to shared memory, a panel of columns at a time and all at once,
+// so that it waits for memory once. In mma's fragments, lane 4 g + q holds two columns of rows g
+// and g + 8.
+enum {
+    WARPS = 4,
+    PANEL_CELLS = 16,
+    PANEL_COLUMNS = 8 * PANEL_CELLS,
+    ROWS_AHEAD = 4096,
+    MOST_WIDTH = 4096
 };
+
+// Four cells of all features.
+struct Slice {
+    uint32_t pairs[4][4]; // [which eight features][which cell]
+};
+
+// Starts a copy of 16 bytes, or else of zeros. A vector may be hot, and so stays in the L1 cache.
+template <bool VECTOR>
+static __device__ __forceinline__ void cell_copy(uint4 *to, const void *from, bool exists) {
+#if __CUDA_ARCH__ >= 800
+    uint32_t address = __cvta_generic_to_shared(to), bytes = exists ? 16 : 0;
+    if (VECTOR) {
+        asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from),
+                     "r"(bytes)
+                     : "memory");
+    } else {
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from),
+                     "r"(bytes)
+                     : "memory");
+    }
+#endif
+}
 
 struct WarpRow {
-    int row, g, q;
-    const char *vectors[4]; // from its first columns on
-    int columns[4];         // that each has from there on; none past the features
-    uint16_t *staged;       // the output row, or its gradient, in shared memory
+    int row, lane, g, q, features, stride;
+    const char *vector; // of the feature with this lane's number
+    uint4 *panel;       // [features][PANEL_CELLS], swizzled
+    uint16_t *staged;   // the output row, or its gradient
+
+    __device__ explicit WarpRow(const InteractArgs &args)
+        : row(blockIdx.x * WARPS + threadIdx.x / 32), lane(threadIdx.x % 32), g(lane / 4),
+          q(lane % 4), features(feature_count(&args)), stride(features_stride(args.dim)) {
+        extern __shared__ __align__(128) uint4 memory[];
+        panel = memory + threadIdx.x / 32 * features * PANEL_CELLS;
+        staged = reinterpret_cast<uint16_t *>(memory + WARPS * features * PANEL_CELLS) +
+                 threadIdx.x / 32 * args.grid.width;
+    }
+
+    // It also has the index and the bottom's vector of a later row brought into the cache.
+    __device__ void find_vectors(const InteractArgs &args) {
+        vector = feature_vector(&args, row, min(lane, features - 1));
+        bool later = row + ROWS_AHEAD < args.grid.rows;
+        prefetch_if(later && lane < args.columns,
+                    args.features.index + int64_t{row + ROWS_AHEAD} * args.columns + lane);
+        prefetch_if(later && 16 * lane < args.bottom_width,
+                    static_cast<const uint16_t *>(args.bottom) +
+                        int64_t{row + ROWS_AHEAD} * stride + 16 * lane);
+    }
+
+    __device__ uint4 *cell(int feature, int number) const {
+        return panel + feature * PANEL_CELLS + (number ^ (feature & 7));
+    }
+
+    // The columns from `first` on. It also waits for the warp's earlier copies.
+    __device__ void load_panel(int first) const {
+        int number = lane % PANEL_CELLS, column = first + 8 * number;
+        __syncwarp();
+#pragma unroll 4
+        for (int pair = 0; pair < features; pair += 2) {
+            int feature = pair + lane / PANEL_CELLS;
+            auto from = reinterpret_cast<const uint16_t *>(
+                __shfl_sync(~0U, reinterpret_cast<uintptr_t>(vector), feature));
+            if (feature < features) {
+                cell_copy<true>(cell(feature, number), from + min(column, stride - 8),
+                                column < stride);
+            }
+        }
+#if __CUDA_ARCH__ >= 800
+        asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+        __syncwarp();
+    }
+
+    // From a cell on, as mma's first operand or, transposed, its second. The last feature stands in
+    // for those past it.
+    template <bool TRANSPOSED> __device__ __forceinline__ Slice slice(int first) const {
+        Slice x = {};
+#if __CUDA_ARCH__ >= 800
+#pragma unroll
+        for (int k = 0; k < 4; k++) {
+            uint32_t address = __cvta_generic_to_shared(cell(min(lane, features - 1), first + k));
+#define LOAD_MATRICES(how)                                                              \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4" how ".shared.b16 {%0,%1,%2,%3}, [%4];" \
+                 : "=r"(x.pairs[0][k]), "=r"(x.pairs[1][k]), "=r"(x.pairs[2][k]),       \
+                   "=r"(x.pairs[3][k])                                                  \
+                 : "r"(address)                                                         \
+                 : "memory")
+            if (TRANSPOSED) {
+                LOAD_MATRICES(".trans");
+            } else {
+                LOAD_MATRICES("");
+            }
+#undef LOAD_MATRICES
+        }
+#endif
+        return x;
+    }
 };
-
-// It also has the index and the bottom's vector of a later row brought into the cache.
-static __device__ __forceinline__ WarpRow warp_row(const InteractArgs &args) {
-    extern __shared__ uint4 rows[];
-    int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
-    WarpRow w = {int(blockIdx.x) * WARPS + warp, lane / 4, lane % 4};
-    w.staged = reinterpret_cast<uint16_t *>(rows + warp * (args.grid.width / 8));
-    int stride = features_stride(args.dim), first = args.bottom_width > 0;
-    const int32_t *index = args.features.index + int64_t{w.row} * args.columns;
-    auto bottom = static_cast<const char *>(args.bottom) + int64_t{w.row} * stride * 2;
-#pragma unroll
-    for (int r = 0; r < 4; r++) {
-        int column = w.g + 8 * r - first;
-        bool there = w.row < args.grid.rows && column < args.columns;
-        uint32_t number = there && column >= 0 ? index[column] : 0;
-        auto vector = static_cast<const char *>(args.features.vectors) +
-                      uint64_t{number} * uint32_t(2 * stride);
-        w.vectors[r] = (r == 0 && column < 0 ? bottom : vector) + 16 * w.q;
-        w.columns[r] = there ? stride - 8 * w.q : 0;
-    }
-    bool later = w.row + ROWS_AHEAD < args.grid.rows;
-    prefetch_if(later && lane < args.columns, index + ROWS_AHEAD * args.columns + lane);
-    prefetch_if(later && first && 16 * lane < stride,
-                bottom + (int64_t{ROWS_AHEAD} * stride + 16 * lane) * 2);
-    return w;
-}
-
-// The 32 columns from `first` on.
-static __device__ __forceinline__ Slice load_slice(const WarpRow &w, int first) {
-    Slice slice;
-#pragma unroll
-    for (int r = 0; r < 4; r++) {
-        uint4 raw = {};
-        load_if(first < w.columns[r], raw, w.vectors[r] + 2 * first);
-        memcpy(slice.pairs[r], &raw, sizeof raw);
-    }
-    return slice;
-}
 
 // c [16][8] += a [16][16] b [16][8].
 static __device__ __forceinline__ void mma(float (&c)[4], const uint32_t (&a)[4], uint32_t b0,
@@ -123,41 +177,35 @@ static __device__ __forceinline__ void multiply_slice(const Slice &x, float (&do
     }
 }
 
-static __global__ void __launch_bounds__(32 * WARPS, 5)
+static __global__ void __launch_bounds__(32 * WARPS, 7)
     forward_mma(const __grid_constant__ InteractArgs args) {
     await_predecessor();
-    WarpRow w = warp_row(args);
+    WarpRow w(args);
     if (w.row >= args.grid.rows) {
         return;
     }
-    int stride = features_stride(args.dim), features = feature_count(&args),
-        lane = threadIdx.x % 32;
+    w.find_vectors(args);
     auto staged = reinterpret_cast<uint4 *>(w.staged);
-    if (lane == 0) {
+    if (w.lane == 0) {
         staged[args.grid.width / 8 - 1] = {};
     }
-    __syncwarp();
     float dots[2][4][4] = {};
-    for (int first = 0; first < stride; first += 32 * BLOCKS_IN_FLIGHT) {
-        Slice slices[BLOCKS_IN_FLIGHT];
-#pragma unroll
-        for (int b = 0; b < BLOCKS_IN_FLIGHT; b++) {
-            slices[b] = load_slice(w, first + 32 * b);
+    for (int first = 0; first < w.stride; first += PANEL_COLUMNS) {
+        w.load_panel(first);
+        if (w.lane < PANEL_CELLS && first + 8 * w.lane < args.bottom_width) {
+            staged[first / 8 + w.lane] = *w.cell(0, w.lane);
         }
 #pragma unroll
-        for (int b = 0; b < BLOCKS_IN_FLIGHT; b++) {
-            int column = first + 32 * b + 8 * w.q;
-            if (w.g == 0 && column < args.bottom_width) {
-                const uint32_t *bottom = slices[b].pairs[0];
-                staged[column / 8] = {bottom[0], bottom[1], bottom[2], bottom[3]};
+        for (int cell = 0; cell < PANEL_CELLS; cell += 4) {
+            if (first + 8 * cell < w.stride) {
+                multiply_slice(w.slice<false>(cell), dots);
             }
-            multiply_slice(slices[b], dots);
         }
     }
     __syncwarp();
 #pragma unroll
     for (int r = 0; r < 4; r++) {
-        int i = w.g + 8 * r, end = i < features ? i + args.diagonal : 0;
+        int i = w.g + 8 * r, end = i < w.features ? i + args.diagonal : 0;
         uint16_t *products = w.staged + pair_column(&args, i, 0);
 #pragma unroll
         for (int e = 0; e < 2 * r + 2; e++) {
@@ -170,7 +218,7 @@ static __global__ void __launch_bounds__(32 * WARPS, 5)
     }
     __syncwarp();
     auto out = static_cast<uint4 *>(args.output) + int64_t{w.row} * (args.grid.width / 8);
-    for (int i = lane; i < args.grid.width / 8; i += 32) {
+    for (int i = w.lane; i < args.grid.width / 8; i += 32) {
         out[i] = staged[i];
     }
 }
@@ -195,12 +243,11 @@ static __device__ __forceinline__ uint32_t sum_of_pairs(uint32_t a, uint32_t b) 
 // The symmetric matrix of pair_weight, as mma's first operand: [row block][column block][register].
 static __device__ __forceinline__ void load_weights(const InteractArgs &args, const WarpRow &w,
                                                     uint32_t (&weights)[2][2][4]) {
-    int features = feature_count(&args);
 #pragma unroll
     for (int r = 0; r < 4; r++) {
 #pragma unroll
         for (int c = 0; c <= r; c++) {
-            int i = w.g + 8 * r, j = 8 * c + 2 * w.q, end = i < features ? i + args.diagonal : 0;
+            int i = w.g + 8 * r, j = 8 * c + 2 * w.q, end = i < w.features ? i + args.diagonal : 0;
             const uint16_t *products = w.staged + pair_column(&args, i, j);
             uint32_t lower = (j < end ? products[0] : 0U) | (j + 1 < end ? products[1] : 0U) << 16;
             uint32_t upper = transposed(lower);
@@ -213,79 +260,42 @@ static __device__ __forceinline__ void load_weights(const InteractArgs &args, co
     }
 }
 
-static __device__ __forceinline__ uint32_t rounded_pair(float low, float high) {
-    __nv_bfloat162 pair = __floats2bfloat162_rn(low, high);
-    return reinterpret_cast<uint32_t &>(pair);
-}
-
-// Transposing a register makes it mma's second operand, and the result then comes out in the
-// columns that this lane loaded.
-static __device__ __forceinline__ Slice backward_slice(const uint32_t (&weights)[2][2][4],
-                                                       const Slice &x) {
-    Slice gradients;
+// Replaces four cells of the panel by their gradients.
+static __device__ __forceinline__ void backward_slice(const uint32_t (&weights)[2][2][4],
+                                                      const WarpRow &w, int first) {
+    Slice x = w.slice<true>(first);
+    __syncwarp();
 #pragma unroll
     for (int k = 0; k < 4; k++) {
-        uint32_t b[4] = {transposed(x.pairs[0][k]), transposed(x.pairs[1][k]),
-                         transposed(x.pairs[2][k]), transposed(x.pairs[3][k])};
 #pragma unroll
         for (int m = 0; m < 2; m++) {
             float c[4] = {};
-            mma(c, weights[m][0], b[0], b[1]);
-            mma(c, weights[m][1], b[2], b[3]);
-            gradients.pairs[2 * m][k] = rounded_pair(c[0], c[1]);
-            gradients.pairs[2 * m + 1][k] = rounded_pair(c[2], c[3]);
+            mma(c, weights[m][0], x.pairs[0][k], x.pairs[1][k]);
+            mma(c, weights[m][1], x.pairs[2][k], x.pairs[3][k]);
+#pragma unroll
+            for (int r = 0; r < 2; r++) {
+                if (int feature = w.g + 16 * m + 8 * r; feature < w.features) {
+                    reinterpret_cast<uint32_t *>(w.cell(feature, first + k))[w.q] =
+                        rounded_pair(c[2 * r], c[2 * r + 1]);
+                }
+            }
         }
     }
-    return gradients;
 }
 
-// The bottom's gradient takes further steps, so it waits in shared memory for the whole warp.
-static __global__ void __launch_bounds__(32 * WARPS, 6)
-    backward_mma(const __grid_constant__ InteractArgs args) {
-    await_predecessor();
-    WarpRow w = warp_row(args);
-    if (w.row >= args.grid.rows) {
-        return;
-    }
-    int stride = features_stride(args.dim), lane = threadIdx.x % 32,
-        first_column = args.bottom_width > 0;
-    Slice next = load_slice(w, 0);
-    auto gradient =
-        static_cast<const uint4 *>(args.gradient) + int64_t{w.row} * (args.grid.width / 8);
-#pragma unroll 2
-    for (int i = lane; i < args.grid.width / 8; i += 32) {
-        reinterpret_cast<uint4 *>(w.staged)[i] = gradient[i];
-        prefetch_if(w.row + ROWS_AHEAD < args.grid.rows,
-                    gradient + ROWS_AHEAD * (args.grid.width / 8) + i);
-    }
-    __syncwarp();
-    uint32_t weights[2][2][4];
-    load_weights(args, w, weights);
-    uint16_t *of_bottom = w.staged + WARPS * args.grid.width;
-    bool has_bottom = w.g < first_column;
+// The stores are streaming ones, which leave the vectors in the cache.
+static __device__ __forceinline__ void store_panel(const InteractArgs &args, const WarpRow &w,
+                                                   int first) {
+    int number = w.lane % PANEL_CELLS, column = first + 8 * number, lead = args.bottom_width > 0;
     auto to = static_cast<uint16_t *>(args.features.gradient) +
-              (int64_t{w.row} * args.columns + w.g - first_column) * stride + 8 * w.q;
-    for (int first = 0; first < stride; first += 32) {
-        Slice slice = next;
-        next = load_slice(w, first + 32);
-        Slice result = backward_slice(weights, slice);
-#pragma unroll
-        for (int r = 0; r < 4; r++) {
-            uint4 bits = {result.pairs[r][0], result.pairs[r][1], result.pairs[r][2],
-                          result.pairs[r][3]};
-            if (first < w.columns[r] &&
-                (r > 0 || !has_bottom)) { // streaming, which leaves the vectors in the cache
-                __stcs(reinterpret_cast<uint4 *>(to + 8 * r * stride + first), bits);
-            }
-            if (r == 0 && has_bottom && first < w.columns[0]) {
-                *reinterpret_cast<uint4 *>(of_bottom + first + 8 * w.q) = bits;
-            }
-        }
+              int64_t{w.row} * args.columns * w.stride + column;
+#pragma unroll 4
+    for (int i = w.lane / PANEL_CELLS; i < args.columns && column < w.stride; i += 2) {
+        __stcs(reinterpret_cast<uint4 *>(to + i * w.stride), *w.cell(lead + i, number));
     }
-    __syncwarp();
-    Grid bottom = {.rows = args.grid.rows, .width = stride, .type = TYPE_BF16};
-    for (int column = 8 * lane; column < args.bottom_width; column += 8 * 32) {
-        Float8 sum = float8_load(of_bottom, TYPE_BF16, column),
+    if (w.lane < PANEL_CELLS && column < args.bottom_width) {
+        Grid bottom = {.rows = args.grid.rows, .width = w.stride, .type = TYPE_BF16};
+        Float8 sum = float8_load(w.cell(0, number), TYPE_BF16, 0),
                direct = float8_load(w.staged, TYPE_BF16, column);
         EACH_OF_8(i) {
             sum.v[i] += column + i < args.bottom_width ? direct.v[i] : 0;
@@ -295,25 +305,54 @@ static __global__ void __launch_bounds__(32 * WARPS, 6)
     }
 }
 
-static bool on_tensor_cores(Stream *stream, void (*kernel)(InteractArgs), const InteractArgs *args,
-                            int staged_rows) {
+static __global__ void __launch_bounds__(32 * WARPS, 7)
+    backward_mma(const __grid_constant__ InteractArgs args) {
+    await_predecessor();
+    WarpRow w(args);
+    if (w.row >= args.grid.rows) {
+        return;
+    }
+    int cells = args.grid.width / 8;
+    auto gradient = static_cast<const uint4 *>(args.gradient) + int64_t{w.row} * cells;
+    for (int i = w.lane; i < cells; i += 32) {
+        cell_copy<false>(reinterpret_cast<uint4 *>(w.staged) + i, gradient + i, true);
+    }
+    w.find_vectors(args);
+    for (int first = 0; first < w.stride; first += PANEL_COLUMNS) {
+        w.load_panel(first);
+        uint32_t weights[2][2][4];
+        load_weights(args, w, weights);
+#pragma unroll
+        for (int cell = 0; cell < PANEL_CELLS; cell += 4) {
+            if (first + 8 * cell < w.stride) {
+                backward_slice(weights, w, cell);
+            }
+        }
+        __syncwarp();
+        store_panel(args, w, first);
+    }
+}
+
+static bool on_tensor_cores(Stream *stream, void (*kernel)(InteractArgs),
+                            const InteractArgs *args) {
     bool fits = stream->device->info.compiled_capability >= 80 && args->grid.type == TYPE_BF16 &&
                 feature_count(args) <= 32 && args->grid.width <= MOST_WIDTH;
     if (fits && args->grid.rows > 0) {
+        size_t values = feature_count(args) * PANEL_COLUMNS + args->grid.width;
         cuda_chain(stream, kernel, divide_up(args->grid.rows, WARPS), 32 * WARPS,
-                   staged_rows * WARPS * args->grid.width * sizeof(uint16_t), *args);
+                   WARPS * values * sizeof(uint16_t), *args);
     }
     return fits;
 }
 
 void mlp_cuda_dot_forward(Stream *stream, const InteractArgs *args) {
-    if (!on_tensor_cores(stream, forward_mma, args, 1)) {
+    if (!on_tensor_cores(stream, forward_mma, args)) {
         cuda_each<forward_item>(stream, args, int64_t{args->grid.rows} * args->grid.width);
     }
 }
 
 void mlp_cuda_dot_backward(Stream *stream, const InteractArgs *args) {
-    if (!on_tensor_cores(stream, backward_mma, args, 2)) {
+    if (!on_tensor_cores(stream, backward_mma, args)) {
         int64_t per_row = feature_count(args) * features_stride(args->dim) / 8;
         cuda_each<backward_item>(stream, args, args->grid.rows * per_row);
     }

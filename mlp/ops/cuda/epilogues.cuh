@@ -26,27 +26,39 @@ static inline unsigned parts_of(const Epilogue &e) {
            (e.mask.fired ? FIRED : 0);
 }
 
-template <unsigned NEEDED_, unsigned OPTIONAL_, int INPUTS_, bool B_TRANSPOSED_>
-struct EpilogueForm {
+template <unsigned NEEDED_, unsigned OPTIONAL_, int INPUTS_> struct EpilogueForm {
     static constexpr int INPUTS = INPUTS_;
     static constexpr bool READS_BITS = NEEDED_ & FIRED; // its input has a byte for each cell
-    static constexpr bool TAKES_BIAS = (NEEDED_ | OPTIONAL_) & BIAS;
-    static constexpr bool B_TRANSPOSED = B_TRANSPOSED_;
 
-    static bool fits(const MatmulArgs *args) {
-        return args->b_transposed == B_TRANSPOSED &&
-               (parts_of(args->epilogue) & ~OPTIONAL_) == NEEDED_;
+    static bool fits(const Epilogue &epilogue) {
+        return (parts_of(epilogue) & ~OPTIONAL_) == NEEDED_;
     }
 };
 
-using Masked = EpilogueForm<MASK | RESULT, 0, 1, false>; // a layer's input gradient
-using MaskedByBits = EpilogueForm<MASK | FIRED | RESULT, 0, 1, false>;
-using Added = EpilogueForm<ADDEND | RESULT, 0, 1, false>;            // the first cross layer's
-using Spread = EpilogueForm<THEN_0 | THEN_1, THEN_ADDEND, 4, false>; // a later cross layer's
-using Gated =
-    EpilogueForm<THEN_0, BIAS | ADDEND | CONSTANT | RESULT, 2, true>; // a cross layer's output
-using Rectified = EpilogueForm<BIAS | RELU | RESULT, 0, 1, true>;     // a layer's output
-using Biased = EpilogueForm<BIAS | RESULT, 0, 1, true>;               // the same before batch norm
+using Plain = EpilogueForm<RESULT, 0, 1>;
+using Masked = EpilogueForm<MASK | RESULT, 0, 1>; // a layer's input gradient
+using MaskedByBits = EpilogueForm<MASK | FIRED | RESULT, 0, 1>;
+using Added = EpilogueForm<ADDEND | RESULT, 0, 1>;                        // the first cross layer's
+using SpreadAdded = EpilogueForm<THEN_0 | THEN_1, THEN_ADDEND, 4>;        // a later cross layer's
+using Spread = EpilogueForm<THEN_0 | THEN_1, 0, 2>;                       // that of the layer after
+using Gated = EpilogueForm<THEN_0, BIAS | ADDEND | CONSTANT | RESULT, 2>; // a cross layer's output
+using Rectified = EpilogueForm<BIAS | RELU | RESULT, 0, 1>;               // a layer's output
+using Biased = EpilogueForm<RESULT, BIAS, 1>; // the same before batch norm, or a projection
+
+template <typename... Forms> struct FormList {
+    // The number of the first that fits, or -1.
+    static int find(const Epilogue &epilogue) {
+        int number = 0;
+        return ((Forms::fits(epilogue) || (number++, false)) || ...) ? number : -1;
+    }
+    template <typename Use> static __device__ __forceinline__ void with(int number, Use use) {
+        (void)((number-- == 0 && (use(Forms()), true)) || ...);
+    }
+};
+
+// Forward products have b transposed, and only they have a bias.
+using ForwardForms = FormList<Rectified, Gated, Biased>;
+using BackwardForms = FormList<MaskedByBits, Masked, Added, Spread, SpreadAdded, Plain>;
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
@@ -82,7 +94,7 @@ struct ResultCell {
     bool inside; // of the matrices
 
     __device__ void store(void *matrix, uint4 values, bool wanted = true) const {
-        store_if(inside && wanted, static_cast<uint16_t *>(matrix) + offset, values);
+        store_if(inside & wanted, static_cast<uint16_t *>(matrix) + offset, values);
     }
 };
 
@@ -100,11 +112,11 @@ static __device__ __forceinline__ const void *input_of(MaskedByBits, const Epilo
     return e.mask.fired;
 }
 
-// In a cell's byte, bits i and 4 + i are those of its pair i.
+// A copy of the byte 12 bits up has the bit of a pair's second value 16 above the first's.
 static __device__ __forceinline__ void apply(MaskedByBits, const EpilogueArgs &args,
                                              ResultCell cell) {
     uint32_t bits = cell.inputs[0].x * 0x1001;
-    auto kept = [&](int i) { return (bits >> i & 0x10001) * 0xffff; };
+    auto kept = [&](int i) { return (bits >> fired_bit(2 * i) & 0x10001) * 0xffff; };
     cell.store(args.c,
                {cell.x.x & kept(0), cell.x.y & kept(1), cell.x.z & kept(2), cell.x.w & kept(3)});
 }
@@ -118,10 +130,20 @@ static __device__ __forceinline__ void apply(Added, const EpilogueArgs &args, Re
 }
 
 static __device__ __forceinline__ const void *input_of(Spread, const Epilogue &e, int i) {
-    return i % 2 ? e.then[i / 2].addend : e.then[i / 2].factor;
+    return e.then[i].factor;
 }
 
 static __device__ __forceinline__ void apply(Spread, const EpilogueArgs &args, ResultCell cell) {
+    cell.store(args.epilogue.then[0].output, multiply_add(cell.x, cell.inputs[0], {}));
+    cell.store(args.epilogue.then[1].output, multiply_add(cell.x, cell.inputs[1], {}));
+}
+
+static __device__ __forceinline__ const void *input_of(SpreadAdded, const Epilogue &e, int i) {
+    return i % 2 ? e.then[i / 2].addend : e.then[i / 2].factor;
+}
+
+static __device__ __forceinline__ void apply(SpreadAdded, const EpilogueArgs &args,
+                                             ResultCell cell) {
     cell.store(args.epilogue.then[0].output, multiply_add(cell.x, cell.inputs[0], cell.inputs[1]));
     cell.store(args.epilogue.then[1].output, multiply_add(cell.x, cell.inputs[2], cell.inputs[3]));
 }
@@ -145,14 +167,16 @@ static __device__ __forceinline__ const void *input_of(Other, const Epilogue &, 
 static __device__ __forceinline__ void apply(Rectified, const EpilogueArgs &args, ResultCell cell) {
     uint4 y = each_pair([](auto x) { return __hmax2_nan(x, __float2bfloat162_rn(0)); }, cell.x);
     uint4 above = positives(y);
-    uint32_t bits =
-        (above.x & 0x100001) | (above.y & 0x200002) | (above.z & 0x400004) | (above.w & 0x800008);
+    auto of_pair = [](int i) { return 1U << fired_bit(2 * i) | 0x10000U << fired_bit(2 * i + 1); };
+    uint32_t bits = (above.x & of_pair(0)) | (above.y & of_pair(1)) | (above.z & of_pair(2)) |
+                    (above.w & of_pair(3));
     cell.store(args.c, y);
-    store_byte_if(cell.inside && args.epilogue.fired, args.epilogue.fired + (cell.offset >> 3),
-                  bits | bits >> 16);
+    store_byte_if(cell.inside & (args.epilogue.fired != nullptr),
+                  args.epilogue.fired + (cell.offset >> 3), bits | bits >> 16);
 }
 
-static __device__ __forceinline__ void apply(Biased, const EpilogueArgs &args, ResultCell cell) {
+template <typename Other>
+static __device__ __forceinline__ void apply(Other, const EpilogueArgs &args, ResultCell cell) {
     cell.store(args.c, cell.x);
 }
 

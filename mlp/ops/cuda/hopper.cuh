@@ -6,6 +6,13 @@
 
 #include <cuda.h>
 
+// Into the L2 cache. Both are multiples of 16.
+static __device__ __forceinline__ void bulk_prefetch(const void *from, uint32_t bytes) {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes));
+#endif
+}
+
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
 static __device__ __forceinline__ void barrier_init(uint32_t barrier, int arrivals) {
@@ -42,13 +49,49 @@ static __device__ __forceinline__ void barrier_expect(uint32_t barrier, int byte
                  : "memory");
 }
 
+// Makes the barriers that this thread has set up known to the cluster, at its next cluster_sync.
+static __device__ __forceinline__ void fence_barriers() {
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+}
+
+// Into block `block` of the cluster, as a copy of four bytes that its barrier waits for.
+static __device__ __forceinline__ void word_send(uint32_t to, uint32_t word, uint32_t barrier,
+                                                 int block) {
+    asm volatile(
+        "{ .reg .b32 to, barrier; mapa.shared::cluster.u32 to, %0, %3;"
+        "mapa.shared::cluster.u32 barrier, %2, %3;"
+        "st.async.shared::cluster.mbarrier::complete_tx::bytes.b32 [to], %1, [barrier]; }" ::"r"(
+            to),
+        "r"(word), "r"(barrier), "r"(block)
+        : "memory");
+}
+
+// Adds one to a counter, or sets it to zero if it is `last`. Whoever reads that with load_acquire
+// then sees the stores that this thread has made or waited for.
+static __device__ __forceinline__ void count_release(uint32_t *counter, uint32_t last) {
+    asm volatile("red.release.gpu.global.inc.u32 [%0], %1;" ::"l"(counter), "r"(last) : "memory");
+}
+
+static __device__ __forceinline__ uint32_t load_acquire(const uint32_t *counter) {
+    uint32_t value;
+    asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(counter) : "memory");
+    return value;
+}
+
+// It orders the block's own accesses, and for the other block only what fence_barriers names.
 static __device__ __forceinline__ void cluster_sync() {
-    asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+    __syncthreads();
+    asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
 }
 
 // Orders this thread's accesses to shared memory before the copy engine's and the tensor cores'.
 static __device__ __forceinline__ void fence_for_copies() {
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+// The same for the stores to global memory that this thread has seen.
+static __device__ __forceinline__ void fence_global_for_copies() {
+    asm volatile("fence.proxy.async.global;" ::: "memory");
 }
 
 static __device__ __forceinline__ void map_prefetch(const CUtensorMap &map) {

@@ -1,10 +1,20 @@
 // The gradients of several layers' weights and biases in one kernel, on Hopper. One layer has too
 // few tiles to fill the GPU. Where all of them together still have, the batch's rows are split, and
-// a second kernel adds up the splits in order. A bias's gradient is a product with ones.
+// a second kernel adds up the splits in order. Without splits, the kernel may update the
+// weights itself. A bias's gradient is a product with ones.
 #include "mlp/ops/cuda/cuda.cuh"
 #include "mlp/ops/cuda/tiles.cuh"
 
-enum { THREADS = 288, ONES_BYTES = 1024 };
+extern "C" {
+#include "optim/kernels.h"
+}
+
+enum {
+    THREADS = 288,
+    ONES_BYTES = 1024,
+    PATCH_ROWS = 16,
+    PATCH_BYTES = PATCH_ROWS * BOX * sizeof(float)
+};
 
 // The first split writes the gradients themselves. Each later one has `values` partial sums: for
 // every layer, those of its weights and then those of its bias.
@@ -20,6 +30,42 @@ struct LayerProducts {
     RowSplits splits;
     int tiles_end[MOST_LAYER_GRADIENTS], tiles;
     int rows, split_rows;
+    DenseUpdateArgs update;
+};
+
+// What becomes of four gradients that belong at an address. A thread first fetches what it needs
+// for AT_ONCE such cells.
+struct Storing {
+    static constexpr int AT_ONCE = 8;
+
+    static __device__ void prefetch(const DenseUpdateArgs &, const float *, int) {
+    }
+    static __device__ DensePiece fetch(const DenseUpdateArgs &, const float *) {
+        return {};
+    }
+    static __device__ void take(const DenseUpdateArgs &, float *address, DensePiece, Float8 g) {
+        float8_store_four(address, TYPE_F32, 0, g);
+    }
+};
+
+template <OptimizerKind kind> struct Updating {
+    static constexpr int AT_ONCE = kind == OPTIMIZER_ADAM || kind == OPTIMIZER_FTRL ? 2 : 4;
+
+    // Two neighbouring lanes bring so many values into the cache.
+    static __device__ void prefetch(const DenseUpdateArgs &update, const float *address,
+                                    int count) {
+        for (int i = threadIdx.x % 2; i <= optimizer_state_count(kind); i += 2) {
+            bulk_prefetch((i ? update.state[i - 1] : update.weights) + (address - update.gradient),
+                          count * sizeof(float));
+        }
+    }
+    static __device__ DensePiece fetch(const DenseUpdateArgs &update, const float *address) {
+        return dense_piece_at(kind, &update, address - update.gradient);
+    }
+    static __device__ void take(const DenseUpdateArgs &update, float *address, DensePiece piece,
+                                Float8 g) {
+        dense_piece_update(kind, &update, address - update.gradient, piece, g);
+    }
 };
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
@@ -44,15 +90,80 @@ static __device__ __forceinline__ void each_piece(const LayerProducts &p, Visit 
     }
 }
 
-template <int COLUMNS, typename Ring>
+// A warp's sums pass through a patch of shared memory, BOX columns at a time, so that it reaches
+// global memory in whole lines. `to` is their place in a matrix, which ends so many rows and
+// columns from there.
+template <int COLUMNS, typename Sink>
+static __device__ __forceinline__ void hand_over(const DenseUpdateArgs &update,
+                                                 const float (&sums)[COLUMNS / 2], float *patch,
+                                                 float *to, int pitch, int rows, int columns) {
+    int lane = threadIdx.x % 32;
+    auto cell = [&](int row, int number) { return patch + row * BOX + (number ^ row % 4 * 2) * 4; };
+    if (lane / 2 < rows) {
+        Sink::prefetch(update, to + lane / 2 * pitch, min(columns, COLUMNS));
+    }
+#pragma unroll
+    for (int box = 0; box < COLUMNS / BOX; box++) {
+        __syncwarp();
+#pragma unroll
+        for (int i = 0; i < 16; i++) {
+            auto pairs =
+                reinterpret_cast<float2 *>(cell(lane / 4 + i % 2 * 8, i / 2 * 2 + lane % 4 / 2));
+            pairs[lane % 2] = {sums[32 * box + 2 * i], sums[32 * box + 2 * i + 1]};
+        }
+        __syncwarp();
+        int column = box * BOX + lane % 16 * 4, end = column < columns ? min(rows, PATCH_ROWS) : 0;
+#pragma unroll 1
+        for (int first = lane / 16; first < end; first += 2 * Sink::AT_ONCE) {
+            DensePiece pieces[Sink::AT_ONCE];
+#pragma unroll
+            for (int i = 0; i < Sink::AT_ONCE; i++) {
+                pieces[i] = Sink::fetch(update, to + min(first + 2 * i, end - 1) * pitch + column);
+            }
+#pragma unroll
+            for (int i = 0, row = first; i < Sink::AT_ONCE; i++, row += 2) {
+                if (row < end) {
+                    Sink::take(update, to + row * pitch + column, pieces[i],
+                               float8_load_four(cell(row, lane % 16), 0));
+                }
+            }
+        }
+    }
+}
+
+template <typename Sink>
+static __device__ __forceinline__ void hand_over_bias(const DenseUpdateArgs &update,
+                                                      const float (&sums)[4], float *patch,
+                                                      float *to, int rows) {
+    int lane = threadIdx.x % 32;
+    __syncwarp();
+    if (lane % 4 == 0) {
+        patch[lane / 4] = sums[0];
+        patch[lane / 4 + 8] = sums[2];
+    }
+    __syncwarp();
+    if (4 * lane < min(rows, PATCH_ROWS)) {
+        Sink::take(update, to + 4 * lane, Sink::fetch(update, to + 4 * lane),
+                   float8_load_four(patch, 4 * lane));
+    }
+}
+
+template <int COLUMNS, typename Sink, typename Ring>
 static __device__ __forceinline__ void multiply(const LayerProducts &p, Ring ring, int half) {
-    float sums[COLUMNS / 2] = {}, bias_sums[4] = {};
+    auto patch = static_cast<float *>(
+        __cvta_shared_to_generic(ring.own_memory() + ONES_BYTES + threadIdx.x / 32 * PATCH_BYTES));
     each_piece<COLUMNS>(p, [&](Piece piece) {
         const LayerGradient &layer = p.splits.layers[piece.layer];
+        int top = piece.row + blockIdx.x % 2 * BLOCK_ROWS + half * BOX;
+        if (top >= layer.out) {
+            ring.skip(piece.end - piece.first);
+            return;
+        }
         // The tiles of a row take turns with the bias, so that none falls behind the others.
         int across = (layer.in + COLUMNS - 1) / COLUMNS;
         bool with_bias =
             layer.bias && piece.column / COLUMNS == (int(blockIdx.x % 2) * 2 + half) % across;
+        float sums[COLUMNS / 2] = {}, bias_sums[4] = {};
         if (with_bias) {
             ring.multiply(sums, half, piece.end - piece.first, [&](uint64_t a, int add) {
                 warpgroup_product<true, false>(bias_sums, a, operand(ring.own_memory(), 16), add);
@@ -65,41 +176,32 @@ static __device__ __forceinline__ void multiply(const LayerProducts &p, Ring rin
                           p.splits.first_value[piece.layer];
         float *weights = piece.split ? partials : layer.weights;
         float *bias = piece.split ? partials + int64_t{layer.out} * layer.in : layer.bias;
-        int lane = threadIdx.x % 32, column = piece.column + lane % 4 * 2;
-        int row = piece.row + blockIdx.x % 2 * BLOCK_ROWS + half * BOX +
-                  threadIdx.x % 128 / 32 * 16 + lane / 4;
-#pragma unroll
-        for (int r = 0; r < 2; r++, row += 8) {
-            float *to = weights + int64_t{row} * layer.in + column;
-#pragma unroll
-            for (int group = 0; group < COLUMNS / 8; group++) {
-                if (row < layer.out && column + 8 * group < layer.in) {
-                    *reinterpret_cast<float2 *>(to + 8 * group) = {sums[4 * group + 2 * r],
-                                                                   sums[4 * group + 2 * r + 1]};
-                }
-            }
-            if (with_bias && row < layer.out && lane % 4 == 0) {
-                bias[row] = bias_sums[2 * r];
-            }
+        int row = top + threadIdx.x % 128 / 32 * PATCH_ROWS;
+        if (with_bias) {
+            hand_over_bias<Sink>(p.update, bias_sums, patch, bias + row, layer.out - row);
         }
+        hand_over<COLUMNS, Sink>(p.update, sums, patch,
+                                 weights + int64_t{row} * layer.in + piece.column, layer.in,
+                                 layer.out - row, layer.in - piece.column);
     });
 }
 
 #endif
 
-template <int COLUMNS>
+template <int COLUMNS, typename Sink = Storing>
 static TILES_KERNEL(THREADS) multiply_layers(const __grid_constant__ LayerProducts p) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
-    Ring<COLUMNS, ONES_BYTES, true, false> ring;
+    Ring<COLUMNS, ONES_BYTES + 8 * PATCH_BYTES, true, false> ring;
     if (threadIdx.x < ONES_BYTES / 4) {
         static_cast<__nv_bfloat162 *>(__cvta_shared_to_generic(ring.own_memory()))[threadIdx.x] =
             __float2bfloat162_rn(1);
     }
     fence_for_copies();
     ring.open();
+    await_predecessor(false);
     int warpgroup = __shfl_sync(~0U, threadIdx.x / 128, 0);
     if (warpgroup < 2) {
-        multiply<COLUMNS>(p, ring, warpgroup);
+        multiply<COLUMNS, Sink>(p, ring, warpgroup);
     } else if (threadIdx.x % 128 == 0) {
         each_piece<COLUMNS>(p, [&](Piece piece) {
             ring.load(p.dy[piece.layer], p.x[piece.layer], piece.row, piece.column, piece.first,
@@ -158,12 +260,30 @@ static LayerTiling choose_tiling(const LayerGradientsArgs *args, int64_t values,
     return best;
 }
 
+// Whether the update's range holds these layers' tensors and no others.
+static bool update_is_theirs(const LayerGradientsArgs *args) {
+    const DenseUpdateArgs &update = args->update;
+    int64_t left = update.count;
+    auto claim = [&](const float *tensor, int64_t values) {
+        left -= round_up(values, TENSOR_ALIGNMENT);
+        return tensor >= update.gradient && tensor < update.gradient + update.count;
+    };
+    for (const LayerGradient *layer = args->layers; layer < args->layers + args->count; layer++) {
+        if (!claim(layer->weights, int64_t{layer->out} * layer->in) ||
+            (layer->bias && !claim(layer->bias, layer->out))) {
+            return false;
+        }
+    }
+    return left == 0;
+}
+
 bool mlp_cuda_grouped_layer_gradients(Stream *stream, const LayerGradientsArgs *args) {
     if (!tiles_available<multiply_layers<256>>(stream, args->precision)) {
         return false;
     }
     LayerProducts p = {.splits = {.partials = static_cast<float *>(stream->scratch)},
-                       .rows = args->rows};
+                       .rows = args->rows,
+                       .update = args->update};
     int64_t largest = 0;
     for (int i = 0; i < args->count; i++) {
         const LayerGradient &layer = p.splits.layers[i] = args->layers[i];
@@ -182,11 +302,21 @@ bool mlp_cuda_grouped_layer_gradients(Stream *stream, const LayerGradientsArgs *
     p.splits.count = tiling.splits;
     p.split_rows = tiling.split_rows;
     int pieces = p.tiles * tiling.splits;
-    cuda_launch(stream, tiling.columns == 256 ? multiply_layers<256> : multiply_layers<128>,
-                2 * divide_up(pieces, divide_up(pieces, clusters)), THREADS, TILES_SHARED_BYTES, p);
+    auto kernel = tiling.columns == 256 ? multiply_layers<256> : multiply_layers<128>;
+    bool updating = tiling.columns == 256 && tiling.splits == 1 && update_is_theirs(args);
+    if (updating) {
+#define CHOOSE(kind) kernel = multiply_layers<256, Updating<kind>>
+        OPTIMIZER_DISPATCH(args->update.optimizer.kind, CHOOSE)
+#undef CHOOSE
+    }
+    cuda_chain(stream, kernel, 2 * divide_up(pieces, divide_up(pieces, clusters)), THREADS,
+               TILES_SHARED_BYTES, p);
     if (tiling.splits > 1) {
         cuda_launch(stream, add_splits, dim3(cuda_blocks(stream, largest / 8, 128), args->count),
                     128, 0, p.splits);
+    }
+    if (!updating) {
+        optim_cuda_ops.dense_update(stream, &args->update);
     }
     return true;
 }

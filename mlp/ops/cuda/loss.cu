@@ -1,34 +1,52 @@
 // The losses on the GPU.
 #include "mlp/ops/cuda/cuda.cuh"
 
-enum { HEAD_LANES = 8 };
+enum { HEAD_ROWS = 4 }; // that a warp takes at once, with one load of the weights
 
-static __global__ void head_rows(const __grid_constant__ HeadArgs args) {
+template <Type type>
+static __global__ void __launch_bounds__(128) head_rows(const __grid_constant__ HeadArgs args) {
+    Grid grid = {args.grid.rows, args.grid.width, type};
+    int lane = threadIdx.x % 32, first = (blockIdx.x * 4 + threadIdx.x / 32) * HEAD_ROWS;
     await_predecessor();
-    GRID_LOOP(i, round_up(int64_t{args.grid.rows} * HEAD_LANES, 32)) {
-        int row = i / HEAD_LANES, lane = i % HEAD_LANES;
-        float sum = 0;
-#pragma unroll 4
-        for (int column = 8 * lane; row < args.grid.rows && column < args.grid.width;
-             column += 8 * HEAD_LANES) {
-            Float8 products =
-                times(cell_load(args.grid, args.input, row, column), head_weights(&args, column));
+    float sums[HEAD_ROWS] = {}, own = 0;
+    for (int column = 8 * lane; column < grid.width && first < grid.rows; column += 8 * 32) {
+        Float8 weights = head_weights(&args, column);
+#pragma unroll
+        for (int r = 0; r < HEAD_ROWS; r++) {
+            Float8 x = cell_load(grid, args.input, min(first + r, grid.rows - 1), column);
             EACH_OF_8(k) {
-                sum += products.v[k];
+                sums[r] += x.v[k] * weights.v[k];
             }
         }
-        for (int distance = 1; distance < HEAD_LANES; distance *= 2) {
-            sum += __shfl_xor_sync(~0U, sum, distance);
-        }
-        if (row < args.grid.rows && lane == 0) {
-            head_finish(&args, row, sum);
+    }
+#pragma unroll
+    for (int r = 0; r < HEAD_ROWS; r++) {
+        float sum = warp_sum(sums[r]);
+        own = lane == r ? sum : own;
+    }
+    if (lane < HEAD_ROWS && first + lane < grid.rows) {
+        head_finish(&args, first + lane, own);
+        own = head_delivers(&args) ? head_derivative(&args, first + lane) : 0;
+    }
+#pragma unroll
+    for (int r = 0; r < HEAD_ROWS; r++) {
+        sums[r] = __shfl_sync(~0U, own, r);
+    }
+    for (int column = 8 * lane; column < grid.width && head_delivers(&args); column += 8 * 32) {
+        Float8 weights = head_weights(&args, column);
+#pragma unroll
+        for (int r = 0; r < HEAD_ROWS; r++) {
+            if (first + r < grid.rows) {
+                cell_deliver(&args.to, grid, first + r, column,
+                             float8_add_scaled(float8_zero(), sums[r], weights));
+            }
         }
     }
 }
 
 void mlp_cuda_head(Stream *stream, const HeadArgs *args) {
-    cuda_chain(stream, head_rows, cuda_blocks(stream, args->grid.rows, 256 / HEAD_LANES, 32), 256,
-               0, *args);
+    cuda_chain(stream, args->grid.type == TYPE_F32 ? head_rows<TYPE_F32> : head_rows<TYPE_BF16>,
+               MAX(divide_up(args->grid.rows, 4 * HEAD_ROWS), 1), 128, 0, *args);
 }
 
 static __global__ void add_up(TotalArgs args) {
@@ -48,7 +66,7 @@ static __global__ void add_up(TotalArgs args) {
     }
     sum = block_sum(sum);
     if (threadIdx.x == 0) {
-        *args.total = sum;
+        total_store(&args, sum);
     }
 }
 

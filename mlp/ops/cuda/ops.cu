@@ -7,12 +7,21 @@ static constexpr auto convert = sweep<convert_cell, ConvertArgs>;
 static constexpr auto activate = sweep<activate_cell, ActivateArgs>;
 static constexpr auto norm_backward = sweep<norm_backward_cell, NormBackwardArgs>;
 static constexpr auto head_backward = sweep<head_backward_cell, HeadArgs>;
+static constexpr auto select_columns = sweep<select_columns_cell, SelectArgs>;
+static constexpr auto fm_forward = sweep<fm_forward_cell, FmArgs>;
+static constexpr auto fm_backward = sweep<fm_backward_cell, FmArgs>;
+static constexpr auto multiply = sweep<multiply_cell, MultiplyArgs>;
+static constexpr auto multiply_backward = sweep<multiply_backward_cell, MultiplyArgs>;
+static constexpr auto self_product = sweep<self_product_cell, SelfProductArgs>;
+static constexpr auto mixture = sweep<mixture_cell, MixtureArgs>;
+static constexpr auto mixture_backward = sweep<mixture_backward_cell, MixtureArgs>;
 static constexpr auto moments = sweep_sums<moments_cell, moments_sums, double, MomentsArgs>;
 static constexpr auto gradient_moments =
     sweep_sums<gradient_moments_cell, gradient_moments_sums, float, NormBackwardArgs>;
 
 static void matmul(Stream *stream, const MatmulArgs *args) {
-    if (mlp_cuda_fused_matmul(stream, args)) {
+    MatmulChainArgs alone = {.count = 1, .products = {*args}};
+    if (mlp_cuda_fused_matmul(stream, &alone)) {
         return;
     }
     mlp_cuda_matmul(stream, args);
@@ -22,6 +31,12 @@ static void matmul(Stream *stream, const MatmulArgs *args) {
         left.bias = left.addend = nullptr;
         left.relu = false;
         epilogue(stream, &rest);
+    }
+}
+
+static void matmul_chain(Stream *stream, const MatmulChainArgs *args) {
+    if (!mlp_cuda_fused_matmul(stream, args)) {
+        matmul_chain_in_steps(&mlp_cuda_ops, stream, args);
     }
 }
 
@@ -40,7 +55,7 @@ static __device__ void bias_sums(const BiasGradientArgs *args, int column, doubl
 }
 
 static void layer_gradients(Stream *stream, const LayerGradientsArgs *args) {
-    if (mlp_cuda_grouped_layer_gradients(stream, args)) {
+    if (args->count > 0 && mlp_cuda_grouped_layer_gradients(stream, args)) {
         return;
     }
     for (const LayerGradient *layer = args->layers; layer < args->layers + args->count; layer++) {
@@ -52,6 +67,7 @@ static void layer_gradients(Stream *stream, const LayerGradientsArgs *args) {
             sweep_sums<bias_cell, bias_sums, float>(stream, &bias);
         }
     }
+    optim_cuda_ops.dense_update(stream, &args->update);
 }
 
 static void normalize(Stream *stream, const NormalizeArgs *args) {
@@ -73,22 +89,17 @@ static __device__ void batch_norm_cell(const BatchNormArgs *args, int row, int c
 }
 
 static void batch_norm(Stream *stream, const BatchNormArgs *args) {
-    if (sweep_strips<batch_norm_terms, batch_norm_sums, batch_norm_cell, double>(
+    if (!sweep_strips<batch_norm_terms, batch_norm_sums, batch_norm_cell, double>(
             stream, args, args->moments.grid)) {
-        return;
+        batch_norm_in_steps(&mlp_cuda_ops, stream, args);
     }
-    moments(stream, &args->moments);
-    normalize(stream, &args->normalize);
-    activate(stream, &args->activate);
 }
 
 static void batch_norm_backward(Stream *stream, const NormBackwardArgs *args) {
-    if (sweep_strips<gradient_moments_cell, gradient_moments_sums, norm_backward_cell, float>(
+    if (!sweep_strips<gradient_moments_cell, gradient_moments_sums, norm_backward_cell, float>(
             stream, args, args->grid)) {
-        return;
+        batch_norm_backward_in_steps(&mlp_cuda_ops, stream, args);
     }
-    gradient_moments(stream, args);
-    norm_backward(stream, args);
 }
 
 static __device__ void cat_forward_item(const InteractArgs *args, int64_t i) {
@@ -106,6 +117,10 @@ static __device__ void cat_backward_item(const InteractArgs *args, int64_t i) {
 
 static void cat_backward(Stream *stream, const InteractArgs *args) {
     cuda_each<cat_backward_item>(stream, args, int64_t{args->grid.rows} * cat_pieces(args));
+}
+
+static void mixture_gate(Stream *stream, const MixtureArgs *args) {
+    cuda_each<mixture_gate_item>(stream, args, int64_t{args->grid.rows} * args->count);
 }
 
 static void class_scores(Stream *stream, const ClassScoresArgs *args) {

@@ -41,8 +41,8 @@ template <auto kernel> static bool tiles_available(const Stream *stream, Precisi
 #define TILES_KERNEL(threads) \
     __global__ void __cluster_dims__(2, 1, 1) __launch_bounds__(threads, 1)
 
-// A thread's place in the ring. Shared memory has the barriers, then OWN_BYTES for the kernel's own
-// use, then the stages.
+// A thread's place in the ring. Shared memory has a KiB that begins with the barriers, then
+// OWN_BYTES for the kernel's own use, then the stages.
 template <int COLUMNS, int OWN_BYTES, bool A_TRANSPOSED, bool B_TRANSPOSED> struct Ring {
     static constexpr int STAGE_BYTES = (BLOCK_ROWS + COLUMNS) * BOX * 2;
     static constexpr int STAGES = (TILES_SHARED_BYTES - 2048 - OWN_BYTES) / STAGE_BYTES;
@@ -62,6 +62,9 @@ template <int COLUMNS, int OWN_BYTES, bool A_TRANSPOSED, bool B_TRANSPOSED> stru
     }
     __device__ uint32_t own_barrier(int number) const {
         return stage_free(STAGES + number);
+    }
+    __device__ uint32_t after_barriers() const { // 768 bytes
+        return shared + 256;
     }
     __device__ uint32_t own_memory() const {
         return shared + 1024;
@@ -83,7 +86,7 @@ template <int COLUMNS, int OWN_BYTES, bool A_TRANSPOSED, bool B_TRANSPOSED> stru
                 barrier_init(stage_full(s), 1);
                 barrier_init(stage_free(s), 4); // both warpgroups of both blocks
             }
-            asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+            fence_barriers();
         }
         cluster_sync();
     }
@@ -129,11 +132,24 @@ template <int COLUMNS, int OWN_BYTES, bool A_TRANSPOSED, bool B_TRANSPOSED> stru
                 also(a, k + i);
             }
             warpgroup_finish();
-            if (threadIdx.x % 128 < 2) {
-                barrier_arrive_at(stage_free(stage), threadIdx.x % 128);
-            }
+            release(stage);
         }
         sums_ready(sums);
+    }
+
+    // By a warpgroup that has no use for so many terms.
+    __device__ void skip(int terms) {
+        for (int k = 0; k < terms; k += BOX, advance()) {
+            barrier_wait(stage_full(stage), parity);
+            asm volatile("bar.sync %0, 128;" ::"r"(1 + threadIdx.x / 128) : "memory");
+            release(stage);
+        }
+    }
+
+    __device__ __forceinline__ void release(int s) const {
+        if (threadIdx.x % 128 < 2) {
+            barrier_arrive_at(stage_free(s), threadIdx.x % 128);
+        }
     }
 
     // An operand's terms from 16 i on.

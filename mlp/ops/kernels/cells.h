@@ -40,6 +40,17 @@ PORTABLE Float8 mask_cell(Mask mask, Grid grid, int row, int column, Float8 grad
                        : gradient;
 }
 
+PORTABLE void cell_deliver(const CellDestination *to, Grid grid, int row, int column,
+                           Float8 values) {
+    if (!to->values) {
+        return;
+    }
+    if (to->accumulate) {
+        values = float8_add_scaled(values, 1, cell_load(grid, to->values, row, column));
+    }
+    cell_store(grid, to->values, row, column, mask_cell(to->mask, grid, row, column, values));
+}
+
 PORTABLE void convert_cell(const ConvertArgs *args, int row, int column) {
     Float8 values;
     size_t first = (size_t)row * (size_t)args->columns + (size_t)column;

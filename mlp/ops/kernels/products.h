@@ -43,6 +43,19 @@ PORTABLE void epilogue_cell(const EpilogueArgs *args, int row, int column) {
     epilogue_apply(args, row, column, cell_load(args->grid, args->c, row, column));
 }
 
+// A cell's byte in `fired` has this bit for value i. A pair's bits lie four apart.
+PORTABLE int fired_bit(int i) {
+    return i / 2 + i % 2 * 4;
+}
+
+PORTABLE uint8_t fired_bits(Float8 values) {
+    unsigned bits = 0;
+    EACH_OF_8(i) {
+        bits |= (unsigned)(values.v[i] > 0) << fired_bit(i);
+    }
+    return (uint8_t)bits;
+}
+
 static inline EpilogueArgs epilogue_of(const MatmulArgs *args) {
     EpilogueArgs pass = {.grid = {.rows = args->m, .width = args->n, .type = args->c_type},
                          .c = args->c,

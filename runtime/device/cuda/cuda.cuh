@@ -48,12 +48,23 @@ static inline void cuda_launch(Stream *stream, void (*kernel)(Parameters...), di
     CUDA_CHECK(cudaGetLastError());
 }
 
-// What a kernel that cuda_chain launches must call before it touches global memory.
-static __device__ __forceinline__ void await_predecessor() {
+// Lets the blocks of a chained kernel after this one take their places, once every block has said
+// so.
+static __device__ __forceinline__ void admit_successor() {
 #if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.wait;" ::: "memory");
     asm volatile("griddepcontrol.launch_dependents;");
 #endif
+}
+
+// What a kernel that cuda_chain launches must call before it touches global memory. A long one may
+// admit its successor later, whose waiting blocks would keep other streams' kernels out.
+static __device__ __forceinline__ void await_predecessor(bool admit = true) {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+    if (admit) {
+        admit_successor();
+    }
 }
 
 // As cuda_launch, but from Hopper on a kernel of few blocks starts while the one before it still
