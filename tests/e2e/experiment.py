@@ -1,11 +1,10 @@
 """Small seeded experiments: a config, data of any shape, and initial weights."""
 
-from itertools import pairwise
-
 import numpy as np
 import yaml
 from program import dlrm, summary
 from reference import Reference, write_weights
+from reference_network import tasks_of
 from runs import write_data
 
 # Nine batches an epoch, the last of them short.
@@ -34,11 +33,17 @@ def draw_data(seed, config, rows, dense, sparse, bags, ids, weights=False, soft=
     random = np.random.default_rng(seed)
     singles = draw_ids(random, (rows, max(sparse, 1)), ids)
     data = {"sparse": singles} if sparse else {}
-    classes = config.get("model.classes", 2)
-    noise = (random.random(rows) < 0.3) * random.integers(0, classes, rows)
-    data["label"] = ((singles[:, 0] % 1009).astype(int) + noise) % classes
-    if soft:
-        data["label"] = np.abs(data["label"] - random.random(rows) / 3).astype("f4")
+    for name, task in tasks_of(config).items():
+        classes = 5 if task["loss"] == "mse" else task["classes"]
+        noise = (random.random(rows) < 0.3) * random.integers(0, classes, rows)
+        labels = ((singles[:, 0] % 1009).astype(int) + noise) % classes
+        if soft:
+            labels = np.abs(labels - random.random(rows) / 3).astype("f4")
+        if task["loss"] == "mse":
+            labels = (labels - random.normal(1, 1, rows)).astype("f4")
+        if name and len(data) > bool(sparse):  # all tasks but the first lack some labels
+            labels = np.where(random.random(rows) < 0.3, np.nan, labels).astype("f4")
+        data[task["label"]] = labels
     if dense:
         values = np.round(random.lognormal(1, 1, (rows, dense))) - 4 + offset
         missing = random.random((rows, dense)) < (0 if offset else 0.1)
@@ -52,47 +57,6 @@ def draw_data(seed, config, rows, dense, sparse, bags, ids, weights=False, soft=
     return data
 
 
-def cross_shapes(config, width):
-    rank, shapes = config.get("model.cross_rank", 0), {}
-    for k in range(config.get("model.cross_layers", 3)):
-        shapes |= {f"cross/{k}/weight": (width, rank or width), f"cross/{k}/bias": (width,)}
-        shapes |= {f"cross/{k}/projection": (rank, width)} if rank else {}
-    return shapes
-
-
-def mlp_shapes(config, part, widths):
-    shapes = {}
-    for k, (inputs, units) in enumerate(pairwise(widths)):
-        shapes |= {f"{part}/{k}/weight": (units, inputs), f"{part}/{k}/bias": (units,)}
-        if config.get("model.batch_norm") and k < len(widths) - 2:
-            for leaf in ("norm_weight", "norm_bias", "norm_mean", "norm_variance"):
-                shapes[f"{part}/{k}/{leaf}"] = (units,)
-    return shapes
-
-
-def dlrm_shapes(config, dense, columns, outputs):
-    dim, bottom = config["model.embedding_dim"], config["model.bottom_mlp"] if dense else []
-    kind, width = config.get("model.interaction", "dot"), columns * dim + sum(bottom[-1:])
-    if kind == "dot":
-        features = columns + bool(dense) + config.get("model.dot_diagonal", False)
-        width = features * (features - 1) // 2 + sum(bottom[-1:])
-    shapes = cross_shapes(config, width) if kind == "cross" else {}
-    shapes |= mlp_shapes(config, "bottom", [dense, *bottom])
-    return shapes | mlp_shapes(config, "top", [width, *config["model.top_mlp"], outputs])
-
-
-def dcn_parallel_shapes(config, dense, columns, outputs):
-    width, hidden = dense + columns * config["model.embedding_dim"], config["model.top_mlp"]
-    shapes = cross_shapes(config, width) | mlp_shapes(config, "top", [width, *hidden, outputs])
-    return shapes | {f"top/{len(hidden)}/weight": (outputs, width + hidden[-1])}
-
-
-def dense_shapes(config, dense, columns):
-    shapes = {"dlrm": dlrm_shapes, "dcn_parallel": dcn_parallel_shapes}
-    outputs = 1 if config.get("model.loss") == "bce" else config.get("model.classes", 2)
-    return shapes[config.get("model.name", "dlrm")](config, dense, columns, outputs)
-
-
 class Experiment:
     """`changes` holds keys of the config, which have a dot, and arguments of draw_data."""
 
@@ -104,30 +68,27 @@ class Experiment:
         self.valid = draw_data(2, self.config, **shape | {"rows": 200, "ids": 2 * shape["ids"]})
         self.config["data.train"] = str(write_data(directory / "train.h5", **self.train))
         self.config["data.valid"] = str(write_data(directory / "valid.h5", **self.valid))
+        model = self.config.get("model.name", "dlrm")
+        unused = ["bottom_mlp"] * (model != "dlrm" or not shape["dense"])
+        unused += {"fm": ["top_mlp"], "linear": ["top_mlp", "embedding_dim"]}.get(model, [])
+        for key in unused:
+            del self.config[f"model.{key}"]
         self.reference = Reference(self.config, self.train)
-        if not shape["dense"] or self.config.get("model.name", "dlrm") != "dlrm":
-            del self.config["model.bottom_mlp"]
-        self.dense = shape["dense"]
 
     def start_from_drawn_weights(self):
-        random, dim, weights = np.random.default_rng(3), self.config["model.embedding_dim"], {}
-        columns = len(self.reference.inputs(self.train)[1])
-        for name, shape in dense_shapes(self.config, self.dense, columns).items():
-            centre = (
-                1
-                if name.endswith(("norm_weight", "norm_variance"))
-                else 0.1 * name.endswith("bias")
-            )
-            weights[name] = centre + random.uniform(-1, 1, shape) * (
-                shape[1] ** -0.5 if shape[1:] else 0.1
-            )
+        random, reference, weights = np.random.default_rng(3), self.reference, {}
         scale = 0.03 if "bags/B0/ids" in self.train else 0.3
-        for table, ids in self.reference.admitted_ids().items():
+        for table, ids in reference.admitted_ids().items():
+            width = sum(reference.parts(table))
             weights[f"{table}/ids"] = np.array(ids, "u8")
-            weights[f"{table}/weights"] = random.normal(0, scale, (len(ids), dim))
-            if self.config.get("embedding.min_count", 1) > 1:
-                weights[f"{table}/rare"] = random.normal(0, scale, dim)
-        weights = {k: v if k.endswith("/ids") else v.astype("f4") for k, v in weights.items()}
+            weights[f"{table}/weights"] = random.normal(0, scale, (len(ids), width))
+            if reference.table_key(table, "min_count", 1) > 1:
+                weights[f"{table}/rare"] = random.normal(0, scale, width)
+        reference.load(weights)
+        reference.score(self.valid)  # which draws the dense weights
+        weights = {
+            k: v if k.endswith("/ids") else v.astype("f4") for k, v in reference.save().items()
+        }
         self.config["train.init"] = str(write_weights(self.directory / "init", weights))
         return weights
 
@@ -138,7 +99,7 @@ class Experiment:
         for key, value in (self.config | (changes or {})).items():
             section, name = key.split(".")
             sections.setdefault(section, {})[name] = value
-        run.with_suffix(".yaml").write_text(yaml.safe_dump(sections))
+        run.with_suffix(".yaml").write_text(yaml.safe_dump(sections, sort_keys=False))
         return ["train", run.with_suffix(".yaml"), f"output={run}", f"train.device={device}"], run
 
     def run(self, device, ranks=1, changes=None, threads=1):

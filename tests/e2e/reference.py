@@ -1,4 +1,4 @@
-"""The model in PyTorch, in float64, with autograd. It shares no code with the program.
+"""The tables and training in PyTorch, in float64, sharing no code with the program.
 
 A config is a dict of dotted keys, and data and weights are dicts of arrays named as in the files.
 """
@@ -9,7 +9,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 import torch
-from reference_rules import Rule, dropout_mask, rate_factor, transform_dense
+from reference_network import FIRST_ORDER, Network, first_order_width, gates_of, task_losses
+from reference_rules import Rule, rate_factor, transform_dense
 from runs import write_data
 from torch.nn import functional
 
@@ -34,7 +35,7 @@ def read_weights(directory):
 
 
 def is_dense(name):
-    return name.split("/")[0] in ("bottom", "top", "cross")
+    return "/" in name and not name.endswith(("/ids", "/weights", "/rare"))
 
 
 def write_weights(directory, weights):
@@ -49,16 +50,35 @@ def write_weights(directory, weights):
 class Reference:
     def __init__(self, config, train):
         self.config, self.train = config, train
-        self.dim = config["model.embedding_dim"]
         self.tables = config.get("embedding.tables", {})
-        self.weights, self.row_of, self.step = {}, {}, 0
+        self.weights, self.row_of, self.task_losses = {}, {}, []
+        self.columns = {column: table for column, table, _ in self.inputs(train)[1]}
+        dim = config.get("model.embedding_dim")
+        dims = {c: self.tables.get(table, {}).get("dim", dim) for c, table in self.columns.items()}
+        self.network = Network(config, self.weights, dims)
+
+    def table_key(self, table, key, default):
+        return self.tables.get(table, {}).get(key, self.config.get(f"embedding.{key}", default))
+
+    def parts(self, table):
+        """The widths within a row: the embedding's, and then those that the model adds."""
+        columns = [column for column in self.columns if self.columns[column] == table]
+        dim, model = self.network.dims[columns[0]], self.config.get("model.name")
+        own = (
+            [dim]
+            if "dim" in self.tables.get(table, {})
+            else self.config.get("embedding.parts", [dim])
+        )
+        if model in FIRST_ORDER:
+            return own * (model != "linear") + [first_order_width(self.config)]
+        return own + [dim] * max(sum(gates_of(self.config, column)) for column in columns)
 
     def table_of(self, column):
         shared = [name for name, table in self.tables.items() if column in table.get("columns", [])]
         return shared[0] if shared else column
 
     def inputs(self, data):
-        """The dense values, and for each column its table and each row's list of keys."""
+        """The dense values, and for each column its name, its table and each row's list of keys."""
         dense, buckets = transform_dense(self.config, data.get("dense"), self.train.get("dense"))
         columns = {
             f"C{c + 1}": ids[:, None] for c, ids in enumerate(np.transpose(data.get("sparse", [])))
@@ -71,15 +91,17 @@ class Reference:
             table = self.tables.get(self.table_of(column), {})
             padding, modulus = table.get("padding_id"), table.get("modulus", 2**64)
             keys = [[i % modulus for i in bag.tolist() if i != padding] for bag in bags]
-            features.append((self.table_of(column), keys))
+            features.append((column, self.table_of(column), keys))
         return dense, features
 
     def admitted_ids(self):
         counts = {}
-        for table, keys in self.inputs(self.train)[1]:
+        for _, table, keys in self.inputs(self.train)[1]:
             counts.setdefault(table, Counter()).update(key for bag in keys for key in bag)
-        least = self.config.get("embedding.min_count", 1)
-        return {t: sorted(k for k, n in count.items() if n >= least) for t, count in counts.items()}
+        return {
+            table: sorted(k for k, n in count.items() if n >= self.table_key(table, "min_count", 1))
+            for table, count in counts.items()
+        }
 
     def load(self, weights):
         """A table becomes one matrix, with the row of rare ids, or of zeros, as its last."""
@@ -87,11 +109,12 @@ class Reference:
             table, leaf = name.rsplit("/", 1)
             if is_dense(name):
                 self.weights[name] = torch.tensor(
-                    array.astype("f8"), requires_grad=leaf not in ("norm_mean", "norm_variance")
+                    array.astype("f8"),
+                    requires_grad=leaf not in ("norm_mean", "norm_variance", "unit"),
                 )
             elif leaf == "ids":
                 self.row_of[table] = {key: row for row, key in enumerate(array.tolist())}
-                last = weights.get(f"{table}/rare", np.zeros(self.dim))
+                last = weights.get(f"{table}/rare", np.zeros(sum(self.parts(table))))
                 rows = np.vstack([weights[f"{table}/weights"], last]).astype("f8")
                 self.weights[table] = torch.tensor(rows, requires_grad=True)
 
@@ -100,104 +123,57 @@ class Reference:
         for table, row_of in self.row_of.items():
             rows = self.weights[table].detach().numpy()
             weights |= {f"{table}/ids": np.array(list(row_of), "u8"), f"{table}/weights": rows[:-1]}
-            if self.config.get("embedding.min_count", 1) > 1:
+            if self.table_key(table, "min_count", 1) > 1:
                 weights[f"{table}/rare"] = rows[-1]
         return weights
 
-    def mlp(self, part, x, layers, training):
-        """Every layer but the last is hidden."""
-        return self.linear(f"{part}/{layers - 1}", self.hidden(part, x, layers - 1, training))
-
-    def linear(self, layer, x):
-        return functional.linear(x, self.weights[f"{layer}/weight"], self.weights[f"{layer}/bias"])
-
-    def hidden(self, part, x, layers, training):
-        rate = self.config.get("model.dropout" if part == "top" else "model.bottom_dropout", 0)
-        for k in range(layers):
-            x = self.linear(f"{part}/{k}", x)
-            if self.config.get("model.batch_norm"):
-                leaves = ("mean", "variance", "weight", "bias")
-                norm = (self.weights[f"{part}/{k}/norm_{leaf}"] for leaf in leaves)
-                x = functional.batch_norm(x, *norm, training)
-            x = x.relu()
-            if training and rate:
-                x = x * dropout_mask(self.config, part, k, self.step, x.shape, rate)
-        return x
-
-    def interact(self, vectors, has_dense):
-        kind, x = self.config.get("model.interaction", "dot"), torch.cat(vectors, 1)
-        if kind == "dot":
-            stacked, count = torch.stack(vectors, 1), len(vectors)
-            i, j = torch.tril_indices(
-                count, count, 0 if self.config.get("model.dot_diagonal") else -1
-            )
-            return torch.cat([*vectors[: int(has_dense)], (stacked @ stacked.mT)[:, i, j]], 1)
-        return self.cross(x) if kind == "cross" else x
-
-    def cross(self, x0):
-        x, low_rank = x0, self.config.get("model.cross_rank")
-        for k in range(self.config.get("model.cross_layers", 3)):
-            inner = x @ self.weights[f"cross/{k}/projection"].T if low_rank else x
-            x = x0 * self.linear(f"cross/{k}", inner) + x
-        return x
-
-    def dlrm(self, dense, embedded, training):
-        bottom = [
-            self.mlp("bottom", x, len(self.config["model.bottom_mlp"]), training).relu()
-            for x in dense
-        ]
-        x = self.interact(bottom + embedded, bool(dense))
-        return self.mlp("top", x, len(self.config["model.top_mlp"]) + 1, training)
-
-    def dcn_parallel(self, dense, embedded, training):
-        """Linear([cross layers of e, MLP(e)])"""
-        e, layers = torch.cat(dense + embedded, 1), len(self.config["model.top_mlp"])
-        both = torch.cat([self.cross(e), self.hidden("top", e, layers, training)], 1)
-        return self.linear(f"top/{layers}", both)
-
     def logits(self, inputs, rows, touched=None):
         """In training, `touched` collects the rows that each table reads."""
-        (dense, features), training, vectors = inputs, touched is not None, []
-        for table, keys in features:
+        (dense, features), vectors = inputs, {}
+        self.network.training = touched is not None
+        for column, table, keys in features:
             row_of = self.row_of[table]
             numbers = [row_of.get(key, len(row_of)) for bag in keys[rows] for key in bag]
             offsets = torch.tensor(np.cumsum([0, *map(len, keys[rows])])[:-1])
-            mode = self.config.get("embedding.pooling", "sum")
+            mode = self.table_key(table, "pooling", "sum")
             indices = torch.tensor(numbers, dtype=torch.int64)
-            vectors.append(
-                functional.embedding_bag(indices, self.weights[table], offsets, mode=mode)
+            vectors[column] = functional.embedding_bag(
+                indices, self.weights[table], offsets, mode=mode
             )
-            if training:
+            if touched is not None:
                 touched[table].update(numbers)
-        network = getattr(self, self.config.get("model.name", "dlrm"))
-        return network([] if dense is None else [dense[rows]], vectors, training)
+        return self.network(None if dense is None else dense[rows], vectors)
 
-    def losses(self, logits, labels):
-        labels = torch.tensor(labels)
-        if self.config.get("model.loss") == "bce":
-            return functional.binary_cross_entropy_with_logits(
-                logits[:, 0], labels.double(), reduction="none"
+    def loss(self, logits, rows):
+        """A row without a task's label adds nothing to it, and still counts among the batch's."""
+        parts = {}
+        for name, task in self.network.tasks.items():
+            labels = self.train[task["label"]][rows]
+            scales = ~np.isnan(labels) * (
+                self.train["weight"][rows] if "weight" in self.train else 1
             )
-        return functional.cross_entropy(logits, labels.long(), reduction="none")
+            losses = task_losses(task, logits[name], labels, task.get("unit", 1))
+            parts[name] = task["weight"] * (losses * torch.tensor(scales)).mean()
+        self.task_losses.append({name: part.item() for name, part in parts.items() if name})
+        return sum(parts.values())
 
     def fit(self):
         """Trains in file order, and returns each step's loss."""
-        inputs, count, size = (
-            self.inputs(self.train),
-            len(self.train["label"]),
-            self.config["train.batch_size"],
-        )
+        inputs, size = self.inputs(self.train), self.config["train.batch_size"]
+        count = len(self.train[next(iter(self.network.tasks.values()))["label"]])
         trained = {name: weight for name, weight in self.weights.items() if weight.requires_grad}
         rules = {
-            name: Rule(self.config, weight, name in self.row_of) for name, weight in trained.items()
+            name: Rule(self.config, weight, self.tables.get(name, {}), self.parts(name))
+            if name in self.row_of
+            else Rule(self.config, weight)
+            for name, weight in trained.items()
         }
         history, l2 = [], self.config.get("embedding.l2", 0)
-        while self.step < self.config["train.steps"]:
-            self.step += 1
-            first = (self.step - 1) % -(-count // size) * size
+        for step in range(1, self.config["train.steps"] + 1):
+            self.network.step = step
+            first = (step - 1) % -(-count // size) * size
             rows, touched = slice(first, first + size), {table: set() for table in self.row_of}
-            losses = self.losses(self.logits(inputs, rows, touched), self.train["label"][rows])
-            loss = (losses * torch.tensor(self.train.get("weight", np.ones(count))[rows])).mean()
+            loss = self.loss(self.logits(inputs, rows, touched), rows)
             history.append(loss.item())
             (
                 loss + l2 / 2 * sum(self.weights[table].square().sum() for table in touched)
@@ -206,7 +182,7 @@ class Reference:
                 torch.nn.utils.clip_grad_norm_(trained.values(), self.config["optimizer.clip_norm"])
             for name, rule in rules.items():
                 changed = sorted(touched[name]) if name in touched and not l2 else slice(None)
-                rule.update(changed, self.step, rate_factor(self.config, self.step))
+                rule.update(changed, step, rate_factor(self.config, step))
         return history
 
     def score(self, data):

@@ -7,12 +7,12 @@ import torch
 class Rule:
     """The optimizer of one tensor. Dense weights use torch.optim's where it has the rule."""
 
-    def __init__(self, config, weight, is_table):
-        self.weight, self.optimizer = weight, None
+    def __init__(self, config, weight, table=None, parts=None):
+        self.weight, self.optimizer, is_table = weight, None, table is not None
         self.keys = {"eps": 1e-8, "momentum": 0.9, "betas": (0.9, 0.999), "weight_decay": 0}
         self.keys |= {k.split(".")[1]: v for k, v in config.items() if k.startswith("optimizer.")}
-        self.keys |= self.keys.get("embedding", {}) if is_table else {}
-        self.parts = config.get("embedding.parts", [weight.shape[-1]])
+        self.keys |= self.keys.get("embedding", {}) | table.get("optimizer", {}) if is_table else {}
+        self.parts = parts
         name = self.keys["name"]
         self.first, self.second = (
             torch.zeros_like(weight),

@@ -157,11 +157,16 @@ def preset_as_written(name):
 def resolved(root, config, written):
     """A run's config.yaml. Keys that were overridden to keep it short are taken from `written`."""
     data = "generated:criteo-kaggle,rows=28"
-    if written["data.label"]:
+    labels = {key.split(".")[1] for key in written if re.fullmatch(r"tasks\.\w+\.loss", key)} - {
+        "NAME"
+    }
+    if labels := sorted(labels) or [written["data.label"]] * bool(written["data.label"]):
         data = f"{config}.csv"
-        header = [written["data.label"], *written["data.dense"], *written["data.sparse"]]
+        header = [*labels, *written["data.dense"], *written["data.sparse"]]
         (root / data).write_text(",".join(header) + "\n" + ",".join("1" * len(header)) + "\n")
     overrides = UNTRAINED | {"data.train": data, "output": f"{config}.run"}
+    if written.get("model.name", "dlrm") != "dlrm":
+        del overrides["model.cross_rank"]
     run_in(root, "train", config, *as_words(overrides))
     found = settings(root / overrides["output"] / "config.yaml")
     found |= {key: written[key] for key in overrides}

@@ -62,7 +62,7 @@ BAD_CONFIGS = {
     "curly": ("output: \u201crun\u201d", "curly quotes"),
     "widths": ("model: {embedding_dim: 8, bottom_mlp: [4]}", "must equal model.embedding_dim"),
     "model": ("model: {name: dcn}", ":1: model.name: expected one of dlrm, dcn_parallel"),
-    "no deep layer": (DCN + "top_mlp: []", ":3: model.top_mlp: the model dcn_parallel needs a"),
+    "no deep layer": (DCN + "top_mlp: []", ":3: model.top_mlp: this model needs a"),
     **{
         f"unused {key}": (
             f"{DCN}{key}: {value}",

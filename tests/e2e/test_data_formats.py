@@ -280,5 +280,5 @@ def test_version_1_is_still_read(tmp_path):
         and [column["name"] for column in found["columns"]][1:] == OWN_HEADER[1:]
     )
     with h5py.File(copy, "r+") as file:
-        file.attrs["format_version"] = 2
-    assert "format version 2" in refusal("inspect", copy)
+        file.attrs["format_version"] = 3
+    assert "format version 3" in refusal("inspect", copy)

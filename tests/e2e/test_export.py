@@ -8,10 +8,12 @@ import sys
 import numpy as np
 import onnxruntime
 import pytest
+import test_parity
 import torch
 from experiment import Experiment
 from program import BUILD, SOURCE, dlrm, refusal, summary
 from reference import read_weights, write_weights
+from release import dlrm_onnx
 from runs import write_data
 from safetensors.numpy import load_file
 
@@ -41,6 +43,9 @@ CASES = {
     "dcn-class-split": DCN
     | {"model.classes": 11, "model.split": "class", "model.cross_rank": 3, "dense": 0},
 }
+SERVED = ["linear-no-dense", "linear-classes", "fm", "deepfm", "finalmlp", "finalmlp-learned-gates"]
+SERVED += ["finalnet", "mse-fm", "tasks-finalnet", "mmoe", "widths-dot", "widths-wide-deep"]
+CASES |= {name: test_parity.CASES[name] for name in SERVED}
 
 
 def to_onnx(*arguments, status=0):
@@ -59,7 +64,8 @@ def run_onnx(path, data):
 def predict(directory, model, data):
     path, scores = write_data(directory / "rows.h5", **data), directory / "scores.csv"
     dlrm("predict", model, path, "-o", scores, "train.device=cpu")
-    return np.genfromtxt(scores, delimiter=",", names=True, ndmin=1)
+    table = np.genfromtxt(scores, delimiter=",", names=True, ndmin=1)
+    return {name: table[name] for name in table.dtype.names}
 
 
 def examples_of(export):
@@ -74,23 +80,25 @@ def examples_of(export):
             bags, name = [row["bags"][feature["index"]] for row in rows], feature["column"]
             data[f"bags/{name}/ids"] = np.array([int(i) for bag in bags for i in bag], "u8")
             data[f"bags/{name}/offsets"] = np.cumsum([0, *map(len, bags)])
-    return data, {
-        key: np.array([row[key] for row in rows])
-        for key in rows[0].keys() & {"class", "probability"}
-    }
+    outputs = rows[0].keys() - {"dense", "sparse", "bags"}
+    return data, {key: np.array([row[key] for row in rows]) for key in outputs}
 
 
 def assert_served(export, data, expected):
-    served, in_torch = (
-        run_onnx(export / "model.onnx", data),
-        score_export.Dlrm(export)(data).numpy(),
+    served = run_onnx(export / "model.onnx", data)
+    columns = [name for name in served if not name.endswith("probabilities")]
+    assert set(columns) == set(expected) - {"row_id"}
+    for name in columns:
+        np.testing.assert_allclose(served[name], expected[name], rtol=0, atol=1e-5)
+    whole = [
+        served.get(name[:-1] + "ies", served[name])
+        for name in columns
+        if not name.endswith("class")
+    ]
+    in_torch = score_export.Dlrm(export)(data).numpy()
+    np.testing.assert_allclose(
+        np.column_stack([in_torch]), np.column_stack(whole), rtol=0, atol=1e-5
     )
-    if "class" in served:
-        assert (served["class"] == expected["class"]).all()
-        np.testing.assert_allclose(served["probabilities"], in_torch, rtol=0, atol=1e-5)
-        in_torch = in_torch.max(1)
-    for probabilities in served["probability"], in_torch:
-        np.testing.assert_allclose(probabilities, expected["probability"], rtol=0, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -102,20 +110,23 @@ def test_serving_gives_the_scores_of_predict(tmp_path, name):
     run = experiment.run("cpu", ranks, {"embedding.scale": 1})
     assert max(summary(run)["valid"]["unseen"].values()) > 0
     dlrm("export", run, "-o", export)
-    to_onnx(export, *["--external-data"] * (name == "dot"))
+    dlrm_onnx(export, *["--external-data"] * (name == "dot"))
     assert (export / "model.onnx.data").exists() == (name == "dot")
-    model, is_dlrm = json.loads((export / "model.json").read_text()), "dcn" not in name
-    assert model["version"] == (1 if is_dlrm else 2) and model["nodes"][-1]["kind"] == "head"
-    assert ("interaction" in model["network"]) == is_dlrm
+    model, is_dlrm = (
+        json.loads((export / "model.json").read_text()),
+        "dcn" not in name and name not in SERVED,
+    )
+    assert model["version"] == (1 if is_dlrm else 2)
+    assert ("interaction" in model["network"]) == (CASES[name].get("model.name", "dlrm") == "dlrm")
 
     data = experiment.valid
     data["sparse"][:2] = np.array([[2**63 - 1], [2**63]], "u8")
     expected = predict(tmp_path, run, data)
-    assert expected["probability"].std() > 1e-3
+    assert all(v.std() > 1e-3 for k, v in expected.items() if k.endswith(("probability", "value")))
     assert_served(export, data, expected)
     assert_served(export, *examples_of(export))
     one = {
-        k: v[:0] if k.endswith("/ids") else np.zeros(2, "i8") if "/" in k else v[:1]
+        k: v[:0] if k.endswith("/ids") else np.zeros(2, "i8") if k.endswith("/offsets") else v[:1]
         for k, v in data.items()
     }
     assert_served(export, one, predict(tmp_path, run, one))
@@ -157,8 +168,9 @@ def test_text_columns_and_an_untrained_model(tmp_path):
     )
 
 
-def test_an_export_of_version_1_is_served(tmp_path):
-    export = shutil.copytree(SOURCE / "tests/formats/export-1", tmp_path / "export")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_kept_export_is_served(tmp_path, version):
+    export = shutil.copytree(SOURCE / f"tests/formats/export-{version}", tmp_path / "export")
     to_onnx(export)
     assert_served(export, *examples_of(export))
 
@@ -184,7 +196,7 @@ def altered_export(directory, changes):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"nodes": [{"kind": "fm", "inputs": [], "layers": []}]}, "a node of kind 'fm'"),
+        ({"nodes": [{"kind": "oracle", "inputs": [], "layers": []}]}, "a node of kind 'oracle'"),
         ({"version": 3}, "version 3"),
     ],
     ids=["node", "version"],

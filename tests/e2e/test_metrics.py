@@ -1,6 +1,7 @@
 """The metrics of given scores, against scikit-learn and the definitions."""
 
 import json
+import math
 
 import numpy as np
 import pytest
@@ -139,3 +140,25 @@ def test_many_classes(tmp_path):
     assert result["log_loss"] == pytest.approx(scores["loss"].astype("f8").mean(), rel=1e-12)
     assert result["accuracy"] == (scores["rank"] == 0).mean()
     assert result["top_k_accuracy"] == (scores["rank"] < 3).mean()
+
+
+def test_regression_is_exact_at_any_size(tmp_path):
+    random, given = np.random.default_rng(0), []
+    for least, most in (-3, 3), (-44, -38), (37, 38.5), (-44, 38.5):
+        count = random.integers(1, 25_000)
+        labels, scores, weights = (10 ** random.uniform(least, most, (3, count))).astype("f4")
+        given.append({**draw(0, count), "labels": -labels, "scores": scores, "weights": weights})
+    found = score(tmp_path, given, classes=0)
+    assert score(tmp_path, given, classes=0, ranks=3, threads=1) == found
+    for rows, result in zip(given, found, strict=True):
+        errors, weights = rows["scores"].astype("f8") - rows["labels"], rows["weights"].astype("f8")
+        expected = {
+            "rmse": math.sqrt(math.fsum(errors**2) / len(errors)),
+            "mae": math.fsum(errors) / len(errors),
+            "weighted_rmse": math.sqrt(math.fsum(errors**2 * weights) / math.fsum(weights)),
+            "weighted_mae": math.fsum(errors * weights) / math.fsum(weights),
+        }
+        assert {key: result[key] for key in expected} == pytest.approx(expected, rel=1e-15, abs=0)
+    broken = draw(0, 50, shape=lambda scores: np.append(scores[1:], np.inf))
+    for result in score(tmp_path, [broken, draw(0, 0)], classes=0):
+        assert result["rmse"] is None and result["mae"] is None

@@ -1,14 +1,14 @@
 """From the same weights, training gives what PyTorch's autograd gives."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from experiment import Experiment
-from program import summary
+from program import is_sanitized, summary
 from reference import read_weights
+from reference_network import score_of, task_losses
 from sklearn.metrics import roc_auc_score
 
 torch.set_num_threads(1)
@@ -91,8 +91,8 @@ MODEL = {
     "class-split-of-two": ADAM | {"model.split": "class"},
     "norm-of-large-values": NORM
     | {"offset": 500, "data.dense_transform": "none", "train.steps": 2, "optimizer.lr": 0.02},
-    "rank-without-rows": NORM
-    | {"rows": 7, "train.batch_size": 5, "optimizer.lr": 0.002, "bags": 1},
+    # Every fifth batch has two rows. A norm over so few magnifies errors, in float64 too.
+    "rank-without-rows": NORM | {"rows": 258, "optimizer.lr": 0.002, "bags": 1},
     "buckets-standardized": {"data.buckets": 6, "data.standardize": True, "bags": 1},
 }
 
@@ -107,27 +107,102 @@ DCN_PARALLEL = {
     | {"model.cross_layers": 1, "model.top_mlp": [13], "model.embedding_dim": 5, "bags": 1},
 }
 
+
+def model(name, *more, **keys):
+    changes = {"model.name": name, "optimizer.lr": 0.05} | {
+        f"model.{k}": v for k, v in keys.items()
+    }
+    for other in more:
+        changes |= other
+    return changes
+
+
+CLIPPED = {"optimizer.clip_norm": 0.3, "embedding.l2": 0.01}
+ROWWISE = ADAGRAD | {"optimizer.name": "rowwise_adagrad"}
+EXPERTS = {"model.expert_mlp": [19, 10], "model.top_mlp": [7]}
+OTHER_MODELS = {
+    "linear": model("linear", SHARED),
+    "linear-no-dense": model("linear", BCE, ADAGRAD, {"dense": 0, "weights": True}),
+    "linear-classes": model("linear", classes=7),
+    "fm": model("fm", BCE, ROWWISE, {"bags": 1, "data.buckets": 3}, embedding_dim=10),
+    "wide-deep": model("wide_deep", NORM, CLIPPED, dropout=0.2),
+    "deepfm": model("deepfm", BCE, SHARED, CLIPPED, embedding_dim=7),
+    "deepfm-classes": model("deepfm", {"dense": 0}, classes=11, split="class"),
+    "finalmlp": model(
+        "finalmlp", BCE, NORM, SHARED, top_mlp=[33], second_mlp=[20, 9], heads=3, gate_mlp=[11]
+    )
+    | {"model.gate_columns": ["C1", "C2"], "model.second_gate_columns": ["B0", "C1"]},
+    "finalmlp-learned-gates": model("finalmlp", CLIPPED, dropout=0.2, second_dropout=0.1),
+    "finalnet": model("finalnet", BCE, NORM, top_mlp=[34, 16], second_mlp=[12], dropout=0.1),
+    "finalnet-no-norm": model("finalnet", {"bags": 1, "weights": True}, top_mlp=[32, 10]),
+    "finalnet-classes": model("finalnet", {"dense": 0}, top_mlp=[6], classes=7, embedding_dim=3),
+    "mmoe-one-task": model("mmoe", EXPERTS, experts=9),
+}
+
+MSE = {"model.loss": "mse"}
+TWO = {"tasks.like": {"loss": "bce"}, "tasks.stars": {"loss": "mse", "weight": 0.5}}
+FOUR = TWO | {
+    "tasks.genre": {"loss": "softmax", "classes": 7},
+    "tasks.buy": {"loss": "softmax", "weight": 2},
+}
+TASKS = {
+    "mse": model("dlrm", MSE, {"weights": True}),
+    "mse-fm": model("fm", MSE, {"dense": 0}),
+    "mse-finalnet": model("finalnet", MSE, NORM, top_mlp=[12]),
+    "tasks-dlrm": model("dlrm", FOUR, {"weights": True}),
+    "tasks-cross": model("dlrm", TWO, CROSS, top_mlp=[]),
+    "tasks-linear": model("linear", TWO),
+    "tasks-deepfm": model("deepfm", FOUR, CLIPPED),
+    "tasks-finalmlp": model("finalmlp", TWO, heads=4),
+    "tasks-finalnet": model("finalnet", FOUR, top_mlp=[10]),
+    "mmoe": model("mmoe", TWO, EXPERTS, NORM, {"bags": 1}, dropout=0.1),
+    "ple": model("ple", FOUR, EXPERTS, CLIPPED, experts=2, task_experts=2, levels=3, top_mlp=[]),
+}
+
+OWN = {
+    "bags": 2,
+    "ids": 300,
+    "embedding.tables": {
+        "C1": {"dim": 3, "min_count": 3},
+        "item": {"columns": ["C3", "B0"], "dim": 17, "pooling": "mean"},
+        "C4": {"optimizer": {"name": "adam", "lr": 0.004}},
+        "B1": {"optimizer": {"lr": 0.01}},
+    },
+}
+TABLES = {
+    "widths-dot": OWN | {"optimizer.lr": 0.05},
+    "widths-cross": model("dlrm", OWN, CROSS, CLIPPED),
+    "widths-deepfm": model("deepfm", OWN, ROWWISE),
+    "widths-wide-deep": model("wide_deep", OWN, TWO),
+    "widths-finalmlp": model("finalmlp", OWN, gate_columns=["C1", "B0"]),
+    "widths-finalnet": model("finalnet", OWN, top_mlp=[16]),
+}
+
 SHAPES = {
     "0-dense-2-sparse": width(10, dense=0, sparse=2),
     "1-dense-1-sparse": width(1, dense=1, sparse=1),
     "200-dense-100-sparse": width(64, dense=200, sparse=100, rows=70)
     | {"train.steps": 4, "optimizer.lr": 0.02},
     "criteo": width(128, dense=13, sparse=26) | {"train.steps": 4, "optimizer.lr": 0.02},
-    "width-129": width(129, bags=1) | {"optimizer.lr": 0.02},
+    "width-129": width(129, bags=1),
     **{
         rule: {"data.dense_transform": rule, "train.steps": 3}
         for rule in ("log_plus2", "log_plus3", "log_plus3_zero", "none")
     },
 }
 
-CASES = BASIC | EMBEDDING | MODEL | DCN_PARALLEL | SHAPES
+CASES = BASIC | EMBEDDING | MODEL | DCN_PARALLEL | OTHER_MODELS | TASKS | TABLES | SHAPES
 RUNS = [(name, 1) for name in CASES] + [(name, 2) for name in BASIC]
-RUNS += [(name, 3) for name in BASIC | EMBEDDING | MODEL | DCN_PARALLEL]
+RUNS += [(name, 3) for name in CASES if name not in SHAPES]
 
-# Ranks that share a GPU are slow, so there only these, which cover each exchange, run on several.
-GPU_RUNS = [(name, 1) for name in CASES] + [("sgd-bce", 2), ("l2-clipping", 2)]
-GPU_RUNS += [(name, 3) for name in ("adagrad", "rowwise-parts", "class-split", "rank-without-rows")]
-GPU_RUNS += [("one-key-4096-times", 3), ("dcn-class-split", 3), ("dcn-low-rank-norm-no-dense", 3)]
+# Ranks that share a GPU or run under ASan are slow, so there only these, which cover each exchange,
+# run on several.
+FEWER_RUNS = [(name, 1) for name in CASES] + [("sgd-bce", 2), ("l2-clipping", 2)]
+FEWER_RUNS += [
+    (name, 3) for name in ("adagrad", "rowwise-parts", "class-split", "rank-without-rows")
+]
+FEWER_RUNS += [("one-key-4096-times", 3), ("dcn-class-split", 3), ("dcn-low-rank-norm-no-dense", 3)]
+FEWER_RUNS += [(name, 3) for name in ("mmoe", "widths-finalmlp", "finalnet")]
 
 
 def assert_same_change(start, actual, expected, tolerance):
@@ -151,18 +226,32 @@ def assert_same_training(experiment, start, run, tolerance):
     assert [line["loss"] for line in lines if "loss" in line] == pytest.approx(
         losses, rel=tolerance / 10
     )
+    for line, expected in zip(lines, reference.task_losses, strict=True):
+        assert line.get("task_losses", {}) == pytest.approx(expected, rel=tolerance / 10)
     assert_same_change(start, read_weights(run / "checkpoints/latest"), reference.save(), tolerance)
 
-    logits, labels = reference.score(experiment.valid), experiment.valid["label"]
-    scored = summary(run)["valid"]
-    assert scored["log_loss"] == pytest.approx(
-        reference.losses(logits, labels).mean().item(), rel=tolerance / 10
-    )
+    logits, scored = reference.score(experiment.valid), summary(run)["valid"]
+    for name, task in reference.network.tasks.items():
+        labels = experiment.valid[task["label"]]
+        known, mean = ~np.isnan(labels), sum(logits[name]) / len(logits[name])
+        metrics = scored["tasks"][name] if name else scored
+        assert_same_metrics(task, metrics, mean[known], labels[known], tolerance)
+
+
+def assert_same_metrics(task, scored, logits, labels, tolerance):
+    assert scored["rows"] == len(labels)
+    if task["loss"] == "mse":
+        errors = (score_of(logits) * task["unit"]).numpy() - labels
+        expected = {"rmse": np.square(errors).mean() ** 0.5, "mae": np.abs(errors).mean()}
+        assert {key: scored[key] for key in expected} == pytest.approx(expected, rel=tolerance / 10)
+        return
+    loss = task_losses(task, [logits], labels).mean().item()
+    assert scored["log_loss"] == pytest.approx(loss, rel=tolerance / 10)
     if logits.shape[1] > 2:
         in_top = (logits.topk(5).indices.numpy() == labels[:, None]).any(1)
         assert scored["top_k_accuracy"] == pytest.approx(in_top.mean(), abs=max(tolerance, 0.006))
     elif tolerance <= 1e-3:
-        scores = (logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0]).numpy()
+        scores = score_of(logits).numpy()
         # Rounding may order nearly equal scores either way.
         nudge = np.where(labels >= 0.5, 1e-4, -1e-4)
         least, most = (roc_auc_score(labels >= 0.5, scores + side * nudge) for side in (-1, 1))
@@ -171,8 +260,8 @@ def assert_same_training(experiment, start, run, tolerance):
 
 @pytest.mark.parametrize(
     ("device", "name", "ranks"),
-    [("cpu", *run) for run in RUNS]
-    + [pytest.param("cuda", *run, marks=pytest.mark.gpu) for run in GPU_RUNS],
+    [("cpu", *run) for run in (FEWER_RUNS if is_sanitized() else RUNS)]
+    + [pytest.param("cuda", *run, marks=pytest.mark.gpu) for run in FEWER_RUNS],
 )
 def test_fp32(tmp_path, device, name, ranks):
     experiment = Experiment(tmp_path, CASES[name])
@@ -180,21 +269,30 @@ def test_fp32(tmp_path, device, name, ranks):
     assert_same_training(experiment, start, experiment.run(device, ranks), 1e-3)
 
 
-@pytest.mark.parametrize("precision", ["bf16", "tf32"])
-@pytest.mark.parametrize(
-    "name",
-    ["sgd", "criteo", "width-129", "cross", "norm-dropout-clipping", "classes", "dcn-bags-dropout"],
-)
-def test_reduced_precision(tmp_path, device, precision, name):
-    if device == "cpu" and (
-        precision == "tf32" or "avx512_bf16" not in Path("/proc/cpuinfo").read_text()
-    ):
-        pytest.skip(f"this CPU has no {precision}")
-    experiment = Experiment(
-        tmp_path, CASES[name] | {"train.precision": precision, "train.steps": 4}
-    )
+REDUCED = ["sgd", "criteo", "width-129", "cross", "norm-dropout-clipping", "classes"]
+REDUCED += ["dcn-bags-dropout", "linear", "deepfm", "finalmlp", "finalnet", "mmoe", "ple"]
+REDUCED += ["mse", "widths-dot"]
+
+
+def train_in(precision, directory, device, name, tolerance):
+    # A norm magnifies each flipped ReLU.
+    steps = 2 if CASES[name].get("model.batch_norm") and precision == "bf16" else 4
+    changes = {"train.precision": precision, "train.steps": steps, "train.device": device}
+    experiment = Experiment(directory, CASES[name] | changes)
     start = experiment.start_from_drawn_weights()
-    assert_same_training(experiment, start, experiment.run(device), 0.2)
+    assert_same_training(experiment, start, experiment.run(device), tolerance)
+
+
+@pytest.mark.parametrize("name", REDUCED)
+def test_bf16(tmp_path, device, name):
+    """The reference rounds where the program does, so nearly the same ReLUs fire."""
+    train_in("bf16", tmp_path, device, name, 0.05)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", REDUCED)
+def test_tf32(tmp_path, name):
+    train_in("tf32", tmp_path, "cuda", name, 0.2)
 
 
 @pytest.mark.parametrize(("name", "ranks"), [("rowwise-parts", 1), ("min-count", 2)])

@@ -1,12 +1,13 @@
 """Every preset trains, and those for the sample of Criteo reach their figures."""
 
 import json
+import sys
 from statistics import mean
 
 import numpy as np
 import pytest
 import yaml
-from program import SOURCE, dlrm, real_data
+from program import DLRM, SOURCE, dlrm, real_data
 from runs import ONE_THREAD, lines
 from test_one_embedding import PRESETS as ONE_EMBEDDING
 
@@ -15,30 +16,55 @@ PROFILES = {"dcnv2": "multihot", "mlperf-reference": "terabyte"}
 PROFILES |= {name: "terabyte" for name in PRESETS if "terabyte" in name}
 
 
-def bars_data(directory, preset):
-    """Synthetic CSV with the columns and the kinds of values of a BARS data set."""
-    columns = yaml.safe_load((SOURCE / f"configs/{preset}.yaml").read_text())["data"]
-    random = np.random.default_rng(0)
-    ids = random.integers(0, 30, (600, len(columns["sparse"])))
-    table = np.hstack([ids[:, :1] % 2, random.random((600, len(columns["dense"]))), ids])
-    header = ",".join(["label", *columns["dense"], *columns["sparse"]])
-    np.savetxt(directory / "rows.csv", table, "%.6g", ",", header=header, comments="")
-    return directory / "rows.csv"
+def public_data(path, preset, rows=600):
+    """Synthetic CSV with the columns and the kinds of values of a preset's data set."""
+    base = "bars-frappe" if "frappe" in preset else preset
+    config = yaml.safe_load((SOURCE / f"configs/{base}.yaml").read_text())
+    columns, random = config["data"], np.random.default_rng(0)
+    labels = list(config.get("tasks") or [columns["label"]])
+    ids = random.integers(0, 30, (rows, len(columns["sparse"])))
+    table = np.hstack(
+        [ids[:, : len(labels)] % 2, random.random((rows, len(columns["dense"]))), ids]
+    )
+    header = ",".join([*labels, *columns["dense"], *columns["sparse"]])
+    path.parent.mkdir(exist_ok=True)
+    np.savetxt(path, table, "%.6g", ",", header=header, comments="")
+    return path
 
 
 @pytest.mark.parametrize("preset", [name for name in PRESETS if name not in ONE_EMBEDDING])
 def test_a_preset_trains(tmp_path, device, preset):
     profile = PROFILES.get(preset, "kaggle")
     data = f"generated:criteo-{profile},rows={3000 if 'paper' in preset else 600}"
-    if preset.startswith("bars"):
-        data = bars_data(tmp_path, preset)
+    if preset.startswith(("bars", "census", "movielens")):
+        data = public_data(tmp_path / "rows.csv", preset)
     keys = [f"data.train={data}", "train.batch_size=64", "train.steps=4", "train.log_every=1"]
     keys += [] if preset in ("criteo-kaggle", "own-data") else ["data.valid_fraction=0.2"]
     keys += [f"output={tmp_path / 'run'}", f"train.device={device}", "train.checkpoint_every=never"]
     result = dlrm("train", preset, *keys, env=ONE_THREAD)
     assert "warning" not in result.stderr
     assert [0 < line["loss"] < 9 for line in lines(tmp_path / "run")] == [True] * 4
-    assert 0 < json.loads(result.stdout)["valid"]["log_loss"] < 9
+    valid = json.loads(result.stdout)["valid"]
+    for task in valid.get("tasks", {"only": valid}).values():
+        assert 0 < task.get("rmse", task.get("log_loss")) < 9
+
+
+def test_one_script_reruns_the_results(tmp_path):
+    public_data(tmp_path / "movielens-1m/ratings.csv", "movielens-ratings")
+    for part in ("train", "test"):
+        public_data(tmp_path / f"census/{part}.csv", "census-ple", 200)
+    script, keys = SOURCE / "scripts/reproduce.py", ["train.steps=30", "train.device=cpu"]
+    table = dlrm(
+        script, tmp_path, *keys, "--dlrm", DLRM, "--seeds", 1, program=sys.executable
+    ).stdout
+    cells = [[cell.strip() for cell in line.split("|")] for line in table.splitlines()[2:]]
+    ours = {row[2]: float(row[4]) for row in cells}
+    assert ours.keys() == {"income.auc", "never_married.auc", "rmse"}
+    assert min(ours["income.auc"], ours["never_married.auc"]) > 0.9 and ours["rmse"] < 0.4
+    assert (
+        "none of the folders"
+        in dlrm(script, tmp_path / "census", program=sys.executable, status=2).stderr
+    )
 
 
 def test_the_docs_list_every_preset():

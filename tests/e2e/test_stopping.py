@@ -63,7 +63,7 @@ def test_a_conversion_that_waits_for_its_input(how):
 @pytest.mark.parametrize("every", ["epoch", "end"])
 def test_an_evaluation_that_was_cut_short_is_made_up(every, device):
     """The request comes when the first evaluation has begun."""
-    rows = 3_000_000 if device == "cpu" else 40_000_000
+    rows = 1_000_000 if device == "cpu" else 40_000_000
     keys = [*GENERATED, f"data.train={generated(8192)}", f"data.valid={generated(rows)}"]
     keys += ["train.epochs=2", "train.batch_size=4096", "train.log_every=1"]
     keys += [f"train.checkpoint_every={every}", f"train.device={device}"]

@@ -55,17 +55,19 @@ static uint64_t outcome(const char *path, ImportSpec spec) {
 
 static ImportSpec choose_spec(size_t choice) {
     static char *words[] = {"x", "user", "item", "tags", "y", "x", "user", "item", "tags"};
+    static char *positive[] = {"yes"};
     static const Names dense = {.items = words, .count = 1},
                        sparse = {.items = words + 1, .count = 2},
                        bags = {.items = words + 3, .count = 1};
     ImportSpec spec = {.max_bad_rows = choice & 1 ? 1000 : 0};
     if (choice & 2) {
-        spec.label = "y";
+        spec.labels[0] = (LabelSpec){.name = choice & 64 ? "y" : NULL, .column = "y"};
+        spec.label_count = (choice & 64) != 0;
         spec.dense = &dense;
         spec.sparse = &sparse;
         spec.bags = &bags;
         spec.hex_columns = (Names){.items = words + 2, .count = (choice & 4) != 0};
-        spec.positive = choice & 8 ? "yes" : NULL;
+        spec.labels[0].positive = (Names){.items = positive, .count = (choice & 8) != 0};
         spec.columns = (Names){.items = words + 4, .count = choice & 16 ? 5 : 0};
         spec.weight = choice & 32 ? "x" : NULL;
         spec.group = spec.row_id = choice & 32 ? "user" : NULL;

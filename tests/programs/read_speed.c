@@ -21,7 +21,7 @@ int main(int argc, char **argv) {
                                   .batch_size = (int)strtol(argv[2], NULL, 10),
                                   .ranks = 1,
                                   .shuffle = strcmp(argv[4], "shuffle") == 0,
-                                  .labels = {.range = LABELS_CLASS_NUMBER, .classes = 2},
+                                  .labels.of[0] = {.range = LABELS_CLASS_NUMBER, .classes = 2},
                                   .held = 4});
     int64_t batches = strtol(argv[3], NULL, 10), rows = 0;
     double first = 0;

@@ -7,7 +7,8 @@
 
 enum { BATCH = 10007 };
 
-// The file is this, then the groups, labels, weights and scores.
+// With 0 classes the task is a regression. The file is this, then the groups, labels, weights and
+// scores.
 typedef struct Header {
     int64_t count, classes, top_k, with_extras;
 } Header;
@@ -16,7 +17,9 @@ static void score_file(Platform *platform, const char *path) {
     Header *header = (Header *)file_read(path, 1UL << 32, &(size_t){0});
     uint64_t *groups = (uint64_t *)(header + 1);
     float *labels = (float *)(groups + header->count), *weights = labels + header->count;
-    Task task = {.classes = (int)header->classes, .top_k = (int)header->top_k};
+    Task task = {.loss = header->classes ? LOSS_SOFTMAX : LOSS_MSE,
+                 .classes = (int)header->classes,
+                 .top_k = (int)header->top_k};
     int columns = task_score_columns(&task);
     MetricAccumulator *accumulator = accumulator_create(platform, &task);
     for (int64_t batch = 0; batch < header->count; batch += BATCH) {
@@ -28,7 +31,7 @@ static void score_file(Platform *platform, const char *path) {
                      .labels = labels + first,
                      .weight = header->with_extras ? weights + first : NULL,
                      .group = header->with_extras ? groups + first : NULL};
-        accumulator_add(accumulator, &rows,
+        accumulator_add(accumulator, &rows, 1,
                         &(Scores){.rows = rows.count,
                                   .columns = columns,
                                   .values = weights + header->count + first * columns});

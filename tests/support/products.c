@@ -11,6 +11,7 @@ enum { GUARD = 64, UNWRITTEN = 77 };
 
 typedef struct Trial {
     const MlpOps *ops;
+    const OptimOps *optim;
     Stream *stream;
     Device *device; // a handle that lasts for one case
     Precision precision;
@@ -170,6 +171,67 @@ static void check_epilogues(Trial *trial, int m, int n, int k) {
     }
 }
 
+// Runs a chain of `count` products, whole or one by one, from the same values. Each reads the
+// result of the one before, and most also what an earlier one wrote. Returns the last result.
+static Matrix run_chain(Trial trial, int m, const int widths[2], int count, bool forward,
+                        bool whole) {
+    Type type = precision_type(trial.precision);
+    MatmulChainArgs chain = {.count = count};
+    Matrix x = draw(&trial, m, widths[0], type, 1), sum = draw(&trial, m, widths[0], type, 2),
+           factor = draw(&trial, m, widths[0], type, 1);
+    for (int i = 0; i < count; i++) {
+        int k = widths[i % 2], n = widths[1 - i % 2];
+        Matrix c = draw(&trial, m, n, type, 0), b = draw(&trial, k, n, type, 1);
+        Epilogue epilogue = {.bias = forward ? draw(&trial, 1, n, type, 4).stored : NULL};
+        if (i % 2 == 0) {
+            epilogue.relu = forward;
+            epilogue.mask =
+                (Mask){.output = forward ? NULL : draw(&trial, m, n, type, 3).stored, .scale = 2};
+        } else if (forward) {
+            epilogue.addend = sum.stored;
+            epilogue.then[0] = (MultiplyAdd){.factor = factor.stored, .output = sum.stored};
+        } else {
+            epilogue.then[0] =
+                (MultiplyAdd){.factor = factor.stored, .addend = sum.stored, .output = sum.stored};
+            epilogue.then[1] = (MultiplyAdd){.factor = factor.stored,
+                                             .output = draw(&trial, m, n, type, 0).stored};
+            epilogue.only_then = true;
+        }
+        chain.products[i] = (MatmulArgs){.m = m,
+                                         .n = n,
+                                         .k = k,
+                                         .a = x.stored,
+                                         .b = b.stored,
+                                         .c = c.stored,
+                                         .b_transposed = forward,
+                                         .precision = trial.precision,
+                                         .c_type = type,
+                                         .epilogue = epilogue};
+        x = i % 2 ? sum : c;
+    }
+    if (whole) {
+        trial.ops->matmul_chain(trial.stream, &chain);
+    }
+    for (int i = 0; !whole && i < count; i++) {
+        trial.ops->matmul(trial.stream, &chain.products[i]);
+    }
+    return fetched(&trial, x);
+}
+
+static void check_chains(Trial *trial, int m, const int widths[2], int count) {
+    for (int forward = 0; forward < 2; forward++) {
+        AUTO_SCOPE;
+        trial->device = device_share(trial->stream->device);
+        Matrix whole = run_chain(*trial, m, widths, count, forward, true),
+               by_links = run_chain(*trial, m, widths, count, forward, false);
+        for (int row = 0; row < m; row++) {
+            for (int column = 0; column < whole.columns; column++) {
+                expect(whole, row, column, at(by_links, row, column), "a chain");
+            }
+        }
+    }
+}
+
 static void check_layer(const Trial *trial, Matrix x, Matrix dy, Matrix weights, Matrix bias,
                         bool with_bias) {
     weights = fetched(trial, weights);
@@ -214,9 +276,86 @@ static void check_layers(Trial *trial, int rows, int count, int widest) {
     }
 }
 
+enum { UPDATED_LAYERS = 3, UPDATED_ROWS = 75 };
+
+// Takes two steps from zero on a flat vector of three layers, with the update within the op of
+// their gradients or after it. With `stranger` the vector has a further tensor. Returns the
+// weights, their two arrays of state, and their rounded copy, on the host.
+static const float *run_updates(Trial trial, OptimizerKind kind,
+                                const int widths[UPDATED_LAYERS + 1], bool stranger, bool within,
+                                int64_t *count) {
+    int64_t begins[2 * UPDATED_LAYERS + 1] = {stranger ? TENSOR_ALIGNMENT : 0};
+    for (int i = 0; i < 2 * UPDATED_LAYERS; i++) {
+        int values = widths[i / 2 + 1] * (i % 2 ? 1 : widths[i / 2]);
+        *count = begins[i + 1] = begins[i] + round_up(values, TENSOR_ALIGNMENT);
+    }
+    size_t bytes = (size_t)*count * sizeof(float);
+    float *flat = device_alloc(trial.device, MEMORY_DEVICE, 5 * bytes, "the test"),
+          *gradient = flat + 4 * *count;
+    device_upload(trial.device, gradient, &(float){1}, sizeof(float));
+    Step *step = device_alloc(trial.device, MEMORY_DEVICE, sizeof *step, "the test");
+    device_upload(trial.device, step,
+                  &(Step){.dense = {.lr = 0.5F, .debias1 = 2, .debias2 = 4}, .gradient_scale = 1},
+                  sizeof *step);
+    DenseUpdateArgs update = {.optimizer = {.kind = kind,
+                                            .eps = 1,
+                                            .momentum = 0.5F,
+                                            .beta1 = 0.5F,
+                                            .beta2 = 0.75F,
+                                            .weight_decay = 0.25F,
+                                            .beta = 1},
+                              .step = step,
+                              .count = *count,
+                              .weights = flat,
+                              .state = {flat + *count, flat + 2 * *count},
+                              .gradient = gradient,
+                              .weights_bf16 = (uint16_t *)(flat + 3 * *count)};
+    LayerGradientsArgs args = {.rows = UPDATED_ROWS,
+                               .count = UPDATED_LAYERS,
+                               .precision = trial.precision,
+                               .beside_rows = true,
+                               .update = within ? update : (DenseUpdateArgs){.count = 0}};
+    for (int number = 0; number < 2; number++) {
+        for (int64_t i = 0; i < UPDATED_LAYERS; i++) {
+            LayerGradient *layer = &args.layers[i];
+            *layer = (LayerGradient){.in = widths[i],
+                                     .out = widths[i + 1],
+                                     .weights = gradient + begins[2 * i],
+                                     .bias = gradient + begins[2 * i + 1]};
+            layer->x =
+                draw(&trial, UPDATED_ROWS, layer->in, precision_type(trial.precision), 3).stored;
+            layer->dy =
+                draw(&trial, UPDATED_ROWS, layer->out, precision_type(trial.precision), 3).stored;
+        }
+        trial.ops->layer_gradients(trial.stream, &args);
+        if (!within) {
+            trial.optim->dense_update(trial.stream, &update);
+        }
+    }
+    float *results = NEW(float, 4 * (size_t)*count);
+    device_download(trial.device, results, flat, 4 * bytes);
+    return results;
+}
+
+static void check_update(Trial *trial, OptimizerKind kind, const int widths[UPDATED_LAYERS + 1],
+                         bool stranger) {
+    AUTO_SCOPE;
+    trial->device = device_share(trial->stream->device);
+    int64_t count;
+    const float *within = run_updates(*trial, kind, widths, stranger, true, &count),
+                *after = run_updates(*trial, kind, widths, stranger, false, &count);
+    for (int64_t i = 0; i < 3 * count; i++) {
+        CHECK_NEAR(within[i], after[i], 1e-5 * (1 + fabsf(after[i])));
+    }
+    for (int64_t i = 0; i < count; i++) {
+        CHECK(((const uint16_t *)(within + 3 * count))[i] == bf16_from_float(within[i]));
+    }
+}
+
 void products_check(const char *backend) {
     Device *device = device_open(backend_find(backend)->device, 0);
     Trial trial = {.ops = backend_find(backend)->mlp,
+                   .optim = backend_find(backend)->optim,
                    .stream = stream_create(device, false),
                    .dice = {.state = 11}};
     Dice *dice = &trial.dice;
@@ -228,11 +367,22 @@ void products_check(const char *backend) {
         check_epilogues(&trial, m, n, 8 * dice_between(dice, 1, most / 8));
         int rows = dice_between(dice, 1, most);
         check_layers(&trial, rows, dice_between(dice, 1, MOST_LAYER_GRADIENTS), most);
+        check_chains(&trial, m, (int[]){n, 8 * dice_between(dice, 1, most / 8)},
+                     2 + i % (MOST_CHAINED - 1));
+        check_update(&trial, (OptimizerKind)(i % (OPTIMIZER_FTRL + 1)), (int[]){n, 24, 40, 8},
+                     i % 5 == 0);
     }
     if (!device->info
              .is_host) { // several tiles for each multiprocessor, wide and narrow, and split sums
         check_epilogues(&trial, 2500, 3464, 24);
         check_epilogues(&trial, 40001, 72, 136);
+        check_chains(&trial, 20011, (int[]){520, 72}, MOST_CHAINED);
+        check_chains(&trial, 1001, (int[]){264, 136}, 5);
+        check_chains(&trial, 70001, (int[]){40, 104}, 3);
+        for (OptimizerKind kind = OPTIMIZER_SGD; kind <= OPTIMIZER_FTRL; kind++) {
+            check_update(&trial, kind, (int[]){1752, 1736, 1528, 8}, false);
+        }
+        check_update(&trial, OPTIMIZER_SGD, (int[]){1752, 1736, 1528, 8}, true);
         check_layers(&trial, 131, 12, 1500);
         check_layers(&trial, 5003, 3, 400);
     }

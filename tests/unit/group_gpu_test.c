@@ -76,7 +76,7 @@ static void compare(Dice *dice, int count, int kind) {
 int main(void) {
     device_close(check_open_gpu());
     Dice dice = {.state = 2};
-    const int counts[] = {1, 2, 33, 512, 4096, 4097, 70001, 1 << 18, 600011};
+    const int counts[] = {1, 2, 33, 512, 4096, 4097, 70001, 1 << 18, 600011, 2100001};
     for (int c = 0; c < COUNT_OF(counts); c++) {
         for (int kind = 0; kind < 4; kind++) {
             compare(&dice, counts[c], kind);

@@ -152,6 +152,34 @@ static void count_held(int64_t held[3]) {
     held[2] = (int64_t)(mallinfo2().uordblks + mallinfo2().hblkhd);
 }
 
+// A call of several batches gives each task's scores in one piece.
+static void check_tasks(void) {
+    Failure failure;
+    const char *name = text_format("generated:criteo-kaggle,rows=%d", ROWS);
+    const char *path = text_format("%s/tasks", check_directory());
+    train(text_format("data.train=%s output=%s tasks.label.classes=3 tasks.amount.label=label "
+                      "tasks.amount.loss=mse",
+                      name, path));
+    Model *model = library_load(path, NULL, &failure);
+    CHECK_THAT(model, "%s", failure.message);
+    Session *whole = session_open(model), *single = session_open(model);
+    Dataset *data = dataset_open(name);
+    Rows rows = {0};
+    dataset_read(data, 0, ROWS, &rows);
+    Scores all = session_score(whole, &rows);
+    for (int row = 0; row < ROWS; row += 7) {
+        dataset_read(data, row, 1, &rows);
+        Scores one = session_score(single, &rows);
+        const Task *tasks = model->config->tasks;
+        CHECK(fabsf(scores_at(&all, tasks, 0, row)[SCORE_PROBABILITY] -
+                    one.values[SCORE_PROBABILITY]) < 1e-5F);
+        CHECK(fabsf(*scores_at(&all, tasks, 1, row) - one.values[CLASS_SCORE_COLUMNS]) < 1e-5F);
+    }
+    session_close(whole);
+    session_close(single);
+    model_close(model);
+}
+
 int main(void) {
     omp_set_num_threads(1);
     check_directory();
@@ -181,5 +209,6 @@ int main(void) {
     score_both(models);
     model_close(models[0].model);
     model_close(models[1].model);
+    check_tasks();
     return 0;
 }

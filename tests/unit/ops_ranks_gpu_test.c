@@ -19,7 +19,7 @@ int main(int argc, char **argv) {
             case_run(comm, model_case, "twin", "", strstr(model_case->settings, "store=") ? 10 : 2);
         }
     }
-    if (argc == 1) {
+    if (argc == 1 && comm->size == 1) { // some ops run only on one rank
         twin_check_coverage();
     }
     job_leave();

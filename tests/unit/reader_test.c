@@ -28,7 +28,7 @@ static int64_t *read_batches(Dataset *data, ReaderCase given, int ranks, int64_t
                                       .ranks = ranks,
                                       .shuffle = given.shuffle,
                                       .seed = 7,
-                                      .labels = {.range = LABELS_CLASS_NUMBER, .classes = 2},
+                                      .labels.of[0] = {.range = LABELS_CLASS_NUMBER, .classes = 2},
                                       .held = 2});
         reader_start(reader, 0, 1); // what it has read ahead is dropped
         reader_start(reader, first, end);
@@ -102,7 +102,7 @@ static void read_with_one_class(void *unused) {
                                   .transform = &transform,
                                   .batch_size = 1000,
                                   .ranks = 1,
-                                  .labels = {.range = LABELS_CLASS_NUMBER, .classes = 1}});
+                                  .labels.of[0] = {.range = LABELS_CLASS_NUMBER, .classes = 1}});
     reader_start(reader, 0, 1);
     reader_next(reader);
 }

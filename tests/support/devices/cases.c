@@ -27,14 +27,32 @@ const ModelCase model_cases[] = {
     {13, 9, 2, "model.embedding_dim=44 train.precision=bf16 model.dot_diagonal=true model.dropout=0.1 "
                "model.batch_norm=true embedding.row_type=bf16 model.classes=50", true},
     {6, 2, 2, "model.interaction=cross model.embedding_dim=16 train.precision=bf16 embedding.exchange=fp32", true},
+    {0, 3, 1, "model.name=linear"},
+    {2, 3, 1, "model.name=deepfm model.embedding_dim=10 model.top_mlp=[24] model.loss=bce train.precision=bf16"},
+    {2, 3, 0, "model.name=finalmlp model.embedding_dim=8 model.top_mlp=[36] model.second_mlp=[15] model.heads=3 "
+              "model.gate_columns=C2"},
+    {1, 3, 1, "model.name=finalnet model.embedding_dim=5 model.top_mlp=[32,22] model.batch_norm=true "
+              "train.precision=bf16"},
+    {3, 2, 0, "model.name=ple model.experts=9 model.expert_mlp=[20] model.top_mlp=[8] model.dropout=0.1 "
+              "tasks.a.loss=bce tasks.b.loss=mse tasks.b.weight=0.5 tasks.c.classes=11"},
     {3, 3, 1, "model.name=dcn_parallel model.embedding_dim=6 model.cross_layers=2 model.dropout=0.2"},
     {2, 0, 3, "model.interaction=cross model.embedding_dim=8 model.bottom_mlp=[8] embedding.pooling=mean "
               "model.batch_norm=true optimizer.name=adam embedding.l2=0.01 optimizer.clip_norm=0.1"},
     {3, 2, 0, "model.embedding_dim=600 model.bottom_mlp=[600] model.interaction=cat optimizer.name=rowwise_adagrad "
               "embedding.row_type=bf16 embedding.l2=0.01 optimizer.clip_norm=0.1 embedding.min_count=2 train.batch_size=19", true},
+    {2, 4, 3, "model.embedding_dim=6 model.bottom_mlp=[6] embedding.l2=0.01 optimizer.clip_norm=0.1 "
+              "embedding.tables.C2.dim=11 embedding.tables.B2.dim=11 embedding.tables.B2.pooling=mean "
+              "embedding.tables.B2.padding_id=1 embedding.tables.B3.pooling=mean embedding.tables.C3.min_count=3 "
+              "embedding.tables.C3.optimizer.lr=0.1 embedding.tables.C4.optimizer.name=adam "
+              "embedding.tables.C4.optimizer.lr=0.003 train.batch_size=70"},
+    {0, 2, 2, "model.embedding_dim=8 model.interaction=cat embedding.store=host embedding.cache_mb=0.1 "
+              "embedding.tables.B1.dim=3 embedding.tables.B1.min_count=2 embedding.tables.C1.min_count=3 "
+              "embedding.tables.B2.optimizer.lr=0.1 train.batch_size=41", true},
     {13, 5, 0, "train.precision=tf32 model.top_mlp=[64,40]", .large = true},
     {13, 26, 0, "model.embedding_dim=128 model.bottom_mlp=[256,128] model.top_mlp=[512,256,72] "
                 "train.precision=bf16 train.batch_size=2203 embedding.modulus=50 model.loss=bce", .large = true},
+    // Hopper rounds a product before its gate's sum, which may cancel, and x0 magnifies what is lost:
+    // at the usual scale, -1.0189 + 1 becomes -0.0156 beside a bag's sum of -5.7.
     {13, 0, 4, "model.embedding_dim=128 model.bottom_mlp=[128] model.top_mlp=[256,256] model.interaction=cross "
                "model.cross_rank=64 model.cross_layers=2 train.precision=bf16 train.batch_size=2100 "
                "embedding.modulus=300 embedding.scale=0.05", .large = true},
@@ -74,7 +92,11 @@ static const Batch *draw_batch(void *context) {
                   share_begin(batch->global_rows, trial->model->platform->comm->rank,
                               trial->model->platform->comm->size);
     for (int64_t row = 0; row < rows->count; row++) {
-        rows->labels[row] = (float)dice_between(dice, 0, net->task.classes - 1);
+        for (int t = 0; t < net->task_count; t++) {
+            float label = (float)dice_between(dice, 0, net->tasks[t].classes - 1);
+            bool missing = net->task_count > 1 && dice_between(dice, 0, 3) == 0;
+            rows->labels[row * net->task_count + t] = missing ? NAN : label;
+        }
         rows->weight[row] = (float)dice_between(dice, 1, 8) / 4;
     }
     for (int64_t i = 0; i < rows->count * net->dense; i++) {
@@ -132,15 +154,16 @@ static void train_and_score(CaseRun *trial, int steps) {
                                                     .execute = score,
                                                     .context = trial});
     const InFlightBatch *scored = &trial->session->in_flight[0];
-    for (int i = 0; i < scored->net.rows * task_score_columns(&model->config->task); i++) {
+    for (int i = 0; i < scored->net.rows * model_score_columns(model); i++) {
         trial->hash = hash_pair(trial->hash, float_bits(scored->scores[i]));
     }
 }
 
 static Config *load_config(const ModelCase *model_case, const char *more_settings) {
-    char *text = text_format("train.batch_size=150 model.top_mlp=[21,10] embedding.scale=0.3 "
-                             "optimizer.eps=1e-3 %s %s",
-                             model_case->settings, more_settings),
+    char *text =
+             text_format("train.batch_size=150 %s embedding.scale=0.3 optimizer.eps=1e-3 %s %s",
+                         strstr(model_case->settings, "name=linear") ? "" : "model.top_mlp=[21,10]",
+                         model_case->settings, more_settings),
          *rest = text;
     AUTO(names_free) Names settings = {0};
     for (const char *word; (word = strtok_r(rest, " ", &rest));) {
@@ -155,7 +178,7 @@ uint64_t case_run(const Comm *comm, const ModelCase *model_case, const char *dev
                   const char *more_settings, int steps) {
     AUTO_SCOPE;
     Config *config = load_config(model_case, more_settings);
-    Schema schema = {.label_count = 1, .has_weight = true};
+    Schema schema = {.label_count = config->task_count, .has_weight = true};
     schema_number_columns(&schema.dense, "I", model_case->dense);
     schema_number_columns(&schema.sparse, "C", model_case->singles);
     schema_number_columns(&schema.bags, "B", model_case->bags);

@@ -109,6 +109,24 @@ static void compare(const char *name, const void *args) {
     }
 WRAP_MODEL_OPS
 
+// Rounding would add up along these two ops, so each of their steps is compared from the same
+// memory. That the whole gives the same is for products.c to check.
+static void matmul_chain_by_links(Stream *stream, const MatmulChainArgs *args) {
+    for (int i = 0; i < args->count; i++) {
+        mlp_table.matmul_chain(stream,
+                               &(MatmulChainArgs){.count = 1, .products = {args->products[i]}});
+    }
+}
+
+static void layer_gradients_and_update(Stream *stream, const LayerGradientsArgs *args) {
+    LayerGradientsArgs alone = *args;
+    alone.update = (DenseUpdateArgs){0};
+    mlp_table.layer_gradients(stream, &alone);
+    if (args->update.count > 0) {
+        optim_table.dense_update(stream, &args->update);
+    }
+}
+
 void twin_check_coverage(void) {
 #define CHECK_OP(name, Args) \
     CHECK_THAT(names_find(&twin.compared, #name) >= 0, "no case has " #name);
@@ -153,12 +171,16 @@ static void keep_region(Region *region) {
 
 void twin_register(const Backend *other, int other_threads) {
     static DeviceOps ops;
+    static MlpOps mlp;
     static const Backend backend = {.name = "twin",
                                     .device = &ops,
                                     .collectives = &collective_mpi_ops,
                                     .optim = &optim_table,
                                     .embedding = &embedding_table,
-                                    .mlp = &mlp_table};
+                                    .mlp = &mlp};
+    mlp = mlp_table;
+    mlp.matmul_chain = matmul_chain_by_links;
+    mlp.layer_gradients = layer_gradients_and_update;
     ops = device_cpu_ops;
     ops.open = open_twin;
     ops.alloc = take;

@@ -156,6 +156,7 @@ static void update(const void *any) {
     const UpdateArgs *args = any;
     if (args->norm) {
         double ours = exact_value(&args->norm->squares);
+        // L2's part is added and subtracted in fp32, which leaves an H100 up to 3e-5 off.
         CHECK_NEAR(exact_value(twin_theirs(&args->norm->squares)), ours, 1e-4 * ours);
         twin_accept(&args->norm->squares, sizeof args->norm->squares);
     }
@@ -194,13 +195,15 @@ static void matmul(const void *any) {
     epilogue(&args);
     size_t cells = args.epilogue.fired ? (size_t)args.grid.rows * (size_t)args.grid.width / 8 : 0;
     for (size_t cell = 0; cell < cells; cell++) {
-        Float8 values = float8_load(args.c, args.grid.type, 8 * cell);
-        args.epilogue.fired[cell] = 0;
-        for (int i = 0; i < 8; i++) {
-            args.epilogue.fired[cell] |= (uint8_t)((values.v[i] > 0) << (i / 2 + i % 2 * 4));
-        }
+        args.epilogue.fired[cell] = fired_bits(float8_load(args.c, args.grid.type, 8 * cell));
     }
     twin_accept(args.epilogue.fired, cells);
+}
+
+static void matmul_chain(const void *any) {
+    const MatmulChainArgs *args = any;
+    CHECK(args->count == 1);
+    matmul(args->products);
 }
 
 static void layer_gradients(const void *any) {
@@ -266,20 +269,68 @@ static void dot_backward(const void *any) {
     near_matrix(args->bottom_gradient, grid.rows, features_stride(args->bottom_width), grid.type);
 }
 
+static void fm_forward(const void *any) {
+    const FmArgs *args = any;
+    near_grid(args->output, args->grid);
+}
+
+static void fm_backward(const void *any) {
+    const FmArgs *args = any;
+    near_matrix(args->to.values, (int64_t)args->grid.rows * args->input.fields, args->grid.width,
+                args->grid.type);
+}
+
+static void multiply(const void *any) {
+    const MultiplyArgs *args = any;
+    near_grid(args->output, args->grid);
+}
+
+static void multiply_backward(const void *any) {
+    const MultiplyArgs *args = any;
+    near_grid(args->to[0].values, args->grid);
+    near_grid(args->to[1].values, args->grid);
+}
+
+static void self_product(const void *any) {
+    const SelfProductArgs *args = any;
+    near_grid(args->output, args->grid);
+}
+
+static void mixture(const void *any) {
+    const MixtureArgs *args = any;
+    near_grid(args->output, args->grid);
+}
+
+static void mixture_backward(const void *any) {
+    const MixtureArgs *args = any;
+    for (int expert = 0; expert < args->count; expert++) {
+        near_grid(args->to[expert].values, args->grid);
+    }
+}
+
+static void mixture_gate(const void *any) {
+    const MixtureArgs *args = any;
+    near_matrix(args->gate_gradient, args->grid.rows, features_stride(args->count),
+                args->grid.type);
+}
+
 static void head(const void *any) {
     const HeadArgs *args = any;
     near_array(args->results, args->grid.rows, TYPE_F32);
     near_matrix(args->logit_gradient, args->grid.rows, 8, args->grid.type);
+    near_matrix(args->other_gradient, args->grid.rows, 8, args->grid.type);
+    near_grid(args->training ? args->to.values : NULL, args->grid);
 }
 
 static void head_backward(const void *any) {
     const HeadArgs *args = any;
-    near_grid(args->gradient, args->grid);
+    near_grid(args->to.values, args->grid);
 }
 
 static void total(const void *any) {
     const TotalArgs *args = any;
     near_array(args->total, 1, TYPE_F32);
+    near_array(args->part, 1, TYPE_F32);
 }
 
 static void softmax(const void *any) {
@@ -316,6 +367,7 @@ void twin_compare_results(const char *name, const void *args) {
                OP(reduce),
                OP(update),
                OP(matmul),
+               OP(matmul_chain),
                OP(epilogue),
                OP(layer_gradients),
                OP(activate),
@@ -327,6 +379,14 @@ void twin_compare_results(const char *name, const void *args) {
                OP(batch_norm_backward),
                OP(dot_forward),
                OP(dot_backward),
+               OP(fm_forward),
+               OP(fm_backward),
+               OP(multiply),
+               OP(multiply_backward),
+               OP(self_product),
+               OP(mixture),
+               OP(mixture_backward),
+               OP(mixture_gate),
                OP(head),
                OP(head_backward),
                OP(total),
