@@ -1,21 +1,26 @@
 # What `cmake --install` and CPack put in place. The program finds its files at ../share/dlrm, so an
 # installed tree can be moved. In the build directory, links to the sources stand in for them.
 set(shared share/dlrm)
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${shared})
-foreach(directory configs scripts/helpers)
-  cmake_path(GET directory FILENAME name)
-  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${directory} ${PROJECT_BINARY_DIR}/${shared}/${name}
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${shared}/python)
+foreach(directory configs python/dlrm)
+  cmake_path(GET directory PARENT_PATH parent)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${directory} ${PROJECT_BINARY_DIR}/${shared}/${directory}
        SYMBOLIC)
-  install(DIRECTORY ${directory} DESTINATION ${shared} USE_SOURCE_PERMISSIONS
+  install(DIRECTORY ${directory} DESTINATION ${shared}/${parent} USE_SOURCE_PERMISSIONS
           PATTERN __pycache__ EXCLUDE)
 endforeach()
+if(EXISTS ${PROJECT_SOURCE_DIR}/scripts/helpers/parquet_to_csv.py)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/scripts/helpers ${PROJECT_BINARY_DIR}/${shared}/helpers
+       SYMBOLIC)
+  install(DIRECTORY scripts/helpers DESTINATION ${shared} OPTIONAL PATTERN __pycache__ EXCLUDE)
+endif()
 
 # Libraries outside the system's directories, as in a conda environment, are found where they were.
 set_target_properties(dlrm PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS dlrm DESTINATION bin)
-install(PROGRAMS scripts/to_onnx.py DESTINATION bin RENAME dlrm-onnx)
+install(PROGRAMS python/dlrm-onnx DESTINATION bin)
 install(PROGRAMS scripts/train.sbatch DESTINATION ${shared})
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/scripts/to_onnx.py ${PROJECT_BINARY_DIR}/dlrm-onnx SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/dlrm-onnx ${PROJECT_BINARY_DIR}/dlrm-onnx SYMBOLIC)
 install(FILES README.md DESTINATION share/doc/dlrm)
 install(DIRECTORY docs DESTINATION share/doc/dlrm PATTERN __pycache__ EXCLUDE)
 

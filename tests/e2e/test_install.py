@@ -26,7 +26,7 @@ def assert_works(prefix, directory):
 
     files = [path for path in prefix.rglob("*") if not path.is_dir()]
     assert not any(path.is_symlink() for path in files)
-    wanted = [*SOURCE.glob("configs/*"), *SOURCE.glob("scripts/helpers/*.py")]
+    wanted = [*SOURCE.glob("configs/*"), *SOURCE.glob("python/dlrm/**/*.py")]
     assert {path.name for path in wanted} <= {path.name for path in files}
     assert (prefix / "share/man/man1/dlrm.1.gz").exists()
     assert (prefix / "share/bash-completion/completions/dlrm").exists()

@@ -1,0 +1,1 @@
+"""Trains and scores recommendation models. See docs/python.md."""

@@ -1,0 +1,1 @@
+"""`dlrm-onnx`, which needs the package onnx and not libdlrm."""

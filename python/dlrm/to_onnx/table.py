@@ -1,0 +1,72 @@
+"""An embedding table in ONNX's operators: look-up and pooling."""
+
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto
+
+from .graph import FLOAT, INT64, Graph
+
+FAN_OUT = 32  # of the tree in which ids are searched
+
+
+class Table:
+    """Finds ids in a sorted tree, since ONNX's own maps cannot be kept as external data."""
+
+    def __init__(self, graph: Graph, name: str, rules: dict[str, Any], tensors: dict[str, Any]):
+        ids, weights = tensors[f"{name}/ids"], tensors[f"{name}/weights"]
+        self.graph, self.rules, self.width = graph, rules, weights.shape[1]
+        zeros = np.zeros((1, weights.shape[1]), weights.dtype)
+        unseen = tensors[f"{name}/rare"][None] if rules["unseen"] == "rare" else zeros
+        self.unseen_row, self.padding_row = len(ids), len(ids) + 1
+        self.weights = graph.constant(weights, unseen, zeros)
+        order = np.argsort(ids)
+        self.rows = graph.constant(order, np.array([self.unseen_row]))
+        # A level holds the last id of each block of the one below. All end in the largest int64.
+        self.levels: list[str] = []
+        level, largest = ids[order], np.iinfo("i8").max
+        level = np.append(level, largest)
+        while len(level) > 1 or not self.levels:
+            blocks = np.append(level, np.full(-len(level) % FAN_OUT, largest)).reshape(-1, FAN_OUT)
+            self.levels.insert(0, graph.constant(blocks))
+            level = blocks[:, -1]
+
+    def is_padding(self, ids: str) -> str:
+        return self.graph("Equal", ids, np.array(int(self.rules["padding_id"]), "u8").view("i8"))
+
+    def look_up(self, ids: str) -> str:
+        """[n] ids give [n, dim] floats."""
+        g, keys = self.graph, ids
+        if self.rules["modulus"] is not None:
+            unsigned = g("Cast", ids, to=TensorProto.UINT64)
+            keys = g("Cast", g("Mod", unsigned, np.uint64(int(self.rules["modulus"]))), to=INT64)
+        column, place = g("Unsqueeze", keys, [1]), g("Mul", keys, 0)
+        for level in self.levels:
+            block = g("Gather", level, place)
+            place = g("Add", g("Mul", place, FAN_OUT), g.count(g("Less", block, column)))
+        found = g("Greater", g.count(g("Equal", block, column)), 0)
+        rows = g("Where", found, g("Gather", self.rows, place), self.unseen_row)
+        if self.rules["padding_id"] is not None:
+            rows = g("Where", self.is_padding(ids), self.padding_row, rows)
+        return g("Cast", g("Gather", self.weights, rows), to=FLOAT)
+
+    def pool(self, ids: str, offsets: str, mean: bool) -> str:
+        g = self.graph
+
+        def add_at(shape: str, places: str, values: str) -> str:
+            return g("ScatterElements", g("Expand", 0.0, shape), places, values, reduction="add")
+
+        # An id's bag is the number of bags that end at or before it.
+        count, ends = g("Shape", ids), g("Slice", offsets, [1], [np.iinfo("i8").max])
+        bags = g("Shape", ends)
+        marks = add_at(g("Add", count, 1), ends, g("Expand", 1.0, bags))
+        bag = g("Slice", g("CumSum", g("Cast", marks, to=INT64), 0), [0], count)
+        rows = self.look_up(ids)
+        places = g("Expand", g("Unsqueeze", bag, [1]), g("Shape", rows))
+        sums = add_at(g("Concat", bags, [self.width], axis=0), places, rows)
+        if not mean:
+            return sums
+        counted = g("Expand", 1.0, count)
+        if self.rules["padding_id"] is not None:
+            counted = g("Where", self.is_padding(ids), 0.0, counted)
+        return g("Div", sums, g("Unsqueeze", g("Max", add_at(bags, bag, counted), 1.0), [1]))
