@@ -20,6 +20,7 @@ add_subdirectory(mlp)
 add_subdirectory(data)
 add_subdirectory(app)
 
+include(Package)
 include(Install)
 
 if(DLRM_TESTS)

@@ -1,1 +1,2 @@
-dlrm_module(runtime LIBRARIES MPI::MPI_C dlrm::json CUDA_LIBRARIES dlrm::nccl)
+dlrm_module(runtime LIBRARIES MPI::MPI_C dlrm::json ${CMAKE_DL_LIBS}
+            CUDA_LIBRARIES dlrm::nccl)

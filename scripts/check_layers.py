@@ -25,9 +25,10 @@ USES = {
 }
 # Calls, and the only places that may make them.
 DOORS = {
-    "_?exit|abort|raise|signal|sigaction|alarm|setrlimit|MPI_(Init_thread|Finalize|Abort)": (
-        "app/cli/process/",
-    ),
+    "_?exit|abort|raise|signal|alarm|setrlimit|MPI_Abort": ("app/cli/process/",),
+    "sigaction": ("app/cli/process/", "runtime/ranks/launch.c"),  # which only reads one
+    "MPI_(Init_thread|Finalize)": ("runtime/ranks/world.c",),
+    "world_join": ("runtime/ranks/world.", "app/cli/process/", "app/library/job.c"),
     "MPI_[A-Z][a-z]\\w*": ("runtime/ranks/", "app/cli/process/"),
     "H5[A-Za-z]\\w*": ("data/hdf5/",),
     "malloc|calloc|realloc": ("runtime/base/memory.c",),

@@ -1,17 +1,31 @@
 #include "app/run/directory.h"
 #include "app/run/run.h"
 #include "runtime/base/clock.h"
+#include "runtime/base/files.h"
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/log.h"
 
+#include <limits.h>
+#include <unistd.h>
+
 const char *stop_reason_name(int64_t reason) {
-    static const char *const names[] = {NULL,     "train.time_limit", "the stop file", "a signal",
-                                        "SIGHUP", "SIGTERM",          "Ctrl-C"};
+    static const char *const names[] = {
+        NULL,       "train.time_limit", "the stop file", "the caller",
+        "a signal", "SIGHUP",           "SIGTERM",       "Ctrl-C"};
     return names[reason];
 }
 
-Config *run_load_config(const Comm *comm, const char *name, const Names *overrides) {
-    Config *config = config_load(name, overrides);
+bool run_take_stop_file(const char *output) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/stop", output);
+    bool found = file_exists(path) && !file_is_directory(path);
+    if (found) {
+        unlink(path);
+    }
+    return found;
+}
+
+void run_complete_config(const Comm *comm, Config *config) {
     config_require(config, "data.train");
     config_require(config, "output");
     char *moved = directory_of_moved_run(comm, config);
@@ -20,7 +34,6 @@ Config *run_load_config(const Comm *comm, const char *name, const Names *overrid
                     config->output, moved);
         config->output = moved;
     }
-    return config;
 }
 
 // All that the run has opened goes with its scope. The claim goes last.

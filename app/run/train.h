@@ -7,6 +7,7 @@ typedef enum StopReason {
     STOP_NONE,
     STOP_TIME,
     STOP_FILE,
+    STOP_CALLER,
     STOP_USER_SIGNAL,
     STOP_HANGUP,
     STOP_TERMINATION,
@@ -14,6 +15,17 @@ typedef enum StopReason {
 } StopReason;
 
 const char *stop_reason_name(int64_t reason); // NULL for STOP_NONE
+
+// Removes the file `stop` of a run's directory, and returns whether it was there. It never fails.
+bool run_take_stop_file(const char *output);
+#define STOP_FILE_SECONDS 0.1 // between looks for it, as it may lie on a slow file system
+
+typedef struct RunProgress {
+    int64_t step, steps;
+    double loss; // a moving mean
+    int64_t valid_step;
+    Json *valid; // the metrics of the latest validation, at that step; or NULL
+} RunProgress;
 
 // How a caller stops a run. While the model has steps that are not saved, the run asks for
 // requests, saves and returns.
@@ -24,10 +36,11 @@ typedef struct RunControl {
     // seconds old. `state` completes the message "stopped by REASON".
     void (*may_abandon)(void *context, double grace, const char *state);
     void (*claimed)(void *context); // the run directory is now this job's
+    void (*stepped)(void *context, const RunProgress *progress); // after each step; may be NULL
 } RunControl;
 
-// Collective. A config with `data.train` and `output`; that of a moved run names its new place.
-Config *run_load_config(const Comm *comm, const char *name, const Names *overrides);
+// Collective. Requires `data.train` and `output`, and makes a moved run's name its new place.
+void run_complete_config(const Comm *comm, Config *config);
 
 // Collective. Returns EXIT_DONE, with summary.json written, or EXIT_STOPPED.
 ExitStatus run_train(const Comm *comm, const Config *config, const RunControl *control);

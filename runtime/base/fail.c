@@ -36,8 +36,12 @@ void fail_pop(void) {
 }
 
 // No jump may leave an OpenMP region, so loops that can fail go through parallel_for.
+bool fail_is_caught(void) {
+    return trap && trap->parallel_level == omp_get_level();
+}
+
 void fail_with(const Failure *failure) {
-    if (trap && trap->parallel_level == omp_get_level()) {
+    if (fail_is_caught()) {
         *trap->failure = *failure;
         while (undo_count > trap->undo_count) {
             fail_pop();

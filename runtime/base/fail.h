@@ -17,6 +17,7 @@ enum { FAIL_MESSAGE_BYTES = 2048 };
 
 typedef struct Failure {
     ExitStatus status;
+    bool is_final; // it is no fault of the work at hand, so scope_try passes it on
     char message[FAIL_MESSAGE_BYTES];
 } Failure;
 
@@ -34,6 +35,9 @@ __attribute__((noreturn)) void fail_with(const Failure *failure);
 // Calls body(context), and returns false if it failed. Callers use scope_run and scope_try, which
 // also see to what the body held.
 bool fail_trap(void (*body)(void *), void *context, Failure *failure);
+
+// Whether a failure here would reach a catch.
+bool fail_is_caught(void);
 
 // Pairs that nest, for what only its own thread can undo, such as a lock. fail_pop calls
 // undo(context), and so does a failure in between.

@@ -300,14 +300,3 @@ int64_t file_free_bytes(const char *directory) {
 }
 
 // A build directory has share/ beside the program, and an installation has it beside bin/.
-char *file_installed(const char *name) {
-    AUTO_FREE char *program = file_real_path("/proc/self/exe");
-    AUTO_FREE char *directory = file_directory_of(program ? program : "");
-    char *path = text_format("%s/share/dlrm/%s", directory, name);
-    if (!file_exists(path)) {
-        memory_free(path);
-        AUTO_FREE char *prefix = file_directory_of(directory);
-        path = text_format("%s/share/dlrm/%s", prefix, name);
-    }
-    return path;
-}

@@ -65,9 +65,13 @@ char *file_real_path(const char *path); // to be freed; NULL if it leads nowhere
 // Opens a file that the user named, for reading. Anything else is bad input.
 int file_open_input(const char *path);
 
-// A file that the program installs, such as "configs" or "helpers/x.py", found from the program's
-// own place. To be freed.
+// A file that the program installs, such as "configs" or "helpers/x.py", found from the place of
+// the program or library that has this code. To be freed.
 char *file_installed(const char *name);
+
+// The Python for helpers that DLRM_PYTHON or else file_set_python has named, or NULL. To be freed.
+char *file_python(void);
+void file_set_python(const char *program);
 
 // Creates or empties a file.
 int file_create(const char *path);

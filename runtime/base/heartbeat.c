@@ -7,19 +7,33 @@ Heartbeat heartbeat;
 
 static pthread_mutex_t poll_lock = PTHREAD_MUTEX_INITIALIZER;
 static void (*poller)(void *), *poll_context;
+static _Thread_local HeartbeatObserver own_observer;
+
+static void count_tick(void) {
+    atomic_fetch_add_explicit(&heartbeat.ticks, 1, memory_order_relaxed);
+}
 
 void heartbeat_set_timeout(double seconds) {
-    heartbeat_tick();
+    count_tick();
     heartbeat.timeout = seconds;
 }
 
 void heartbeat_step(int64_t step) {
     heartbeat.step = step;
-    heartbeat_tick();
+    count_tick();
 }
 
 void heartbeat_tick(void) {
-    atomic_fetch_add_explicit(&heartbeat.ticks, 1, memory_order_relaxed);
+    count_tick();
+    if (own_observer) {
+        own_observer();
+    }
+}
+
+HeartbeatObserver heartbeat_observe(HeartbeatObserver observer) {
+    HeartbeatObserver before = own_observer;
+    own_observer = observer;
+    return before;
 }
 
 void heartbeat_wait_begin(const char *operation, bool collective) {
@@ -29,7 +43,7 @@ void heartbeat_wait_begin(const char *operation, bool collective) {
 
 void heartbeat_wait_end(void) {
     heartbeat.operation = NULL;
-    heartbeat_tick();
+    count_tick();
 }
 
 void heartbeat_set_poll(void (*poll)(void *), void *context) {

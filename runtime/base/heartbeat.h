@@ -4,7 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-// Progress within work that can outlast the timeout: call it for each chunk.
+// Progress within work that can outlast the timeout: call it for each chunk, where a failure is
+// safe, since the thread's observer may fail to stop the work.
 void heartbeat_tick(void);
 void heartbeat_step(int64_t step); // the step that begins
 
@@ -19,6 +20,10 @@ void heartbeat_set_timeout(double seconds);
 // Has heartbeat_poll call `poll`, which fails if it finds a fault; NULL stops that.
 void heartbeat_set_poll(void (*poll)(void *), void *context);
 void heartbeat_poll(void);
+
+// What heartbeat_tick calls on this thread, or NULL. Returns the one before.
+typedef void (*HeartbeatObserver)(void);
+HeartbeatObserver heartbeat_observe(HeartbeatObserver observer);
 
 #ifndef __cplusplus
 typedef struct Heartbeat {

@@ -2,93 +2,64 @@
 
 #include "runtime/base/clock.h"
 
-#include <stdatomic.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
+static LogSink *process_sink;
+static _Thread_local LogSink *own_sink;
 
-static bool enabled;
-static atomic_bool line_is_open;
-static _Atomic double last_progress;
-
-// The width of the terminal that shows standard error, or 0. A launcher gives its ranks pipes, so
-// under one this asks where the launcher's own standard error goes.
-static int terminal_width(void) {
-    static _Atomic int width = -1;
-    if (width < 0) {
-        char path[64], target[64] = {0};
-        snprintf(path, sizeof path, "/proc/%d/fd/2", (int)getppid());
-        bool launched = getenv("OMPI_COMM_WORLD_SIZE") &&
-                        readlink(path, target, sizeof target - 1) > 0 &&
-                        strncmp(target, "/dev/pts/", 9) == 0;
-        struct winsize size = {0};
-        ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
-        width = !isatty(STDERR_FILENO) && !launched ? 0 : size.ws_col ? size.ws_col : 80;
-    }
-    return width;
+void log_set_process_sink(LogSink *sink) {
+    process_sink = sink;
 }
 
-// One write, so that lines do not mix. Control characters in users' text are shown as '?'.
-static void print_line(const char *prefix, const char *message) {
-    char line[FAIL_MESSAGE_BYTES + 64];
-    int start = snprintf(line, sizeof line, "%s%s",
-                         atomic_exchange(&line_is_open, false) ? "\r\033[K" : "", prefix);
-    snprintf(line + start, sizeof line - (size_t)start, "%s", message);
-    for (char *c = line + start; *c; c++) {
-        if ((unsigned char)*c < ' ' && *c != '\n' && *c != '\t') {
-            *c = '?';
-        }
-    }
-    fprintf(stderr, "%s\n", line);
+LogSink *log_sink(void) {
+    return own_sink;
 }
 
-void log_enable(void) {
-    enabled = true;
+LogSink *log_redirect(LogSink *sink) {
+    LogSink *before = own_sink;
+    own_sink = sink;
+    return before;
+}
+
+static LogSink *sink_in_use(void) {
+    return own_sink ? own_sink : process_sink;
+}
+
+static void write_message(LogLevel level, const char *message) {
+    LogSink *sink = sink_in_use();
+    if (sink && level == LEVEL_PROGRESS) {
+        sink->last_progress = clock_seconds();
+    }
+    if (sink) {
+        sink->write(sink, level, message);
+    }
 }
 
 void log_info(const char *format, ...) {
     FORMAT_INTO(message, format);
-    if (enabled) {
-        print_line("dlrm: ", message);
-    }
+    write_message(LEVEL_INFO, message);
 }
 
 void log_warning(const char *format, ...) {
     FORMAT_INTO(message, format);
-    if (enabled) {
-        print_line("dlrm: warning: ", message);
-    }
-}
-
-void log_failure(const Failure *failure) {
-    print_line(failure->status == EXIT_STOPPED ? "dlrm: " : "dlrm: error: ", failure->message);
+    write_message(LEVEL_WARNING, message);
 }
 
 bool log_progress_due(void) {
-    if (!enabled) {
+    LogSink *sink = sink_in_use();
+    if (!sink) {
         return false;
     }
     double now = clock_seconds();
-    if (last_progress == 0) {
-        last_progress = now;
+    if (sink->last_progress == 0) {
+        sink->last_progress = now;
     }
-    return now - last_progress >= (terminal_width() ? 0.2 : 20.0);
+    return now - sink->last_progress >= sink->progress_seconds;
 }
 
 void log_progress(const char *format, ...) {
     FORMAT_INTO(message, format);
-    last_progress = clock_seconds();
-    if (enabled && terminal_width()) {
-        fprintf(stderr, "\r%.*s\033[K", terminal_width() - 1, message);
-        line_is_open = true;
-    } else if (enabled) {
-        print_line("dlrm: ", message);
-    }
+    write_message(LEVEL_PROGRESS, message);
 }
 
 void log_progress_end(void) {
-    if (atomic_exchange(&line_is_open, false)) {
-        fputs("\r\033[K", stderr);
-    }
+    write_message(LEVEL_PROGRESS, "");
 }

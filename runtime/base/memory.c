@@ -218,6 +218,11 @@ void scope_free(Scope *scope) {
     scope_release(release_scope, scope);
 }
 
+void scope_move(Scope *scope, Scope *owner) {
+    scope_forget(release_scope, scope);
+    scope_hold(owner, release_scope, scope, NULL);
+}
+
 void scope_end(Scope *const *scope) {
     scope_close(*scope);
     scope_free(*scope);
@@ -246,5 +251,8 @@ bool scope_try(void (*body)(void *), void *context, Failure *failure) {
         hand_over(&scope->holds, true);
     }
     scope_free(scope);
+    if (!done && failure->is_final) {
+        fail_with(failure);
+    }
     return done;
 }

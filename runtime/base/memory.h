@@ -39,6 +39,8 @@ typedef struct Scope Scope;
 Scope *scope_open(void);
 void scope_close(Scope *scope);
 void scope_free(Scope *scope); // or NULL
+// Gives a scope to another owner. With NULL it lasts until scope_free.
+void scope_move(Scope *scope, Scope *owner);
 // Opens a scope that is closed and freed at the end of the enclosing block.
 #define AUTO_SCOPE AUTO(scope_end) Scope *const block_scope = scope_open()
 void scope_end(Scope *const *scope);

@@ -1,5 +1,6 @@
 #include "runtime/base/ordered_pipeline.h"
 
+#include "runtime/base/heartbeat.h"
 #include "runtime/base/numeric.h"
 #include "runtime/base/parallel.h"
 
@@ -51,6 +52,7 @@ static void begin_next(Flow *flow) {
         pthread_mutex_unlock(&flow->lock);
         pthread_cond_signal(&flow->changed);
         pipeline->work(pipeline->context, piece_at(flow, number));
+        heartbeat_tick();
         pthread_mutex_lock(&flow->lock);
         flow->worked[number % flow->size] = true;
     }

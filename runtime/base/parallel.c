@@ -6,7 +6,10 @@
 static _Thread_local const Workers *own_workers;
 
 void workers_start(Workers *workers) {
-    *workers = (Workers){.scope = scope_current(), .outer = own_workers};
+    *workers = (Workers){.scope = scope_current(),
+                         .sink = log_sink(),
+                         .locale = uselocale(NULL),
+                         .outer = own_workers};
 }
 
 static const Failure *failure_of(const Workers *workers) {
@@ -23,7 +26,11 @@ bool workers_run(Workers *workers, void (*body)(void *), void *context) {
     Failure failure;
     const Workers *outer = own_workers;
     own_workers = workers;
+    LogSink *sink = log_redirect(workers->sink);
+    locale_t locale = uselocale(workers->locale);
     bool done = scope_run(workers->scope, body, context, &failure);
+    uselocale(locale);
+    log_redirect(sink);
     own_workers = outer;
     if (!done && !atomic_exchange(&workers->failing, true)) {
         workers->failure = failure;

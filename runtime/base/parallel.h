@@ -1,13 +1,18 @@
 // Work on other threads, whose failures reach the thread that asked for it.
 #pragma once
 
+#include "runtime/base/log.h"
 #include "runtime/base/memory.h"
 
+#include <locale.h>
 #include <pthread.h>
 
-// Threads that work in one scope, and the first of their failures.
+// Threads that work in the scope, the log and the locale of their starter, and the first of their
+// failures.
 typedef struct Workers {
     Scope *scope;
+    LogSink *sink;
+    locale_t locale;
     const struct Workers *outer;  // those that the caller is one of, or NULL
     _Atomic bool failing, failed; // the second once `failure` is written
     Failure failure;

@@ -1,6 +1,7 @@
 #include "runtime/ranks/collectives.h"
 
 #include "runtime/base/memory.h"
+#include "runtime/ranks/roll_call.h"
 
 // The host's collectives serve a device whose memory is the host's.
 static void reduce_on_host(const Comm *comm, UNUSED Stream *stream, void *data, size_t count,
@@ -27,6 +28,12 @@ Comm *collectives_open(const Comm *ranks, const CollectiveOps *ops, bool always_
     return comm;
 }
 
+static void count_queued(const Comm *comm) {
+    if (comm->roll_call && comm->ops != &collective_mpi_ops) {
+        comm->roll_call->device_calls++;
+    }
+}
+
 int64_t collective_all_reduce_bytes(int64_t bytes, int ranks) {
     return 2 * bytes * (ranks - 1) / ranks;
 }
@@ -36,6 +43,7 @@ void collective_all_reduce(Comm *comm, Stream *stream, void *data, size_t count,
     if (comm->exchanging && count > 0) {
         REQUIRE(!stream->device->capturing);
         comm->ops->all_reduce(comm, stream, data, count, type, reduction);
+        count_queued(comm);
         comm->bytes_sent +=
             collective_all_reduce_bytes((int64_t)(count * type_size(type)), comm->size);
     }
@@ -46,6 +54,7 @@ void collective_all_to_all_v(Comm *comm, Stream *stream, const void *send,
                              const int64_t *receive_counts, size_t item_bytes) {
     REQUIRE(comm->exchanging && !stream->device->capturing);
     comm->ops->all_to_all_v(comm, stream, send, send_counts, receive, receive_counts, item_bytes);
+    count_queued(comm);
     for (int peer = 0; peer < comm->size; peer++) {
         comm->bytes_sent += peer == comm->rank ? 0 : send_counts[peer] * (int64_t)item_bytes;
     }

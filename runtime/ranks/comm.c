@@ -2,6 +2,7 @@
 
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/memory.h"
+#include "runtime/ranks/roll_call.h"
 
 #include <mpi.h>
 #include <stdlib.h>
@@ -28,9 +29,17 @@ static int piece(size_t bytes, size_t done) {
     return (int)MIN(bytes - done, message_limit());
 }
 
+// Begins a collective, which heartbeat_wait_end ends.
+static void enter(const Comm *comm, const char *collective) {
+    heartbeat_wait_begin(collective, true);
+    if (comm->roll_call) {
+        roll_call_attend(comm->roll_call);
+    }
+}
+
 void comm_barrier(const Comm *comm) {
     if (comm->size > 1) {
-        heartbeat_wait_begin("a barrier", true);
+        enter(comm, "a barrier");
         MPI_Barrier(mpi_of(comm));
         heartbeat_wait_end();
     }
@@ -38,7 +47,7 @@ void comm_barrier(const Comm *comm) {
 
 void comm_broadcast(const Comm *comm, void *data, size_t bytes) {
     for (size_t done = 0; comm->size > 1 && done < bytes; done += message_limit()) {
-        heartbeat_wait_begin("a broadcast", true);
+        enter(comm, "a broadcast");
         MPI_Bcast((char *)data + done, piece(bytes, done), MPI_BYTE, 0, mpi_of(comm));
         heartbeat_wait_end();
     }
@@ -60,7 +69,7 @@ void comm_all_reduce(const Comm *comm, void *data, size_t count, Type type, Redu
     MPI_Op op = reduction == REDUCE_SUM ? MPI_SUM : MPI_MAX;
     size_t bytes = count * type_size(type);
     for (size_t done = 0; comm->size > 1 && done < bytes; done += message_limit()) {
-        heartbeat_wait_begin("an all-reduce", true);
+        enter(comm, "an all-reduce");
         MPI_Allreduce(MPI_IN_PLACE, (char *)data + done, piece(bytes, done) / (int)type_size(type),
                       kind, op, mpi_of(comm));
         heartbeat_wait_end();
@@ -100,6 +109,7 @@ static void exchange(const Comm *comm, const char *send, const int64_t *send_cou
             2 + (size_t)(send_counts[peer] + receive_counts[peer]) * item_bytes / message_limit();
     }
     MPI_Request *requests = NEW(MPI_Request, most), *end = requests;
+    enter(comm, "an all-to-all");
     for (int peer = 0; peer < comm->size; peer++) {
         size_t out = (size_t)send_counts[peer] * item_bytes,
                in = (size_t)receive_counts[peer] * item_bytes;
@@ -112,7 +122,6 @@ static void exchange(const Comm *comm, const char *send, const int64_t *send_cou
         sent += same_to_all ? 0 : out;
         received += in;
     }
-    heartbeat_wait_begin("an all-to-all", true);
     for (MPI_Request *request = requests; request < end; request++) {
         MPI_Wait(request, MPI_STATUS_IGNORE); // NOLINT(*MPI-Checker): posted above
     }
@@ -131,7 +140,7 @@ void comm_all_to_all(const Comm *comm, const void *send, void *receive, size_t b
         memcpy(receive, send, bytes);
         return;
     }
-    heartbeat_wait_begin("an all-to-all", true);
+    enter(comm, "an all-to-all");
     MPI_Alltoall(send, (int)bytes, MPI_BYTE, receive, (int)bytes, MPI_BYTE, mpi_of(comm));
     heartbeat_wait_end();
 }
@@ -142,7 +151,7 @@ void comm_all_gather(const Comm *comm, const void *mine, void *all, size_t bytes
         memcpy(all, mine, bytes);
         return;
     }
-    heartbeat_wait_begin("an all-gather", true);
+    enter(comm, "an all-gather");
     MPI_Allgather(mine, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE, mpi_of(comm));
     heartbeat_wait_end();
 }

@@ -8,8 +8,9 @@ typedef enum Reduction { REDUCE_SUM, REDUCE_MAX } Reduction;
 
 typedef struct Comm {
     int rank, size;
-    int host_rank, host_size; // among the ranks of this host
-    const void *mpi;          // the address of an MPI_Comm; unused on one rank
+    int host_rank, host_size;   // among the ranks of this host
+    const void *mpi;            // the address of an MPI_Comm; unused on one rank
+    struct RollCall *roll_call; // or NULL, where a failure ends the job
 
     // These are set in the copy that collectives_open makes for a device.
     const struct CollectiveOps *ops;

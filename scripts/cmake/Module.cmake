@@ -8,6 +8,9 @@ function(dlrm_module name)
     list(FILTER sources EXCLUDE REGEX "(^|/)cuda/")
   endif()
   add_library(dlrm_${name} STATIC ${sources})
+  # The program and libdlrm share the objects. Calls between hidden symbols stay direct.
+  set_target_properties(dlrm_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON
+                        C_VISIBILITY_PRESET hidden)
   list(TRANSFORM module_USES PREPEND dlrm_)
   target_include_directories(dlrm_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(dlrm_${name} PUBLIC ${module_USES} OpenMP::OpenMP_C Threads::Threads m

@@ -6,7 +6,8 @@
 
 static ExitStatus train(const Arguments *arguments) {
     const Comm *comm = arguments->comm;
-    Config *config = run_load_config(comm, arguments->operands.items[0], &arguments->overrides);
+    Config *config = config_load(arguments->operands.items[0], &arguments->overrides);
+    run_complete_config(comm, config);
     RunControl control = stop_listen(comm, config);
     job_warn_of_binding();
     ExitStatus status = run_train(comm, config, &control);

@@ -4,6 +4,7 @@
 #include "app/cli/help.h"
 #include "app/cli/process/job.h"
 #include "app/cli/process/stop.h"
+#include "app/cli/process/terminal.h"
 #include "app/cli/process/watchdog.h"
 #include "runtime/base/log.h"
 
@@ -113,7 +114,7 @@ int main_run(const Command *program, int argc, char **argv) {
                        .count = argc - 1,
                        .words = argv + 1};
     if (call.comm->rank == 0) {
-        log_enable();
+        terminal_show_log();
     }
     Failure failure;
     Scope *scope = scope_open();

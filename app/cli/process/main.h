@@ -1,4 +1,4 @@
-// The process. This folder alone touches signals, limits, MPI's start and the process's end.
+// The process. This folder alone touches signals, limits, standard error and the process's end.
 #pragma once
 
 #include "app/cli/command.h"

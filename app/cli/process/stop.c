@@ -2,15 +2,11 @@
 
 #include "runtime/base/cleanup.h"
 #include "runtime/base/clock.h"
-#include "runtime/base/files.h"
 #include "runtime/base/parallel.h"
 
 #include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <unistd.h>
-
-#define LOOK_SECONDS 0.1 // between looks for the file, which may lie on a slow file system
 
 static const struct {
     int number;
@@ -23,7 +19,7 @@ static struct {
     atomic_int reason, fatal_signal;
     atomic_bool listening, interrupted, watching_file;
     _Atomic double deadline;
-    char file[PATH_MAX]; // empty but on rank 0
+    char output[PATH_MAX]; // empty but on rank 0
     sem_t woken;
     pthread_mutex_t lock; // for what may_abandon sets, below
     char state[256];
@@ -62,8 +58,7 @@ static void may_abandon(UNUSED void *unused, double grace, const char *state) {
 
 static void look_for_file(UNUSED void *unused) {
     stop.watching_file = true;
-    if (!stop.reason && file_exists(stop.file) && !file_is_directory(stop.file)) {
-        unlink(stop.file);
+    if (!stop.reason && stop.output[0] && run_take_stop_file(stop.output)) {
         stop.reason = STOP_FILE;
     }
 }
@@ -82,7 +77,7 @@ static void *act_on_requests(void *unused) {
             }
         }
         pthread_mutex_unlock(&stop.lock);
-        clock_wait(&stop.woken, LOOK_SECONDS);
+        clock_wait(&stop.woken, STOP_FILE_SECONDS);
     }
     cleanup_run(true);
     raise(stop.fatal_signal);
@@ -109,7 +104,7 @@ void stop_catch_signals(void) {
 
 RunControl stop_listen(const Comm *comm, const Config *config) {
     if (comm->rank == 0) {
-        snprintf(stop.file, sizeof stop.file, "%s/stop", config->output);
+        snprintf(stop.output, sizeof stop.output, "%s", config->output);
     }
     if (config->train.time_limit > 0) {
         stop.deadline = clock_seconds() + config->train.time_limit;

@@ -1,9 +1,9 @@
 #include "app/cli/process/watchdog.h"
 
+#include "app/cli/process/terminal.h"
 #include "runtime/base/cleanup.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/heartbeat.h"
-#include "runtime/base/log.h"
 #include "runtime/base/parallel.h"
 #include "runtime/base/text.h"
 #include "runtime/base/units.h"
@@ -120,7 +120,7 @@ static void nap_for(double seconds) {
 
 __attribute__((noreturn)) static void report_and_abort(const Failure *failure, int lost_ranks) {
     fflush(stdout);
-    log_failure(failure);
+    terminal_show_failure(failure);
     if (watchdog.ranks > 1) {
         send_to_others(TAG_CLEAN_UP);
         double end = clock_seconds() + ANSWER_SECONDS;
@@ -216,24 +216,12 @@ static void *watch(void *unused) {
     return unused;
 }
 
-static void on_mpi_error(UNUSED MPI_Comm *comm, int *code, ...) { // NOLINT(*-non-const-parameter)
-    char cause[MPI_MAX_ERROR_STRING];
-    int length;
-    MPI_Error_string(*code, cause, &length);
-    fail(EXIT_ERROR, "rank %d lost its peers at step %lld: %s", watchdog.rank,
-         (long long)heartbeat.step, cause);
-}
-
 void watchdog_start(const Comm *comm) {
     watchdog.rank = comm->rank;
     watchdog.ranks = comm->size;
     if (comm->size > 1) {
         MPI_Comm_dup(MPI_COMM_WORLD, &watchdog.comm);
         MPI_Comm_set_errhandler(watchdog.comm, MPI_ERRORS_RETURN);
-        MPI_Errhandler handler;
-        MPI_Comm_create_errhandler(on_mpi_error, &handler);
-        MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
-        MPI_Errhandler_free(&handler);
     }
     watchdog.states = NEW(RankState, comm->size);
     watchdog.progress_time = clock_seconds();

@@ -1,0 +1,11 @@
+// The program's messages, on standard error.
+#pragma once
+
+#include "runtime/base/fail.h"
+
+// From now on the log is printed, as it is on rank 0. Progress lines come several times a second on
+// a terminal, and a few times a minute in a file.
+void terminal_show_log(void);
+
+// Prints the job's last message on the calling rank, whichever it is.
+void terminal_show_failure(const Failure *failure);

@@ -1,0 +1,101 @@
+#include "app/library/loaded.h"
+
+#include "app/checkpoint/saved.h"
+#include "app/export/export.h"
+#include "app/library/call.h"
+#include "app/task/task.h"
+
+static void describe_inputs(const Model *model, DlrmModelInfo *info) {
+    const Schema *schema = &model->schema;
+    const Names *by_role[] = {
+        [DLRM_DENSE] = &schema->dense, [DLRM_SPARSE] = &schema->sparse, [DLRM_BAG] = &schema->bags};
+    DlrmInput *inputs = NULL;
+    for (int role = 0; role < COUNT_OF(by_role); role++) {
+        for (int i = 0; i < by_role[role]->count; i++) {
+            const char *name = by_role[role]->items[i];
+            *APPEND(inputs, info->input_count) = (DlrmInput){
+                .name = name,
+                .role = (DlrmRole)role,
+            };
+        }
+    }
+    info->inputs = inputs;
+}
+
+static const char *const *list_classes(const Names *classes) {
+    if (classes->count == 0) {
+        return NULL;
+    }
+    return memcpy(NEW(char *, classes->count + 1), classes->items,
+                  (size_t)classes->count * sizeof(char *));
+}
+
+static void describe_outputs(const Model *model, DlrmModelInfo *info) {
+    DlrmOutput *outputs = NULL;
+    for (int t = 0; t < model->config->task_count; t++) {
+        const Task *task = &model->config->tasks[t];
+        Names names = task_output_names(task);
+        for (int i = 0; i < names.count; i++) {
+            *APPEND(outputs, info->output_count) =
+                (DlrmOutput){.name = names.items[i],
+                             .task = task->name,
+                             .kind = task_kind(task)->outputs[i],
+                             .class_count = task->loss == LOSS_MSE ? 0 : task->classes,
+                             .classes = list_classes(&model->schema.labels[task->label].classes)};
+        }
+    }
+    info->outputs = outputs;
+}
+
+typedef struct LoadCall {
+    const char *path;
+    const char *const *overrides;
+    DlrmModel **model;
+} LoadCall;
+
+static void load(void *context) {
+    const LoadCall *call = context;
+    CALL_REQUIRE(call->model, "model");
+    *call->model = NULL;
+    CALL_REQUIRE(call->path, "path");
+    Scope *scope = scope_open();
+    Names overrides = call_names(call->overrides);
+    DlrmModel *loaded = NEW(DlrmModel, 1);
+    loaded->model = model_load(&comm_alone, call->path, &overrides);
+    loaded->users = 1;
+    describe_inputs(loaded->model, &loaded->info);
+    describe_outputs(loaded->model, &loaded->info);
+    scope_move(scope, NULL);
+    *call->model = loaded;
+}
+
+DlrmStatus dlrm_model_load(const char *path, const char *const *overrides,
+                           const DlrmOptions *options, DlrmModel **model) {
+    return call_run(options, load,
+                    &(LoadCall){.path = path, .overrides = overrides, .model = model});
+}
+
+void dlrm_model_close(DlrmModel *model) {
+    if (model && --model->users == 0) {
+        call_free(model);
+    }
+}
+
+const DlrmModelInfo *dlrm_model_info(const DlrmModel *model) {
+    return model ? &model->info : NULL;
+}
+
+typedef struct ExportCall {
+    const char *path, *directory;
+} ExportCall;
+
+static void export(void *context) {
+    const ExportCall *call = context;
+    CALL_REQUIRE(call->path, "path");
+    CALL_REQUIRE(call->directory, "directory");
+    export_write(checkpoint_open(&comm_alone, call->path, false), call->directory);
+}
+
+DlrmStatus dlrm_export(const char *path, const char *directory, const DlrmOptions *options) {
+    return call_run(options, export, &(ExportCall){.path = path, .directory = directory});
+}

@@ -1,0 +1,11 @@
+// A model that the caller has loaded.
+#pragma once
+
+#include "app/library/dlrm.h"
+#include "app/model/model.h"
+
+struct DlrmModel {
+    Model *model;
+    DlrmModelInfo info;
+    _Atomic int users; // the caller and the sessions; each ends with dlrm_model_close
+};
