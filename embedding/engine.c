@@ -54,14 +54,14 @@ size_t key_plan_bytes(int capacity) {
     return lay_out(&plan, 0, capacity);
 }
 
-void key_plan_fit(Engine *engine, KeyPlan *plan, int count) {
+void key_plan_fit(Device *device, const Store *store, KeyPlan *plan, int count) {
     plan->count = count;
     if (count > plan->groups.capacity || !plan->buffer.memory) {
         int capacity = count + count / (plan->buffer.memory ? 4 : 16);
         buffer_free(&plan->buffer);
-        buffer_fit(engine->device, &plan->buffer, key_plan_bytes(capacity), "a batch's plan");
+        buffer_fit(device, &plan->buffer, key_plan_bytes(capacity), "a batch's plan");
         lay_out(plan, (uintptr_t)plan->buffer.memory, capacity);
-        plan->places = engine->store->cache ? plan->places : plan->rows;
+        plan->places = store->cache ? plan->places : plan->rows;
     }
 }
 
@@ -102,7 +102,7 @@ static void open_slot(Engine *engine, Slot *slot, const EngineBytes *bytes) {
 static void open_rare_sums(Engine *engine) {
     int count = engine->store->rare_rows;
     KeyPlan *plan = &engine->rare_plan;
-    key_plan_fit(engine, plan, count);
+    key_plan_fit(engine->device, engine->store, plan, count);
     KeyRun *runs = NEW(KeyRun, count);
     int32_t *numbers = NEW(int32_t, count);
     for (int t = 0; t < count; t++) {

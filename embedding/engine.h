@@ -78,7 +78,7 @@ static inline size_t rare_sums_count(const EngineSpec *own) {
 }
 
 // Makes room for `count` keys.
-void key_plan_fit(Engine *engine, KeyPlan *plan, int count);
+void key_plan_fit(Device *device, const Store *store, KeyPlan *plan, int count);
 
 // Bytes of one vector of a type.
 static inline int engine_pitch(const EngineSpec *own, Type type) {

@@ -37,19 +37,18 @@ Features engine_features(const Engine *engine, int slot_number) {
 
 void engine_gather(Engine *engine, Stream *stream, int slot) {
     const KeyPlan *owned = slot_owned(engine, &engine->slots[slot]);
-    GatherArgs args = {.from = store_vectors(engine->store), .shape = engine->store->format.shape};
     if (engine->comm->exchanging) {
-        args.to = wire_vectors(engine, &engine->wire_owned);
-        args.index = owned->place_of_position;
-        args.count = &owned->groups.counts->positions;
-        args.most = owned->groups.capacity;
-        engine->ops->gather(stream, &args);
+        store_gather(engine->store, stream,
+                     (GatherArgs){.to = wire_vectors(engine, &engine->wire_owned),
+                                  .index = owned->place_of_position,
+                                  .count = &owned->groups.counts->positions,
+                                  .most = owned->groups.capacity});
     } else if (engine->spec.singles) {
-        args.to = key_vectors(engine);
-        args.index = owned->places;
-        args.count = &owned->groups.counts->leading;
-        args.most = engine->spec.max_samples * engine->spec.singles;
-        engine->ops->gather(stream, &args);
+        store_gather(engine->store, stream,
+                     (GatherArgs){.to = key_vectors(engine),
+                                  .index = owned->places,
+                                  .count = &owned->groups.counts->leading,
+                                  .most = engine->spec.max_samples * engine->spec.singles});
     }
 }
 
@@ -71,19 +70,23 @@ void engine_pool(Engine *engine, Stream *stream, int slot_number) {
         engine_convert(engine, stream, arriving(engine), key_vectors(engine),
                        &groups->counts->distinct, groups->capacity);
     }
-    if (spec->bags) {
-        const int32_t *index = exchanging ? groups->inverse : slot->batch.place_of_position;
-        engine->ops->pool(
-            stream,
-            &(PoolArgs){.from = exchanging ? key_vectors(engine) : store_vectors(engine->store),
-                        .to = bag_vectors(engine),
-                        .index = index + (ptrdiff_t)slot->ids.samples * spec->singles,
-                        .offsets = slot->ids.bag_offsets,
-                        .scales = slot->scales,
-                        .samples = slot->ids.samples,
-                        .singles = spec->singles,
-                        .lead = spec->lead,
-                        .bags = spec->bags,
-                        .stride = engine->stride});
+    if (!spec->bags) {
+        return;
+    }
+    const int32_t *index = exchanging ? groups->inverse : slot->batch.place_of_position;
+    PoolArgs args = {.to = bag_vectors(engine),
+                     .index = index + (ptrdiff_t)slot->ids.samples * spec->singles,
+                     .offsets = slot->ids.bag_offsets,
+                     .scales = slot->scales,
+                     .samples = slot->ids.samples,
+                     .singles = spec->singles,
+                     .lead = spec->lead,
+                     .bags = spec->bags,
+                     .stride = engine->stride};
+    if (exchanging) {
+        args.from = key_vectors(engine);
+        engine->ops->pool(stream, &args);
+    } else {
+        store_pool(engine->store, stream, args);
     }
 }

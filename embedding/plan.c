@@ -9,7 +9,7 @@ static void fit_keys(Engine *engine, KeyPlan *plan, int64_t count) {
              "a batch has %lld ids on one rank, and the limit is %lld: lower train.batch_size",
              (long long)count, (long long)EMBEDDING_MAX_BATCH_IDS);
     }
-    key_plan_fit(engine, plan, (int)count);
+    key_plan_fit(engine->device, engine->store, plan, (int)count);
     EngineBytes bytes = engine_bytes(engine->own, engine->comm->exchanging,
                                      (BatchSize){.capacity = plan->groups.capacity});
     buffer_fit(engine->device, &engine->work, bytes.work, "a batch's plan");

@@ -19,11 +19,12 @@ static TableRules table_rules(const EmbeddingSpec *spec, const TableSpec *table)
                         .averages = table->pooling == POOL_MEAN};
 }
 
-static const TableRules *upload_rules(Device *device, const EmbeddingSpec *spec, int engine) {
+static const TableRules *upload_rules(Device *device, const EmbeddingTables *tables, int engine) {
+    const EmbeddingSpec *spec = &tables->spec;
     AUTO_FREE TableRules *rules = NEW(TableRules, spec->table_count);
     for (int t = 0; t < spec->table_count; t++) {
         if (spec->tables[t].engine == engine) {
-            rules[t] = table_rules(spec, &spec->tables[t]);
+            rules[t] = tables->rules[t];
         }
     }
     size_t bytes = (size_t)spec->table_count * sizeof *rules;
@@ -37,11 +38,15 @@ EmbeddingTables *tables_create(Device *device, const EmbeddingOps *ops, const Em
     EmbeddingTables *tables = NEW(EmbeddingTables, 1);
     *tables = (EmbeddingTables){.spec = *spec,
                                 .engines = NEW(EngineSpec, spec->engine_count),
+                                .rules = NEW(TableRules, spec->table_count),
                                 .stores = {.items = NEW(Store, spec->engine_count),
                                            .engines = spec->engine_count,
                                            .most_bytes = spec->store_bytes,
                                            .cache_bytes = spec->cache_bytes},
                                 .staging.kind = MEMORY_PINNED};
+    for (int t = 0; t < spec->table_count; t++) {
+        tables->rules[t] = table_rules(spec, &spec->tables[t]);
+    }
     for (int engine = 0; engine < spec->engine_count; engine++) {
         EngineSpec own = tables->engines[engine] = engine_spec(spec, engine);
         tables->stores.row_bytes += (size_t)store_row_format(&own.spec, own.row).bytes;
@@ -49,7 +54,7 @@ EmbeddingTables *tables_create(Device *device, const EmbeddingOps *ops, const Em
     for (int engine = 0; engine < spec->engine_count; engine++) {
         EngineSpec own = tables->engines[engine];
         stores_add(&tables->stores, device, ops, &own.spec, own.row,
-                   upload_rules(device, spec, engine));
+                   upload_rules(device, tables, engine));
     }
     return tables;
 }

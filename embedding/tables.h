@@ -7,9 +7,15 @@
 typedef struct EmbeddingTables {
     EmbeddingSpec spec;
     EngineSpec *engines;
+    TableRules *rules; // of all tables, on the host
     Stores stores;
     Buffer staging; // pinned, for rows on their way in and out
 } EmbeddingTables;
+
+// What scoring has met in a column. Padding is no id.
+typedef struct UnseenCount {
+    int64_t cells, ids, unseen; // the last have no row of their own
+} UnseenCount;
 
 // They are empty, and belong to the current scope and to `device`.
 EmbeddingTables *tables_create(Device *device, const EmbeddingOps *ops, const EmbeddingSpec *spec);

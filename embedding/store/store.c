@@ -1,6 +1,7 @@
 #include "embedding/store/store.h"
 
 #include "embedding/store/cache.h"
+#include "embedding/store/mapped.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/pages.h"
 
@@ -148,6 +149,25 @@ void stores_add(Stores *all, Device *device, const EmbeddingOps *ops, const Embe
 Vectors store_vectors(const Store *store) {
     return (Vectors){
         .base = store->rows->base, .pitch = store->format.bytes, .type = store->row_type};
+}
+
+void store_gather(const Store *store, Stream *stream, GatherArgs args) {
+    args.from = store_vectors(store);
+    args.shape = store->format.shape;
+    if (store->blocks) {
+        mapped_gather(store, &args);
+    } else {
+        store->ops->gather(stream, &args);
+    }
+}
+
+void store_pool(const Store *store, Stream *stream, PoolArgs args) {
+    args.from = store_vectors(store);
+    if (store->blocks) {
+        mapped_pool(store, &args);
+    } else {
+        store->ops->pool(stream, &args);
+    }
 }
 
 void store_publish(Store *store, Stream *stream) {

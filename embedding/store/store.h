@@ -33,6 +33,7 @@ struct Store {
     Index index;
     Region *rows;              // the rows, or the cache's slots
     Region *keys;              // of each row, pinned
+    const char **blocks;       // where the rows are mapped instead; or NULL
     Cache *cache;              // NULL for the device store
     Counters *counters, *seen; // on the device, and a pinned copy
     Event *counted;            // `seen` is up to date
@@ -53,6 +54,10 @@ static inline bool store_takes_part(const Store *store, EmbeddingMode mode) {
 }
 
 Vectors store_vectors(const Store *store);
+
+// The ops `gather` and `pool` from the store's rows, by their places.
+void store_gather(const Store *store, Stream *stream, GatherArgs args);
+void store_pool(const Store *store, Stream *stream, PoolArgs args);
 
 // Has the counters copied to the host. store_counters waits for the latest such copy.
 void store_publish(Store *store, Stream *stream);

@@ -1,6 +1,7 @@
 // Gathering and pooling on the CPU.
 #include "embedding/ops/cpu/cpu.h"
 #include "embedding/ops/kernels/vectors.h"
+#include "runtime/base/thread_loop.h"
 #include "runtime/base/vector.h"
 
 enum { AHEAD = 12, PREFETCHED_BYTES = 3072, WIDEST = 128 };
@@ -27,10 +28,10 @@ VECTORISED static void gather_block(GatherArgs args, int first, int end) {
 
 void embedding_cpu_gather(UNUSED Stream *stream, const GatherArgs *args) {
     int count = *args->count;
-#pragma omp parallel for if (count > 8 * BLOCK)
-    for (int first = 0; first < count; first += 4 * BLOCK) {
-        gather_block(*args, first, MIN(first + 4 * BLOCK, count));
-    }
+    THREADS_IF(
+        count > 8 * BLOCK, for (int first = 0; first < count; first += 4 * BLOCK) {
+            gather_block(*args, first, MIN(first + 4 * BLOCK, count));
+        })
 }
 
 // Pools a bag's `width` columns from `column` on, with the sums in registers where `width` and
@@ -71,7 +72,11 @@ VECTORISED static void pool_block(PoolArgs args, int first, int end) {
 
 void embedding_cpu_pool(UNUSED Stream *stream, const PoolArgs *args) {
     int count = args->samples * args->bags;
-#pragma omp parallel for schedule(dynamic) if (count > BLOCK)
+    if (count <= BLOCK || omp_get_max_threads() == 1) {
+        pool_block(*args, 0, count);
+        return;
+    }
+#pragma omp parallel for schedule(dynamic)
     for (int first = 0; first < count; first += BLOCK) {
         pool_block(*args, first, MIN(first + BLOCK, count));
     }
