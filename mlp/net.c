@@ -85,6 +85,7 @@ NetFootprint net_footprint(const NetSpec *spec, int ranks) {
                               .lead = graph->in_features != NULL};
     for (int i = 0; i < graph->buffer_count; i++) {
         footprint.device_bytes += round_up(graph->buffers[i].bytes, 256);
+        footprint.scoring_bytes += graph->buffers[i].for_training ? 0 : graph->buffers[i].bytes;
     }
     for (int i = 0; i < graph->tensor_count; i++) {
         const Tensor *tensor = graph->tensors[i];
@@ -110,9 +111,9 @@ static void fill_buffer(Device *device, const BufferRequest *buffer, void *memor
 }
 
 // The session builds the same graph again, so that its nodes can point at buffers of its own.
-NetSession net_open_session(const Net *net, Comm *comm, Device *device, const MlpOps *ops,
-                            const OptimOps *optim, bool trains) {
-    Graph *graph = net_build(&net->graph->spec, comm->rank, comm->size);
+static Pass open_pass(const Net *net, const NetSpec *spec, Comm *comm, Device *device,
+                      const MlpOps *ops, bool trains) {
+    Graph *graph = net_build(spec, comm->rank, comm->size);
     float *gradient = NULL;
     graph_add_training_buffer(graph, &gradient, 4 * graph->flat_count);
     for (const BufferRequest *buffer = graph->buffers;
@@ -124,12 +125,21 @@ NetSession net_open_session(const Net *net, Comm *comm, Device *device, const Ml
             fill_buffer(device, buffer, memory);
         }
     }
-    return (NetSession){.pass = {.graph = graph,
-                                 .weights = &net->weights,
-                                 .gradient = gradient,
-                                 .ops = ops,
-                                 .comm = comm},
+    return (Pass){
+        .graph = graph, .weights = &net->weights, .gradient = gradient, .ops = ops, .comm = comm};
+}
+
+NetSession net_open_session(const Net *net, Comm *comm, Device *device, const MlpOps *ops,
+                            const OptimOps *optim, bool trains) {
+    return (NetSession){.pass = open_pass(net, &net->graph->spec, comm, device, ops, trains),
                         .optim = optim};
+}
+
+NetSession net_open_scoring_session(const Net *net, Comm *comm, Device *device, const MlpOps *ops,
+                                    int rows) {
+    NetSpec spec = net->graph->spec;
+    spec.batch_size = rows;
+    return (NetSession){.pass = open_pass(net, &spec, comm, device, ops, false)};
 }
 
 bool net_communicates(const NetSession *session) {

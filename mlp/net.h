@@ -38,6 +38,7 @@ Json *net_describe(const Net *net);
 typedef struct NetFootprint {
     int64_t weights;          // of the whole model
     int64_t device_bytes;     // on one rank, in training
+    int64_t scoring_bytes;    // of a session that only scores
     int64_t exchanged_values; // fp32 values that a rank all-reduces in a step
     int64_t gathered_values;  // that rank 0 holds on the host to save the largest tensor
     int lead;                 // that it needs, as Features has it
@@ -52,6 +53,10 @@ typedef struct NetSession {
 
 NetSession net_open_session(const Net *net, Comm *comm, Device *device, const MlpOps *ops,
                             const OptimOps *optim, bool trains);
+
+// On one rank, for up to `rows` rows, whatever the network's batch size.
+NetSession net_open_scoring_session(const Net *net, Comm *comm, Device *device, const MlpOps *ops,
+                                    int rows);
 
 // Whether the passes themselves are collective on several ranks, as with batch norm.
 bool net_communicates(const NetSession *session);

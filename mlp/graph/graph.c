@@ -69,6 +69,7 @@ Tensor *graph_add_tensor(Graph *graph, const char *layer, const char *leaf, Tens
     int length = snprintf(shape.name, sizeof shape.name, "%s/%s", layer, leaf);
     REQUIRE(length < (int)sizeof shape.name);
     shape.node = node;
+    shape.number = graph->tensor_count;
     shape.held_rows = shape.sharded ? shape.held_rows : shape.rows;
     shape.state_count = shape.running ? 0 : optimizer_state_count(graph->spec.optimizer.kind);
     return *APPEND(graph->tensors, graph->tensor_count) = memory_copy(&shape, sizeof shape);

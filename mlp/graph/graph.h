@@ -28,6 +28,7 @@ typedef struct Tensor {
     float scale;
     int zero_columns; // so many of the first start at zero
     const Node *node;
+    int number;
     int64_t offset; // in the flat vector, or among the running statistics
 } Tensor;
 

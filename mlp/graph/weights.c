@@ -134,3 +134,19 @@ Weights weights_create(Device *device, const Graph *graph) {
     }
     return weights;
 }
+
+void weights_pack(Weights *weights, const Graph *graph) {
+    enum { MOST_PACKED = 1 << 26 }; // a last layer of gigabytes is not held twice
+    weights->panels = NEW(const float *, graph->tensor_count);
+    for (int i = 0; i < graph->tensor_count; i++) {
+        const Tensor *tensor = graph->tensors[i];
+        int n = padded(MAX(tensor->held_rows, 1)), k = padded(tensor->columns);
+        int64_t count = mlp_cpu_packed_count(n, k);
+        if (count > 0 && count <= MOST_PACKED) {
+            float *panels = device_alloc(weights->device, MEMORY_DEVICE,
+                                         (size_t)count * sizeof *panels, "the network");
+            mlp_cpu_pack(panels, stored(weights, tensor, ARRAY_WEIGHTS), n, k);
+            weights->panels[i] = panels;
+        }
+    }
+}

@@ -27,6 +27,7 @@ static void copy_by_map(const Pass *pass, void *to, int count, const void *from,
 static void run_product(const AffineNode *affine, const Pass *pass, MatmulArgs product) {
     product.m = value_grid(pass, affine->node.output).rows;
     product.b = affine->whole ? affine->whole : product.b;
+    product.b_panels = affine->whole ? NULL : product.b_panels;
     matmul_run(pass, product);
 }
 

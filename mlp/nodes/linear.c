@@ -32,16 +32,19 @@ const void *tensor_values_as(const Pass *pass, const Tensor *tensor, Type type) 
 
 MatmulArgs linear_forward(const Pass *pass, const Linear *linear, const void *x, void *y,
                           Type type) {
-    return (MatmulArgs){.m = pass->batch->rows,
-                        .n = linear->out,
-                        .k = linear->in,
-                        .a = x,
-                        .b = tensor_values_as(pass, linear->weight, pass->graph->type),
-                        .c = y,
-                        .b_transposed = true,
-                        .a_sparse = linear->sparse_input,
-                        .c_type = type,
-                        .epilogue.bias = tensor_values_as(pass, linear->bias, type)};
+    return (MatmulArgs){
+        .m = pass->batch->rows,
+        .n = linear->out,
+        .k = linear->in,
+        .a = x,
+        .b = tensor_values_as(pass, linear->weight, pass->graph->type),
+        .c = y,
+        .b_transposed = true,
+        .a_sparse = linear->sparse_input,
+        .c_type = type,
+        .epilogue.bias = tensor_values_as(pass, linear->bias, type),
+        .scoring = !pass->training && pass->graph->type == TYPE_F32,
+        .b_panels = pass->weights->panels ? pass->weights->panels[linear->weight->number] : NULL};
 }
 
 MatmulArgs linear_backward(const Pass *pass, const Linear *linear, const void *dy, void *dx) {

@@ -69,6 +69,10 @@ typedef struct MatmulArgs {
     Precision precision;
     Type c_type;
     Epilogue epilogue;
+    // For scoring, where the CPU gives a row the same bits whatever rows come with it. `b_panels`
+    // is what mlp_cpu_pack has made of b, or NULL.
+    bool scoring;
+    const float *b_panels;
 } MatmulArgs;
 
 enum { MOST_CHAINED = 6 };
@@ -361,3 +365,8 @@ typedef struct MlpOps {
 } MlpOps;
 
 extern const MlpOps mlp_cpu_ops, mlp_cuda_ops;
+
+// Weights [n][k] of fp32 in the order in which the CPU reads them when it scores. The first gives
+// the number of floats, or 0 if this CPU has no use for them.
+int64_t mlp_cpu_packed_count(int n, int k);
+void mlp_cpu_pack(float *panels, const float *weights, int n, int k);

@@ -133,6 +133,15 @@ VECTORISED static void backward_row(InteractArgs args, DotWork work, int row) {
     finish_gradients(&args, &work, row);
 }
 
+// Gives a thread its part of `room`.
+static DotWork place_work(DotWork work, char *room, size_t bytes, int thread) {
+    ptrdiff_t lanes = (ptrdiff_t)work.padded * work.groups;
+    work.vectors = memset(room + -(uintptr_t)room % 256 + bytes * (size_t)thread, 0, bytes);
+    work.gradients = work.vectors + lanes;
+    work.pairs = (float *)(work.gradients + lanes);
+    return work;
+}
+
 static void interact(Stream *stream, const InteractArgs *args,
                      void (*one_row)(InteractArgs, DotWork, int)) {
     DotWork work = {.features = feature_count(args),
@@ -141,12 +150,16 @@ static void interact(Stream *stream, const InteractArgs *args,
     int64_t lanes = (int64_t)work.padded * work.groups, size = sizeof(Lanes);
     size_t bytes = (size_t)round_up(2 * lanes * size + 4L * work.padded * work.padded, 256);
     char *room = stream_workspace(stream, bytes * (size_t)omp_get_max_threads() + 256);
-#pragma omp parallel firstprivate(work) if (args->grid.rows > 16)
+    if (args->grid.rows <= 16 || omp_get_max_threads() == 1) {
+        work = place_work(work, room, bytes, 0);
+        for (int row = 0; row < args->grid.rows; row++) {
+            one_row(*args, work, row);
+        }
+        return;
+    }
+#pragma omp parallel firstprivate(work)
     {
-        work.vectors =
-            memset(room + -(uintptr_t)room % 256 + bytes * (size_t)omp_get_thread_num(), 0, bytes);
-        work.gradients = work.vectors + lanes;
-        work.pairs = (float *)(work.gradients + lanes);
+        work = place_work(work, room, bytes, omp_get_thread_num());
 #pragma omp for schedule(dynamic, 16)
         for (int row = 0; row < args->grid.rows; row++) {
             one_row(*args, work, row);

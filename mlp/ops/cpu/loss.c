@@ -2,6 +2,7 @@
 #include "mlp/ops/kernels/loss.h"
 
 #include "mlp/ops/cpu/cpu.h"
+#include "runtime/base/thread_loop.h"
 #include "runtime/base/vector.h"
 
 VECTORISED static void head_row(const HeadArgs *args, int row) {
@@ -21,10 +22,9 @@ VECTORISED static void head_row(const HeadArgs *args, int row) {
 }
 
 void mlp_cpu_head(UNUSED Stream *stream, const HeadArgs *args) {
-#pragma omp parallel for if (args->grid.rows > 256)
-    for (int row = 0; row < args->grid.rows; row++) {
-        head_row(args, row);
-    }
+    THREADS_IF(
+        args->grid.rows > 256,
+        for (int row = 0; row < args->grid.rows; row++) { head_row(args, row); })
 }
 
 // exp(x) for x <= 0, to two units in the last place, in a form that vectorises.
@@ -97,15 +97,17 @@ VECTORISED static void finish_row(SoftmaxArgs args, const float *logits, int row
     args.results[row] = scale * softmax_loss(whole);
 }
 
-void mlp_cpu_softmax(UNUSED Stream *stream, const SoftmaxArgs *args) {
-#pragma omp parallel for if ((int64_t)args->rows * args->pitch > 8192)
-    for (int row = 0; row < args->rows; row++) {
-        const float *logits = args->logits + (size_t)row * (size_t)args->pitch;
-        if (args->measure) {
-            softmax_store_part(args, row, measure_row(logits, args->classes, args->first_class));
-        }
-        if (args->finish) {
-            finish_row(*args, logits, row);
-        }
+static void softmax_row(const SoftmaxArgs *args, int row) {
+    const float *logits = args->logits + (size_t)row * (size_t)args->pitch;
+    if (args->measure) {
+        softmax_store_part(args, row, measure_row(logits, args->classes, args->first_class));
     }
+    if (args->finish) {
+        finish_row(*args, logits, row);
+    }
+}
+
+void mlp_cpu_softmax(UNUSED Stream *stream, const SoftmaxArgs *args) {
+    THREADS_IF((int64_t)args->rows * args->pitch > 8192,
+               for (int row = 0; row < args->rows; row++) { softmax_row(args, row); })
 }

@@ -8,7 +8,7 @@
 
 #include <omp.h>
 
-enum { WANTED_TILES = 16, LEAST_WORK = 1 << 22, AHEAD = 4 };
+enum { WANTED_TILES = 16, LEAST_WORK = 1 << 22, AHEAD = 4, SCORING_ROWS = 132 };
 enum { STORE_COST = 128 }; // writing a result takes about as long as this many terms of its sum
 
 // The result goes through the epilogue while it is still in the cache.
@@ -83,17 +83,33 @@ static bool skips_zeros(const MatmulArgs *args) {
            4 * round_up(args->n, TILE_PANEL) <= 5L * args->n;
 }
 
+static bool scores_by_panels(const MatmulArgs *args) {
+    return args->scoring && tile_has_avx2();
+}
+
 static void multiply_tile(const MatmulArgs *args, Tile tile) {
     _Alignas(64) float sums[TILE_LONG * (TILE_SHORT + TILE_LINE)];
 #ifdef __x86_64__
-    (skips_zeros(args) ? tile_multiply_sparse : tile_multiply_onednn)(args, tile, sums);
+    (scores_by_panels(args) || skips_zeros(args) ? tile_multiply_panels
+                                                 : tile_multiply_onednn)(args, tile, sums);
 #else
     tile_multiply_onednn(args, tile, sums);
 #endif
     finish_tile(epilogue_of(args), tile, sums);
 }
 
+// The bits do not depend on these tiles, so there are only as many as the threads need.
+static Tile scoring_tile_size(const MatmulArgs *args) {
+    int64_t across = divide_up(args->n, TILE_LONG), threads = omp_get_max_threads();
+    int64_t down = MAX(divide_up(args->m, SCORING_ROWS), divide_up(threads, across));
+    return (Tile){.rows = (int)round_up(divide_up(args->m, down), BLOCK_ROWS),
+                  .columns = TILE_LONG};
+}
+
 static Tile tile_size(const MatmulArgs *args) {
+    if (scores_by_panels(args)) {
+        return scoring_tile_size(args);
+    }
     // Each copy of b should serve many rows.
     bool tall = tile_is_staged(args) && !skips_zeros(args);
     int cost = MAX(args->k, STORE_COST);
@@ -134,8 +150,14 @@ static void multiply(Tiling tiling) {
     const MatmulArgs *args = tiling.args;
     tiling.size = tile_size(args);
     tiling.across = divide_up(args->n, tiling.size.columns);
-    parallel_for(divide_up(args->m, tiling.size.rows) * tiling.across, omp_get_max_threads(),
-                 multiply_tile_at, &tiling);
+    int64_t tiles = divide_up(args->m, tiling.size.rows) * tiling.across;
+    if (omp_get_max_threads() > 1) {
+        parallel_for(tiles, omp_get_max_threads(), multiply_tile_at, &tiling);
+        return;
+    }
+    for (int64_t t = 0; t < tiles; t++) {
+        multiply_tile_at(&tiling, t);
+    }
 }
 
 void mlp_cpu_matmul(UNUSED Stream *stream, const MatmulArgs *args) {

@@ -6,25 +6,26 @@
 #include "mlp/ops/kernels/loss.h"
 #include "mlp/ops/kernels/products.h"
 #include "mlp/ops/kernels/steps.h"
+#include "runtime/base/thread_loop.h"
 #include "runtime/base/vector.h"
 
 enum { WORTH_THREADS = 1 << 15, BLOCK_ROWS = 32, MOST_SUMS_BYTES = 8 << 20 };
 
 // Defines the op `name` from its body, name_cell.
-#define SWEEP(name, Args)                                                                       \
-    VECTORISED static void name##_rows(Args args, int first, int end) {                         \
-        for (int row = first; row < end; row++) {                                               \
-            for (int column = 0; column < args.grid.width; column += 8) {                       \
-                name##_cell(&args, row, column);                                                \
-            }                                                                                   \
-        }                                                                                       \
-    }                                                                                           \
-    static void name(UNUSED Stream *stream, const Args *args) {                                 \
-        int rows = args->grid.rows;                                                             \
-        _Pragma("omp parallel for if ((int64_t)rows * args->grid.width > WORTH_THREADS)") for ( \
-            int first = 0; first < rows; first += BLOCK_ROWS) {                                 \
-            name##_rows(*args, first, MIN(first + BLOCK_ROWS, rows));                           \
-        }                                                                                       \
+#define SWEEP(name, Args)                                                        \
+    VECTORISED static void name##_rows(Args args, int first, int end) {          \
+        for (int row = first; row < end; row++) {                                \
+            for (int column = 0; column < args.grid.width; column += 8) {        \
+                name##_cell(&args, row, column);                                 \
+            }                                                                    \
+        }                                                                        \
+    }                                                                            \
+    static void name(UNUSED Stream *stream, const Args *args) {                  \
+        int rows = args->grid.rows;                                              \
+        THREADS_IF((int64_t)rows * args->grid.width > WORTH_THREADS,             \
+                   for (int first = 0; first < rows; first += BLOCK_ROWS) {      \
+                       name##_rows(*args, first, MIN(first + BLOCK_ROWS, rows)); \
+                   })                                                            \
     }
 
 SWEEP(epilogue, EpilogueArgs)
@@ -117,13 +118,15 @@ static void batch_norm_backward(Stream *stream, const NormBackwardArgs *args) {
     batch_norm_backward_in_steps(&mlp_cpu_ops, stream, args);
 }
 
-static void cat_forward(UNUSED Stream *stream, const InteractArgs *args) {
-#pragma omp parallel for
-    for (int row = 0; row < args->grid.rows; row++) {
-        for (int column = 0; column < 8 * cat_cells(args); column += 8) {
-            cat_forward_cell(args, row, column);
-        }
+VECTORISED static void cat_row(InteractArgs args, int row) {
+    for (int column = 0; column < 8 * cat_cells(&args); column += 8) {
+        cat_forward_cell(&args, row, column);
     }
+}
+
+static void cat_forward(UNUSED Stream *stream, const InteractArgs *args) {
+    THREADS_IF(
+        true, for (int row = 0; row < args->grid.rows; row++) { cat_row(*args, row); })
 }
 
 static void cat_backward(UNUSED Stream *stream, const InteractArgs *args) {

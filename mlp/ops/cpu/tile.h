@@ -1,4 +1,4 @@
-// A tile of a matrix product, and the two ways in which one thread multiplies it.
+// A tile of a matrix product, and the ways in which one thread multiplies it.
 #pragma once
 
 #include "mlp/ops/ops.h"
@@ -27,8 +27,11 @@ bool tile_is_staged(const MatmulArgs *args);
 // Whether the CPU has AVX2 and no AVX-512. oneDNN is asked, so DNNL_MAX_CPU_ISA counts.
 bool tile_avx2_is_best(void);
 
-// Needs AVX2, and a tile of up to TILE_SHORT rows.
-void tile_multiply_sparse(const MatmulArgs *args, Tile tile, float *sums);
+bool tile_has_avx2(void); // or more
+
+// Needs AVX2, and a tile of up to TILE_SHORT rows that begins with a panel. Each sum takes its
+// terms in order, by fused multiply-adds, so it does not depend on the tile.
+void tile_multiply_panels(const MatmulArgs *args, Tile tile, float *sums);
 
 // An operand's values in memory, from those of the tile and term `first` of the sum on.
 typedef struct Operand {
@@ -58,3 +61,26 @@ static inline Operand tile_b(const MatmulArgs *args, Tile tile, int first) {
 PORTABLE const char *operand_row(Operand operand, int row) {
     return operand.values + (size_t)row * (size_t)operand.pitch * type_size(operand.type);
 }
+
+// Some terms of the sums of a tile's rows, for one panel of b.
+typedef struct PanelSlice {
+    int rows, columns, terms;
+    const float *panel; // [terms][TILE_PANEL]
+    float *sums;
+    int pitch;
+    bool accumulate; // these are not the first terms
+    int ahead;       // cache lines of the next panel to fetch with each row
+} PanelSlice;
+
+// Packed panels follow one another in memory.
+PORTABLE void slice_fetch_ahead(const PanelSlice *slice, int row) {
+    const float *next = slice->panel + (ptrdiff_t)slice->terms * TILE_PANEL;
+    for (ptrdiff_t line = 0; line < slice->ahead; line++) {
+        __builtin_prefetch(next + ((ptrdiff_t)row * slice->ahead + line) * TILE_LINE, 0, 2);
+    }
+}
+
+// For an a of fp32 that is not transposed. They write whole blocks of rows.
+enum { BLOCK_ROWS = 6 };
+void slice_multiply_avx2(const PanelSlice *slice, Operand a);
+void slice_multiply_avx512(const PanelSlice *slice, Operand a);

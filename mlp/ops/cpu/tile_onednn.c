@@ -116,8 +116,20 @@ static void multiply_staged(const MatmulArgs *args, Tile tile, float *sums) {
     }
 }
 
+static dnnl_cpu_isa_t effective_isa;
+
+static void find_isa(void) {
+    effective_isa = dnnl_get_effective_cpu_isa();
+}
+
 static bool cpu_has(dnnl_cpu_isa_t instructions) {
-    return (dnnl_get_effective_cpu_isa() & instructions) == instructions;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_isa);
+    return (effective_isa & instructions) == instructions;
+}
+
+bool tile_has_avx2(void) {
+    return cpu_has(dnnl_cpu_isa_avx2);
 }
 
 bool tile_avx2_is_best(void) {

@@ -1,6 +1,7 @@
-// A tile of a product in AVX2, which passes over the zeros of a. Behind a ReLU, half or more of the
-// activations and of their gradients are zero. For a slice of the sum, each row of a becomes a list
-// of its other terms, and picks rows from a panel of b that stays in the first cache.
+// A tile of a product in AVX2, a slice of the sum at a time, from panels of b that stay in the
+// first cache. It passes over the zeros of a: behind a ReLU, half or more of the activations and of
+// their gradients are zero. Each row of a becomes a list of its other terms, which pick rows of the
+// panel.
 #include "mlp/ops/cpu/tile.h"
 #include "runtime/base/vector.h"
 
@@ -13,10 +14,6 @@
 #define UNROLLED(i, count) _Pragma("GCC unroll 8") for (ptrdiff_t i = 0; i < (count); i++)
 
 enum { SLICE = 96, REGISTERS = TILE_PANEL / 8 };
-
-typedef struct Panel {
-    _Alignas(64) float values[SLICE][TILE_PANEL];
-} Panel;
 
 // The lists of a tile's rows, one after the other. Each store of eight may run over.
 typedef struct TermLists {
@@ -65,10 +62,11 @@ AVX2 PORTABLE void load_transposed(__m256 v[8], Operand from, int row, int colum
     }
 }
 
-AVX2 static void pack_panel(Panel *panel, Operand b, bool transposed, int terms, int columns) {
+AVX2 static void pack_panel(float (*panel)[TILE_PANEL], Operand b, bool transposed, int terms,
+                            int columns) {
     for (int term = 0; !transposed && term < terms; term++) {
         for (int column = 0; column < columns; column += 8) {
-            _mm256_store_ps(&panel->values[term][column], load_8(b, term, column));
+            _mm256_store_ps(&panel[term][column], load_8(b, term, column));
         }
     }
     for (int column = 0; transposed && column < columns; column += 8) {
@@ -76,7 +74,7 @@ AVX2 static void pack_panel(Panel *panel, Operand b, bool transposed, int terms,
             __m256 v[8];
             load_transposed(v, b, column, term);
             UNROLLED(i, 8) {
-                _mm256_store_ps(&panel->values[term + i][column], v[i]);
+                _mm256_store_ps(&panel[term + i][column], v[i]);
             }
         }
     }
@@ -130,20 +128,21 @@ AVX2 static void list_columns(TermLists *lists, Operand a, int columns, int term
 
 // A sanitizer would make this loop many times slower. It reads only the lists and the panel.
 AVX2 __attribute__((no_sanitize("address", "undefined"), noinline)) static void
-multiply_panel(const TermLists *lists, const Panel *panel, Tile tile, bool accumulate,
-               float *sums) {
-    ptrdiff_t pitch = tile_pitch(tile);
-    for (int row = 0; row < tile.rows; row++, sums += pitch) {
+multiply_lists(const TermLists *lists, PanelSlice slice) {
+    ptrdiff_t pitch = slice.pitch;
+    float *sums = slice.sums;
+    for (int row = 0; row < slice.rows; row++, sums += pitch) {
         __m256 v[REGISTERS];
+        slice_fetch_ahead(&slice, row);
         UNROLLED(i, TILE_PANEL / TILE_LINE) {
             __builtin_prefetch(sums + 2 * pitch + i * TILE_LINE, 1);
         }
         UNROLLED(i, REGISTERS) {
-            v[i] = accumulate ? _mm256_load_ps(sums + 8 * i) : _mm256_setzero_ps();
+            v[i] = slice.accumulate ? _mm256_load_ps(sums + 8 * i) : _mm256_setzero_ps();
         }
         for (ptrdiff_t at = lists->starts[row], end = lists->starts[row + 1]; at < end; at++) {
             __m256 factor = _mm256_set1_ps(lists->values[at]);
-            const float *picked = panel->values[lists->terms[at]];
+            const float *picked = slice.panel + (ptrdiff_t)lists->terms[at] * TILE_PANEL;
             UNROLLED(i, REGISTERS) {
                 v[i] = _mm256_fmadd_ps(factor, _mm256_load_ps(picked + 8 * i), v[i]);
             }
@@ -154,22 +153,73 @@ multiply_panel(const TermLists *lists, const Panel *panel, Tile tile, bool accum
     }
 }
 
-AVX2 void tile_multiply_sparse(const MatmulArgs *args, Tile tile, float *sums) {
+// Packed panels lie slice after slice.
+static ptrdiff_t packed_place(int n, int first, int terms, int column) {
+    return first * round_up(n, TILE_PANEL) + (ptrdiff_t)column * terms;
+}
+
+// Blocks of rows do more terms in the same time, so lists win only below some share of non-zeros.
+static bool lists_are_faster(const MatmulArgs *args, const TermLists *lists, PanelSlice slice,
+                             bool avx512) {
+    int kept = lists->starts[slice.rows], all = (int)round_up(slice.rows, BLOCK_ROWS) * slice.terms;
+    return !args->scoring || 100 * kept < (avx512 ? 35 : 75) * all;
+}
+
+AVX2 void tile_multiply_panels(const MatmulArgs *args, Tile tile, float *sums) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_places);
-    Panel panel = {0}; // a narrow tile leaves some columns unpacked
+    _Alignas(64) float panel[SLICE][TILE_PANEL];
+    if (!args->b_panels) { // a narrow tile leaves some columns unpacked
+        memset(panel, 0, sizeof panel);
+    }
+    bool avx512 = !tile_avx2_is_best(), fetches = args->b_panels && tile.rows >= 16;
     TermLists lists;
     lists.starts[0] = 0;
     for (int first = 0; first < args->k; first += SLICE) {
-        int terms = MIN(SLICE, args->k - first);
-        (args->a_transposed ? list_columns : list_rows)(&lists, tile_a(args, tile, first),
-                                                        tile.rows, terms);
+        PanelSlice slice = {.rows = tile.rows,
+                            .terms = MIN(SLICE, args->k - first),
+                            .panel = panel[0],
+                            .pitch = tile_pitch(tile),
+                            .accumulate = first > 0};
+        slice.ahead = fetches ? (int)divide_up(slice.terms * TILE_PANEL / TILE_LINE, tile.rows) : 0;
+        Operand a = tile_a(args, tile, first);
+        (args->a_transposed ? list_columns : list_rows)(&lists, a, tile.rows, slice.terms);
+        bool listed = lists_are_faster(args, &lists, slice, avx512);
         for (int column = 0; column < tile.columns; column += TILE_PANEL) {
-            Operand b = tile_b(args, (Tile){.column = tile.column + column}, first);
-            pack_panel(&panel, b, args->b_transposed, terms,
-                       MIN(TILE_PANEL, tile.columns - column));
-            multiply_panel(&lists, &panel, tile, first > 0, sums + column);
+            slice.columns = MIN(TILE_PANEL, tile.columns - column);
+            slice.sums = sums + column;
+            if (args->b_panels) {
+                slice.panel = args->b_panels +
+                              packed_place(args->n, first, slice.terms, tile.column + column);
+            } else {
+                pack_panel(panel, tile_b(args, (Tile){.column = tile.column + column}, first),
+                           args->b_transposed, slice.terms, slice.columns);
+            }
+            if (listed) {
+                multiply_lists(&lists, slice);
+            } else {
+                (avx512 ? slice_multiply_avx512 : slice_multiply_avx2)(&slice, a);
+            }
         }
     }
 }
 #endif
+
+int64_t mlp_cpu_packed_count(int n, int k) {
+    return tile_has_avx2() ? round_up(n, TILE_PANEL) * k : 0;
+}
+
+void mlp_cpu_pack(UNUSED float *panels, UNUSED const float *weights, UNUSED int n, UNUSED int k) {
+#ifdef __x86_64__
+    MatmulArgs args = {
+        .n = n, .k = k, .b = weights, .b_transposed = true, .precision = PRECISION_FP32};
+    for (int first = 0; first < k; first += SLICE) {
+        int terms = MIN(SLICE, k - first);
+        for (int column = 0; column < n; column += TILE_PANEL) {
+            pack_panel((void *)(panels + packed_place(n, first, terms, column)),
+                       tile_b(&args, (Tile){.column = column}, first), true, terms,
+                       MIN(TILE_PANEL, n - column));
+        }
+    }
+#endif
+}
