@@ -2,10 +2,10 @@
 # Runs a target of tests/fuzz under libFuzzer, ASan and UBSan. It needs clang, libomp-dev and
 # libclang-rt-dev. New inputs, and any that fails, are kept in build-fuzz/.
 #
-#   scripts/fuzz.sh config|manifest|text [SECONDS]
+#   scripts/fuzz.sh config|export|manifest|text [SECONDS]
 set -euo pipefail
 cd "$(dirname "$0")/.."
-name=${1:?give a target: config, manifest or text}
+name=${1:?give a target: config, export, manifest or text}
 cmake -G Ninja -B build-fuzz -DCMAKE_C_COMPILER=clang -DDLRM_SANITIZE=ON -DDLRM_FUZZ=ON \
     -DCMAKE_C_FLAGS=-fsanitize=fuzzer-no-link -DCMAKE_C_FLAGS_RELEASE=-O1
 cmake --build build-fuzz --target "${name}_fuzz" --parallel "$(nproc)"

@@ -78,6 +78,12 @@ void checkpoint_set_progress(const char *path, const char *progress) {
     }
 }
 
+Json *checkpoint_unseen_shares(const Checkpoint *checkpoint) {
+    const YamlNode *members = node_find(checkpoint->manifest->progress, "last_metrics");
+    AUTO_FREE char *object = text_format("{%s}", members ? node_text(members) : "");
+    return json_get(json_parse(object, strlen(object)), "unseen");
+}
+
 double checkpoint_bytes(const Layout *layout, const Schema *schema, const double *rows, int ranks) {
     const double table_overhead = 2000, other_overhead = 28000; // HDF5's
     const EmbeddingSpec *spec = &layout->embedding;

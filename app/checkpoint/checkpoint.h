@@ -37,6 +37,9 @@ Checkpoint *checkpoint_open(const Comm *comm, const char *path, bool allow_bare)
 Checkpoint *checkpoint_try(const Comm *comm, const char *path, Failure *failure);
 void checkpoint_close(Checkpoint *checkpoint);
 
+// Each column's share of unseen ids in the latest validation before the checkpoint, or NULL.
+Json *checkpoint_unseen_shares(const Checkpoint *checkpoint);
+
 // Returns false, and leaves the checkpoint, while any job has it open.
 bool checkpoint_remove(const char *path);
 

@@ -28,8 +28,8 @@ FileRecord checksum_of_range(int descriptor, const char *path, int64_t offset, i
         file_read_at(descriptor, path, block, wanted, offset + record.bytes);
         record.crc = libdeflate_crc32(record.crc, block, wanted);
         record.bytes += (int64_t)wanted;
+        heartbeat_tick();
     }
-    heartbeat_tick();
     return record;
 }
 

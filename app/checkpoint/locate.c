@@ -68,8 +68,8 @@ char *checkpoint_locate(const char *path) {
     char *found = locate_link(plain);
     plain = found ? found : plain;
     if (!found && !file_is_directory(plain)) {
-        fail(EXIT_INPUT, "%s: %s; a model is a run directory or a checkpoint directory", path,
-             file_is_absent(path) ? "no such directory" : "not a directory");
+        fail(EXIT_INPUT, "%s: %s; a model is a run directory, a checkpoint directory or an export",
+             path, file_is_absent(path) ? "no such directory" : "not a directory");
     }
     char *checkpoints = text_format("%s/checkpoints", plain);
     found = find_best(checkpoints);

@@ -1,6 +1,6 @@
 #include "app/export/export.h"
 
-#include "app/model/scoring.h"
+#include "app/model/requests.h"
 
 // Mostly an id with a row; now and then an unseen one, or the padding id.
 static uint64_t pick_id(const Export *export, int column, int turn) {
@@ -78,11 +78,12 @@ static void add_outputs(Json *example, const Task *task, const float *scores) {
 Json *export_examples(const Export *export) {
     const Config *config = export->model->config;
     Session *session = session_open(export->model);
-    Rows rows = make_rows(export, &session->raw);
-    Scores scores = session_score(session, &rows);
+    const Schema *schema = &export->model->schema;
+    Rows rows = make_rows(export, schema);
+    Scores scores = session_score_request(session, &(Request){.rows = &rows});
     Json *examples = json_list();
     for (int row = 0; row < rows.count; row++) {
-        Json *example = describe_inputs(&session->raw, &rows, row);
+        Json *example = describe_inputs(schema, &rows, row);
         for (int t = 0; t < config->task_count; t++) {
             add_outputs(example, &config->tasks[t], scores_at(&scores, config->tasks, t, row));
         }

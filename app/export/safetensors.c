@@ -5,17 +5,28 @@
 
 #define HEADER_START "{\"__metadata__\":{\"format\":\"pt\"}"
 
+static const char *const type_names[] = {
+    [TYPE_F32] = "F32", [TYPE_BF16] = "BF16", [TYPE_F16] = "F16", [TYPE_I64] = "U64"};
+
+bool tensor_type_named(const char *name, Type *type) {
+    for (int i = 0; i < COUNT_OF(type_names); i++) {
+        if (type_names[i] && text_equals(type_names[i], name)) {
+            *type = (Type)i;
+            return true;
+        }
+    }
+    return false;
+}
+
 static size_t bytes_of(const FileTensor *tensor, int64_t rows) {
     return (size_t)(rows * MAX(tensor->columns, 1)) * type_size(tensor->type);
 }
 
 static Json *describe(const FileTensor *tensor, int64_t end) {
-    static const char *const types[] = {
-        [TYPE_F32] = "F32", [TYPE_BF16] = "BF16", [TYPE_F16] = "F16", [TYPE_I64] = "U64"};
     Json *shape = json_push(json_list(), json_integer(tensor->rows));
     Json *offsets = json_push(json_list(), json_integer(tensor->place));
     return JSON_MAP(
-        {"dtype", json_text(types[tensor->type])},
+        {"dtype", json_text(type_names[tensor->type])},
         {"shape", tensor->columns ? json_push(shape, json_integer(tensor->columns)) : shape},
         {"data_offsets", json_push(offsets, json_integer(end))});
 }

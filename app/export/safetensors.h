@@ -21,5 +21,8 @@ TensorFile tensor_file_begin(int descriptor, const char *name, FileTensor *tenso
 void tensor_file_append(const TensorFile *file, FileTensor *tensor, const void *values,
                         int64_t rows);
 
+// Whether a header's `dtype` is one that an export has, and then which.
+bool tensor_type_named(const char *name, Type *type);
+
 // Whether a file holds the weights of an export.
 bool tensor_file_is_export(const char *path, const void *context);

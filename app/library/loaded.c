@@ -1,6 +1,6 @@
 #include "app/library/loaded.h"
 
-#include "app/checkpoint/saved.h"
+#include "app/load/load.h"
 #include "app/export/export.h"
 #include "app/library/call.h"
 #include "app/task/task.h"

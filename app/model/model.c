@@ -27,8 +27,33 @@ Model *model_create(const Platform *platform, const Config *config, const Schema
         .turn = PTHREAD_MUTEX_INITIALIZER};
     model->tables = tables_create(device, platform->backend->embedding, &model->layout.embedding);
     model->net = net_create(platform->comm, device, &model->layout.net);
+    model->unseen = NEW(ExpectedUnseen, model->layout.columns.count);
+    for (int c = 0; c < model->layout.columns.count; c++) {
+        model->unseen[c].in_validation = NAN;
+    }
     scope_close(scope);
     return model;
+}
+
+void model_prepare_scoring(Model *model) {
+    const Platform *platform = model->platform;
+    if (platform->backend->mlp == &mlp_cpu_ops && platform->precision == PRECISION_FP32) {
+        weights_pack(&model->net.weights, model->net.graph);
+    }
+}
+
+int model_find_column(const Model *model, const char *column) {
+    const Names *columns = &model->layout.columns;
+    int number = schema_find(columns, column);
+    if (number < 0) {
+        fail(EXIT_INPUT, "the model has no column of ids named '%.200s'; the nearest is '%s'",
+             column, names_nearest(columns, column));
+    }
+    return number;
+}
+
+int model_embedding_dim(const Model *model, const char *column) {
+    return model->layout.net.columns[model_find_column(model, column)].dim;
 }
 
 void model_close(Model *model) {

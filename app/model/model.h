@@ -22,6 +22,11 @@ typedef struct Layout {
 Layout layout_make(const Config *config, const Schema *schema, Precision precision, int ranks,
                    ModelUse use);
 
+typedef struct ExpectedUnseen {
+    double in_validation; // the share of a column's ids; NaN without validation
+    _Atomic bool warned;
+} ExpectedUnseen;
+
 typedef struct Model {
     Scope *scope; // that has all of it
     const Platform *platform;
@@ -32,7 +37,8 @@ typedef struct Model {
     Layout layout;
     EmbeddingTables *tables;
     Net net;
-    pthread_mutex_t turn; // sessions take turns where scoring changes a cache
+    ExpectedUnseen *unseen; // by embedded column
+    pthread_mutex_t turn;   // sessions take turns where scoring changes a cache
 } Model;
 
 // Collective. The platform that the config's `train` section asks for.
@@ -41,7 +47,17 @@ Platform *model_open_platform(const Comm *comm, const Config *config);
 // Collective. Dense weights are initialised and the tables are empty.
 Model *model_create(const Platform *platform, const Config *config, const Schema *schema,
                     const Transform *transform, ModelUse use);
+// Once a model that only scores has its weights.
+void model_prepare_scoring(Model *model);
 void model_close(Model *model); // after its sessions
+
+// The number of an embedded column, and the width of its embedding. Any other name is bad input.
+int model_find_column(const Model *model, const char *column);
+int model_embedding_dim(const Model *model, const char *column);
+
+static inline bool model_takes_turns(const Model *model) {
+    return model->layout.embedding.store != STORE_DEVICE;
+}
 
 // Of all its tasks.
 static inline int model_score_columns(const Model *model) {

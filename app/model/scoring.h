@@ -1,12 +1,8 @@
-// Scoring with a session. All of this is collective, and returns with the device idle.
+// Scoring a data set with a session. All of this is collective, and returns with the device idle.
 #pragma once
 
 #include "app/model/session.h"
 #include "app/task/task.h"
-
-// On one rank: the scores of rows in the model's own columns, which last until the next call. It
-// allocates only for more rows or ids than it has had.
-Scores session_score(Session *session, const Rows *rows);
 
 // Gets this rank's part of each batch, in the data's order, on every rank for every batch. False,
 // which must be the same on all ranks, ends the scoring.
@@ -17,6 +13,10 @@ bool session_score_fed(Session *session, Feed feed, int64_t batches, ScoreVisito
                        void *context);
 bool session_score_all(Session *session, Dataset *data, bool labelled, ScoreVisitor visit,
                        void *context);
+
+// Before an evaluation: refuses data without labels, and warns of tasks that lack theirs. Messages
+// call the data `name`.
+void model_check_labels(const Model *model, const Schema *data, const char *name);
 
 // Scores labelled data, and warns of constant predictions and dead layers. It gives up and returns
 // NULL once should_stop(context), which may be NULL, says so after a batch, as it must on all

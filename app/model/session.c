@@ -14,20 +14,18 @@ static Stream *open_stream(const Session *session, bool urgent) {
     return one && session->main ? session->main : stream_create(device, urgent);
 }
 
-Session *session_open(Model *model) {
+static void open_pipeline(Session *session) {
+    const Model *model = session->model;
     const Backend *backend = model->platform->backend;
     Comm *comm = model->platform->comm;
-    Scope *scope = scope_open();
-    Session *session = NEW(Session, 1);
-    Device *device = session->device = device_share(model->platform->device);
-    session->model = model;
+    Device *device = session->device;
+    Scope *outer = scope_enter(scope_of(session));
     session->embedding = embedding_create(model->tables, comm, device);
     session->net = net_open_session(&model->net, comm, device, backend->mlp, backend->optim,
                                     model->use == MODEL_TRAIN);
     // The network's kernels need whole multiprocessors, and the rows' take what those leave, unless
     // other ranks wait for them. So does the plan, unless the host waits for it.
     bool cached = model->layout.embedding.store != STORE_DEVICE;
-    session->main = open_stream(session, true);
     session->rows = open_stream(session, comm->exchanging);
     session->side = open_stream(session, true);
     session->copy = open_stream(session, true);
@@ -50,12 +48,19 @@ Session *session_open(Model *model) {
     session->scores = device_alloc(device, MEMORY_DEVICE, score_bytes, "scores");
     session->step = device_alloc(device, MEMORY_DEVICE, sizeof(Step), "a step");
     session->profile = profile_create(device, model->config->train.profile);
-    session->raw = (Schema){.dense = model->schema.dense,
-                            .sparse = model->schema.sparse,
-                            .bags = model->schema.bags,
-                            .id_formats = model->schema.id_formats,
-                            .dense_transformed = model->schema.dense_transformed};
-    session->transformed = transform_schema(&model->transform, &session->raw);
+    scope_enter(outer);
+}
+
+Session *session_open(Model *model) {
+    Scope *scope = scope_open();
+    Session *session = NEW(Session, 1);
+    session->model = model;
+    session->device = device_share(model->platform->device);
+    session->main = open_stream(session, true);
+    session->unseen = NEW(UnseenCount, model->layout.columns.count);
+    if (model->use == MODEL_TRAIN) {
+        open_pipeline(session);
+    }
     scope_close(scope);
     return session;
 }
@@ -186,10 +191,13 @@ static void restore_threads(void *threads) {
 // therefore starts before the many calls of a step.
 PassEnd session_run_pass(Session *session, const SessionPass *pass) {
     PassEnd end = {.batches = pass->batches};
+    if (!session->embedding) {
+        open_pipeline(session);
+    }
     // OpenMP's threads spin between loops, so beside a GPU they leave half the cores to the reader.
     int threads = omp_get_max_threads();
     fail_push(restore_threads, &threads);
-    bool takes_turns = session->model->layout.embedding.store != STORE_DEVICE;
+    bool takes_turns = model_takes_turns(session->model);
     if (takes_turns) {
         mutex_take(&session->model->turn);
     }

@@ -31,12 +31,17 @@ typedef struct InFlightBatch {
     Replay whole, stages[STAGE_COUNT]; // of a training step on a full batch
 } InFlightBatch;
 
+typedef struct RequestWork RequestWork;
+
 typedef struct Session {
     Model *model;
-    Device *device; // a handle of its own
+    Device *device;        // a handle of its own
+    Stream *main;          // a batch's work begins and ends here
+    UnseenCount *unseen;   // by embedded column
+    RequestWork *requests; // NULL until the first
+    // For passes. A session that only scores makes these at its first.
     Embedding *embedding;
     NetSession net;
-    Stream *main;        // a batch's work begins and ends here
     Stream *rows, *side; // for the engine's and the network's work beside it
     Stream *copy, *plan;
     InFlightBatch in_flight[PIPELINE_SLOTS];
@@ -44,12 +49,6 @@ typedef struct Session {
     float *scores;
     Profile *profile;
     double input_wait; // seconds that training has waited for the reader
-    // For session_score:
-    Schema raw, transformed;
-    Rows part;
-    Batch batch;
-    float *all_scores;
-    int64_t most_scored;
 } Session;
 
 // Sessions of a model that only scores, on one rank, may each run on a thread of their own.

@@ -17,6 +17,12 @@ Names task_output_names(const Task *task) {
     return names;
 }
 
+void scores_add_offset(const Scores *scores, const Task *tasks) {
+    for (int64_t row = 0; tasks->logit_offset != 0 && row < scores->rows; row++) {
+        scores->values[row] += (float)tasks->logit_offset;
+    }
+}
+
 MetricAccumulator *accumulator_create(const Platform *platform, const Task *task) {
     MetricAccumulator accumulator = {.platform = platform,
                                      .task = task,

@@ -19,6 +19,9 @@ static inline float *scores_at(const Scores *scores, const Task *tasks, int task
            row * task_score_columns(&tasks[task]);
 }
 
+// Adds Task.logit_offset, which only a model of one task has.
+void scores_add_offset(const Scores *scores, const Task *tasks);
+
 typedef struct MetricAccumulator MetricAccumulator;
 
 enum { TASK_MAX_OUTPUTS = 2 };

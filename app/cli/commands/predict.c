@@ -1,8 +1,9 @@
-#include "app/checkpoint/saved.h"
 #include "app/cli/commands/commands.h"
 #include "app/cli/commands/scores_file.h"
 #include "app/inputs/inputs.h"
+#include "app/load/load.h"
 #include "app/model/scoring.h"
+#include "app/model/unseen.h"
 #include "runtime/base/files.h"
 #include "runtime/base/log.h"
 
@@ -100,7 +101,9 @@ static ExitStatus predict(const Arguments *arguments) {
         add_header(&predictor);
     }
     flush_lines(&predictor);
-    session_score_all(session_open(model), predictor.data, false, write_batch, &predictor);
+    Session *session = session_open(model);
+    session_score_all(session, predictor.data, false, write_batch, &predictor);
+    session_warn_of_unseen(session);
     scores_file_close(&predictor.output);
     log_info("wrote %lld scores to %s", (long long)predictor.done,
              predictor.output.path ? predictor.output.path : "");
@@ -112,7 +115,7 @@ const Command command_predict = {
     .operands = "MODEL DATA...",
     .summary = "Write a model's score for each row, as CSV",
     .details =
-        "MODEL is a checkpoint, or a run directory: its best checkpoint, else its latest.\n"
+        "MODEL is an export, a checkpoint, or a run: its best checkpoint, else its latest.\n"
         "DATA is HDF5, or anything that `convert` reads, with or without labels.\n\n"
         "The lines are in the order of the rows. `probability` is that of class 1 or, with more\n"
         "than two classes, that of the likeliest `class`. A regression has `value`, and with "

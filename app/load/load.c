@@ -1,6 +1,7 @@
-#include "app/checkpoint/saved.h"
+#include "app/load/load.h"
 
 #include "app/checkpoint/checkpoint.h"
+#include "app/model/unseen.h"
 #include "data/rows/classes.h"
 #include "runtime/base/files.h"
 #include "runtime/base/heartbeat.h"
@@ -45,9 +46,7 @@ static Config *scoring_config(const Manifest *manifest, const Names *overrides) 
     return config;
 }
 
-Model *model_load(const Comm *comm, const char *path, const Names *overrides) {
-    Scope *scope = scope_open();
-    config_check_scoring_overrides(overrides);
+static Model *model_of_checkpoint(const Comm *comm, const char *path, const Names *overrides) {
     Checkpoint *checkpoint = checkpoint_open(comm, path, false);
     const Manifest *manifest = checkpoint->manifest;
     Config *config = scoring_config(manifest, overrides);
@@ -55,7 +54,38 @@ Model *model_load(const Comm *comm, const char *path, const Names *overrides) {
     Model *model = model_create(model_open_platform(comm, config), config, &manifest->schema,
                                 &manifest->transform, MODEL_SCORE);
     checkpoint_load(checkpoint, model, LOAD_WEIGHTS);
+    model_expect_unseen(model, checkpoint_unseen_shares(checkpoint));
+    model_prepare_scoring(model);
     checkpoint_close(checkpoint);
+    return model;
+}
+
+Model *model_of_export(const Comm *comm, const Exported *exported, const Names *overrides) {
+    const Manifest *manifest = exported->manifest;
+    Config *config = scoring_config(manifest, overrides);
+    heartbeat_set_timeout(config->train.timeout);
+    const Platform *platform = model_open_platform(comm, config);
+    if (exported_is_read_in_place(platform, config)) {
+        config->embedding.store = STORE_DEVICE;
+    }
+    Model *model =
+        model_create(platform, config, &manifest->schema, &manifest->transform, MODEL_SCORE);
+    exported_load(exported, model);
+    model_expect_unseen(model, exported->unseen);
+    model_prepare_scoring(model);
+    return model;
+}
+
+Model *model_load(const Comm *comm, const char *path, const Names *overrides) {
+    Scope *scope = scope_open();
+    config_check_scoring_overrides(overrides);
+    Model *model;
+    if (comm_max(comm, exported_is_at(path))) {
+        Exported exported = exported_open(path);
+        model = model_of_export(comm, &exported, overrides);
+    } else {
+        model = model_of_checkpoint(comm, path, overrides);
+    }
     scope_close(scope);
     model->scope = scope;
     return model;

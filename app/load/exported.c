@@ -1,0 +1,216 @@
+#include "app/load/exported.h"
+
+#include "app/checkpoint/checksum.h"
+#include "app/export/export.h"
+#include "app/load/released.h"
+#include "app/outputs/run_files.h"
+#include "embedding/store/mapped.h"
+#include "runtime/base/files.h"
+#include "runtime/base/heartbeat.h"
+
+enum { PIECE_BYTES = 32 << 20 };
+
+bool exported_is_at(const char *path) {
+    return file_is_directory(path) && !run_files_mark_a_run(path) &&
+           file_is_absent_in(path, "manifest.yaml") &&
+           !(file_is_absent_in(path, "model.json") && file_is_absent_in(path, "model.safetensors"));
+}
+
+static int version_of(Json *description, const char *name) {
+    const char *format = json_as_text(json_get(description, "format"));
+    double version = json_get_number(description, "version");
+    if (!format || !text_equals(format, EXPORT_FORMAT) || !(version >= 1)) {
+        fail(EXIT_INPUT, "%s: this does not describe an export of dlrm", name);
+    }
+    if (version > EXPORT_VERSION) {
+        fail(EXIT_INPUT, "%s: version %g needs a newer dlrm; this one reads up to %d", name,
+             version, EXPORT_VERSION);
+    }
+    return (int)version;
+}
+
+static void verify(Json *checksums, const char *key, const char *bytes, size_t size,
+                   const char *path) {
+    FileRecord record = {0};
+    for (size_t at = 0; at < size; at += PIECE_BYTES) {
+        record = checksum_join(record, checksum_of(bytes + at, MIN(size - at, PIECE_BYTES)));
+        heartbeat_tick();
+    }
+    if (json_get_number(checksums, key) != record.crc) {
+        fail_damaged_export(path, "the checksum of its %s is not that which model.json has", key);
+    }
+}
+
+static void require_finite(const TensorMap *tensors) {
+    Names names = json_keys(tensors->header);
+    for (int i = 0; i < names.count; i++) {
+        char *leaf = strrchr(names.items[i], '/');
+        if (!leaf) {
+            continue;
+        }
+        *leaf++ = '\0';
+        MappedTensor tensor = tensor_map_find(tensors, names.items[i], leaf);
+        size_t count =
+            type_is_float(tensor.type) ? (size_t)(tensor.rows * MAX(tensor.columns, 1)) : 0;
+        for (size_t at = 0; at < count; at++) {
+            if (!float_is_finite(typed_load(tensor.values, tensor.type, at))) {
+                fail_damaged_export(tensors->path, "%s/%s holds a weight that is not finite",
+                                    names.items[i], leaf);
+            }
+        }
+        heartbeat_tick();
+    }
+}
+
+// Before any memory is taken for the network that the description claims.
+static void check_size(const Exported *exported) {
+    AUTO_SCOPE;
+    const Manifest *manifest = exported->manifest;
+    Layout layout =
+        layout_make(manifest->config, &manifest->schema, PRECISION_FP32, INT32_MAX, MODEL_SCORE);
+    if (net_footprint(&layout.net, 1).weights > (int64_t)(exported->tensors.size / sizeof(float))) {
+        fail_damaged_export(exported->tensors.path,
+                            "the file is too short for the network of model.json");
+    }
+}
+
+Exported exported_of(Json *description, const char *name, TensorMap tensors) {
+    int version = version_of(description, name);
+    Exported exported = {.tensors = tensors,
+                         .unseen = json_get(description, "unseen_in_validation")};
+    const char *manifest = json_as_text(json_get(description, "manifest"));
+    Json *checksums = json_get(description, "crc32");
+    if (!manifest && (version > 1 || checksums)) {
+        fail(EXIT_INPUT, "%s: the key `manifest` is missing; export the model again", name);
+    }
+    if (checksums) {
+        verify(checksums, "manifest", manifest, strlen(manifest), name);
+        verify(checksums, "weights", tensors.bytes, tensors.size, tensors.path);
+    } else {
+        require_finite(&tensors);
+    }
+    exported.manifest =
+        manifest ? manifest_parse(manifest, strlen(manifest), text_format("%s: manifest", name))
+                 : released_manifest(description, name, &tensors);
+    check_size(&exported);
+    return exported;
+}
+
+Exported exported_open(const char *path) {
+    char *name = text_format("%s/model.json", path);
+    if (file_is_absent(name)) {
+        fail_damaged_export(name, "the file is missing");
+    }
+    Json *description = json_load(name);
+    version_of(description, name); // another program's files get this message, and no other
+    return exported_of(description, name,
+                       tensor_map_open(text_format("%s/model.safetensors", path)));
+}
+
+bool exported_is_read_in_place(const Platform *platform, const Config *config) {
+    return platform->backend->embedding == &embedding_cpu_ops &&
+           !(platform->comm->exchanging && config->embedding.exchange == TYPE_I8);
+}
+
+static void load_network(const TensorMap *tensors, const Net *net) {
+    for (int i = 0; i < net->graph->tensor_count; i++) {
+        const Tensor *tensor = net->graph->tensors[i];
+        const float *values = (const float *)tensor_map_get(
+            tensors, tensor->name,
+            (MappedTensor){.type = TYPE_F32, .rows = tensor->rows, .columns = tensor->columns});
+        weights_write(&net->weights, tensor, ARRAY_WEIGHTS,
+                      values + tensor->first_row * MAX(tensor->columns, 1));
+    }
+}
+
+static const char *table_tensor(const Exported *exported, const TableSpec *table, const char *leaf,
+                                MappedTensor wanted) {
+    AUTO_FREE char *name = text_format("%s/%s", table->name, leaf);
+    return tensor_map_get(&exported->tensors, name, wanted);
+}
+
+static TableRows rows_of(const Exported *exported, const EmbeddingSpec *spec, int number) {
+    const TableSpec *table = &spec->tables[number];
+    int listed = names_find(&exported->manifest->tables, table->name);
+    int64_t count = listed < 0 ? 0 : exported->manifest->table_rows[listed];
+    const char *ids =
+        table_tensor(exported, table, "ids", (MappedTensor){.type = TYPE_I64, .rows = count});
+    MappedTensor weights = {.type = spec->row_type, .rows = count, .columns = table->row.width};
+    return (TableRows){.count = count,
+                       .ids = (const uint64_t *)ids,
+                       .weights = table_tensor(exported, table, "weights", weights)};
+}
+
+// Copies this rank's rows into the tables. False if an id is there twice.
+static bool import_rows(Model *model, int table, TableRows rows) {
+    AUTO_SCOPE;
+    const Comm *comm = model->platform->comm;
+    const EmbeddingSpec *spec = &model->layout.embedding;
+    size_t bytes = (size_t)spec->tables[table].row.width * type_size(spec->row_type);
+    int64_t most = MIN(PIECE_BYTES / (int64_t)(bytes + 12), rows.count);
+    RowChunk chunk = {.tables = NEW(int32_t, most),
+                      .ids = NEW(uint64_t, most),
+                      .weights = memory_alloc((size_t)most, bytes)};
+    for (int64_t row = 0; row < rows.count; row++) {
+        if (embedding_owner(table, rows.ids[row], comm->size) == comm->rank) {
+            memcpy((char *)chunk.weights + (size_t)chunk.count * bytes,
+                   rows.weights + (size_t)row * bytes, bytes);
+            chunk.tables[chunk.count] = table;
+            chunk.ids[chunk.count++] = rows.ids[row];
+        }
+        if (chunk.count == most || (chunk.count > 0 && row + 1 == rows.count)) {
+            if (tables_import(model->tables, &chunk) >= 0) {
+                return false;
+            }
+            chunk.count = 0;
+        }
+    }
+    return true;
+}
+
+static void load_engine(const Exported *exported, Model *model, int engine) {
+    const Comm *comm = model->platform->comm;
+    const EmbeddingSpec *spec = &model->layout.embedding;
+    AUTO_FREE TableRows *rows = NEW(TableRows, spec->table_count);
+    for (int t = 0; t < spec->table_count; t++) {
+        const TableSpec *table = &spec->tables[t];
+        rows[t] = table->engine == engine ? rows_of(exported, spec, t) : (TableRows){0};
+        if (table->engine == engine && table->min_count > 1) {
+            MappedTensor rare = {.type = spec->row_type, .rows = table->row.width};
+            tables_import_rare(model->tables, t, table_tensor(exported, table, "rare", rare), NULL);
+        }
+    }
+    int repeating = -1;
+    if (exported_is_read_in_place(model->platform, model->config)) {
+        repeating = store_map(&model->tables->stores.items[engine], rows, spec->table_count,
+                              comm->rank, comm->size);
+    } else {
+        for (int t = 0; t < spec->table_count && repeating < 0; t++) {
+            repeating = import_rows(model, t, rows[t]) ? -1 : t;
+        }
+    }
+    if (repeating >= 0) {
+        fail_damaged_export(exported->tensors.path, "the table %s has two rows for one id",
+                            spec->tables[repeating].name);
+    }
+}
+
+// Once all that the model needs has been found.
+static void refuse_other_tensors(const TensorMap *tensors, const Model *model) {
+    AUTO(names_free) Names names = json_keys(tensors->header);
+    int used = (names_find(&names, "__metadata__") >= 0) + model->net.graph->tensor_count;
+    for (int t = 0; t < model->layout.embedding.table_count; t++) {
+        used += 2 + (model->layout.tables[t].min_count > 1);
+    }
+    if (names.count > used) {
+        fail_damaged_export(tensors->path, "it has tensors for which model.json has no place");
+    }
+}
+
+void exported_load(const Exported *exported, Model *model) {
+    load_network(&exported->tensors, &model->net);
+    for (int engine = 0; engine < model->layout.embedding.engine_count; engine++) {
+        load_engine(exported, model, engine);
+    }
+    refuse_other_tensors(&exported->tensors, model);
+}
