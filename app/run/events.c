@@ -2,7 +2,6 @@
 #include "app/run/events.h"
 
 #include "app/outputs/run_files.h"
-#include "app/run/history.h"
 #include "runtime/base/files.h"
 #include "runtime/base/numeric.h"
 
@@ -88,8 +87,7 @@ static void add_scalars(Text *summary, const char *group, const Json *object) {
     }
 }
 
-void events_add(void *context, Json *line) {
-    Events *events = context;
+void events_add(Events *events, Json *line) {
     const Json *valid = json_get(line, "valid");
     AUTO(text_free) Text summary = {0};
     text_add(&summary, "%s", "");
@@ -134,6 +132,5 @@ Events *events_open(const char *directory) {
     AUTO(text_free) Text version = {0};
     text_add(&version, "brain.Event:2");
     write_event(events, events->origin, 0, EVENT_FILE_VERSION, &version);
-    history_read(directory, events_add, events);
     return events;
 }

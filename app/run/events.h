@@ -5,9 +5,8 @@
 
 typedef struct Events Events;
 
-// Replaces the run's event file by a new one with the lines that metrics.jsonl has now, so that a
-// resumed run shows no step twice.
+// Replaces the run's event file by an empty one, so that a resumed run shows no step twice.
 Events *events_open(const char *directory);
 
-// Adds a line of metrics.jsonl to the Events that `context` is.
-void events_add(void *context, Json *line);
+// Adds a line of metrics.jsonl.
+void events_add(Events *events, Json *line);

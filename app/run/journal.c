@@ -39,7 +39,19 @@ static void unshare_file(const char *path) {
     }
 }
 
-Journal *journal_open(const char *directory, int64_t bytes) {
+typedef struct LineReaders {
+    Events *events;
+    HistoryVisitor recall;
+    void *context;
+} LineReaders;
+
+static void read_line(void *context, Json *line) {
+    const LineReaders *readers = context;
+    events_add(readers->events, line);
+    readers->recall(readers->context, line);
+}
+
+Journal *journal_open(const char *directory, int64_t bytes, HistoryVisitor recall, void *context) {
     Journal *journal = NEW(Journal, 1);
     journal->path = text_format("%s/metrics.jsonl", directory);
     unshare_file(journal->path);
@@ -49,6 +61,7 @@ Journal *journal_open(const char *directory, int64_t bytes) {
         file_fail_to_write(journal->path);
     }
     journal->events = events_open(directory);
+    history_read(directory, read_line, &(LineReaders){journal->events, recall, context});
     return journal;
 }
 

@@ -147,6 +147,14 @@ static bool observe(void *context, const StepReport *report) {
     if (log_progress_due()) {
         show_progress(loop);
     }
+    if (run->control->stepped) {
+        run->control->stepped(run->control->context,
+                              &(RunProgress){.step = report->step,
+                                             .steps = run->steps,
+                                             .loss = loop->recent_loss,
+                                             .valid_step = progress->last.step,
+                                             .valid = progress->last.metrics});
+    }
     return !run->control->stop_requested(run->control->context);
 }
 
@@ -265,6 +273,8 @@ static void evaluate(Loop *loop, bool save_due) {
     log_info("%s", line.chars);
 
     progress_judge(progress, run->config, metrics, is_due(run, run->config->train.eval_every));
+    advise_on_trends(run->config, run->trends, progress->step, metrics,
+                     !progress_early_end(progress, run->config));
     progress->evaluation_due = false;
     add_line_at_rest(loop, metrics);
     bool new_best = progress->best.step == progress->step &&

@@ -6,6 +6,7 @@
 //   summary.c   scores the test data and writes summary.json
 #pragma once
 
+#include "app/advice/results.h"
 #include "app/inputs/inputs.h"
 #include "app/model/session.h"
 #include "app/run/journal.h"
@@ -24,10 +25,11 @@ typedef struct Run {
     Journal *journal;
     Saves saves;
     Progress progress;
-    int64_t steps, epoch_steps; // to do in all, and in an epoch
-    int64_t saved_step;         // of the latest checkpoint, or -1
-    uint64_t digest;            // of that checkpoint
-    double began;               // on the clock, less the time of earlier commands
+    LossTrend trends[MOST_TASKS]; // only rank 0's reach back before a resume
+    int64_t steps, epoch_steps;   // to do in all, and in an epoch
+    int64_t saved_step;           // of the latest checkpoint, or -1
+    uint64_t digest;              // of that checkpoint
+    double began;                 // on the clock, less the time of earlier commands
 } Run;
 
 // Opens the config's data as training reads it.

@@ -1,3 +1,4 @@
+#include "app/advice/data.h"
 #include "app/model/training.h"
 #include "app/run/directory.h"
 #include "app/run/row_estimate.h"
@@ -159,6 +160,9 @@ static void begin_anew(Run *run, const Checkpoint *init) {
     create_model(run, init ? init->manifest : NULL);
     check_column_names(run);
     check_room(run);
+    if (run->comm->rank == 0) {
+        advise_on_data(config, &run->splits, &run->model->transform, &run->model->layout);
+    }
     fit_labels(run);
     if (init) {
         checkpoint_load(init, run->model,
@@ -176,6 +180,12 @@ static void resume(Run *run, const Checkpoint *latest) {
     run->began -= run->progress.seconds.total;
     create_model(run, latest->manifest);
     checkpoint_load(latest, run->model, LOAD_ALL);
+}
+
+static void recall_evaluation(void *context, Json *line) {
+    Run *run = context;
+    advise_on_trends(run->config, run->trends, (int64_t)json_get_number(line, "step"),
+                     json_get(line, "valid"), false);
 }
 
 // The columns are found as they were when the run began, so that converted text is found again.
@@ -226,8 +236,10 @@ bool run_start(Run *run) {
         }
         saves_tidy(&run->saves, run->saved_step, run->progress.best.step,
                    config->train.keep_checkpoints);
-        run->journal =
-            run->comm->rank == 0 ? journal_open(config->output, run->progress.journal_bytes) : NULL;
+        if (run->comm->rank == 0) {
+            run->journal =
+                journal_open(config->output, run->progress.journal_bytes, recall_evaluation, run);
+        }
     }
     checkpoint_close(latest);
     checkpoint_close(init);

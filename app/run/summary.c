@@ -99,6 +99,18 @@ static char *summary_path(const char *output) {
     return text_format("%s/summary.json", output);
 }
 
+static void advise(const Run *run, const Json *summary) {
+    bool validated = run->splits.valid != NULL;
+    const char *early = progress_early_end(&run->progress, run->config);
+    advise_on_result(run->config,
+                     &(RunResult){.steps = run->progress.step,
+                                  .epoch_steps = run->epoch_steps,
+                                  .split = validated ? "validation" : "test",
+                                  .final = json_get(summary, validated ? "valid" : "test"),
+                                  .best = json_get(summary, "best"),
+                                  .ended_by_patience = early && text_equals(early, "patience")});
+}
+
 void run_summarize(Run *run) {
     const Progress *progress = &run->progress;
     Json *json = JSON_MAP({"version", json_integer(SUMMARY_VERSION)});
@@ -113,6 +125,7 @@ void run_summarize(Run *run) {
     if (run->splits.test) {
         add_test(json, run);
     }
+    advise(run, json);
     add_costs(json, run);
     if (run->comm->rank == 0) {
         const char *text = text_format("%s\n", json_lines(json, 1));

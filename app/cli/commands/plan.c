@@ -1,3 +1,4 @@
+#include "app/advice/data.h"
 #include "app/cli/commands/commands.h"
 #include "app/run/row_estimate.h"
 #include "app/run/run.h"
@@ -220,6 +221,13 @@ static void print_table(const Config *config, const RunEstimate *plan) {
     print_size("  dense gradients", plan->sent_dense);
 }
 
+static void advise(const Config *config, const Splits *splits, const Layout *layout) {
+    const DataConfig *data = &config->data;
+    Transform transform =
+        transform_fit(splits->train, data->dense_transform, data->standardize, data->buckets);
+    advise_on_data(config, splits, &transform, layout);
+}
+
 static ExitStatus plan_run(const Arguments *arguments) {
     Config *config = config_load(arguments->operands.items[0], &arguments->overrides);
     config_require(config, "data.train");
@@ -237,6 +245,9 @@ static ExitStatus plan_run(const Arguments *arguments) {
         row_estimate_take(config, &layout, splits.train, plan.steps, plan.ranks, ESTIMATE_IDS);
     add_model(&layout, dataset_schema(splits.train), &plan);
     add_host(config, &layout, &splits, &plan);
+    if (arguments->comm->rank == 0) {
+        advise(config, &splits, &layout);
+    }
     log_progress_end();
     if (arguments->comm->rank == 0 && arguments_has(arguments, "--json")) {
         print_json(&plan);
