@@ -51,7 +51,7 @@ static void add_columns(Text *text, const Config *config, const Schema *schema) 
     for (int i = 0; i < schema->sparse.count + schema->bags.count; i++) {
         text_add(text, "%s%s", i ? ", " : "", schema->id_formats[i] == ID_HEX ? "hex" : "auto");
     }
-    text_add(text, "]\n");
+    text_add(text, "]\n  id_rules: %d\n", schema->id_rules ? schema->id_rules : ID_RULES_LATEST);
     add_classes(text, config, schema);
     add_flag(text, "named", schema->named);
     add_flag(text, "weight", schema->has_weight);
@@ -172,6 +172,8 @@ static void read_columns(const YamlNode *map, const Config *config, Schema *sche
         }
         schema->id_formats[i] = strcmp(format, "hex") == 0 ? ID_HEX : ID_AUTO;
     }
+    const YamlNode *rules = node_find(map, "id_rules");
+    schema->id_rules = rules ? (int)node_integer(rules, 1, ID_RULES_LATEST) : 1;
     schema->named = node_bool(node_get(map, "named"));
     schema->has_weight = node_bool(node_get(map, "weight"));
     schema->has_group = node_bool(node_get(map, "group"));

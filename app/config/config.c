@@ -96,6 +96,13 @@ Config *config_load(const char *name, const Names *overrides) {
     return resolve(origins, overrides);
 }
 
+Config *config_from_text(const char *text, const char *name, const Names *overrides) {
+    scope_open();
+    ConfigOrigins *origins = settings_create(name);
+    settings_add_document(origins, document_parse(text, strlen(text), origins->name), ".");
+    return resolve(origins, overrides);
+}
+
 Config *config_from_node(const YamlNode *map, const Names *overrides) {
     scope_open();
     ConfigOrigins *origins = settings_create(map->file);

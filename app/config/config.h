@@ -130,6 +130,9 @@ typedef struct Config {
 // itself.
 Config *config_load(const char *name, const Names *overrides);
 
+// The same for YAML in memory, which messages call `name`.
+Config *config_from_text(const char *text, const char *name, const Names *overrides);
+
 // The same from a parsed map, such as a manifest's.
 Config *config_from_node(const YamlNode *map, const Names *overrides);
 

@@ -21,7 +21,8 @@ typedef enum KeyKind {
     KEY_INTERVAL,
     KEY_DURATION,
     KEY_CRITERION, // a choice, perhaps behind the name of a task
-    KEY_ID_FORMAT, // its field is the whole ImportSpec
+    KEY_ID_FORMAT, // the field of these two is the whole ImportSpec
+    KEY_BAG_SEPARATOR,
 } KeyKind;
 
 enum {

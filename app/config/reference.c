@@ -36,7 +36,8 @@ static void print_values(const ConfigKey *key) {
                                         [KEY_WIDTHS] = "list of widths",
                                         [KEY_ROWS] = "rows",
                                         [KEY_INTERVAL] = "interval",
-                                        [KEY_DURATION] = "time"};
+                                        [KEY_DURATION] = "time",
+                                        [KEY_BAG_SEPARATOR] = "text"};
     if (key->choices) {
         Names choices = value_choices(key);
         names_remove(&choices, "");

@@ -328,19 +328,18 @@ static char *locate(const char *path, const char *name, const YamlNode *at) {
     fail(EXIT_INPUT, "%s", cause.chars);
 }
 
-void settings_add_file(ConfigOrigins *origins, const char *name) {
+void settings_add_document(ConfigOrigins *origins, const YamlNode *map, const char *directory) {
     const YamlNode *chain[MAX_EXTENDS];
     int count = 0;
-    for (char *path = locate(name, name, NULL); path;) {
-        const YamlNode *map = chain[count++] = document_load(path);
+    while (map) {
+        chain[count++] = map;
         if (map->kind == NODE_SCALAR) {
             node_fail(map, "this is not a config, which is a map of keys with a space after each "
                            "colon. For a data file, `dlrm inspect` proposes one");
         }
         settings_require_map(map, "a config");
         const YamlNode *extends = node_find(map, "extends");
-        char *directory = file_directory_of(path);
-        path = NULL;
+        map = NULL;
         if (extends && count == MAX_EXTENDS) {
             node_fail(extends, "the files form a cycle, or a chain of more than %d", MAX_EXTENDS);
         }
@@ -348,7 +347,9 @@ void settings_add_file(ConfigOrigins *origins, const char *name) {
             const char *base = node_text(extends);
             bool as_given = base[0] == '/' || strcmp(directory, ".") == 0;
             char *beside = as_given ? text_copy(base) : text_format("%s/%s", directory, base);
-            path = locate(beside, base, extends);
+            char *path = locate(beside, base, extends);
+            map = document_load(path);
+            directory = file_directory_of(path);
         }
     }
     while (count > 0) {
@@ -356,12 +357,21 @@ void settings_add_file(ConfigOrigins *origins, const char *name) {
     }
 }
 
+void settings_add_file(ConfigOrigins *origins, const char *name) {
+    char *path = locate(name, name, NULL);
+    settings_add_document(origins, document_load(path), file_directory_of(path));
+}
+
 // Paths and labels such as *.csv, - and >50K need no quotes beyond the shell's.
 static bool is_literal(const char *name, const char *value) {
     bool of_task = text_starts_with(name, "tasks.") && strchr(name, '.') != strrchr(name, '.');
     const ConfigKey *key =
         of_task ? find_key(leaf_of(name), LEVEL_FIRST_TASK) : find_key(name, LEVEL_SECTION);
-    return key && (key->kind == KEY_TEXT || key->kind == KEY_NAMES || key->kind == KEY_VALUES) &&
+    bool separator =
+        key && key->kind == KEY_BAG_SEPARATOR && (value[0] != '{' || !strchr(value, ':'));
+    return key &&
+           (key->kind == KEY_TEXT || key->kind == KEY_NAMES || key->kind == KEY_VALUES ||
+            separator) &&
            !strchr("[\"'", value[0]);
 }
 

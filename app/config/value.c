@@ -193,6 +193,15 @@ static void read_id_format(const ConfigKey *key, const YamlNode *node, ImportSpe
     }
 }
 
+static void read_bag_separator(const YamlNode *node, ImportSpec *data) {
+    data->bag_separator = node->kind == NODE_MAP ? "|" : read_text(node);
+    data->bag_columns = data->bag_separators = (Names){0};
+    for (int i = 0; i < node->count; i++) {
+        names_add(&data->bag_columns, read_text(node->keys[i]));
+        names_add(&data->bag_separators, read_text(node->items[i]));
+    }
+}
+
 static Choice read_tristate(const YamlNode *node) {
     return strcasecmp(node_text(node), "auto") == 0 ? CHOICE_AUTO
            : node_bool(node)                        ? CHOICE_YES
@@ -235,6 +244,7 @@ void value_read(const ConfigKey *key, const YamlNode *node, void *field) {
     case KEY_INTERVAL:  *(int64_t *)field = read_interval(node); break;
     case KEY_DURATION:  *(double *)field = read_duration(node); break;
     case KEY_ID_FORMAT: read_id_format(key, node, field); break;
+    case KEY_BAG_SEPARATOR: read_bag_separator(node, field); break;
     }
     if (key->flags & KEY_PATH) {
         expand_paths(key, field);
@@ -315,6 +325,20 @@ static void write_id_format(const ConfigKey *key, const ImportSpec *data, Text *
     }
 }
 
+static void write_bag_separator(const ImportSpec *data, Text *text) {
+    int count = data->bag_columns.count;
+    if (count == 0) {
+        document_add_string(text, data->bag_separator);
+    }
+    for (int i = 0; i < count; i++) {
+        text_add(text, "%s", i ? ", " : "{");
+        document_add_string(text, data->bag_columns.items[i]);
+        text_add(text, ": ");
+        document_add_string(text, data->bag_separators.items[i]);
+        text_add(text, "%s", i == count - 1 ? "}" : "");
+    }
+}
+
 // clang-format off
 void value_write(const ConfigKey *key, const void *field, Text *text) {
     static const char *const tristates[] = {"auto", "false", "true"};
@@ -336,6 +360,7 @@ void value_write(const ConfigKey *key, const void *field, Text *text) {
     case KEY_ROWS:      write_rows(field, text); break;
     case KEY_INTERVAL:  write_interval(*(const int64_t *)field, text); break;
     case KEY_ID_FORMAT: write_id_format(key, field, text); break;
+    case KEY_BAG_SEPARATOR: write_bag_separator(field, text); break;
     }
 }
 // clang-format on

@@ -8,13 +8,14 @@
 #include "data/import/numpy.h"
 #include "runtime/base/files.h"
 #include "runtime/base/log.h"
+#include "runtime/base/name_map.h"
 #include "runtime/base/parallel.h"
 #include "runtime/base/random.h"
 
 #include <omp.h>
 #include <sys/stat.h>
 
-enum { MOST_AT_ONCE = 32, MOST_HELPERS = 3 }; // each Parquet helper is a Python with Arrow
+enum { MOST_AT_ONCE = 32, MOST_HELPERS = 3 }; // each Arrow helper is a Python
 
 typedef struct ConversionWork {
     const Names *inputs, *outputs;
@@ -83,7 +84,7 @@ static void convert_file(void *context, int64_t i) {
 // Compressed files unpack on one thread each, so the threads are spread over files first.
 static void convert_files(const ConversionWork *work, const int *files, int count) {
     int threads = omp_get_max_threads(), at_once = MAX(MIN(MIN(count, threads), MOST_AT_ONCE), 1);
-    if (count > 0 && format_detect(work->inputs->items[files[0]]) == FORMAT_PARQUET) {
+    if (count > 0 && format_detect(work->inputs->items[files[0]]) == FORMAT_ARROW) {
         at_once = MIN(at_once, MOST_HELPERS);
     }
     parallel_for(count, at_once, convert_file,
@@ -116,18 +117,23 @@ static void convert_over_world(const Comm *comm, const ConversionWork *work) {
 static void convert_within_host(const Comm *comm, const ConversionWork *work) {
     int *mine = NEW(int, work->inputs->count), count = 0;
     for (int i = comm->host_rank; i < work->inputs->count; i += comm->host_size) {
+        const char *input = work->inputs->items[i];
         mine[count] = i;
-        count += !format_is_stream(work->inputs->items[i]) && !file_exists(work->outputs->items[i]);
+        count += (!format_is_stream(input) || format_is_frame(input)) &&
+                 !file_exists(work->outputs->items[i]);
     }
     convert_files(work, mine, count);
 }
 
 static int64_t report(const Comm *comm, const Names *outputs) {
     int64_t rows = 0;
+    AUTO(name_map_free) NameMap said = {0};
     for (int i = 0; comm->rank == 0 && i < outputs->count; i++) {
         Stamp stamp = data_file_stamp(outputs->items[i]);
         for (int n = 0; n < stamp.notes.count; n++) {
-            log_warning("%s", stamp.notes.items[n]);
+            if (name_map_enter(&said, stamp.notes.items[n], i) == i) {
+                log_warning("%s", stamp.notes.items[n]);
+            }
         }
         rows += stamp.rows;
     }
@@ -171,6 +177,7 @@ Dataset *conversion_join(const Comm *comm, const Names *files, const ImportSpec 
     ImportSpec tried = *spec;
     for (bool again = true; again;) {
         Names others = join_open_in_place(files, spec, sources), outputs = {0};
+        tried.id_rules = join_id_rules(sources, files->count, spec);
         bool has_stream = false;
         for (int i = 0; i < others.count; i++) {
             has_stream |= format_is_stream(others.items[i]);

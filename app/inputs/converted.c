@@ -121,7 +121,9 @@ static Names place_in_cache(void *context, const Names *inputs, ImportSpec *spec
     for (int i = 0; i < inputs->count; i++) {
         char *entry = entry_path(comm, use->directory, inputs->items[i], spec);
         names_add(&entries, entry);
-        if (comm->rank == 0 && format_is_stream(inputs->items[i])) {
+        if (format_is_frame(inputs->items[i])
+                ? comm->host_rank == 0
+                : comm->rank == 0 && format_is_stream(inputs->items[i])) {
             names_add(&use->of_streams, entry);
             cleanup_add(entry, CLEANUP_ALWAYS);
         }

@@ -47,9 +47,9 @@ Dataset *inputs_open(const Comm *comm, const Config *config, const Names *paths,
 Dataset *inputs_open_unlabelled(const Comm *comm, const Config *config, const Names *paths,
                                 const Schema *columns) {
     Dataset *dataset = open_for(comm, LABEL_IGNORED, config, paths, columns);
-    if (config->data.import.row_id && !dataset_schema(dataset)->has_row_id) {
+    if (config->data.import.row_id.count && !dataset_schema(dataset)->has_row_id) {
         log_warning("%s has no row ids; to keep '%s', convert it with data.row_id", paths->items[0],
-                    config->data.import.row_id);
+                    names_join(&config->data.import.row_id, "', '"));
     }
     return dataset;
 }

@@ -3,7 +3,9 @@
 #include "app/inputs/converted.h"
 #include "app/outputs/run_files.h"
 #include "data/generated/generator.h"
+#include "data/import/format.h"
 #include "data/import/numpy.h"
+#include "data/text/text_table.h"
 #include "runtime/base/files.h"
 #include "runtime/base/log.h"
 #include "runtime/base/name_map.h"
@@ -18,12 +20,18 @@
 
 enum { MOST_DEPTH = 16 };
 
-// What Spark and people leave beside their data.
+// What Spark and people leave beside their data. Spark's parts of JSON Lines end in .json too.
 static bool is_companion(const char *path) {
     const char *name = file_name_of(path);
-    return name[0] == '_' || strncasecmp(name, "readme", 6) == 0 ||
+    return TEXT_ANY(text_starts_with, name, "_", "~$") || strncasecmp(name, "readme", 6) == 0 ||
            strncasecmp(name, "license", 7) == 0 ||
-           TEXT_ANY(text_ends_with, name, ".md", ".json", ".yaml", ".yml", ".crc", ".md5", "~");
+           TEXT_ANY(text_equals, name, "Thumbs.db", "SUCCESS") ||
+           (text_ends_with(name, ".json") && !text_starts_with(name, "part")) ||
+           (!file_is_directory(path) &&
+            TEXT_ANY(text_ends_with, name, ".pbtxt", ".toml", ".ini", ".cfg", ".xml", ".avsc",
+                     ".sha1", ".sha256", ".py", ".ipynb", ".sh", ".sql", ".pdf", ".png", ".jpg",
+                     "$folder$", ":Zone.Identifier")) ||
+           TEXT_ANY(text_ends_with, name, ".md", ".yaml", ".yml", ".crc", ".md5", "~");
 }
 
 // What this program leaves in a directory that also holds data.
@@ -46,6 +54,42 @@ static void add_file(Expansion *expansion, const char *path) {
     }
 }
 
+// One of a folder's or a pattern's files. Writers leave an empty part where they had no rows.
+static bool is_empty_part(const char *path) {
+    if (format_is_stream(path) || file_is_directory(path) || file_size(path) < 0 ||
+        (file_size(path) > 0 &&
+         (format_detect(path) != FORMAT_TEXT || !text_file_is_empty(path)))) {
+        return false;
+    }
+    if (!text_starts_with(file_name_of(path), "part")) {
+        log_warning("%s is empty, and is left out", path);
+    }
+    return true;
+}
+
+static bool has_parquet(const Names *entries) {
+    for (int i = 0; i < entries->count; i++) {
+        if (TEXT_ANY(text_ends_with, entries->items[i], ".parquet", ".orc", ".feather") &&
+            !file_is_directory(entries->items[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// Beside Parquet, text is data only if its name says so.
+static bool is_note_beside_parquet(const char *path) {
+    const char *name = file_name_of(path);
+    if (strstr(name, ".csv") || strstr(name, ".tsv") || file_is_directory(path) ||
+        format_is_stream(path) || format_detect(path) != FORMAT_TEXT) {
+        return false;
+    }
+    log_warning("%s is not of the format of the files beside it, and is left out; if it is data, "
+                "name it too",
+                path);
+    return true;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it
 static void add_path(Expansion *expansion, const char *path, int depth) {
     if (!file_is_directory(path)) {
@@ -57,9 +101,12 @@ static void add_path(Expansion *expansion, const char *path, int depth) {
              MOST_DEPTH);
     }
     Names entries = file_list(path);
+    bool typed = has_parquet(&entries);
     for (int i = 0; i < entries.count; i++) {
-        if (!is_companion(entries.items[i]) && !is_own_product(entries.items[i])) {
-            add_path(expansion, entries.items[i], depth + 1);
+        const char *entry = entries.items[i];
+        if (!is_companion(entry) && !is_own_product(entry) && !is_empty_part(entry) &&
+            !(typed && is_note_beside_parquet(entry))) {
+            add_path(expansion, entry, depth + 1);
         }
     }
 }
@@ -115,8 +162,10 @@ static void add_matches(Expansion *expansion, const char *pattern) {
     }
     qsort(found.gl_pathv, found.gl_pathc, sizeof(char *), compare_naturally);
     for (size_t i = 0; i < found.gl_pathc; i++) {
-        if (!is_own_product(found.gl_pathv[i])) {
-            add_path(expansion, found.gl_pathv[i], 0);
+        const char *match = found.gl_pathv[i];
+        if (!is_own_product(match) && !text_equals(file_name_of(match), "_SUCCESS") &&
+            (found.gl_pathc == 1 || !is_empty_part(match))) {
+            add_path(expansion, match, 0);
         }
     }
     fail_pop();
@@ -127,7 +176,7 @@ Names paths_expand(const Names *patterns) {
     for (int i = 0; i < patterns->count; i++) {
         const char *pattern = patterns->items[i];
         int before = expansion.files.count;
-        if (strcmp(pattern, "-") == 0 || generator_is_named(pattern)) {
+        if (strcmp(pattern, "-") == 0 || generator_is_named(pattern) || format_is_frame(pattern)) {
             names_add(&expansion.files, pattern);
         } else if (!file_is_absent(pattern)) {
             add_path(&expansion, pattern, 0);

@@ -158,7 +158,7 @@ static void add_columns(Text *config, const char *key, const DataStats *stats, c
 // The keys that the data was read with, which the config must repeat to read it the same way.
 static void add_reading(Text *config, const ImportSpec *spec) {
     if (spec->separator) {
-        add_setting(config, "separator", (char[]){spec->separator, '\0'});
+        add_setting(config, "separator", spec->separator);
     }
     if (spec->header != CHOICE_AUTO) {
         text_add(config, "  header: %s\n", spec->header == CHOICE_YES ? "true" : "false");

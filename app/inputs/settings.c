@@ -1,24 +1,22 @@
 #include "app/inputs/settings.h"
 
+#include <ctype.h>
 #include <strings.h>
 
-static char read_separator(const Config *config) {
-    static const struct {
-        const char *word;
-        char separator;
-    } words[] = {{"tab", '\t'}, {"\\t", '\t'}, {"comma", ','}, {"semicolon", ';'},
-                 {"bar", '|'},  {"pipe", '|'}, {"space", ' '}, {"auto", 0}};
-    const char *text = config->data.separator ? config->data.separator : "auto";
-    for (int i = 0; i < COUNT_OF(words); i++) {
-        if (strcasecmp(text, words[i].word) == 0) {
-            return words[i].separator;
-        }
+enum { MOST_SEPARATOR_BYTES = 8 };
+
+static const char *read_separator(const Config *config) {
+    if (!config->data.separator || strcasecmp(config->data.separator, "auto") == 0) {
+        return NULL;
     }
-    if (strlen(text) != 1 || strchr("\"\r\n", text[0]) || text[0] & 0x80) {
+    const char *separator = import_separator(config->data.separator);
+    bool word = strlen(separator) > 1 && isalnum((unsigned char)*separator);
+    if (word || strlen(separator) > MOST_SEPARATOR_BYTES || strpbrk(separator, "\"\r\n")) {
         config_fail(config, "data.separator",
-                    "expected one character, or tab, comma, semicolon, bar or space");
+                    "expected one character, a few signs such as ::, or tab, comma, semicolon, bar "
+                    "or space");
     }
-    return text[0];
+    return separator;
 }
 
 static const Names *if_given(const Config *config, const char *key, const Names *names) {
@@ -41,7 +39,7 @@ ImportSpec settings_import_spec(const Config *config, const Schema *model, Label
     spec.label_use = label_use;
     bool for_model = label_use == LABEL_REQUIRED || label_use == LABEL_IF_PRESENT;
     if (for_model) {
-        spec.row_id = NULL;
+        spec.row_id = (Names){0};
     }
     bool ruled = for_model || config_has_tasks(config) || config_given(config, "model.classes") ||
                  config_given(config, "model.loss");

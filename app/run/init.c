@@ -19,7 +19,8 @@ static void check_list(const InitCheck *check, const char *key, const Names *giv
 static void check_columns(const InitCheck *check) {
     const DataConfig *data = &check->config->data, *old = &check->old->data;
     const Schema *schema = check->schema;
-    check_list(check, "data.dense", &data->dense, &schema->dense, schema->named);
+    Names dense = schema_expand_runs(&data->dense, &schema->dense);
+    check_list(check, "data.dense", &dense, &schema->dense, schema->named);
     check_list(check, "data.sparse", &data->sparse, &schema->sparse, schema->named);
     check_list(check, "data.bags", &data->bags, &schema->bags, true);
     ImportSpec spec = settings_import_spec(check->config, NULL, LABEL_REQUIRED);
@@ -30,13 +31,20 @@ static void check_columns(const InitCheck *check) {
         require(check, asked == own || asked == import_id_format(&old_spec, column, own),
                 "data.id_format");
     }
-    bool other_separator = schema->bags.count > 0 &&
-                           strcmp(data->import.bag_separator, old->import.bag_separator) != 0;
-    if (other_separator ||
-        !names_equal(&data->import.missing, &old->import.missing)) { // new logs may differ so
+    require(check, !spec.id_rules || spec.id_rules == schema->id_rules, "data.id_rules");
+    const char *other = !names_equal(&spec.missing, &old_spec.missing)           ? "missing"
+                        : !names_equal(&spec.not_missing, &old_spec.not_missing) ? "not_missing"
+                                                                                 : NULL;
+    for (int b = 0; b < schema->bags.count; b++) {
+        const char *bag = schema->bags.items[b];
+        bool same =
+            text_equals(import_bag_separator(&spec, bag), import_bag_separator(&old_spec, bag));
+        other = same ? other : "bag_separator";
+    }
+    if (other) { // new logs may differ so
         log_warning(
-            "data.%s is not as in %s, so the same text may give other ids than it did there",
-            other_separator ? "bag_separator" : "missing", check->path);
+            "data.%s is not as in %s, so the same text may give other ids than it did there", other,
+            check->path);
     }
     require(check, data->dense_transform == old->dense_transform, "data.dense_transform");
     require(check, data->standardize == old->standardize, "data.standardize");

@@ -66,6 +66,7 @@ static Schema common_schema(Source *const *sources, int count, const Schema *col
             continue;
         }
         schema.label_count = MIN(schema.label_count, file->label_count);
+        schema.respelled |= file->respelled;
         schema.has_weight &= file->has_weight;
         schema.has_group &= file->has_group || mapping_group_column(&schema, file) >= 0;
         schema.has_row_id &= file->has_row_id;

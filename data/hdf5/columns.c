@@ -63,8 +63,9 @@ Source *columns_open(const char *path, const ImportSpec *spec) {
         field->column = matrix ? use->column : 0;
         field->count = matrix ? 1 : field->count;
         if (field->count != 1 && use->role != ROLE_BAG) {
-            fail(EXIT_INPUT, "%s: '%s' has %d values a row, so it belongs in data.bags", file->name,
-                 name, field->count);
+            fail(EXIT_INPUT,
+                 "%s: '%s' has %d values a row, so it belongs in data.bags or data.dense",
+                 file->name, name, field->count);
         }
     }
     source->base.schema = roles.schema;

@@ -85,6 +85,14 @@ static void read_id_formats(const Hdf5File *file, Source *source) {
     schema_set_id_format(schema, ID_AUTO);
     source->has_id_rules = hdf5_read_names(file, "id_formats", &formats) &&
                            formats.count == schema->sparse.count + schema->bags.count;
+    int64_t rules = hdf5_read_integer(file, "id_rules", 1);
+    if (rules < 1 || rules > ID_RULES_LATEST) {
+        fail(EXIT_INPUT,
+             "%s: its ids follow the rules of version %lld, and this dlrm knows 1 to %d",
+             file->name, (long long)rules, ID_RULES_LATEST);
+    }
+    schema->id_rules = source->has_id_rules ? (int)rules : 0;
+    schema->respelled = hdf5_read_integer(file, "respelled", 0) != 0;
     for (int i = 0; source->has_id_rules && i < formats.count; i++) {
         if (strcmp(formats.items[i], "hex") == 0) {
             schema->id_formats[i] = ID_HEX;
@@ -261,7 +269,8 @@ Source *data_file_open(const char *path, const char *name, const ImportSpec *spe
     read_id_formats(&file, &source->base);
     schema->dense_transformed = hdf5_read_integer(&file, "dense_transformed", 0) != 0;
     hdf5_read_names(&file, "missing", &schema->cells.missing);
-    schema->cells.bag_separator = read_name(&file, "bag_separator");
+    hdf5_read_names(&file, "not_missing", &schema->cells.not_missing);
+    hdf5_read_names(&file, "bag_separator", &schema->cells.bag_separators);
     make_utf8(&schema->dense);
     make_utf8(&schema->sparse);
     make_utf8(&schema->bags);

@@ -265,26 +265,81 @@ static bool has_all(const Names *names, const Names *others) {
     return true;
 }
 
+// A bag of the file that was split otherwise than the spec says, or -1.
+static int bag_of_other_separator(const Schema *file, const JoinedFiles *files) {
+    const Names *own = &file->cells.bag_separators;
+    for (int b = 0; own->count > 0 && b < file->bags.count; b++) {
+        const char *bag = file->bags.items[b];
+        if (schema_find(&files->columns->bags, bag) >= 0 &&
+            !text_equals(own->items[MIN(b, own->count - 1)],
+                         import_bag_separator(files->spec, bag))) {
+            return b;
+        }
+    }
+    return -1;
+}
+
+// The key and value that the file was converted with, where the spec has another; or NULL.
+static char *other_cell_rule(const Schema *file, const JoinedFiles *files) {
+    const ImportSpec *spec = files->spec;
+    const CellRules *own = &file->cells;
+    bool for_model = spec->label_use != LABEL_IF_MEANT;
+    if (own->missing.count > 0) {
+        Names texts = {.items = own->missing.items + 1, .count = own->missing.count - 1};
+        if (!has_all(&texts, &spec->missing) || (for_model && !has_all(&spec->missing, &texts))) {
+            return text_format("missing=[%s]", names_join(&texts, ","));
+        }
+        if (!has_all(&own->not_missing, &spec->not_missing) ||
+            (for_model && !has_all(&spec->not_missing, &own->not_missing))) {
+            return text_format("not_missing=[%s]", names_join(&own->not_missing, ","));
+        }
+    }
+    int bag = for_model ? bag_of_other_separator(file, files) : -1;
+    return bag < 0 ? NULL
+           : own->bag_separators.count == 1
+               ? text_format("bag_separator='%s'", own->bag_separators.items[0])
+               : text_format("bag_separator={%s: '%s'}", file->bags.items[bag],
+                             own->bag_separators.items[MIN(bag, own->bag_separators.count - 1)]);
+}
+
 // A model reads text by the rules of its config, even if its training data was converted by others.
 static void warn_of_other_cell_rules(const JoinedFiles *files) {
-    const ImportSpec *spec = files->spec;
-    bool for_model = spec->label_use != LABEL_IF_MEANT;
     for (int i = 0; i < files->count; i++) {
-        const CellRules *own = &files->items[i]->schema.cells;
-        bool other_missing =
-            own->missing.count > 0 && (!has_all(&own->missing, &spec->missing) ||
-                                       (for_model && !has_all(&spec->missing, &own->missing)));
-        bool other_separator = for_model && own->bag_separator && spec->bag_separator &&
-                               files->columns->bags.count > 0 &&
-                               strcmp(own->bag_separator, spec->bag_separator) != 0;
-        if (other_missing || other_separator) {
-            Names texts = {.items = own->missing.items + 1, .count = own->missing.count - 1};
-            char *value = other_missing ? names_join(&texts, ",") : text_copy(own->bag_separator);
-            log_warning("%s was converted with data.%s=%s%s%s, and its rows stay so; give the same "
+        const char *rule = other_cell_rule(&files->items[i]->schema, files);
+        if (rule) {
+            log_warning("%s was converted with data.%s, and its rows stay so; give the same "
                         "here, or text will be read otherwise",
-                        files->items[i]->name, other_missing ? "missing" : "bag_separator",
-                        other_missing ? "[" : "'", value, other_missing ? "]" : "'");
+                        files->items[i]->name, rule);
             return;
+        }
+    }
+}
+
+// The versions differ only in columns of the format `auto`. A file of a later one knows whether it
+// holds values that they read otherwise, and a file of version 1 does not.
+static void check_id_rules(const JoinedFiles *files) {
+    const Schema *columns = files->columns;
+    bool has_auto = false, warned = false;
+    for (int i = 0; i < columns->sparse.count + columns->bags.count; i++) {
+        has_auto |= columns->id_formats[i] == ID_AUTO;
+    }
+    for (int i = 0; has_auto && i < files->count; i++) {
+        const Source *file = files->items[i];
+        int own = file->schema.id_rules;
+        if (own > columns->id_rules && file->schema.respelled) {
+            fail(EXIT_INPUT,
+                 "%s: it was converted by the id rules of version %d, but version %d is in use, "
+                 "which "
+                 "gives its fractions, times or booleans other ids; convert it again with "
+                 "data.id_rules=%d",
+                 file->name, own, columns->id_rules, columns->id_rules);
+        }
+        if (own > 0 && own < columns->id_rules && !warned) {
+            log_warning(
+                "%s was converted by the id rules of version %d, but version %d is in use; if "
+                "it has fractions, times or booleans for ids, convert it again",
+                file->name, own, columns->id_rules);
+            warned = true;
         }
     }
 }
@@ -314,4 +369,5 @@ void agreement_check(Source *const *sources, int count, const Schema *columns,
     warn_of_repeated_file(&files);
     warn_of_unused_keys(&files);
     warn_of_other_cell_rules(&files);
+    check_id_rules(&files);
 }

@@ -3,8 +3,9 @@
 
 #include "data/spec/spec.h"
 
-// A missing file is bad input. Whatever cannot be read twice, such as a pipe, is text.
+// A missing file is bad input. A pipe, which cannot be read twice, is text.
 Format format_detect(const char *path);
 
-// Whether the path is standard input, a pipe or a device.
+// Whether the path is standard input, a pipe, a device or a frame.
 bool format_is_stream(const char *path);
+bool format_is_frame(const char *path);

@@ -4,6 +4,7 @@
 #include "data/generated/generator.h"
 #include "data/import/format.h"
 #include "data/import/join.h"
+#include "data/import/tables.h"
 #include "data/write/writer.h"
 #include "runtime/base/files.h"
 
@@ -11,13 +12,11 @@ Input *input_open(const char *path, const ImportSpec *spec, bool may_be_unknown)
     Scope *scope = scope_open();
     Input *input = NEW(Input, 1);
     Format format = format_detect(path);
-    if (format == FORMAT_TEXT || format == FORMAT_PARQUET ||
-        (format == FORMAT_HDF5 && printer_is_needed(path, spec, may_be_unknown))) {
-        table_open(&input->table, path, format, spec);
-        input->unknown = may_be_unknown && !roles_are_known(&input->table.dialect.heading, spec);
+    if (tables_include(path, format, spec, may_be_unknown)) {
+        input->table = tables_open(path, format, spec);
+        input->unknown = may_be_unknown && !roles_are_known(&input->table->heading, spec);
         if (!input->unknown) {
-            parser_open(&input->parser, &input->table, spec);
-            import_record_cell_rules(spec, &input->parser.roles.schema);
+            parser_open(&input->parser, input->table, spec);
         }
     } else {
         Source *source = join_open_source(path, format, spec);
@@ -47,7 +46,7 @@ ImportReport input_load(Input *input, const RowSink *sink, int threads) {
     }
     ImportReport report = {0};
     Scope *outer = scope_enter(scope_of(input));
-    text_load(&input->table, &input->parser, sink, threads, &report);
+    table_load(input->table, &input->parser, sink, threads, &report);
     scope_enter(outer);
     return report;
 }

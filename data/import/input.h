@@ -1,11 +1,11 @@
 // One input of any format, read once from its start to its end.
 #pragma once
 
-#include "data/text/load.h"
+#include "data/table/load.h"
 
 typedef struct Input {
     Dataset *dataset; // for the formats that can be read at any position; else the next two
-    TextTable table;
+    Table *table;
     TableParser parser;
     bool unknown; // a table whose columns have no roles, and so no parser
 } Input;

@@ -8,7 +8,7 @@
 #include "data/import/format.h"
 #include "data/import/label_choice.h"
 #include "data/import/numpy.h"
-#include "data/text/printer.h"
+#include "data/import/tables.h"
 #include "runtime/base/log.h"
 
 static Source *open_hdf5(const char *path, const ImportSpec *spec) {
@@ -19,7 +19,7 @@ static Source *open_hdf5(const char *path, const ImportSpec *spec) {
 }
 
 Source *join_open_source(const char *path, Format format, const ImportSpec *spec) {
-    REQUIRE(format != FORMAT_TEXT && format != FORMAT_PARQUET);
+    REQUIRE(format != FORMAT_TEXT && format != FORMAT_ARROW && format != FORMAT_FRAME);
     Source *source = format == FORMAT_GENERATED ? generator_open(path)
                      : format == FORMAT_HDF5    ? open_hdf5(path, spec)
                      : format == FORMAT_NPY     ? numpy_open_set(path)
@@ -35,8 +35,7 @@ Names join_open_in_place(const Names *files, const ImportSpec *spec, Source **so
     Names others = {0};
     for (int i = 0; i < files->count; i++) {
         Format format = format_detect(files->items[i]);
-        bool packed = format == FORMAT_TEXT || format == FORMAT_PARQUET || format == FORMAT_NPZ ||
-                      (format == FORMAT_HDF5 && printer_is_needed(files->items[i], spec, false));
+        bool packed = format == FORMAT_NPZ || tables_include(files->items[i], format, spec, false);
         sources[i] = packed ? NULL : join_open_source(files->items[i], format, spec);
         if (sources[i] && sources[i]->sequential) {
             source_close(sources[i]);
@@ -76,7 +75,8 @@ static void check_classes(const Schema *schema, const ImportSpec *spec, const ch
 // The first file's columns, as far as the spec does not choose others.
 static Schema choose_columns(const Source *first, const ImportSpec *spec) {
     const Schema *file = &first->schema;
-    Schema schema = {.dense = roles_choose_names(spec->dense, &file->dense, spec),
+    Names dense = roles_choose_names(spec->dense, &file->dense, spec);
+    Schema schema = {.dense = schema_expand_runs(&dense, &file->dense),
                      .sparse = roles_choose_names(spec->sparse, &file->sparse, spec),
                      .bags = roles_choose_names(spec->bags, &file->bags, spec),
                      .named = file->named};
@@ -122,6 +122,15 @@ static const Source *first_with_id_rules(Source *const *sources, int count) {
     return NULL;
 }
 
+int join_id_rules(Source *const *sources, int count, const ImportSpec *spec) {
+    int version = import_id_rules(spec);
+    for (int i = 0; !spec->model && !spec->id_rules && i < count; i++) {
+        int own = sources[i] ? sources[i]->schema.id_rules : 0;
+        version = own ? MIN(own, version) : version;
+    }
+    return version;
+}
+
 static void require(bool given, bool present, const char *key, const char *name) {
     if (given && !present) {
         fail(EXIT_INPUT, "%s: data.%s is set, but the data has no /%s", name, key, key);
@@ -132,6 +141,7 @@ Dataset *join_sources(Source **sources, int count, const ImportSpec *spec) {
     const char *name = sources[0]->name;
     const Source *with_rules = first_with_id_rules(sources, count);
     Schema columns = spec->model ? *spec->model : choose_columns(sources[0], spec);
+    columns.id_rules = join_id_rules(sources, count, spec);
     if (!spec->model) {
         choose_id_formats(&columns, with_rules ? with_rules : sources[0], spec);
     }

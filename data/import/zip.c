@@ -49,12 +49,30 @@ static int unpack(zip_t *archive, const zip_stat_t *entry, const char *path, con
     return output;
 }
 
-int zip_unpack(const char *path, const char *member, const char *scratch) {
+static zip_t *open_archive(const char *path) {
     int code = ZIP_ER_OK;
     zip_t *archive = zip_open(path, ZIP_RDONLY, &code);
     zip_error_t error;
     zip_error_init_with_code(&error, code);
     expect(archive, &error, path);
+    return archive;
+}
+
+Names zip_members(const char *path) {
+    zip_t *archive = open_archive(path);
+    fail_push(close_archive, archive);
+    Names members = {0};
+    for (int64_t i = 0; i < zip_get_num_entries(archive, 0); i++) {
+        const char *name = zip_get_name(archive, (zip_uint64_t)i, 0);
+        expect(name, zip_get_error(archive), path);
+        names_add(&members, name);
+    }
+    fail_pop();
+    return members;
+}
+
+int zip_unpack(const char *path, const char *member, const char *scratch) {
+    zip_t *archive = open_archive(path);
     fail_push(close_archive, archive);
     zip_stat_t entry;
     int output =

@@ -70,7 +70,9 @@ Cell cell_as_utf8(Cell cell, char *buffer) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     size_t at = 0, length = 0;
     for (int step = 1; step > 0 && at < cell.length; at += (size_t)step) {
-        step = text_character_bytes(cell.at + at);
+        char character[5] = ""; // a cell of a frame has nothing after its end
+        memcpy(character, cell.at + at, MIN(cell.length - at, 4));
+        step = text_character_bytes(character);
     }
     if (at == cell.length) {
         return cell;

@@ -1,11 +1,8 @@
 #include "data/rows/cells.h"
 
 #include <float.h>
+#include <locale.h>
 #include <stdlib.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
-enum { MOST_NUMBER_BYTES = 400 };
 
 static const char NOT_A_NUMBER[] = "is not a number";
 
@@ -56,8 +53,7 @@ static size_t grouped_bytes(Cell cell, char mark) {
     return at > start + lead ? at : 0;
 }
 
-// A number in ASCII, from one with a true minus sign or with fixed spaces between its thousands.
-static Cell without_typography(Cell cell, char buffer[MOST_NUMBER_BYTES]) {
+Cell cell_without_typography(Cell cell, char buffer[MOST_NUMBER_BYTES]) {
     static const char *const marks[] = {"\xe2\x88\x92", "\xc2\xa0", "\xe2\x80\xaf"};
     size_t length = 0;
     for (size_t at = 0; at < cell.length; at++) {
@@ -79,8 +75,7 @@ static Cell without_typography(Cell cell, char buffer[MOST_NUMBER_BYTES]) {
     return (Cell){.at = buffer, .length = length};
 }
 
-// Reads a number whose decimal mark is `mark`, and whose thousands the other mark may group.
-static bool read_number(Cell cell, char mark, double *value) {
+bool cell_marked_number(Cell cell, char mark, double *value) {
     static const double tens[] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                   1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
     size_t grouped = grouped_bytes(cell, mark == '.' ? ',' : '.'), at = sign_bytes(cell);
@@ -112,7 +107,9 @@ static bool read_number(Cell cell, char mark, double *value) {
         char *end;
         memcpy(plain + length, cell.at + at, cell.length - at);
         plain[length += cell.length - at] = '\0';
-        *value = strtod(plain, &end);
+        locale_t posix = newlocale(LC_ALL_MASK, "C", NULL);
+        *value = strtod_l(plain, &end, posix);
+        freelocale(posix);
         if (end != plain + length || (at < cell.length && (cell.at[at] | 0x20) != 'e')) {
             return false;
         }
@@ -124,21 +121,22 @@ static bool read_number(Cell cell, char mark, double *value) {
 Decimal cell_decimal(Cell cell) {
     double value;
     char buffer[MOST_NUMBER_BYTES];
-    cell = without_typography(cell, buffer);
-    bool point = read_number(cell, '.', &value), comma = read_number(cell, ',', &value);
+    cell = cell_without_typography(cell, buffer);
+    bool point = cell_marked_number(cell, '.', &value),
+         comma = cell_marked_number(cell, ',', &value);
     return point == comma ? DECIMAL_DETECT : point ? DECIMAL_POINT : DECIMAL_COMMA;
 }
 
 static const char *ascii_number(Cell cell, Decimal decimal, double *value) {
     char mark = decimal == DECIMAL_COMMA ? ',' : '.';
-    if (read_number(cell, mark, value)) {
+    if (cell_marked_number(cell, mark, value)) {
         double other;
         if (decimal == DECIMAL_DETECT && memchr(cell.at, ',', cell.length) &&
-            read_number(cell, ',', &other)) {
+            cell_marked_number(cell, ',', &other)) {
             return "may have a decimal comma or a comma between thousands; set data.decimal to "
                    "comma or point";
         }
-    } else if (!read_number(cell, mark == '.' ? ',' : '.', value)) {
+    } else if (!cell_marked_number(cell, mark == '.' ? ',' : '.', value)) {
         return NOT_A_NUMBER;
     }
     return fabs(*value) <= FLT_MAX ? NULL : "is too large for a 32-bit float";
@@ -147,12 +145,13 @@ static const char *ascii_number(Cell cell, Decimal decimal, double *value) {
 const char *cell_number(Cell cell, Decimal decimal, double *value) {
     char buffer[MOST_NUMBER_BYTES];
     const char *fault = ascii_number(cell, decimal, value);
-    return fault == NOT_A_NUMBER ? ascii_number(without_typography(cell, buffer), decimal, value)
-                                 : fault;
+    return fault == NOT_A_NUMBER
+               ? ascii_number(cell_without_typography(cell, buffer), decimal, value)
+               : fault;
 }
 
-// Without ".0" or ".00" at its end. Three zeros may be a group of thousands, as in 5,000.
-static Cell drop_zero_fraction(Cell cell) {
+// Three zeros may be a group of thousands, as in 5,000.
+Cell cell_without_zero_fraction(Cell cell) {
     size_t length = cell.length;
     while (length > 0 && cell.at[length - 1] == '0') {
         length--;
@@ -164,7 +163,7 @@ static Cell drop_zero_fraction(Cell cell) {
 }
 
 bool cell_whole(Cell cell, uint64_t *value) {
-    cell = drop_zero_fraction(cell);
+    cell = cell_without_zero_fraction(cell);
     size_t at = sign_bytes(cell);
     uint64_t magnitude = 0;
     if (at == cell.length) {
@@ -192,101 +191,4 @@ bool cell_grouped(Cell cell, char mark, uint64_t *value) {
         length += cell.at[at] != mark;
     }
     return cell_whole((Cell){.at = digits, .length = length}, value);
-}
-
-static const char *hex_id(Cell cell, uint64_t *id) {
-    static const char fault[] = "is not an id of up to 16 hex digits; if this column holds other "
-                                "ids, set its data.id_format to auto";
-    cell = drop_zero_fraction(cell);
-    size_t at = cell.length > 2 && cell.at[0] == '0' && (cell.at[1] | 0x20) == 'x' ? 2 : 0;
-    if (cell.length - at > 16) {
-        return fault;
-    }
-    for (*id = 0; at < cell.length; at++) {
-        char c = cell.at[at], lower = (char)(c | 0x20);
-        if (!is_digit(c) && (lower < 'a' || lower > 'f')) {
-            return fault;
-        }
-        *id = *id << 4 | (uint64_t)(is_digit(c) ? c - '0' : lower - 'a' + 10);
-    }
-    return NULL;
-}
-
-// Text is hashed as UTF-8. TRUE and False, as spreadsheets save them, are hashed in lower case.
-static const char *text_id(Cell cell, uint64_t *id) {
-    unsigned char seen = 0;
-    for (size_t i = 0; i < cell.length; i++) {
-        if (cell.at[i] == '\0') {
-            return "holds a zero byte";
-        }
-        seen |= (unsigned char)cell.at[i];
-    }
-    int truth = cell.length == 4 || cell.length == 5 ? cell_boolean(cell) : -1;
-    if (truth >= 0) {
-        cell.at = truth ? "true" : "false";
-    }
-    if (seen < 0x80) {
-        *id = XXH64(cell.at, cell.length, 0);
-        return NULL;
-    }
-    char buffer[MOST_UTF8_BYTES * MOST_NUMBER_BYTES];
-    if (cell_whole(without_typography(cell, buffer), id)) {
-        return NULL;
-    }
-    AUTO_FREE char *large =
-        cell.length > MOST_NUMBER_BYTES ? memory_alloc(cell.length, MOST_UTF8_BYTES) : NULL;
-    cell = cell_as_utf8(cell, large ? large : buffer);
-    REQUIRE(cell.at);
-    *id = XXH64(cell.at, cell.length, 0);
-    return NULL;
-}
-
-static bool whole_double(double value, uint64_t *id) {
-    if (value != floor(value) || value < -0x1p63 || value >= 0x1p64) {
-        return false;
-    }
-    *id = value < 0 ? (uint64_t)(int64_t)value : (uint64_t)value;
-    return true;
-}
-
-// Whether the cell is a float64 beyond 2^53 as programs print one: 9007199254740992.0 or 1.5E18.
-static bool is_large_float(Cell cell) {
-    double value;
-    const char *point = cell.length > 5 ? memchr(cell.at, '.', cell.length) : NULL;
-    if (!point || !read_number(cell, '.', &value) || fabs(value) < 0x1p53) {
-        return false;
-    }
-    uint64_t written, held;
-    return cell_whole(cell, &written) ? whole_double(value, &held) && held == written
-                                      : point == cell.at + sign_bytes(cell) + 1;
-}
-
-const char *cell_id(Cell cell, IdFormat format, uint64_t *id) {
-    if (format == ID_AUTO && cell_whole(cell, id)) {
-        return *id >> 53 && is_large_float(cell) ? ROUNDED_ID_FAULT : NULL;
-    }
-    // Only an exponent with a sign makes a number: 1e3 is as likely to be hex.
-    double value;
-    const char *plus = cell.length > 3 ? memchr(cell.at + 2, '+', cell.length - 2) : NULL;
-    if (plus && (read_number(cell, '.', &value) || read_number(cell, ',', &value))) {
-        return format == ID_AUTO && fabs(value) < 1e11 && whole_double(value, id)
-                   ? NULL
-                   : "is an id that was saved as a rounded number; export the column as text";
-    }
-    return format == ID_HEX       ? hex_id(cell, id)
-           : is_large_float(cell) ? ROUNDED_ID_FAULT
-                                  : text_id(cell, id);
-}
-
-const char *cell_numeric_id(Cell cell, double exact_limit, uint64_t *id) {
-    double value;
-    if (isinf(exact_limit) && cell_whole(cell, id)) {
-        return NULL;
-    }
-    if (!read_number(cell, '.', &value)) {
-        return text_id(cell, id);
-    }
-    return fabs(value) >= exact_limit ? ROUNDED_ID_FAULT
-           : whole_double(value, id)  ? NULL
-                                      : text_id(cell, id);
 }

@@ -7,7 +7,7 @@
 
 typedef enum Decimal { DECIMAL_DETECT, DECIMAL_POINT, DECIMAL_COMMA } Decimal;
 
-// Part of a string or of a padded buffer.
+// Part of a string or of a buffer.
 typedef struct Cell {
     const char *at;
     size_t length;
@@ -47,8 +47,11 @@ bool cell_whole(Cell cell, uint64_t *value);
 // A whole number of at least 1000, whose thousands `mark` groups.
 bool cell_grouped(Cell cell, char mark, uint64_t *value);
 
-const char *cell_id(Cell cell, IdFormat format, uint64_t *id);
+// A number whose decimal mark is `mark`, and whose thousands the other mark may group.
+bool cell_marked_number(Cell cell, char mark, double *value);
 
-// The id of a cell that was a number before it became text, of a type that is exact below the
-// limit.
-const char *cell_numeric_id(Cell cell, double exact_limit, uint64_t *id);
+// A number in ASCII, from one with a true minus sign or with fixed spaces between its thousands.
+enum { MOST_NUMBER_BYTES = 400 };
+Cell cell_without_typography(Cell cell, char buffer[MOST_NUMBER_BYTES]);
+
+Cell cell_without_zero_fraction(Cell cell); // ".0" or ".00" at its end

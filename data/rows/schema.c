@@ -39,7 +39,8 @@ Schema schema_copy(const Schema *schema) {
     copy.made_from =
         (TargetColumns){.weight = text_copy(from->weight), .group = text_copy(from->group)};
     copy.cells = (CellRules){.missing = names_copy(&schema->cells.missing),
-                             .bag_separator = text_copy(schema->cells.bag_separator)};
+                             .not_missing = names_copy(&schema->cells.not_missing),
+                             .bag_separators = names_copy(&schema->cells.bag_separators)};
     int count = schema->sparse.count + schema->bags.count;
     copy.id_formats = NEW(IdFormat, count);
     for (int i = 0; schema->id_formats && i < count; i++) {
@@ -81,6 +82,42 @@ int schema_find(const Names *names, const char *name) {
         found = strcasecmp(names->items[i], name) == 0 ? i : -1;
     }
     return found;
+}
+
+int schema_dense_run(const Names *names, int first, char **list) {
+    const char *name = names->items[first];
+    if (!text_ends_with(name, "[0]")) {
+        return 0;
+    }
+    *list = text_format("%.*s", (int)(strlen(name) - 3), name);
+    int count = 1;
+    for (; first + count < names->count; count++) {
+        AUTO_FREE char *next = text_format("%s[%d]", *list, count);
+        if (strcmp(names->items[first + count], next) != 0) {
+            break;
+        }
+    }
+    return count;
+}
+
+void schema_add_run(Names *names, const char *list, int count) {
+    for (int i = 0; i < count; i++) {
+        *APPEND(names->items, names->count) = text_format("%s[%d]", list, i);
+    }
+}
+
+Names schema_expand_runs(const Names *wanted, const Names *present) {
+    Names names = {0};
+    for (int i = 0; i < wanted->count; i++) {
+        AUTO_FREE char *start = text_format("%s[0]", wanted->items[i]), *list = NULL;
+        int first = schema_find(present, start);
+        if (first < 0 || schema_find(present, wanted->items[i]) >= 0) {
+            names_add(&names, wanted->items[i]);
+        } else {
+            schema_add_run(&names, wanted->items[i], schema_dense_run(present, first, &list));
+        }
+    }
+    return names;
 }
 
 static int compare_names(const void *a, const void *b) {

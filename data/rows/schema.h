@@ -9,6 +9,8 @@ typedef enum IdFormat {
     ID_HEX,  // hexadecimal, and an empty cell is 0
 } IdFormat;
 
+enum { ID_RULES_LATEST = 2 }; // see ids.h
+
 enum { MOST_LABELS = 32 }; // of a row
 
 typedef enum LabelRange {
@@ -63,12 +65,15 @@ typedef struct TargetColumns {
 // How the cells of text were read. It is {0} where a file does not tell.
 typedef struct CellRules {
     Names missing; // the empty text, and then those of data.missing
-    const char *bag_separator;
+    Names not_missing;
+    Names bag_separators; // of each bag, or one for all
 } CellRules;
 
 typedef struct Schema {
     Names dense, sparse, bags;
     IdFormat *id_formats; // [sparse.count + bags.count]
+    int id_rules;         // the version that made ids of text; 0 where no text was read
+    bool respelled;       // version 1 might have made other ids of that text
     bool named;           // false if the names are only I1... and C1..., as the file has none
     int label_count;      // of a row
     Label labels[MOST_LABELS];
@@ -97,6 +102,16 @@ const char *schema_id_column(const Schema *schema, int index);
 // The index of `name`, or else of a name that differs only in letter case, or -1.
 int schema_find(const Names *names, const char *name);
 
+// A list of numbers NAME is the dense columns NAME[0], NAME[1]... The first gives the length of
+// such a run at `first` of `names`, or 0, and its NAME, to be freed, in *list. The second gives
+// `wanted` with each list that is such a run of `present` spelled out.
+int schema_dense_run(const Names *names, int first, char **list);
+Names schema_expand_runs(const Names *wanted, const Names *present);
+void schema_add_run(Names *names, const char *list, int count);
+
+// Where a row id is made of several columns, this stands between their cells, and their names.
+#define ROW_ID_JOINT "\x1f"
+
 // Sorts names by their bytes, as class names are.
 void schema_sort(Names *names);
 
@@ -107,7 +122,7 @@ const char *id_format_name(IdFormat format);
     "is an id that was saved as a float, too large to be exact; save the column as integers or " \
     "text"
 
-// The id of an empty cell.
+// The id of an empty cell, unless the user says that this id is a real one.
 static inline uint64_t id_format_missing(IdFormat format) {
     return format == ID_HEX ? 0 : UINT64_MAX;
 }

@@ -126,13 +126,47 @@ static bool use_single(Resolver *resolver, Role role, const char *key, const cha
     return column >= 0;
 }
 
+// Returns the number of dense columns, from `index` on, that are one list in the table; or 0. A
+// list that the user has named is spelled out among the schema's names.
+static int use_dense_list(Resolver *resolver, Names *names, int index) {
+    AUTO_FREE char *list = NULL;
+    const int *lengths = resolver->heading->list_lengths;
+    int column = find_column(resolver, names->items[index]);
+    int length = column < 0                          ? schema_dense_run(names, index, &list)
+                 : lengths && !resolver->spec->model ? lengths[column]
+                                                     : 0;
+    if (list) {
+        column = find_column(resolver, list);
+        if (column < 0) {
+            refuse_absent(resolver, "data.dense", list);
+        }
+    } else if (length > 0) {
+        Names longer = {0};
+        for (int i = 0; i < names->count; i++) {
+            i == index ? schema_add_run(&longer, names->items[i], length)
+                       : names_add(&longer, names->items[i]);
+        }
+        *names = longer;
+    }
+    if (length > 0) {
+        add_use(resolver, column, ROLE_DENSE, index, ID_AUTO);
+        resolver->roles.uses[resolver->roles.use_count - 1].length = length;
+    }
+    return length;
+}
+
 // `usual` is Criteo's list. If the file lacks a model's names, its columns are found by those.
-static void use_list(Resolver *resolver, Role role, const char *key, const Names *wanted,
+static void use_list(Resolver *resolver, Role role, const char *key, Names *wanted,
                      const Names *usual) {
     Schema *schema = &resolver->roles.schema;
     bool by_position = resolver->spec->model && usual && wanted->count == usual->count &&
                        find_column(resolver, wanted->items[0]) < 0;
     for (int i = 0; i < wanted->count; i++) {
+        int length = role == ROLE_DENSE && !by_position ? use_dense_list(resolver, wanted, i) : 0;
+        if (length > 0) {
+            i += length - 1;
+            continue;
+        }
         int column = find_column(resolver, (by_position ? usual : wanted)->items[i]);
         if (column < 0) {
             refuse_absent(resolver, key, wanted->items[i]);
@@ -162,7 +196,7 @@ static bool has_spare_column(const Resolver *resolver) {
     for (int c = 0; c < heading->names.count; c++) {
         const char *name = heading->names.items[c];
         if (*name && !strcasestr(name, "id") && !is_feature(resolver, c) &&
-            !(resolver->spec->row_id && strcasecmp(name, resolver->spec->row_id) == 0)) {
+            schema_find(&resolver->spec->row_id, name) < 0) {
             return true;
         }
     }
@@ -233,10 +267,10 @@ Names roles_choose_names(const Names *given, const Names *usual, const ImportSpe
     return names;
 }
 
-static void check_format_columns(const Resolver *resolver, const Names *columns) {
+static void check_named_columns(const Resolver *resolver, const char *key, const Names *columns) {
     for (int i = 0; !resolver->spec->model && i < columns->count; i++) {
         if (find_column(resolver, columns->items[i]) < 0) {
-            refuse_absent(resolver, "data.id_format", columns->items[i]);
+            refuse_absent(resolver, key, columns->items[i]);
         }
     }
 }
@@ -261,13 +295,18 @@ Roles roles_resolve(const Heading *heading, const ImportSpec *spec, const char *
     use_list(&resolver, ROLE_DENSE, "data.dense", &schema->dense, usual_dense);
     use_list(&resolver, ROLE_SPARSE, "data.sparse", &schema->sparse, usual_sparse);
     use_list(&resolver, ROLE_BAG, "data.bags", &schema->bags, NULL);
-    check_format_columns(&resolver, &spec->hex_columns);
-    check_format_columns(&resolver, &spec->auto_columns);
+    check_named_columns(&resolver, "data.id_format", &spec->hex_columns);
+    check_named_columns(&resolver, "data.id_format", &spec->auto_columns);
+    check_named_columns(&resolver, "data.bag_separator", &spec->bag_columns);
     if (spec->label_use != LABEL_IGNORED) {
         use_targets(&resolver);
     }
-    schema->has_row_id = use_single(&resolver, ROLE_ROW_ID, "data.row_id", spec->row_id, true);
-    schema->row_id_name = text_copy(spec->row_id);
+    for (int i = 0; i < spec->row_id.count; i++) {
+        schema->has_row_id =
+            use_single(&resolver, ROLE_ROW_ID, "data.row_id", spec->row_id.items[i], true);
+        resolver.roles.uses[resolver.roles.use_count - 1].index = i;
+    }
+    schema->row_id_name = schema->has_row_id ? names_join(&spec->row_id, ROW_ID_JOINT) : NULL;
     schema->dense_transformed = spec->dense_transformed == CHOICE_YES;
     return resolver.roles;
 }
@@ -280,7 +319,10 @@ Names roles_wanted_names(const ImportSpec *spec) {
     Names names = {0};
     for (int l = 0; l < COUNT_OF(lists); l++) {
         for (int i = 0; lists[l] && i < lists[l]->count; i++) {
-            names_add(&names, lists[l]->items[i]);
+            AUTO_FREE char *list = NULL;
+            int length = l == 0 ? schema_dense_run(lists[l], i, &list) : 0;
+            names_add(&names, length > 1 ? list : lists[l]->items[i]);
+            i += MAX(length - 1, 0);
         }
     }
     for (int l = 0; l < import_wanted_labels(spec); l++) {

@@ -9,6 +9,7 @@ typedef struct Heading {
     Names names; // of each column; "" where it has none
     // In Criteo's layout, each column's usual name (label, id, I1..., C1...) or ""; else empty.
     Names criteo;
+    int *list_lengths; // of the first list in each column, or 0; or NULL
 } Heading;
 
 // Recognises Criteo's layout by the names that its columns go by.
@@ -21,6 +22,7 @@ typedef struct ColumnUse {
     int column; // of the table
     Role role;
     int index;       // among the schema's columns of that role
+    int length;      // of a list of dense values, whose first has that index; else 0
     int label;       // of a label: its place among the spec's
     IdFormat format; // of an id
     char thousands;  // the mark that groups the digits of this column's ids, or 0

@@ -1,10 +1,13 @@
 #include "data/spec/spec.h"
 
 #include "data/rows/classes.h"
+#include "data/rows/ids.h"
 #include "runtime/base/random.h"
 
+#include <strings.h>
+
 // Raise it when the same input and spec come to give other rows, so that caches are made anew.
-enum { RULES_VERSION = 2 };
+enum { RULES_VERSION = 3 };
 
 static uint64_t add_names(uint64_t key, const Names *names) {
     key = hash_pair(key, names ? (uint64_t)names->count : UINT64_MAX);
@@ -58,7 +61,8 @@ uint64_t import_spec_key(const ImportSpec *spec) {
     const LabelSpec *first = &spec->labels[0];
     int64_t numbers[] = {RULES_VERSION,
                          spec->format,
-                         spec->separator,
+                         spec->quotes,
+                         import_id_rules(spec),
                          spec->decimal,
                          spec->header,
                          spec->dense_transformed,
@@ -71,9 +75,10 @@ uint64_t import_spec_key(const ImportSpec *spec) {
                          first->named};
     const char *positive = first->positive.count ? first->positive.items[0] : NULL;
     const char *texts[] = {spec->bag_separator, first->column, positive,
-                           spec->weight,        spec->group,   spec->row_id};
-    const Names *lists[] = {&spec->columns, &spec->missing, &spec->hex_columns,
-                            &spec->auto_columns};
+                           spec->weight,        spec->group,   spec->separator};
+    const Names *lists[] = {&spec->columns,      &spec->missing,       &spec->hex_columns,
+                            &spec->auto_columns, &spec->not_missing,   &spec->row_id,
+                            &spec->bag_columns,  &spec->bag_separators};
     uint64_t key = add_columns(0, spec);
     for (int i = 0; i < COUNT_OF(numbers); i++) {
         key = hash_pair(key, (uint64_t)numbers[i]);
@@ -88,9 +93,86 @@ uint64_t import_spec_key(const ImportSpec *spec) {
 }
 
 void import_record_cell_rules(const ImportSpec *spec, Schema *schema) {
-    schema->cells = (CellRules){.bag_separator = text_copy(spec->bag_separator)};
-    names_add(&schema->cells.missing, "");
-    names_add_all(&schema->cells.missing, &spec->missing);
+    CellRules *cells = &schema->cells;
+    *cells = (CellRules){.not_missing = names_copy(&spec->not_missing)};
+    names_add(&cells->missing, "");
+    names_add_all(&cells->missing, &spec->missing);
+    for (int b = 0; b < (spec->bag_columns.count ? schema->bags.count : MIN(schema->bags.count, 1));
+         b++) {
+        names_add(&cells->bag_separators, import_bag_separator(spec, schema->bags.items[b]));
+    }
+    schema->id_rules = import_id_rules(spec);
+}
+
+const char *import_separator(const char *text) {
+    static const char *const words[][2] = {{"tab", "\t"},      {"\\t", "\t"}, {"comma", ","},
+                                           {"semicolon", ";"}, {"bar", "|"},  {"pipe", "|"},
+                                           {"space", " "}};
+    for (int i = 0; i < COUNT_OF(words); i++) {
+        if (strcasecmp(text, words[i][0]) == 0) {
+            return words[i][1];
+        }
+    }
+    return text;
+}
+
+const char *import_bag_separator(const ImportSpec *spec, const char *column) {
+    int own = schema_find(&spec->bag_columns, column);
+    return import_separator(own >= 0              ? spec->bag_separators.items[own]
+                            : spec->bag_separator ? spec->bag_separator
+                                                  : "|");
+}
+
+int import_id_rules(const ImportSpec *spec) {
+    int version = spec->model && spec->model->id_rules ? spec->model->id_rules : spec->id_rules;
+    return version ? version : ID_RULES_LATEST;
+}
+
+// -1 stands for -1.0 too, which one empty cell makes of it in pandas.
+static bool lists_number(const Names *names, Cell cell) {
+    uint64_t own, listed;
+    double value, other;
+    bool whole = cell_whole(cell, &own);
+    if (!whole && !cell_marked_number(cell, '.', &value)) {
+        return false;
+    }
+    for (int i = 0; i < names->count; i++) {
+        Cell name = cell_of(names->items[i]);
+        if (whole ? cell_whole(name, &listed) && listed == own
+                  : cell_marked_number(name, '.', &other) && other == value) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool import_is_missing(const ImportSpec *spec, Cell cell) {
+    if (!cell_is_missing(cell, &spec->missing)) {
+        return spec->missing.count > 0 && import_id_rules(spec) > 1 &&
+               lists_number(&spec->missing, cell);
+    }
+    for (int i = 0; cell.length > 0 && i < spec->not_missing.count; i++) {
+        if (cell_equals(cell, spec->not_missing.items[i])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+uint64_t import_missing_id(const ImportSpec *spec, IdFormat format) {
+    return lists_number(&spec->not_missing, cell_of(format == ID_HEX ? "0" : "-1"))
+               ? id_of_bytes(cell_of(""))
+               : id_format_missing(format);
+}
+
+const char *import_text_id(const ImportSpec *spec, IdFormat format, const char *text,
+                           uint64_t *id) {
+    Cell cell = cell_trim(cell_of(text));
+    *id = import_missing_id(spec, format);
+    return import_is_missing(spec, cell)
+               ? NULL
+               : id_of_text(&(IdRule){.format = format, .version = import_id_rules(spec)}, cell,
+                            id);
 }
 
 bool import_keeps_numbers(const LabelSpec *label) {

@@ -8,12 +8,15 @@ typedef enum Choice { CHOICE_AUTO, CHOICE_NO, CHOICE_YES } Choice;
 typedef enum Format {
     FORMAT_TEXT,
     FORMAT_HDF5,
-    FORMAT_PARQUET,
+    FORMAT_ARROW, // Parquet and the other files that Apache Arrow reads
+    FORMAT_FRAME,
     FORMAT_NPY,
     FORMAT_NPZ,
     FORMAT_BINARY,
     FORMAT_GENERATED,
 } Format;
+
+typedef enum Quotes { QUOTES_AUTO, QUOTES_DOUBLE, QUOTES_NONE } Quotes;
 
 typedef enum Binary { BINARY_UNNAMED, BINARY_CRITEO, BINARY_NVIDIA, BINARY_HUGECTR } Binary;
 
@@ -34,16 +37,28 @@ typedef struct LabelSpec {
     bool named; // its values are the names of classes, even those that look like numbers
 } LabelSpec;
 
-// It owns nothing. Text that was not given is NULL, and a character 0.
+// A table in the caller's memory, which the path FRAME_PREFIX NAME stands for. It is read once, on
+// the calling thread, and its owner releases it.
+#define FRAME_PREFIX "frame:"
+typedef struct Frame {
+    const char *name;
+    struct ArrowArrayStream *stream;
+} Frame;
+
+// It owns nothing. Text that was not given is NULL.
 typedef struct ImportSpec {
     Binary format;
-    char separator;
-    const char *bag_separator;
+    const char *separator;
+    Quotes quotes;
+    const char *bag_separator;         // itself, or a word for it
+    Names bag_columns, bag_separators; // those that have their own
     Decimal decimal;
     Choice header, dense_transformed;
-    Names columns; // names for a file without a header
-    Names missing; // further texts that mean a missing value
-    const char *weight, *group, *row_id;
+    Names columns;     // names for a file without a header
+    Names missing;     // further texts that mean a missing value
+    Names not_missing; // texts, or a missing value's usual id, that are real values
+    const char *weight, *group;
+    Names row_id;
     // With `label_count` above 0, so many labels have names and columns, and a row may lack any of
     // them. Else there is one label.
     LabelSpec labels[MOST_LABELS];
@@ -53,10 +68,12 @@ typedef struct ImportSpec {
     bool has_id_format;
     IdFormat id_format;
     Names hex_columns, auto_columns;
+    int id_rules;         // 0 for the latest
     const Schema *model;  // its columns and id formats replace those above
     int64_t max_bad_rows; // in each file
     bool allow_empty;     // a file may have no rows
     const char *scratch;  // a directory for temporary files
+    const Frame *frames;  // ended by {0}; or NULL
 } ImportSpec;
 
 static inline int import_wanted_labels(const ImportSpec *spec) {
@@ -74,6 +91,19 @@ uint64_t import_spec_key(const ImportSpec *spec);
 // Records in the schema of a text file the spec's rules for its cells.
 void import_record_cell_rules(const ImportSpec *spec, Schema *schema);
 
+// The separator that a word such as `tab` names, or else the text itself.
+const char *import_separator(const char *text);
+const char *import_bag_separator(const ImportSpec *spec, const char *column);
+
+// The version of the id rules: the model's, or the one that was asked for.
+int import_id_rules(const ImportSpec *spec);
+
+bool import_is_missing(const ImportSpec *spec, Cell cell);
+uint64_t import_missing_id(const ImportSpec *spec, IdFormat format);
+
+// The id of a cell as it stands in a file. Returns NULL, or what is wrong with it.
+const char *import_text_id(const ImportSpec *spec, IdFormat format, const char *text, uint64_t *id);
+
 // Whether a label is any number: an amount, or one that no task has given a rule yet.
 bool import_keeps_numbers(const LabelSpec *label);
 
@@ -86,7 +116,8 @@ const char *import_display_name(const char *path);
 // What reading an input has found.
 typedef struct ImportReport {
     int64_t rows, bad_rows;
-    Names notes; // warnings, and the first of the bad rows
+    bool respelled; // as in Schema
+    Names notes;    // warnings, and the first of the bad rows
     Label labels[MOST_LABELS];
     // Labels that are names are numbered as they come, and sorted at the end. This then gives the
     // class of each such number. Else it is NULL.

@@ -190,7 +190,7 @@ DataStats stats_take(const Names *paths, const ImportSpec *spec, int threads) {
     for (int i = 0; i < paths->count; i++) {
         Input *input = input_open(paths->items[i], spec, true);
         if (input->unknown) {
-            stats_unknown_table(&stats, &input->table, spec);
+            stats_unknown_table(&stats, input->table, spec);
         } else if (stats.unknown) {
             fail(EXIT_INPUT, "%s: its columns are not those of the first file", paths->items[i]);
         } else {

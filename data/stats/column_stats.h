@@ -49,4 +49,4 @@ double stats_click_rate(const DataStats *stats);
 ColumnStats *stats_add_column(DataStats *stats, const char *name, Role role, int of_columns);
 void stats_count_number(ColumnStats *column, double value);
 void stats_count_text(ColumnStats *column, Cell text, int64_t count);
-void stats_unknown_table(DataStats *stats, TextTable *table, const ImportSpec *spec);
+void stats_unknown_table(DataStats *stats, Table *table, const ImportSpec *spec);

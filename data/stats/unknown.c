@@ -1,6 +1,7 @@
 // Tables whose columns have no roles yet: every cell is looked at as text.
 #include "data/stats/column_stats.h"
 
+#include "data/rows/lists.h"
 #include "runtime/base/log.h"
 #include "runtime/base/units.h"
 
@@ -41,7 +42,16 @@ static void count_value(ColumnStats *column, Cell cell) {
 
 // Counts the items of a cell that is a list, and returns whether it is one.
 static bool count_list(ColumnStats *column, Cell cell) {
-    const char *separator = "|^" PARQUET_LIST_SEPARATOR, *end = cell.at + cell.length;
+    if (list_is_printed(cell)) {
+        AUTO(text_free) Text scratch = {0};
+        ListItems list = list_open(cell, "|", &scratch);
+        column->lists++;
+        while (list_next(&list, &cell)) {
+            count_value(column, cell);
+        }
+        return true;
+    }
+    const char *separator = "|^", *end = cell.at + cell.length;
     while (*separator && !memchr(cell.at, *separator, cell.length)) {
         separator++;
     }
@@ -59,7 +69,7 @@ static bool count_list(ColumnStats *column, Cell cell) {
 }
 
 static void count_cell(ColumnStats *column, Cell cell, const ImportSpec *spec) {
-    if (cell_is_missing(cell, &spec->missing) || cell_equals(cell, "?")) {
+    if (import_is_missing(spec, cell) || cell_equals(cell, "?")) {
         column->missing++;
         return;
     }
@@ -84,62 +94,46 @@ static void count_cell(ColumnStats *column, Cell cell, const ImportSpec *spec) {
     }
 }
 
-// Returns whether the record was malformed.
-static bool count_record(DataStats *stats, const TextTable *table, const Record *record,
-                         const ImportSpec *spec) {
-    if (record_is_blank(record) || table_is_header(table, record)) {
-        return false;
-    }
-    if (record->fault || record->count != table->dialect.heading.names.count) {
-        return true;
+typedef struct CellCount {
+    DataStats *stats;
+    const Table *table;
+    const ImportSpec *spec;
+    int64_t bad_rows, first_bad;
+} CellCount;
+
+static void count_row(void *context, const Cell *cells, int64_t line) {
+    CellCount *count = context;
+    DataStats *stats = count->stats;
+    if (!cells) {
+        count->first_bad = count->bad_rows++ ? count->first_bad : line;
+        return;
     }
     for (int c = 0; c < stats->column_count; c++) {
-        ColumnStats *column = &stats->columns[c];
-        count_cell(column, cell_trim(record->cells[c]), spec);
-        if (table->kinds && kind_is_list(table->kinds[c])) {
-            column->lists = column->present;
-            column->list_separator = 0;
-        }
+        count_cell(&stats->columns[c], cells[c], count->spec);
     }
-    stats->rows++;
-    return false;
+    if (++stats->rows % 4096 == 0 && log_progress_due()) {
+        log_progress("%s: %s rows", count->table->name, text_count((double)stats->rows).chars);
+    }
 }
 
-void stats_unknown_table(DataStats *stats, TextTable *table, const ImportSpec *spec) {
-    Names names = table->dialect.heading.names;
-    names.count -= table->kinds != NULL; // the last column is not the file's own
-    take_columns(stats, &names, table->dialect.has_header || spec->columns.count, table->name);
-    TablePiece piece = {0};
-    Record record = {0};
+void stats_unknown_table(DataStats *stats, Table *table, const ImportSpec *spec) {
+    Names names = table->heading.names;
+    take_columns(stats, &names, table->has_header || spec->columns.count, table->name);
+    CellCount count = {.stats = stats, .table = table, .spec = spec};
+    table->kind->visit(table, count_row, &count);
     ImportReport report = {.notes = stats->notes};
-    int64_t line = table->first_line, first_bad = 0;
-    while (table_next(table, &piece)) {
-        if (piece.endless) {
-            table_refuse_endless(table, line);
-        }
-        const char *end = piece.text.chars + piece.text.length;
-        for (const char *at = piece.text.chars; at < end; line += record.lines) {
-            at = record_split(&record, at, end, table->dialect.separator);
-            if (count_record(stats, table, &record, spec) && report.bad_rows++ == 0) {
-                first_bad = line;
-            }
-        }
-        if (log_progress_due()) {
-            log_progress("%s: %s rows", table->name, text_count((double)stats->rows).chars);
-        }
-    }
-    if (report.bad_rows > 0) {
+    if (count.bad_rows > 0) {
         import_note(&report,
                     "%s:%lld: this row and %lld more have stray quotes or not %d columns, and are "
                     "not counted; data.max_bad_rows allows skipping them",
-                    table->name, (long long)first_bad, (long long)report.bad_rows - 1, names.count);
+                    table->name, (long long)count.first_bad, (long long)count.bad_rows - 1,
+                    names.count);
     }
-    if (names.count == 1 && !table->kinds) {
+    if (names.count == 1 && table->separator) {
         import_note(&report,
                     "%s: only one column was found; if this is a table, name what stands between "
                     "its cells, as in data.separator=space",
                     table->name);
     }
     stats->notes = report.notes;
-    text_free(&piece.text);
 }

@@ -1,18 +1,22 @@
 #include "data/text/dialect.h"
 
 #include "data/rows/criteo.h"
+#include "data/rows/ids.h"
+#include "runtime/base/name_map.h"
 
-enum { SAMPLE_RECORDS = 1000, MOST_TITLE_LINES = 30, CRITEO_FEATURES = CRITEO_DENSE + CRITEO_IDS };
+#define NOT_HEX "ghijklmnopqrstuvwxyzGHIJKLMNOPQRSTUVWXYZ_"
+
+enum { MOST_TITLE_LINES = 30, CRITEO_FEATURES = CRITEO_DENSE + CRITEO_IDS };
 
 // It has a scope of its own, since most samples are dropped at once.
-static TextSample take_sample(const char *text, size_t length, char separator) {
+static TextSample take_sample(const char *text, size_t length, const Syntax *syntax) {
     Scope *scope = scope_open();
-    TextSample sample = {.records = NEW(Names, SAMPLE_RECORDS),
-                         .starts = NEW(size_t, SAMPLE_RECORDS + 1)};
+    TextSample sample = {.records = NEW(Names, SAMPLE_ROWS),
+                         .starts = NEW(size_t, SAMPLE_ROWS + 1)};
     Record record = {0};
-    for (const char *at = text; at < text + length && sample.count < SAMPLE_RECORDS;) {
+    for (const char *at = text; at < text + length && sample.count < SAMPLE_ROWS;) {
         sample.starts[sample.count] = (size_t)(at - text);
-        at = record_split(&record, at, text + length, separator);
+        at = record_split(&record, at, text + length, syntax);
         if (record_is_blank(&record)) {
             continue;
         }
@@ -68,31 +72,70 @@ static int find_named_header(const TextSample *sample, const Names *wanted, int 
     return header;
 }
 
+// A way to split the text, and how well it fits.
+typedef struct Candidate {
+    Syntax syntax;
+    TextSample sample;
+    int names,
+        votes; // of the wanted ones, twice, and 1 for a line of the right width; agreeing lines
+} Candidate;
+
+static void drop_sample(const TextSample *sample) {
+    scope_free(sample->records ? scope_of(sample->records) : NULL);
+}
+
+static Candidate try_syntax(Syntax syntax, const char *text, size_t length, const Names *wanted,
+                            const ImportSpec *spec) {
+    int found, votes;
+    syntax.no_quotes = spec->quotes == QUOTES_NONE;
+    TextSample sample = take_sample(text, length, &syntax);
+    int width = usual_width(&sample, 0, &votes);
+    if (spec->quotes == QUOTES_AUTO && !TEXT_ANY(text_equals, syntax.separator, ",", ";") &&
+        width > 1 && memchr(text, '"', length)) {
+        syntax.width = width;
+        drop_sample(&sample);
+        sample = take_sample(text, length, &syntax);
+        width = usual_width(&sample, 0, &votes);
+    }
+    int header = find_named_header(&sample, wanted, &found);
+    // A header of one name stands over one column, whatever the cells below it hold.
+    bool fits = header >= 0 ? sample.records[header].count == width
+                            : width > 1 && spec->columns.count == width;
+    return (Candidate){.syntax = syntax,
+                       .sample = sample,
+                       .names = 2 * found + fits,
+                       .votes = width > 1 ? votes : 0};
+}
+
 // The wanted names decide, and then how many lines agree on a width. In a tie the earlier
-// candidate wins, as commas and bars also occur inside cells.
-static void choose_separator(Dialect *dialect, const char *text, size_t length, const Names *wanted,
-                             char given) {
-    char candidates[] = "\t;,|";
-    int best = -1;
-    if (given) {
-        candidates[0] = given;
-        candidates[1] = '\0';
-    }
-    for (const char *separator = candidates; *separator; separator++) {
-        TextSample sample = take_sample(text, length, *separator);
-        int found, votes, width = usual_width(&sample, 0, &votes);
-        int header = find_named_header(&sample, wanted, &found);
-        // A header of one name stands over one column, whatever the cells below it hold.
-        bool fits = header >= 0 && sample.records[header].count == width;
-        int score = (2 * found + fits) * (SAMPLE_RECORDS + 1) + (width > 1 ? votes : 0);
-        Names *dropped = score > best ? dialect->sample.records : sample.records;
-        if (score > best) {
-            best = score;
-            dialect->sample = sample;
-            dialect->separator = *separator;
+// candidate wins, as commas and bars also occur inside cells. Blanks occur there so often that they
+// must fit far better than any sign.
+static void choose_syntax(Dialect *dialect, const char *text, size_t length, const Names *wanted,
+                          const ImportSpec *spec) {
+    static const Syntax usual[] = {
+        {"\t"}, {";"}, {","}, {"::"}, {"|"}, {" "}, {" ", .aligned = true}};
+    const Syntax given[] = {{spec->separator}, {" ", .aligned = true}};
+    const Syntax *syntaxes = spec->separator ? given : usual;
+    int count = !spec->separator ? COUNT_OF(usual) : text_equals(spec->separator, " ") ? 2 : 1;
+    Candidate best = {.names = -1};
+    for (const Syntax *syntax = syntaxes; syntax < syntaxes + count; syntax++) {
+        if (syntax > syntaxes &&
+            !memmem(text, length, syntax->separator, strlen(syntax->separator))) {
+            continue;
         }
-        scope_free(dropped ? scope_of(dropped) : NULL);
+        Candidate tried = try_syntax(*syntax, text, length, wanted, spec);
+        bool handicap =
+            *syntax->separator == ' ' && syntax > syntaxes && *best.syntax.separator != ' ';
+        bool better =
+            tried.names > best.names ||
+            (tried.names == best.names && tried.votes > best.votes * (handicap ? 2 : 1) &&
+             (!handicap || 10 * tried.votes >= 9 * tried.sample.count -
+                                                   10 * MIN(MOST_TITLE_LINES, tried.votes / 4)));
+        drop_sample(better ? &best.sample : &tried.sample);
+        best = better ? tried : best;
     }
+    dialect->syntax = best.syntax;
+    dialect->sample = best.sample;
 }
 
 static int filled_cells(const Names *record) {
@@ -110,30 +153,104 @@ static bool looks_like_title(const Names *record, int width) {
            (record->items[0][0] != '\0' || filled_cells(record) == 1);
 }
 
-// Names are not numbers, and do not recur below; or they count from 0, as pandas's do by default.
+static bool recurs_below(const TextSample *sample, int index, int column) {
+    const Names *record = &sample->records[index];
+    for (const Names *other = record + 1; other < sample->records + sample->count; other++) {
+        if (column < other->count && strcmp(other->items[column], record->items[column]) == 0 &&
+            !names_equal(other, record)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool stands_over_numbers(const TextSample *sample, int index, int column) {
+    enum { LEAST_NUMBERS = 3 };
+    int numbers = 0;
+    for (const Names *other = &sample->records[index + 1]; other < sample->records + sample->count;
+         other++) {
+        const char *cell = column < other->count ? other->items[column] : "";
+        bool number = is_number(cell);
+        if (!number && !cell_is_missing(cell_of(cell), NULL)) {
+            return false;
+        }
+        numbers += number;
+    }
+    return numbers >= LEAST_NUMBERS;
+}
+
+// Names that are words do not recur below. Where some are numbers, all must differ, and a word must
+// stand over a column of numbers; or they count from 0, as pandas's do by default.
 static bool looks_like_header(const TextSample *sample, int index) {
     const Names *record = &sample->records[index];
-    bool counting = record->count > 8, words = filled_cells(record) >= record->count - 2;
+    AUTO(name_map_free) NameMap seen = {0};
+    bool counting = record->count > 8, fresh = filled_cells(record) >= record->count - 2;
+    bool numbers = false, distinct = true, over_numbers = false;
     for (int c = 0; c < record->count; c++) {
         const char *name = record->items[c];
         uint64_t value;
         counting &= cell_whole(cell_of(name), &value) && value == (uint64_t)c;
-        words &= !is_number(name);
-        int repeats = 0;
-        for (int r = index + 1; words && *name && r < sample->count; r++) {
-            const Names *other = &sample->records[r];
-            repeats += c < other->count && strcmp(other->items[c], name) == 0 &&
-                       !names_equal(other, record);
+        distinct &= name_map_enter(&seen, name, c) == c;
+        numbers |= is_number(name);
+        if (fresh && *name && !is_number(name)) {
+            fresh = !recurs_below(sample, index, c);
+            bool may_be_value = cell_is_missing(cell_of(name), NULL) || !strpbrk(name, NOT_HEX);
+            over_numbers = over_numbers || (!may_be_value && stands_over_numbers(sample, index, c));
         }
-        words &= repeats == 0;
     }
-    return counting || words;
+    return counting || (fresh && (!numbers || (distinct && over_numbers)));
+}
+
+// The names in a line such as "# user,item", as NumPy and others write a header; or none.
+static Names commented_names(const Names *record) {
+    const char *first = record->items[0];
+    size_t mark = text_starts_with(first, "//") ? 2 : strspn(first, "#%");
+    Names names = mark ? names_copy(record) : (Names){0};
+    if (mark) {
+        names.items[0] = cell_copy(cell_trim(cell_of(first + mark)));
+    }
+    return mark && !*names.items[0] ? (Names){.items = names.items + 1, .count = names.count - 1}
+                                    : names;
+}
+
+// The last of the first comments that names all columns becomes the header, unless the user calls
+// its first column by the mark too, or a line that is no comment is the header. Returns it, or -1.
+static int uncomment_header(TextSample *sample, const Names *wanted, int width) {
+    int header = -1, end = 0;
+    while (end < MIN(sample->count, MOST_TITLE_LINES) &&
+           commented_names(&sample->records[end]).items) {
+        end++;
+    }
+    if (end == sample->count || looks_like_header(sample, end)) {
+        int found, named = find_named_header(sample, wanted, &found);
+        end = named >= 0 && named < end ? end : 0;
+    }
+    for (int r = end - 1; r >= 0 && header < 0; r--) {
+        Names before = sample->records[r];
+        sample->records[r] = commented_names(&before);
+        if (sample->records[r].count == width && width > 1 &&
+            schema_find(wanted, before.items[0]) < 0 &&
+            strpbrk(names_join(&sample->records[r], ""), NOT_HEX "abcdefABCDEF") &&
+            looks_like_header(sample, r)) {
+            header = r;
+        } else {
+            sample->records[r] = before;
+        }
+    }
+    return header;
 }
 
 // Sets `has_header`, and returns the header's record, or else the first of the data.
 static int find_start(Dialect *dialect, const ImportSpec *spec, const Names *wanted) {
-    const TextSample *sample = &dialect->sample;
+    TextSample *sample = &dialect->sample;
     int found, votes, width = usual_width(sample, 0, &votes), first = 0;
+    int comment = spec->header == CHOICE_NO || spec->columns.count
+                      ? -1
+                      : uncomment_header(sample, wanted, width);
+    if (comment >= 0) {
+        dialect->has_header = true;
+        return comment;
+    }
     int named = find_named_header(sample, wanted, &found);
     if (spec->header != CHOICE_NO && 2 * found > MIN(wanted->count, 64)) {
         dialect->has_header = true;
@@ -151,11 +268,12 @@ static int find_start(Dialect *dialect, const ImportSpec *spec, const Names *wan
     return is_row ? 0 : first;
 }
 
-int dialect_sample_rows(const Dialect *dialect) {
+static int dialect_sample_rows(const Dialect *dialect) {
     return dialect->sample.count - dialect->first_row;
 }
 
-Cell dialect_cell(const Dialect *dialect, int row, int column) {
+// It is empty in a row of the wrong width.
+static Cell dialect_cell(const Dialect *dialect, int row, int column) {
     const Names *record = &dialect->sample.records[dialect->first_row + row];
     return cell_of(record->count == dialect->heading.names.count ? record->items[column] : "");
 }
@@ -171,7 +289,7 @@ static bool is_binary(Cell cell) {
 
 static bool is_hash(Cell cell) {
     uint64_t id;
-    return cell.length == 8 && !cell_id(cell, ID_HEX, &id);
+    return cell.length == 8 && !id_of_text(&(IdRule){.format = ID_HEX}, cell, &id);
 }
 
 static bool is_long(Cell cell) {
@@ -276,10 +394,45 @@ static void name_columns(Dialect *dialect, const ImportSpec *spec, int start) {
     }
 }
 
+// The colons in each of a line's words after the first, if all are numbers with as many; or else 0.
+static int colons_a_word(const char *line, const char *end) {
+    int colons = 0, words = 0;
+    for (const char *at = line + strspn(line, " \t"); at < end && !strchr("#\r\n", *at); words++) {
+        size_t length = strcspn(at, " \t\r\n"), skip = text_starts_with(at, "qid:") ? 3 : 0;
+        int own = 0;
+        for (size_t i = 0; i < length; i++) {
+            own += at[i] == ':';
+        }
+        if (skip + strspn(at + skip, "0123456789:.,+-eE") != length || (words > 0) != (own > 0) ||
+            (words > 1 && own != colons) || memmem(at, length, "::", 2)) {
+            return 0;
+        }
+        colons = own;
+        at += length + strspn(at + length, " \t");
+    }
+    return words > 2 ? colons : 0;
+}
+
+static void refuse_sparse_formats(const Dialect *dialect, const char *text, const char *name) {
+    const TextSample *sample = &dialect->sample;
+    int lines[3] = {0};
+    for (int r = 0; r < sample->count; r++) {
+        int colons = colons_a_word(text + sample->starts[r], text + sample->starts[r + 1]);
+        lines[colons > 2 ? 0 : colons]++;
+    }
+    if (!dialect->has_header && 2 * MAX(lines[1], lines[2]) > sample->count) {
+        fail(
+            EXIT_INPUT,
+            "%s: this is the %s format, with %s; write it as a table, with a column for each field",
+            name, lines[1] > lines[2] ? "libsvm" : "libffm",
+            lines[1] > lines[2] ? "index:value" : "field:index:value");
+    }
+}
+
 Dialect dialect_detect(const char *text, size_t length, const ImportSpec *spec, const char *name) {
     Dialect dialect = {0};
     Names wanted = spec->columns.count ? names_copy(&spec->columns) : roles_wanted_names(spec);
-    choose_separator(&dialect, text, length, &wanted, spec->separator);
+    choose_syntax(&dialect, text, length, &wanted, spec);
     if (dialect.sample.count == 0) {
         fail(EXIT_INPUT, "%s: the file is empty", name);
     }
@@ -289,9 +442,12 @@ Dialect dialect_detect(const char *text, size_t length, const ImportSpec *spec, 
     if (dialect.has_header) {
         const char *header = text + dialect.data_start;
         dialect.data_start =
-            (size_t)(record_split(&(Record){0}, header, text + length, dialect.separator) - text);
+            (size_t)(record_split(&(Record){0}, header, text + length, &dialect.syntax) - text);
     }
     name_columns(&dialect, spec, start);
+    if (!spec->separator) {
+        refuse_sparse_formats(&dialect, text, name);
+    }
     if (dialect.heading.names.count >= MOST_CELLS) {
         fail(EXIT_INPUT, "%s: a line has more columns than the limit of %d", name, MOST_CELLS - 1);
     }

@@ -2,7 +2,6 @@
 // title above that, and whether it has Criteo's layout.
 #pragma once
 
-#include "data/spec/roles.h"
 #include "data/text/records.h"
 
 // The first records that are not blank, with their cells trimmed.
@@ -13,7 +12,7 @@ typedef struct TextSample {
 } TextSample;
 
 typedef struct Dialect {
-    char separator;
+    Syntax syntax;
     Heading heading;
     bool has_header;
     size_t data_start; // in the text
@@ -24,8 +23,3 @@ typedef struct Dialect {
 // `text` is whole lines, and padded. `name` is the file's, for messages. The current scope owns
 // the result.
 Dialect dialect_detect(const char *text, size_t length, const ImportSpec *spec, const char *name);
-
-int dialect_sample_rows(const Dialect *dialect);
-
-// A cell of the sample's data. It is empty in a row of the wrong width.
-Cell dialect_cell(const Dialect *dialect, int row, int column);

@@ -3,6 +3,7 @@
 #include "data/rows/cells.h"
 
 #include <errno.h>
+#include <isa-l/crc.h>
 
 void decoder_reserve(Text *text, size_t bytes) {
     size_t needed = text->length + bytes + TEXT_PADDING;
@@ -10,6 +11,15 @@ void decoder_reserve(Text *text, size_t bytes) {
         text->capacity = needed + needed / 8;
         text->chars = memory_resize(text->chars, text->capacity, 1);
     }
+}
+
+#define PICKLE "a Python pickle; load it, and save the table as Parquet or pass it to dlrm.train"
+
+// A record begins with its length, and the masked CRC-32C of that.
+static bool is_tfrecord(const char *head, size_t length) {
+    uint32_t crc = length < 12 ? 0 : ~crc32_iscsi((unsigned char *)head, 8, UINT32_MAX);
+    crc = (crc >> 15 | crc << 17) + 0xa282ead8;
+    return length >= 12 && memcmp(head + 8, &crc, sizeof crc) == 0;
 }
 
 static void refuse_other_formats(const Decoder *decoder, const char *head, size_t length) {
@@ -33,13 +43,25 @@ static void refuse_other_formats(const Decoder *decoder, const char *head, size_
         {0, 4, "\0\0\xfe\xff", "UTF-32 text; save it as UTF-8"},
         {0, 23, "version https://git-lfs", "a Git LFS pointer, not the data; run git lfs pull"},
         {0, 9, "<!DOCTYPE", "a web page, perhaps from a failed download"},
-        {0, 2, "{\"", "JSON; save it as CSV or Parquet"},
+        {0, 2, "{\"", "JSON, which must be a file with an object on each line, not a stream"},
+        {0, 2, "[{", "a JSON array; save it as JSON Lines, CSV or Parquet"},
+        {0, 8, "ARROW1\0\0", "Feather, which must be an uncompressed file, not a stream"},
+        {0, 4, "Obj\1", "Avro; save it as Parquet"},
+        {0, 16, "SQLite format 3\0", "an SQLite database; save its table as CSV or Parquet"},
+        {0, 2, "\x80\2", PICKLE},
+        {0, 2, "\x80\3", PICKLE},
+        {0, 2, "\x80\4", PICKLE},
+        {0, 2, "\x80\5", PICKLE},
     };
     for (int i = 0; i < COUNT_OF(formats); i++) {
         if (length >= formats[i].at + formats[i].length &&
             memcmp(head + formats[i].at, formats[i].magic, formats[i].length) == 0) {
             fail(EXIT_INPUT, "%s: this is %s", decoder->name, formats[i].advice);
         }
+    }
+    if (is_tfrecord(head, length)) {
+        fail(EXIT_INPUT, "%s: this is TFRecord; save its examples as Parquet or CSV",
+             decoder->name);
     }
 }
 
@@ -59,8 +81,8 @@ static const char *detect_utf16(const Decoder *decoder, const char *head, size_t
     }
     if (zeros[0] + zeros[1] > 4) {
         fail(EXIT_INPUT,
-             "%s: this is not text, nor an uncompressed file of HDF5, Parquet, NumPy or raw binary "
-             "rows",
+             "%s: this is not text, nor an uncompressed file of HDF5, Parquet, Feather, ORC, NumPy "
+             "or raw binary rows",
              decoder->name);
     }
     return NULL;

@@ -42,15 +42,102 @@ static const char *closing_quote(const char *open, const char *end) {
     return quote;
 }
 
-static bool is_padding(char c, char separator) {
-    return (c == ' ' || c == '\t' || c == '\r') && c != separator;
+void record_add(Record *record, Cell cell) {
+    *make_room(record, record->count++) = cell;
+}
+
+static bool is_blank(char c) {
+    return c == ' ' || c == '\t' || c == '\r';
+}
+
+static const char *after_padding(const char *at, const Syntax *syntax) {
+    while (is_blank(*at) && (syntax->aligned || *at != *syntax->separator)) {
+        at++;
+    }
+    return at;
+}
+
+// Where the cell that goes on at `at` ends: at a separator or a newline.
+static const char *cell_end(const char *at, const Syntax *syntax) {
+    size_t length = strlen(syntax->separator);
+    while (*at != '\n' && (syntax->aligned ? !is_blank(*at)
+                                           : *at != *syntax->separator ||
+                                                 memcmp(at, syntax->separator, length) != 0)) {
+        at++;
+    }
+    return at;
+}
+
+// The start of the cell after one that ends at *at. At a record's end it is NULL, and *at is the
+// newline.
+static const char *next_cell(const char **at, const Syntax *syntax) {
+    *at = syntax->aligned ? after_padding(*at, syntax) : *at;
+    return **at == '\n' ? NULL : syntax->aligned ? *at : *at + strlen(syntax->separator);
+}
+
+// What the quotes of one line make of it.
+typedef struct LineShape {
+    int cells;
+    bool faulty;
+    const char *open; // a quote that the line does not close, or NULL
+} LineShape;
+
+static LineShape line_shape(const char *at, const char *newline, const Syntax *syntax,
+                            bool quotes) {
+    LineShape shape = {0};
+    for (const char *cell = at; cell; cell = next_cell(&at, syntax)) {
+        const char *start = after_padding(cell, syntax);
+        const char *close = quotes && *start == '"' ? closing_quote(start, newline) : start;
+        shape.cells++;
+        if (!close) {
+            shape.open = start;
+            break;
+        }
+        at = cell_end(close, syntax);
+        shape.faulty |= close > start && after_padding(close + 1, syntax) < at;
+    }
+    return shape;
+}
+
+// The newline of the first line from *at on that is not empty, and in *at its start; or NULL.
+static const char *next_filled_line(const char **at, const char *end) {
+    while (*at < end && (**at == '\n' || **at == '\r')) {
+        ++*at;
+    }
+    return memchr(*at, '\n', (size_t)(end - *at));
+}
+
+bool record_looks_like_rows(const char *at, const char *end, const Syntax *syntax, int width) {
+    for (int line = 0; line < 2; line++) {
+        const char *newline = next_filled_line(&at, end);
+        if (!newline || line_shape(at, newline, syntax, false).cells != width) {
+            return false;
+        }
+        at = newline + 1;
+    }
+    return true;
+}
+
+// See Syntax.width. It looks no further than the next line that is not empty.
+static bool has_stray_quotes(const char *at, const char *end, const Syntax *syntax) {
+    const char *newline = syntax->width ? memchr(at, '\n', (size_t)(end - at)) : NULL;
+    if (!newline || line_shape(at, newline, syntax, false).cells != syntax->width) {
+        return false;
+    }
+    LineShape shape = line_shape(at, newline, syntax, true);
+    const char *next = newline + 1;
+    return shape.open && !shape.faulty ? !next_filled_line(&next, end) ||
+                                             record_looks_like_rows(at, end, syntax, syntax->width)
+                                       : shape.faulty || shape.cells != syntax->width;
 }
 
 // Adds a quoted cell's text to `unquoted`, with LF for CRLF, and returns where the cell ends.
-static const char *take_quoted(Record *record, const char *open, const char *end, char separator) {
+static const char *take_quoted(Record *record, const char *open, const char *end,
+                               const Syntax *syntax) {
     const char *close = closing_quote(open, end);
     if (!close) {
-        record->fault = "a quote is opened and never closed";
+        record->fault =
+            "a quote is opened and never closed; data.quotes=none makes it an ordinary character";
         return memchr(open, '\n', (size_t)(end - open));
     }
     decoder_reserve(&record->unquoted, (size_t)(close - open));
@@ -59,36 +146,28 @@ static const char *take_quoted(Record *record, const char *open, const char *end
         record->unquoted.chars[record->unquoted.length] = *c;
         record->unquoted.length += *c != '\r' || c[1] != '\n';
     }
-    for (close++; *close != separator && *close != '\n'; close++) {
-        if (!is_padding(*close, separator)) {
-            record->fault =
-                "there is text after a closing quote; a quote inside a cell is written twice";
-        }
+    const char *stop = cell_end(close, syntax);
+    if (after_padding(close + 1, syntax) < stop) {
+        record->fault =
+            "there is text after a closing quote; a quote inside a cell is written twice, "
+            "unless data.quotes is none";
     }
-    return close;
+    return stop;
 }
 
-static const char *split_with_quotes(Record *record, const char *at, const char *end,
-                                     char separator) {
+static const char *split_in_general(Record *record, const char *at, const char *end,
+                                    const Syntax *syntax) {
+    bool quotes = !syntax->no_quotes && !has_stray_quotes(at, end, syntax);
     record->count = 0;
     record->unquoted.length = 0;
-    do {
-        const char *start = at;
-        while (is_padding(*at, separator)) {
-            at++;
-        }
+    for (const char *cell = at; cell; cell = next_cell(&at, syntax)) {
+        const char *start = after_padding(cell, syntax);
         size_t before = record->unquoted.length;
-        if (*at == '"') {
-            at = take_quoted(record, at, end, separator);
-            *make_room(record, record->count++) =
-                (Cell){.at = NULL, .length = record->unquoted.length - before};
-            continue;
-        }
-        while (*at != separator && *at != '\n') {
-            at++;
-        }
-        *make_room(record, record->count++) = (Cell){.at = start, .length = (size_t)(at - start)};
-    } while (*at++ != '\n');
+        bool quoted = quotes && *start == '"';
+        at = quoted ? take_quoted(record, start, end, syntax) : cell_end(start, syntax);
+        record_add(record, quoted ? (Cell){.at = NULL, .length = record->unquoted.length - before}
+                                  : (Cell){.at = start, .length = (size_t)(at - start)});
+    }
     decoder_reserve(&record->unquoted, 0);
     const char *next = record->unquoted.chars;
     for (Cell *cell = record->cells; cell < record->cells + MIN(record->count, MOST_CELLS);
@@ -98,18 +177,22 @@ static const char *split_with_quotes(Record *record, const char *at, const char 
             next += cell->length;
         }
     }
-    return at;
+    return at + 1;
 }
 
-const char *record_split(Record *record, const char *at, const char *end, char separator) {
+const char *record_split(Record *record, const char *at, const char *end, const Syntax *syntax) {
     record->fault = NULL;
     record->lines = 1;
+    if (syntax->aligned || syntax->separator[1]) {
+        return split_in_general(record, at, end, syntax);
+    }
+    char separator = *syntax->separator;
     const char *start = at;
     int count = 0;
     for (const char *block = at;; block += 64) {
         uint64_t newlines = find_bytes(block, '\n'), in_line = (newlines - 1) & ~newlines;
-        if (find_bytes(block, '"') & in_line) {
-            return split_with_quotes(record, at, end, separator);
+        if (find_bytes(block, '"') & in_line && !syntax->no_quotes) {
+            return split_in_general(record, at, end, syntax);
         }
         Cell *cell = make_room(record, count);
         for (uint64_t left = find_bytes(block, separator) & in_line; left;
@@ -137,22 +220,38 @@ bool record_is_blank(const Record *record) {
     return true;
 }
 
-size_t records_whole(const char *text, size_t length, char separator) {
-    const char *end = text + length, *whole = text;
-    for (const char *at = text; at < end;) {
-        const char *quote = memchr(at, '"', (size_t)(end - at));
-        const char *newline = memrchr(at, '\n', (size_t)((quote ? quote : end) - at));
-        whole = newline ? newline + 1 : whole;
-        if (!quote) {
-            break;
-        }
-        const char *before = quote;
-        while (before > at && is_padding(before[-1], separator)) {
-            before--;
-        }
-        bool opens = before == text || before[-1] == separator || before[-1] == '\n';
-        const char *close = opens ? closing_quote(quote, end) : quote;
-        at = close ? close + 1 : end;
+// The end of the record at `at`, or NULL if the text ends before that can be told. `end` follows a
+// newline.
+static const char *record_end(const char *at, const char *end, const Syntax *syntax) {
+    const char *newline = memchr(at, '\n', (size_t)(end - at)), *next = newline + 1;
+    const char *open = line_shape(at, newline, syntax, true).open;
+    if (open && !next_filled_line(&next, end)) {
+        return NULL;
     }
-    return (size_t)(whole - text);
+    if (open && has_stray_quotes(at, end, syntax)) {
+        return newline + 1;
+    }
+    while (open) {
+        const char *close = closing_quote(open, end);
+        if (!close) {
+            return NULL;
+        }
+        newline = close > newline ? memchr(close, '\n', (size_t)(end - close)) : newline;
+        const char *stop = cell_end(close, syntax), *cell = next_cell(&stop, syntax);
+        open = cell ? line_shape(cell, newline, syntax, true).open : NULL;
+    }
+    return newline + 1;
+}
+
+size_t records_whole(const char *text, size_t length, const Syntax *syntax) {
+    const char *last = memrchr(text, '\n', length), *end = last ? last + 1 : text, *at = text;
+    for (const char *quote; !syntax->no_quotes && (quote = memchr(at, '"', (size_t)(end - at)));) {
+        const char *newline = memrchr(at, '\n', (size_t)(quote - at)),
+                   *start = newline ? newline + 1 : at;
+        at = record_end(start, end, syntax);
+        if (!at) {
+            return (size_t)(start - text);
+        }
+    }
+    return (size_t)(end - text);
 }

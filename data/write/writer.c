@@ -245,6 +245,7 @@ void writer_stamp(Writer *writer, const ImportReport *report, const char *origin
         }
         writer->schema.labels[l] = label_copy(&report->labels[l]);
     }
+    writer->schema.respelled |= report->respelled;
     output_name(&writer->file, "origin", origin);
     output_names(&writer->file, "notes", &report->notes);
     scope_enter(outer);
@@ -296,12 +297,17 @@ static void write_attributes(Writer *writer) {
     }
     output_names(file, "bag_names", &schema->bags);
     output_names(file, "id_formats", &formats);
+    if (formats.count > 0 && schema->id_rules > 1) {
+        output_integer(file, "id_rules", schema->id_rules);
+        output_flag(file, "respelled", schema->respelled);
+    }
     describe_labels(file, schema);
     output_name(file, "row_id_name", schema->has_row_id ? schema->row_id_name : NULL);
     output_name(file, "weight_name", schema->has_weight ? schema->made_from.weight : NULL);
     output_name(file, "group_name", schema->has_group ? schema->made_from.group : NULL);
     output_names(file, "missing", &schema->cells.missing);
-    output_name(file, "bag_separator", schema->bags.count ? schema->cells.bag_separator : NULL);
+    output_names(file, "not_missing", &schema->cells.not_missing);
+    output_names(file, "bag_separator", &schema->cells.bag_separators);
     output_integer(file, "rows", writer->rows);
     output_integer(file, "dense_transformed", schema->dense_transformed);
     output_integer(file, "checksum_scope", data_file_checksum_scope(schema));

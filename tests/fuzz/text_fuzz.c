@@ -1,6 +1,7 @@
 // Any bytes are refused as bad input, or give rows; and the same rows without the quick paths. The
 // input's length picks the spec.
-#include "data/text/load.h"
+#include "data/table/load.h"
+#include "data/text/text_table.h"
 #include "runtime/base/fail.h"
 #include "runtime/base/files.h"
 #include "runtime/base/memory.h"
@@ -14,7 +15,6 @@
 typedef struct TextCase {
     const char *path;
     ImportSpec spec;
-    TextTable table;
     TableParser parser;
     uint64_t hash;
 } TextCase;
@@ -31,10 +31,10 @@ static void take(void *context, const Rows *rows, const PackedRows *packed) {
 
 static void load(void *context) {
     TextCase *given = context;
-    table_open(&given->table, given->path, FORMAT_TEXT, &given->spec);
-    parser_open(&given->parser, &given->table, &given->spec);
+    Table *table = text_table_open(given->path, &given->spec);
+    parser_open(&given->parser, table, &given->spec);
     RowSink sink = sink_of(take, given);
-    text_load(&given->table, &given->parser, &sink, 1, &(ImportReport){0});
+    table_load(table, &given->parser, &sink, 1, &(ImportReport){0});
 }
 
 // A hash of the rows, or of the refusal.
@@ -59,7 +59,7 @@ static ImportSpec choose_spec(size_t choice) {
     static const Names dense = {.items = words, .count = 1},
                        sparse = {.items = words + 1, .count = 2},
                        bags = {.items = words + 3, .count = 1};
-    ImportSpec spec = {.max_bad_rows = choice & 1 ? 1000 : 0};
+    ImportSpec spec = {.max_bad_rows = choice & 1 ? 1000 : 0, .id_rules = choice & 128 ? 1 : 0};
     if (choice & 2) {
         spec.labels[0] = (LabelSpec){.name = choice & 64 ? "y" : NULL, .column = "y"};
         spec.label_count = (choice & 64) != 0;
@@ -70,7 +70,8 @@ static ImportSpec choose_spec(size_t choice) {
         spec.labels[0].positive = (Names){.items = positive, .count = (choice & 8) != 0};
         spec.columns = (Names){.items = words + 4, .count = choice & 16 ? 5 : 0};
         spec.weight = choice & 32 ? "x" : NULL;
-        spec.group = spec.row_id = choice & 32 ? "user" : NULL;
+        spec.group = choice & 32 ? "user" : NULL;
+        spec.row_id = (Names){.items = words + 1, .count = choice & 32 ? 2 : 0};
     }
     return spec;
 }

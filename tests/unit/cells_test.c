@@ -1,6 +1,6 @@
 // Cells against the C library: the quick paths on random bytes, and numbers in every spelling.
 #include "data/rows/cells.h"
-#include "data/text/quick.h"
+#include "data/rows/quick.h"
 #include "runtime/base/memory.h"
 #include "tests/support/check.h"
 

@@ -34,9 +34,10 @@ static bool means_directory(const char *output) {
 
 // day_0.tsv.gz gives day_0.h5. With `whole`, the name spells out the path.
 static char *output_in(const char *directory, const char *input, bool whole) {
-    static const char *const endings[] = {".gz",  ".zst", ".zstd",    ".csv",    ".tsv",
-                                          ".txt", ".bin", ".parquet", ".snappy", "_dense.npy",
-                                          ".npz", ".h5",  ".hdf5"};
+    static const char *const endings[] = {".gz",  ".zst",   ".zstd",    ".csv",     ".tsv",
+                                          ".txt", ".bin",   ".parquet", ".snappy",  "_dense.npy",
+                                          ".npz", ".h5",    ".hdf5",    ".feather", ".arrow",
+                                          ".orc", ".jsonl", ".ndjson",  ".json"};
     char *name = text_copy(strcmp(input, "-") == 0 ? "stdin"
                            : whole                 ? input + strspn(input, "./")
                                                    : file_name_of(input));

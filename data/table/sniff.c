@@ -1,12 +1,12 @@
-#include "data/text/sniff.h"
+#include "data/table/sniff.h"
 
 // A cell such as 1,234 of a column whose every number could have its thousands grouped by `mark`.
 // With `mixed`, some must be bare digits and several not, which fixed decimals would not give.
-static const char *grouped_example(const Dialect *dialect, int column, char mark, bool mixed) {
+static const char *grouped_example(const Table *table, int column, char mark, bool mixed) {
     const char *example = NULL;
     int bare = 0, grouped = 0;
-    for (int row = 0; row < dialect_sample_rows(dialect); row++) {
-        Cell cell = dialect_cell(dialect, row, column);
+    for (int row = 0; row < table->sample_rows; row++) {
+        Cell cell = table_sample_cell(table, row, column);
         uint64_t value;
         if (cell_grouped(cell, mark, &value)) {
             example = example ? example : cell.at;
@@ -29,14 +29,14 @@ static bool holds_ids(const ColumnUse *use) {
 }
 
 // The mark of the numbers that can be read in only one way, if they agree.
-static Decimal proven_decimal(const Dialect *dialect, const Roles *roles) {
+static Decimal proven_decimal(const Table *table, const Roles *roles) {
     int proofs[3] = {0};
     for (const ColumnUse *use = roles->uses; use < roles->uses + roles->use_count; use++) {
         bool numeric = holds_numbers(use) ||
-                       (holds_ids(use) && (grouped_example(dialect, use->column, ',', false) ||
-                                           grouped_example(dialect, use->column, '.', false)));
-        for (int row = 0; numeric && row < dialect_sample_rows(dialect); row++) {
-            proofs[cell_decimal(dialect_cell(dialect, row, use->column))]++;
+                       (holds_ids(use) && (grouped_example(table, use->column, ',', false) ||
+                                           grouped_example(table, use->column, '.', false)));
+        for (int row = 0; numeric && row < table->sample_rows; row++) {
+            proofs[cell_decimal(table_sample_cell(table, row, use->column))]++;
         }
     }
     bool point = proofs[DECIMAL_POINT] > 0, comma = proofs[DECIMAL_COMMA] > 0;
@@ -45,17 +45,16 @@ static Decimal proven_decimal(const Dialect *dialect, const Roles *roles) {
 
 // Refuses a column whose numbers could be read in two ways. In a file that commas separate, a point
 // is always a decimal mark.
-static void refuse_doubt(const TextTable *table, const ColumnUse *use) {
-    const Dialect *dialect = &table->dialect;
+static void refuse_doubt(const Table *table, const ColumnUse *use) {
     const char *doubtful = NULL;
-    if (dialect->separator != ',' && (holds_numbers(use) || holds_ids(use))) {
-        doubtful = grouped_example(dialect, use->column, '.', true);
+    if (*table->separator != ',' && (holds_numbers(use) || holds_ids(use))) {
+        doubtful = grouped_example(table, use->column, '.', true);
     }
-    if (!doubtful && dialect->separator == ';' && (holds_numbers(use) || holds_ids(use))) {
-        doubtful = grouped_example(dialect, use->column, '.', false);
+    if (!doubtful && *table->separator == ';' && (holds_numbers(use) || holds_ids(use))) {
+        doubtful = grouped_example(table, use->column, '.', false);
     }
     if (!doubtful && holds_ids(use)) {
-        doubtful = grouped_example(dialect, use->column, ',', false);
+        doubtful = grouped_example(table, use->column, ',', false);
     }
     if (doubtful) {
         fail(EXIT_INPUT,
@@ -65,30 +64,29 @@ static void refuse_doubt(const TextTable *table, const ColumnUse *use) {
     }
 }
 
-Decimal sniff_decimal(const TextTable *table, Roles *roles, const ImportSpec *spec) {
-    if (table->kinds) {
+Decimal sniff_decimal(const Table *table, Roles *roles, const ImportSpec *spec) {
+    if (!table->separator) {
         return DECIMAL_POINT;
     }
-    Decimal decimal = spec->decimal ? spec->decimal : proven_decimal(&table->dialect, roles);
+    Decimal decimal = spec->decimal ? spec->decimal : proven_decimal(table, roles);
     char mark = decimal == DECIMAL_COMMA ? '.' : ',';
     for (ColumnUse *use = roles->uses; use < roles->uses + roles->use_count; use++) {
         if (decimal == DECIMAL_DETECT) {
             refuse_doubt(table, use);
-        } else if (holds_ids(use) && grouped_example(&table->dialect, use->column, mark, false)) {
+        } else if (holds_ids(use) && grouped_example(table, use->column, mark, false)) {
             use->thousands = mark;
         }
     }
     return decimal;
 }
 
-bool sniff_log_transformed(const TextTable *table, const Roles *roles, Decimal decimal) {
-    const Dialect *dialect = &table->dialect;
-    int rows = dialect_sample_rows(dialect), count = 0;
+bool sniff_log_transformed(const Table *table, const Roles *roles, Decimal decimal) {
+    int rows = table->sample_rows, count = 0;
     float *values = NEW(float, (size_t)rows * roles->schema.dense.count);
     for (const ColumnUse *use = roles->uses; use < roles->uses + roles->use_count; use++) {
         for (int row = 0; use->role == ROLE_DENSE && row < rows; row++) {
             double value;
-            if (!cell_number(dialect_cell(dialect, row, use->column), decimal, &value)) {
+            if (!cell_number(table_sample_cell(table, row, use->column), decimal, &value)) {
                 values[count++] = (float)value;
             }
         }
@@ -96,21 +94,20 @@ bool sniff_log_transformed(const TextTable *table, const Roles *roles, Decimal d
     return roles_looks_log_transformed(values, count);
 }
 
-LabelFormat sniff_labels(const TextTable *table, const ColumnUse *use, const ImportSpec *spec) {
-    const Dialect *dialect = &table->dialect;
+LabelFormat sniff_labels(const Table *table, const ColumnUse *use, const ImportSpec *spec) {
     const LabelSpec *label = &spec->labels[use->label];
     if (label->positive.count > 0 || label->rule.range == LABELS_FINITE) {
         return label->positive.count > 0 ? LABELS_BY_POSITIVE : LABELS_AS_NUMBERS;
     }
     int numbers = 0, words = 0, nones = 0;
-    for (int row = 0; row < dialect_sample_rows(dialect); row++) {
-        Cell cell = dialect_cell(dialect, row, use->column);
+    for (int row = 0; row < table->sample_rows; row++) {
+        Cell cell = table_sample_cell(table, row, use->column);
         nones += cell_equals(cell, "none");
         if (!cell_is_missing(cell, label->name ? &spec->missing : NULL)) {
             *(labels_cell_is_number(cell, DECIMAL_POINT) ? &numbers : &words) += 1;
         }
     }
-    bool criteos = dialect->heading.criteo.count && !label->name;
+    bool criteos = table->heading.criteo.count && !label->name;
     bool named = spec->model ? import_model_classes(spec, use->label)->count > 0
                              : label->named || (words > numbers && !criteos);
     bool unknown = label->name && !spec->model && numbers + words + nones == 0;

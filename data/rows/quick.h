@@ -1,7 +1,7 @@
 // Reads the most common cells, up to eight digits and nothing else, four at a time.
 #pragma once
 
-#include "data/text/records.h"
+#include "data/rows/cells.h"
 
 enum { QUICK_CELLS = 64 };
 

@@ -1,4 +1,4 @@
-#include "data/text/labels.h"
+#include "data/table/labels.h"
 
 #include "data/rows/classes.h"
 
@@ -126,6 +126,11 @@ static bool is_missing(const LabelParser *labels, Cell cell) {
     const LabelSpec *spec = &labels->spec;
     if (!cell_is_missing(cell, spec->name ? labels->missing : NULL)) {
         return false;
+    }
+    for (int i = 0; cell.length > 0 && i < labels->not_missing->count; i++) {
+        if (cell_equals(cell, labels->not_missing->items[i])) {
+            return false;
+        }
     }
     return labels->kind == LABELS_AS_NUMBERS || !cell_equals(cell, "none") ||
            (spec->name &&

@@ -17,6 +17,7 @@ typedef struct LabelParser {
     LabelFormat kind;
     LabelSpec spec;
     const Names *missing; // further texts that mean a row lacks the label, where it may
+    const Names *not_missing;
     Decimal decimal;
     char *no_probability, *no_whole_number, *no_class; // faults, which name the label's keys
     _Atomic bool *met;                                 // each of the positive values
@@ -27,7 +28,7 @@ typedef struct LabelParser {
     Names names;     // by those numbers
 } LabelParser;
 
-// Completes a parser that has its first four fields. It lasts as long as the current scope.
+// Completes a parser that has its first five fields. It lasts as long as the current scope.
 void labels_open(LabelParser *labels);
 
 // What a thread has met: the text that it looked up last, and the line of the first label of each

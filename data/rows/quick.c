@@ -1,4 +1,4 @@
-#include "data/text/quick.h"
+#include "data/rows/quick.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>

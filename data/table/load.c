@@ -1,4 +1,4 @@
-#include "data/text/load.h"
+#include "data/table/load.h"
 
 #include "runtime/base/log.h"
 #include "runtime/base/ordered_pipeline.h"
@@ -7,29 +7,33 @@
 enum { ROWS_OF_A_STREAM = 1 << 22 }; // a guess, where the size is unknown
 
 typedef struct LoadJob {
-    TextTable *table;
+    Table *table;
     TableParser *parser;
     const RowSink *sink;
     ImportReport *report;
     Scope *scope;                   // of the report
     int64_t lines;                  // before the next piece
     LabelsSeen labels[MOST_LABELS]; // with the file's line numbers
+    bool swallowed;
 } LoadJob;
 
 typedef struct LoadPiece {
-    TablePiece input;
     ParsedPiece parsed;
     PackedRows packed;
+    double share;
+    max_align_t input[]; // the table's own piece
 } LoadPiece;
 
-static bool begin(void *context, void *piece) {
-    return table_next(((LoadJob *)context)->table, &((LoadPiece *)piece)->input);
+static bool begin(void *context, void *memory) {
+    Table *table = ((LoadJob *)context)->table;
+    LoadPiece *piece = memory;
+    return table->kind->next(table, piece->input, &piece->share);
 }
 
 static void work(void *context, void *memory) {
     LoadJob *job = context;
     LoadPiece *piece = memory;
-    parser_parse(job->parser, &piece->input.text, &piece->parsed);
+    job->table->kind->parse(job->parser, piece->input, &piece->parsed);
     job->sink->pack(job->sink->context, &piece->parsed.rows, &piece->packed);
 }
 
@@ -50,6 +54,16 @@ static void count_bad_rows(LoadJob *job, const ParsedPiece *parsed) {
         if (before + i < MOST_LISTED_ROWS) {
             import_note(job->report, "%s: skipped: %s", place, parsed->faults.items[i]);
         }
+    }
+}
+
+static void note_swallowed_rows(LoadJob *job, const ParsedPiece *parsed) {
+    if (parsed->swallowed && !job->swallowed) {
+        job->swallowed = true;
+        import_note(job->report,
+                    "%s: a quoted cell takes in lines that look like rows; if quotes are ordinary "
+                    "characters in this file, set data.quotes=none, and if not, double",
+                    table_locate(job->table, job->lines + parsed->swallowed));
     }
 }
 
@@ -77,14 +91,13 @@ static void finish(void *context, void *memory) {
     LoadJob *job = context;
     LoadPiece *piece = memory;
     const Rows *rows = &piece->parsed.rows;
-    int64_t known = job->table->rows;
-    double share =
-        known > 0 ? (double)(job->report->rows + rows->count) / (double)known : piece->input.share;
-    if (piece->input.endless) {
-        table_refuse_endless(job->table, job->lines + 1);
+    double share = piece->share;
+    if (piece->parsed.fatal) {
+        fail(EXIT_INPUT, "%s: %s", table_locate(job->table, job->lines + 1), piece->parsed.fatal);
     }
     Scope *outer = scope_enter(job->scope);
     count_bad_rows(job, &piece->parsed);
+    note_swallowed_rows(job, &piece->parsed);
     scope_enter(outer);
     for (int l = 0; l < job->parser->roles.schema.label_count; l++) {
         check_labels(job, l, &piece->parsed.labels[l]);
@@ -102,20 +115,25 @@ static void finish(void *context, void *memory) {
     }
 }
 
-void text_load(TextTable *table, TableParser *parser, const RowSink *sink, int threads,
-               ImportReport *report) {
+void table_load(Table *table, TableParser *parser, const RowSink *sink, int threads,
+                ImportReport *report) {
     LoadJob job = {.table = table,
                    .parser = parser,
                    .sink = sink,
                    .report = report,
                    .scope = scope_current(),
                    .lines = table->first_line - 1};
-    ordered_pipeline_run(&(OrderedPipeline){.context = &job,
-                                            .piece_bytes = sizeof(LoadPiece),
-                                            .begin = begin,
-                                            .work = work,
-                                            .finish = finish},
-                         threads);
+    size_t input_bytes = (size_t)divide_up((int64_t)table->kind->piece_bytes, sizeof(max_align_t)) *
+                         sizeof(max_align_t);
+    OrderedPipeline pipeline = {.context = &job,
+                                .piece_bytes = sizeof(LoadPiece) + input_bytes,
+                                .begin = begin,
+                                .work = work,
+                                .finish = finish};
+    do {
+        ordered_pipeline_run(&pipeline, threads);
+    } while (table->kind->refill && table->kind->refill(table));
+    parser_finish(parser, report);
     if (report->rows == 0 && (report->bad_rows > 0 || !parser->spec->allow_empty)) {
         fail(EXIT_INPUT, "%s: there are no %srows", table->name, report->bad_rows ? "good " : "");
     }

@@ -1,0 +1,20 @@
+// Turns Arrow's batches into rows. A value means what its text would in a CSV file.
+#pragma once
+
+#include "data/arrow/stream.h"
+#include "data/arrow/values.h"
+#include "data/table/parser.h"
+
+enum { SLICE_ROWS = 2048 }; // the most that are parsed at a time
+
+typedef struct BatchSlice {
+    const struct ArrowArray *batch;
+    int64_t first, count;
+} BatchSlice;
+
+// Refuses the columns whose types do not suit their uses.
+void batch_check_uses(const TableParser *parser, const ArrowColumns *columns);
+
+// The table's columns that neither the batch nor the partition has are missing in every row.
+void batch_parse(TableParser *parser, const ArrowColumns *columns, BatchSlice slice,
+                 ParsedPiece *parsed);
