@@ -14,7 +14,7 @@ set(environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 
 file(GLOB_RECURSE support CONFIGURE_DEPENDS support/*.c)
 add_library(dlrm_test_support STATIC ${support})
-target_link_libraries(dlrm_test_support PUBLIC dlrm_app HDF5::HDF5 ZLIB::ZLIB)
+target_link_libraries(dlrm_test_support PUBLIC dlrm_app HDF5::HDF5 MPI::MPI_C ZLIB::ZLIB)
 
 function(dlrm_test name label)
   add_test(NAME ${name} COMMAND ${ARGN})
@@ -53,6 +53,13 @@ foreach(isa AVX2 SSE41)
   dlrm_test(matmul_test_in_${isa} unit ${CMAKE_COMMAND} -E env DNNL_MAX_CPU_ISA=${isa}
             $<TARGET_FILE:matmul_test>)
 endforeach()
+
+dlrm_test(library_ranks_test_in_callers_mpi unit ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 2
+          $<TARGET_FILE:library_ranks_test> own)
+
+# The example in C, so that the warnings and clang-tidy see it.
+add_executable(score_example ${PROJECT_SOURCE_DIR}/docs/examples/score.c)
+target_link_libraries(score_example PRIVATE libdlrm)
 
 add_subdirectory(fuzz)
 

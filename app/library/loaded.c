@@ -1,8 +1,8 @@
 #include "app/library/loaded.h"
 
-#include "app/load/load.h"
 #include "app/export/export.h"
 #include "app/library/call.h"
+#include "app/load/load.h"
 #include "app/task/task.h"
 
 static void describe_inputs(const Model *model, DlrmModelInfo *info) {
@@ -13,10 +13,10 @@ static void describe_inputs(const Model *model, DlrmModelInfo *info) {
     for (int role = 0; role < COUNT_OF(by_role); role++) {
         for (int i = 0; i < by_role[role]->count; i++) {
             const char *name = by_role[role]->items[i];
-            *APPEND(inputs, info->input_count) = (DlrmInput){
-                .name = name,
-                .role = (DlrmRole)role,
-            };
+            *APPEND(inputs, info->input_count) =
+                (DlrmInput){.name = name,
+                            .role = (DlrmRole)role,
+                            .dim = role == DLRM_DENSE ? 0 : model_embedding_dim(model, name)};
         }
     }
     info->inputs = inputs;

@@ -1,0 +1,240 @@
+#include "app/model/scoring.h"
+
+#include "app/inputs/inputs.h"
+#include "app/inputs/settings.h"
+#include "app/library/call.h"
+#include "app/library/data.h"
+#include "app/library/loaded.h"
+#include "app/model/requests.h"
+#include "app/model/unseen.h"
+
+#include <stdatomic.h>
+
+struct DlrmSession {
+    DlrmModel *owner;
+    const Model *model;
+    DlrmOptions options;
+    RequestReader *reader;
+    Session *session;  // NULL after a failure within it, until it is needed
+    bool in_session;   // a failure would be one
+    _Atomic bool busy; // with a call
+    void *result;
+    size_t result_bytes; // of room
+};
+
+typedef struct SessionCall {
+    DlrmSession *session;
+    void (*body)(struct SessionCall *call);
+    const DlrmData *data, *context;
+    const char *column;
+    void *result;
+    bool has_session; // and no other call
+    int64_t rows;     // scored so far
+    Dataset *dataset; // that has them, or NULL
+} SessionCall;
+
+// A stop could leave a cache that sessions share half changed, so it waits for leave_session.
+static Session *enter_session(DlrmSession *session) {
+    call_on_tick(NULL, NULL);
+    if (!session->session) {
+        session->session = session_open(session->owner->model);
+        scope_move(scope_of(session->session), scope_of(session));
+    }
+    session->in_session = true;
+    return session->session;
+}
+
+static void leave_session(DlrmSession *session) {
+    session->in_session = false;
+    call_on_tick(call_stop_if_asked, NULL);
+    call_stop_if_asked(NULL);
+}
+
+static void *fit_result(DlrmSession *session, size_t bytes) {
+    if (bytes > session->result_bytes) {
+        size_t room = MAX(bytes, 2 * session->result_bytes);
+        session->result = memory_resize(session->result, room, 1);
+        session->result_bytes = room;
+    }
+    return session->result;
+}
+
+typedef struct OpenCall {
+    DlrmModel *model;
+    const DlrmOptions *options;
+    DlrmSession **session;
+} OpenCall;
+
+static void open_session(void *context) {
+    const OpenCall *call = context;
+    CALL_REQUIRE(call->session, "session");
+    *call->session = NULL;
+    CALL_REQUIRE(call->model, "model");
+    const Model *model = call->model->model;
+    Scope *scope = scope_open();
+    ImportSpec *spec = NEW(ImportSpec, 1);
+    *spec = settings_import_spec(model->config, &model->schema, LABEL_IGNORED);
+    DlrmSession *session = NEW(DlrmSession, 1);
+    *session = (DlrmSession){.owner = call->model,
+                             .model = model,
+                             .options = call->options ? *call->options : (DlrmOptions){0},
+                             .reader = request_reader_open(spec),
+                             .session = session_open(call->model->model),
+                             .result = memory_alloc(0, 1)};
+    scope_move(scope, NULL);
+    call->model->users++;
+    *call->session = session;
+}
+
+DlrmStatus dlrm_session_open(DlrmModel *model, const DlrmOptions *options, DlrmSession **session) {
+    return call_run(options, open_session,
+                    &(OpenCall){.model = model, .options = options, .session = session});
+}
+
+void dlrm_session_close(DlrmSession *session) {
+    if (session) {
+        DlrmModel *owner = session->owner;
+        call_free(session);
+        dlrm_model_close(owner);
+    }
+}
+
+static void take_session(void *context) {
+    SessionCall *call = context;
+    CALL_REQUIRE(call->session, "session");
+    CALL_REQUIRE(call->result, "the place for the result");
+    call->has_session = !atomic_exchange(&call->session->busy, true);
+    if (!call->has_session) {
+        fail(EXIT_INPUT, "this session is at work in another call; open one for each thread");
+    }
+    call->body(call);
+}
+
+static DlrmStatus run_in_session(SessionCall *call) {
+    DlrmSession *session = call->session;
+    DlrmStatus status = call_run(session ? &session->options : NULL, take_session, call);
+    if (call->has_session) {
+        if (session->in_session) { // NOLINT(*NullDereference): it has one
+            call_free(session->session);
+            session->session = NULL;
+            session->in_session = false;
+        }
+        session->busy = false;
+    }
+    return status;
+}
+
+// Sessions share the model's config, so the frame goes in a copy.
+static Dataset *open_data(const SessionCall *call, bool labelled, Names *paths) {
+    const Model *model = call->session->model;
+    Frame *frames = NEW(Frame, 2);
+    *paths = data_paths(call->data, "data", frames);
+    Config *config = memory_copy(model->config, sizeof *config);
+    config->data.import.frames = frames;
+    return (labelled ? inputs_open : inputs_open_unlabelled)(&comm_alone, config, paths,
+                                                             &model->schema);
+}
+
+__attribute__((noreturn)) static void fail_on_score(const SessionCall *call) {
+    fail(EXIT_DIVERGED, "%s: the score is not a number; the model's sums overflow",
+         call->dataset ? dataset_locate(call->dataset, call->rows)
+                       : text_format("row %lld", (long long)call->rows + 1));
+}
+
+static void add_outputs(SessionCall *call, const Scores *scores) {
+    const Config *config = call->session->model->config;
+    size_t columns = (size_t)call->session->owner->info.output_count;
+    double *all =
+        fit_result(call->session, (size_t)(call->rows + scores->rows) * columns * sizeof(double));
+    for (int64_t row = 0; row < scores->rows; row++, call->rows++) {
+        double *outputs = all + (size_t)call->rows * columns;
+        for (int t = 0; t < config->task_count; t++) {
+            const TaskKind *kind = task_kind(&config->tasks[t]);
+            kind->predict(scores_at(scores, config->tasks, t, row), outputs);
+            for (int i = 0; i < kind->output_count; i++) {
+                if (!isfinite(*outputs++)) {
+                    fail_on_score(call);
+                }
+            }
+        }
+    }
+}
+
+static bool add_batch(void *call, UNUSED const Batch *batch, const Scores *scores) {
+    add_outputs(call, scores);
+    return !call_is_asked_to_stop(NULL);
+}
+
+static void score_request(void *context, const Request *request) {
+    SessionCall *call = context;
+    Scores scores = session_score_request(enter_session(call->session), request);
+    call_is_asked_to_stop(NULL);
+    leave_session(call->session);
+    add_outputs(call, &scores);
+}
+
+static void score(SessionCall *call) {
+    DlrmSession *session = call->session;
+    DlrmScores *scores = call->result;
+    *scores = (DlrmScores){0};
+    data_check(call->data, "data");
+    if (call->data->paths && !call->context) {
+        call->dataset = open_data(call, false, &(Names){0});
+        session_score_all(enter_session(session), call->dataset, false, add_batch, call);
+    } else {
+        request_read(session->reader, data_stream(call->data, "data"),
+                     call->context ? data_stream(call->context, "context") : NULL, score_request,
+                     call);
+    }
+    session_warn_of_unseen(enter_session(session));
+    leave_session(session);
+    *scores = (DlrmScores){.rows = call->rows,
+                           .columns = session->owner->info.output_count,
+                           .values = session->result};
+}
+
+DlrmStatus dlrm_score(DlrmSession *session, const DlrmData *data, const DlrmData *context,
+                      DlrmScores *scores) {
+    return run_in_session(&(SessionCall){
+        .session = session, .body = score, .data = data, .context = context, .result = scores});
+}
+
+static void evaluate(SessionCall *call) {
+    DlrmSession *session = call->session;
+    const char **text = call->result;
+    *text = NULL;
+    Names paths;
+    Dataset *dataset = open_data(call, true, &paths);
+    model_check_labels(session->model, dataset_schema(dataset), paths.items[0]);
+    Json *metrics = session_evaluate(enter_session(session), dataset, call_is_asked_to_stop, NULL);
+    session_warn_of_unseen(session->session);
+    leave_session(session);
+    const char *line = json_line(metrics_without_curves(metrics));
+    *text = memcpy(fit_result(session, strlen(line) + 1), line, strlen(line) + 1);
+}
+
+DlrmStatus dlrm_evaluate(DlrmSession *session, const DlrmData *data, const char **metrics) {
+    return run_in_session(
+        &(SessionCall){.session = session, .body = evaluate, .data = data, .result = metrics});
+}
+
+static void look_up(SessionCall *call) {
+    DlrmSession *session = call->session;
+    DlrmEmbeddings *embeddings = call->result;
+    *embeddings = (DlrmEmbeddings){0};
+    CALL_REQUIRE(call->column, "column");
+    int dim = model_embedding_dim(session->model, call->column);
+    int64_t count;
+    const uint64_t *ids =
+        request_read_ids(session->reader, data_stream(call->data, "ids"), call->column, &count);
+    float *values = fit_result(session, (size_t)count * (size_t)dim * sizeof(float));
+    session_embeddings(enter_session(session), call->column, ids, count, values);
+    leave_session(session);
+    *embeddings = (DlrmEmbeddings){.rows = count, .dim = dim, .values = values};
+}
+
+DlrmStatus dlrm_embeddings(DlrmSession *session, const char *column, const DlrmData *ids,
+                           DlrmEmbeddings *embeddings) {
+    return run_in_session(&(SessionCall){
+        .session = session, .body = look_up, .data = ids, .column = column, .result = embeddings});
+}
