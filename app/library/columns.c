@@ -4,6 +4,7 @@
 #include "runtime/base/numeric.h"
 
 #define MOST_VALUES ((int64_t)1 << 40) // of a column
+enum { NULLABLE = 2 };                 // the flag of a schema
 
 // One array and its type: the batch, a column, or the values of a column of lists.
 typedef struct ArrowNode {
@@ -99,7 +100,7 @@ static int64_t *copy_texts(ArrowNode *node, const char *const *texts, int64_t *r
 static void set_node(ArrowNode *node, const char *format, const char *name, int64_t length,
                      const void *values) {
     node->schema = (struct ArrowSchema){
-        .format = format, .name = name, .flags = ARROW_FLAG_NULLABLE, .release = release_schema};
+        .format = format, .name = name, .flags = NULLABLE, .release = release_schema};
     node->array = (struct ArrowArray){
         .length = length, .n_buffers = 2, .buffers = node->buffers, .release = release_array};
     node->buffers[1] = values;

@@ -5,12 +5,7 @@
 
 #include "app/model/session.h"
 #include "app/task/task.h"
-
-typedef struct Request {
-    const Rows *rows;
-    const Rows *context;
-    const bool *shared;
-} Request;
+#include "data/arrow/request.h"
 
 // The scores of rows in the model's own columns, which last until the next call. The columns of a
 // context are looked up once.
