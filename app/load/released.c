@@ -2,6 +2,8 @@
 
 #include "data/rows/criteo.h"
 
+#include <stdlib.h>
+
 enum { MOST_LAYERS = 1024, MOST_BUCKETS = 1024 };
 
 typedef struct Description {
@@ -281,6 +283,7 @@ Manifest *released_manifest(Json *description, const char *name, const TensorMap
     Scope *scope = scope_open();
     Manifest *manifest = NEW(Manifest, 1);
     manifest->step = get_count(&from, description, "step", 0x1p53);
+    manifest->digest = strtoull(get_text(&from, description, "digest"), NULL, 16);
     manifest->schema = read_schema(&from);
     manifest->transform = read_transform(&from, &manifest->schema);
     Json *config = JSON_MAP({"data", data_section(&from, &manifest->transform)},

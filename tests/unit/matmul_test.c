@@ -60,6 +60,47 @@ static int random_size(Dice *dice, int most, bool padded) {
     return padded ? 8 * dice_between(dice, 1, most / 8) : dice_between(dice, 1, most);
 }
 
+// In scoring, a sum takes its terms in order, with or without packed weights and zeros.
+static void check_scoring(Dice *dice, int most) {
+    AUTO_SCOPE;
+    int m = random_size(dice, most / 2, false), n = random_size(dice, most, true),
+        k = random_size(dice, most / 2, true);
+    int zeros = dice_between(dice, 0, 3); // in quarters
+    Device *device = device_open(&device_cpu_ops, 0);
+    float *a = NEW(float, (m * k)), *b = NEW(float, (n * k)), *c = NEW(float, (m * n));
+    float *panels = device_alloc(device, MEMORY_DEVICE,
+                                 (size_t)mlp_cpu_packed_count(n, k) * sizeof(float), "panels");
+    for (int i = 0; i < m * k; i++) {
+        a[i] = dice_between(dice, 1, 4) <= zeros ? 0 : dice_normal(dice);
+    }
+    for (int i = 0; i < n * k; i++) {
+        b[i] = dice_normal(dice);
+    }
+    mlp_cpu_pack(panels, b, n, k);
+    for (int packed = 0; packed < 2; packed++) {
+        memset(c, 0xff, (size_t)m * n * sizeof *c);
+        mlp_cpu_matmul(NULL, &(MatmulArgs){.m = m,
+                                           .n = n,
+                                           .k = k,
+                                           .a = a,
+                                           .b = b,
+                                           .c = c,
+                                           .b_transposed = true,
+                                           .precision = PRECISION_FP32,
+                                           .c_type = TYPE_F32,
+                                           .scoring = true,
+                                           .b_panels = packed ? panels : NULL});
+        for (int at = 0; at < m * n; at += 7) {
+            float sum = 0;
+            for (int i = 0; i < k; i++) {
+                sum = fmaf(a[at / n * k + i], b[at % n * k + i], sum);
+            }
+            CHECK_THAT(c[at] == sum, "%d x %d x %d: [%d] is %.9g, and should be %.9g", m, n, k, at,
+                       c[at], sum);
+        }
+    }
+}
+
 int main(void) {
     Dice dice = {.state = 3};
     for (int form = 0; form < 6; form++) { // a layer's three products, in two precisions
@@ -83,6 +124,9 @@ int main(void) {
         check_product(&dice, args);
         args.a_sparse = true;
         check_product(&dice, args);
+    }
+    for (int i = 0; i < 30 && mlp_cpu_packed_count(8, 8) > 0; i++) {
+        check_scoring(&dice, i < 20 ? 40 : 700);
     }
     return 0;
 }

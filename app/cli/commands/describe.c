@@ -2,18 +2,15 @@
 
 #include "app/checkpoint/checkpoint.h"
 #include "app/checkpoint/locate.h"
+#include "app/load/exported.h"
 #include "app/outputs/run_files.h"
 #include "app/run/train.h"
 #include "runtime/base/files.h"
 
 #include <stdio.h>
 
-static void add_checkpoint(Json *json, const Checkpoint *checkpoint) {
-    const Manifest *manifest = checkpoint->manifest;
-    int64_t bytes = 0, rows = 0;
-    for (int file = 0; file < manifest->file_count; file++) {
-        bytes += manifest->files[file].bytes;
-    }
+static void add_model(Json *json, const Manifest *manifest, int64_t bytes) {
+    int64_t rows = 0;
     Layout layout =
         layout_make(manifest->config, &manifest->schema, PRECISION_FP32, INT32_MAX, MODEL_SCORE);
     Json *tables = json_map(), *dims = json_map();
@@ -24,8 +21,7 @@ static void add_checkpoint(Json *json, const Checkpoint *checkpoint) {
         json_set(tables, manifest->tables.items[table], json_integer(manifest->table_rows[table]));
         rows += manifest->table_rows[table];
     }
-    JSON_SET(json, {"checkpoint", json_text(checkpoint->path)},
-             {"step", json_integer(manifest->step)}, {"digest", json_hash(manifest->digest)},
+    JSON_SET(json, {"step", json_integer(manifest->step)}, {"digest", json_hash(manifest->digest)},
              {"intact", json_flag(true)}, {"bytes", json_integer(bytes)},
              {"embedding_dim", json_integer(manifest->config->model.embedding_dim)},
              {"dense_columns", json_integer(manifest->schema.dense.count)},
@@ -41,6 +37,15 @@ static void add_checkpoint(Json *json, const Checkpoint *checkpoint) {
     }
 }
 
+static void add_checkpoint(Json *json, const Checkpoint *checkpoint) {
+    const Manifest *manifest = checkpoint->manifest;
+    int64_t bytes = 0;
+    for (int file = 0; file < manifest->file_count; file++) {
+        bytes += manifest->files[file].bytes;
+    }
+    add_model(json_set(json, "checkpoint", json_text(checkpoint->path)), manifest, bytes);
+}
+
 static void print_map(const Json *map, int indent) { // NOLINT(misc-no-recursion): five deep
     Names keys = json_keys(map);
     for (int i = 0; i < keys.count; i++) {
@@ -54,11 +59,13 @@ static void print_map(const Json *map, int indent) { // NOLINT(misc-no-recursion
 }
 
 bool checkpoint_describe(const char *path, bool as_json) {
-    bool is_run = run_files_mark_a_run(path);
-    if (!is_run && file_is_absent_in(path, "manifest.yaml")) {
+    bool is_run = run_files_mark_a_run(path), is_export = exported_is_at(path);
+    if (!is_run && !is_export && file_is_absent_in(path, "manifest.yaml")) {
         return false;
     }
-    Json *json = JSON_MAP({"kind", json_text(is_run ? "run" : "checkpoint")});
+    Json *json = JSON_MAP({"kind", json_text(is_run      ? "run"
+                                             : is_export ? "export"
+                                                         : "checkpoint")});
     const char *summary = text_format("%s/summary.json", path);
     if (is_run) {
         json_set(json, "finished", json_flag(!file_is_absent(summary)));
@@ -66,7 +73,10 @@ bool checkpoint_describe(const char *path, bool as_json) {
     if (is_run && !file_is_absent(summary)) {
         json_set(json, "summary", run_brief_summary(json_load(summary)));
     }
-    if (!is_run || checkpoint_locate_latest(path)) {
+    if (is_export) {
+        Exported exported = exported_open(path);
+        add_model(json, exported.manifest, (int64_t)exported.tensors.size);
+    } else if (!is_run || checkpoint_locate_latest(path)) {
         add_checkpoint(json, checkpoint_open(&comm_alone, path, false));
     }
     if (as_json) {
