@@ -148,23 +148,34 @@ static bool is_plain_dlrm(const Model *model) {
     return plain;
 }
 
+static Json *describe_id_formats(int rules) {
+    const char *usual =
+        rules == 1
+            ? "a whole number is itself, modulo 2^64; other text is its XXH64 with seed 0, with "
+              "true and false in lower case"
+            : "a whole number in any spelling is itself, modulo 2^64; true is 1 and false 0; other "
+              "text is its XXH64 with seed 0, with a fraction or a time in its standard form";
+    return JSON_MAP(
+        {"auto", json_text(text_format("%s; a missing value is the column's missing_id", usual))},
+        {"hex", json_text("hexadecimal; a missing value is the column's missing_id")});
+}
+
 Json *export_describe(const Export *export) {
     const Manifest *manifest = export->checkpoint->manifest;
     const Model *model = export->model;
     const Config *config = model->config;
-    Json *id_formats = JSON_MAP(
-        {"auto",
-         json_text("a whole number is itself, modulo 2^64; an empty cell is 2^64 - 1; other text "
-                   "is its XXH64 with seed 0, with true and false in lower case")},
-        {"hex", json_text("hexadecimal; an empty cell is 0")});
-    Json *json = JSON_MAP(
-        {"format", json_text(EXPORT_FORMAT)},
-        {"version", json_integer(is_plain_dlrm(model) ? 1 : EXPORT_VERSION)},
-        {"step", json_integer(manifest->step)}, {"digest", json_hash(manifest->digest)},
-        {"dense", describe_dense(model)}, {"features", export_describe_features(model)},
-        {"id_formats", id_formats}, {"embedding_dim", json_integer(config->model.embedding_dim)},
-        {"pooling", json_text(config_choice(config, "embedding.pooling").chars)},
-        {"tables", export_describe_tables(export)}, {"network", describe_network(model)},
-        {"nodes", net_describe(&model->net)});
+    int rules = import_id_rules(&export->rules);
+    Json *json =
+        JSON_MAP({"format", json_text(EXPORT_FORMAT)},
+                 {"version", json_integer(is_plain_dlrm(model) ? 1 : EXPORT_VERSION)},
+                 {"step", json_integer(manifest->step)}, {"digest", json_hash(manifest->digest)},
+                 {"dense", describe_dense(model)}, {"features", export_describe_features(export)},
+                 {"id_rules", json_integer(rules)}, {"id_formats", describe_id_formats(rules)},
+                 {"missing", json_names(&export->rules.missing)},
+                 {"not_missing", json_names(&export->rules.not_missing)},
+                 {"embedding_dim", json_integer(config->model.embedding_dim)},
+                 {"pooling", json_text(config_choice(config, "embedding.pooling").chars)},
+                 {"tables", export_describe_tables(export)}, {"network", describe_network(model)},
+                 {"nodes", net_describe(&model->net)});
     return is_one_classifier(config) ? json : json_set(json, "tasks", list_tasks(model));
 }

@@ -2,42 +2,71 @@
 
 #include "app/model/requests.h"
 
-// Mostly an id with a row; now and then an unseen one, or the padding id.
-static uint64_t pick_id(const Export *export, int column, int turn) {
-    const EmbeddingSpec *spec = &export->model->layout.embedding;
-    int table = spec->column_table[column];
-    const TableSample *sample = &export->samples[table];
-    if (turn % 7 == 3 && spec->tables[table].has_padding) {
-        return spec->tables[table].padding_id;
-    }
-    return turn % 5 == 4 || !sample->count ? EXAMPLE_UNSEEN_ID : sample->ids[turn % sample->count];
+enum { LONGEST_BAG = 3 };
+
+static uint64_t id_of(const Export *export, int column, const char *cell) {
+    uint64_t id;
+    REQUIRE(!import_text_id(&export->rules, export->model->schema.id_formats[column], cell, &id));
+    return id;
 }
 
-static Rows make_rows(const Export *export, const Schema *schema) {
-    enum { LONGEST_BAG = 3 };
-    static const float values[] = {0, 1, 3, NAN, 2, -1, 12};
-    int dense = schema->dense.count, sparse = schema->sparse.count, bags = schema->bags.count;
-    Rows rows = {0};
-    rows_reserve(&rows, schema, EXAMPLE_ROWS, EXAMPLE_ROWS * bags * LONGEST_BAG);
-    rows.count = EXAMPLE_ROWS;
-    int32_t used = 0;
-    for (int row = 0; row < EXAMPLE_ROWS; row++) {
-        for (int c = 0; c < dense; c++) {
-            rows.dense[row * dense + c] = values[(row + 2 * c) % COUNT_OF(values)];
-        }
-        for (int c = 0; c < sparse; c++) {
-            rows.sparse[row * sparse + c] = pick_id(export, c, row + c);
-        }
-        for (int b = 0; b < bags; b++) {
-            rows.bag_offsets[row * bags + b] = used;
-            for (int i = 0; i < (row + b) % (LONGEST_BAG + 1); i++) {
-                rows.bag_ids[used++] =
-                    pick_id(export, export->model->layout.embedding.singles + b, row + i);
-            }
-            rows.bag_offsets[row * bags + b + 1] = used;
+static bool is_missing(const Export *export, const char *cell) {
+    return import_is_missing(&export->rules, cell_trim(cell_of(cell)));
+}
+
+// A column that is dense too has its cell already.
+static const char *cell_of_ids(const Export *export, Json *cells, int column, int turn) {
+    const char *dense =
+        json_as_text(json_get(cells, schema_id_column(&export->model->schema, column)));
+    return dense ? dense
+                 : spelling_of(export->model, &export->rules, export->samples, column, turn);
+}
+
+// Adds bag `b` of a row, and returns its cell.
+static const char *add_bag(const Export *export, Json *cells, Rows *rows, int row, int b) {
+    const Schema *schema = &export->model->schema;
+    const char *name = schema->bags.items[b],
+               *separator = import_bag_separator(&export->rules, name);
+    int32_t *end = &rows->bag_offsets[row * schema->bags.count + b + 1];
+    int column = schema->sparse.count + b,
+        length = json_get(cells, name) ? 1 : (row + b) % (LONGEST_BAG + 1);
+    Names items = {0};
+    end[0] = end[-1];
+    for (int i = 0; i < length; i++) {
+        const char *item = cell_of_ids(export, cells, column, row + 7 * i);
+        if (!is_missing(export, item) && !strpbrk(item, separator)) {
+            names_add(&items, item);
+            rows->bag_ids[(*end)++] = id_of(export, column, item);
         }
     }
-    return rows;
+    return names_join(&items, separator);
+}
+
+// Fills a row from made-up cells, which it returns by column.
+static Json *make_row(const Export *export, Rows *rows, int row) {
+    const Schema *schema = &export->model->schema;
+    Json *cells = json_map();
+    for (int c = 0; c < schema->dense.count; c++) {
+        const char *name = schema->dense.items[c];
+        const char *cell =
+            spelling_of_number(row + 2 * c, names_find(&export->model->layout.columns, name) >= 0);
+        double value = NAN;
+        if (!is_missing(export, cell) &&
+            cell_number(cell_of(cell), export->rules.decimal, &value)) {
+            cell = ""; // NA, where data.not_missing has it
+        }
+        rows->dense[row * schema->dense.count + c] = *cell ? (float)value : NAN;
+        json_set(cells, name, json_text(cell));
+    }
+    for (int c = 0; c < schema->sparse.count; c++) {
+        const char *cell = cell_of_ids(export, cells, c, row + 7 * c);
+        rows->sparse[row * schema->sparse.count + c] = id_of(export, c, cell);
+        json_set(cells, schema->sparse.items[c], json_text(cell));
+    }
+    for (int b = 0; b < schema->bags.count; b++) {
+        json_set(cells, schema->bags.items[b], json_text(add_bag(export, cells, rows, row, b)));
+    }
+    return cells;
 }
 
 static Json *list_ids(const uint64_t *ids, int first, int end) {
@@ -79,15 +108,20 @@ Json *export_examples(const Export *export) {
     const Config *config = export->model->config;
     Session *session = session_open(export->model);
     const Schema *schema = &export->model->schema;
-    Rows rows = make_rows(export, schema);
-    Scores scores = session_score_request(session, &(Request){.rows = &rows});
+    Rows rows = {0};
+    rows_reserve(&rows, schema, SPELLINGS, (int64_t)SPELLINGS * schema->bags.count * LONGEST_BAG);
     Json *examples = json_list();
-    for (int row = 0; row < rows.count; row++) {
-        Json *example = describe_inputs(schema, &rows, row);
+    for (int row = 0; row < SPELLINGS; row++) {
+        Json *cells = make_row(export, &rows, row);
+        json_push(examples, json_set(describe_inputs(schema, &rows, row), "cells", cells));
+    }
+    rows.count = SPELLINGS;
+    Scores scores = session_score_request(session, &(Request){.rows = &rows});
+    for (int row = 0; row < SPELLINGS; row++) {
         for (int t = 0; t < config->task_count; t++) {
-            add_outputs(example, &config->tasks[t], scores_at(&scores, config->tasks, t, row));
+            add_outputs(json_at(examples, row), &config->tasks[t],
+                        scores_at(&scores, config->tasks, t, row));
         }
-        json_push(examples, example);
     }
     return examples;
 }

@@ -4,6 +4,7 @@
 #include "app/checkpoint/parts.h"
 #include "app/config/keys.h"
 #include "app/export/directory.h"
+#include "app/inputs/settings.h"
 #include "runtime/base/files.h"
 
 // The examples' scores are those of plain fp32, whatever trained the model.
@@ -56,8 +57,9 @@ void export_write(const Checkpoint *checkpoint, const char *path) {
     Platform *platform = model_open_platform(checkpoint->comm, config);
     Export export = {.checkpoint = checkpoint,
                      .model = model_create(platform, config, &manifest->schema,
-                                           &manifest->transform, MODEL_SCORE),
-                     .samples = NEW(TableSample, manifest->tables.count)};
+                                           &manifest->transform, MODEL_SCORE)};
+    export.rules = settings_import_spec(config, &export.model->schema, LABEL_IGNORED);
+    export.samples = samples_create(export.model, &export.rules);
     dense_load(checkpoint, export.model, LOAD_WEIGHTS);
     export_write_weights(&export, &directory.weights);
 

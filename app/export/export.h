@@ -3,25 +3,18 @@
 #pragma once
 
 #include "app/checkpoint/checkpoint.h"
+#include "app/export/spellings.h"
 #include "runtime/base/partial.h"
 
 #define EXPORT_FORMAT "dlrm-export"
-enum { EXPORT_VERSION = 2, EXAMPLE_ROWS = 8 };
-
-// An id that the examples use as an unseen one.
-#define EXAMPLE_UNSEEN_ID 0xf00dfacecafe0123ULL
-
-// The ids of a table that the examples draw from.
-typedef struct TableSample {
-    uint64_t ids[EXAMPLE_ROWS];
-    int count;
-} TableSample;
+enum { EXPORT_VERSION = 2 };
 
 // The tables may be far larger than memory, so the examples are scored by a model that holds all
 // dense weights and only the rows that they read.
 typedef struct Export {
     const Checkpoint *checkpoint;
     Model *model;
+    ImportSpec rules;     // by which it reads cells
     TableSample *samples; // [tables]
 } Export;
 
@@ -33,10 +26,10 @@ void export_write_weights(Export *export, const Partial *output);
 
 // model.json, but for the examples.
 Json *export_describe(const Export *export);
-Json *export_describe_features(const Model *model);
+Json *export_describe_features(const Export *export);
 Json *export_describe_tables(const Export *export);
 
-// A list of made-up rows, each with the model's outputs.
+// A list of made-up rows, each with its cells, their values and the model's outputs.
 Json *export_examples(const Export *export);
 
 // An id as text, since many JSON readers round numbers above 2^53.

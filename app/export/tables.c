@@ -1,7 +1,8 @@
 // What model.json says of the embedded columns and their tables.
 #include "app/export/export.h"
 
-Json *export_describe_features(const Model *model) {
+Json *export_describe_features(const Export *export) {
+    const Model *model = export->model;
     const Layout *layout = &model->layout;
     int sparse = model->schema.sparse.count, singles = layout->embedding.singles;
     Json *features = json_list();
@@ -15,7 +16,12 @@ Json *export_describe_features(const Model *model) {
                                  {"field", json_integer(layout->net.columns[c].field)});
         if (c < sparse || c >= singles) {
             IdFormat format = model->schema.id_formats[c < sparse ? c : sparse + index];
-            json_set(feature, "id_format", json_text(id_format_name(format)));
+            JSON_SET(feature, {"id_format", json_text(id_format_name(format))},
+                     {"missing_id", export_id(import_missing_id(&export->rules, format))});
+        }
+        if (c >= singles) {
+            json_set(feature, "separator",
+                     json_text(import_bag_separator(&export->rules, layout->columns.items[c])));
         }
         json_push(features, feature);
     }

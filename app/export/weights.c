@@ -11,7 +11,7 @@ typedef struct TableCopy {
     int64_t rows;
 } TableCopy;
 
-// The model gets the sample, and the rows that the unseen id and the buckets may read.
+// The model gets the rows that the examples' cells and buckets may read.
 static void copy_rows(void *context, const uint64_t *ids, const void *weights, int64_t count) {
     TableCopy *copy = context;
     const Model *model = copy->export->model;
@@ -22,13 +22,9 @@ static void copy_rows(void *context, const uint64_t *ids, const void *weights, i
     tensor_file_append(copy->file, copy->weights, weights, count);
 
     TableSample *sample = &copy->export->samples[copy->table];
-    uint64_t modulus = spec->tables[copy->table].modulus;
-    uint64_t unseen_id = modulus ? EXAMPLE_UNSEEN_ID % modulus : EXAMPLE_UNSEEN_ID;
     for (int64_t row = 0; row < count; row++) {
         uint64_t id = ids[row];
-        if (sample->count < EXAMPLE_ROWS) {
-            sample->ids[sample->count++] = id;
-        } else if (id != unseen_id && id > (uint64_t)model->transform.buckets) {
+        if (!sample_add(sample, id) && id > (uint64_t)model->transform.buckets) {
             continue;
         }
         char *values = (char *)weights + (size_t)row * spec->tables[copy->table].row.width *

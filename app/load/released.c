@@ -91,6 +91,7 @@ static Schema read_schema(const Description *from) {
     const Json *features = get_list(from, from->root, "features");
     Schema schema = {.dense = get_names(from, from->dense, "columns"),
                      .id_formats = NEW(IdFormat, json_count(features)),
+                     .id_rules = 1,
                      .label_count = 1,
                      .labels = {{.classes = get_names(from, from->network, "class_names")}},
                      .dense_transformed = get_flag(from, from->dense, "logged_already")};

@@ -80,7 +80,7 @@ def examples_of(export):
             bags, name = [row["bags"][feature["index"]] for row in rows], feature["column"]
             data[f"bags/{name}/ids"] = np.array([int(i) for bag in bags for i in bag], "u8")
             data[f"bags/{name}/offsets"] = np.cumsum([0, *map(len, bags)])
-    outputs = rows[0].keys() - {"dense", "sparse", "bags"}
+    outputs = rows[0].keys() - {"cells", "dense", "sparse", "bags"}
     return data, {key: np.array([row[key] for row in rows]) for key in outputs}
 
 
