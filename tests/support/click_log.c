@@ -7,7 +7,8 @@
 const char click_log_config[] =
     "data: {label: clicked, dense: [price], sparse: [user, item], bags: [tags]}\n"
     "model: {embedding_dim: 4, bottom_mlp: [4], top_mlp: [8]}\n"
-    "embedding: {scale: 0.3}\n"
+    "embedding: {scale: 0.3, modulus: 100003}\n" // which spares each run a count of its ids
+    "optimizer: {lr: 0.1}\n"
     "train: {device: cpu, batch_size: 32}\n";
 
 DlrmData click_log_make(int64_t rows, uint64_t seed) {

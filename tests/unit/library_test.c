@@ -1,5 +1,6 @@
 // The library in a process of its caller's: sessions score on several threads at once, a call can
 // be stopped, and a failure on any thread comes back with all that it held freed.
+#include "app/library/call.h"
 #include "data/arrow/abi.h"
 #include "runtime/base/files.h"
 #include "runtime/base/json.h"
@@ -119,13 +120,15 @@ static void check_training(void) {
     CHECK(text_equals(click_log_result(run, "digest"), digest));
 
     Dice dice = {1};
-    int stops = 0;
+    int stops = 0, latest = 1;
     for (DlrmStatus status = DLRM_STOPPED; status != DLRM_OK; stops++) {
-        witness = (Witness){.stop_call = 1 + stops * 6 + dice_between(&dice, 0, 5)};
+        witness = (Witness){.stop_call = latest};
+        latest += dice_between(&dice, 1, 1 + latest / 2);
         status = train("often", &clicks, NULL, watched_by(&witness), NULL);
         CHECK_THAT(status == DLRM_OK || status == DLRM_STOPPED, "%s", dlrm_error());
         CHECK(stops > 0 || strstr(dlrm_error(), "before it trained"));
-        CHECK(!witness.warning[0] && !file_exists(place("often/.lock")));
+        CHECK_THAT(!witness.warning[0], "%s", witness.warning);
+        CHECK(!file_exists(place("often/.lock")));
     }
     CHECK_OK(train("often", &clicks, NULL, &quiet, &run));
     CHECK(stops > 3 && text_equals(click_log_result(run, "digest"), digest));
@@ -223,7 +226,7 @@ static void *score_both(void *models) {
 static void *train_beside(void *name) {
     AUTO_SCOPE;
     Witness witness = {0};
-    CHECK_OK(train(name, &clicks, "model.cross_layers=3", watched_by(&witness), NULL));
+    CHECK_OK(train(name, &clicks, "model.cross_layers=5", watched_by(&witness), NULL));
     CHECK_THAT(strstr(witness.warning, "model.cross_layers"), "%s", witness.warning);
     return NULL;
 }
@@ -266,6 +269,42 @@ static void check_threads(void) {
     }
     dlrm_model_close(models[0].model);
     dlrm_model_close(models[1].model);
+}
+
+static void warn(void *locale) {
+    CHECK(uselocale(NULL) == locale);
+    log_warning("from a worker");
+}
+
+static void *work(void *workers) {
+    workers_run(workers, warn, ((Workers *)workers)->locale);
+    return NULL;
+}
+
+static void start_worker(UNUSED void *unused) {
+    Workers workers;
+    workers_start(&workers);
+    pthread_join(thread_start(work, &workers), NULL);
+}
+
+static int score_again(void *session, UNUSED const DlrmProgress *progress) {
+    if (*(DlrmSession **)session) {
+        CHECK_REFUSED(dlrm_score(*(DlrmSession **)session, &clicks, NULL, &(DlrmScores){0}),
+                      DLRM_BAD_INPUT, "in another call");
+    }
+    return 0;
+}
+
+// A worker's message comes on the calling thread, and a callback's own call leaves the outer alone.
+static void check_callbacks(void) {
+    Witness witness = {0};
+    CHECK_OK(call_run(watched_by(&witness), start_worker, NULL));
+    CHECK(text_equals(witness.warning, "from a worker"));
+    DlrmSession *session = NULL;
+    session = open_session(
+        "run", &(DlrmOptions){.context = &session, .progress = score_again, .threads = 1});
+    CHECK(score(session, &clicks, NULL).rows == ROWS && strstr(dlrm_error(), "in another call"));
+    dlrm_session_close(session);
 }
 
 static int refuse_schema(UNUSED struct ArrowArrayStream *stream, UNUSED struct ArrowSchema *out) {
@@ -434,6 +473,7 @@ int main(void) {
     check_training();
     check_scores();
     check_threads();
+    check_callbacks();
     DlrmSession *session = open_session("run", &quiet);
     check_failures(session);
     check_many_calls(session);
