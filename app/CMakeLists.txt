@@ -14,4 +14,4 @@ target_link_options(libdlrm PRIVATE LINKER:--version-script=${symbols} LINKER:-z
 target_include_directories(libdlrm INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/library>
                            $<INSTALL_INTERFACE:include>)
 set_target_properties(libdlrm PROPERTIES OUTPUT_NAME dlrm EXPORT_NAME dlrm LINK_DEPENDS ${symbols}
-                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} PUBLIC_HEADER library/dlrm.h)
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -3,7 +3,8 @@
 include(CMakePackageConfigHelpers)
 
 set_target_properties(libdlrm PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS libdlrm EXPORT dlrm LIBRARY DESTINATION lib PUBLIC_HEADER DESTINATION include)
+install(TARGETS libdlrm EXPORT dlrm LIBRARY DESTINATION lib)
+install(FILES app/library/dlrm.h DESTINATION include)
 install(EXPORT dlrm NAMESPACE dlrm:: FILE dlrmConfig.cmake DESTINATION lib/cmake/dlrm)
 write_basic_package_version_file(dlrmConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/dlrmConfigVersion.cmake DESTINATION lib/cmake/dlrm)
