@@ -33,7 +33,7 @@ static const char *add_bag(const Export *export, Json *cells, Rows *rows, int ro
     Names items = {0};
     end[0] = end[-1];
     for (int i = 0; i < length; i++) {
-        const char *item = cell_of_ids(export, cells, column, row + 7 * i);
+        const char *item = cell_of_ids(export, cells, column, row + 5 * i);
         if (!is_missing(export, item) && !strpbrk(item, separator)) {
             names_add(&items, item);
             rows->bag_ids[(*end)++] = id_of(export, column, item);

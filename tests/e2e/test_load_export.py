@@ -237,3 +237,15 @@ def test_without_validation_nearly_all_must_be_unknown(tmp_path, root):
         data = write_log(tmp_path / "new.csv", 300, 2, new_users=share)
         said = warnings_of("predict", tmp_path / "run", data, "-o", tmp_path / "scores.csv")
         assert said.count("'user'") == said.count("warning") == (share == 1)
+
+
+def test_a_row_id_of_several_columns(tmp_path, root):
+    scores, data = tmp_path / "scores.csv", root / "valid.csv"
+    for _ in range(2):
+        dlrm("predict", root / "export", data, "-o", scores, "data.row_id=[city,tags]")
+    with scores.open() as written, data.open() as given:
+        rows = list(zip(csv.DictReader(written), csv.DictReader(given), strict=True))
+    assert list(rows[0][0]) == ["city", "tags", "probability"]
+    assert all(ours["city"] == row["city"] for ours, row in rows)
+    assert all(ours["tags"].lstrip("'") == row["tags"] for ours, row in rows)
+    assert "will not be replaced" in refusal("predict", root / "export", data, "-o", scores)

@@ -11,8 +11,9 @@ typedef struct Predictor {
     const Model *model;
     Dataset *data;
     ScoresFile output;
-    int64_t done; // rows, over all ranks
-    Rows raw;     // for their row ids, which batches lack
+    int64_t done;   // rows, over all ranks
+    Names id_names; // of a row id's columns
+    Rows raw;       // for their row ids, which batches lack
     Text lines;
 } Predictor;
 
@@ -27,18 +28,48 @@ static void flush_lines(Predictor *predictor) {
     predictor->lines.length = 0;
 }
 
+// A row id, or its name, has a part for each of its columns.
+static Names split_row_id(const char *joined) {
+    Names parts = {0};
+    AUTO_FREE char *copy = text_copy(joined);
+    for (char *rest = copy; rest;) {
+        names_add(&parts, strsep(&rest, ROW_ID_JOINT));
+    }
+    return parts;
+}
+
 static void add_header(Predictor *predictor) {
-    const Config *config = predictor->model->config;
     const Schema *schema = dataset_schema(predictor->data);
-    Names columns = scores_file_columns(config);
-    if (schema->has_row_id) {
-        const char *name = schema->row_id_name;
-        bool usable = name && !TEXT_ANY(text_equals, name, "probability", "class") &&
+    Names columns = scores_file_columns(predictor->model->config);
+    const Names *ids = &predictor->id_names;
+    for (int i = 0; i < ids->count; i++) {
+        const char *name = ids->items[i];
+        bool usable = schema->row_id_name && !TEXT_ANY(text_equals, name, "probability", "class") &&
                       names_find(&columns, name) < 0;
-        text_add_csv_cell(&predictor->lines, usable ? name : "row_id");
+        text_add_csv_cell(&predictor->lines, usable            ? name
+                                             : ids->count == 1 ? "row_id"
+                                                               : text_format("row_id_%d", i + 1));
         text_add(&predictor->lines, ",");
     }
     text_add(&predictor->lines, "%s\n", names_join(&columns, ","));
+}
+
+static void add_row_id(Predictor *predictor, int64_t row, int64_t first) {
+    const char *id = rows_row_id(&predictor->raw, row);
+    if (predictor->id_names.count == 1) {
+        text_add_csv_cell(&predictor->lines, id);
+        text_add_bytes(&predictor->lines, ",", 1);
+        return;
+    }
+    AUTO(names_free) Names parts = split_row_id(id);
+    if (parts.count != predictor->id_names.count) {
+        fail(EXIT_INPUT, "%s: the row id does not have the %d columns of the others",
+             dataset_locate(predictor->data, first + row), predictor->id_names.count);
+    }
+    for (int i = 0; i < parts.count; i++) {
+        text_add_csv_cell(&predictor->lines, parts.items[i]);
+        text_add_bytes(&predictor->lines, ",", 1);
+    }
 }
 
 // Each cell ends in a comma. `row` counts through the data.
@@ -72,8 +103,7 @@ static bool write_batch(void *context, const Batch *batch, const Scores *scores)
     }
     for (int64_t row = 0; row < batch->rows.count; row++) {
         if (identified) {
-            text_add_csv_cell(&predictor->lines, rows_row_id(&predictor->raw, row));
-            text_add(&predictor->lines, ",");
+            add_row_id(predictor, row, first);
         }
         for (int t = 0; t < config->task_count; t++) {
             add_outputs(predictor, &config->tasks[t], scores_at(scores, config->tasks, t, row),
@@ -97,7 +127,12 @@ static ExitStatus predict(const Arguments *arguments) {
     }
     predictor.model = model;
     predictor.data = inputs_open_unlabelled(arguments->comm, model->config, &paths, &model->schema);
+    const Schema *schema = dataset_schema(predictor.data);
+    if (schema->has_row_id) {
+        predictor.id_names = split_row_id(schema->row_id_name ? schema->row_id_name : "");
+    }
     if (arguments->comm->rank == 0) {
+        scores_file_set_id_columns(&predictor.output, predictor.id_names.count);
         add_header(&predictor);
     }
     flush_lines(&predictor);
@@ -121,7 +156,7 @@ const Command command_predict = {
         "than two classes, that of the likeliest `class`. A regression has `value`, and with "
         "`tasks`\n"
         "each column begins with its task's name. data.row_id=COLUMN copies a column of the\n"
-        "input to the output.",
+        "input to the output, and data.row_id=[A,B] several.",
     .options =
         (const Option[]){
             {"--output", 'o', "SCORES.csv", true, "the file to write; - is standard output"}, {0}},

@@ -28,11 +28,17 @@ static char *next_record(char **rest) {
     return record;
 }
 
-// These columns, after a row id or none.
-static bool is_header(const char *line, const char *columns) {
-    size_t quoted = line[0] == '"' ? (size_t)(strrchr(line, '"') - line) : 0;
-    const char *comma = strchr(line + quoted, ',');
-    return text_equals(line, columns) || (comma && text_equals(comma + 1, columns));
+// These columns, after those of a row id, which has up to `id_columns`.
+static bool is_header(const char *line, const char *columns, int id_columns) {
+    for (bool quoted = false; !text_equals(line, columns); line++) {
+        for (; *line && (quoted || *line != ','); line++) {
+            quoted ^= *line == '"';
+        }
+        if (!*line || id_columns-- == 0) {
+            return false;
+        }
+    }
+    return true;
 }
 
 // From the first digit that is not 0 to the last.
@@ -48,13 +54,16 @@ static int significant_digits(const char *number) {
 // Other programs use the same header, but hardly the same number of digits. Users' own data may
 // well have a `value` or a `NAME_probability`, so only this model's columns count besides a plain
 // classifier's, and a value must be a float.
-static bool is_scores_file(const char *path, const void *own_columns) {
+static bool is_scores_file(const char *path, const void *output) {
+    const ScoresFile *own = output;
     enum { LEAST_DIGITS = 7 };
     Text start = file_read_start(path, 1 << 16);
     char *rest = start.chars;
     const char *header = next_record(&rest);
-    bool plain = is_header(header, "probability") || is_header(header, "class,probability");
-    bool ours = plain || is_header(header, own_columns), has_long = false, only_certain = plain;
+    bool plain = is_header(header, "probability", own->id_columns) ||
+                 is_header(header, "class,probability", own->id_columns);
+    bool ours = plain || is_header(header, own->columns, own->id_columns), has_long = false,
+         only_certain = plain;
     for (char *line; ours && rest && (line = next_record(&rest)) && rest;) {
         char *cell = strrchr(line, ',') ? strrchr(line, ',') + 1 : line, again[32];
         double value = text_ends_with(header, "value") ? strtof(cell, NULL) : strtod(cell, NULL);
@@ -64,6 +73,12 @@ static bool is_scores_file(const char *path, const void *own_columns) {
         only_certain &= value == 0 || value == 0.5 || value == 1;
     }
     return ours && (has_long || only_certain);
+}
+
+static char *check_replaceable(const ScoresFile *output, const InputIds *inputs) {
+    OutputKind scores = {
+        .name = "a file of scores", .recognise = is_scores_file, .context = output};
+    return output_check(output->path, &scores, inputs);
 }
 
 // Scores can be another model's labels.
@@ -83,17 +98,15 @@ ScoresFile scores_file_open(const char *path, const Config *config, const Names 
     if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) {
         return (ScoresFile){.path = "standard output", .file = stdout};
     }
-    ScoresFile output = {.path = path};
+    Names columns = scores_file_columns(config);
+    ScoresFile output = {
+        .path = path, .columns = names_join(&columns, ","), .id_columns = INT32_MAX};
     if (format_is_stream(path)) {
         output.file = fopen(path, "we");
     } else {
         AUTO(names_free) Names files = file_exists(path) ? paths_expand(inputs) : (Names){0};
-        Names columns = scores_file_columns(config);
-        OutputKind scores = {.name = "a file of scores",
-                             .recognise = is_scores_file,
-                             .context = names_join(&columns, ",")};
         InputIds ids = input_ids_of(&files);
-        AUTO_FREE char *target = output_check(path, &scores, &ids);
+        AUTO_FREE char *target = check_replaceable(&output, &ids);
         refuse_models_data(path, &config->data);
         partial_sweep_one(target);
         output.partial = partial_file(target);
@@ -103,6 +116,13 @@ ScoresFile scores_file_open(const char *path, const Config *config, const Names 
         file_fail_to_write(path);
     }
     return output;
+}
+
+void scores_file_set_id_columns(ScoresFile *output, int count) {
+    output->id_columns = MAX(count, 1);
+    if (output->partial.path) {
+        check_replaceable(output, &(InputIds){0});
+    }
 }
 
 void scores_file_close(ScoresFile *output) {

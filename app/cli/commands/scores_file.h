@@ -12,6 +12,8 @@ typedef struct ScoresFile {
     const char *path;
     Partial partial; // without a path for a pipe or a device, which is written as it is
     FILE *file;
+    const char *columns; // of the outputs, as in the header
+    int id_columns;      // the most that may stand before those in a file that it replaces
 } ScoresFile;
 
 // The columns of a model's outputs.
@@ -19,4 +21,6 @@ Names scores_file_columns(const Config *config);
 
 // It refuses to replace the `inputs`, the model's own data, and any file that is not one of scores.
 ScoresFile scores_file_open(const char *path, const Config *config, const Names *inputs);
+// Once the data tells how many columns a row id has. A file with more is not replaced.
+void scores_file_set_id_columns(ScoresFile *output, int count);
 void scores_file_close(ScoresFile *output);
