@@ -118,7 +118,8 @@ static bool looks_like_hex(Cell cell, const Digits *number) {
     size_t sign = number->negative;
     return number->exponent && !number->exponent_sign && !number->has_mark &&
            (cell.at[sign + 1] != number->exponent || number->count == 0 ||
-            cell.at[sign + 2] == '0' || fabs(digits_value(number)) >= 0x1p53);
+            (cell.at[sign + 2] == '0' && cell.length > sign + 3) ||
+            fabs(digits_value(number)) >= 0x1p53);
 }
 
 // Spreadsheets round to what a column shows, and printf's %g to six digits.

@@ -153,11 +153,18 @@ static bool looks_like_title(const Names *record, int width) {
            (record->items[0][0] != '\0' || filled_cells(record) == 1);
 }
 
+// As a header is in files that were joined, where its first name may follow a comment's mark.
+static bool is_repeated(const Names *record, const Names *other) {
+    return other->count == record->count && text_ends_with(other->items[0], record->items[0]) &&
+           names_equal(&(Names){.items = record->items + 1, .count = record->count - 1},
+                       &(Names){.items = other->items + 1, .count = other->count - 1});
+}
+
 static bool recurs_below(const TextSample *sample, int index, int column) {
     const Names *record = &sample->records[index];
     for (const Names *other = record + 1; other < sample->records + sample->count; other++) {
         if (column < other->count && strcmp(other->items[column], record->items[column]) == 0 &&
-            !names_equal(other, record)) {
+            !is_repeated(record, other)) {
             return true;
         }
     }
@@ -416,11 +423,14 @@ static int colons_a_word(const char *line, const char *end) {
 static void refuse_sparse_formats(const Dialect *dialect, const char *text, const char *name) {
     const TextSample *sample = &dialect->sample;
     int lines[3] = {0};
+    bool header =
+        dialect->has_header && !colons_a_word(text + sample->starts[dialect->first_row - 1],
+                                              text + sample->starts[dialect->first_row]);
     for (int r = 0; r < sample->count; r++) {
         int colons = colons_a_word(text + sample->starts[r], text + sample->starts[r + 1]);
         lines[colons > 2 ? 0 : colons]++;
     }
-    if (!dialect->has_header && 2 * MAX(lines[1], lines[2]) > sample->count) {
+    if (!header && 2 * MAX(lines[1], lines[2]) > sample->count) {
         fail(
             EXIT_INPUT,
             "%s: this is the %s format, with %s; write it as a table, with a column for each field",
@@ -445,7 +455,7 @@ Dialect dialect_detect(const char *text, size_t length, const ImportSpec *spec, 
             (size_t)(record_split(&(Record){0}, header, text + length, &dialect.syntax) - text);
     }
     name_columns(&dialect, spec, start);
-    if (!spec->separator) {
+    if (!spec->columns.count) {
         refuse_sparse_formats(&dialect, text, name);
     }
     if (dialect.heading.names.count >= MOST_CELLS) {

@@ -42,7 +42,9 @@ def open_parquet(file: Any, id_rules: int) -> Source:
     facts, rows = parquet.metadata, BATCH_ROWS
     for group in map(facts.row_group, range(facts.num_row_groups)):
         values = sum(group.column(c).num_values for c in range(group.num_columns))
-        rows = min(rows, BATCH_BYTES * group.num_rows // (8 * values + group.total_byte_size + 1) or rows)
+        rows = min(
+            rows, BATCH_BYTES * group.num_rows // (8 * values + group.total_byte_size + 1) or rows
+        )
     return Source(parquet.schema_arrow, facts.num_rows, parquet.iter_batches(rows))
 
 
@@ -126,7 +128,9 @@ def sent_type(kind: Any, id_rules: int) -> Any:
         return kind if items == kind.value_type else pa.large_list(items)
     if id_rules == 1 and (types.is_temporal(kind) or types.is_decimal(kind)):
         return pa.string()
-    if id_rules == 1 and (types.is_binary(kind) or types.is_large_binary(kind) or types.is_fixed_size_binary(kind)):
+    if id_rules == 1 and (
+        types.is_binary(kind) or types.is_large_binary(kind) or types.is_fixed_size_binary(kind)
+    ):
         return pa.string()
     if types.is_string_view(kind) or types.is_binary_view(kind):
         return pa.large_string() if types.is_string_view(kind) else pa.large_binary()
@@ -161,7 +165,10 @@ class CSchema(ctypes.Structure):
 
 class CArray(ctypes.Structure):
     _fields_ = (
-        *((name, ctypes.c_int64) for name in ("length", "null_count", "offset", "n_buffers", "n_children")),
+        *(
+            (name, ctypes.c_int64)
+            for name in ("length", "null_count", "offset", "n_buffers", "n_children")
+        ),
         *((name, ctypes.POINTER(ctypes.c_void_p)) for name in ("buffers", "children")),
     )
 
@@ -219,7 +226,9 @@ def send_source(source: Source, id_rules: int) -> None:
             column = as_sent(read, field.type)
             buffers = sorted((buffer for buffer in column.buffers() if buffer is not None), key=len)
             _, capsule = column.__arrow_c_array__()
-            send_array(address_in(capsule, b"arrow_array"), {buffer.address: buffer for buffer in buffers})
+            send_array(
+                address_in(capsule, b"arrow_array"), {buffer.address: buffer for buffer in buffers}
+            )
     send_numbers(-1)
 
 

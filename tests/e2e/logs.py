@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 
 import h5py
 import numpy as np
@@ -61,10 +62,9 @@ def own_cells(rows, seed=0):
 def auto_id(text):
     if not text:
         return MISSING_ID
-    try:
+    if re.fullmatch(r"[-+]?\d+", text) and -(2**63) <= int(text) < 2**64:
         return int(text) % 2**64
-    except ValueError:
-        return xxhash.xxh64_intdigest(text.encode())
+    return xxhash.xxh64_intdigest(text.encode())
 
 
 def own(cells):

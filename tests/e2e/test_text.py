@@ -105,15 +105,14 @@ def test_columns_named_by_the_config(tmp_path):
 
 
 def test_id_rules(tmp_path):
-    autos = ["0", "-1", "18446744073709551615", "-9223372036854775808", "007", "1e5", "abc", ""]
+    autos = ["0", "-1", "18446744073709551615", "-9223372036854775808", "007", "12e5", "abc", ""]
     hexes = ["0", "10", "ffffffffffffffff", "00000a", "12345678", "1e5", "ABC", ""]
     rows = [["a", "h", "y"], *([a, h, 1] for a, h in zip(autos, hexes, strict=True))]
     rows.append(["18446744073709551616", "0x1f", 0])
     keys = ["data.label=y", "data.sparse=[a, h]", "data.id_format={h: hex}"]
     output = convert(save(tmp_path / "ids.csv", text(rows, ",")), *keys)
-    too_large = logs.xxhash.xxh64_intdigest(rows[-1][0].encode())
     assert load(output)["sparse"].T.tolist() == [
-        [*map(logs.auto_id, autos), too_large],
+        [logs.auto_id(row[0]) for row in rows[1:]],
         [*(int(cell or "0", 16) for cell in hexes), 31],
     ]
     assert attribute(output, "id_formats") == ["auto", "hex"]
@@ -190,7 +189,7 @@ BAD = {
     "misspelt label": (text(OWN), [*OWN_KEYS, "data.label=clik"], "the nearest is 'click'"),
     "label as a feature": (text(OWN), [*OWN_KEYS, "data.dense=[click]"], "as a feature too"),
     "column twice": (text(with_cell(OWN, 0, 2, "price")), OWN_KEYS, "both named 'price'"),
-    "open quote": (text(OWN) + '1\t1\t1\t1\t"x\ty\n', OWN_KEYS, ":62: a quote is opened"),
+    "open quote": (text(OWN, ",") + '1,1,1,1,"x,y\n', OWN_KEYS, ":62: a quote is opened"),
     "absent positive": (text(OWN), [*OWN_KEYS, "data.positive=yes"], "no label is 'yes'"),
     "weight": (text(OWN), [*OWN_KEYS, "data.weight=user"], "is not a weight"),
 }
