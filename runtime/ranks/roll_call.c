@@ -69,6 +69,7 @@ void roll_call_report(RollCall *call, Failure *failure, double seconds) {
 }
 
 void roll_call_leave(RollCall *call) {
+    roll_call_reset(call);
     do {
         Failure failure = {.status = EXIT_ERROR,
                            .message = "a process has left the job; all must make the same calls"};

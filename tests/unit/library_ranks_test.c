@@ -4,9 +4,12 @@
 #include "runtime/base/files.h"
 #include "tests/support/check.h"
 #include "tests/support/click_log.h"
+#include "tests/support/devices/lazy.h"
 
 #include <mpi.h>
 #include <stdlib.h>
+
+enum { ROWS = 200, STEPS = 14 };
 
 static int rank, ranks, messages;
 static bool is_last;
@@ -17,20 +20,52 @@ static void count_message(UNUSED void *unused, UNUSED DlrmLevel level, UNUSED co
     messages++;
 }
 
-static int stop_at(void *step, const DlrmProgress *progress) {
-    return is_last && progress->step >= *(int64_t *)step;
+// What one rank does, once it has come to a step.
+typedef struct Mishap {
+    bool here, fails; // else it asks to stop
+    int64_t step;
+} Mishap;
+
+static const Mishap none;
+
+static int cause_mishap(void *context, const DlrmProgress *progress) {
+    const Mishap *mishap = context;
+    bool due = mishap->here && progress->step >= mishap->step;
+    if (due && mishap->fails) {
+        fail(EXIT_ERROR, "a made-up fault");
+    }
+    return due;
 }
 
-static DlrmStatus train(const char *name, const char *override, int64_t stop_step, DlrmRun **run) {
+static DlrmStatus train(const char *name, const char *override, Mishap mishap, DlrmRun **run) {
     const char *overrides[] = {"train.epochs=2", text_format("data.cache=%s/cache", directory),
                                override, NULL};
     DlrmOptions options = {
-        .context = &stop_step, .message = count_message, .progress = stop_at, .threads = 1};
+        .context = &mishap, .message = count_message, .progress = cause_mishap, .threads = 1};
     return dlrm_train(&(DlrmTraining){.config_text = click_log_config,
                                       .overrides = overrides,
                                       .output = text_format("%s/%s", directory, name),
-                                      .train = &clicks},
+                                      .train = &clicks,
+                                      .valid = &clicks},
                       &options, run);
+}
+
+// The run is cut short in the conversion, by a fault and by a stop among its steps, and in its last
+// evaluation. It still ends as one that never was.
+static void check_mishaps(const char *device, const char *digest) {
+    const char *choice = text_format("train.device=%s", device);
+    DlrmRun *run;
+    CHECK_REFUSED(train(device, choice, (Mishap){.here = rank == 0}, NULL), DLRM_STOPPED,
+                  "before it trained");
+    CHECK_REFUSED(train(device, choice, (Mishap){.here = is_last, .step = 2}, NULL), DLRM_STOPPED,
+                  "by the caller after step");
+    CHECK(file_exists(text_format("%s/%s/checkpoints/latest", directory, device)));
+    CHECK_REFUSED(train(device, choice, (Mishap){.here = is_last, .fails = true, .step = 10}, NULL),
+                  DLRM_ERROR, ranks > 1 ? text_format("rank %d: a made-up", ranks - 1) : "made-up");
+    CHECK_REFUSED(train(device, choice, (Mishap){.here = is_last, .step = STEPS}, NULL),
+                  DLRM_STOPPED, "after step 14. The run is saved");
+    CHECK_OK(train(device, choice, none, &run));
+    CHECK(text_equals(click_log_result(run, "digest"), digest));
 }
 
 static bool mpi_is(int (*state)(int *)) {
@@ -46,9 +81,9 @@ int main(int argc, UNUSED char **argv) {
     }
     char *own = (char *)check_directory();
     AUTO_SCOPE;
-    clicks = click_log_make(200, 1);
+    clicks = click_log_make(ROWS, 1);
     directory = own;
-    CHECK_OK(train("alone", NULL, INT64_MAX, NULL));
+    CHECK_OK(train("alone", NULL, none, NULL));
     CHECK(mpi_is(MPI_Initialized) == own_mpi);
 
     CHECK_OK(dlrm_job_join(&rank, &ranks));
@@ -59,22 +94,20 @@ int main(int argc, UNUSED char **argv) {
     directory = text_copy(own);
     comm_broadcast_text(job_ranks(), &directory);
     DlrmRun *run;
-    CHECK_OK(train("whole", NULL, INT64_MAX, &run));
+    CHECK_OK(train("whole", NULL, none, &run));
     CHECK(strstr(run->summary, text_format("\"ranks\": %d,", ranks)));
     const char *digest = click_log_result(run, "digest");
     CHECK((messages > 0) == (rank == 0));
 
-    CHECK_REFUSED(train("bad", is_last ? "train.epohcs=1" : NULL, INT64_MAX, NULL), DLRM_BAD_INPUT,
+    CHECK_REFUSED(train("bad", is_last ? "train.epohcs=1" : NULL, none, NULL), DLRM_BAD_INPUT,
                   "epohcs");
-    CHECK_REFUSED(train("bad", "data.label=liked", INT64_MAX, NULL), DLRM_BAD_INPUT, "liked");
-    CHECK_REFUSED(train("stopped", NULL, 0, NULL), DLRM_STOPPED, "before it trained");
-    CHECK_REFUSED(train("stopped", NULL, 2, NULL), DLRM_STOPPED, "by the caller after step");
-    CHECK(file_exists(text_format("%s/stopped/checkpoints/latest", directory)));
-    CHECK_OK(train("stopped", NULL, INT64_MAX, &run));
-    CHECK(text_equals(click_log_result(run, "digest"), digest));
+    CHECK_REFUSED(train("bad", "data.label=liked", none, NULL), DLRM_BAD_INPUT, "liked");
+    check_mishaps("cpu", digest);
+    backend_register(lazy_backend()); // which has collectives of its own, as a GPU does
+    check_mishaps("lazy", digest);
 
     if (!is_last) {
-        CHECK_REFUSED(train("late", NULL, INT64_MAX, NULL), DLRM_ERROR, "has left the job");
+        CHECK_REFUSED(train("late", NULL, none, NULL), DLRM_ERROR, "has left the job");
     }
     CHECK_OK(dlrm_job_leave());
     CHECK(mpi_is(MPI_Finalized) == (!own_mpi && ranks > 1));
