@@ -190,8 +190,10 @@ static void list_column(const Lookup *lookup, LookupEngine *engine, const Lookup
     if (c < own->spec.singles) {
         first_vector = engine->kept_singles + engine->single_count;
         engine->kept_singles += kept;
-        list_ids(lookup, engine, column, kept ? NULL : from.singles + column, from.samples,
-                 own->model_singles);
+        if (!kept) {
+            list_ids(lookup, engine, column, from.singles + column, from.samples,
+                     own->model_singles);
+        }
         engine->single_count = engine->key_count;
     } else {
         first_vector = engine->first_bag + engine->kept_bags + engine->bag_count;

@@ -31,36 +31,36 @@ typedef enum Spelling {
 // The rest of the turns are plain.
 _Static_assert(SPELT_UNSEEN < (int)SPELLINGS, "each spelling has a turn");
 
-typedef struct IdColumn {
+typedef struct SpeltColumn {
     const ImportSpec *rules;
     const char *name;
     IdFormat format;
     int table_number;
     const TableSpec *table;
-} IdColumn;
+} SpeltColumn;
 
-static IdColumn id_column(const Model *model, const ImportSpec *rules, int column) {
+static SpeltColumn id_column(const Model *model, const ImportSpec *rules, int column) {
     const Schema *schema = &model->schema;
     const char *name = schema_id_column(schema, column);
     int table = model->layout.column_table[names_find(&model->layout.columns, name)];
-    return (IdColumn){.rules = rules,
-                      .name = name,
-                      .format = schema->id_formats[column],
-                      .table_number = table,
-                      .table = &model->layout.tables[table]};
+    return (SpeltColumn){.rules = rules,
+                         .name = name,
+                         .format = schema->id_formats[column],
+                         .table_number = table,
+                         .table = &model->layout.tables[table]};
 }
 
-static const char *print_id(const IdColumn *column, uint64_t id) {
+static const char *print_id(const SpeltColumn *column, uint64_t id) {
     return text_format(column->format == ID_HEX ? "%llx" : "%llu", (unsigned long long)id);
 }
 
-static bool key_of_text(const IdColumn *column, const char *text, uint64_t *id) {
+static bool key_of_text(const SpeltColumn *column, const char *text, uint64_t *id) {
     bool valid = !import_text_id(column->rules, column->format, text, id);
     *id = column->table->modulus ? *id % column->table->modulus : *id;
     return valid;
 }
 
-static void guess_names(const IdColumn *column, Names *texts) {
+static void guess_names(const SpeltColumn *column, Names *texts) {
     for (int n = 0; n < GUESSES; n++) {
         names_add(texts, text_format("%s_%d", column->name, n));
         names_add(texts, text_format("%s%d", column->name, n));
@@ -72,7 +72,7 @@ static void guess_names(const IdColumn *column, Names *texts) {
 }
 
 // The texts of a spelling, of which the first serves if none has a row.
-static Names texts_of(const IdColumn *column, Spelling spelling) {
+static Names texts_of(const SpeltColumn *column, Spelling spelling) {
     static const char *const fixed[][5] = {
         [SPELT_FLOAT] = {"7.0"},
         [SPELT_NEGATIVE] = {"-7"},
@@ -107,7 +107,7 @@ const char *spelling_of_number(int turn, bool as_id) {
     return as_id && cell[strspn(cell, "0123456789")] ? "" : cell;
 }
 
-static void add_probe(TableSample *sample, const IdColumn *column, const char *text) {
+static void add_probe(TableSample *sample, const SpeltColumn *column, const char *text) {
     uint64_t id;
     if (key_of_text(column, text, &id)) {
         *APPEND(sample->probes, sample->probe_count) = (Probe){.id = id};
@@ -123,7 +123,7 @@ TableSample *samples_create(const Model *model, const ImportSpec *rules) {
     const Schema *schema = &model->schema;
     TableSample *samples = NEW(TableSample, model->layout.embedding.table_count);
     for (int c = 0; c < schema->sparse.count + schema->bags.count; c++) {
-        IdColumn column = id_column(model, rules, c);
+        SpeltColumn column = id_column(model, rules, c);
         TableSample *sample = &samples[column.table_number];
         for (Spelling spelling = SPELT_PLAIN; spelling <= SPELT_UNSEEN; spelling++) {
             AUTO(names_free) Names texts = texts_of(&column, spelling);
@@ -163,7 +163,7 @@ bool sample_add(TableSample *sample, uint64_t id) {
 }
 
 // NULL if the id cannot be written so.
-static const char *respell(const IdColumn *column, Spelling spelling, uint64_t id) {
+static const char *respell(const SpeltColumn *column, Spelling spelling, uint64_t id) {
     unsigned long long bits = id;
     bool hex = column->format == ID_HEX;
     switch (spelling) {
@@ -187,7 +187,7 @@ static const char *respell(const IdColumn *column, Spelling spelling, uint64_t i
 }
 
 // The first of a spelling's texts that has a row, else the first that is valid, or NULL.
-static const char *choose_text(const IdColumn *column, const TableSample *sample,
+static const char *choose_text(const SpeltColumn *column, const TableSample *sample,
                                Spelling spelling) {
     Names texts = texts_of(column, spelling);
     const char *chosen = NULL;
@@ -202,7 +202,7 @@ static const char *choose_text(const IdColumn *column, const TableSample *sample
     return chosen;
 }
 
-static const char *spell(const IdColumn *column, const TableSample *sample, Spelling spelling,
+static const char *spell(const SpeltColumn *column, const TableSample *sample, Spelling spelling,
                          int turn) {
     for (int i = 0; i < sample->count; i++) {
         uint64_t id = sample->ids[(turn + i) % sample->count], read;
@@ -216,7 +216,7 @@ static const char *spell(const IdColumn *column, const TableSample *sample, Spel
 
 const char *spelling_of(const Model *model, const ImportSpec *rules, const TableSample *samples,
                         int column, int turn) {
-    IdColumn own = id_column(model, rules, column);
+    SpeltColumn own = id_column(model, rules, column);
     const TableSample *sample = &samples[own.table_number];
     Spelling spelling =
         turn % SPELLINGS <= SPELT_UNSEEN ? (Spelling)(turn % SPELLINGS) : SPELT_PLAIN;

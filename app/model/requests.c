@@ -149,7 +149,7 @@ static Rows single_values(const Model *model, RequestWork *work, const Request *
 static void score_part(Session *session, RequestWork *work, const LookupIds *ids, int64_t first) {
     const Config *config = session->model->config;
     int rows = ids->own.samples, dense = work->raw.dense.count;
-    if (dense) {
+    if (work->part.dense) {
         memcpy(work->dense, work->part.dense, (size_t)rows * (size_t)dense * sizeof(float));
     }
     lookup_features(work->lookup, session->main, ids, work->features);

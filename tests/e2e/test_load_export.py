@@ -1,4 +1,4 @@
-"""An export as MODEL, its examples' cells, and the warning of unknown ids. The data is synthetic."""
+"""An export as MODEL, its examples, and the warning of unknown ids, on synthetic data."""
 
 import csv
 import json
@@ -109,7 +109,9 @@ def test_rows_are_read_in_the_file(tmp_path):
             assert process.poll() is None
             time.sleep(0.01)
         smaps = Path(f"/proc/{process.pid}/smaps").read_text()
-    areas = re.findall(r"^\S+ (\S{4}) (.*)\n(?:.*\n)*?Rss: *(\d+).*\n(?:.*\n)*?Anonymous: *(\d+)", smaps, re.M)
+    areas = re.findall(
+        r"^\S+ (\S{4}) (.*)\n(?:.*\n)*?Rss: *(\d+).*\n(?:.*\n)*?Anonymous: *(\d+)", smaps, re.M
+    )
     [(access, _, resident, copied)] = [area for area in areas if str(weights) in area[1]]
     assert size > 30_000 and (access, copied) == ("r--s", "0") and int(resident) >= size
     assert is_sanitized() or sum(int(area[3]) for area in areas) < size / 2
@@ -201,7 +203,8 @@ def test_the_examples_cells_become_their_ids_and_scores(tmp_path, root, rules):
 
 
 @pytest.mark.parametrize(
-    "pattern", [r"u\d+", "Zürich", "True", "none", r"00\d+", r"\d+\.0", r"-\d+", r"\d\.50", r" \d+ "]
+    "pattern",
+    [r"u\d+", "Zürich", "True", "none", r"00\d+", r"\d+\.0", r"-\d+", r"\d\.50", r" \d+ "],
 )
 def test_misreading_a_spelling_changes_a_score(tmp_path, root, pattern):
     """A server that makes another id of it reads no row."""
