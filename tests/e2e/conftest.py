@@ -1,18 +1,24 @@
 import os
+import sys
 
 import pytest
 import tiny
-from program import has_gpu
+from program import PACKAGES, has_gpu, is_sanitized
+
+sys.path.insert(0, str(PACKAGES))
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: needs a GPU")
+    config.addinivalue_line("markers", "library: loads libdlrm into Python")
     config.addinivalue_line("markers", "slow: takes minutes, and runs only with DLRM_SLOW_TESTS=1")
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not has_gpu():
         pytest.skip("no GPU")
+    if item.get_closest_marker("library") and is_sanitized():
+        pytest.skip("ASan must be the first library")
     if item.get_closest_marker("slow") and not os.environ.get("DLRM_SLOW_TESTS"):
         pytest.skip("DLRM_SLOW_TESTS is not set")
 

@@ -12,8 +12,10 @@ import pytest
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("DLRM_BUILD", SOURCE / "build"))
 DLRM = BUILD / "dlrm"
+PACKAGES = BUILD / "share/dlrm/python"  # from where `import dlrm` finds this build's library
 
 ENVIRONMENT = {
+    "PYTHONPATH": str(PACKAGES),
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",

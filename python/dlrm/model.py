@@ -1,0 +1,178 @@
+"""A trained model, for scoring."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .columns import is_pandas, is_sequence
+from .config import Overrides, override_texts
+from .errors import Error
+from .frames import Frame, PathName, in_memory, prepare, row_count, table_of
+from .library import (
+    ROLES,
+    WARNING,
+    DlrmOptions,
+    DlrmOutput,
+    OnMessage,
+    check,
+    decode,
+    encode,
+    lib,
+    thread_count,
+)
+from .messages import warn
+from .session import Session, Weights
+from .worker import call_interruptibly
+
+Result = TypeVar("Result")
+QUICK_ROWS = 1 << 14  # a call with no more is not worth interrupting
+
+
+def class_labels(output: DlrmOutput) -> NDArray[Any]:
+    if not output.classes:
+        return np.arange(output.class_count)
+    return np.array([decode(label) for label in output.classes[: output.class_count]], object)
+
+
+class Model:
+    """What `load` gives. Any number of threads may use it at once.
+
+    Attributes:
+        inputs: each column's role: "dense", "sparse" or "bag".
+        outputs: the columns that `dlrm predict` writes.
+    """
+
+    def __init__(
+        self, path: PathName, overrides: Overrides | None = None, threads: int | None = None
+    ) -> None:
+        name, texts = encode(path, "the model's path"), override_texts(overrides)
+        self._threads = thread_count(threads)
+        weights = call_interruptibly(lambda options: Weights(name, texts, options), self._threads)
+        self._weights: Weights | None = weights
+        self._idle: list[tuple[Session, list[str]]] = []  # each with the warnings that it collects
+        self._arguments = (os.path.abspath(path), dict(overrides or {}), threads)
+
+        info = lib.dlrm_model_info(weights.handle).contents
+        outputs = info.outputs[: info.output_count]
+        self.inputs = {decode(x.name): ROLES[x.role] for x in info.inputs[: info.input_count]}
+        self.outputs = tuple(decode(output.name) for output in outputs)
+        self._labels = {decode(x.name): class_labels(x) for x in outputs if x.kind == b"class"}
+
+    def predict(self, frame: Frame, context: Frame | None = None) -> NDArray[Any]:
+        """Each row's probability of class 1, or its value.
+
+        With more than two classes or several tasks, the array has a field for each of `outputs`.
+        `context` has the columns that all rows share: a dict of cells, or a frame of one row.
+        """
+        shared = None if context is None else self._one_row(context)
+        values = self._call(Session.score, prepare(frame), shared)
+        return values if len(self.outputs) == 1 else self._with_fields(values)
+
+    def evaluate(self, frame: Frame) -> dict[str, Any]:
+        """The metrics that `dlrm eval` prints."""
+        return self._call_at_length(Session.evaluate, prepare(frame))
+
+    def embeddings(self, column: str, ids: Any) -> NDArray[np.float32]:
+        """[len(ids), dim], for ids of a sparse or bag column as the data wrote them."""
+        name = encode(column, "the column's name")
+        return self._call(Session.embed, table_of([(column, ids)]), name)
+
+    def close(self) -> None:
+        """Frees the model, once the calls in progress have ended."""
+        self._weights, self._idle = None, []
+
+    def __enter__(self) -> "Model":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, self._arguments
+
+    def __repr__(self) -> str:
+        return f"<dlrm.Model {self._arguments[0]}>"
+
+    def _one_row(self, context: Any) -> Any:
+        if not (isinstance(context, Mapping) or (is_pandas(context) and context.ndim == 1)):
+            return in_memory(prepare(context))
+
+        def column(name: str, value: Any) -> Any:
+            if is_sequence(value) and len(value) == 1:  # a bag of one id, or a column of one cell
+                (cell,) = value
+                if is_sequence(cell) or self.inputs.get(name) in ("dense", "sparse"):
+                    return value
+            return [value]
+
+        table = table_of((name, column(name, value)) for name, value in context.items())
+        return table if table.num_columns else None
+
+    def _with_fields(self, values: NDArray[np.float64]) -> NDArray[Any]:
+        columns = dict(zip(self.outputs, values.reshape(-1, len(self.outputs)).T, strict=True))
+        for name, labels in self._labels.items():
+            columns[name] = labels[columns[name].astype(int)]
+        fields = [(name, column.dtype) for name, column in columns.items()]
+        result = np.empty(len(values) // len(columns), fields)
+        for name, column in columns.items():
+            result[name] = column
+        return result
+
+    def _open_session(self, options: DlrmOptions) -> Session:
+        if (weights := self._weights) is None:
+            raise Error("the model is closed")
+        return Session(weights, options)
+
+    def _call_at_length(self, method: Callable[..., Result], *arguments: Any) -> Result:
+        """In a session of its own, whose buffers then go."""
+        return call_interruptibly(
+            lambda options: method(self._open_session(options), *arguments), self._threads
+        )
+
+    def _call(
+        self, method: Callable[[Session, Any, Any], Result], frame: Any, extra: Any
+    ) -> Result:
+        rows = row_count(frame)
+        if rows is None or rows > QUICK_ROWS:
+            return self._call_at_length(method, frame, extra)
+        idle = self._idle
+        try:
+            session, warnings = idle.pop()
+        except IndexError:
+            session, warnings = self._open_quick_session()
+        try:
+            return method(session, frame, extra)
+        finally:
+            while warnings:
+                warn(warnings.pop(0))
+            idle.append((session, warnings))
+
+    def _open_quick_session(self) -> tuple[Session, list[str]]:
+        warnings: list[str] = []
+
+        def collect(_: int, level: int, text: bytes) -> None:
+            if level == WARNING:
+                warnings.append(decode(text))
+
+        options = DlrmOptions(message=OnMessage(collect), threads=self._threads)
+        return self._open_session(options), warnings
+
+
+def load(
+    path: PathName, overrides: Overrides | None = None, *, threads: int | None = None
+) -> Model:
+    """Loads a run's best model, a checkpoint or an export.
+
+    Args:
+        overrides: keys that `dlrm predict` takes, such as {"train.device": "cpu"}.
+        threads: the CPU threads of each call. The default is OMP_NUM_THREADS, or else all cores.
+    """
+    return Model(path, overrides, threads)
+
+
+def export(path: PathName, directory: PathName) -> None:
+    """Writes a model without its optimizer's state, as `dlrm export` does."""
+    names = encode(path, "the model's path"), encode(directory, "the export's directory")
+    call_interruptibly(lambda options: check(lib.dlrm_export(*names, options)))
