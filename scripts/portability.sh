@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds and installs the committed tree in the other ways that docs/install.md promises, and
 # runs it under Slurm.
-#   scripts/portability.sh [clang-mpich] [conda] [cuda-12] [debian] [slurm]
+#   scripts/portability.sh [clang-mpich] [conda] [cuda-12] [debian] [pip] [slurm]
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
 
@@ -103,16 +103,39 @@ check_debian() {
         PATH=~/.local/bin:\$PATH; $(declare -px "${!OMPI_@}"); $use_installed"
 }
 
+# From a wheel that was made of the source archive, and from a git URL.
+check_pip() {
+    local way
+    install_build_packages
+    install_test_packages
+    clone "$scratch/checkout"
+    "$DLRM_VENV/bin/python" -m build --outdir "$scratch/dist" "$scratch/checkout" >/dev/null
+    for way in wheel git; do
+        python3 -m venv "$scratch/$way"
+    done
+    "$scratch/wheel/bin/pip" install --quiet "$scratch"/dist/*.whl
+    "$scratch/git/bin/pip" install --quiet --no-cache-dir "git+file://$scratch/checkout"
+    rm -rf "$scratch/checkout"
+    for way in wheel git; do (
+        mkdir "$scratch/$way/work" && cd "$scratch/$way/work"
+        export PATH=$scratch/$way/bin:$PATH DLRM_VENV=/none
+        awk '/^```python/ { on = 1; next } on && /^```/ { exit } on' "$source_dir/docs/python.md" |
+            python -
+        bash -c "$use_installed"
+        dlrm-onnx export
+    ); done
+}
+
 check_slurm() {
     install_build_packages
     build "$scratch/plain" dlrm -DDLRM_CUDA=OFF -DDLRM_TESTS=OFF
     "$source_dir/scripts/slurm-check.sh" "$scratch/plain/dlrm"
 }
 
-(($#)) || set -- clang-mpich conda cuda-12 debian slurm
+(($#)) || set -- clang-mpich conda cuda-12 debian pip slurm
 for name; do
     if ! declare -F "check_${name//-/_}" >/dev/null; then
-        echo "Usage: $0 [clang-mpich] [conda] [cuda-12] [debian] [slurm]" >&2
+        echo "Usage: $0 [clang-mpich] [conda] [cuda-12] [debian] [pip] [slurm]" >&2
         exit 2
     fi
     say "Checking $name"

@@ -9,11 +9,6 @@ foreach(directory configs python/dlrm)
   install(DIRECTORY ${directory} DESTINATION ${shared}/${parent} USE_SOURCE_PERMISSIONS
           PATTERN __pycache__ EXCLUDE)
 endforeach()
-if(EXISTS ${PROJECT_SOURCE_DIR}/scripts/helpers/parquet_to_csv.py)
-  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/scripts/helpers ${PROJECT_BINARY_DIR}/${shared}/helpers
-       SYMBOLIC)
-  install(DIRECTORY scripts/helpers DESTINATION ${shared} OPTIONAL PATTERN __pycache__ EXCLUDE)
-endif()
 
 # Libraries outside the system's directories, as in a conda environment, are found where they were.
 set_target_properties(dlrm PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

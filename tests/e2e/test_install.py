@@ -1,14 +1,18 @@
 """The installed program, the packages, the man page and completion."""
 
+import os
 import re
 import shutil
 import subprocess
 import sys
+import sysconfig
+import zipfile
 
 import pytest
-from program import BUILD, DLRM, SOURCE, dlrm, refusal
+from program import BUILD, DLRM, SOURCE, dlrm, refusal, summary
 
 TOOLS = re.search(r"^CMAKE_COMMAND:\w+=(.*)cmake$", (BUILD / "CMakeCache.txt").read_text(), re.M)[1]
+NO_PACKAGE = {"PYTHONPATH": ""}
 
 
 def output(*words, **options):
@@ -21,7 +25,7 @@ def assert_works(prefix, directory):
     dlrm("train", "demo", *data, **program)
     assert "best AUC" in dlrm("report", "run", "-o", "report.html", **program).stdout
     dlrm("export", "run", "-o", "export", **program)
-    output(sys.executable, prefix / "bin/dlrm-onnx", "export", cwd=directory)
+    output(sys.executable, prefix / "bin/dlrm-onnx", "export", cwd=directory, env=NO_PACKAGE)
     assert (directory / "export/model.onnx").stat().st_size > 10_000
 
     files = [path for path in prefix.rglob("*") if not path.is_dir()]
@@ -37,7 +41,61 @@ def assert_works(prefix, directory):
 
 def test_an_installed_tree_can_be_moved(tmp_path):
     output(f"{TOOLS}cmake", "--install", BUILD, "--prefix", tmp_path / "first")
-    assert_works((tmp_path / "first").rename(tmp_path / "my tools"), tmp_path)
+    prefix = (tmp_path / "first").rename(tmp_path / "my tools")
+    assert_works(prefix, tmp_path)
+    script = "import dlrm; dlrm.load('export'); print(open('/proc/self/maps').read())"
+    package = {"PYTHONPATH": str(prefix / "share/dlrm/python")}
+    assert f"{prefix}/lib/libdlrm" in output(
+        sys.executable, "-c", script, cwd=tmp_path, env=package
+    )
+
+
+def wheel_of_this_build(directory):
+    """By pyproject.toml and the build's own rules of installation, but without compiling again."""
+    (directory / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.22)\nproject(built LANGUAGES NONE)\n"
+        f'install(SCRIPT "{BUILD}/cmake_install.cmake")\n'
+    )
+    build = ["-m", "build", "--wheel", "--no-isolation", f"-Ccmake.source-dir={directory}"]
+    output(sys.executable, *build, "-o", directory, SOURCE)
+    (wheel,) = directory.glob("*.whl")
+    return wheel
+
+
+def test_wheel(tmp_path):
+    wheel, venv = wheel_of_this_build(tmp_path), tmp_path / "my venv"
+    assert wheel.name == f"dlrm-{dlrm('--version').stdout.split()[1]}-py3-none-linux_x86_64.whl"
+    assert "dlrm/py.typed" in zipfile.ZipFile(wheel).namelist()
+    output(sys.executable, "-m", "venv", "--without-pip", venv)
+    (packages,) = venv.glob("lib/*/site-packages")
+    (packages / "tests.pth").write_text(sysconfig.get_path("purelib"))
+    # Neither the checkout nor another Python is on a path.
+    alone = {"cwd": tmp_path, "env": {**NO_PACKAGE, "PATH": "/none", "DLRM_VENV": "/none"}}
+    python, command = venv / "bin/python", venv / "bin/dlrm"
+    output(python, "-m", "pip", "install", "--no-index", "--no-compile", wheel, **alone)
+
+    example = re.search(r"```python\n(.*?)```", (SOURCE / "docs/python.md").read_text(), re.S)[1]
+    example += """
+import pyarrow, pyarrow.parquet
+pyarrow.parquet.write_table(pyarrow.table(log), "log.parquet")
+assert model.evaluate("log.parquet") == model.evaluate(log)
+dlrm.train("demo", "generated:criteo-kaggle,rows=100", output="preset")
+print(open("/proc/self/maps").read())"""
+    mapped = output(python, "-c", example, **alone)
+    assert f"{packages}/dlrm/lib/libdlrm" in mapped and f"{BUILD}/libdlrm" not in mapped
+
+    output(command, "export", "runs/first", "-o", "export", **alone)
+    output(venv / "bin/dlrm-onnx", "export", **alone)
+    assert (tmp_path / "export/model.onnx").exists()
+    assert "auc" in output(command, "eval", "export", "log.parquet", "data.cache=new", **alone)
+    data = ["data.train=generated:criteo-kaggle,rows=100", "output=ranks"]
+    dlrm("train", "demo", *data, program=command, ranks=2, cwd=tmp_path, env=NO_PACKAGE)
+    assert summary(tmp_path / "ranks")["ranks"] == 2
+    with subprocess.Popen([command, "inspect", "-"], stdin=subprocess.PIPE, **alone) as process:
+        process.stdin.write(b"a,b\n" * 20_000)  # more than a pipe holds, so it has begun to read
+        program = os.readlink(f"/proc/{process.pid}/exe")
+        process.kill()
+    assert program == f"{packages}/dlrm/bin/dlrm"
 
 
 def package(generator, directory, pattern):
