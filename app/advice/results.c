@@ -31,12 +31,13 @@ static bool has_risen_much(const LossTrend *trend, const Json *metrics) {
 }
 
 // A model that grows surer can gain in AUC while its log loss rises, and recipes that choose by AUC
-// go on for that. It is still sound while its loss is below that of a constant prediction.
+// go on for that. It is sound unless its loss is well above that of a constant prediction.
 static bool still_ranks_well(const LossTrend *trend, const Json *metrics) {
-    bool holds = json_get_number(metrics, "auc") > trend->best_auc - 0.005 &&
+    double entropy = json_get_number(metrics, "normalized_entropy");
+    bool gains = trend->since_best_auc < LEAST_RISES && entropy < 1.2;
+    bool holds = json_get_number(metrics, "auc") > trend->best_auc - 0.005 && entropy < 1 &&
                  trend->peak < 1.5 * trend->least;
-    return json_get_number(metrics, "normalized_entropy") < 1 &&
-           (trend->since_best_auc < LEAST_RISES || holds);
+    return gains || holds;
 }
 
 static void warn_of_rise(const Config *config, const Task *task, const LossTrend *trend) {

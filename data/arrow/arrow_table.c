@@ -152,8 +152,12 @@ Table *arrow_table_open(struct ArrowArrayStream *stream, const char *path, int64
     heading_recognise(&base->heading);
     table_add_partition(base, path);
     base->is_list = NEW(bool, base->heading.names.count);
+    base->float_bits = NEW(int, base->heading.names.count);
     for (int c = 0; c < table->columns.count; c++) {
-        base->is_list[c] = arrow_plain_type(&table->columns.types[c])->kind == ARROW_LIST;
+        const ArrowType *type = arrow_plain_type(&table->columns.types[c]);
+        base->is_list[c] = type->kind == ARROW_LIST;
+        type = base->is_list[c] ? arrow_plain_type(type->values) : type;
+        base->float_bits[c] = type->kind == ARROW_FLOAT ? arrow_significand_bits(type) : 0;
     }
     read_group(base);
     take_sample(table);

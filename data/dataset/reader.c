@@ -4,6 +4,7 @@
 #include "data/dataset/reader.h"
 
 #include "data/dataset/order.h"
+#include "data/rows/label_hint.h"
 #include "runtime/base/cores.h"
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/parallel.h"
@@ -75,14 +76,15 @@ __attribute__((noreturn)) static void refuse_label(const char *place, LabelRule 
     char *what =
         rule.task ? text_format("the label of the task %s", rule.task) : text_copy("the label");
     if (rule.range == LABELS_PROBABILITY) {
-        fail(EXIT_INPUT, "%s: %s is %g, but the loss `bce` takes labels from 0 to 1", place, what,
-             label);
+        fail(EXIT_INPUT, "%s: %s is %g, but the loss `bce` takes labels from 0 to 1; %s", place,
+             what, label, label_hint(rule, label));
     }
     if (rule.range == LABELS_FINITE) {
         fail(EXIT_INPUT, "%s: %s is %g, but must be a finite 32-bit float", place, what, label);
     }
-    fail(EXIT_INPUT, "%s: %s is %g, but must be a whole number from 0 to %d, as %s is %d", place,
-         what, label, rule.classes - 1, label_rule_key(rule, "classes").chars, rule.classes);
+    fail(EXIT_INPUT, "%s: %s is %g, but must be a whole number from 0 to %d, as %s is %d; %s",
+         place, what, label, rule.classes - 1, label_rule_key(rule, "classes").chars, rule.classes,
+         label_hint(rule, label));
 }
 
 static void check_rows(const Reader *reader, const Rows *rows, int64_t first) {

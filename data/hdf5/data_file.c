@@ -262,8 +262,9 @@ Source *data_file_open(const char *path, const char *name, const ImportSpec *spe
     schema->named = read_column_names(&file, "dense_names", "I", dense, &schema->dense);
     schema->named |= read_column_names(&file, "sparse_names", "C", sparse, &schema->sparse);
     schema->named |= add_bags(source, &file) && dense + sparse == 0;
-    if (sparse + schema->bags.count == 0) {
-        fail(EXIT_INPUT, "%s: there is neither /sparse nor /bags, so the file has no ids", name);
+    if (dense + sparse + schema->bags.count == 0) {
+        fail(EXIT_INPUT, "%s: there is no /dense, /sparse or /bags, so the file has no features",
+             name);
     }
     add_row_ids(source, &file);
     read_id_formats(&file, &source->base);

@@ -64,9 +64,8 @@ static void check_classes(const Schema *schema, const ImportSpec *spec, const ch
         if (most > 0 && count > most) {
             fail(EXIT_INPUT,
                  "%s: with the other files of its split, the data has %d different labels, but the "
-                 "model has %d classes; set %s, or "
-                 "name class 1 with %s",
-                 name, count, most, label_rule_key(rule, "classes").chars,
+                 "model has %d classes; set %s=%d or, for two classes, list those of class 1 in %s",
+                 name, count, most, label_rule_key(rule, "classes").chars, count,
                  label_rule_key(rule, "positive").chars);
         }
     }
@@ -80,8 +79,8 @@ static Schema choose_columns(const Source *first, const ImportSpec *spec) {
                      .sparse = roles_choose_names(spec->sparse, &file->sparse, spec),
                      .bags = roles_choose_names(spec->bags, &file->bags, spec),
                      .named = file->named};
-    if (schema.sparse.count + schema.bags.count == 0) {
-        fail(EXIT_INPUT, "%s: data.sparse and data.bags leave no column of ids", first->name);
+    if (schema.dense.count + schema.sparse.count + schema.bags.count == 0) {
+        fail(EXIT_INPUT, "%s: data.dense, data.sparse and data.bags leave no column", first->name);
     }
     // Names that the file lacks are given to its columns in order.
     schema.named |= (schema.dense.count && schema_find(&file->dense, schema.dense.items[0]) < 0) ||

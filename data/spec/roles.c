@@ -285,10 +285,10 @@ Roles roles_resolve(const Heading *heading, const ImportSpec *spec, const char *
     schema->dense = roles_choose_names(model ? &model->dense : spec->dense, usual_dense, spec);
     schema->sparse = roles_choose_names(model ? &model->sparse : spec->sparse, usual_sparse, spec);
     schema->bags = roles_choose_names(model ? &model->bags : spec->bags, NULL, spec);
-    if (schema->sparse.count + schema->bags.count == 0) {
+    if (schema->dense.count + schema->sparse.count + schema->bags.count == 0) {
         fail(EXIT_INPUT,
              "%s: these %d columns are not Criteo's, so name them with data.label, data.dense and "
-             "data.sparse, of which at least one must hold ids; `dlrm inspect` proposes a config",
+             "data.sparse; `dlrm inspect` proposes a config",
              name, heading->names.count);
     }
     schema_set_id_format(schema, ID_AUTO);

@@ -21,11 +21,12 @@ void heading_set_criteo(Heading *heading, int id, int label, int first);
 typedef struct ColumnUse {
     int column; // of the table
     Role role;
-    int index;       // among the schema's columns of that role
-    int length;      // of a list of dense values, whose first has that index; else 0
-    int label;       // of a label: its place among the spec's
-    IdFormat format; // of an id
-    char thousands;  // the mark that groups the digits of this column's ids, or 0
+    int index;             // among the schema's columns of that role
+    int length;            // of a list of dense values, whose first has that index; else 0
+    const char *separator; // of that list, where it is not printed
+    int label;             // of a label: its place among the spec's
+    IdFormat format;       // of an id
+    char thousands;        // the mark that groups the digits of this column's ids, or 0
 } ColumnUse;
 
 // A column may have several uses, or none. Bags come in the schema's order.

@@ -21,12 +21,14 @@ ColumnStats *stats_add_column(DataStats *stats, const char *name, Role role, int
 
 void stats_count_number(ColumnStats *column, double value) {
     column->numbers++;
+    column->fractions += value != floor(value);
+    column->negatives += value < 0;
     column->least = MIN(column->least, value);
     column->most = MAX(column->most, value);
     column->sum += value;
 }
 
-void stats_count_text(ColumnStats *column, Cell text, int64_t count) {
+static void count_class(ColumnStats *column, Cell text, int64_t count) {
     Names *values = &column->values;
     int found = 0;
     while (found < values->count && !cell_equals(text, values->items[found])) {
@@ -34,7 +36,7 @@ void stats_count_text(ColumnStats *column, Cell text, int64_t count) {
     }
     if (found == values->count && found < STATS_VALUES) {
         *APPEND(values->items, values->count) =
-            cell_copy((Cell){.at = text.at, .length = MIN(text.length, 200)});
+            cell_copy((Cell){.at = text.at, .length = MIN(text.length, STATS_VALUE_BYTES)});
     }
     if (found < STATS_VALUES) {
         column->value_counts[found] += count;
@@ -86,7 +88,8 @@ static void count_ids(ColumnStats *column, const uint64_t *ids, int64_t count) {
 }
 
 // `index` counts through the dense, sparse and bag columns.
-static void count_column(ColumnStats *column, const Schema *schema, const Rows *rows, int index) {
+static void count_column(ColumnStats *column, const Schema *schema, const Rows *rows, int index,
+                         const uint64_t *missing_ids) {
     int sparse = index - schema->dense.count, bag = sparse - schema->sparse.count;
     if (column->role == ROLE_WEIGHT) {
         count_floats(column, rows->weight, rows->count, 1);
@@ -101,7 +104,7 @@ static void count_column(ColumnStats *column, const Schema *schema, const Rows *
             count_ids(column, rows->group + row, 1);
         } else if (column->role == ROLE_SPARSE) {
             const uint64_t *id = rows->sparse + row * schema->sparse.count + sparse;
-            count_ids(column, id, *id != id_format_missing(schema->id_formats[sparse]));
+            count_ids(column, id, *id != missing_ids[schema->id_formats[sparse]]);
         } else {
             const int32_t *offsets = rows->bag_offsets + row * schema->bags.count + bag;
             count_ids(column, rows->bag_ids + offsets[0], offsets[1] - offsets[0]);
@@ -114,6 +117,7 @@ typedef struct StatsPass {
     const Schema *file;
     Mapping mapping;
     Rows mapped;
+    uint64_t missing_ids[ID_HEX + 1]; // by format
     int64_t class_counts[MOST_LABELS]
                         [STATS_VALUES]; // by the numbers that the file's labels come with
 } StatsPass;
@@ -144,7 +148,7 @@ static void take(void *context, const Rows *rows, UNUSED const PackedRows *packe
         count_label(pass, l);
     }
     for (int c = schema->label_count; c < stats->column_count; c++) {
-        count_column(&stats->columns[c], schema, &pass->mapped, c - singles);
+        count_column(&stats->columns[c], schema, &pass->mapped, c - singles, pass->missing_ids);
     }
 }
 
@@ -156,7 +160,8 @@ static bool lacks_label(const Schema *first, const Schema *file) {
     return lacks;
 }
 
-static void add_known(DataStats *stats, Input *input, const char *path, int threads) {
+static void add_known(DataStats *stats, Input *input, const char *path, const ImportSpec *spec,
+                      int threads) {
     const Schema *file = input_schema(input);
     Schema *schema = &stats->schema;
     if (stats->column_count == 0) {
@@ -169,14 +174,17 @@ static void add_known(DataStats *stats, Input *input, const char *path, int thre
     }
     // Labels are not mapped: they are counted by name.
     StatsPass pass = {
-        .stats = stats, .file = file, .mapping = mapping_make(schema, file, path, false)};
+        .stats = stats,
+        .file = file,
+        .mapping = mapping_make(schema, file, path, false),
+        .missing_ids = {import_missing_id(spec, ID_AUTO), import_missing_id(spec, ID_HEX)}};
     RowSink sink = sink_of(take, &pass);
     ImportReport report = input_load(input, &sink, threads);
     for (int l = 0; l < schema->label_count; l++) {
         const Names *classes = &report.labels[l].classes;
         for (int i = 0; i < MIN(classes->count, STATS_VALUES); i++) {
             const char *name = classes->items[report.renumber[l] ? (int)report.renumber[l][i] : i];
-            stats_count_text(&stats->columns[l], cell_of(name), pass.class_counts[l][i]);
+            count_class(&stats->columns[l], cell_of(name), pass.class_counts[l][i]);
         }
         classes_merge(&stats->class_merges[l], &schema->labels[l].classes, &report.labels[l]);
     }
@@ -194,7 +202,7 @@ DataStats stats_take(const Names *paths, const ImportSpec *spec, int threads) {
         } else if (stats.unknown) {
             fail(EXIT_INPUT, "%s: its columns are not those of the first file", paths->items[i]);
         } else {
-            add_known(&stats, input, paths->items[i], threads);
+            add_known(&stats, input, paths->items[i], spec, threads);
         }
         input_close(input);
     }
@@ -207,7 +215,7 @@ DataStats stats_take(const Names *paths, const ImportSpec *spec, int threads) {
 bool stats_is_unique(const ColumnStats *column) {
     double least = distinct_is_exact(&column->distinct) ? 0.999 : 0.98;
     bool ids = column->role == ROLE_SPARSE ||
-               (column->role == ROLE_NONE && !column->fractions && !column->lists);
+               (column->role == ROLE_NONE && !column->fractions && !column->text.printed_lists);
     return ids && column->present >= LEAST_UNIQUE_ROWS &&
            (double)distinct_count(&column->distinct) >= least * (double)column->present;
 }

@@ -36,6 +36,13 @@ void distinct_add(Distinct *distinct, uint64_t value) {
     keep(distinct, hash);
 }
 
+Distinct distinct_copy(const Distinct *distinct) {
+    Distinct copy = *distinct;
+    size_t bytes = (size_t)copy.slot_count * sizeof *copy.slots;
+    copy.slots = copy.slots ? memory_copy(copy.slots, bytes) : NULL;
+    return copy;
+}
+
 int64_t distinct_count(const Distinct *distinct) {
     return (distinct->kept << distinct->level) + distinct->has_zero;
 }

@@ -15,6 +15,7 @@ typedef struct Distinct {
 } Distinct;
 
 void distinct_add(Distinct *distinct, uint64_t value);
+Distinct distinct_copy(const Distinct *distinct);
 int64_t distinct_count(const Distinct *distinct);
 
 static inline bool distinct_is_exact(const Distinct *distinct) {

@@ -1,12 +1,8 @@
 // Tables whose columns have no roles yet: every cell is looked at as text.
 #include "data/stats/column_stats.h"
 
-#include "data/rows/lists.h"
 #include "runtime/base/log.h"
 #include "runtime/base/units.h"
-
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 static void take_columns(DataStats *stats, const Names *names, bool has_header, const char *path) {
     bool same = stats->unknown && stats->column_count == names->count;
@@ -24,76 +20,6 @@ static void take_columns(DataStats *stats, const Names *names, bool has_header, 
     stats->has_header = has_header;
 }
 
-// 2017-05-06 and 06/05/2017, with or without a time.
-static bool is_time(Cell cell) {
-    int digits = 0, marks = 0;
-    for (size_t i = 0; i < MIN(cell.length, 10); i++) {
-        digits += cell.at[i] >= '0' && cell.at[i] <= '9';
-        marks += cell.at[i] == '-' || cell.at[i] == '/';
-    }
-    return digits == 8 && marks == 2;
-}
-
-static void count_value(ColumnStats *column, Cell cell) {
-    uint64_t number;
-    distinct_add(&column->distinct,
-                 cell_whole(cell, &number) ? number : XXH3_64bits(cell.at, cell.length));
-}
-
-// Counts the items of a cell that is a list, and returns whether it is one.
-static bool count_list(ColumnStats *column, Cell cell) {
-    if (list_is_printed(cell)) {
-        AUTO(text_free) Text scratch = {0};
-        ListItems list = list_open(cell, "|", &scratch);
-        column->lists++;
-        while (list_next(&list, &cell)) {
-            count_value(column, cell);
-        }
-        return true;
-    }
-    const char *separator = "|^", *end = cell.at + cell.length;
-    while (*separator && !memchr(cell.at, *separator, cell.length)) {
-        separator++;
-    }
-    if (!*separator || (column->list_separator && column->list_separator != *separator)) {
-        return false;
-    }
-    column->list_separator = *separator;
-    column->lists++;
-    for (const char *at = cell.at, *stop; at < end; at = stop + 1) {
-        stop = memchr(at, *separator, (size_t)(end - at));
-        stop = stop ? stop : end;
-        count_value(column, cell_trim((Cell){.at = at, .length = (size_t)(stop - at)}));
-    }
-    return true;
-}
-
-static void count_cell(ColumnStats *column, Cell cell, const ImportSpec *spec) {
-    if (import_is_missing(spec, cell) || cell_equals(cell, "?")) {
-        column->missing++;
-        return;
-    }
-    column->present++;
-    column->items++;
-    uint64_t key;
-    double value;
-    bool whole = cell_whole(cell, &key);
-    if (!cell_number(cell, spec->decimal ? spec->decimal : DECIMAL_POINT, &value) &&
-        (whole || !memchr(cell.at, 'e', cell.length) || memchr(cell.at, '.', cell.length))) {
-        stats_count_number(column, value); // but 12e34 is more likely hex
-        column->fractions += value != floor(value);
-    } else {
-        column->times += is_time(cell);
-        if (count_list(column, cell)) {
-            return;
-        }
-    }
-    count_value(column, cell);
-    if (column->values.count <= 2) { // enough to find a label's rarer value
-        stats_count_text(column, cell, 1);
-    }
-}
-
 typedef struct CellCount {
     DataStats *stats;
     const Table *table;
@@ -109,7 +35,7 @@ static void count_row(void *context, const Cell *cells, int64_t line) {
         return;
     }
     for (int c = 0; c < stats->column_count; c++) {
-        count_cell(&stats->columns[c], cells[c], count->spec);
+        stats_count_cell(&stats->columns[c], cells[c], count->spec);
     }
     if (++stats->rows % 4096 == 0 && log_progress_due()) {
         log_progress("%s: %s rows", count->table->name, text_count((double)stats->rows).chars);
@@ -121,6 +47,12 @@ void stats_unknown_table(DataStats *stats, Table *table, const ImportSpec *spec)
     take_columns(stats, &names, table->has_header || spec->columns.count, table->name);
     CellCount count = {.stats = stats, .table = table, .spec = spec};
     table->kind->visit(table, count_row, &count);
+    stats->separator = text_copy(table->separator);
+    stats->bad_rows += count.bad_rows;
+    for (int c = 0; table->is_list && c < table_own_columns(table); c++) {
+        stats->columns[c].text.is_typed_list |= table->is_list[c];
+        stats->columns[c].text.float_bits = table->float_bits[c];
+    }
     ImportReport report = {.notes = stats->notes};
     if (count.bad_rows > 0) {
         import_note(&report,

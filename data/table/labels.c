@@ -1,26 +1,14 @@
 #include "data/table/labels.h"
 
 #include "data/rows/classes.h"
+#include "data/rows/label_hint.h"
 
 enum { MOST_CLASSES = 1 << 20, MOST_LABEL_BYTES = 200, MOST_NEGATIVE_NAMES = 1000 };
 
 void labels_open(LabelParser *labels) {
-    LabelRule rule = labels->spec.rule;
     labels->scope = scope_current();
     labels->lock = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
     labels->met = NEW(_Atomic bool, labels->spec.positive.count);
-    labels->no_probability = text_format(
-        "is out of range: the loss `bce` takes labels from 0 to 1; for other values, name those of "
-        "class 1 with %s",
-        label_rule_key(rule, "positive").chars);
-    labels->no_whole_number =
-        text_format("is not a class's number; labels that are probabilities need %s=bce, and "
-                    "amounts mse",
-                    label_rule_key(rule, "loss").chars);
-    labels->no_class = text_format(
-        "is out of range: labels count from 0 and stay below %s; for two other values, name that "
-        "of class 1 with %s",
-        label_rule_key(rule, "classes").chars, label_rule_key(rule, "positive").chars);
 }
 
 static void unlock(void *lock) {
@@ -94,7 +82,23 @@ static const char *read_text(LabelParser *labels, LabelsSeen *seen, Cell cell, f
     return NULL;
 }
 
-static const char *read_number(const LabelParser *labels, Cell cell, double *value) {
+static const char *out_of_range(LabelsSeen *seen, LabelRule rule, const char *cause, double value) {
+    AUTO_FREE char *hint = label_hint(rule, value);
+    snprintf(seen->fault, sizeof seen->fault, "is out of range%s; %s", cause, hint);
+    return seen->fault;
+}
+
+static const char *no_number(LabelsSeen *seen, LabelRule rule) {
+    snprintf(
+        seen->fault, sizeof seen->fault,
+        "is not a label: 0 or 1, -1 or 1, true or false, or a class's number; where numbers and "
+        "words mix, list those of class 1 in %s",
+        label_rule_key(rule, "positive").chars);
+    return seen->fault;
+}
+
+static const char *read_number(const LabelParser *labels, LabelsSeen *seen, Cell cell,
+                               double *value) {
     LabelRule rule = labels->spec.rule;
     int truth = cell.length > 1 ? cell_boolean(cell) : -1;
     *value = truth;
@@ -103,22 +107,24 @@ static const char *read_number(const LabelParser *labels, Cell cell, double *val
         return fault;
     }
     if (fault) {
-        return "is not a label: 0 or 1, -1 or 1, true or false, or a class's number";
+        return no_number(seen, rule);
     }
     if (*value == -1 && label_rule_classes(rule) <= 2) {
         return NULL;
     }
     if (rule.range == LABELS_PROBABILITY) {
-        return *value >= 0 && *value <= 1 ? NULL : labels->no_probability;
-    }
-    if (rule.range == LABELS_ANY) {
-        return *value >= 0
+        return *value >= 0 && *value <= 1
                    ? NULL
-                   : "is out of range: a label cannot be negative, unless model.loss is mse";
+                   : out_of_range(seen, rule, ": the loss `bce` takes labels from 0 to 1", *value);
     }
-    return *value != floor(*value)                ? labels->no_whole_number
-           : *value >= 0 && *value < rule.classes ? NULL
-                                                  : labels->no_class;
+    if (*value < 0) {
+        return out_of_range(seen, rule, ": a class cannot be negative", *value);
+    }
+    return rule.range == LABELS_ANY ? NULL
+           : *value != floor(*value)
+               ? out_of_range(seen, rule, ": a class is a whole number", *value)
+           : *value >= rule.classes ? out_of_range(seen, rule, "", *value)
+                                    : NULL;
 }
 
 // A class may well be called None, unless the others are numbers.
@@ -167,7 +173,7 @@ const char *labels_read(LabelParser *labels, LabelsSeen *seen, int64_t line, Cel
     double value = 0;
     bool number = reads_as_number(labels, cell);
     const char *fault =
-        number ? read_number(labels, cell, &value) : read_text(labels, seen, cell, label);
+        number ? read_number(labels, seen, cell, &value) : read_text(labels, seen, cell, label);
     if (fault) {
         return fault;
     }
@@ -220,10 +226,11 @@ static float *finish_names(const LabelParser *labels, const char *name, Names *c
     int most = label_rule_classes(rule);
     if (most > 0 && labels->names.count > most) {
         fail(EXIT_INPUT,
-             "%s: there are %d different labels (%s), but the model has %d classes; set %s, or "
-             "name class 1 with %s%s",
+             "%s: there are %d different labels (%s), but the model has %d classes; set %s=%d or, "
+             "for two classes, list those of class 1 in %s%s",
              name, labels->names.count, list_some(&labels->names), most,
-             label_rule_key(rule, "classes").chars, label_rule_key(rule, "positive").chars,
+             label_rule_key(rule, "classes").chars, labels->names.count,
+             label_rule_key(rule, "positive").chars,
              labels->spec.name ? ". A text that means no label belongs in data.missing" : "");
     }
     *classes = names_copy(&labels->names);
@@ -244,8 +251,8 @@ void labels_finish(const LabelParser *labels, const LabelsSeen *seen, const char
         finish_positive(labels, seen, name, report, label);
     } else if (labels->has_number && labels->names.count > 0) {
         fail(EXIT_INPUT,
-             "%s: the column '%s' has both numbers and the labels %s; name class 1 with %s, "
-             "or list what means no label in data.missing",
+             "%s: the column '%s' has both numbers and the labels %s; list those of class 1 in %s, "
+             "or what means no label in data.missing",
              name, labels->spec.column, list_some(&labels->names),
              label_rule_key(labels->spec.rule, "positive").chars);
     } else if (labels->kind == LABELS_AS_NAMES || labels->names.count > 0) {

@@ -19,8 +19,7 @@ typedef struct LabelParser {
     const Names *missing; // further texts that mean a row lacks the label, where it may
     const Names *not_missing;
     Decimal decimal;
-    char *no_probability, *no_whole_number, *no_class; // faults, which name the label's keys
-    _Atomic bool *met;                                 // each of the positive values
+    _Atomic bool *met; // each of the positive values
     _Atomic bool has_number;
     Scope *scope; // which owns the last two
     pthread_rwlock_t lock;
@@ -37,6 +36,7 @@ typedef struct LabelsSeen {
     const char *last;
     float last_class;
     int64_t zero, one, minus_one;
+    char fault[768]; // room for one that names the label's keys
 } LabelsSeen;
 
 bool labels_cell_is_number(Cell cell, Decimal decimal); // or true or false

@@ -39,10 +39,33 @@ static void open_label(TableParser *parser, const ColumnUse *use) {
     parser->roles.schema.labels[use->index].positive = names_copy(&labels->spec.positive);
 }
 
+// A column that has a separator of its own holds lists, also if they are dense values.
+static Roles resolve_roles(const Table *table, const ImportSpec *spec) {
+    Heading heading = table->heading;
+    if (heading.list_lengths) {
+        heading.list_lengths = memory_copy(heading.list_lengths, heading.names.count * sizeof(int));
+    }
+    for (int i = 0; heading.list_lengths && i < spec->bag_columns.count; i++) {
+        const char *name = spec->bag_columns.items[i];
+        int column = schema_find(&heading.names, name);
+        if (column >= 0 && heading.list_lengths[column] == 0) {
+            heading.list_lengths[column] =
+                table_list_length(table, column, import_bag_separator(spec, name));
+        }
+    }
+    Roles roles = roles_resolve(&heading, spec, table->name);
+    for (ColumnUse *use = roles.uses; use < roles.uses + roles.use_count; use++) {
+        const char *name = heading.names.items[use->column];
+        bool own = schema_find(&spec->bag_columns, name) >= 0;
+        use->separator = own ? import_bag_separator(spec, name) : ",";
+    }
+    return roles;
+}
+
 void parser_open(TableParser *parser, const Table *table, const ImportSpec *spec) {
     Roles *roles = &parser->roles;
     *parser = (TableParser){.table = table, .spec = spec};
-    *roles = roles_resolve(&table->heading, spec, table->name);
+    *roles = resolve_roles(table, spec);
     import_record_cell_rules(spec, &roles->schema);
     find_runs(parser);
     parser->decimal = sniff_decimal(table, roles, spec);
@@ -161,8 +184,8 @@ const char *parser_end_dense_list(const ColumnUse *use, float *values, int64_t c
 static const char *read_dense_list(const TableParser *parser, const ColumnUse *use, Cell cell,
                                    float *values, Text *scratch) {
     int64_t count = 0;
-    ListItems list =
-        list_open(import_is_missing(parser->spec, cell) ? cell_of("") : cell, ",", scratch);
+    ListItems list = list_open(import_is_missing(parser->spec, cell) ? cell_of("") : cell,
+                               use->separator, scratch);
     for (Cell item; list_next(&list, &item); count++) {
         if (count < use->length && parser_read_dense(parser, item, &values[count])) {
             return "is not a list of numbers";

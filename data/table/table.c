@@ -13,19 +13,25 @@ Cell table_sample_cell(const Table *table, int row, int column) {
                                           : "");
 }
 
+int table_list_length(const Table *table, int column, const char *separator) {
+    AUTO(text_free) Text scratch = {0};
+    int length = 0;
+    for (int row = 0; row < table->sample_rows && length == 0; row++) {
+        Cell cell = table_sample_cell(table, row, column);
+        ListItems list = list_open(cell, separator ? separator : ",", &scratch);
+        bool is_list = list.printed || (separator && strstr(cell.at, separator));
+        while (is_list && length < MOST_CELLS && list_next(&list, &cell)) {
+            length++;
+        }
+    }
+    return length;
+}
+
 void table_measure_lists(Table *table) {
     Heading *heading = &table->heading;
-    AUTO(text_free) Text scratch = {0};
     heading->list_lengths = NEW(int, heading->names.count);
     for (int c = 0; c < heading->names.count; c++) {
-        for (int row = 0; row < table->sample_rows && heading->list_lengths[c] == 0; row++) {
-            Cell cell = table_sample_cell(table, row, c);
-            ListItems list = list_open(cell, ",", &scratch);
-            while (list.printed && heading->list_lengths[c] < MOST_CELLS &&
-                   list_next(&list, &cell)) {
-                heading->list_lengths[c]++;
-            }
-        }
+        heading->list_lengths[c] = table_list_length(table, c, NULL);
     }
 }
 

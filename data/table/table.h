@@ -32,6 +32,7 @@ struct Table {
     bool has_header;
     const char *separator; // NULL where the columns have types
     bool *is_list;         // of each column, where they have types
+    int *float_bits;       // likewise: the significand of its floats, also in lists; or 0
     Names partition;       // the cells of the last columns, which the folders' names give
     const Names *sample;   // the cells of the first rows, without those
     int sample_rows;
@@ -45,6 +46,9 @@ static inline int table_own_columns(const Table *table) {
 
 // A cell of the sample. It is empty in a row of the wrong width.
 Cell table_sample_cell(const Table *table, int row, int column);
+
+// The items of the sample's first list in a column, or 0. It is printed, or has the separator.
+int table_list_length(const Table *table, int column, const char *separator); // which may be NULL
 
 // Sets the heading's lengths of lists, where the sample has printed ones.
 void table_measure_lists(Table *table);

@@ -1,12 +1,15 @@
 import json
+import os
 
 import logs
 import numpy as np
+import pyarrow
+import pyarrow.parquet
 import pytest
 import yaml
 from logs import HEADER, convert, save, text
 from program import dlrm, summary
-from runs import ONE_THREAD
+from runs import ONE_THREAD, refused, train
 
 
 def inspect(*arguments):
@@ -20,7 +23,7 @@ def test_figures_match_numpy(tmp_path):
         for i in (0, 450)
     ]
     found = inspect(*halves)
-    assert found == inspect(convert(*halves))
+    assert found | {"config": ""} == inspect(convert(*halves)) | {"config": ""}
     assert found["rows"] == 900 and found["click_rate"] == pytest.approx(data["label"].mean())
     assert [column["name"] for column in found["columns"]] == HEADER
     present = [values[~np.isnan(values)] for values in data["dense"].T]
@@ -85,7 +88,7 @@ def test_malformed_rows_of_an_unknown_table_are_pointed_out(tmp_path):
 
 
 def test_a_table_of_one_column_is_pointed_out(tmp_path):
-    found = inspect(save(tmp_path / "log.txt", "click a\n0 x\n1 y\n"))
+    found = inspect(save(tmp_path / "log.txt", "click~a\n0~x\n1~y\n"))
     assert "data.separator=space" in found["warnings"][0]
 
 
@@ -99,3 +102,180 @@ def test_a_proposal_keeps_the_keys_that_were_given(tmp_path):
     data = logs.load(convert(path, "--config", save(tmp_path / "log.yaml", found["config"])))
     assert data["label"].tolist() == [1, 0, 1]
     np.testing.assert_array_equal(data["dense"][:, 0], np.float32([1.234, np.nan, 2.5]))
+
+
+def proposed(folder, *arguments, **columns):
+    """The config and the warnings for a CSV file of these columns."""
+    path = save(folder / "log.csv", text([columns, *zip(*columns.values(), strict=True)], ","))
+    found = inspect(path, *arguments)
+    return yaml.safe_load(found["config"]), found
+
+
+def accepts(folder, *paths):
+    """Trains the output of `inspect` as it is, but for one step, and returns it."""
+    output = dlrm("inspect", *paths, cwd=folder, env=ONE_THREAD).stdout
+    save(folder / "proposed.yaml", output)
+    keys = "train.device=cpu", "train.steps=1", "train.checkpoint_every=never"
+    result = dlrm("train", "proposed.yaml", *keys, cwd=folder, env=ONE_THREAD, status=None)
+    assert result.returncode == 0, output + result.stderr
+    return yaml.safe_load(output)
+
+
+def pick(random, values, rows):
+    return [values[i] for i in random.integers(0, len(values), rows)]
+
+
+def lists(random, rows, items, show, lengths=(1, 6)):
+    return [show(pick(random, items, random.integers(*lengths))) for _ in range(rows)]
+
+
+GENRES = ["Action", "Comedy", "Drama", "Film Noir", "Horror", "War"]
+WORDS = ["the", "film", "was", "good", "and", "long", "not", "funny", "plot", "is", "thin"]
+EPOCH = 1_700_000_000
+# What a column is, whether `inspect` must say that it is unsure or leaves it out, and its cells.
+COLUMNS = {
+    "spaced": ("bag space", False, lambda r, n: lists(r, n, "123456", " ".join)),
+    "commas": ("bag comma", False, lambda r, n: lists(r, n, "123456", ",".join)),
+    "coded": ("bag comma", False, lambda r, n: lists(r, n, ["a1", "b2", "c3", "d4", "e5", "f6"], ", ".join)),
+    "barred": ("bag |", False, lambda r, n: lists(r, n, GENRES, "|".join)),
+    "worded": ("bag comma", False, lambda r, n: lists(r, n, GENRES, ",".join)),
+    "colours": ("bag space", True, lambda r, n: lists(r, n, ["red", "tan", "blue", "grey", "pink", "jet"], " ".join)),
+    "python": ("bag", False, lambda r, n: lists(r, n, GENRES, str, (0, 4))),
+    "numpy": ("bag", False, lambda r, n: lists(r, n, range(6), lambda x: str(np.array(x)))),
+    "vector": ("dense", False, lambda r, n: list(map(str, r.normal(size=(n, 3)).round(3).tolist()))),
+    "spread": ("dense space", False, lambda r, n: [" ".join(map(str, x)) for x in r.random((n, 4))]),
+    "ragged": ("unused", True, lambda r, n: lists(r, n, [0.5, 1.25, 3.0], str)),
+    "nested": ("unused", True, lambda r, n: lists(r, n, [[1], [2, 3]], str)),
+    "review": ("unused", True, lambda r, n: lists(r, n, WORDS, " ".join, (4, 12))),
+    "city": ("sparse", False, lambda r, n: pick(r, ["New York", "San Jose", "San Diego", "Oslo", "Paris, Texas"], n)),
+    "person": ("sparse", True, lambda r, n: lists(r, n, ["Ann", "Lee", "Kim", "Ray", "Jo"], " ".join, (2, 3))),
+    "price": ("dense", False, lambda r, n: [f"{x:.2f}".replace(".", ",") for x in r.random(n) * 99]),
+    "cost": ("dense", True, lambda r, n: ["free" if i == 3 else x for i, x in enumerate(r.random(n))]),
+    "iso": ("unused", False, lambda r, n: [f"2024-05-01 10:{i // 60:02}:{i % 60:02}" for i in range(n)]),
+    "spelt": ("unused", False, lambda r, n: [f"May {1 + i % 28}, {1990 + i // 28}" for i in range(n)]),
+    "timestamp": ("unused", False, lambda r, n: EPOCH + np.arange(n) // 50),
+    "ts_ms": ("unused", False, lambda r, n: EPOCH * 10**3 + r.integers(0, 10**9, n)),
+    "event_time": ("unused", False, lambda r, n: EPOCH * 10**6 + r.integers(0, 10**12, n)),
+    "createdAt": ("unused", False, lambda r, n: EPOCH * 10**9 + r.integers(0, 10**15, n)),
+    "t": ("unused", True, lambda r, n: EPOCH + r.random(n) * 1e6),
+    "user_id": ("sparse", False, lambda r, n: np.r_[7, 7, 8 + np.arange(n)][:n]),
+    "itemId": ("sparse", False, lambda r, n: EPOCH + r.integers(0, 90, n)),
+    "user_age": ("dense", False, lambda r, n: r.integers(18, 30, n)),
+    "rounded_id": ("unused", True, lambda r, n: pick(r, ["7.3e+18", "7.4e+18"], n)),
+    "grouped": ("dense", False, lambda r, n: [f"{x:,}.50" for x in r.integers(1, 5000, n)]),
+    "gender": ("sparse", False, lambda r, n: pick(r, "MF", n)),
+    "same": ("unused", False, lambda r, n: [1] * n),
+    "blank": ("unused", False, lambda r, n: [""] * n),
+}
+
+
+def test_each_kind_of_column_gets_its_role(tmp_path):
+    random = np.random.default_rng(0)
+    columns = {name: make(random, 300) for name, (_, _, make) in COLUMNS.items()}
+    config, found = proposed(tmp_path, click=pick(random, "01", 300), **columns)
+    separators = config["data"]["bag_separator"]
+    for column in found["columns"][1:]:
+        name = column["name"]
+        role = f"{column['role']} {separators.get(name, '')}".strip()
+        doubted = any(f"'{name}'" in line and "unique" not in line for line in found["warnings"])
+        assert (name, role, doubted) == (name, *COLUMNS[name][:2])
+        assert column["role"] != "bag" or column["distinct"] == 6
+    save(tmp_path / "log.yaml", found["config"])
+    data = logs.load(convert(tmp_path / "log.csv", "--config", tmp_path / "log.yaml"))
+    assert {len(set(data[f"bags/{bag}/ids"])) for bag in config["data"]["bags"]} == {6}
+    vectors = list(map(json.loads, columns["vector"])), np.loadtxt(columns["spread"])
+    np.testing.assert_allclose(data["dense"][:, :7], np.hstack(vectors), 1e-6)
+
+
+RATINGS = [1, 2, 3, 4, 5, 4]
+
+
+@pytest.mark.parametrize(
+    ("columns", "label", "keys", "sure"),
+    [
+        ({"rating": RATINGS, "gender": "MF"}, "rating", {"loss": "mse"}, True),
+        ({"stars": [0.5, 3, 4.5, 5], "verified": "01"}, "stars", {"loss": "mse"}, True),
+        ({"a": RATINGS, "gender": "01"}, "a", {"loss": "mse"}, False),
+        ({"paid": "001", "gender": "01"}, "paid", {}, False),
+        ({"paid": "001", "colour": ["red", "blue"]}, "paid", {}, False),
+        ({"isPurchased": "001", "seen": "01"}, "isPurchased", {}, True),
+        ({"Click": "001", "liked": "01"}, "Click", {}, False),
+        ({"label": "12", "gender": "MF"}, "label", {"positive": "2"}, True),
+        ({"label": ["yes", "Yes", "no"]}, "label", {"positive": "yes"}, True),
+        ({"label": ["cat", "dog", "None"]}, "label", {"classes": 3}, True),
+        ({"label": "0123"}, "label", {"classes": 4}, True),
+        ({"label": [0, 0.25, 1]}, "label", {"loss": "bce"}, True),
+        ({"label": ["0", "1", "", "1"]}, "label", {"max_bad_rows": 15}, False),
+        ({"target": [-1, 0, 1]}, "target", {"loss": "mse"}, False),
+    ],
+)
+def test_the_label_and_its_task(tmp_path, columns, label, keys, sure):
+    columns = {name: (list(cells) * 30)[:60] for name, cells in columns.items()}
+    config, found = proposed(tmp_path, user=np.arange(60) % 7, item=np.arange(60) % 9, **columns)
+    settings = config["data"] | config.get("model", {})
+    names = settings.keys() & {"loss", "classes", "positive", "max_bad_rows"}
+    assert (settings["label"], {name: settings[name] for name in names}) == (label, keys)
+    assert (found["warnings"] == []) == sure
+
+
+LABELS = [
+    "01", "1", "12", "12345", [-1, 1], [-1, 0], [-1, 0, 1], [0.5, 2.5], [0.1, 0.9], ["TRUE", "false"],
+    ["no", "yes"], ["a", "b", "?", "None"], ["0", "1", "NA", "1"], ["1", "2", "3+"], range(700),
+    [f"c{i}" for i in range(700)], [10**9, 10**12, 7], ["1,000", "25"],
+]  # fmt: skip
+NAMES = ["a/b", "a.b", "x: y", "a #1", "[z]", "größe", "null", "a,b", 'say "x"', "*", "~", "A b", "a b"]
+NAMES += ["", "user", "user", "price", "price_bucket", "id", "n" * 1200, "tags", "time", "y"]
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("DLRM_INSPECT_SEEDS", "18"))))
+def test_any_proposal_trains(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    rows = int(random.choice([2, 3, 9, 40, 400]))
+    kinds = pick(random, list(COLUMNS), random.choice([1, 1, 2, 3, 8]))
+    values = list(LABELS[seed % len(LABELS)])
+    columns = [values[:1] + pick(random, values, rows - 1)]
+    columns += [COLUMNS[kind][2](random, rows) for kind in kinds]
+    names = [random.choice(["label", "Target", "rating", "z"]), f"{kinds[0]}0"]
+    names += [random.choice([kind, *pick(random, NAMES, 1)]) for kind in kinds[1:]]
+    order = random.permutation(len(names))
+    table = [[row[c] for c in order] for row in [names, *zip(*columns, strict=True)]]
+    table += [["a", "row", "of", "far", "too", "many", "cells", *"...."]] * (rows > 9 and seed % 5 == 0)
+    save(tmp_path / "log.csv", text(table[rows > 9 and seed % 7 == 0 :], random.choice(list(",;\t"))))
+    accepts(tmp_path, "log.csv")
+
+
+def test_criteos_layout_and_data_files_get_a_config(tmp_path):
+    criteo = logs.save_criteo(tmp_path / "criteo/day.tsv", logs.criteo(60))
+    assert "dense_transform" not in accepts(criteo.parent, criteo)["data"]
+    rows = [[i % 2, 1 + i % 5, "" if i % 3 else i / 7, i % 4] for i in range(60)]
+    own = save(tmp_path / "own/log.csv", text([["is click", "rating", "spent", "user"], *rows]))
+    keys = "data.sparse=[user]", "--label", "is click,rating,spent"
+    tasks = accepts(own.parent, convert(own, *keys))["tasks"]
+    assert [task.get("loss") for task in tasks.values()] == [None, "mse", "mse"]
+
+
+def test_typed_lists_are_bags_or_dense_values(tmp_path):
+    random = np.random.default_rng(0)
+    table = {
+        "click": random.integers(0, 2, 50),
+        "seen": lists(random, 50, range(9), list, (0, 3)),
+        "vec": random.normal(size=(50, 4)).astype(np.float32).tolist(),
+        "ragged": lists(random, 50, [0.5, 0.25], list),
+        "record": [{"a": i % 3} for i in range(50)],
+        "coarse": np.float32(2**25 + 4 * random.integers(0, 5, 50)),
+    }
+    pyarrow.parquet.write_table(pyarrow.table(table), tmp_path / "log.parquet")
+    data = accepts(tmp_path, "log.parquet")["data"]
+    assert (data["dense"], data["bags"], data["dense_transform"]) == (["vec"], ["seen"], "none")
+    assert "bag_separator" not in data and "sparse" not in data
+
+
+@pytest.mark.parametrize("converted", [False, True])
+def test_the_hint_for_ratings_keeps_every_class(tmp_path, converted):
+    path = save(tmp_path / "log.csv", text([["r", "u", "i"], *([r, r, 1] for r in RATINGS)]))
+    keys = ["data.label=r", "data.sparse=[u,i]"]
+    path = convert(path, *keys) if converted else path
+    keys += [f"data.train={path}", "data.valid=", "model.bottom_mlp=null"]
+    message = refused(tmp_path / "five", *keys, "model.classes=5")
+    assert "model.classes=6" in message and "max_bad_rows" not in message
+    train(tmp_path / "six", *keys, "model.classes=6")

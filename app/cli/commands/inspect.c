@@ -2,8 +2,8 @@
 #include "app/cli/commands/describe.h"
 #include "app/inputs/converted.h"
 #include "app/inputs/paths.h"
-#include "app/inputs/proposal.h"
 #include "app/inputs/settings.h"
+#include "app/proposal/proposal.h"
 #include "runtime/base/log.h"
 
 #include <omp.h>
@@ -15,13 +15,17 @@ static const char *const role_names[] = {
 
 typedef struct Findings {
     DataStats stats;
-    Proposal proposal; // of an unknown table
-    double click_rate;
+    Proposal proposal;
 } Findings;
 
 static const char *role_of(const Findings *findings, int column) {
-    const Role *proposed = findings->proposal.roles;
-    return role_names[proposed ? proposed[column] : findings->stats.columns[column].role];
+    return role_names[findings->proposal.columns[column].role];
+}
+
+// Of its cells or, if those are lists, of their items.
+static const Distinct *distinct_of(const Findings *findings, int column) {
+    const ListStats *list = findings->proposal.columns[column].list;
+    return list ? &list->distinct : &findings->stats.columns[column].distinct;
 }
 
 static double missing_share(const ColumnStats *column) {
@@ -60,19 +64,19 @@ static Json *describe(const Findings *findings) {
                            {"missing", json_number(missing_share(column))},
                            {"min", json_printed("%s", bound(column, false, "").chars)},
                            {"max", json_printed("%s", bound(column, true, "").chars)},
-                           {"distinct", json_integer(distinct_count(&column->distinct))},
-                           {"distinct_is_exact", json_flag(distinct_is_exact(&column->distinct))}));
+                           {"distinct", json_integer(distinct_count(distinct_of(findings, c)))},
+                           {"distinct_is_exact",
+                            json_flag(distinct_is_exact(distinct_of(findings, c)))}));
         if (stats->schema.label_count > 1 && c < stats->schema.label_count) {
             json_set(json_at(columns, c), "classes", json_names(&stats->schema.labels[c].classes));
         }
     }
     Json *json = JSON_MAP({"kind", json_text("data")}, {"rows", json_integer(stats->rows)},
-                          {"click_rate", json_number(findings->click_rate)},
+                          {"click_rate", json_number(findings->proposal.click_rate)},
                           {"dense_transformed", json_flag(stats->schema.dense_transformed)},
                           {"columns", columns}, {"classes", json_names(classes_of(stats))},
                           {"warnings", json_names(&stats->notes)});
-    return stats->unknown ? json_set(json, "config", json_text(findings->proposal.config.chars))
-                          : json;
+    return json_set(json, "config", json_text(findings->proposal.config.chars));
 }
 
 // A name stays on its line, and so within its comment.
@@ -89,18 +93,17 @@ static void add_name(Text *out, const char *name, int width) {
     text_add(out, "%*s", MAX(width, 0), "");
 }
 
-// Above a proposed config the table is a comment, so that the whole output is that config.
+// The table is a comment, so that the whole output is the proposed config.
 static void add_table(Text *out, const Findings *findings) {
     const DataStats *stats = &findings->stats;
     const Names *classes = classes_of(stats);
-    const char *margin = stats->unknown ? "# " : "";
     int width = 6;
     for (int c = 0; c < stats->column_count; c++) {
         width = MAX(width, MIN((int)strlen(stats->columns[c].name), 32));
     }
-    text_add(out, "%s%lld rows", margin, (long long)stats->rows);
-    if (!isnan(findings->click_rate)) {
-        text_add(out, ", click rate %.2f%%", 100 * findings->click_rate);
+    text_add(out, "# %lld rows", (long long)stats->rows);
+    if (!isnan(findings->proposal.click_rate)) {
+        text_add(out, ", click rate %.2f%%", 100 * findings->proposal.click_rate);
     }
     if (classes->count == 2) {
         text_add(out, ", class 1 is ");
@@ -108,25 +111,30 @@ static void add_table(Text *out, const Findings *findings) {
     } else if (classes->count > 0) {
         text_add(out, ", %d named classes", classes->count);
     }
-    text_add(out, "%s\n%s%-*s  %-6s  %7s  %10s  %s\n",
-             stats->schema.dense_transformed ? ", dense values logged already" : "", margin, width,
+    text_add(out, "%s\n# %-*s  %-6s  %7s  %10s  %s\n",
+             stats->schema.dense_transformed ? ", dense values logged already" : "", width,
              "column", "role", "missing", "distinct", "range");
     for (int c = 0; c < stats->column_count; c++) {
         const ColumnStats *column = &stats->columns[c];
-        char *distinct = text_format("%s%lld", distinct_is_exact(&column->distinct) ? "" : "~",
-                                     (long long)distinct_count(&column->distinct));
+        char *distinct =
+            text_format("%s%lld", distinct_is_exact(distinct_of(findings, c)) ? "" : "~",
+                        (long long)distinct_count(distinct_of(findings, c)));
         ShortString least = bound(column, false, column->items ? "text" : "-");
         ShortString most = bound(column, true, "");
-        text_add(out, "%s", margin);
+        text_add(out, "# ");
         add_name(out, column->name, width);
         text_add(out, "  %-6s  %6.1f%%  %10s  %s%s%s\n", role_of(findings, c),
                  100 * missing_share(column), distinct, least.chars, *most.chars ? " to " : "",
                  most.chars);
     }
-    if (stats->unknown) {
-        text_add(out, "#\n# A config to start from. The roles are guesses, so check them.\n%s",
-                 findings->proposal.config.chars);
+    text_add(out, "#\n# A config to start from.%s\n",
+             stats->unknown ? " The roles are guesses, so check them." : "");
+    for (int i = 0; i < findings->proposal.doubts.count; i++) {
+        text_add(out, "# - ");
+        add_name(out, findings->proposal.doubts.items[i], 0);
+        text_add(out, "\n");
     }
+    text_add(out, "%s", findings->proposal.config.chars);
 }
 
 static Findings examine(const Arguments *arguments) {
@@ -140,18 +148,17 @@ static Findings examine(const Arguments *arguments) {
     spec.allow_empty = true;
     Findings findings = {.stats = stats_take(&files, &spec, omp_get_max_threads())};
     DataStats *stats = &findings.stats;
-    if (stats->unknown) {
-        findings.proposal = proposal_make(stats, &arguments->operands, &spec);
-    }
-    findings.click_rate = stats->unknown ? findings.proposal.click_rate : stats_click_rate(stats);
+    findings.proposal = proposal_make(stats, &arguments->operands, config, &spec);
     for (int c = 0; c < stats->column_count; c++) {
-        if (stats_is_unique(&stats->columns[c]) && strcmp(role_of(&findings, c), "dense") != 0) {
+        const ColumnGuess *guess = &findings.proposal.columns[c];
+        if (stats_is_unique(&stats->columns[c]) && guess->role != ROLE_DENSE && !guess->list) {
             char *note = text_format("column '%s' is unique per row, so as a feature it teaches a "
                                      "model nothing, and costs a table row for each",
                                      stats->columns[c].name);
             names_add(&stats->notes, note);
         }
     }
+    names_add_all(&stats->notes, &findings.proposal.doubts);
     return findings;
 }
 
@@ -188,8 +195,8 @@ const Command command_inspect = {
     .summary = "Describe data, a checkpoint or a run",
     .details =
         "For data in any format that `convert` reads: rows, click rate, and for each column the\n"
-        "missing share, distinct values and range. Every row is read and checked. Where nothing\n"
-        "names the columns' roles, the output is a config to start from:\n\n"
+        "missing share, distinct values and range. Every row is read and checked. The output is\n"
+        "also a config to start from, with guesses for the roles that nothing names:\n\n"
         "  dlrm inspect clicks.csv > clicks.yaml",
     .options = options,
     .min_operands = 1,
