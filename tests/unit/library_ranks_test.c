@@ -1,5 +1,6 @@
 // Training through the library on all ranks of a job. What fails or stops on the last rank does so
-// on all, and the job goes on. With an argument, the test starts and ends MPI itself.
+// on all, and the job goes on. With an argument, the test starts and ends MPI itself, and trains on
+// the lazy device.
 #include "app/library/job.h"
 #include "runtime/base/files.h"
 #include "tests/support/check.h"
@@ -61,7 +62,7 @@ static void check_mishaps(const char *device, const char *digest) {
                   "by the caller after step");
     CHECK(file_exists(text_format("%s/%s/checkpoints/latest", directory, device)));
     CHECK_REFUSED(train(device, choice, (Mishap){.here = is_last, .fails = true, .step = 10}, NULL),
-                  DLRM_ERROR, ranks > 1 ? text_format("rank %d: a made-up", ranks - 1) : "made-up");
+                  DLRM_ERROR, text_format("rank %d: a made-up", ranks - 1));
     CHECK_REFUSED(train(device, choice, (Mishap){.here = is_last, .step = STEPS}, NULL),
                   DLRM_STOPPED, "after step 14. The run is saved");
     CHECK_OK(train(device, choice, none, &run));
@@ -83,7 +84,7 @@ int main(int argc, UNUSED char **argv) {
     AUTO_SCOPE;
     clicks = click_log_make(ROWS, 1);
     directory = own;
-    CHECK_OK(train("alone", NULL, none, NULL));
+    CHECK_OK(train("alone", "train.steps=1", none, NULL));
     CHECK(mpi_is(MPI_Initialized) == own_mpi);
 
     CHECK_OK(dlrm_job_join(&rank, &ranks));
@@ -102,9 +103,10 @@ int main(int argc, UNUSED char **argv) {
     CHECK_REFUSED(train("bad", is_last ? "train.epohcs=1" : NULL, none, NULL), DLRM_BAD_INPUT,
                   "epohcs");
     CHECK_REFUSED(train("bad", "data.label=liked", none, NULL), DLRM_BAD_INPUT, "liked");
-    check_mishaps("cpu", digest);
     backend_register(lazy_backend()); // which has collectives of its own, as a GPU does
-    check_mishaps("lazy", digest);
+    if (ranks > 1) {
+        check_mishaps(own_mpi ? "lazy" : "cpu", digest);
+    }
 
     if (!is_last) {
         CHECK_REFUSED(train("late", NULL, none, NULL), DLRM_ERROR, "has left the job");

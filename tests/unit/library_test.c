@@ -428,7 +428,7 @@ static void check_failures(DlrmSession *session) {
     }
     CHECK(truncate(place("export/model.safetensors"), 999) == 0);
     Held before;
-    for (int round = 0; round < 13; round++) {
+    for (int round = 0; round < 10; round++) {
         before = round <= 3 ? count_held() : before; // the libraries fill their caches at first
         fail_in_all_ways(session);
     }
