@@ -17,6 +17,12 @@ static bool is_last;
 static char *directory; // rank 0's
 static DlrmData clicks;
 
+// As in the program: Open MPI's plugins leak.
+int __lsan_is_turned_off(void); // NOLINT(bugprone-reserved-identifier)
+int __lsan_is_turned_off(void) {
+    return ranks > 1;
+}
+
 static void count_message(UNUSED void *unused, UNUSED DlrmLevel level, UNUSED const char *text) {
     messages++;
 }
