@@ -17,6 +17,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -29,6 +30,7 @@ REQUESTS = 64  # that rotate
 TURN = 20  # calls of one side in a row, after one that is not timed
 
 Call = Callable[[], Any]
+Clock = Callable[[], float]
 
 
 def read_strings(path: Path, most_rows: int) -> pa.Table:
@@ -76,7 +78,10 @@ def onnx_inputs(program: str, export: Path, rows: pa.Table) -> dict[str, np.ndar
     names = [name for name in ("dense", "sparse") if keys[name]]
     names += [f"bags/{bag}/{part}" for bag in keys["bags"] for part in ("ids", "offsets")]
     with h5py.File(converted) as data:
-        return {name: data[name][:].astype("f4" if name == "dense" else "i8") for name in names}
+        stored: list[str] = []
+        data.visit(stored.append)
+        arrays = {unquote(name): data[name][:] for name in stored if unquote(name) in names}
+    return {name: array.astype("f4" if name == "dense" else "i8") for name, array in arrays.items()}
 
 
 def onnx_calls(program: str, export: Path, requests: Sequence[pa.Table]) -> list[Call]:
@@ -117,7 +122,7 @@ def dlrm_call(model: dlrm.Model, request: pa.Table, shared: list[str]) -> Call:
     return partial(model.predict, request.drop_columns(shared), context)
 
 
-def time_in_turns(sides: dict[str, list[Call]], seconds: float) -> dict[str, list[float]]:
+def time_in_turns(sides: dict[str, list[Call]], seconds: float, clock: Clock) -> dict[str, list[float]]:
     """Microseconds of each call."""
     times: dict[str, list[float]] = {name: [] for name in sides}
     end, done = time.perf_counter() + seconds, 0
@@ -125,16 +130,16 @@ def time_in_turns(sides: dict[str, list[Call]], seconds: float) -> dict[str, lis
         for name, calls in sides.items():
             calls[(done - 1) % len(calls)]()
             for number in range(done, done + TURN):
-                began = time.perf_counter()
+                began = clock()
                 calls[number % len(calls)]()
-                times[name].append((time.perf_counter() - began) * 1e6)
+                times[name].append((clock() - began) * 1e6)
         done += TURN
     return times
 
 
-def measure(sides: dict[str, list[Call]], seconds: float) -> dict[str, Any]:
+def measure(sides: dict[str, list[Call]], seconds: float, clock: Clock) -> dict[str, Any]:
     result: dict[str, Any] = {}
-    for name, times in time_in_turns(sides, seconds).items():
+    for name, times in time_in_turns(sides, seconds, clock).items():
         median, tail = np.percentile(times, [50, 99])
         result |= {"calls": len(times), f"{name}_median_us": round(median, 1)}
         result[f"{name}_p99_us"] = round(tail, 1)
@@ -158,6 +163,7 @@ def parse_arguments() -> argparse.Namespace:
         "--context", nargs="+", default=[], metavar="COLUMN", help="that a call's rows share"
     )
     parser.add_argument("--seconds", type=float, default=20, help="for each number of rows")
+    parser.add_argument("--cpu-time", action="store_true", help="for a machine that is not idle")
     parser.add_argument("--no-onnx", action="store_true", help="time dlrm alone")
     parser.add_argument("--program", default="dlrm", help="with dlrm-onnx beside it")
     return parser.parse_args()
@@ -165,6 +171,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     arguments = parse_arguments()
+    clock = time.thread_time if arguments.cpu_time else time.perf_counter
     table = read_strings(arguments.data, REQUESTS * max(arguments.rows))
     with tempfile.TemporaryDirectory() as directory:
         export = Path(directory) / "export"
@@ -181,7 +188,7 @@ def main() -> None:
             if not arguments.no_onnx:
                 sides["onnx"] = onnx_calls(arguments.program, export, requests)
             line = {"rows": size, "device": arguments.device, "shared": len(arguments.context)}
-            print(json.dumps(line | measure(sides, arguments.seconds)), flush=True)
+            print(json.dumps(line | measure(sides, arguments.seconds, clock)), flush=True)
 
 
 if __name__ == "__main__":
