@@ -34,7 +34,7 @@ static void check_signs(RelabelledSource *source, int label, bool zero, bool min
     if (source->has_zero[label] && source->has_minus_one[label]) {
         fail(EXIT_INPUT,
              "%s: the label has both -1 and 0; labels are 0 and 1, or -1 and 1. To count all but "
-             "one value as class 0, set %s; to keep them apart, %s=mse",
+             "one value as class 0, set %s; to keep all three apart, %s=mse",
              source->base.name, label_rule_key(source->steps[label].rule, "positive").chars,
              label_rule_key(source->steps[label].rule, "loss").chars);
     }

@@ -37,15 +37,6 @@ static void work(void *context, void *memory) {
     job->sink->pack(job->sink->context, &piece->parsed.rows, &piece->packed);
 }
 
-// To skip such rows might drop a class.
-static bool has_unfit_label(const LoadJob *job, const ParsedPiece *parsed) {
-    bool unfit = false;
-    for (int l = 0; l < job->parser->roles.schema.label_count; l++) {
-        unfit |= *parsed->labels[l].fault != '\0';
-    }
-    return unfit;
-}
-
 static void count_bad_rows(LoadJob *job, const ParsedPiece *parsed) {
     int64_t allowed = job->parser->spec->max_bad_rows, before = job->report->bad_rows;
     job->report->bad_rows += parsed->bad_rows;
@@ -54,7 +45,7 @@ static void count_bad_rows(LoadJob *job, const ParsedPiece *parsed) {
         bool last = i + 1 == parsed->faults.count;
         if (allowed == 0) {
             fail(EXIT_INPUT, "%s: %s%s", place, parsed->faults.items[i],
-                 has_unfit_label(job, parsed) ? "" : " (data.max_bad_rows allows skipping rows)");
+                 parsed->class_is_bad ? "" : " (data.max_bad_rows allows skipping rows)");
         }
         if (before + i >= allowed || (last && job->report->bad_rows > allowed)) {
             fail(EXIT_INPUT, "%s: %s; that makes more bad rows than the %lld of data.max_bad_rows",
@@ -88,7 +79,7 @@ static void check_labels(LoadJob *job, int label, const LabelsSeen *piece) {
     if (seen->zero && seen->minus_one) {
         fail(EXIT_INPUT,
              "%s: the label is -1, but at line %lld it is 0; labels are 0 and 1, or -1 and 1. To "
-             "count all but one value as class 0, set %s; to keep them apart, %s=mse%s",
+             "count all but one value as class 0, set %s; to keep all three apart, %s=mse%s",
              table_locate(job->table, seen->minus_one), (long long)seen->zero,
              label_rule_key(job->parser->labels[label].spec.rule, "positive").chars,
              label_rule_key(job->parser->labels[label].spec.rule, "loss").chars,

@@ -136,6 +136,7 @@ void parser_restart(const TableParser *parser, ParsedPiece *parsed, int64_t rows
     names_free(&parsed->faults);
     parsed->lines = parsed->bad_rows = parsed->swallowed = 0;
     parsed->fatal = NULL;
+    parsed->class_is_bad = false;
     memset(parsed->labels, 0, (size_t)parser->roles.schema.label_count * sizeof(LabelsSeen));
 }
 
@@ -289,10 +290,13 @@ const char *parser_read_cell(TableParser *parser, const ColumnUse *use, Cell cel
                               &rows->sparse[row * schema->sparse.count + use->index]);
     case ROLE_BAG:
         return read_bag(parser, use, cell, parsed);
-    case ROLE_LABEL:
-        return labels_read(&parser->labels[use->index], &parsed->labels[use->index],
-                           parsed->lines + 1, cell,
-                           &rows->labels[row * schema->label_count + use->index]);
+    case ROLE_LABEL: {
+        const char *fault =
+            labels_read(&parser->labels[use->index], &parsed->labels[use->index], parsed->lines + 1,
+                        cell, &rows->labels[row * schema->label_count + use->index]);
+        parsed->class_is_bad |= fault && parsed->bad_rows == 0 && !cell_is_missing(cell, NULL);
+        return fault;
+    }
     case ROLE_GROUP:
         return parser_read_id(parser, use, cell, &rows->group[row]);
     case ROLE_WEIGHT: {

@@ -56,6 +56,8 @@ struct ParsedPiece {
     // The first bad rows, and the one that passed the limit, where parsing stopped.
     int64_t bad_lines[MOST_LISTED_ROWS + 1];
     Names faults;
+    bool
+        class_is_bad; // the first of them is a label's value, so that to skip it would lose a class
     const char *fatal;    // what is wrong with the first line, so that no row can be read; or NULL
     int64_t swallowed;    // the first line whose quotes take in lines that look like rows, or 0
     Text row_id, scratch; // room to convert cells
