@@ -23,6 +23,10 @@ static size_t blank_bytes(Cell cell, bool backwards) {
 }
 
 Cell cell_trim(Cell cell) {
+    if (cell.length > 0 && (signed char)cell.at[0] > ' ' &&
+        (signed char)cell.at[cell.length - 1] > ' ') {
+        return cell;
+    }
     for (size_t bytes; cell.length > 0 && (bytes = blank_bytes(cell, false)) > 0;) {
         cell = (Cell){.at = cell.at + bytes, .length = cell.length - bytes};
     }

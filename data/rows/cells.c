@@ -24,8 +24,14 @@ static size_t sign_bytes(Cell cell) {
 
 bool cell_is_missing(Cell cell, const Names *more) {
     static const char *const words[] = {"NA", "N/A", "null", "NaN", "None", "#N/A", "<NA>", "\\N"};
-    for (int i = 0; cell.length <= 4 && i < COUNT_OF(words); i++) {
-        if (cell.length == 0 || (!is_digit(cell.at[0]) && cell_equals(cell, words[i]))) {
+    if (cell.length == 0) {
+        return true;
+    }
+    char first = cell.at[0];
+    bool may_be = cell.length <= 4 &&
+                  ((first | 0x20) == 'n' || first == '#' || first == '<' || first == '\\');
+    for (int i = 0; may_be && i < COUNT_OF(words); i++) {
+        if (cell_equals(cell, words[i])) {
             return true;
         }
     }
@@ -38,7 +44,10 @@ bool cell_is_missing(Cell cell, const Names *more) {
 }
 
 int cell_boolean(Cell cell) {
-    return cell_equals(cell, "true") ? 1 : cell_equals(cell, "false") ? 0 : -1;
+    int first = cell.length > 0 ? cell.at[0] | 0x20 : 0;
+    return first == 't' && cell_equals(cell, "true")    ? 1
+           : first == 'f' && cell_equals(cell, "false") ? 0
+                                                        : -1;
 }
 
 // The bytes that `mark` takes to group the thousands of the number in `cell`, from its start; or 0.

@@ -39,15 +39,15 @@ static const char *hex_id(Cell cell, uint64_t *id) {
 // Text is hashed as UTF-8.
 static const char *hashed_id(Cell cell, uint64_t *id) {
     unsigned char seen = 0;
-    for (size_t i = 0; i < cell.length; i++) {
-        if (cell.at[i] == '\0') {
-            return "holds a zero byte";
-        }
-        seen |= (unsigned char)cell.at[i];
+    for (size_t i = 0; i < cell.length; i++) { // a zero sets the high bit too
+        seen |= (unsigned char)(cell.at[i] | (cell.at[i] - 1));
     }
     if (seen < 0x80) {
         *id = id_of_bytes(cell);
         return NULL;
+    }
+    if (memchr(cell.at, 0, cell.length)) {
+        return "holds a zero byte";
     }
     char buffer[MOST_UTF8_BYTES * MOST_NUMBER_BYTES];
     if (cell_whole(cell_without_typography(cell, buffer), id)) {
@@ -57,10 +57,6 @@ static const char *hashed_id(Cell cell, uint64_t *id) {
         cell.length > MOST_NUMBER_BYTES ? memory_alloc(cell.length, MOST_UTF8_BYTES) : NULL;
     *id = id_of_bytes(cell_as_utf8(cell, large ? large : buffer));
     return NULL;
-}
-
-static int boolean_of(Cell cell) {
-    return cell.length == 4 || cell.length == 5 ? cell_boolean(cell) : -1;
 }
 
 static bool whole_double(double value, uint64_t *id) {
@@ -95,7 +91,7 @@ static const char *id_of_version_1(Cell cell, IdFormat format, uint64_t *id) {
     if (format == ID_HEX) {
         return hex_id(cell, id);
     }
-    int truth = boolean_of(cell);
+    int truth = cell_boolean(cell);
     return is_large_float(cell)
                ? ROUNDED_ID_FAULT
                : hashed_id(truth < 0 ? cell : cell_of(truth ? "true" : "false"), id);
@@ -158,13 +154,22 @@ static bool respell(const IdRule *rule, Cell cell, uint64_t *id, const char **fa
     size_t sign = *cell.at == '-' || *cell.at == '+';
     Cell bare = {.at = cell.at + sign, .length = cell.length - sign};
     if (bare.length == 0 || (!is_digit(*bare.at) && *bare.at != '.')) {
-        int truth = boolean_of(cell);
-        bool infinite = cell_equals(bare, "inf") || cell_equals(bare, "infinity");
+        int truth = cell_boolean(cell);
+        bool infinite = bare.length > 0 && (*bare.at | 0x20) == 'i' &&
+                        (cell_equals(bare, "inf") || cell_equals(bare, "infinity"));
         if (truth >= 0 || infinite) {
             *id =
                 infinite ? id_of_bytes(cell_of(*cell.at == '-' ? "-inf" : "inf")) : (uint64_t)truth;
         }
         return truth >= 0 || infinite;
+    }
+    size_t lead = 0;
+    while (lead < bare.length && is_digit(bare.at[lead])) {
+        lead++;
+    }
+    if (lead < bare.length && (bare.at[lead] | 0x20) != 'e' &&
+        bare.at[lead] > ':') { // as most ids do
+        return false;
     }
     Digits number;
     if (digits_parse(cell, '.', &number) ||
@@ -182,7 +187,7 @@ static bool respell(const IdRule *rule, Cell cell, uint64_t *id, const char **fa
 }
 
 const char *id_of_text(const IdRule *rule, Cell cell, uint64_t *id) {
-    if (rule->format == ID_AUTO && cell_whole(cell, id)) {
+    if (rule->format == ID_AUTO && cell.length > 0 && cell.at[0] <= '9' && cell_whole(cell, id)) {
         return *id >> 53 && is_large_float(cell) ? ROUNDED_ID_FAULT : NULL;
     }
     if (rule->format == ID_HEX || rule->version == 1) {

@@ -18,7 +18,7 @@ static const char *after_blanks(const char *at, const char *end) {
 }
 
 static const char *find_separator(const ListItems *list, const char *at) {
-    size_t left = (size_t)(list->end - at), gap = list->separator ? strlen(list->separator) : 0;
+    size_t left = (size_t)(list->end - at), gap = list->gap;
     while (gap == 0 && at < list->end && !is_blank(*at)) {
         at++;
     }
@@ -55,7 +55,7 @@ static bool has_blanks_between(ListItems list) {
     if (close) {
         return closing_quote(after_blanks(close + 1, list.end), list.end);
     }
-    list.separator = NULL;
+    list.gap = 0;
     bool numbers = !memchr(list.at, ',', (size_t)(list.end - list.at));
     for (const char *at = after_blanks(list.at, list.end); numbers && at < list.end;) {
         Cell word = between(at, find_separator(&list, at));
@@ -76,12 +76,14 @@ ListItems list_open(Cell cell, const char *separator, Text *scratch) {
     ListItems list = {.at = cell.at + printed,
                       .end = cell.at + cell.length - printed,
                       .separator = separator,
+                      .gap = separator[1] ? strlen(separator) : 1,
                       .printed = printed,
                       .scratch = scratch};
     if (printed) {
         bool own = *separator != ' ' && !memchr(cell.at, ',', cell.length) &&
                    find_separator(&list, list.at) < list.end;
-        list.separator = has_blanks_between(list) ? NULL : own ? separator : ",";
+        list.gap = has_blanks_between(list) ? 0 : own ? list.gap : 1;
+        list.separator = own ? separator : ",";
         list.at = after_blanks(list.at, list.end);
     }
     return list;
@@ -157,7 +159,7 @@ bool list_next(ListItems *list, Cell *item) {
     const char *stop = list->printed ? take_printed(list, item) : find_separator(list, list->at);
     *item = list->printed ? *item : cell_trim(between(list->at, stop));
     list->at = stop == list->end ? stop
-               : list->separator ? stop + strlen(list->separator)
+               : list->gap       ? stop + list->gap
                                  : after_blanks(stop, list->end);
     return !list->fault;
 }

@@ -6,7 +6,8 @@
 
 typedef struct ListItems {
     const char *at, *end;
-    const char *separator; // NULL for any blanks
+    const char *separator;
+    size_t gap; // its length; 0 where any blanks stand in its place
     bool printed;
     Text *scratch;
     const char *fault; // what ended the list early, or NULL

@@ -195,16 +195,18 @@ static const char *read_dense_list(const TableParser *parser, const ColumnUse *u
     return list.fault ? list.fault : parser_end_dense_list(use, values, count);
 }
 
-const char *parser_read_id(const TableParser *parser, const ColumnUse *use, Cell cell,
-                           uint64_t *id) {
-    if (import_is_missing(parser->spec, cell)) {
-        *id = parser->missing_ids[use->format];
-        return NULL;
-    }
+static const char *read_present_id(const TableParser *parser, const ColumnUse *use, Cell cell,
+                                   uint64_t *id) {
     if (use->thousands && cell_grouped(cell, use->thousands, id)) {
         return NULL;
     }
     return id_of_text(&parser->rules[use->format], cell, id);
+}
+
+const char *parser_read_id(const TableParser *parser, const ColumnUse *use, Cell cell,
+                           uint64_t *id) {
+    *id = parser->missing_ids[use->format];
+    return import_is_missing(parser->spec, cell) ? NULL : read_present_id(parser, use, cell, id);
 }
 
 int32_t *parser_begin_bag(const TableParser *parser, const ColumnUse *use, Rows *rows,
@@ -243,7 +245,7 @@ static const char *read_bag(const TableParser *parser, const ColumnUse *use, Cel
     }
     for (Cell item; list_next(&list, &item);) {
         if (!import_is_missing(parser->spec, item)) {
-            const char *fault = parser_read_id(parser, use, item, &rows->bag_ids[(*end)++]);
+            const char *fault = read_present_id(parser, use, item, &rows->bag_ids[(*end)++]);
             if (fault) {
                 return fault;
             }

@@ -50,29 +50,38 @@ static bool is_blank(char c) {
     return c == ' ' || c == '\t' || c == '\r';
 }
 
-static const char *after_padding(const char *at, const Syntax *syntax) {
+PORTABLE const char *after_padding(const char *at, const Syntax *syntax) {
     while (is_blank(*at) && (syntax->aligned || *at != *syntax->separator)) {
         at++;
     }
     return at;
 }
 
+PORTABLE size_t separator_bytes(const Syntax *syntax) {
+    return syntax->separator[1] ? strlen(syntax->separator) : 1;
+}
+
 // Where the cell that goes on at `at` ends: at a separator or a newline.
-static const char *cell_end(const char *at, const Syntax *syntax) {
-    size_t length = strlen(syntax->separator);
-    while (*at != '\n' && (syntax->aligned ? !is_blank(*at)
-                                           : *at != *syntax->separator ||
-                                                 memcmp(at, syntax->separator, length) != 0)) {
+PORTABLE const char *cell_end(const char *at, const Syntax *syntax) {
+    while (syntax->aligned && *at != '\n' && !is_blank(*at)) {
         at++;
+    }
+    for (char first = *syntax->separator; !syntax->aligned; at++) {
+        while (*at != first && *at != '\n') {
+            at++;
+        }
+        if (*at == '\n' || !syntax->separator[1] || text_starts_with(at, syntax->separator)) {
+            break;
+        }
     }
     return at;
 }
 
 // The start of the cell after one that ends at *at. At a record's end it is NULL, and *at is the
 // newline.
-static const char *next_cell(const char **at, const Syntax *syntax) {
+PORTABLE const char *next_cell(const char **at, const Syntax *syntax) {
     *at = syntax->aligned ? after_padding(*at, syntax) : *at;
-    return **at == '\n' ? NULL : syntax->aligned ? *at : *at + strlen(syntax->separator);
+    return **at == '\n' ? NULL : syntax->aligned ? *at : *at + separator_bytes(syntax);
 }
 
 // What the quotes of one line make of it.
@@ -146,8 +155,8 @@ static const char *take_quoted(Record *record, const char *open, const char *end
         record->unquoted.chars[record->unquoted.length] = *c;
         record->unquoted.length += *c != '\r' || c[1] != '\n';
     }
-    const char *stop = cell_end(close, syntax);
-    if (after_padding(close + 1, syntax) < stop) {
+    const char *stop = cell_end(close + 1, syntax);
+    if (stop > close + 1 && after_padding(close + 1, syntax) < stop) {
         record->fault =
             "there is text after a closing quote; a quote inside a cell is written twice, "
             "unless data.quotes is none";
@@ -155,9 +164,10 @@ static const char *take_quoted(Record *record, const char *open, const char *end
     return stop;
 }
 
-static const char *split_in_general(Record *record, const char *at, const char *end,
-                                    const Syntax *syntax) {
-    bool quotes = !syntax->no_quotes && !has_stray_quotes(at, end, syntax);
+static const char *split_cells(Record *record, const char *at, const char *end,
+                               const Syntax *syntax, bool quotes) {
+    record->fault = NULL;
+    record->lines = 1;
     record->count = 0;
     record->unquoted.length = 0;
     for (const char *cell = at; cell; cell = next_cell(&at, syntax)) {
@@ -165,8 +175,9 @@ static const char *split_in_general(Record *record, const char *at, const char *
         size_t before = record->unquoted.length;
         bool quoted = quotes && *start == '"';
         at = quoted ? take_quoted(record, start, end, syntax) : cell_end(start, syntax);
-        record_add(record, quoted ? (Cell){.at = NULL, .length = record->unquoted.length - before}
-                                  : (Cell){.at = start, .length = (size_t)(at - start)});
+        *make_room(record, record->count++) =
+            (quoted ? (Cell){.at = NULL, .length = record->unquoted.length - before}
+                    : (Cell){.at = start, .length = (size_t)(at - start)});
     }
     decoder_reserve(&record->unquoted, 0);
     const char *next = record->unquoted.chars;
@@ -178,6 +189,15 @@ static const char *split_in_general(Record *record, const char *at, const char *
         }
     }
     return at + 1;
+}
+
+static const char *split_in_general(Record *record, const char *at, const char *end,
+                                    const Syntax *syntax) {
+    const char *next = split_cells(record, at, end, syntax, !syntax->no_quotes);
+    bool doubtful = record->fault || record->lines > 1 || record->count != syntax->width;
+    return doubtful && !syntax->no_quotes && has_stray_quotes(at, end, syntax)
+               ? split_cells(record, at, end, syntax, false)
+               : next;
 }
 
 const char *record_split(Record *record, const char *at, const char *end, const Syntax *syntax) {
@@ -220,11 +240,31 @@ bool record_is_blank(const Record *record) {
     return true;
 }
 
-// The end of the record at `at`, or NULL if the text ends before that can be told. `end` follows a
-// newline.
-static const char *record_end(const char *at, const char *end, const Syntax *syntax) {
+// Whether all quotes of a line, from its first, plainly begin cells and are closed. This is quicker
+// than line_shape.
+static bool closes_its_quotes(const char *quote, const char *line, const char *newline,
+                              const Syntax *syntax) {
+    while (quote && !syntax->separator[1] && !syntax->aligned &&
+           (quote == line || quote[-1] == *syntax->separator)) {
+        const char *close = closing_quote(quote, newline);
+        if (!close) {
+            return false;
+        }
+        quote = newline - close > 2 && close[2] == '"' && close[1] != '"'
+                    ? close + 2
+                    : memchr(close + 1, '"', (size_t)(newline - close - 1));
+    }
+    return !quote;
+}
+
+// The end of the record at `at`, whose first quote is `quote`, or NULL if the text ends before that
+// can be told. `end` follows a newline.
+static const char *record_end(const char *at, const char *quote, const char *end,
+                              const Syntax *syntax) {
     const char *newline = memchr(at, '\n', (size_t)(end - at)), *next = newline + 1;
-    const char *open = line_shape(at, newline, syntax, true).open;
+    const char *open = closes_its_quotes(quote, at, newline, syntax)
+                           ? NULL
+                           : line_shape(at, newline, syntax, true).open;
     if (open && !next_filled_line(&next, end)) {
         return NULL;
     }
@@ -248,7 +288,7 @@ size_t records_whole(const char *text, size_t length, const Syntax *syntax) {
     for (const char *quote; !syntax->no_quotes && (quote = memchr(at, '"', (size_t)(end - at)));) {
         const char *newline = memrchr(at, '\n', (size_t)(quote - at)),
                    *start = newline ? newline + 1 : at;
-        at = record_end(start, end, syntax);
+        at = record_end(start, quote, end, syntax);
         if (!at) {
             return (size_t)(start - text);
         }
