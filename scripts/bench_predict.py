@@ -122,7 +122,9 @@ def dlrm_call(model: dlrm.Model, request: pa.Table, shared: list[str]) -> Call:
     return partial(model.predict, request.drop_columns(shared), context)
 
 
-def time_in_turns(sides: dict[str, list[Call]], seconds: float, clock: Clock) -> dict[str, list[float]]:
+def time_in_turns(
+    sides: dict[str, list[Call]], seconds: float, clock: Clock
+) -> dict[str, list[float]]:
     """Microseconds of each call."""
     times: dict[str, list[float]] = {name: [] for name in sides}
     end, done = time.perf_counter() + seconds, 0

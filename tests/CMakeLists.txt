@@ -8,7 +8,9 @@
 #   programs/NAME.c         is built for the Python tests to run
 #   preloads/NAME.c         is a library for them to put in LD_PRELOAD
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-set(environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+# Tests share the cores, so their threads and ranks must not spin while they wait.
+set(environment OMP_WAIT_POLICY=passive OMPI_MCA_mpi_yield_when_idle=1
+    OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
     OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
     DLRM_BUILD=${PROJECT_BINARY_DIR} DLRM_SOURCE=${PROJECT_SOURCE_DIR})
 

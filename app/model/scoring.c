@@ -118,7 +118,9 @@ void model_check_labels(const Model *model, const Schema *data, const char *name
     }
     if (absent.count == data->label_count) {
         fail(EXIT_INPUT, "%s: the data has no labels%s; `dlrm predict` scores it without", name,
-             config_has_tasks(config) ? " of the model's tasks" : config->data.import.labels[0].column ? "" : " (data.label=COLUMN names their column)");
+             config_has_tasks(config)               ? " of the model's tasks"
+             : config->data.import.labels[0].column ? ""
+                                                    : " (data.label=COLUMN names their column)");
     }
     if (absent.count > 0) {
         log_warning("%s has no labels for these tasks, which have no metrics: %s", name,

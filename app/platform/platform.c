@@ -10,7 +10,7 @@ static const Backend built_in[] = {
      &metrics_cpu_ops, bincount_cpu},
 #ifdef DLRM_CUDA
     {"cuda", &device_cuda_ops, &collective_nccl_ops, &optim_cuda_ops, &embedding_cuda_ops,
-     &mlp_cuda_ops, &metrics_cuda_ops, bincount_cuda},
+     &mlp_cuda_ops, &metrics_cuda_ops, bincount_cuda, mlp_cuda_load_libraries},
 #endif
 };
 
@@ -92,6 +92,9 @@ Platform *platform_open(const Comm *comm, const PlatformSpec *spec) {
     platform->backend = strcmp(spec->device, "auto") == 0
                             ? choose_automatically(comm, &ordinal)
                             : choose_by_name(comm, spec->device, &ordinal);
+    if (platform->backend->load_libraries) {
+        platform->backend->load_libraries();
+    }
     platform->device = device_open(platform->backend->device, ordinal);
     platform->device->use_graphs &= !spec->eager;
     const DeviceInfo *info = &platform->device->info;

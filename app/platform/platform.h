@@ -15,6 +15,7 @@ typedef struct Backend {
     const MlpOps *mlp;
     const MetricsOps *metrics;
     void (*bincount)(Stream *stream, const BincountArgs *args);
+    void (*load_libraries)(void); // may be NULL
 } Backend;
 
 // Adds a device type to the built-in ones. `backend` must outlive the job.

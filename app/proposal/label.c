@@ -73,7 +73,9 @@ static LabelRank rank_column(const ColumnStats *column) {
         return named >= RANK_RATING ? named : RANK_ANY;
     }
     if (is_zero_one(column)) { // user_active may well be the label, and is_mobile is not
-        return named == RANK_ATTRIBUTE ? named : name_means(column->name, MEANS_ID) ? RANK_ANY : RANK_ZERO_ONE;
+        return named == RANK_ATTRIBUTE              ? named
+               : name_means(column->name, MEANS_ID) ? RANK_ANY
+                                                    : RANK_ZERO_ONE;
     }
     return named != RANK_UNFIT                ? named
            : is_like_rating(column)           ? RANK_LIKE_RATING
@@ -93,12 +95,16 @@ static void doubt_choice(const DataStats *stats, const LabelRank *ranks, int lab
     const char *name = stats->columns[label].name;
     char *rivals = names_join(&others, "' or '");
     if (ranks[label] < RANK_RATING) {
-        DOUBT(doubts, "unsure of the label: no column is named like one, and '%s' is a guess%s%s%s; "
-              "name it with data.label", name, others.count ? ", as good as '" : "",
-              others.count ? rivals : "", others.count ? "'" : "");
+        DOUBT(doubts,
+              "unsure of the label: no column is named like one, and '%s' is a guess%s%s%s; "
+              "name it with data.label",
+              name, others.count ? ", as good as '" : "", others.count ? rivals : "",
+              others.count ? "'" : "");
     } else if (others.count > 0) {
-        DOUBT(doubts, "unsure of the label: it is '%s' here, but might be '%s'; a column that is "
-              "known only with the label must be no feature", name, rivals);
+        DOUBT(doubts,
+              "unsure of the label: it is '%s' here, but might be '%s'; a column that is "
+              "known only with the label must be no feature",
+              name, rivals);
     }
 }
 
@@ -158,7 +164,8 @@ static LabelGuess by_positive(const ColumnStats *column, const char *value) {
 
 static LabelGuess of_ratings(const ColumnStats *column) {
     Names high = {0};
-    for (int halves = (int)ceil(2 * 0.8 * column->most); column->most <= 10 && halves <= 2 * column->most; halves++) {
+    for (int halves = (int)ceil(2 * 0.8 * column->most);
+         column->most <= 10 && halves <= 2 * column->most; halves++) {
         if (column->fractions || halves % 2 == 0) {
             names_add(&high, text_format("%g", halves / 2.0));
         }
@@ -166,7 +173,8 @@ static LabelGuess of_ratings(const ColumnStats *column) {
     bool in_steps = high.count > 0 && values_of(column) <= FEW_CLASSES;
     return of_values(LABELS_FINITE,
                      in_steps ? text_format("the labels are ratings; for high against low, set "
-                                            "data.positive: [%s] instead", names_join(&high, ", "))
+                                            "data.positive: [%s] instead",
+                                            names_join(&high, ", "))
                               : "the labels are ratings");
 }
 
@@ -180,16 +188,21 @@ static LabelGuess of_whole_numbers(const ColumnStats *column, Names *doubts) {
         return of_ratings(column);
     }
     bool may_be_classes = column->least >= 0 && most < MOST_CLASSES;
-    if (may_be_classes && (named_class || (most < 2 * values && !name_means(column->name, MEANS_AMOUNT)))) {
+    if (may_be_classes &&
+        (named_class || (most < 2 * values && !name_means(column->name, MEANS_AMOUNT)))) {
         if (!named_class || is_like_rating(column)) {
-            DOUBT(doubts, "unsure whether the numbers of '%s' are classes; for amounts or ratings, "
-                  "set model.loss=mse in place of model.classes", column->name);
+            DOUBT(doubts,
+                  "unsure whether the numbers of '%s' are classes; for amounts or ratings, "
+                  "set model.loss=mse in place of model.classes",
+                  column->name);
         }
         return of_classes(most + 1, column->least > 0 ? "classes count from 0" : NULL);
     }
     if (!name_means(column->name, MEANS_AMOUNT)) {
-        DOUBT(doubts, "unsure whether the numbers of '%s' are amounts; for classes, name those of "
-              "class 1 with data.positive in place of model.loss", column->name);
+        DOUBT(doubts,
+              "unsure whether the numbers of '%s' are amounts; for classes, name those of "
+              "class 1 with data.positive in place of model.loss",
+              column->name);
     }
     return of_values(LABELS_FINITE, "the labels are amounts");
 }
@@ -201,8 +214,9 @@ static LabelGuess of_numbers(const ColumnStats *column, Names *doubts) {
         return of_values(LABELS_FINITE, "the labels are amounts");
     }
     if ((column->least >= 0 && column->most <= 1) || (is_signed && column->role == ROLE_NONE)) {
-        LabelGuess guess = column->fractions ? of_values(LABELS_PROBABILITY, "the labels are probabilities")
-                                             : of_classes(2, NULL);
+        LabelGuess guess = column->fractions
+                               ? of_values(LABELS_PROBABILITY, "the labels are probabilities")
+                               : of_classes(2, NULL);
         guess.click_rate = is_signed ? (mean + 1) / 2 : mean;
         return guess;
     }
@@ -216,7 +230,8 @@ static LabelGuess of_numbers(const ColumnStats *column, Names *doubts) {
 
 // The value that says so, or else the rarest. Whether it does is left in *sure.
 static const char *choose_positive(const ColumnStats *column, bool *sure) {
-    static const char *const words[] = {"1", "yes", "y", "t", "click", "clicked", "pos", "positive", NULL};
+    static const char *const words[] = {"1",       "yes", "y",        "t", "click",
+                                        "clicked", "pos", "positive", NULL};
     Names positive = names_of(words);
     int rarest = 0;
     for (int i = 0; i < column->values.count; i++) {
@@ -246,13 +261,17 @@ static LabelGuess of_words(const ColumnStats *column, Names *doubts) {
     bool mixed = 4 * (column->numbers + text->booleans) > column->items ||
                  class_name_number(column->values.items[0], &number);
     if (!two && !mixed) { // a count of ids may be an estimate, and takes 1 and 1.0 for one
-        double many = ceil((double)values_of(column) * (distinct_is_exact(&column->distinct) ? 1 : 1.1));
-        return of_classes(text->many_values ? many + (double)MIN(text->may_be_classes, 8) + (double)MIN(column->numbers, 64)
-                                            : column->values.count, NULL);
+        double many =
+            ceil((double)values_of(column) * (distinct_is_exact(&column->distinct) ? 1 : 1.1));
+        return of_classes(text->many_values ? many + (double)MIN(text->may_be_classes, 8) +
+                                                  (double)MIN(column->numbers, 64)
+                                            : column->values.count,
+                          NULL);
     }
     LabelGuess guess = by_positive(column, choose_positive(column, &sure));
     if (!two) {
-        DOUBT(doubts, "unsure how to read '%s', which has both numbers and words: '%s' is class 1 "
+        DOUBT(doubts,
+              "unsure how to read '%s', which has both numbers and words: '%s' is class 1 "
               "here, and all else class 0; list all of class 1 in data.positive",
               column->name, guess.positive.items[0]);
     }
@@ -260,7 +279,8 @@ static LabelGuess of_words(const ColumnStats *column, Names *doubts) {
     return guess;
 }
 
-LabelGuess guess_label(const ColumnStats *column, int classes, const LabelSpec *given, Names *doubts) {
+LabelGuess guess_label(const ColumnStats *column, int classes, const LabelSpec *given,
+                       Names *doubts) {
     const TextStats *text = &column->text;
     bool decided = given->positive.count > 0 || given->rule.range != LABELS_ANY;
     Names unused = {0};
@@ -268,7 +288,8 @@ LabelGuess guess_label(const ColumnStats *column, int classes, const LabelSpec *
     bool booleans = text->booleans > 0 && is_zero_one(column);
     bool words = !booleans && column->numbers < column->items;
     LabelGuess guess = classes > 0 || column->items == 0 || booleans ? of_classes(classes, NULL)
-                       : words ? of_words(column, doubts) : of_numbers(column, doubts);
+                       : words                                       ? of_words(column, doubts)
+                                                                     : of_numbers(column, doubts);
     if (booleans) {
         guess.click_rate = share_of(column, &(Names){.items = (char *[]){"true"}, .count = 1});
     }
@@ -277,7 +298,8 @@ LabelGuess guess_label(const ColumnStats *column, int classes, const LabelSpec *
         guess.positive = given->positive;
         guess.click_rate = share_of(column, &given->positive);
     } else if (decided && (!words || guess.positive.count == 0 || given->rule.classes > 2)) {
-        guess = (LabelGuess){.rule = given->rule, .click_rate = guess.positive.count ? NAN : guess.click_rate};
+        guess = (LabelGuess){.rule = given->rule,
+                             .click_rate = guess.positive.count ? NAN : guess.click_rate};
     }
     bool as_text = words || guess.positive.count > 0;
     guess.unlabelled = column->missing - (as_text ? text->may_be_classes : 0);

@@ -366,6 +366,8 @@ typedef struct MlpOps {
 
 extern const MlpOps mlp_cpu_ops, mlp_cuda_ops;
 
+void mlp_cuda_load_libraries(void); // which its first product would otherwise wait for
+
 // Weights [n][k] of fp32 in the order in which the CPU reads them when it scores. The first gives
 // the number of floats, or 0 if this CPU has no use for them.
 int64_t mlp_cpu_packed_count(int n, int k);

@@ -76,4 +76,6 @@ if(DLRM_CUDA)
   set(CMAKE_CUDA_STANDARD 17)
   enable_language(CUDA)
   add_compile_definitions(DLRM_CUDA)
+  # cuBLASLt is linked only for its place in the run path; mlp/ops/cuda/cublas.cu loads it.
+  add_link_options(LINKER:--as-needed)
 endif()

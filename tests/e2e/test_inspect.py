@@ -136,23 +136,63 @@ EPOCH = 1_700_000_000
 COLUMNS = {
     "spaced": ("bag space", False, lambda r, n: lists(r, n, "123456", " ".join)),
     "commas": ("bag comma", False, lambda r, n: lists(r, n, "123456", ",".join)),
-    "coded": ("bag comma", False, lambda r, n: lists(r, n, ["a1", "b2", "c3", "d4", "e5", "f6"], ", ".join)),
+    "coded": (
+        "bag comma",
+        False,
+        lambda r, n: lists(r, n, ["a1", "b2", "c3", "d4", "e5", "f6"], ", ".join),
+    ),
     "barred": ("bag |", False, lambda r, n: lists(r, n, GENRES, "|".join)),
     "worded": ("bag comma", False, lambda r, n: lists(r, n, GENRES, ",".join)),
-    "colours": ("bag space", True, lambda r, n: lists(r, n, ["red", "tan", "blue", "grey", "pink", "jet"], " ".join)),
+    "colours": (
+        "bag space",
+        True,
+        lambda r, n: lists(r, n, ["red", "tan", "blue", "grey", "pink", "jet"], " ".join),
+    ),
     "python": ("bag", False, lambda r, n: lists(r, n, GENRES, str, (0, 4))),
     "numpy": ("bag", False, lambda r, n: lists(r, n, range(6), lambda x: str(np.array(x)))),
-    "vector": ("dense", False, lambda r, n: list(map(str, r.normal(size=(n, 3)).round(3).tolist()))),
-    "spread": ("dense space", False, lambda r, n: [" ".join(map(str, x)) for x in r.random((n, 4))]),
+    "vector": (
+        "dense",
+        False,
+        lambda r, n: list(map(str, r.normal(size=(n, 3)).round(3).tolist())),
+    ),
+    "spread": (
+        "dense space",
+        False,
+        lambda r, n: [" ".join(map(str, x)) for x in r.random((n, 4))],
+    ),
     "ragged": ("unused", True, lambda r, n: lists(r, n, [0.5, 1.25, 3.0], str)),
     "nested": ("unused", True, lambda r, n: lists(r, n, [[1], [2, 3]], str)),
     "review": ("unused", True, lambda r, n: lists(r, n, WORDS, " ".join, (4, 12))),
-    "city": ("sparse", False, lambda r, n: pick(r, ["New York", "San Jose", "San Diego", "Oslo", "Paris, Texas"], n)),
-    "person": ("sparse", True, lambda r, n: lists(r, n, ["Ann", "Lee", "Kim", "Ray", "Jo"], " ".join, (2, 3))),
-    "price": ("dense", False, lambda r, n: [f"{x:.2f}".replace(".", ",") for x in r.random(n) * 99]),
-    "cost": ("dense", True, lambda r, n: ["free" if i == 3 else x for i, x in enumerate(r.random(n))]),
-    "iso": ("unused", False, lambda r, n: [f"2024-05-01 10:{i // 60:02}:{i % 60:02}" for i in range(n)]),
-    "spelt": ("unused", False, lambda r, n: [f"May {1 + i % 28}, {1990 + i // 28}" for i in range(n)]),
+    "city": (
+        "sparse",
+        False,
+        lambda r, n: pick(r, ["New York", "San Jose", "San Diego", "Oslo", "Paris, Texas"], n),
+    ),
+    "person": (
+        "sparse",
+        True,
+        lambda r, n: lists(r, n, ["Ann", "Lee", "Kim", "Ray", "Jo"], " ".join, (2, 3)),
+    ),
+    "price": (
+        "dense",
+        False,
+        lambda r, n: [f"{x:.2f}".replace(".", ",") for x in r.random(n) * 99],
+    ),
+    "cost": (
+        "dense",
+        True,
+        lambda r, n: ["free" if i == 3 else x for i, x in enumerate(r.random(n))],
+    ),
+    "iso": (
+        "unused",
+        False,
+        lambda r, n: [f"2024-05-01 10:{i // 60:02}:{i % 60:02}" for i in range(n)],
+    ),
+    "spelt": (
+        "unused",
+        False,
+        lambda r, n: [f"May {1 + i % 28}, {1990 + i // 28}" for i in range(n)],
+    ),
     "timestamp": ("unused", False, lambda r, n: EPOCH + np.arange(n) // 50),
     "ts_ms": ("unused", False, lambda r, n: EPOCH * 10**3 + r.integers(0, 10**9, n)),
     "event_time": ("unused", False, lambda r, n: EPOCH * 10**6 + r.integers(0, 10**12, n)),
@@ -223,7 +263,21 @@ LABELS = [
     ["no", "yes"], ["a", "b", "?", "None"], ["0", "1", "NA", "1"], ["1", "2", "3+"], range(700),
     [f"c{i}" for i in range(700)], [10**9, 10**12, 7], ["1,000", "25"],
 ]  # fmt: skip
-NAMES = ["a/b", "a.b", "x: y", "a #1", "[z]", "größe", "null", "a,b", 'say "x"', "*", "~", "A b", "a b"]
+NAMES = [
+    "a/b",
+    "a.b",
+    "x: y",
+    "a #1",
+    "[z]",
+    "größe",
+    "null",
+    "a,b",
+    'say "x"',
+    "*",
+    "~",
+    "A b",
+    "a b",
+]
 NAMES += ["", "user", "user", "price", "price_bucket", "id", "n" * 1200, "tags", "time", "y"]
 
 
@@ -239,8 +293,12 @@ def test_any_proposal_trains(tmp_path, seed):
     names += [random.choice([kind, *pick(random, NAMES, 1)]) for kind in kinds[1:]]
     order = random.permutation(len(names))
     table = [[row[c] for c in order] for row in [names, *zip(*columns, strict=True)]]
-    table += [["a", "row", "of", "far", "too", "many", "cells", *"...."]] * (rows > 9 and seed % 5 == 0)
-    save(tmp_path / "log.csv", text(table[rows > 9 and seed % 7 == 0 :], random.choice(list(",;\t"))))
+    table += [["a", "row", "of", "far", "too", "many", "cells", *"...."]] * (
+        rows > 9 and seed % 5 == 0
+    )
+    save(
+        tmp_path / "log.csv", text(table[rows > 9 and seed % 7 == 0 :], random.choice(list(",;\t")))
+    )
     accepts(tmp_path, "log.csv")
 
 

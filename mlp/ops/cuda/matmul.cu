@@ -1,8 +1,8 @@
 // Matrix products through cuBLASLt. A shape is planned once, by the library's heuristic and never
 // by timing, so every run takes the same algorithm.
+#include "mlp/ops/cuda/cublas.cuh"
 #include "mlp/ops/cuda/cuda.cuh"
 
-#include <cublasLt.h>
 #include <map>
 #include <tuple>
 
@@ -10,7 +10,7 @@
 
 static void check(cublasStatus_t status, const char *call) {
     if (status != CUBLAS_STATUS_SUCCESS) {
-        fail(EXIT_ERROR, "cuBLAS: %s, in %s", cublasLtGetStatusString(status), call);
+        fail(EXIT_ERROR, "cuBLAS: %s, in %s", cublas().GetStatusString(status), call);
     }
 }
 
@@ -31,18 +31,18 @@ static void release_plans(void *resource, void *) {
     auto plans = static_cast<MatmulPlans *>(resource);
     for (const auto &[shape, plan] : plans->known) {
         for (auto matrix : {plan.a, plan.b, plan.c}) {
-            cublasLtMatrixLayoutDestroy(matrix);
+            cublas().MatrixLayoutDestroy(matrix);
         }
-        cublasLtMatmulDescDestroy(plan.operation);
+        cublas().MatmulDescDestroy(plan.operation);
     }
-    cublasLtDestroy(plans->handle);
+    cublas().Destroy(plans->handle);
     delete plans;
 }
 
 static MatmulPlans &plans_of(Stream *stream) {
     if (!stream->matmul_plans) {
         cublasLtHandle_t handle;
-        CUBLAS_CHECK(cublasLtCreate(&handle));
+        CUBLAS_CHECK(cublas().Create(&handle));
         stream->matmul_plans = new MatmulPlans{handle};
         scope_hold(scope_of(stream), release_plans, stream->matmul_plans, nullptr);
     }
@@ -52,14 +52,14 @@ static MatmulPlans &plans_of(Stream *stream) {
 static cublasLtMatrixLayout_t layout(Type type, int rows, int columns, bool transposed) {
     cublasLtMatrixLayout_t made;
     int fast = transposed ? rows : columns, slow = transposed ? columns : rows;
-    CUBLAS_CHECK(cublasLtMatrixLayoutCreate(&made, type == TYPE_F32 ? CUDA_R_32F : CUDA_R_16BF,
-                                            fast, slow, fast));
+    CUBLAS_CHECK(cublas().MatrixLayoutCreate(&made, type == TYPE_F32 ? CUDA_R_32F : CUDA_R_16BF,
+                                             fast, slow, fast));
     return made;
 }
 
 template <typename T>
 static void set(cublasLtMatmulDesc_t operation, cublasLtMatmulDescAttributes_t what, T value) {
-    CUBLAS_CHECK(cublasLtMatmulDescSetAttribute(operation, what, &value, sizeof value));
+    CUBLAS_CHECK(cublas().MatmulDescSetAttribute(operation, what, &value, sizeof value));
 }
 
 static MatmulPlan make_plan(cublasLtHandle_t handle, const MatmulArgs &args, size_t workspace) {
@@ -69,7 +69,7 @@ static MatmulPlan make_plan(cublasLtHandle_t handle, const MatmulArgs &args, siz
                        layout(args.c_type, args.m, args.n, false)};
     auto compute =
         args.precision == PRECISION_TF32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
-    CUBLAS_CHECK(cublasLtMatmulDescCreate(&plan.operation, compute, CUDA_R_32F));
+    CUBLAS_CHECK(cublas().MatmulDescCreate(&plan.operation, compute, CUDA_R_32F));
     set(plan.operation, CUBLASLT_MATMUL_DESC_TRANSA, args.b_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
     set(plan.operation, CUBLASLT_MATMUL_DESC_TRANSB, args.a_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
     if (args.epilogue.bias) {
@@ -79,16 +79,16 @@ static MatmulPlan make_plan(cublasLtHandle_t handle, const MatmulArgs &args, siz
     }
     cublasLtMatmulPreference_t preference;
     uint32_t schemes = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE; // a split sum stays in fp32
-    CUBLAS_CHECK(cublasLtMatmulPreferenceCreate(&preference));
-    CUBLAS_CHECK(cublasLtMatmulPreferenceSetAttribute(
+    CUBLAS_CHECK(cublas().MatmulPreferenceCreate(&preference));
+    CUBLAS_CHECK(cublas().MatmulPreferenceSetAttribute(
         preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &workspace, sizeof workspace));
-    CUBLAS_CHECK(cublasLtMatmulPreferenceSetAttribute(
+    CUBLAS_CHECK(cublas().MatmulPreferenceSetAttribute(
         preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, &schemes, sizeof schemes));
     cublasLtMatmulHeuristicResult_t best;
     int found = 0;
-    CUBLAS_CHECK(cublasLtMatmulAlgoGetHeuristic(handle, plan.operation, plan.b, plan.a, plan.c,
-                                                plan.c, preference, 1, &best, &found));
-    CUBLAS_CHECK(cublasLtMatmulPreferenceDestroy(preference));
+    CUBLAS_CHECK(cublas().MatmulAlgoGetHeuristic(handle, plan.operation, plan.b, plan.a, plan.c,
+                                                 plan.c, preference, 1, &best, &found));
+    CUBLAS_CHECK(cublas().MatmulPreferenceDestroy(preference));
     if (!found) {
         fail(EXIT_ERROR, "cuBLAS has no algorithm for a product of %d x %d x %d", args.m, args.n,
              args.k);
@@ -111,7 +111,7 @@ void mlp_cuda_matmul(Stream *stream, const MatmulArgs *args) {
     }
     const void *addend = args->epilogue.addend;
     float one = 1, kept = addend ? 1 : 0;
-    CUBLAS_CHECK(cublasLtMatmul(handle, plan.operation, &one, args->b, plan.b, args->a, plan.a,
-                                &kept, addend ? addend : args->c, plan.c, args->c, plan.c,
-                                &plan.algorithm, stream->scratch, workspace, cuda_stream(stream)));
+    CUBLAS_CHECK(cublas().Matmul(handle, plan.operation, &one, args->b, plan.b, args->a, plan.a,
+                                 &kept, addend ? addend : args->c, plan.c, args->c, plan.c,
+                                 &plan.algorithm, stream->scratch, workspace, cuda_stream(stream)));
 }
