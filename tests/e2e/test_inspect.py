@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 
 import logs
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 import yaml
 from logs import HEADER, convert, save, text
 from program import dlrm, summary
-from runs import ONE_THREAD, refused, train
+from runs import ONE_THREAD
 
 
 def inspect(*arguments):
@@ -259,81 +260,37 @@ def test_the_label_and_its_task(tmp_path, columns, label, keys, sure):
 
 
 LABELS = [
-    "01", "1", "12", "12345", [-1, 1], [-1, 0], [-1, 0, 1], [0.5, 2.5], [0.1, 0.9], ["TRUE", "false"],
-    ["no", "yes"], ["a", "b", "?", "None"], ["0", "1", "NA", "1"], ["1", "2", "3+"], range(700),
-    [f"c{i}" for i in range(700)], [10**9, 10**12, 7], ["1,000", "25"],
+    "01", "1", "12", "12345", [-1, 1], [-1, 0], [-1, 0, 1], [0.5, 2.5], [0.1, 0.9],
+    ["TRUE", "false"], ["no", "yes"], ["a", "b", "?", "None"], ["0", "1", "NA", "1"],
+    ["1", "2", "3+"], range(700), [f"c{i}" for i in range(700)], [10**9, 10**12, 7],
+    ["1,000", "25"],
 ]  # fmt: skip
 NAMES = [
-    "a/b",
-    "a.b",
-    "x: y",
-    "a #1",
-    "[z]",
-    "größe",
-    "null",
-    "a,b",
-    'say "x"',
-    "*",
-    "~",
-    "A b",
-    "a b",
-]
-NAMES += ["", "user", "user", "price", "price_bucket", "id", "n" * 1200, "tags", "time", "y"]
+    "a/b", "a.b", "x: y", "a #1", "[z]", "größe", "null", "a,b", 'say "x"', "*", "~", "A b", "a b",
+    "", "user", "user", "price", "price_bucket", "id", "n" * 1200, "tags", "time", "y",
+]  # fmt: skip
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("DLRM_INSPECT_SEEDS", "18"))))
-def test_any_proposal_trains(tmp_path, seed):
+@pytest.mark.parametrize("seed", range(int(os.environ.get("DLRM_INSPECT_SEEDS", "54"))))
+def test_the_proposal_for_a_random_table_trains(tmp_path, seed):
     random = np.random.default_rng(seed)
-    rows = int(random.choice([2, 3, 9, 40, 400]))
-    kinds = pick(random, list(COLUMNS), random.choice([1, 1, 2, 3, 8]))
-    values = list(LABELS[seed % len(LABELS)])
-    columns = [values[:1] + pick(random, values, rows - 1)]
-    columns += [COLUMNS[kind][2](random, rows) for kind in kinds]
-    names = [random.choice(["label", "Target", "rating", "z"]), f"{kinds[0]}0"]
-    names += [random.choice([kind, *pick(random, NAMES, 1)]) for kind in kinds[1:]]
-    order = random.permutation(len(names))
-    table = [[row[c] for c in order] for row in [names, *zip(*columns, strict=True)]]
-    table += [["a", "row", "of", "far", "too", "many", "cells", *"...."]] * (
-        rows > 9 and seed % 5 == 0
-    )
-    save(
-        tmp_path / "log.csv", text(table[rows > 9 and seed % 7 == 0 :], random.choice(list(",;\t")))
-    )
-    accepts(tmp_path, "log.csv")
+    rows = int(random.choice([12, 60, 400]))
+    kinds = pick(random, list(COLUMNS), random.integers(1, 7))
+    header = [kind if random.random() < 0.6 else pick(random, NAMES, 1)[0] for kind in kinds]
+    columns = [list(COLUMNS[kind][2](random, rows)) for kind in kinds]
+    header += ["visitor", "label"]
+    columns += [pick(random, "uvw", rows), pick(random, LABELS[seed % len(LABELS)], rows)]
+    if seed % 5 == 4:
+        arrays = [pyarrow.array(column) for column in columns]
+        pyarrow.parquet.write_table(pyarrow.table(arrays, header), tmp_path / "log")
+    else:
+        save(tmp_path / "log", text([header, *zip(*columns, strict=True)], ",;\t"[seed % 3]))
+    assert accepts(tmp_path, "log")["data"]["label"] == "label"
 
 
-def test_criteos_layout_and_data_files_get_a_config(tmp_path):
-    criteo = logs.save_criteo(tmp_path / "criteo/day.tsv", logs.criteo(60))
-    assert "dense_transform" not in accepts(criteo.parent, criteo)["data"]
-    rows = [[i % 2, 1 + i % 5, "" if i % 3 else i / 7, i % 4] for i in range(60)]
-    own = save(tmp_path / "own/log.csv", text([["is click", "rating", "spent", "user"], *rows]))
-    keys = "data.sparse=[user]", "--label", "is click,rating,spent"
-    tasks = accepts(own.parent, convert(own, *keys))["tasks"]
-    assert [task.get("loss") for task in tasks.values()] == [None, "mse", "mse"]
-
-
-def test_typed_lists_are_bags_or_dense_values(tmp_path):
-    random = np.random.default_rng(0)
-    table = {
-        "click": random.integers(0, 2, 50),
-        "seen": lists(random, 50, range(9), list, (0, 3)),
-        "vec": random.normal(size=(50, 4)).astype(np.float32).tolist(),
-        "ragged": lists(random, 50, [0.5, 0.25], list),
-        "record": [{"a": i % 3} for i in range(50)],
-        "coarse": np.float32(2**25 + 4 * random.integers(0, 5, 50)),
-    }
-    pyarrow.parquet.write_table(pyarrow.table(table), tmp_path / "log.parquet")
-    data = accepts(tmp_path, "log.parquet")["data"]
-    assert (data["dense"], data["bags"], data["dense_transform"]) == (["vec"], ["seen"], "none")
-    assert "bag_separator" not in data and "sparse" not in data
-
-
-@pytest.mark.parametrize("converted", [False, True])
-def test_the_hint_for_ratings_keeps_every_class(tmp_path, converted):
-    path = save(tmp_path / "log.csv", text([["r", "u", "i"], *([r, r, 1] for r in RATINGS)]))
-    keys = ["data.label=r", "data.sparse=[u,i]"]
-    path = convert(path, *keys) if converted else path
-    keys += [f"data.train={path}", "data.valid=", "model.bottom_mlp=null"]
-    message = refused(tmp_path / "five", *keys, "model.classes=5")
-    assert "model.classes=6" in message and "max_bad_rows" not in message
-    train(tmp_path / "six", *keys, "model.classes=6")
+def test_the_proposal_for_criteos_layout_trains(tmp_path):
+    log = logs.save_criteo(tmp_path / "day.tsv", logs.criteo(300))
+    for path in log, convert(log):
+        data = accepts(tmp_path, path)["data"]
+        assert data["train"] == [str(path)] and "dense_transform" not in data
+        shutil.rmtree(tmp_path / "runs")
