@@ -25,13 +25,13 @@ static bool is_companion(const char *path) {
     const char *name = file_name_of(path);
     return TEXT_ANY(text_starts_with, name, "_", "~$") || strncasecmp(name, "readme", 6) == 0 ||
            strncasecmp(name, "license", 7) == 0 ||
-           TEXT_ANY(text_equals, name, "Thumbs.db", "SUCCESS") ||
+           TEXT_ANY(text_equals, name, "Thumbs.db", "SUCCESS", "manifest") ||
            (text_ends_with(name, ".json") && !text_starts_with(name, "part")) ||
            (!file_is_directory(path) &&
             TEXT_ANY(text_ends_with, name, ".pbtxt", ".toml", ".ini", ".cfg", ".xml", ".avsc",
                      ".sha1", ".sha256", ".py", ".ipynb", ".sh", ".sql", ".pdf", ".png", ".jpg",
                      "$folder$", ":Zone.Identifier")) ||
-           TEXT_ANY(text_ends_with, name, ".md", ".yaml", ".yml", ".crc", ".md5", "~");
+           TEXT_ANY(text_ends_with, name, ".md", ".yaml", ".yml", ".crc", ".md5", ".manifest", "~");
 }
 
 // What this program leaves in a directory that also holds data.

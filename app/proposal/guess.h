@@ -19,6 +19,7 @@ typedef struct LabelGuess {
     Names positive;
     const char *reason; // for the rule, as a comment; or NULL
     int64_t unlabelled; // rows
+    bool blank_is_zero; // an empty cell is class 0
     double click_rate;  // NaN unless there are two classes
 } LabelGuess;
 

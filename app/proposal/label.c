@@ -301,6 +301,17 @@ LabelGuess guess_label(const ColumnStats *column, int classes, const LabelSpec *
         guess = (LabelGuess){.rule = given->rule,
                              .click_rate = guess.positive.count ? NAN : guess.click_rate};
     }
+    if (!decided && column->role == ROLE_NONE && column->values.count == 1 && column->present > 0 &&
+        text->blanks > 0) {
+        DOUBT(doubts, "'%s' is either '%s' or empty, which is class 0 here", column->name,
+              column->values.items[0]);
+        guess = of_classes(2, NULL);
+        guess.positive = column->values;
+        guess.blank_is_zero = true;
+        guess.unlabelled = column->missing - text->blanks;
+        guess.click_rate = (double)column->present / (double)(column->present + text->blanks);
+        return guess;
+    }
     bool as_text = words || guess.positive.count > 0;
     guess.unlabelled = column->missing - (as_text ? text->may_be_classes : 0);
     return guess;

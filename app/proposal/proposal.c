@@ -284,6 +284,11 @@ static void add_data(Draft *draft, const Names *paths, const ColumnStats *label,
         set_data(draft, "valid_fraction", "0.1", NULL);
     }
     set_missing(draft);
+    if (guess->blank_is_zero) {
+        Names real = names_copy(&draft->spec->not_missing);
+        names_add(&real, "");
+        set_data(draft, "not_missing", listed(&real), "an empty label is a class");
+    }
     set_bad_rows(draft, label ? label->name : NULL, guess->unlabelled);
     repeat_given(draft);
     if (stats->unknown && !stats->has_header) {

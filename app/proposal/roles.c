@@ -3,7 +3,7 @@
 
 #include <strings.h>
 
-enum { FEW_VALUES = 32, MOST_DATE_BYTES = 12, MOST_NAME_BYTES = 200 };
+enum { FEW_VALUES = 32, MOST_DATE_BYTES = 12, MOST_NAME_BYTES = 200, LEAST_MIRRORED_ROWS = 100 };
 
 bool guess_is_nameable(const DataStats *stats, int column) {
     const char *name = stats->columns[column].name;
@@ -78,14 +78,15 @@ static ColumnGuess guess_column(const ColumnStats *column, bool semicolons, Name
     }
     if (holds_dates(column)) { // dates that recur make ids, and timestamps do not
         bool recur = 20 * values_of(column) < column->present;
-        guess.role = recur && column->text.longest <= MOST_DATE_BYTES ? ROLE_SPARSE : ROLE_NONE;
+        bool short_enough = column->text.longest <= MOST_DATE_BYTES;
+        guess.role =
+            recur && short_enough && !has_id_faults(column, NULL) ? ROLE_SPARSE : ROLE_NONE;
         return guess;
     }
     if (guess_list(column, semicolons, &guess, doubts)) {
         return guess;
     }
-    bool stray =
-        has_stray_words(column) && (column->fractions || name_means(column->name, MEANS_AMOUNT));
+    bool stray = has_stray_words(column);
     guess.role = is_numeric(column) || stray ? role_of_numbers(column, doubts) : ROLE_SPARSE;
     if (guess.role == ROLE_DENSE && stray) {
         guess.missing = &column->text.words;
@@ -120,6 +121,21 @@ static Role given_role(const ImportSpec *spec, const char *name) {
            : spec->dense && schema_find(spec->dense, name) >= 0 ? ROLE_DENSE
            : schema_find(&spec->row_id, name) >= 0              ? ROLE_ROW_ID
                                                                 : ROLE_NONE;
+}
+
+// Such as `nonclk` beside `clk`. Only if it is named like the label is it surely no feature.
+static void check_mirror(const ColumnStats *column, const ColumnStats *label, ColumnGuess *guess,
+                         Names *doubts) {
+    if (guess->role < ROLE_DENSE || label->present < LEAST_MIRRORED_ROWS ||
+        label->text.many_values || label->values.count < 2 ||
+        column->text.pattern != label->text.pattern) {
+        return;
+    }
+    bool named = name_means(column->name, MEANS_OUTCOME) ||
+                 (strlen(label->name) > 2 && strcasestr(column->name, label->name));
+    guess->role = named ? ROLE_NONE : guess->role;
+    DOUBT(doubts, "'%s' tells the label '%s' in every row, and %s", column->name, label->name,
+          named ? "is left out" : "must be left out unless it is known before the label");
 }
 
 // A model needs a feature. Where none is left, the first column that can be read stands in.
@@ -165,6 +181,9 @@ ColumnGuess *guess_roles(const DataStats *stats, const ImportSpec *spec, int lab
         if ((guess->role == ROLE_ROW_ID && has_row_id) ||
             (guess->role == ROLE_DENSE && spec->dense)) {
             *guess = (ColumnGuess){.role = ROLE_NONE};
+        }
+        if (label >= 0) {
+            check_mirror(column, &stats->columns[label], guess, doubts);
         }
         has_row_id |= guess->role == ROLE_ROW_ID;
     }

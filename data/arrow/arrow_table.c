@@ -1,6 +1,7 @@
 #include "data/arrow/arrow_table.h"
 
 #include "data/arrow/batch_rows.h"
+#include "data/table/criteo_layout.h"
 
 // Batches are read in groups, which threads then parse in slices.
 enum { GROUP_ROWS = 4 * SLICE_ROWS, GROUP_BATCHES = SAMPLE_ROWS };
@@ -63,7 +64,7 @@ static bool next_slice(Table *base, void *piece, double *share) {
 }
 
 static void check_uses(const TableParser *parser) {
-    batch_check_uses(parser, &((const ArrowTable *)parser->table)->columns);
+    batch_check_uses(parser, &((const ArrowTable *)parser->table)->columns, parser->table->name);
 }
 
 static void parse_slice(TableParser *parser, void *piece, ParsedPiece *parsed) {
@@ -115,7 +116,7 @@ static void take_sample(ArrowTable *table) {
                 char buffer[ARROW_TEXT_BYTES];
                 ArrowValue value = value_at(table, batch, row, c);
                 cells->items[c] = cell_copy(arrow_text(value, buffer));
-                if (base->is_list[c] && value.type && lengths[c] == 0) {
+                if (base->types[c].is_list && value.type && lengths[c] == 0) {
                     lengths[c] = (int)MIN(arrow_items(value).count, MOST_CELLS);
                 }
             }
@@ -125,7 +126,7 @@ static void take_sample(ArrowTable *table) {
     table_measure_lists(base);
     for (int c = 0; c < own; c++) {
         const ArrowType *type = arrow_plain_type(&table->columns.types[c]);
-        if (base->is_list[c]) {
+        if (base->types[c].is_list) {
             base->heading.list_lengths[c] =
                 type->layout == LAYOUT_FIXED ? MIN(type->size, MOST_CELLS) : lengths[c];
         }
@@ -151,15 +152,9 @@ Table *arrow_table_open(struct ArrowArrayStream *stream, const char *path, int64
     fail_pop();
     heading_recognise(&base->heading);
     table_add_partition(base, path);
-    base->is_list = NEW(bool, base->heading.names.count);
-    base->float_bits = NEW(int, base->heading.names.count);
-    for (int c = 0; c < table->columns.count; c++) {
-        const ArrowType *type = arrow_plain_type(&table->columns.types[c]);
-        base->is_list[c] = type->kind == ARROW_LIST;
-        type = base->is_list[c] ? arrow_plain_type(type->values) : type;
-        base->float_bits[c] = type->kind == ARROW_FLOAT ? arrow_significand_bits(type) : 0;
-    }
+    batch_describe_columns(&table->columns, base);
     read_group(base);
     take_sample(table);
+    criteo_layout_by_content(base);
     return base;
 }

@@ -15,13 +15,27 @@ static const char *misfit(const ArrowType *type, const ColumnUse *use) {
         return type->what;
     }
     return use->role == ROLE_DENSE
-               ? "lists, and none in the first rows shows how many dense values they have"
+               ? "lists, and none in the first rows shows how many dense values they have; list "
+                 "those in data.dense as NAME[0], NAME[1]..."
            : arrow_plain_type(type->values)->kind == ARROW_FLOAT
                ? "lists of floats, so it belongs in data.dense, or in data.bags if they are ids"
                : "lists, so it belongs in data.bags";
 }
 
-void batch_check_uses(const TableParser *parser, const ArrowColumns *columns) {
+void batch_describe_columns(const ArrowColumns *columns, Table *table) {
+    table->types =
+        memory_resize(table->types, (size_t)(columns->first + columns->count), sizeof(ColumnType));
+    for (int c = 0; c < columns->count; c++) {
+        const ArrowType *type = arrow_plain_type(&columns->types[c]);
+        const ArrowType *item = type->kind == ARROW_LIST ? arrow_plain_type(type->values) : type;
+        table->types[columns->first + c] = (ColumnType){
+            .is_list = type->kind == ARROW_LIST,
+            .is_number = type->kind == ARROW_INTEGER || type->kind == ARROW_FLOAT,
+            .float_bits = item->kind == ARROW_FLOAT ? arrow_significand_bits(item) : 0};
+    }
+}
+
+void batch_check_uses(const TableParser *parser, const ArrowColumns *columns, const char *name) {
     const Roles *roles = &parser->roles;
     for (const ColumnUse *use = roles->uses; use < roles->uses + roles->use_count; use++) {
         const char *fault =
@@ -29,7 +43,7 @@ void batch_check_uses(const TableParser *parser, const ArrowColumns *columns) {
                 ? misfit(arrow_plain_type(&columns->types[use->column - columns->first]), use)
                 : NULL;
         if (fault) {
-            fail(EXIT_INPUT, "%s: column '%s' holds %s", parser->table->name,
+            fail(EXIT_INPUT, "%s: column '%s' holds %s", name,
                  parser->table->heading.names.items[use->column], fault);
         }
     }
@@ -45,10 +59,28 @@ static bool is_missing(const TableParser *parser, ArrowValue value) {
                            import_is_missing(parser->spec, arrow_text(value, buffer)));
 }
 
-// A number is itself, even in a column of hex ids.
+// As the table's own text would have it, with its decimal mark.
+static Cell text_of(const TableParser *parser, ArrowValue value, char buffer[ARROW_TEXT_BYTES]) {
+    Cell cell = arrow_text(value, buffer);
+    bool fraction =
+        value.type && (value.type->kind == ARROW_FLOAT || value.type->kind == ARROW_DECIMAL);
+    char *point = fraction && parser->decimal == DECIMAL_COMMA && cell.at == buffer
+                      ? memchr(buffer, '.', cell.length)
+                      : NULL;
+    if (point) {
+        *point = ',';
+    }
+    return cell;
+}
+
+static bool is_hex_without_letters(const TableParser *parser, const ColumnUse *use) {
+    return parser->criteo_ids == CRITEO_IDS_MISTYPED && use->format == ID_HEX;
+}
+
+// A number is otherwise itself, even in a column of hex ids.
 static const char *read_id(const TableParser *parser, const ColumnUse *use, ArrowValue value,
                            uint64_t *id) {
-    if (is_number(value) && !is_missing(parser, value)) {
+    if (is_number(value) && !is_missing(parser, value) && !is_hex_without_letters(parser, use)) {
         *id = (uint64_t)arrow_integer(value);
         return value.type->kind == ARROW_INTEGER
                    ? NULL
@@ -61,7 +93,7 @@ static const char *read_id(const TableParser *parser, const ColumnUse *use, Arro
         return NULL;
     }
     char buffer[ARROW_TEXT_BYTES];
-    return parser_read_id(parser, use, arrow_text(value, buffer), id);
+    return parser_read_id(parser, use, text_of(parser, value, buffer), id);
 }
 
 // Text has no negative zero.
@@ -71,7 +103,7 @@ static const char *read_dense(const TableParser *parser, ArrowValue value, float
         return NULL;
     }
     char buffer[ARROW_TEXT_BYTES];
-    return parser_read_dense(parser, arrow_text(value, buffer), dense);
+    return parser_read_dense(parser, text_of(parser, value, buffer), dense);
 }
 
 static const char *read_dense_list(const TableParser *parser, const ColumnUse *use, ArrowValue list,
@@ -123,7 +155,7 @@ static const char *read_value(TableParser *parser, const ColumnUse *use, ArrowVa
         return read_id(parser, use, value, &rows->bag_ids[(*end)++]);
     }
     char buffer[ARROW_TEXT_BYTES];
-    return parser_read_cell(parser, use, arrow_text(value, buffer), parsed);
+    return parser_read_cell(parser, use, text_of(parser, value, buffer), parsed);
 }
 
 // One column of a slice, and where its values go.
@@ -237,7 +269,8 @@ static bool read_column(const TableParser *parser, const ColumnUse *use,
                        .dense = dense ? rows->dense + use->index : NULL,
                        .sparse = dense ? NULL : rows->sparse + use->index,
                        .stride = dense ? schema->dense.count : schema->sparse.count};
-    if (parser_may_be_quick(parser, use) && is_number((ArrowValue){.type = pass.type})) {
+    if (parser_may_be_quick(parser, use) && is_number((ArrowValue){.type = pass.type}) &&
+        !is_hex_without_letters(parser, use)) {
         return read_numbers(pass);
     }
     if (parser_may_be_quick(parser, use) &&

@@ -12,8 +12,11 @@ typedef struct BatchSlice {
     int64_t first, count;
 } BatchSlice;
 
-// Refuses the columns whose types do not suit their uses.
-void batch_check_uses(const TableParser *parser, const ArrowColumns *columns);
+// Adds their types to the table's.
+void batch_describe_columns(const ArrowColumns *columns, Table *table);
+
+// Refuses the columns whose types do not suit their uses. `name` is the stream's.
+void batch_check_uses(const TableParser *parser, const ArrowColumns *columns, const char *name);
 
 // The table's columns that neither the batch nor the partition has are missing in every row.
 void batch_parse(TableParser *parser, const ArrowColumns *columns, BatchSlice slice,

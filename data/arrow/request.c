@@ -94,10 +94,15 @@ static void bind(RequestReader *reader, const struct ArrowSchema *frame,
         binding->context = arrow_columns(context, &table->heading.names);
         refuse_column_of_both(binding);
     }
+    batch_describe_columns(&binding->frame, table);
+    if (context) {
+        batch_describe_columns(&binding->context, table);
+    }
     heading_recognise(&table->heading);
+    criteo_layout_by_model(&table->heading, reader->spec.model);
     parser_open(&binding->parser, table, &reader->spec);
-    batch_check_uses(&binding->parser, &binding->frame);
-    batch_check_uses(&binding->parser, &binding->context);
+    batch_check_uses(&binding->parser, &binding->frame, FRAME);
+    batch_check_uses(&binding->parser, &binding->context, CONTEXT);
     binding->shared = context ? mark_shared(binding) : NULL;
     text_add_bytes(&binding->signature, reader->signature.chars, reader->signature.length);
     scope_close(scope);
@@ -208,7 +213,7 @@ uint64_t *request_read_ids(RequestReader *reader, struct ArrowArrayStream *frame
     fail_push(arrow_release_schema, &schema);
     binding->frame = arrow_columns(&schema, &(Names){0});
     fail_pop();
-    batch_check_uses(&binding->parser, &binding->frame);
+    batch_check_uses(&binding->parser, &binding->frame, FRAME);
     *count = 0;
     for (struct ArrowArray batch; arrow_read_batch(frame, FRAME, binding->frame.count, &batch);) {
         fail_push(arrow_release_batch, &batch);

@@ -99,6 +99,9 @@ static ArrowType flat_type(const char *format) {
     if (text_starts_with(format, "d:")) {
         return decimal_type(format);
     }
+    if (text_equals(format, "_pli128")) { // Polars's Int128
+        return (ArrowType){.kind = ARROW_DECIMAL, .size = 16};
+    }
     if (text_equals(format, "tin")) {
         return (ArrowType){.kind = ARROW_CALENDAR_SPAN, .size = 16};
     }

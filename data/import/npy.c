@@ -107,14 +107,14 @@ ColumnArray npy_open_column(int descriptor, char *name) {
         fail(EXIT_INPUT, "%s: this is not a NumPy array of numbers", name);
     }
     file_read_at(descriptor, name, header, length, 8 + length_bytes);
-    int64_t shape[2] = {-1, 1}, offset = 8 + length_bytes + length, size;
+    int64_t shape[2] = {1, 1}, offset = 8 + length_bytes + length, size;
     const char *at = header_value(header, "shape");
     for (int d = 0; d < 2 && *at >= '0' && *at <= '9'; d++) {
         char *end;
         shape[d] = strtoll(at, &end, 10);
         at = end + strspn(end, "L, ");
     }
-    if (*at != ')' || shape[0] < 0 || shape[1] < 1 || shape[1] > MOST_COLUMNS) {
+    if (*at != ')' || shape[1] < 1 || shape[1] > MOST_COLUMNS) {
         fail(EXIT_INPUT, "%s: the array must have a line for each row, and 1 to %d columns", name,
              MOST_COLUMNS);
     }

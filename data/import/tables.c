@@ -7,6 +7,7 @@
 #include "data/hdf5/data_file.h"
 #include "data/import/numpy.h"
 #include "data/text/text_table.h"
+#include "runtime/base/log.h"
 
 // Whether each column is used. While the roles are unknown, all are.
 static bool *used_columns(const Heading *heading, const ImportSpec *spec, const char *name) {
@@ -57,6 +58,40 @@ bool tables_include(const char *path, Format format, const ImportSpec *spec, boo
            (roles_are_known(&heading, spec) ? needs_cells(&file, &heading, spec) : may_be_unknown);
 }
 
+// Counts and vocabularies lie beside the columns, and have other lengths than most arrays. Returns
+// how many are left.
+static int drop_side_arrays(ColumnArray *columns, int count) {
+    int64_t rows = 0;
+    for (int c = 0, most = 0; c < MIN(count, 100); c++) {
+        int same = 0;
+        for (int other = 0; other < count; other++) {
+            same += columns[other].array.rows == columns[c].array.rows;
+        }
+        if (columns[c].array.rows > 1 &&
+            (same > most || (same == most && columns[c].array.rows > rows))) {
+            most = same;
+            rows = columns[c].array.rows;
+        }
+    }
+    int kept = 0;
+    for (int c = 0; c < count; c++) {
+        if (rows == 0 || columns[c].array.rows == rows) {
+            columns[kept++] = columns[c];
+        } else {
+            log_warning("%s has another length than most arrays, and is left out",
+                        columns[c].array.name);
+        }
+    }
+    return kept;
+}
+
+static struct ArrowArrayStream *open_arrays(ColumnArray *columns, const Heading *heading,
+                                            const ImportSpec *spec, int64_t *rows) {
+    int count = heading->names.count;
+    return array_stream_open(
+        columns, roles_are_known(heading, spec) ? count : drop_side_arrays(columns, count), rows);
+}
+
 static Names read_hdf5_texts(const ColumnArray *column, int64_t first, int64_t count) {
     return hdf5_read_texts(&column->array, first, count);
 }
@@ -80,7 +115,7 @@ static struct ArrowArrayStream *open_hdf5(const char *path, const ImportSpec *sp
         }
     }
     hdf5_leave_to_arrays(&file);
-    return array_stream_open(columns, heading.names.count, rows);
+    return open_arrays(columns, &heading, spec, rows);
 }
 
 static struct ArrowArrayStream *open_npz(const char *path, const ImportSpec *spec, int64_t *rows) {
@@ -93,7 +128,7 @@ static struct ArrowArrayStream *open_npz(const char *path, const ImportSpec *spe
         columns[c] =
             used[c] ? numpy_archive_column(path, name, spec->scratch) : (ColumnArray){.name = name};
     }
-    return array_stream_open(columns, heading.names.count, rows);
+    return open_arrays(columns, &heading, spec, rows);
 }
 
 static struct ArrowArrayStream *find_frame(const char *path, const ImportSpec *spec) {

@@ -1,6 +1,7 @@
 #include "data/rows/ids.h"
 
 #include "data/rows/digits.h"
+#include "data/rows/escapes.h"
 #include "data/rows/times.h"
 
 #include <float.h>
@@ -147,12 +148,39 @@ static const char *number_id(Cell cell, Digits *number, uint64_t *id) {
     return fault;
 }
 
+// b'caf\xe9', as pandas writes bytes. Their own text may not be of this form again.
+// NOLINTBEGIN(misc-no-recursion)
+static const char *printed_bytes_id(const IdRule *rule, Cell cell, uint64_t *id) {
+    AUTO(text_free) Text scratch = {0};
+    Cell bytes = escapes_undo((Cell){.at = cell.at + 2, .length = cell.length - 3}, true, &scratch);
+    Cell text = cell_trim(bytes);
+    if (memchr(bytes.at, 0, bytes.length)) {
+        *id = id_of_bytes(bytes);
+        return NULL;
+    }
+    if (cell_is_missing(text, NULL)) {
+        *id = id_format_missing(ID_AUTO);
+        return NULL;
+    }
+    return *text.at == 'b' ? hashed_id(text, id) : id_of_text(rule, text, id);
+}
+
 // Whether the cell is one of several ways to write a value. If so, this gives its id or its fault.
 static bool respell(const IdRule *rule, Cell cell, uint64_t *id, const char **fault) {
     char ascii[MOST_NUMBER_BYTES], text[TIME_TEXT_BYTES];
     cell = *cell.at == '\xe2' ? cell_without_typography(cell, ascii) : cell;
     size_t sign = *cell.at == '-' || *cell.at == '+';
     Cell bare = {.at = cell.at + sign, .length = cell.length - sign};
+    TimeValue time;
+    if (bare.length > 2 && *bare.at == 'P' && time_parse(cell, &time)) {
+        *id = id_of_bytes(time_print(time, text));
+        return true;
+    }
+    if (cell.length > 2 && *cell.at == 'b' && (cell.at[1] == '\'' || cell.at[1] == '"') &&
+        cell.at[cell.length - 1] == cell.at[1]) {
+        *fault = printed_bytes_id(rule, cell, id);
+        return true;
+    }
     if (bare.length == 0 || (!is_digit(*bare.at) && *bare.at != '.')) {
         int truth = cell_boolean(cell);
         bool infinite = bare.length > 0 && (*bare.at | 0x20) == 'i' &&
@@ -178,7 +206,6 @@ static bool respell(const IdRule *rule, Cell cell, uint64_t *id, const char **fa
         *fault = meant ? number_id(cell, &number, id) : NULL;
         return meant;
     }
-    TimeValue time;
     if (time_parse(cell, &time)) {
         *id = id_of_bytes(time_print(time, text));
         return true;
@@ -202,6 +229,7 @@ const char *id_of_text(const IdRule *rule, Cell cell, uint64_t *id) {
     }
     return fault;
 }
+// NOLINTEND(misc-no-recursion)
 
 const char *id_of_float(const IdRule *rule, double value, int significand_bits, uint64_t *id) {
     if (isfinite(value) && fabs(value) >= (double)(1ULL << significand_bits)) {

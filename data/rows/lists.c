@@ -1,9 +1,13 @@
 #include "data/rows/lists.h"
 
-#include <stdlib.h>
+#include "data/rows/escapes.h"
 
 static Cell between(const char *at, const char *end) {
     return (Cell){.at = at, .length = (size_t)(end - at)};
+}
+
+static bool starts_with(Cell cell, const char *text) {
+    return cell.length >= strlen(text) && memcmp(cell.at, text, strlen(text)) == 0;
 }
 
 static bool is_blank(char c) {
@@ -28,12 +32,16 @@ static const char *find_separator(const ListItems *list, const char *at) {
     return stop ? stop : list->end;
 }
 
-// NumPy's scalars print as np.int64(7) and np.str_('a').
+// Python prints np.int64(7), Decimal('1.5') and b'a'. Returns where the value begins.
 static const char *after_wrapper(const char *at, const char *end) {
-    const char *open = end - at > 3 && memcmp(at, "np.", 3) == 0
-                           ? memchr(at, '(', (size_t)MIN(end - at, 16))
-                           : NULL;
-    return open ? open + 1 : at;
+    const char *open = memchr(at, '(', (size_t)MIN(end - at, 16));
+    static const char *const wrappers[] = {"np.", "Decimal(", "UUID(", "Timestamp(", "Timedelta("};
+    for (int i = 0; open && i < COUNT_OF(wrappers); i++) {
+        if (starts_with(between(at, end), wrappers[i])) {
+            return open + 1;
+        }
+    }
+    return at + starts_with(between(at, end), "b'");
 }
 
 // The quote that closes one at `at`, or NULL.
@@ -67,18 +75,43 @@ static bool has_blanks_between(ListItems list) {
     return numbers;
 }
 
+// (no genres listed) is a value, and no tuple.
+static bool is_tuple(Cell cell) {
+    return cell.length == 2 ||
+           (memchr(cell.at, ',', cell.length) &&
+            (strchr("0123456789-'\"", cell.at[1]) || starts_with(cell, "(np.")));
+}
+
 bool list_is_printed(Cell cell) {
-    return cell.length > 1 && cell.at[0] == '[' && cell.at[cell.length - 1] == ']';
+    char open = (char)(cell.length > 1 ? cell.at[0] : 0),
+         close = (char)(open ? cell.at[cell.length - 1] : 0);
+    return (open == '[' && close == ']') || (open == '{' && close == '}') ||
+           (open == '(' && close == ')' && is_tuple(cell));
+}
+
+// As in [REC]|[REC 2], where each item has brackets of its own.
+static bool closes_before(Cell cell, const char *separator) {
+    const char *stop = strchr(", ", *separator)
+                           ? NULL
+                           : memmem(cell.at, cell.length, separator, strlen(separator));
+    return stop && stop > cell.at && stop[-1] == cell.at[cell.length - 1] &&
+           !strchr("'\"", cell.at[1]);
+}
+
+ListItems list_open_plain(Cell cell, const char *separator) {
+    return (ListItems){.at = cell.at,
+                       .end = cell.at + cell.length,
+                       .separator = separator,
+                       .gap = separator[1] ? strlen(separator) : 1};
 }
 
 ListItems list_open(Cell cell, const char *separator, Text *scratch) {
-    bool printed = list_is_printed(cell);
-    ListItems list = {.at = cell.at + printed,
-                      .end = cell.at + cell.length - printed,
-                      .separator = separator,
-                      .gap = separator[1] ? strlen(separator) : 1,
-                      .printed = printed,
-                      .scratch = scratch};
+    cell = cell.length == 5 && starts_with(cell, "set()") ? cell_of("{}") : cell;
+    bool printed = list_is_printed(cell) && !closes_before(cell, separator);
+    ListItems list =
+        list_open_plain(between(cell.at + printed, cell.at + cell.length - printed), separator);
+    list.printed = printed;
+    list.scratch = scratch;
     if (printed) {
         bool own = *separator != ' ' && !memchr(cell.at, ',', cell.length) &&
                    find_separator(&list, list.at) < list.end;
@@ -89,65 +122,24 @@ ListItems list_open(Cell cell, const char *separator, Text *scratch) {
     return list;
 }
 
-static void add_character(Text *text, uint32_t code) {
-    int more = (code > 0x7f) + (code > 0x7ff) + (code > 0xffff);
-    char bytes[4] = {(char)((more ? 0xff80 >> more : 0) | code >> 6 * more)};
-    for (int i = 1; i <= more; i++) {
-        bytes[i] = (char)(0x80 | (code >> 6 * (more - i) & 0x3f));
-    }
-    text_add_bytes(text, bytes, (size_t)more + 1);
-}
-
-// The code of the escape \xHH, \uHHHH or \UHHHHHHHH at *at, which it passes; or else -1.
-static int64_t take_code(const char **at, const char *end) {
-    char kind = (char)(end - *at > 2 && **at == '\\' ? (*at)[1] : 0), digits[9] = "";
-    int count = kind == 'x' ? 2 : kind == 'u' ? 4 : kind == 'U' ? 8 : 0;
-    memcpy(digits, *at + (count ? 2 : 0), (size_t)(count ? MIN(count, end - *at - 2) : 0));
-    if (count == 0 || strspn(digits, "0123456789abcdefABCDEF") != (size_t)count) {
-        return -1;
-    }
-    *at += 2 + count;
-    return strtoll(digits, NULL, 16);
-}
-
-static Cell unescape(const char *at, const char *end, Text *scratch) {
-    static const char letters[] = "ntrbf", meant[] = "\n\t\r\b\f";
-    if (!memchr(at, '\\', (size_t)(end - at))) {
-        return between(at, end);
-    }
-    scratch->length = 0;
-    while (at < end) {
-        int64_t code = take_code(&at, end), low;
-        if (code >> 10 == 0xd800 >> 10 && (low = take_code(&at, end)) >= 0) { // JSON's pairs
-            code = 0x10000 + ((code & 0x3ff) << 10) + (low & 0x3ff);
-        }
-        if (code >= 0) {
-            add_character(scratch, (uint32_t)MIN(code, 0x10ffff));
-            continue;
-        }
-        bool escaped = *at == '\\';
-        const char *letter = escaped ? memchr(letters, at[1], sizeof letters - 1) : NULL;
-        text_add_bytes(scratch, letter ? &meant[letter - letters] : at + escaped, 1);
-        at += 1 + escaped;
-    }
-    return (Cell){.at = scratch->chars, .length = scratch->length};
-}
-
 // Returns where the item's separator is.
 static const char *take_printed(ListItems *list, Cell *item) {
     const char *outer = after_blanks(list->at, list->end), *at = after_wrapper(outer, list->end);
     const char *close = closing_quote(at, list->end);
     const char *stop = find_separator(list, close ? close + 1 : at);
     *item = cell_trim(between(close ? close + 1 : at, stop));
-    item->length -= at > outer && item->length > 0 && item->at[item->length - 1] == ')';
+    bool is_bytes = at == outer + 1;
+    item->length -= at > outer + 1 && item->length > 0 && item->at[item->length - 1] == ')';
     if (close && item->length == 0) {
-        *item = cell_trim(unescape(at + 1, close, list->scratch));
+        *item = cell_trim(escapes_undo(between(at + 1, close), is_bytes, list->scratch));
     } else if (close) {
         list->fault = "is a printed list with text after a closing quote";
     } else if (cell_equals(*item, "...")) {
         list->fault = "is a list that was cut short when it was printed; save it as Parquet";
     } else if (item->length > 0 && (*item->at == '[' || *item->at == '{' || *item->at == '(')) {
         list->fault = "is a list of lists or of records, which cannot be used";
+    } else if (starts_with(*item, "datetime.")) {
+        list->fault = "is a list of Python's objects; save it as Parquet";
     }
     return stop;
 }

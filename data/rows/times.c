@@ -33,6 +33,21 @@ static bool take_number(Cell *rest, int least_digits, int most_digits, int *valu
     return digits >= least_digits;
 }
 
+static void take_fraction(Cell *rest, TimeValue *time) {
+    if (take_text(rest, ".")) {
+        const char *start = rest->at;
+        take_number(rest, 0, 9, &time->nanoseconds);
+        for (long digits = rest->at - start; digits < 9; digits++) {
+            time->nanoseconds *= 10;
+        }
+    }
+}
+
+static void negate(TimeValue *time) {
+    time->seconds = -time->seconds - (time->nanoseconds > 0);
+    time->nanoseconds = (SECOND_NANOSECONDS - time->nanoseconds) % SECOND_NANOSECONDS;
+}
+
 // Adds H:MM:SS.FRACTION to the time. Only an instant may leave its seconds out.
 static bool take_clock(Cell *rest, TimeValue *time) {
     int hours, minutes, seconds = 0;
@@ -41,13 +56,7 @@ static bool take_clock(Cell *rest, TimeValue *time) {
         (take_text(rest, ":") ? !take_number(rest, 2, 2, &seconds) : time->is_span)) {
         return false;
     }
-    if (take_text(rest, ".")) {
-        const char *start = rest->at;
-        take_number(rest, 0, 9, &time->nanoseconds);
-        for (long digits = rest->at - start; digits < 9; digits++) {
-            time->nanoseconds *= 10;
-        }
-    }
+    take_fraction(rest, time);
     time->seconds += 3600LL * hours + 60LL * minutes + seconds;
     return minutes < 60 && seconds < 60 && (time->is_span || hours < 24);
 }
@@ -73,9 +82,11 @@ static bool take_zone(Cell *rest, TimeValue *time) {
 
 static bool parse_instant(Cell rest, TimeValue *time) {
     int year, month, day;
-    if (!take_number(&rest, 4, 4, &year) || !take_text(&rest, "-") ||
-        !take_number(&rest, 2, 2, &month) || !take_text(&rest, "-") ||
-        !take_number(&rest, 2, 2, &day)) {
+    bool slashes = rest.length > 4 && rest.at[4] == '/';
+    const char *mark = slashes ? "/" : "-";
+    if (!take_number(&rest, 4, 4, &year) || !take_text(&rest, mark) ||
+        !take_number(&rest, 2 - slashes, 2, &month) || !take_text(&rest, mark) ||
+        !take_number(&rest, 2 - slashes, 2, &day)) {
         return false;
     }
     struct tm date = {.tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day};
@@ -104,15 +115,49 @@ static bool parse_span(Cell rest, TimeValue *time) {
         return false;
     }
     if (backwards) {
-        time->seconds = -time->seconds - (time->nanoseconds > 0);
-        time->nanoseconds = (SECOND_NANOSECONDS - time->nanoseconds) % SECOND_NANOSECONDS;
+        negate(time);
     }
     time->seconds += (int64_t)sign * days * DAY_SECONDS;
     return true;
 }
 
+// The number before `unit`, which it takes with it; or 0.
+static int64_t take_count(Cell *rest, const char *unit) {
+    Cell after = *rest;
+    int count, sign = take_text(&after, "-") ? -1 : 1;
+    bool found = take_number(&after, 1, 9, &count) && take_text(&after, unit);
+    *rest = found ? after : *rest;
+    return found ? sign * count : 0;
+}
+
+// P1DT2H0M0S or -PT1.5S. Only with its seconds, since P12D may well be a product's code.
+static bool parse_iso_span(Cell rest, TimeValue *time) {
+    *time = (TimeValue){.is_span = true};
+    bool backwards = take_text(&rest, "-");
+    if (!take_text(&rest, "P")) {
+        return false;
+    }
+    if (rest.length == 2 && take_text(&rest, "0D")) {
+        return true;
+    }
+    time->seconds = take_count(&rest, "D") * DAY_SECONDS;
+    if (!take_text(&rest, "T")) {
+        return false;
+    }
+    time->seconds += take_count(&rest, "H") * 3600;
+    time->seconds += take_count(&rest, "M") * 60;
+    int seconds;
+    bool whole = take_number(&rest, 1, 9, &seconds);
+    take_fraction(&rest, time);
+    time->seconds += seconds;
+    if (backwards) {
+        negate(time);
+    }
+    return whole && take_text(&rest, "S") && rest.length == 0;
+}
+
 bool time_parse(Cell cell, TimeValue *time) {
-    return parse_instant(cell, time) || parse_span(cell, time);
+    return parse_instant(cell, time) || parse_span(cell, time) || parse_iso_span(cell, time);
 }
 
 Cell time_print(TimeValue time, char buffer[TIME_TEXT_BYTES]) {

@@ -14,7 +14,8 @@ typedef struct TimeValue {
 
 TimeValue time_of_ticks(bool is_span, int64_t ticks, int64_t ticks_a_second);
 
-// 2024-01-05, perhaps with a time of day and a zone as in ISO 8601; 13:00:00; or 2 days 03:00:00.
+// 2024-01-05, perhaps with a time of day and a zone as in ISO 8601; 13:00:00; 2 days 03:00:00;
+// or P2DT3H0M0S.
 bool time_parse(Cell cell, TimeValue *time);
 
 // 2024-01-05 13:00:00.25 or 2 days 03:00:00, less the parts that are zero.

@@ -3,6 +3,7 @@
 #include "data/rows/lists.h"
 #include "data/rows/times.h"
 #include "data/stats/column_stats.h"
+#include "runtime/base/random.h"
 
 #include <ctype.h>
 #include <strings.h>
@@ -58,8 +59,9 @@ static bool spells_date(Cell cell) {
 }
 
 static bool is_time(Cell cell) {
-    static const char *const starts[] = {"9999/99/99", "9999/9/99", "9999/99/9", "9999/9/9",
-                                         "99/99/9999", "9/99/9999", "99/9/9999", "9/9/9999"};
+    static const char *const starts[] = {"9999/99/99",  "9999/9/99", "9999/99/9", "9999/9/9",
+                                         "99/99/9999",  "9/99/9999", "99/9/9999", "9/9/9999",
+                                         "99 99, 9999", "99 9, 9999"};
     static const char *const clocks[] = {"9:99",    "99:99",    "9:99 AM",
                                          "9:99 PM", "99:99 AM", "99:99 PM"};
     TimeValue time;
@@ -99,6 +101,7 @@ static void count_value(ColumnStats *column, Cell cell) {
     }
     if (!text->many_values) {
         column->value_counts[found]++;
+        text->pattern = hash_pair(text->pattern, (uint64_t)found);
     }
 }
 
@@ -132,6 +135,7 @@ void stats_count_cell(ColumnStats *column, Cell cell, const ImportSpec *spec) {
     bool question = cell_equals(cell, "?");
     if (question || import_is_missing(spec, cell)) {
         column->missing++;
+        text->blanks += cell.length == 0;
         if (question || cell_equals(cell, "none") || !cell_is_missing(cell, NULL)) {
             text->may_be_classes++;
             count_value(column, cell);

@@ -11,14 +11,16 @@ enum { STATS_VALUES = 64, STATS_VALUE_BYTES = 200, STATS_WORDS = 3 };
 typedef struct TextStats {
     int64_t longest;        // but this, which is bytes
     int64_t may_be_classes; // missing ones that a label of text takes for a class, such as None
-    int64_t booleans, times, epoch_times, id_faults;
+    int64_t blanks, booleans, times, epoch_times, id_faults;
     int64_t decimals[DECIMAL_COMMA + 1]; // numbers with a mark, by the decimal mark that they prove
     int64_t grouped_by_commas, grouped_by_points; // such as 1,234
     Names words; // the first that are no numbers; one more than STATS_WORDS if there are others
     uint64_t value_hashes[STATS_VALUES];
+    uint64_t
+        pattern; // of which of those each row has; it is equal in columns that mirror each other
     bool many_values; // more than the column's `values` hold
     bool is_typed_list;
-    int float_bits; // as in Table
+    int float_bits; // as in ColumnType
     int64_t printed_lists;
     ListStats lists[MARK_COUNT];
 } TextStats;

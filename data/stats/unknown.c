@@ -49,9 +49,9 @@ void stats_unknown_table(DataStats *stats, Table *table, const ImportSpec *spec)
     table->kind->visit(table, count_row, &count);
     stats->separator = text_copy(table->separator);
     stats->bad_rows += count.bad_rows;
-    for (int c = 0; table->is_list && c < table_own_columns(table); c++) {
-        stats->columns[c].text.is_typed_list |= table->is_list[c];
-        stats->columns[c].text.float_bits = table->float_bits[c];
+    for (int c = 0; table->types && c < table_own_columns(table); c++) {
+        stats->columns[c].text.is_typed_list |= table->types[c].is_list;
+        stats->columns[c].text.float_bits = table->types[c].float_bits;
     }
     ImportReport report = {.notes = stats->notes};
     if (count.bad_rows > 0) {

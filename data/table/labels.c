@@ -82,8 +82,12 @@ static const char *read_text(LabelParser *labels, LabelsSeen *seen, Cell cell, f
     return NULL;
 }
 
-static const char *out_of_range(LabelsSeen *seen, LabelRule rule, const char *cause, double value) {
-    AUTO_FREE char *hint = label_hint(rule, value);
+// The hint is for all of the first rows, and not for this one alone.
+static const char *out_of_range(const LabelParser *labels, LabelsSeen *seen, const char *cause,
+                                double value) {
+    double telling = value < 0 ? value : fmax(value, labels->largest);
+    AUTO_FREE char *hint =
+        label_hint(labels->spec.rule, telling > 1 && labels->has_fractions ? INFINITY : telling);
     snprintf(seen->fault, sizeof seen->fault, "is out of range%s; %s", cause, hint);
     return seen->fault;
 }
@@ -115,15 +119,16 @@ static const char *read_number(const LabelParser *labels, LabelsSeen *seen, Cell
     if (rule.range == LABELS_PROBABILITY) {
         return *value >= 0 && *value <= 1
                    ? NULL
-                   : out_of_range(seen, rule, ": the loss `bce` takes labels from 0 to 1", *value);
+                   : out_of_range(labels, seen, ": the loss `bce` takes labels from 0 to 1",
+                                  *value);
     }
     if (*value < 0) {
-        return out_of_range(seen, rule, ": a class cannot be negative", *value);
+        return out_of_range(labels, seen, ": a class cannot be negative", *value);
     }
     return rule.range == LABELS_ANY ? NULL
            : *value != floor(*value)
-               ? out_of_range(seen, rule, ": a class is a whole number", *value)
-           : *value >= rule.classes ? out_of_range(seen, rule, "", *value)
+               ? out_of_range(labels, seen, ": a class is a whole number", *value)
+           : *value >= rule.classes ? out_of_range(labels, seen, "", *value)
                                     : NULL;
 }
 
@@ -133,7 +138,7 @@ static bool is_missing(const LabelParser *labels, Cell cell) {
     if (!cell_is_missing(cell, spec->name ? labels->missing : NULL)) {
         return false;
     }
-    for (int i = 0; cell.length > 0 && i < labels->not_missing->count; i++) {
+    for (int i = 0; i < labels->not_missing->count; i++) {
         if (cell_equals(cell, labels->not_missing->items[i])) {
             return false;
         }
@@ -141,6 +146,10 @@ static bool is_missing(const LabelParser *labels, Cell cell) {
     return labels->kind == LABELS_AS_NUMBERS || !cell_equals(cell, "none") ||
            (spec->name &&
             (classes_have_numbers(&spec->positive) || schema_find(labels->missing, "none") >= 0));
+}
+
+bool labels_may_be_class(const LabelParser *labels, Cell cell) {
+    return !cell_is_missing(cell, NULL) || cell_equals(cell, "none") || !labels->has_two_values;
 }
 
 bool labels_cell_is_number(Cell cell, Decimal decimal) {
@@ -168,7 +177,11 @@ const char *labels_read(LabelParser *labels, LabelsSeen *seen, int64_t line, Cel
     }
     if (is_missing(labels, cell)) {
         *label = NAN;
-        return labels->spec.name ? NULL : "is missing, but every row needs a label";
+        return labels->spec.name ? NULL
+               : labels_may_be_class(labels, cell)
+                   ? "is missing, but every row needs a label; if it is a class, list it in "
+                     "data.not_missing, and the labels of class 1 in data.positive"
+                   : "is missing, but every row needs a label";
     }
     double value = 0;
     bool number = reads_as_number(labels, cell);

@@ -19,7 +19,9 @@ typedef struct LabelParser {
     const Names *missing; // further texts that mean a row lacks the label, where it may
     const Names *not_missing;
     Decimal decimal;
-    _Atomic bool *met; // each of the positive values
+    bool has_two_values, has_fractions; // in the first rows
+    double largest;                     // likewise
+    _Atomic bool *met;                  // each of the positive values
     _Atomic bool has_number;
     Scope *scope; // which owns the last two
     pthread_rwlock_t lock;
@@ -38,6 +40,9 @@ typedef struct LabelsSeen {
     int64_t zero, one, minus_one;
     char fault[768]; // room for one that names the label's keys
 } LabelsSeen;
+
+// Whether a cell that cannot be read as a label may yet stand for a class.
+bool labels_may_be_class(const LabelParser *labels, Cell cell);
 
 bool labels_cell_is_number(Cell cell, Decimal decimal); // or true or false
 

@@ -36,6 +36,7 @@ static void open_label(TableParser *parser, const ColumnUse *use) {
         labels->spec.rule = (LabelRule){.range = LABELS_CLASS_NUMBER, .classes = 2};
     }
     labels_open(labels);
+    sniff_label_values(parser->table, use, labels);
     parser->roles.schema.labels[use->index].positive = names_copy(&labels->spec.positive);
 }
 
@@ -62,23 +63,39 @@ static Roles resolve_roles(const Table *table, const ImportSpec *spec) {
     return roles;
 }
 
+// A new model reads decimal ids as such, whatever form they later come in.
+static void settle_criteo_ids(TableParser *parser) {
+    Roles *roles = &parser->roles;
+    parser->criteo_ids = criteo_ids_of(parser->table, roles, parser->spec);
+    parser->respelled = parser->criteo_ids != CRITEO_IDS_USUAL;
+    if (parser->criteo_ids == CRITEO_IDS_DECIMAL && !parser->spec->model) {
+        schema_set_id_format(&roles->schema, ID_AUTO);
+        for (ColumnUse *use = roles->uses; use < roles->uses + roles->use_count; use++) {
+            use->format = ID_AUTO;
+        }
+    }
+}
+
 void parser_open(TableParser *parser, const Table *table, const ImportSpec *spec) {
     Roles *roles = &parser->roles;
     *parser = (TableParser){.table = table, .spec = spec};
     *roles = resolve_roles(table, spec);
     import_record_cell_rules(spec, &roles->schema);
+    settle_criteo_ids(parser);
     find_runs(parser);
     parser->decimal = sniff_decimal(table, roles, spec);
     if (table->heading.criteo.count && spec->dense_transformed == CHOICE_AUTO) {
         roles->schema.dense_transformed = sniff_log_transformed(table, roles, parser->decimal);
     }
     bool comma = parser->decimal == DECIMAL_COMMA ||
-                 (parser->decimal == DECIMAL_DETECT && text_equals(table->separator, ";"));
+                 (parser->decimal == DECIMAL_DETECT && table->separator &&
+                  text_equals(table->separator, ";"));
     for (IdFormat format = ID_AUTO; format <= ID_HEX; format++) {
-        parser->rules[format] = (IdRule){.format = format,
-                                         .version = roles->schema.id_rules,
-                                         .decimal_comma = comma,
-                                         .respelled = &parser->respelled};
+        parser->rules[format] =
+            (IdRule){.format = parser->criteo_ids == CRITEO_IDS_DECIMAL ? ID_AUTO : format,
+                     .version = roles->schema.id_rules,
+                     .decimal_comma = comma,
+                     .respelled = &parser->respelled};
         parser->missing_ids[format] = import_missing_id(spec, format);
     }
     if (table->kind && table->kind->check) {
@@ -239,7 +256,9 @@ static const char *read_bag(const TableParser *parser, const ColumnUse *use, Cel
     Rows *rows = &parsed->rows;
     BagParser *bag = &parser->bags[use->index];
     int32_t *end = parser_begin_bag(parser, use, rows, (int64_t)cell.length / 2 + 1);
-    ListItems list = list_open(cell, bag->separator, &parsed->scratch);
+    bool plain = parser->roles.schema.id_rules == 1 && cell.length > 0 && *cell.at != '[';
+    ListItems list = plain ? list_open_plain(cell, bag->separator)
+                           : list_open(cell, bag->separator, &parsed->scratch);
     if (!bag->split && !import_is_missing(parser->spec, cell)) {
         watch_separator(bag, cell, list.printed);
     }
@@ -296,7 +315,8 @@ const char *parser_read_cell(TableParser *parser, const ColumnUse *use, Cell cel
         const char *fault =
             labels_read(&parser->labels[use->index], &parsed->labels[use->index], parsed->lines + 1,
                         cell, &rows->labels[row * schema->label_count + use->index]);
-        parsed->class_is_bad |= fault && parsed->bad_rows == 0 && !cell_is_missing(cell, NULL);
+        parsed->class_is_bad |= fault && parsed->bad_rows == 0 &&
+                                labels_may_be_class(&parser->labels[use->index], cell);
         return fault;
     }
     case ROLE_GROUP:

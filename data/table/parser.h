@@ -2,8 +2,8 @@
 #pragma once
 
 #include "data/rows/ids.h"
+#include "data/table/criteo_layout.h"
 #include "data/table/labels.h"
-#include "data/table/table.h"
 
 enum { MOST_LISTED_ROWS = 100 };
 
@@ -26,6 +26,7 @@ struct TableParser {
     LabelParser *labels; // for each of the schema's
     BagParser *bags;     // likewise
     Decimal decimal;
+    CriteoIds criteo_ids;
     IdRule rules[2]; // by IdFormat
     uint64_t missing_ids[2];
     _Atomic bool respelled;
@@ -41,7 +42,8 @@ void parser_open(TableParser *parser, const Table *table, const ImportSpec *spec
 static inline bool parser_may_be_quick(const TableParser *parser, const ColumnUse *use) {
     return parser->spec->missing.count == 0 &&
            (use->role == ROLE_SPARSE
-                ? parser->missing_ids[use->format] == id_format_missing(use->format)
+                ? parser->missing_ids[use->format] == id_format_missing(use->format) &&
+                      parser->rules[use->format].format == use->format
                 : use->role == ROLE_DENSE && !use->length);
 }
 
@@ -56,8 +58,7 @@ struct ParsedPiece {
     // The first bad rows, and the one that passed the limit, where parsing stopped.
     int64_t bad_lines[MOST_LISTED_ROWS + 1];
     Names faults;
-    bool
-        class_is_bad; // the first of them is a label's value, so that to skip it would lose a class
+    bool class_is_bad;    // to skip the first of them might lose a class
     const char *fatal;    // what is wrong with the first line, so that no row can be read; or NULL
     int64_t swallowed;    // the first line whose quotes take in lines that look like rows, or 0
     Text row_id, scratch; // room to convert cells

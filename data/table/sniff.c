@@ -43,14 +43,14 @@ static Decimal proven_decimal(const Table *table, const Roles *roles) {
     return point == comma ? DECIMAL_DETECT : point ? DECIMAL_POINT : DECIMAL_COMMA;
 }
 
-// Refuses a column whose numbers could be read in two ways. In a file that commas separate, a point
-// is always a decimal mark.
+// Refuses a column whose numbers could be read in two ways. In a file that commas separate, and
+// among typed columns, a point is always a decimal mark.
 static void refuse_doubt(const Table *table, const ColumnUse *use) {
-    const char *doubtful = NULL;
-    if (*table->separator != ',' && (holds_numbers(use) || holds_ids(use))) {
+    const char *doubtful = NULL, *separator = table->separator ? table->separator : ",";
+    if (*separator != ',' && (holds_numbers(use) || holds_ids(use))) {
         doubtful = grouped_example(table, use->column, '.', true);
     }
-    if (!doubtful && *table->separator == ';' && (holds_numbers(use) || holds_ids(use))) {
+    if (!doubtful && *separator == ';' && (holds_numbers(use) || holds_ids(use))) {
         doubtful = grouped_example(table, use->column, '.', false);
     }
     if (!doubtful && holds_ids(use)) {
@@ -65,9 +65,6 @@ static void refuse_doubt(const Table *table, const ColumnUse *use) {
 }
 
 Decimal sniff_decimal(const Table *table, Roles *roles, const ImportSpec *spec) {
-    if (!table->separator) {
-        return DECIMAL_POINT;
-    }
     Decimal decimal = spec->decimal ? spec->decimal : proven_decimal(table, roles);
     char mark = decimal == DECIMAL_COMMA ? '.' : ',';
     for (ColumnUse *use = roles->uses; use < roles->uses + roles->use_count; use++) {
@@ -112,4 +109,21 @@ LabelFormat sniff_labels(const Table *table, const ColumnUse *use, const ImportS
                              : label->named || (words > numbers && !criteos);
     bool unknown = label->name && !spec->model && numbers + words + nones == 0;
     return named ? LABELS_AS_NAMES : unknown ? LABELS_AS_EITHER : LABELS_AS_NUMBERS;
+}
+
+void sniff_label_values(const Table *table, const ColumnUse *use, LabelParser *labels) {
+    const char *first = NULL;
+    for (int row = 0; row < table->sample_rows; row++) {
+        Cell cell = table_sample_cell(table, row, use->column);
+        double value;
+        if (cell_is_missing(cell, NULL)) {
+            continue;
+        }
+        first = first ? first : cell.at;
+        labels->has_two_values |= !cell_equals(cell, first);
+        if (!cell_number(cell, labels->decimal, &value)) {
+            labels->largest = fmax(labels->largest, value);
+            labels->has_fractions |= value != floor(value);
+        }
+    }
 }

@@ -10,3 +10,4 @@ Decimal sniff_decimal(const Table *table, Roles *roles, const ImportSpec *spec);
 
 bool sniff_log_transformed(const Table *table, const Roles *roles, Decimal decimal);
 LabelFormat sniff_labels(const Table *table, const ColumnUse *use, const ImportSpec *spec);
+void sniff_label_values(const Table *table, const ColumnUse *use, LabelParser *labels); // for hints

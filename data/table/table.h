@@ -13,6 +13,11 @@ typedef struct ParsedPiece ParsedPiece;
 // is malformed.
 typedef void (*VisitCells)(void *context, const Cell *cells, int64_t line);
 
+typedef struct ColumnType {
+    bool is_list, is_number;
+    int float_bits; // the significand of its floats, also in lists; or 0
+} ColumnType;
+
 typedef struct TableKind {
     size_t piece_bytes; // of a run of rows, which starts zeroed
     // False when no piece is at hand. `share` is how much of the table has been read, or 0.
@@ -31,8 +36,7 @@ struct Table {
     Heading heading;
     bool has_header;
     const char *separator; // NULL where the columns have types
-    bool *is_list;         // of each column, where they have types
-    int *float_bits;       // likewise: the significand of its floats, also in lists; or 0
+    ColumnType *types;     // of its own columns; or NULL
     Names partition;       // the cells of the last columns, which the folders' names give
     const Names *sample;   // the cells of the first rows, without those
     int sample_rows;
@@ -42,6 +46,10 @@ struct Table {
 // The columns that the file itself has.
 static inline int table_own_columns(const Table *table) {
     return table->heading.names.count - table->partition.count;
+}
+
+static inline bool table_holds_numbers(const Table *table, int column) {
+    return table->types && column < table_own_columns(table) && table->types[column].is_number;
 }
 
 // A cell of the sample. It is empty in a row of the wrong width.

@@ -1,7 +1,7 @@
 #include "data/text/dialect.h"
 
 #include "data/rows/criteo.h"
-#include "data/rows/ids.h"
+#include "data/text/sparse_formats.h"
 #include "runtime/base/name_map.h"
 
 #define NOT_HEX "ghijklmnopqrstuvwxyzGHIJKLMNOPQRSTUVWXYZ_"
@@ -186,26 +186,61 @@ static bool stands_over_numbers(const TextSample *sample, int index, int column)
     return numbers >= LEAST_NUMBERS;
 }
 
-// Names that are words do not recur below. Where some are numbers, all must differ, and a word must
-// stand over a column of numbers; or they count from 0, as pandas's do by default.
+// Whether a name that is a whole number is unlike all cells below it: those are no whole numbers,
+// or are 0 and 1 where it is neither.
+static bool is_unlike_column(const TextSample *sample, int index, int column, uint64_t name) {
+    enum { LEAST_ROWS = 20 };
+    for (const Names *other = &sample->records[index + 1]; other < sample->records + sample->count;
+         other++) {
+        uint64_t value;
+        if (column < other->count && cell_whole(cell_of(other->items[column]), &value) &&
+            (value > 1 || name <= 1)) {
+            return false;
+        }
+    }
+    return sample->count - index > LEAST_ROWS;
+}
+
+// pandas counts its columns from 0, after the empty name of its index. A few such numbers may also
+// be a row.
+static bool counts_columns(const TextSample *sample, int index) {
+    const Names *record = &sample->records[index];
+    int first = !*record->items[0];
+    bool unlike =
+        record->count > 8 || (first && record->count > 2 && !recurs_below(sample, index, 0));
+    for (int c = first; c < record->count; c++) {
+        uint64_t value;
+        if (strspn(record->items[c], "0123456789") != strlen(record->items[c]) ||
+            !cell_whole(cell_of(record->items[c]), &value) || value != (uint64_t)(c - first)) {
+            return false;
+        }
+        unlike = unlike || is_unlike_column(sample, index, c, value);
+    }
+    return unlike;
+}
+
+// Names that are words do not recur below, but for a few, such as `click`, if another stands over a
+// column of numbers. That is needed too where some names are numbers, and then all must differ.
 static bool looks_like_header(const TextSample *sample, int index) {
     const Names *record = &sample->records[index];
     AUTO(name_map_free) NameMap seen = {0};
-    bool counting = record->count > 8, fresh = filled_cells(record) >= record->count - 2;
     bool numbers = false, distinct = true, over_numbers = false;
-    for (int c = 0; c < record->count; c++) {
+    int recurring = 0, most_recurring = MIN(record->count / 2, 3);
+    for (int c = 0; c < record->count && recurring <= most_recurring; c++) {
         const char *name = record->items[c];
-        uint64_t value;
-        counting &= cell_whole(cell_of(name), &value) && value == (uint64_t)c;
         distinct &= name_map_enter(&seen, name, c) == c;
         numbers |= is_number(name);
-        if (fresh && *name && !is_number(name)) {
-            fresh = !recurs_below(sample, index, c);
+        if (*name && !is_number(name)) {
+            recurring += recurs_below(sample, index, c);
             bool may_be_value = cell_is_missing(cell_of(name), NULL) || !strpbrk(name, NOT_HEX);
             over_numbers = over_numbers || (!may_be_value && stands_over_numbers(sample, index, c));
         }
     }
-    return counting || (fresh && (!numbers || (distinct && over_numbers)));
+    bool shown = distinct && over_numbers;
+    return counts_columns(sample, index) ||
+           (filled_cells(record) >= record->count - 2 &&
+            (recurring == 0 ? !numbers || shown
+                            : recurring <= most_recurring && !numbers && shown));
 }
 
 // The names in a line such as "# user,item", as NumPy and others write a header; or none.
@@ -275,100 +310,25 @@ static int find_start(Dialect *dialect, const ImportSpec *spec, const Names *wan
     return is_row ? 0 : first;
 }
 
-static int dialect_sample_rows(const Dialect *dialect) {
-    return dialect->sample.count - dialect->first_row;
-}
-
-// It is empty in a row of the wrong width.
-static Cell dialect_cell(const Dialect *dialect, int row, int column) {
-    const Names *record = &dialect->sample.records[dialect->first_row + row];
-    return cell_of(record->count == dialect->heading.names.count ? record->items[column] : "");
-}
-
-static bool is_filled(Cell cell) {
-    return cell.length > 0;
-}
-
-static bool is_binary(Cell cell) {
-    uint64_t value;
-    return cell_boolean(cell) >= 0 || (cell_whole(cell, &value) && value + 1 <= 2);
-}
-
-static bool is_hash(Cell cell) {
-    uint64_t id;
-    return cell.length == 8 && !id_of_text(&(IdRule){.format = ID_HEX}, cell, &id);
-}
-
-static bool is_long(Cell cell) {
-    return cell.length > 2;
-}
-
-static int count_cells(const Dialect *dialect, int first, int columns, bool (*test)(Cell)) {
-    int count = 0;
-    for (int row = 0; row < dialect_sample_rows(dialect); row++) {
-        for (int c = first; c < first + columns; c++) {
-            count += test(dialect_cell(dialect, row, c));
+static bool rows_end_in_separator(const Dialect *dialect, int width) {
+    const TextSample *sample = &dialect->sample;
+    for (int r = dialect->first_row; r < sample->count; r++) {
+        if (sample->records[r].count == width && *sample->records[r].items[width - 1]) {
+            return false;
         }
     }
-    return count;
-}
-
-static bool mostly(const Dialect *dialect, int first, int columns, bool (*test)(Cell)) {
-    return 2 * count_cells(dialect, first, columns, test) >
-           count_cells(dialect, first, columns, is_filled);
-}
-
-// Before the 39 features there may be a label, a row id, or both.
-static void recognise_by_content(Dialect *dialect) {
-    int width = dialect->heading.names.count;
-    if (width > CRITEO_FEATURES && count_cells(dialect, width - 1, 1, is_filled) == 0 &&
-        mostly(dialect, width - 1 - CRITEO_IDS, 1, is_hash)) {
-        width--; // every line ends in a separator
-    }
-    int first = width - CRITEO_FEATURES;
-    if (first < 0 || first > 2 ||
-        ((dialect->has_header || first == 2) &&
-         !mostly(dialect, first + CRITEO_DENSE, CRITEO_IDS, is_hash))) {
-        return;
-    }
-    int id = -1, label = first - 1;
-    if (first == 2) {
-        label = mostly(dialect, 0, 1, is_binary) && !mostly(dialect, 1, 1, is_binary) ? 0 : 1;
-        id = 1 - label;
-    } else if (first == 1 && !mostly(dialect, 0, 1, is_binary)) {
-        bool distinct = true;
-        for (int row = 1; row < dialect_sample_rows(dialect); row++) {
-            for (int other = MAX(row - 32, 0); other < row; other++) {
-                distinct &=
-                    !cell_equals(dialect_cell(dialect, row, 0), dialect_cell(dialect, other, 0).at);
-            }
-        }
-        if (distinct && (dialect_sample_rows(dialect) > 4 || mostly(dialect, 0, 1, is_long))) {
-            id = 0;
-            label = -1;
-        }
-    }
-    heading_set_criteo(&dialect->heading, id, label, first);
+    return sample->count - dialect->first_row >= 2;
 }
 
 // Adds a last column without a name if every row ends in a separator, and drops it if only the
 // header does.
 static void fit_width(Dialect *dialect, int width) {
     Names *names = &dialect->heading.names;
-    if (width == names->count + 1) {
+    if (width == names->count + 1 && rows_end_in_separator(dialect, width)) {
         names_add(names, "");
-        if (count_cells(dialect, width - 1, 1, is_filled) > 0 || dialect_sample_rows(dialect) < 2) {
-            names->count--;
-        }
     } else if (width == names->count - 1 && width > 0 && !*names->items[width]) {
         names->count--;
     }
-}
-
-// A header with only some of Criteo's names lacks a column, so its columns cannot go by position.
-static bool has_criteo_names(const Names *names) {
-    return schema_find(names, "I1") >= 0 || schema_find(names, "C1") >= 0 ||
-           (names->count == CRITEO_FEATURES && schema_find(names, "label") >= 0);
 }
 
 // Rows to predict may come without the labels that data.columns lists.
@@ -396,47 +356,7 @@ static void name_columns(Dialect *dialect, const ImportSpec *spec, int start) {
     for (int c = 0; !given && !dialect->has_header && c < width; c++) {
         names_add(names, "");
     }
-    if (!dialect->heading.criteo.count && !given && !has_criteo_names(names)) {
-        recognise_by_content(dialect);
-    }
-}
-
-// The colons in each of a line's words after the first, if all are numbers with as many; or else 0.
-static int colons_a_word(const char *line, const char *end) {
-    int colons = 0, words = 0;
-    for (const char *at = line + strspn(line, " \t"); at < end && !strchr("#\r\n", *at); words++) {
-        size_t length = strcspn(at, " \t\r\n"), skip = text_starts_with(at, "qid:") ? 3 : 0;
-        int own = 0;
-        for (size_t i = 0; i < length; i++) {
-            own += at[i] == ':';
-        }
-        if (skip + strspn(at + skip, "0123456789:.,+-eE") != length || (words > 0) != (own > 0) ||
-            (words > 1 && own != colons) || memmem(at, length, "::", 2)) {
-            return 0;
-        }
-        colons = own;
-        at += length + strspn(at + length, " \t");
-    }
-    return words > 2 ? colons : 0;
-}
-
-static void refuse_sparse_formats(const Dialect *dialect, const char *text, const char *name) {
-    const TextSample *sample = &dialect->sample;
-    int lines[3] = {0};
-    bool header =
-        dialect->has_header && !colons_a_word(text + sample->starts[dialect->first_row - 1],
-                                              text + sample->starts[dialect->first_row]);
-    for (int r = 0; r < sample->count; r++) {
-        int colons = colons_a_word(text + sample->starts[r], text + sample->starts[r + 1]);
-        lines[colons > 2 ? 0 : colons]++;
-    }
-    if (!header && 2 * MAX(lines[1], lines[2]) > sample->count) {
-        fail(
-            EXIT_INPUT,
-            "%s: this is the %s format, with %s; write it as a table, with a column for each field",
-            name, lines[1] > lines[2] ? "libsvm" : "libffm",
-            lines[1] > lines[2] ? "index:value" : "field:index:value");
-    }
+    dialect->has_given_names = given;
 }
 
 Dialect dialect_detect(const char *text, size_t length, const ImportSpec *spec, const char *name) {
@@ -456,7 +376,7 @@ Dialect dialect_detect(const char *text, size_t length, const ImportSpec *spec, 
     }
     name_columns(&dialect, spec, start);
     if (!spec->columns.count) {
-        refuse_sparse_formats(&dialect, text, name);
+        sparse_formats_refuse(text, dialect.sample.starts[dialect.sample.count], name);
     }
     if (dialect.heading.names.count >= MOST_CELLS) {
         fail(EXIT_INPUT, "%s: a line has more columns than the limit of %d", name, MOST_CELLS - 1);

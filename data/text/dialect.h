@@ -1,5 +1,5 @@
 // Works out how a text file is written from its first lines: its separator, its header and any
-// title above that, and whether it has Criteo's layout.
+// title above that.
 #pragma once
 
 #include "data/text/records.h"
@@ -15,7 +15,8 @@ typedef struct Dialect {
     Syntax syntax;
     Heading heading;
     bool has_header;
-    size_t data_start; // in the text
+    bool has_given_names; // by data.columns
+    size_t data_start;    // in the text
     TextSample sample;
     int first_row; // of the sample
 } Dialect;

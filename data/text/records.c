@@ -127,17 +127,27 @@ bool record_looks_like_rows(const char *at, const char *end, const Syntax *synta
     return true;
 }
 
-// See Syntax.width. It looks no further than the next line that is not empty.
-static bool has_stray_quotes(const char *at, const char *end, const Syntax *syntax) {
+typedef enum QuoteMeaning { QUOTES_HOLD, QUOTES_STRAY, QUOTES_STRAY_SO_FAR } QuoteMeaning;
+
+// See Syntax.width. The last result is for a text that ends before it shows which.
+static QuoteMeaning judge_quotes(const char *at, const char *end, const Syntax *syntax) {
     const char *newline = syntax->width ? memchr(at, '\n', (size_t)(end - at)) : NULL;
     if (!newline || line_shape(at, newline, syntax, false).cells != syntax->width) {
-        return false;
+        return QUOTES_HOLD;
     }
     LineShape shape = line_shape(at, newline, syntax, true);
-    const char *next = newline + 1;
-    return shape.open && !shape.faulty ? !next_filled_line(&next, end) ||
-                                             record_looks_like_rows(at, end, syntax, syntax->width)
-                                       : shape.faulty || shape.cells != syntax->width;
+    if (shape.faulty || !shape.open) {
+        return shape.faulty || shape.cells != syntax->width ? QUOTES_STRAY : QUOTES_HOLD;
+    }
+    for (at = newline + 1; (newline = next_filled_line(&at, end)); at = newline + 1) {
+        if (line_shape(at, newline, syntax, false).cells == syntax->width) {
+            return QUOTES_STRAY;
+        }
+        if (closing_quote(at - 1, newline)) {
+            return QUOTES_HOLD;
+        }
+    }
+    return QUOTES_STRAY_SO_FAR;
 }
 
 // Adds a quoted cell's text to `unquoted`, with LF for CRLF, and returns where the cell ends.
@@ -164,8 +174,14 @@ static const char *take_quoted(Record *record, const char *open, const char *end
     return stop;
 }
 
+static bool is_wholly_quoted(const char *start, const Syntax *syntax) {
+    const char *stop = cell_end(start, syntax), *close = closing_quote(start, stop);
+    return close && after_padding(close + 1, syntax) >= stop;
+}
+
+// Among `stray` quotes, a cell that is quoted whole is still the same value as in other rows.
 static const char *split_cells(Record *record, const char *at, const char *end,
-                               const Syntax *syntax, bool quotes) {
+                               const Syntax *syntax, bool stray) {
     record->fault = NULL;
     record->lines = 1;
     record->count = 0;
@@ -173,7 +189,8 @@ static const char *split_cells(Record *record, const char *at, const char *end,
     for (const char *cell = at; cell; cell = next_cell(&at, syntax)) {
         const char *start = after_padding(cell, syntax);
         size_t before = record->unquoted.length;
-        bool quoted = quotes && *start == '"';
+        bool quoted =
+            *start == '"' && !syntax->no_quotes && (!stray || is_wholly_quoted(start, syntax));
         at = quoted ? take_quoted(record, start, end, syntax) : cell_end(start, syntax);
         *make_room(record, record->count++) =
             (quoted ? (Cell){.at = NULL, .length = record->unquoted.length - before}
@@ -193,10 +210,10 @@ static const char *split_cells(Record *record, const char *at, const char *end,
 
 static const char *split_in_general(Record *record, const char *at, const char *end,
                                     const Syntax *syntax) {
-    const char *next = split_cells(record, at, end, syntax, !syntax->no_quotes);
+    const char *next = split_cells(record, at, end, syntax, false);
     bool doubtful = record->fault || record->lines > 1 || record->count != syntax->width;
-    return doubtful && !syntax->no_quotes && has_stray_quotes(at, end, syntax)
-               ? split_cells(record, at, end, syntax, false)
+    return doubtful && !syntax->no_quotes && judge_quotes(at, end, syntax) != QUOTES_HOLD
+               ? split_cells(record, at, end, syntax, true)
                : next;
 }
 
@@ -261,15 +278,13 @@ static bool closes_its_quotes(const char *quote, const char *line, const char *n
 // can be told. `end` follows a newline.
 static const char *record_end(const char *at, const char *quote, const char *end,
                               const Syntax *syntax) {
-    const char *newline = memchr(at, '\n', (size_t)(end - at)), *next = newline + 1;
+    const char *newline = memchr(at, '\n', (size_t)(end - at));
     const char *open = closes_its_quotes(quote, at, newline, syntax)
                            ? NULL
                            : line_shape(at, newline, syntax, true).open;
-    if (open && !next_filled_line(&next, end)) {
-        return NULL;
-    }
-    if (open && has_stray_quotes(at, end, syntax)) {
-        return newline + 1;
+    QuoteMeaning meaning = open ? judge_quotes(at, end, syntax) : QUOTES_HOLD;
+    if (meaning != QUOTES_HOLD) {
+        return meaning == QUOTES_STRAY ? newline + 1 : NULL;
     }
     while (open) {
         const char *close = closing_quote(open, end);

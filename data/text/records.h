@@ -11,7 +11,7 @@ typedef struct Syntax {
     bool aligned; // any run of blanks is one separator, and those at a line's ends are none
     bool no_quotes;
     // Above 0, the cells of a row. A line that has so many is then a row, even if it has quotes
-    // that would break it or would take in the next such line. Few programs quote cells between
+    // that would break it or would take in another such line. Few programs quote cells between
     // tabs.
     int width;
 } Syntax;

@@ -1,6 +1,7 @@
 #include "data/text/text_table.h"
 
 #include "data/rows/quick.h"
+#include "data/table/criteo_layout.h"
 #include "data/table/parser.h"
 #include "data/text/dialect.h"
 #include "data/text/encoding.h"
@@ -243,6 +244,9 @@ Table *text_table_open(const char *path, const ImportSpec *spec) {
     base->first_line = 1 + count_lines(text->chars, dialect.data_start);
     drop_front(text, dialect.data_start);
     table_add_partition(base, path);
+    if (!dialect.has_given_names) {
+        criteo_layout_by_content(base);
+    }
     table_measure_lists(base);
     return base;
 }

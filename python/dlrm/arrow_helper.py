@@ -84,12 +84,34 @@ def json_type(kind: Any) -> Any:
     return pa.string() if pa.types.is_timestamp(kind) else kind
 
 
+def holds_large_numbers(column: Any) -> bool:
+    if not pa.types.is_floating(column.type):
+        return False
+    from pyarrow import compute
+
+    return bool((compute.max(column).as_py() or 0) >= 2**63)
+
+
+def with_unsigned(path: str, schema: Any, name: str) -> Any:
+    """pyarrow takes whole numbers from 2^63 for floats, unless it is told their type."""
+    unsigned = schema.set(schema.get_field_index(name), pa.field(name, pa.uint64()))
+    try:
+        for _ in json_blocks(path, explicit_schema=unsigned):
+            pass
+    except pa.ArrowInvalid:
+        return schema
+    return unsigned
+
+
 def open_json(path: str) -> Source:
-    schema, rows = pa.schema([]), 0
+    schema, rows, large = pa.schema([]), 0, set()
     for table in json_blocks(path):
         own = pa.schema([field.with_type(json_type(field.type)) for field in table.schema])
         schema = pa.unify_schemas([schema, own], promote_options="permissive")
         rows += table.num_rows
+        large |= {name for name in own.names if holds_large_numbers(table[name])}
+    for name in large:
+        schema = with_unsigned(path, schema, name)
     tables = json_blocks(path, explicit_schema=schema)
     return Source(schema, rows, (batch for table in tables for batch in table.to_batches()))
 

@@ -7,6 +7,7 @@ import uuid
 
 import duckdb
 import h5py
+import logs
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -17,7 +18,7 @@ import pyarrow.orc
 import pyarrow.parquet as pq
 import pytest
 import xxhash
-from logs import MISSING_ID, attribute, auto_id, convert, load, save, text
+from logs import HEADER, MISSING_ID, attribute, auto_id, convert, load, save, text
 from program import dlrm, refusal, warnings_of
 
 ROWS = 4
@@ -57,8 +58,14 @@ SPELLINGS = {
     ],
     "1969-12-31 23:59:59.25": ["1969-12-31T23:59:59.250000000+0000"],
     "09:30:00": ["9:30:00", "09:30:00.000000", "0 days 09:30:00"],
-    "1 days 02:00:00": ["1 day, 2:00:00", "26:00:00"],
-    "-1 days 23:00:00": ["-1 days +23:00:00", "-01:00:00"],
+    "1 days 02:00:00": ["1 day, 2:00:00", "26:00:00", "P1DT2H0M0S", "PT93600S"],
+    "-1 days 23:00:00": ["-1 days +23:00:00", "-01:00:00", "P-1DT23H0M0S", "-PT3600S"],
+    "00:00:01.5": ["PT1.5S"],
+    "P12D": [],
+    "2024-03-09": ["2024/03/09", "2024/3/9 0:00"],
+    "café's": ['b"caf\\xc3\\xa9\'s"', "b'caf\\xe9\\'s'"],
+    "": ["NaT", "b''"],
+    "Nat": [],
     "12e45678": [],
     "1e20": [],
     "2024-02-30": [],
@@ -189,6 +196,60 @@ def test_round_trips(tmp_path, name):
 def test_rarer_types(tmp_path):
     pa.feather.write_feather(table_of(RARER), tmp_path / "log.feather")
     assert_ids(tmp_path / "log.feather", RARER)
+
+
+def test_what_only_some_writers_keep(tmp_path):
+    columns = {name: RARER[name] for name in ("uint64", "span")}
+    pl.from_arrow(table_of(columns)).write_ndjson(tmp_path / "log.jsonl")
+    assert_ids(tmp_path / "log.jsonl", columns)
+    columns = {"bytes": RARER["bytes"]}
+    table_of(columns).to_pandas().assign(y=1).to_csv(tmp_path / "log.csv", index=False)
+    assert_ids(tmp_path / "log.csv", columns)
+
+
+def test_numbers_as_text_among_typed_columns(tmp_path):
+    frame = pd.DataFrame(
+        {"y": 1.125, "text": ["1,125", "3"], "cents": [decimal.Decimal("1.125")] * 2}
+    )
+    frame.to_parquet(tmp_path / "log.parquet")
+    keys = ["data.label=y", "model.loss=mse", "data.dense=[text, cents]"]
+    for mark, value in ("comma", 1.125), ("point", 1125):
+        data = load(convert(tmp_path / "log.parquet", *keys, f"data.decimal={mark}"))
+        assert (data["label"][0], *data["dense"][0]) == (1.125, value, 1.125)
+    assert "data.decimal" in refusal(
+        "convert", tmp_path / "log.parquet", "-o", tmp_path / "x.h5", *keys
+    )
+
+
+def test_criteos_ids_once_they_are_numbered(tmp_path):
+    """Decimal numbers are not hex, whichever form the model was made from."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(-1, 60, (200, 40)), columns=HEADER).assign(label=[0, 1] * 100)
+    forms = tmp_path / "log.csv", tmp_path / "log.parquet"
+    frame.to_csv(forms[0], index=False)
+    frame.to_parquet(forms[1])
+    for path in forms:
+        ids = load(convert(path))["sparse"]
+        np.testing.assert_array_equal(ids.astype(np.int64), frame[HEADER[14:]])
+        run = tmp_path / f"run{path.suffix}"
+        dlrm("train", "own-data", f"data.train={path}", "train.steps=2", f"output={run}")
+        assert dlrm("eval", run, forms[0]).stdout == dlrm("eval", run, forms[1]).stdout
+    assert load(convert(save(forms[0], frame.abs().to_csv(index=False)), "data.id_format=hex"))[
+        "sparse"
+    ][0].tolist() == [int(str(abs(value)), 16) for value in frame.iloc[0, 14:]]
+
+
+def test_criteos_log_as_a_frame_without_names(tmp_path):
+    """A reader takes a column of hex that has no letters for numbers."""
+    data = logs.criteo(50)
+    data["sparse"][:, 3] = 0x01234567
+    log = logs.save_criteo(tmp_path / "log.tsv", data)
+    frame = pd.read_csv(log, sep="\t", header=None).add_prefix("_c")
+    assert frame["_c17"][0] == 1234567
+    frame.to_parquet(tmp_path / "log.parquet")
+    logs.assert_holds(convert(tmp_path / "log.parquet"), data)
+    frame.rename(columns=lambda name: name[2:]).to_csv(tmp_path / "log.csv")
+    assert len(load(convert(tmp_path / "log.csv"))["label"]) == 50
 
 
 def test_types_of_pandas_alone(tmp_path):

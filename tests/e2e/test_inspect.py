@@ -182,7 +182,7 @@ COLUMNS = {
     "cost": (
         "dense",
         True,
-        lambda r, n: ["free" if i == 3 else x for i, x in enumerate(r.random(n))],
+        lambda r, n: ["free" if i == 3 else str(x) for i, x in enumerate(r.random(n))],
     ),
     "iso": (
         "unused",
@@ -247,6 +247,7 @@ RATINGS = [1, 2, 3, 4, 5, 4]
         ({"label": "0123"}, "label", {"classes": 4}, True),
         ({"label": [0, 0.25, 1]}, "label", {"loss": "bce"}, True),
         ({"label": ["0", "1", "", "1"]}, "label", {"max_bad_rows": 15}, False),
+        ({"label": ["1", "", ""]}, "label", {"positive": "1"}, False),
         ({"target": [-1, 0, 1]}, "target", {"loss": "mse"}, False),
     ],
 )
@@ -259,11 +260,26 @@ def test_the_label_and_its_task(tmp_path, columns, label, keys, sure):
     assert (found["warnings"] == []) == sure
 
 
+def test_the_label_by_another_name_is_no_feature(tmp_path):
+    clicks = np.random.default_rng(0).integers(0, 2, 200)
+    columns = {"user": np.arange(200) % 7, "nonclk": 1 - clicks, "page": 5 + clicks, "clk": clicks}
+    config, found = proposed(tmp_path, **columns)
+    assert config["data"]["sparse"] == ["user", "page"]
+    assert sum("tells the label 'clk'" in line for line in found["warnings"]) == 2
+
+
+def test_an_empty_label_beside_one_value_is_class_0(tmp_path):
+    _, found = proposed(tmp_path, user=range(30), click=["1", "", ""] * 10)
+    config = save(tmp_path / "log.yaml", found["config"])
+    data = logs.load(convert(tmp_path / "log.csv", "--config", config))
+    assert data["label"].tolist() == [1, 0, 0] * 10
+
+
 LABELS = [
     "01", "1", "12", "12345", [-1, 1], [-1, 0], [-1, 0, 1], [0.5, 2.5], [0.1, 0.9],
     ["TRUE", "false"], ["no", "yes"], ["a", "b", "?", "None"], ["0", "1", "NA", "1"],
     ["1", "2", "3+"], range(700), [f"c{i}" for i in range(700)], [10**9, 10**12, 7],
-    ["1,000", "25"],
+    ["1,000", "25"], ["x", "", ""],
 ]  # fmt: skip
 NAMES = [
     "a/b", "a.b", "x: y", "a #1", "[z]", "größe", "null", "a,b", 'say "x"', "*", "~", "A b", "a b",
@@ -271,7 +287,7 @@ NAMES = [
 ]  # fmt: skip
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("DLRM_INSPECT_SEEDS", "54"))))
+@pytest.mark.parametrize("seed", range(400 if os.environ.get("DLRM_SLOW_TESTS") else 38))
 def test_the_proposal_for_a_random_table_trains(tmp_path, seed):
     random = np.random.default_rng(seed)
     rows = int(random.choice([12, 60, 400]))

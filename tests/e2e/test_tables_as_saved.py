@@ -42,10 +42,20 @@ def test_printed_lists(tmp_path):
     cases = [(printer(items), items) for printer in printers for items in numbers + words]
     cases += [("[a b, O'Neil]", ["a b", "O'Neil"]), ("[New York]", ["New York"])]
     cases += [("[1.0, nan, None, 2]", [1, 2]), ("[1. 2.]", [1, 2]), ("[a|b]", ["a", "b"])]
+    cases += [(str(tuple(items)), items) for items in numbers + words]
+    cases += [("{1,2}", [1, 2]), ('{a,"b c",NULL}', ["a", "b c"]), ("{7}", [7]), ("set()", [])]
+    cases += [("(no genres listed)", ["(no genres listed)"]), ("[REC]|[X]", ["[REC]", "[X]"])]
+    cases += [("[Decimal('1.5'), b'caf\\xe9']", ["1.5", "café"])]
     path = save(tmp_path / "log.csv", text([["y", "tags"], *([1, cell] for cell, _ in cases)], ","))
     expected = [[auto_id(str(item)) for item in items] for _, items in cases]
     assert bags_of(path, "data.bags=[tags]") == expected
-    for cell, cause in (str(np.arange(2000)), "cut short"), ("[[1], [2]]", "list of lists"):
+    save(path, "y,tags\n1,{a|b}\n")
+    assert bags_of(path, "data.bags=[tags]", "data.id_rules=1") == [[auto_id("{a"), auto_id("b}")]]
+    for cell, cause in (
+        (str(np.arange(2000)), "cut short"),
+        ("[[1], [2]]", "list of lists"),
+        ("[datetime.date(2024, 1, 5)]", "Python's objects"),
+    ):
         assert cause in refused(save(path, text([["y", "tags"], [1, cell]])), "data.bags=[tags]")
 
 
@@ -122,6 +132,21 @@ def test_tables_without_a_header_or_with_numbers_for_names(tmp_path):
             assert (report["rows"], len(report["columns"])) == (50, 4)
 
 
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("user_id,price,click", "{i},1.5,click"),
+        (",0,1", "{i},{i},7"),
+        ("0,1,2", "{i},{i},1"),
+        ("0,1", "{i},u{i}"),
+        ("", "{i},1,2"),
+    ],
+)
+def test_a_header_that_resembles_a_row(tmp_path, header, row):
+    path = save(tmp_path / "log.csv", "\n".join([header, *(row.format(i=i) for i in range(30))]))
+    assert json.loads(dlrm("inspect", path, "--json").stdout)["rows"] == 30
+
+
 def test_stray_quotes_lose_no_row(tmp_path):
     rng = np.random.default_rng(0)
     titles = ['"Cut off', 'Vinyl 12"', '"Blue" edition', 'a "b" c', '"', "plain " * 9]
@@ -132,6 +157,11 @@ def test_stray_quotes_lose_no_row(tmp_path):
     assert load(convert(path, *keys))["sparse"].tolist() == expected
     assert load(convert(path, *keys, "data.quotes=none"))["sparse"].tolist() == expected
     assert "data.quotes" in refused(path, *keys, "data.quotes=double")
+
+    save(path, 'y\ttitle\tuser\tnote\n1\t"Up"\t1\t"Blue" edition\n1\t"Up"\t2\t"a\nb"\n')
+    assert load(convert(path, *keys))["sparse"][:, 0].tolist() == [auto_id("Up")] * 2
+    save(path, 'y\tuser\tnote\ttitle\n1\t1\ta\t"Cut\n1\t2\n1\t3\tb\tc\n1\t4\td\t12"\n')
+    assert "log.tsv:3: the row has 2 columns" in refused(path, *keys)
 
     save(path, 'y,title,user,note\n1,"Cut,1,a\n1,Vinyl",2,b\n')
     assert "log.tsv:2: a quoted cell takes in" in warnings_of(
@@ -154,6 +184,7 @@ def test_folders_with_partitions_empty_parts_and_side_files(tmp_path):
         ("part-0.csv", b""),
         ("part-1.csv.gz", gzip.compress(b"")),
         ("_SUCCESS", b""),
+        ("manifest", b'{"entries": []}'),
     ):
         save(tmp_path / "text" / name, content)
     for name, count in ("arrow", 2), ("text", 6):
@@ -210,8 +241,38 @@ def test_other_formats_are_named(tmp_path):
     for name, content in (
         ("libsvm", "+1 qid:1 3:1 11:0.5\n-1 qid:1 5:1 7:1 9:1e-3 # a\n"),
         ("libffm", "1 0:2:1 1:15:1\n0 0:5:1 1:14:1\n"),
+        ("libsvm", "# Column indices are zero-based\n#\n0 0:1 60:0.5\n1 1:1 61:0.5\n"),
+        ("libsvm", "1\n1,2 7:1\n0\n3 1:1\n"),
+        ("libffm", "0 user:a0:1 item:b0:1\n1 user:a1:1 item:b1:1\n"),
+        ("pickle", pickle.dumps(PLAIN, 0)),
         ("TFRecord", tfrecord(b"\n\x05hello")),
         ("TFRecord", gzip.compress(tfrecord(b"\n\x05hello"))),
         ("pickle", pickle.dumps(PLAIN)),
     ):
         assert name in refusal("inspect", save(tmp_path / "log", content))
+    for content in "1 10:30\n0 11:45\n", "y\ttags\n1\t3:1 4:1\n0\t5:1 6:1\n", "1::2::3\n1::4::5\n":
+        dlrm("inspect", save(tmp_path / "log", content))
+
+
+def test_arrays_beside_the_columns_are_left_out(tmp_path):
+    np.savez(tmp_path / "log.npz", click=[0, 1, 0], user=[1, 2, 3], count=3, words=["a", "b"])
+    report = json.loads(dlrm("inspect", tmp_path / "log.npz", "--json").stdout)
+    assert [column["name"] for column in report["columns"]] == ["click", "user"]
+    assert "gives 1 rows" in refused(tmp_path / "log.npz", "data.sparse=[user, count]")
+
+
+@pytest.mark.parametrize(
+    ("labels", "advised", "unadvised"),
+    [
+        (["0", "1", "none"], "data.not_missing", "max_bad_rows"),
+        (["1", ""], "data.not_missing", "max_bad_rows"),
+        (["0", "1", ""], "data.max_bad_rows", "not_missing"),
+        (["1", "3", "5"], "model.classes=6", "max_bad_rows"),
+        (["1", "2", "4.5"], "model.loss=mse", "model.classes"),
+    ],
+)
+def test_a_hint_keeps_every_class(tmp_path, labels, advised, unadvised):
+    path = save(tmp_path / "log.csv", lines([["y", "u"], *([y, 1] for y in labels * 9)], ","))
+    keys = [f"data.train={path}", "data.label=y", "data.sparse=[u]", "model.interaction=cat"]
+    message = refusal("train", "own-data", *keys, f"output={tmp_path / 'run'}")
+    assert advised in message and unadvised not in message

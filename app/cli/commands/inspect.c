@@ -151,7 +151,8 @@ static Findings examine(const Arguments *arguments) {
     findings.proposal = proposal_make(stats, &arguments->operands, config, &spec);
     for (int c = 0; c < stats->column_count; c++) {
         const ColumnGuess *guess = &findings.proposal.columns[c];
-        if (stats_is_unique(&stats->columns[c]) && guess->role != ROLE_DENSE && !guess->list) {
+        if (stats_is_unique(&stats->columns[c]) && guess->role != ROLE_DENSE &&
+            guess->role != ROLE_NONE && !guess->list) {
             char *note = text_format("column '%s' is unique per row, so as a feature it teaches a "
                                      "model nothing, and costs a table row for each",
                                      stats->columns[c].name);
