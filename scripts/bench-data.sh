@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Times conversion, the reader and the generator, from and to memory. The text is synthetic, with
-# the lengths and gaps of Criteo's. It takes about 820 MB in /dev/shm for each million rows.
+# the lengths and gaps of Criteo's. It takes about 1.1 GB in /dev/shm for each million rows.
 #
 #   scripts/bench-data.sh [MILLIONS_OF_ROWS]
 set -euo pipefail
@@ -49,15 +49,27 @@ for _ in 1 2 3; do
 done
 rm -r "$work/texts"
 
-"${DLRM_PYTHON:-python3}" - "$work/rows.tsv" <<'END' || echo "pyarrow is not there"
+"${DLRM_PYTHON:-python3}" - "$work/rows.tsv" "$work/rows.parquet" <<'END' || echo "pyarrow is not there"
 import sys, time
-from pyarrow import csv, int32, string
+from pyarrow import csv, int32, parquet, string
 types = {f"f{i}": int32() if i < 14 else string() for i in range(40)}
 start = time.time()
 rows = csv.read_csv(sys.argv[1], csv.ReadOptions(autogenerate_column_names=True),
-                    csv.ParseOptions(delimiter="\t"), csv.ConvertOptions(column_types=types)).num_rows
-print(f"pyarrow reads on all cores: {rows} rows in {time.time() - start:.3f} s")
+                    csv.ParseOptions(delimiter="\t"), csv.ConvertOptions(column_types=types))
+print(f"pyarrow reads on all cores: {len(rows)} rows in {time.time() - start:.3f} s")
+parquet.write_table(rows, sys.argv[2])
+for _ in range(3):
+    del rows
+    start = time.time()
+    rows = parquet.read_table(sys.argv[2])
+    print(f"pyarrow reads Parquet on all cores: {len(rows)} rows in {time.time() - start:.3f} s")
 END
+for _ in 1 2 3; do
+    [[ -e $work/rows.parquet ]] || break
+    rm "$work/rows.h5"
+    printf 'convert Parquet on all cores: '
+    "$build/dlrm" convert "$work/rows.parquet" -o "$work/rows.h5"
+done
 
 for data in "$work/rows.h5" generated:criteo-terabyte,rows=4195197692; do
     printf 'shuffled batches of %s: ' "${data##*/}"

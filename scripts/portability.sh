@@ -119,7 +119,7 @@ check_pip() {
     for way in wheel git; do (
         mkdir "$scratch/$way/work" && cd "$scratch/$way/work"
         export PATH=$scratch/$way/bin:$PATH DLRM_VENV=/none
-        awk '/^```python/ { on = 1; next } on && /^```/ { exit } on' "$source_dir/docs/python.md" |
+        awk '/^```python/ { on = 1; next } on && /^```/ { exit } on' "$source_dir/README.md" |
             python -
         bash -c "$use_installed"
         dlrm-onnx export

@@ -74,7 +74,7 @@ def test_wheel(tmp_path):
     python, command = venv / "bin/python", venv / "bin/dlrm"
     output(python, "-m", "pip", "install", "--no-index", "--no-compile", wheel, **alone)
 
-    example = re.search(r"```python\n(.*?)```", (SOURCE / "docs/python.md").read_text(), re.S)[1]
+    example = re.search(r"```python\n(.*?)```", (SOURCE / "README.md").read_text(), re.S)[1]
     example += """
 import pyarrow, pyarrow.parquet
 pyarrow.parquet.write_table(pyarrow.table(log), "log.parquet")
@@ -84,7 +84,7 @@ print(open("/proc/self/maps").read())"""
     mapped = output(python, "-c", example, **alone)
     assert f"{packages}/dlrm/lib/libdlrm" in mapped and f"{BUILD}/libdlrm" not in mapped
 
-    output(command, "export", "runs/first", "-o", "export", **alone)
+    output(command, "export", "runs/frame", "-o", "export", **alone)
     output(venv / "bin/dlrm-onnx", "export", **alone)
     assert (tmp_path / "export/model.onnx").exists()
     assert "auc" in output(command, "eval", "export", "log.parquet", "data.cache=new", **alone)
