@@ -197,7 +197,7 @@ void net_update(const NetSession *session, Stream *stream, Step *step, bool only
 }
 
 static bool any_unit_fires(const Pass *pass, const Value *value, int rows) {
-    enum { AT_A_TIME = 1 << 14 };
+    enum { AT_A_TIME = 1 << 13 };
     float values[AT_A_TIME];
     size_t count = (size_t)rows * (size_t)padded(value->width), size = type_size(pass->graph->type);
     for (size_t first = 0; first < count; first += AT_A_TIME) {

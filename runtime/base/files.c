@@ -165,7 +165,7 @@ int file_open_input(const char *path) {
 char *file_read(const char *path, size_t limit, size_t *length) {
     int descriptor = file_open_input(path);
     Text text = {0};
-    char block[1 << 16];
+    char block[1 << 14];
     ssize_t count;
     do {
         count = read(descriptor, block, sizeof block);

@@ -11,6 +11,9 @@ function(dlrm_module name)
   # The program and libdlrm share the objects. Calls between hidden symbols stay direct.
   set_target_properties(dlrm_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON
                         C_VISIBILITY_PRESET hidden)
+  if(NOT sanitize) # a call of the library must fit a small stack
+    target_compile_options(dlrm_${name} PRIVATE $<$<COMPILE_LANGUAGE:C>:-Wframe-larger-than=65536>)
+  endif()
   list(TRANSFORM module_USES PREPEND dlrm_)
   target_include_directories(dlrm_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(dlrm_${name} PUBLIC ${module_USES} OpenMP::OpenMP_C Threads::Threads m

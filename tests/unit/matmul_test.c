@@ -5,6 +5,8 @@
 #include "runtime/base/numeric.h"
 #include "tests/support/check.h"
 
+static Stream *stream;
+
 typedef struct Matrix {
     int8_t *integers; // [rows][columns]
     void *stored;
@@ -36,7 +38,7 @@ static void check_product(Dice *dice, MatmulArgs args) {
     args.b = b.stored;
     args.c = c.stored;
     args.epilogue.addend = dice_between(dice, 0, 1) ? args.c : NULL;
-    mlp_cpu_matmul(NULL, &args);
+    mlp_cpu_matmul(stream, &args);
     for (size_t row = 0; row < (size_t)m; row++) {
         for (size_t column = row % 8; column < (size_t)n; column += 8) { // every eighth diagonal
             int sum = args.epilogue.addend ? c.integers[row * n + column] : 0;
@@ -79,17 +81,17 @@ static void check_scoring(Dice *dice, int most) {
     mlp_cpu_pack(panels, b, n, k);
     for (int packed = 0; packed < 2; packed++) {
         memset(c, 0xff, (size_t)m * n * sizeof *c);
-        mlp_cpu_matmul(NULL, &(MatmulArgs){.m = m,
-                                           .n = n,
-                                           .k = k,
-                                           .a = a,
-                                           .b = b,
-                                           .c = c,
-                                           .b_transposed = true,
-                                           .precision = PRECISION_FP32,
-                                           .c_type = TYPE_F32,
-                                           .scoring = true,
-                                           .b_panels = packed ? panels : NULL});
+        mlp_cpu_matmul(stream, &(MatmulArgs){.m = m,
+                                             .n = n,
+                                             .k = k,
+                                             .a = a,
+                                             .b = b,
+                                             .c = c,
+                                             .b_transposed = true,
+                                             .precision = PRECISION_FP32,
+                                             .c_type = TYPE_F32,
+                                             .scoring = true,
+                                             .b_panels = packed ? panels : NULL});
         for (int at = 0; at < m * n; at += 7) {
             float sum = 0;
             for (int i = 0; i < k; i++) {
@@ -102,6 +104,8 @@ static void check_scoring(Dice *dice, int most) {
 }
 
 int main(void) {
+    AUTO_SCOPE;
+    stream = stream_create_without_scratch(device_open(&device_cpu_ops, 0), false);
     Dice dice = {.state = 3};
     for (int form = 0; form < 6; form++) { // a layer's three products, in two precisions
         MatmulArgs args = {.a_transposed = form % 3 == 1,

@@ -87,15 +87,20 @@ static bool scores_by_panels(const MatmulArgs *args) {
     return args->scoring && tile_has_avx2();
 }
 
-static void multiply_tile(const MatmulArgs *args, Tile tile) {
+// One thread's memory.
+typedef struct TileWork {
     _Alignas(64) float sums[TILE_LONG * (TILE_SHORT + TILE_LINE)];
+    char room[TILE_ROOM_BYTES];
+} TileWork;
+
+static void multiply_tile(const MatmulArgs *args, Tile tile, TileWork *work) {
 #ifdef __x86_64__
-    (scores_by_panels(args) || skips_zeros(args) ? tile_multiply_panels
-                                                 : tile_multiply_onednn)(args, tile, sums);
+    (scores_by_panels(args) || skips_zeros(args) ? tile_multiply_panels : tile_multiply_onednn)(
+        args, tile, work->sums, work->room);
 #else
-    tile_multiply_onednn(args, tile, sums);
+    tile_multiply_onednn(args, tile, work->sums, work->room);
 #endif
-    finish_tile(epilogue_of(args), tile, sums);
+    finish_tile(epilogue_of(args), tile, work->sums);
 }
 
 // The bits do not depend on these tiles, so there are only as many as the threads need.
@@ -130,6 +135,8 @@ typedef struct Tiling {
     Tile size;
     int64_t across;
     float *a_sums; // or NULL
+    int threads;
+    TileWork *work; // for each
 } Tiling;
 
 static void multiply_tile_at(void *context, int64_t t) {
@@ -140,19 +147,22 @@ static void multiply_tile_at(void *context, int64_t t) {
     tile.rows = MIN(tiling->size.rows, args->m - tile.row);
     tile.columns = MIN(tiling->size.columns, args->n - tile.column);
     omp_set_num_threads(1); // for oneDNN, within this region only
-    multiply_tile(args, tile);
+    multiply_tile(args, tile, tiling->work + (tiling->threads > 1 ? omp_get_thread_num() : 0));
     if (tiling->a_sums && tile.column == 0) {
         sum_operand(args, tile, tiling->a_sums);
     }
 }
 
-static void multiply(Tiling tiling) {
+static void multiply(Stream *stream, Tiling tiling) {
     const MatmulArgs *args = tiling.args;
     tiling.size = tile_size(args);
     tiling.across = divide_up(args->n, tiling.size.columns);
     int64_t tiles = divide_up(args->m, tiling.size.rows) * tiling.across;
-    if (omp_get_max_threads() > 1) {
-        parallel_for(tiles, omp_get_max_threads(), multiply_tile_at, &tiling);
+    tiling.threads = omp_get_max_threads();
+    char *room = stream_workspace(stream, sizeof(TileWork) * (size_t)tiling.threads + 64);
+    tiling.work = (TileWork *)(room + -(uintptr_t)room % 64);
+    if (tiling.threads > 1) {
+        parallel_for(tiles, tiling.threads, multiply_tile_at, &tiling);
         return;
     }
     for (int64_t t = 0; t < tiles; t++) {
@@ -160,14 +170,14 @@ static void multiply(Tiling tiling) {
     }
 }
 
-void mlp_cpu_matmul(UNUSED Stream *stream, const MatmulArgs *args) {
-    multiply((Tiling){.args = args});
+void mlp_cpu_matmul(Stream *stream, const MatmulArgs *args) {
+    multiply(stream, (Tiling){.args = args});
 }
 
 void mlp_cpu_layer_gradients(Stream *stream, const LayerGradientsArgs *args) {
     for (const LayerGradient *layer = args->layers; layer < args->layers + args->count; layer++) {
         MatmulArgs product = layer_product(layer, args->rows, args->precision);
-        multiply((Tiling){.args = &product, .a_sums = layer->bias});
+        multiply(stream, (Tiling){.args = &product, .a_sums = layer->bias});
     }
     optim_cpu_ops.dense_update(stream, &args->update);
 }

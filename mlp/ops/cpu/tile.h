@@ -18,8 +18,11 @@ static inline int tile_pitch(Tile tile) {
     return (int)round_up(tile.columns, TILE_PANEL) + TILE_LINE;
 }
 
+// Both also take this much `room`, aligned to a cache line.
+enum { TILE_ROOM_BYTES = sizeof(float[TILE_LONG + TILE_SHORT][TILE_SHORT + TILE_LINE]) };
+
 // The calling thread's number of OpenMP threads must be 1.
-void tile_multiply_onednn(const MatmulArgs *args, Tile tile, float *sums);
+void tile_multiply_onednn(const MatmulArgs *args, Tile tile, float *sums, void *room);
 
 // Whether oneDNN works on copies of the operands. Such tiles have up to TILE_SHORT columns.
 bool tile_is_staged(const MatmulArgs *args);
@@ -31,7 +34,7 @@ bool tile_has_avx2(void); // or more
 
 // Needs AVX2, and a tile of up to TILE_SHORT rows that begins with a panel. Each sum takes its
 // terms in order, by fused multiply-adds, so it does not depend on the tile.
-void tile_multiply_panels(const MatmulArgs *args, Tile tile, float *sums);
+void tile_multiply_panels(const MatmulArgs *args, Tile tile, float *sums, void *room);
 
 // An operand's values in memory, from those of the tile and term `first` of the sum on.
 typedef struct Operand {

@@ -99,10 +99,9 @@ VECTORISED static Operand stage(float *room, Operand from, int rows, int columns
 }
 
 // The product in fp32, a slice of the sum at a time, from copies of the operands.
-static void multiply_staged(const MatmulArgs *args, Tile tile, float *sums) {
+static void multiply_staged(const MatmulArgs *args, Tile tile, float *sums, float *room) {
     enum { SLICE = TILE_SHORT }; // so that each room also holds its operand transposed
-    _Alignas(64) float a_room[TILE_LONG * (SLICE + TILE_LINE)],
-        b_room[SLICE * (TILE_SHORT + TILE_LINE)];
+    float *a_room = room, *b_room = room + (ptrdiff_t)TILE_LONG * (SLICE + TILE_LINE);
     bool at = args->a_transposed, bt = args->b_transposed;
     for (int first = 0; first < args->k; first += SLICE) {
         int k = MIN(SLICE, args->k - first);
@@ -144,9 +143,9 @@ bool tile_is_staged(const MatmulArgs *args) {
                                                       : dnnl_cpu_isa_avx512_core);
 }
 
-void tile_multiply_onednn(const MatmulArgs *args, Tile tile, float *sums) {
+void tile_multiply_onednn(const MatmulArgs *args, Tile tile, float *sums, void *room) {
     if (tile_is_staged(args)) {
-        multiply_staged(args, tile, sums);
+        multiply_staged(args, tile, sums, room);
     } else if (args->precision == PRECISION_BF16) {
         multiply_bf16(args, tile, sums);
     } else {

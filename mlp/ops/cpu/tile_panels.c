@@ -13,7 +13,7 @@
 // NOLINTNEXTLINE(*-macro-parentheses)
 #define UNROLLED(i, count) _Pragma("GCC unroll 8") for (ptrdiff_t i = 0; i < (count); i++)
 
-enum { SLICE = 96, REGISTERS = TILE_PANEL / 8 };
+enum { SLICE = 96, REGISTERS = TILE_PANEL / 8, COPY_PITCH = TILE_SHORT + TILE_LINE };
 
 // The lists of a tile's rows, one after the other. Each store of eight may run over.
 typedef struct TermLists {
@@ -21,6 +21,14 @@ typedef struct TermLists {
     uint8_t terms[TILE_SHORT * SLICE + 8];
     int starts[TILE_SHORT + 1];
 } TermLists;
+
+typedef struct PanelRoom {
+    float panel[SLICE][TILE_PANEL];
+    float copy[SLICE][COPY_PITCH]; // of an a that is transposed
+    TermLists lists;
+} PanelRoom;
+
+_Static_assert(sizeof(PanelRoom) <= TILE_ROOM_BYTES, "it fits");
 
 // For each set of eight bits, the places of its ones, a byte each.
 static uint64_t places_of_ones[256];
@@ -94,16 +102,16 @@ AVX2 PORTABLE void list_row(TermLists *lists, int to, Operand a, int row, int te
     lists->starts[to + 1] = end;
 }
 
-AVX2 static void list_rows(TermLists *lists, Operand a, int rows, int terms) {
+AVX2 static void list_rows(PanelRoom *room, Operand a, int rows, int terms) {
     for (int row = 0; row < rows; row++) {
-        list_row(lists, row, a, row, terms);
+        list_row(&room->lists, row, a, row, terms);
     }
 }
 
 // The copy has a pitch that is not a power of two, and zeros up to a multiple of eight terms.
-AVX2 static void list_columns(TermLists *lists, Operand a, int columns, int terms) {
-    enum { PITCH = TILE_SHORT + TILE_LINE };
-    _Alignas(64) float copy[SLICE][PITCH], turned[8][SLICE];
+AVX2 static void list_columns(PanelRoom *room, Operand a, int columns, int terms) {
+    float(*copy)[COPY_PITCH] = room->copy;
+    _Alignas(64) float turned[8][SLICE];
     for (int term = 0; term < terms; term++) {
         copy_vector(copy[term], TYPE_F32, operand_row(a, term), a.type, columns);
     }
@@ -112,14 +120,14 @@ AVX2 static void list_columns(TermLists *lists, Operand a, int columns, int term
         for (int term = 0; term < terms; term += 8) {
             __m256 v[8];
             load_transposed(
-                v, (Operand){.values = (const char *)copy, .pitch = PITCH, .type = TYPE_F32}, term,
-                column);
+                v, (Operand){.values = (const char *)copy, .pitch = COPY_PITCH, .type = TYPE_F32},
+                term, column);
             UNROLLED(i, 8) {
                 _mm256_store_ps(&turned[i][term], v[i]);
             }
         }
         for (int i = 0; i < 8; i++) {
-            list_row(lists, column + i,
+            list_row(&room->lists, column + i,
                      (Operand){.values = (const char *)turned, .pitch = SLICE, .type = TYPE_F32}, i,
                      terms);
         }
@@ -165,26 +173,25 @@ static bool lists_are_faster(const MatmulArgs *args, const TermLists *lists, Pan
     return !args->scoring || 100 * kept < (avx512 ? 35 : 75) * all;
 }
 
-AVX2 void tile_multiply_panels(const MatmulArgs *args, Tile tile, float *sums) {
+AVX2 void tile_multiply_panels(const MatmulArgs *args, Tile tile, float *sums, void *room) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_places);
-    _Alignas(64) float panel[SLICE][TILE_PANEL];
+    PanelRoom *own = room;
     if (!args->b_panels) { // a narrow tile leaves some columns unpacked
-        memset(panel, 0, sizeof panel);
+        memset(own->panel, 0, sizeof own->panel);
     }
     bool avx512 = !tile_avx2_is_best(), fetches = args->b_panels && tile.rows >= 16;
-    TermLists lists;
-    lists.starts[0] = 0;
+    own->lists.starts[0] = 0;
     for (int first = 0; first < args->k; first += SLICE) {
         PanelSlice slice = {.rows = tile.rows,
                             .terms = MIN(SLICE, args->k - first),
-                            .panel = panel[0],
+                            .panel = own->panel[0],
                             .pitch = tile_pitch(tile),
                             .accumulate = first > 0};
         slice.ahead = fetches ? (int)divide_up(slice.terms * TILE_PANEL / TILE_LINE, tile.rows) : 0;
         Operand a = tile_a(args, tile, first);
-        (args->a_transposed ? list_columns : list_rows)(&lists, a, tile.rows, slice.terms);
-        bool listed = lists_are_faster(args, &lists, slice, avx512);
+        (args->a_transposed ? list_columns : list_rows)(own, a, tile.rows, slice.terms);
+        bool listed = lists_are_faster(args, &own->lists, slice, avx512);
         for (int column = 0; column < tile.columns; column += TILE_PANEL) {
             slice.columns = MIN(TILE_PANEL, tile.columns - column);
             slice.sums = sums + column;
@@ -192,11 +199,11 @@ AVX2 void tile_multiply_panels(const MatmulArgs *args, Tile tile, float *sums) {
                 slice.panel = args->b_panels +
                               packed_place(args->n, first, slice.terms, tile.column + column);
             } else {
-                pack_panel(panel, tile_b(args, (Tile){.column = tile.column + column}, first),
+                pack_panel(own->panel, tile_b(args, (Tile){.column = tile.column + column}, first),
                            args->b_transposed, slice.terms, slice.columns);
             }
             if (listed) {
-                multiply_lists(&lists, slice);
+                multiply_lists(&own->lists, slice);
             } else {
                 (avx512 ? slice_multiply_avx512 : slice_multiply_avx2)(&slice, a);
             }
