@@ -6,6 +6,7 @@
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/numeric.h"
 #include "runtime/base/parallel.h"
+#include "runtime/device/device.h"
 
 #include <omp.h>
 #include <stdlib.h>
@@ -161,6 +162,7 @@ DlrmStatus call_run(const DlrmOptions *options, void (*body)(void *), void *cont
     int threads = omp_get_max_threads();
     LogSink *sink = log_redirect(&call.sink);
     HeartbeatObserver observer = heartbeat_observe(observe_tick);
+    DeviceSelection device = device_swap_selection((DeviceSelection){0});
 
     Failure failure;
     bool done = scope_run(NULL, run_body, &call, &failure);
@@ -168,6 +170,7 @@ DlrmStatus call_run(const DlrmOptions *options, void (*body)(void *), void *cont
     log_progress_end();
     scope_free(call.scope);
 
+    device_swap_selection(device);
     heartbeat_observe(observer);
     log_redirect(sink);
     omp_set_num_threads(threads);

@@ -79,6 +79,7 @@ static RequestWork *begin_call(RequestCall *call, Session *session) {
     *call = (RequestCall){.session = session,
                           .outer = scope_enter(scope_of(session)),
                           .threads = omp_get_max_threads()};
+    device_select(session->device);
     fail_push(restore_threads, call);
     omp_set_num_threads(1);
     if (model_takes_turns(session->model)) {

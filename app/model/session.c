@@ -191,6 +191,7 @@ static void restore_threads(void *threads) {
 // therefore starts before the many calls of a step.
 PassEnd session_run_pass(Session *session, const SessionPass *pass) {
     PassEnd end = {.batches = pass->batches};
+    device_select(session->device);
     if (!session->embedding) {
         open_pipeline(session);
     }

@@ -4,6 +4,12 @@
 
 #include <unistd.h>
 
+static _Atomic int place_when_alone;
+
+void placement_keep_place(const Comm *job) {
+    place_when_alone = job->host_rank;
+}
+
 static int ranks_on_device(const RankDevice *ranks, int count, uint64_t identity) {
     int found = 0;
     for (int rank = 0; rank < count; rank++) {
@@ -53,7 +59,8 @@ Placement placement_find(const Comm *comm, const DeviceOps *ops, bool may_share,
     RankDevice mine = {.count = ops->count(&why)};
     gethostname(mine.host, sizeof mine.host - 1);
     snprintf(mine.why, sizeof mine.why, "%s", mine.count > 0 ? "" : why);
-    *ordinal = mine.count > 0 ? comm->host_rank % mine.count : 0;
+    int place = comm->size > 1 ? comm->host_rank : place_when_alone;
+    *ordinal = mine.count > 0 ? place % mine.count : 0;
     mine.identity = mine.count > 0 && ops->identify ? ops->identify(*ordinal) : 0;
     may_share |= !ops->identify;
     Placement placement = judge_all(comm, &mine, may_share);

@@ -21,3 +21,6 @@ Placement placement_judge(const RankDevice *ranks, int count, bool may_share);
 
 // Collective. Sets *ordinal to the device of this rank's place within its host.
 Placement placement_find(const Comm *comm, const DeviceOps *ops, bool may_share, int *ordinal);
+
+// From now on, what this process does alone also takes the device of its place in this job.
+void placement_keep_place(const Comm *job);

@@ -14,6 +14,45 @@ typedef struct Allocation {
 } Allocation;
 
 static pthread_mutex_t usage_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_rwlock_t capture_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+static _Thread_local DeviceSelection selected;
+
+DeviceSelection device_swap_selection(DeviceSelection selection) {
+    DeviceSelection last = selected;
+    selected = selection;
+    if (selection.select) {
+        selection.select(selection.ordinal);
+    }
+    return last;
+}
+
+void device_select(const Device *device) {
+    if (device->ops->select) {
+        device_swap_selection(
+            (DeviceSelection){.select = device->ops->select, .ordinal = device->ordinal});
+    }
+}
+
+static void unlock(void *lock_or_null) {
+    if (lock_or_null) {
+        pthread_rwlock_unlock(lock_or_null);
+    }
+}
+
+void device_hold_off_captures(void) {
+    REQUIRE(pthread_rwlock_rdlock(&capture_lock) == 0); // not within the thread's own capture
+    fail_push(unlock, &capture_lock);
+}
+
+// Until fail_pop, the thread may make calls that wait for the whole device.
+static void begin_waiting(const Device *device) {
+    device_select(device);
+    if (device->ops->capture_begin) {
+        device_hold_off_captures();
+    } else {
+        fail_push(unlock, NULL);
+    }
+}
 
 static void account(Device *device, MemoryKind kind, size_t added, size_t removed) {
     DeviceUsage *usage = device->usage;
@@ -55,8 +94,10 @@ Device *device_share(const Device *device) {
 }
 
 Device *device_open(const DeviceOps *ops, int ordinal) {
-    Device device = {.ops = ops, .use_graphs = ops->capture_begin != NULL};
+    Device device = {.ops = ops, .ordinal = ordinal, .use_graphs = ops->capture_begin != NULL};
+    begin_waiting(&device);
     ops->open(ordinal, &device.info);
+    fail_pop();
     Device *handle = device_share(&device);
     handle->usage = owned(handle, sizeof(DeviceUsage));
     return handle;
@@ -69,7 +110,9 @@ void device_close(Device *device) {
 static void release_allocation(void *memory, void *context) {
     AUTO_FREE const Allocation *allocation = context;
     device_drain(allocation->device);
+    begin_waiting(allocation->device);
     allocation->device->ops->release(allocation->kind, memory, allocation->bytes);
+    fail_pop();
     account(allocation->device, allocation->kind, 0, allocation->bytes);
 }
 
@@ -77,7 +120,9 @@ void *device_try_alloc(Device *device, MemoryKind kind, size_t bytes) {
     Allocation *allocation = owned(device, sizeof *allocation);
     bytes = (size_t)round_up((int64_t)MAX(bytes, 1), 256);
     *allocation = (Allocation){.device = device, .bytes = bytes, .kind = kind};
+    begin_waiting(device);
     void *memory = device->ops->alloc(kind, bytes);
+    fail_pop();
     if (memory) {
         account(device, kind, bytes, 0);
         scope_hold(scope_of(device), release_allocation, memory, allocation);
@@ -101,6 +146,7 @@ void device_free(const void *memory) {
 }
 
 size_t device_free_bytes(const Device *device) {
+    device_select(device);
     return device->ops->free_bytes();
 }
 
@@ -125,13 +171,16 @@ static void release_region(void *resource, void *context) {
     Device *device = context;
     device_drain(device);
     account(device, region->kind, 0, region->committed);
+    begin_waiting(device);
     device->ops->region_release(region);
+    fail_pop();
 }
 
 Region *region_reserve(Device *device, MemoryKind kind, size_t most_bytes) {
     Region *region = owned(device, sizeof *region);
     region->kind = kind;
     region->reserved = (size_t)round_up((int64_t)MAX(most_bytes, 1), HUGE_PAGE_BYTES);
+    device_select(device);
     device->ops->region_reserve(region);
     scope_hold(scope_of(device), release_region, region, device);
     return region;
@@ -146,15 +195,19 @@ bool region_grow(Device *device, Region *region, size_t bytes) {
     size_t least = (size_t)round_up((int64_t)bytes, HUGE_PAGE_BYTES);
     size_t ahead = (size_t)round_up((int64_t)(before + MIN(before / 16, 1 << 30)), HUGE_PAGE_BYTES);
     ahead = MIN(ahead, region->reserved);
+    begin_waiting(device);
     bool grown = (ahead > least && device->ops->region_commit(region, ahead)) ||
                  device->ops->region_commit(region, least);
+    fail_pop();
     account(device, region->kind, region->committed, before);
     return grown;
 }
 
 void device_drain(Device *device) {
     heartbeat_wait_begin("the device's work", false);
+    begin_waiting(device);
     device->ops->drain();
+    fail_pop();
     heartbeat_wait_end();
 }
 
@@ -222,6 +275,7 @@ static void release_event(void *event, void *device) {
 }
 
 Event *event_create(Device *device, bool timed) {
+    device_select(device);
     Scope *outer = scope_enter(scope_of(device));
     Event *event = device->ops->event_create(timed);
     scope_enter(outer);
@@ -252,6 +306,28 @@ static void release_graph(void *graph, void *device) {
     ((Device *)device)->ops->graph_destroy(graph);
 }
 
+static void leave_capture(void *context) {
+    Stream *stream = context;
+    if (stream->device->capturing) {
+        stream->device->ops->capture_cancel(stream);
+        stream->device->capturing = false;
+    }
+    unlock(&capture_lock);
+}
+
+static DeviceGraph *capture(Stream *stream, void (*enqueue)(void *), void *context) {
+    Device *device = stream->device;
+    REQUIRE(pthread_rwlock_wrlock(&capture_lock) == 0);
+    fail_push(leave_capture, stream);
+    device->capturing = true;
+    device->ops->capture_begin(stream);
+    enqueue(context);
+    DeviceGraph *graph = device->ops->capture_end(stream);
+    device->capturing = false;
+    fail_pop();
+    return graph;
+}
+
 void device_replay(Replay *replay, Stream *stream, void (*enqueue)(void *), void *context) {
     Device *device = stream->device;
     if (!replay || !device->use_graphs || device->capturing) {
@@ -269,11 +345,7 @@ void device_replay(Replay *replay, Stream *stream, void (*enqueue)(void *), void
         return;
     }
     if (!replay->graph) {
-        device->capturing = true;
-        device->ops->capture_begin(stream);
-        enqueue(context);
-        replay->graph = device->ops->capture_end(stream);
-        device->capturing = false;
+        replay->graph = capture(stream, enqueue, context);
         scope_hold(scope_of(device), release_graph, replay->graph, device);
     }
     device->ops->graph_launch(replay->graph, stream);

@@ -1,5 +1,5 @@
 // A device: memory, streams, events and graphs. What is made through a handle lasts until the
-// handle is closed, or the scope in which it was opened is freed. A process uses one GPU.
+// handle is closed, or the scope in which it was opened is freed.
 //
 // An op is one pass over memory: `void op(Stream *, const Args *)`. It enqueues its work and never
 // waits. Args is a plain struct that is copied at the call; its pointers name device memory or
@@ -67,6 +67,7 @@ typedef struct DeviceOps {
     const char *(*fault)(int ordinal); // why it cannot be used, or NULL; optional
     uint64_t (*identify)(int ordinal); // the same in every process; NULL if ranks may share one
     void (*open)(int ordinal, DeviceInfo *info);
+    void (*select)(int ordinal); // for this thread's calls of all below, and its ops; optional
     size_t (*free_bytes)(void);
     void *(*alloc)(MemoryKind kind, size_t bytes); // zeroed; NULL if there is no room
     void (*release)(MemoryKind kind, void *memory, size_t bytes);
@@ -88,6 +89,7 @@ typedef struct DeviceOps {
     // NULL on a device without graphs.
     void (*capture_begin)(Stream *stream);
     DeviceGraph *(*capture_end)(Stream *stream);
+    void (*capture_cancel)(Stream *stream); // after a failure in either, or between them
     void (*graph_launch)(DeviceGraph *graph, Stream *stream);
     void (*graph_destroy)(DeviceGraph *graph);
 } DeviceOps;
@@ -100,6 +102,7 @@ typedef struct DeviceUsage {
 
 struct Device {
     const DeviceOps *ops;
+    int ordinal;
     DeviceInfo info;
     DeviceUsage *usage;
     bool use_graphs; // false in eager mode
@@ -112,6 +115,21 @@ extern const DeviceOps device_cpu_ops, device_cuda_ops;
 Device *device_open(const DeviceOps *ops, int ordinal);
 Device *device_share(const Device *device); // another handle, to be closed before the first
 void device_close(Device *device);
+
+// A thread must have selected a device before it enqueues work. Making something through a handle,
+// freeing it and draining do so too.
+void device_select(const Device *device);
+
+typedef struct DeviceSelection {
+    void (*select)(int ordinal); // NULL for none
+    int ordinal;
+} DeviceSelection;
+
+DeviceSelection device_swap_selection(DeviceSelection selection); // returns the thread's last
+
+// Until fail_pop, no thread captures a graph. A wait for a whole GPU would break a capture, and
+// freeing memory or closing one of its libraries is one. These do not nest.
+void device_hold_off_captures(void);
 
 // Zeroed memory, aligned to 256 bytes. `purpose` is for the message if there is no room.
 // Freeing waits for all the device's work.

@@ -27,7 +27,7 @@ struct MatmulPlans {
     std::map<std::tuple<int, int, int, bool, bool, Precision, Type, bool, bool>, MatmulPlan> known;
 };
 
-static void release_plans(void *resource, void *) {
+static void release_plans(void *resource, void *device) {
     auto plans = static_cast<MatmulPlans *>(resource);
     for (const auto &[shape, plan] : plans->known) {
         for (auto matrix : {plan.a, plan.b, plan.c}) {
@@ -35,7 +35,10 @@ static void release_plans(void *resource, void *) {
         }
         cublas().MatmulDescDestroy(plan.operation);
     }
+    device_select(static_cast<Device *>(device));
+    device_hold_off_captures();
     cublas().Destroy(plans->handle);
+    fail_pop();
     delete plans;
 }
 
@@ -44,7 +47,7 @@ static MatmulPlans &plans_of(Stream *stream) {
         cublasLtHandle_t handle;
         CUBLAS_CHECK(cublas().Create(&handle));
         stream->matmul_plans = new MatmulPlans{handle};
-        scope_hold(scope_of(stream), release_plans, stream->matmul_plans, nullptr);
+        scope_hold(scope_of(stream), release_plans, stream->matmul_plans, stream->device);
     }
     return *static_cast<MatmulPlans *>(stream->matmul_plans);
 }

@@ -14,8 +14,6 @@ extern "C" {
 // Memory that regions leave free, for the libraries and for buffers that grow.
 enum { SPARE_BYTES = 512 << 20 };
 
-static int opened_ordinal;
-
 void *cuda_driver_symbol(const char *name) {
     void *function = nullptr;
 #if CUDART_VERSION >= 12050
@@ -89,7 +87,6 @@ static uint64_t identify(int ordinal) {
 static void open_gpu(int ordinal, DeviceInfo *info) {
     cudaDeviceProp properties;
     int driver;
-    opened_ordinal = ordinal;
     CUDA_CHECK(cudaSetDevice(ordinal));
     CUDA_CHECK(cudaGetDeviceProperties(&properties, ordinal));
     CUDA_CHECK(cudaDriverGetVersion(&driver));
@@ -108,6 +105,11 @@ static void open_gpu(int ordinal, DeviceInfo *info) {
     info->default_precision = modern ? PRECISION_BF16 : PRECISION_FP32;
 }
 
+// It has been opened, so only a broken device can fail here, and the next call reports that.
+static void select_gpu(int ordinal) {
+    cudaSetDevice(ordinal);
+}
+
 static size_t free_bytes() {
     size_t available, total;
     CUDA_CHECK(cudaMemGetInfo(&available, &total));
@@ -116,7 +118,6 @@ static size_t free_bytes() {
 
 static void *alloc(MemoryKind kind, size_t bytes) {
     void *memory = nullptr;
-    CUDA_CHECK(cudaSetDevice(opened_ordinal)); // readers' threads come here too
     if ((kind == MEMORY_PINNED ? cudaMallocHost(&memory, bytes) : cudaMalloc(&memory, bytes)) !=
         cudaSuccess) {
         cudaGetLastError();
@@ -158,7 +159,8 @@ static void reserve_region(Region *region) {
 static bool map_device_memory(char *at, size_t bytes) {
     CUmemAllocationProp kind = {};
     kind.type = CU_MEM_ALLOCATION_TYPE_PINNED;
-    kind.location = {CU_MEM_LOCATION_TYPE_DEVICE, opened_ordinal};
+    kind.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+    CUDA_CHECK(cudaGetDevice(&kind.location.id));
     CUmemGenericAllocationHandle handle;
     if (bytes + SPARE_BYTES > free_bytes() ||
         CUDA_DRIVER(cuMemCreate)(&handle, bytes, &kind, 0) != CUDA_SUCCESS) {
@@ -282,6 +284,15 @@ static DeviceGraph *end_capture(Stream *stream) {
     return reinterpret_cast<DeviceGraph *>(executable);
 }
 
+// Ending a capture takes its streams out of it, even where that gives an error.
+static void cancel_capture(Stream *stream) {
+    cudaGraph_t graph = nullptr;
+    if (cudaStreamEndCapture(cuda_stream(stream), &graph) == cudaSuccess) {
+        cudaGraphDestroy(graph);
+    }
+    cudaGetLastError();
+}
+
 static void launch_graph(DeviceGraph *graph, Stream *stream) {
     CUDA_CHECK(cudaGraphLaunch(reinterpret_cast<cudaGraphExec_t>(graph), cuda_stream(stream)));
 }
@@ -295,6 +306,7 @@ const DeviceOps device_cuda_ops = {
     .fault = fault,
     .identify = identify,
     .open = open_gpu,
+    .select = select_gpu,
     .free_bytes = free_bytes,
     .alloc = alloc,
     .release = release,
@@ -315,6 +327,7 @@ const DeviceOps device_cuda_ops = {
     .range = range,
     .capture_begin = begin_capture,
     .capture_end = end_capture,
+    .capture_cancel = cancel_capture,
     .graph_launch = launch_graph,
     .graph_destroy = destroy_graph,
 };

@@ -85,7 +85,9 @@ static void connect_all(ncclComm_t comm, int rank, int ranks) {
 
 static void close_nccl(void *handle, void *) {
     heartbeat_set_poll(nullptr, nullptr);
+    device_hold_off_captures();
     check(ncclCommDestroy(static_cast<ncclComm_t>(handle)));
+    fail_pop();
 }
 
 static void open_nccl(Comm *ranks) {
@@ -98,10 +100,12 @@ static void open_nccl(Comm *ranks) {
     }
     comm_broadcast(ranks, &id, sizeof id);
     heartbeat_wait_begin("NCCL's start-up", true);
+    device_hold_off_captures();
     check(ncclCommInitRank(&comm, ranks->size, id, ranks->rank));
     scope_hold(scope_current(), close_nccl, comm, nullptr);
     heartbeat_set_poll(poll_errors, comm);
     connect_all(comm, ranks->rank, ranks->size);
+    fail_pop();
     heartbeat_wait_end();
     ranks->handle = comm;
 }

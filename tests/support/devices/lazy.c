@@ -169,6 +169,10 @@ static void destroy_graph(DeviceGraph *graph) {
     free(graph);
 }
 
+static void cancel_capture(Stream *stream) {
+    destroy_graph(end_capture(stream));
+}
+
 static void all_reduce(const Comm *handle, Stream *stream, void *data, size_t count, Type type,
                        Reduction reduction) {
     stream_sync(stream);
@@ -216,6 +220,7 @@ const Backend *lazy_backend(void) {
     device.drain = drain;
     device.capture_begin = begin_capture;
     device.capture_end = end_capture;
+    device.capture_cancel = cancel_capture;
     device.graph_launch = launch_graph;
     device.graph_destroy = destroy_graph;
     comm = collective_mpi_ops;
