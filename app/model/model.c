@@ -1,5 +1,7 @@
 #include "app/model/model.h"
 
+#include <unistd.h>
+
 Platform *model_open_platform(const Comm *comm, const Config *config) {
     const TrainConfig *train = &config->train;
     if (strcmp(train->device, "auto") != 0 && strcmp(train->device, "cuda") != 0 &&
@@ -54,6 +56,30 @@ int model_find_column(const Model *model, const char *column) {
 
 int model_embedding_dim(const Model *model, const char *column) {
     return model->layout.net.columns[model_find_column(model, column)].dim;
+}
+
+static void end_turn(void *model_or_null) {
+    Model *model = model_or_null;
+    if (model) {
+        pthread_mutex_unlock(&model->turn);
+        model->turn_takers--;
+    }
+}
+
+void model_take_turn(Model *model) {
+    if (model->layout.embedding.store == STORE_DEVICE) {
+        fail_push(end_turn, NULL);
+        return;
+    }
+    int process = getpid();
+    if (model->turn_takers > 0 && model->turn_process != process) {
+        fail(EXIT_ERROR, "this process was forked while another thread was changing the model's "
+                         "cache; load the model again, or load it with embedding.store=device");
+    }
+    model->turn_process = process;
+    model->turn_takers++;
+    pthread_mutex_lock(&model->turn);
+    fail_push(end_turn, model);
 }
 
 void model_close(Model *model) {

@@ -37,8 +37,9 @@ typedef struct Model {
     Layout layout;
     EmbeddingTables *tables;
     Net net;
-    ExpectedUnseen *unseen; // by embedded column
-    pthread_mutex_t turn;   // sessions take turns where scoring changes a cache
+    ExpectedUnseen *unseen;                // by embedded column
+    pthread_mutex_t turn;                  // sessions take turns where scoring changes a cache
+    _Atomic int turn_takers, turn_process; // those that have or want it, and their process
 } Model;
 
 // Collective. The platform that the config's `train` section asks for.
@@ -55,9 +56,8 @@ void model_close(Model *model); // after its sessions
 int model_find_column(const Model *model, const char *column);
 int model_embedding_dim(const Model *model, const char *column);
 
-static inline bool model_takes_turns(const Model *model) {
-    return model->layout.embedding.store != STORE_DEVICE;
-}
+// Until fail_pop, no other session uses the model's cache, if it has one.
+void model_take_turn(Model *model);
 
 // Of all its tasks.
 static inline int model_score_columns(const Model *model) {

@@ -1,7 +1,6 @@
 #include "app/model/requests.h"
 
 #include "embedding/lookup.h"
-#include "runtime/base/parallel.h"
 
 #include <omp.h>
 
@@ -66,7 +65,6 @@ static RequestWork *open_work(Session *session) {
 
 // Until end_call, the session has its scope, one thread, and its turn at a cache.
 typedef struct RequestCall {
-    Session *session;
     Scope *outer;
     int threads;
 } RequestCall;
@@ -76,23 +74,18 @@ static void restore_threads(void *call) {
 }
 
 static RequestWork *begin_call(RequestCall *call, Session *session) {
-    *call = (RequestCall){.session = session,
-                          .outer = scope_enter(scope_of(session)),
-                          .threads = omp_get_max_threads()};
+    *call =
+        (RequestCall){.outer = scope_enter(scope_of(session)), .threads = omp_get_max_threads()};
     device_select(session->device);
     fail_push(restore_threads, call);
     omp_set_num_threads(1);
-    if (model_takes_turns(session->model)) {
-        mutex_take(&session->model->turn);
-    }
+    model_take_turn(session->model);
     session->requests = session->requests ? session->requests : open_work(session);
     return session->requests;
 }
 
 static void end_call(const RequestCall *call) {
-    if (model_takes_turns(call->session->model)) {
-        fail_pop();
-    }
+    fail_pop();
     fail_pop();
     scope_enter(call->outer);
 }

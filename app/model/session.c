@@ -2,7 +2,6 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/base/heartbeat.h"
-#include "runtime/base/parallel.h"
 
 #include <omp.h>
 
@@ -198,10 +197,7 @@ PassEnd session_run_pass(Session *session, const SessionPass *pass) {
     // OpenMP's threads spin between loops, so beside a GPU they leave half the cores to the reader.
     int threads = omp_get_max_threads();
     fail_push(restore_threads, &threads);
-    bool takes_turns = model_takes_turns(session->model);
-    if (takes_turns) {
-        mutex_take(&session->model->turn);
-    }
+    model_take_turn(session->model);
     omp_set_num_threads(session->device->info.is_host ? threads : (threads + 1) / 2);
     bool exchanging = session->model->platform->comm->exchanging;
 #define HAS(t) ((t) >= 0 && (t) < end.batches)
@@ -230,9 +226,7 @@ PassEnd session_run_pass(Session *session, const SessionPass *pass) {
 #undef HAS
 #undef FLIGHT
     device_drain(session->device);
-    if (takes_turns) {
-        fail_pop();
-    }
+    fail_pop();
     fail_pop();
     return end;
 }

@@ -1,10 +1,10 @@
 #include "runtime/base/memory.h"
 
 #include "runtime/base/numeric.h"
+#include "runtime/base/parallel.h"
 #include "runtime/base/units.h"
 
 #include <malloc.h>
-#include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
 
@@ -27,8 +27,8 @@ typedef struct Hold {
 } Hold;
 
 static _Thread_local Scope *current;
-static pthread_mutex_t holds_lock = PTHREAD_MUTEX_INITIALIZER;
 static void *holds; // of all scopes, as a search tree
+FORK_SAFE_MUTEX(holds_lock)
 
 static void attach(Link *link, Scope *scope, bool is_hold) {
     link->scope = scope;

@@ -3,9 +3,8 @@
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/pages.h"
+#include "runtime/base/parallel.h"
 #include "runtime/base/units.h"
-
-#include <pthread.h>
 
 typedef struct Allocation {
     Device *device;
@@ -13,9 +12,9 @@ typedef struct Allocation {
     MemoryKind kind;
 } Allocation;
 
-static pthread_mutex_t usage_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_rwlock_t capture_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 static _Thread_local DeviceSelection selected;
+FORK_SAFE_MUTEX(usage_lock)
 
 DeviceSelection device_swap_selection(DeviceSelection selection) {
     DeviceSelection last = selected;
