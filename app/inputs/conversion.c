@@ -93,6 +93,7 @@ static void convert_files(const ConversionWork *work, const int *files, int coun
 }
 
 // Rank 0 says what is left to do, so that all agree, and takes the streams, which only it can read.
+// Every rank converts its own frame.
 static void convert_over_world(const Comm *comm, const ConversionWork *work) {
     int total = work->inputs->count, left = 0, count = 0;
     bool *done = NEW(bool, total);
@@ -102,7 +103,10 @@ static void convert_over_world(const Comm *comm, const ConversionWork *work) {
     comm_broadcast(comm, done, (size_t)total * sizeof(bool));
     int *mine = NEW(int, total);
     for (int i = 0; i < total; i++) {
-        int rank = format_is_stream(work->inputs->items[i]) ? 0 : left % comm->size;
+        const char *input = work->inputs->items[i];
+        int rank = format_is_frame(input)    ? comm->rank
+                   : format_is_stream(input) ? 0
+                                             : left % comm->size;
         mine[count] = i;
         count += !done[i] && rank == comm->rank;
         left += !done[i];
@@ -119,8 +123,7 @@ static void convert_within_host(const Comm *comm, const ConversionWork *work) {
     for (int i = comm->host_rank; i < work->inputs->count; i += comm->host_size) {
         const char *input = work->inputs->items[i];
         mine[count] = i;
-        count += (!format_is_stream(input) || format_is_frame(input)) &&
-                 !file_exists(work->outputs->items[i]);
+        count += !format_is_stream(input) && !file_exists(work->outputs->items[i]);
     }
     convert_files(work, mine, count);
 }

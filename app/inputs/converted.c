@@ -52,10 +52,11 @@ char *converted_directory(const char *chosen) {
     return temporary_directory();
 }
 
-// Rank 0 names the entry. A stream's is used once.
+// Rank 0 names the entry, but each rank that of its own frame. A stream's is used once.
 static char *entry_path(const Comm *comm, const char *directory, const char *input,
                         const ImportSpec *spec) {
     uint64_t hashes[2] = {0};
+    comm = format_is_frame(input) ? &comm_alone : comm;
     if (comm->rank == 0) {
         char *absolute = file_real_path(input);
         hashes[0] = random_seed_for(0, absolute ? absolute : input);
@@ -121,9 +122,8 @@ static Names place_in_cache(void *context, const Names *inputs, ImportSpec *spec
     for (int i = 0; i < inputs->count; i++) {
         char *entry = entry_path(comm, use->directory, inputs->items[i], spec);
         names_add(&entries, entry);
-        if (format_is_frame(inputs->items[i])
-                ? comm->host_rank == 0
-                : comm->rank == 0 && format_is_stream(inputs->items[i])) {
+        if (format_is_frame(inputs->items[i]) ||
+            (comm->rank == 0 && format_is_stream(inputs->items[i]))) {
             names_add(&use->of_streams, entry);
             cleanup_add(entry, CLEANUP_ALWAYS);
         }
@@ -134,6 +134,18 @@ static Names place_in_cache(void *context, const Names *inputs, ImportSpec *spec
     return entries;
 }
 
+static void require_same_rows(const Comm *comm, Dataset *dataset, const char *frame) {
+    uint64_t own[] = {(uint64_t)dataset_rows(dataset), dataset_fingerprint(dataset)};
+    uint64_t first[] = {own[0], own[1]};
+    comm_broadcast(comm, first, sizeof first);
+    if (own[1] != first[1]) {
+        fail(EXIT_INPUT,
+             "%s: its %lld rows are not the %lld of rank 0; give every rank all rows, in the same "
+             "order",
+             frame, (long long)own[0], (long long)first[0]);
+    }
+}
+
 Dataset *converted_open(const Comm *comm, const Names *files, const ImportSpec *spec,
                         const char *chosen) {
     CacheUse use = {.comm = comm, .chosen = chosen};
@@ -141,6 +153,9 @@ Dataset *converted_open(const Comm *comm, const Names *files, const ImportSpec *
     for (int i = 0; i < use.of_streams.count; i++) {
         unlink(use.of_streams.items[i]);
         cleanup_cancel(use.of_streams.items[i]);
+    }
+    if (comm->size > 1 && format_is_frame(files->items[0])) {
+        require_same_rows(comm, dataset, files->items[0]);
     }
     return dataset;
 }

@@ -185,8 +185,12 @@ void dlrm_run_free(DlrmRun *run); // takes NULL too
 // pointer may be NULL, and a second call only gives the same numbers.
 //
 // From then on all ranks call dlrm_train together, with the same arguments and data, and a failure
-// or a stop on one is returned on all. Only rank 0 gets its messages. Other calls stay on one rank.
+// or a stop on one is returned on all. Only rank 0 gets its messages. Other calls stay on one rank,
+// and load a model onto that rank's GPU.
 DlrmStatus dlrm_job_join(int *rank, int *ranks);
+// In place of dlrm_train, on a rank that cannot make that call. All get DLRM_BAD_INPUT and
+// `reason`.
+DlrmStatus dlrm_job_refuse(const char *reason);
 // Every rank that has joined calls it before it exits. It ends MPI if dlrm_job_join started it.
 DlrmStatus dlrm_job_leave(void);
 

@@ -131,6 +131,19 @@ void job_run_together(void (*body)(void *), void *context) {
     fail_pop();
 }
 
+static void refuse(void *reason) {
+    CALL_REQUIRE(reason, "reason");
+    fail(EXIT_INPUT, "%s", (const char *)reason);
+}
+
+static void refuse_together(void *reason) {
+    job_run_together(refuse, reason);
+}
+
+DlrmStatus dlrm_job_refuse(const char *reason) {
+    return call_run(NULL, refuse_together, (void *)reason);
+}
+
 void job_fail_soon(const Failure *failure) {
     if (own_roll_call && own_roll_call->device_calls > 0) {
         own_roll_call->waiting = failure ? *failure : (Failure){0};

@@ -115,6 +115,7 @@ def open_library() -> ctypes.CDLL:
         "train": [c_int, POINTER(DlrmTraining), options, POINTER(POINTER(DlrmRun))],
         "run_free": [None, POINTER(DlrmRun)],
         "job_join": [c_int, POINTER(c_int), POINTER(c_int)],
+        "job_refuse": [c_int, c_char_p],
         "job_leave": [c_int],
     }
     for name, (result, *arguments) in signatures.items():

@@ -76,6 +76,25 @@ def observer(callback: Callable[[Progress], object]) -> Callable[[DlrmProgress],
     return observe
 
 
+def make_request(
+    config: Config, overrides: Overrides | None, output: PathName | None, **frames: Frame | None
+) -> DlrmTraining:
+    request = DlrmTraining(overrides=encode_all(override_texts(overrides), "an override"))
+    if isinstance(config, Mapping):
+        request.config_text = encode(config_text(config), "the config")
+    elif isinstance(config, str | os.PathLike):
+        request.config = encode(config, "the config")
+    else:
+        raise InputError(f"a config is a dict, a path or a preset, not {type(config).__name__}")
+    if output is not None:
+        request.output = encode(output, "output")
+    for split, frame in frames.items():
+        if frame is not None:
+            prepared = prepare(frame) if split == "train" else in_memory(prepare(frame))
+            setattr(request, split, DataPointer(Data(prepared)))
+    return request
+
+
 def train(
     config: Config,
     train: Frame | None = None,
@@ -101,23 +120,15 @@ def train(
         verbose: whether to show progress. The default is to do so in a terminal or a notebook.
         threads: the CPU threads. The default is OMP_NUM_THREADS, or else all cores.
     """
-    request = DlrmTraining(overrides=encode_all(override_texts(overrides), "an override"))
-    if isinstance(config, Mapping):
-        request.config_text = encode(config_text(config), "the config")
-    elif isinstance(config, str | os.PathLike):
-        request.config = encode(config, "the config")
-    else:
-        raise InputError(f"a config is a dict, a path or a preset, not {type(config).__name__}")
-    if output is not None:
-        request.output = encode(output, "output")
-    if not (callback is None or callable(callback)):
-        raise InputError(f"callback must be a function, not {type(callback).__name__}")
-    for split, frame in ("valid", valid), ("test", test):
-        if frame is not None:
-            setattr(request, split, DataPointer(Data(in_memory(prepare(frame)))))
-    if train is not None:
-        request.train = DataPointer(Data(prepare(train)))
     rank, _ = join_job()
+    try:
+        if not (callback is None or callable(callback)):
+            raise InputError(f"callback must be a function, not {type(callback).__name__}")
+        threads = thread_count(threads)
+        request = make_request(config, overrides, output, valid=valid, test=test, train=train)
+    except Exception as error:  # the other ranks are waiting for this call
+        lib.dlrm_job_refuse(str(error).encode(errors="replace"))
+        raise
 
     def work(options: DlrmOptions) -> Run:
         run = ctypes.POINTER(DlrmRun)()
@@ -129,4 +140,4 @@ def train(
             lib.dlrm_run_free(run)
 
     observe = observer(callback) if callback else None
-    return call_interruptibly(work, thread_count(threads), verbose, observe)
+    return call_interruptibly(work, threads, verbose, observe)
