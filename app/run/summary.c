@@ -1,4 +1,5 @@
 #include "app/model/scoring.h"
+#include "app/model/unseen.h"
 #include "app/run/run.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/files.h"
@@ -90,6 +91,10 @@ static void add_test(Json *json, Run *run) {
     run_allow_stopping(run);
     int64_t step = take_best(run);
     Json *metrics = session_evaluate(run->session, run->splits.test, NULL, NULL);
+    const Progress *progress = &run->progress;
+    Json *valid = step == progress->best.step ? progress->best.metrics : progress->last.metrics;
+    model_expect_unseen(run->model, json_get(valid, "unseen"));
+    session_warn_of_unseen(run->session);
     run_may_abandon(run, INFINITY, "");
     json_set(json, "test", evaluation_json(step, metrics));
     run->progress.seconds.evaluating += clock_seconds() - began;
