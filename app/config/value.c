@@ -1,5 +1,6 @@
 // Reads and writes the value of each kind of key.
 #include "app/config/keys.h"
+#include "runtime/base/files.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -208,19 +209,12 @@ static Choice read_tristate(const YamlNode *node) {
                                                     : CHOICE_NO;
 }
 
-static void expand_home(char **path) {
-    const char *home = getenv("HOME");
-    if (home && text_starts_with(*path, "~/")) {
-        *path = text_format("%s%s", home, *path + 1);
-    }
-}
-
 static void expand_paths(const ConfigKey *key, void *field) {
     if (key->kind == KEY_TEXT) {
-        expand_home(field);
+        *(char **)field = file_expand_home(*(char **)field);
     }
     for (int i = 0; key->kind == KEY_NAMES && i < ((Names *)field)->count; i++) {
-        expand_home(&((Names *)field)->items[i]);
+        ((Names *)field)->items[i] = file_expand_home(((Names *)field)->items[i]);
     }
 }
 

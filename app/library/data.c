@@ -2,6 +2,7 @@
 
 #include "app/library/call.h"
 #include "app/library/columns.h"
+#include "runtime/base/files.h"
 
 void data_check(const DlrmData *data, const char *name) {
     CALL_REQUIRE(data, name);
@@ -27,7 +28,11 @@ struct ArrowArrayStream *data_stream(const DlrmData *data, const char *name) {
 Names data_paths(const DlrmData *data, const char *name, Frame *frame) {
     data_check(data, name);
     if (data->paths) {
-        return names_of(data->paths);
+        Names paths = {0};
+        for (const char *const *path = data->paths; *path; path++) {
+            names_add(&paths, file_expand_home(*path));
+        }
+        return paths;
     }
     *frame = (Frame){.name = name, .stream = data_stream(data, name)};
     return names_of((const char *[]){text_format(FRAME_PREFIX "%s", name), NULL});

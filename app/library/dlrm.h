@@ -2,8 +2,8 @@
 //
 // A call that can fail returns a status, and dlrm_error gives the message. No call ends the
 // process, prints or handles signals, and only dlrm_job_join starts MPI. Any thread may make any
-// call, but a session serves one thread at a time. Text is UTF-8, and arguments need not outlive
-// their call.
+// call, but a session serves one thread at a time. Text is UTF-8, a path may begin with ~/, and
+// arguments need not outlive their call.
 #ifndef DLRM_H
 #define DLRM_H
 

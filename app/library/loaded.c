@@ -4,6 +4,7 @@
 #include "app/library/call.h"
 #include "app/load/load.h"
 #include "app/task/task.h"
+#include "runtime/base/files.h"
 
 static void describe_inputs(const Model *model, DlrmModelInfo *info) {
     const Schema *schema = &model->schema;
@@ -61,7 +62,7 @@ static void load(void *context) {
     Scope *scope = scope_open();
     Names overrides = call_names(call->overrides);
     DlrmModel *loaded = NEW(DlrmModel, 1);
-    loaded->model = model_load(&comm_alone, call->path, &overrides);
+    loaded->model = model_load(&comm_alone, file_expand_home(call->path), &overrides);
     loaded->users = 1;
     describe_inputs(loaded->model, &loaded->info);
     describe_outputs(loaded->model, &loaded->info);
@@ -93,7 +94,8 @@ static void export(void *context) {
     const ExportCall *call = context;
     CALL_REQUIRE(call->path, "path");
     CALL_REQUIRE(call->directory, "directory");
-    export_write(checkpoint_open(&comm_alone, call->path, false), call->directory);
+    export_write(checkpoint_open(&comm_alone, file_expand_home(call->path), false),
+                 file_expand_home(call->directory));
 }
 
 DlrmStatus dlrm_export(const char *path, const char *directory, const DlrmOptions *options) {

@@ -38,9 +38,10 @@ static Config *load_config(const DlrmTraining *training) {
     if (training->config && training->config_text) {
         fail(EXIT_INPUT, "give config or config_text, not both; a text may have `extends`");
     }
-    Config *config = training->config_text
-                         ? config_from_text(training->config_text, "config", &overrides)
-                         : config_load(training->config, &overrides);
+    Config *config =
+        training->config_text
+            ? config_from_text(training->config_text, "config", &overrides)
+            : config_load(training->config ? file_expand_home(training->config) : NULL, &overrides);
     config->data.import.frames = frames;
     return config;
 }

@@ -53,7 +53,8 @@ class Model:
         weights = call_interruptibly(lambda options: Weights(name, texts, options), self._threads)
         self._weights: Weights | None = weights
         self._idle: list[tuple[Session, list[str]]] = []  # each with the warnings that it collects
-        self._arguments = (os.path.abspath(path), dict(overrides or {}), threads)
+        absolute = os.path.abspath(os.path.expanduser(path))
+        self._arguments = (absolute, dict(overrides or {}), threads)
 
         info = lib.dlrm_model_info(weights.handle).contents
         outputs = info.outputs[: info.output_count]

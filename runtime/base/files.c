@@ -43,6 +43,12 @@ char *file_real_path(const char *path) {
     return text_copy(realpath(path, resolved));
 }
 
+char *file_expand_home(const char *path) {
+    const char *home = getenv("HOME");
+    return home && text_starts_with(path, "~/") ? text_format("%s%s", home, path + 1)
+                                                : text_copy(path);
+}
+
 void file_fail_to_read(const char *path) {
     int cause = errno;
     bool by_name = cause == ENOENT || cause == EACCES || cause == EISDIR || cause == ENOTDIR ||

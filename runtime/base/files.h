@@ -62,6 +62,9 @@ int file_close(int descriptor); // or -1
 
 char *file_real_path(const char *path); // to be freed; NULL if it leads nowhere
 
+// A copy in which a leading ~/ is the home directory.
+char *file_expand_home(const char *path);
+
 // Opens a file that the user named, for reading. Anything else is bad input.
 int file_open_input(const char *path);
 
