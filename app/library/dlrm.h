@@ -99,7 +99,7 @@ typedef enum DlrmRole { DLRM_DENSE = 0, DLRM_SPARSE = 1, DLRM_BAG = 2 } DlrmRole
 typedef struct DlrmInput {
     const char *name;
     DlrmRole role;
-    int dim; // of its embeddings; 0 for a dense column
+    int dim; // of its embeddings; of a dense column, the length of its lists or else 0
 } DlrmInput;
 
 typedef struct DlrmOutput {

@@ -6,19 +6,24 @@
 #include "app/task/task.h"
 #include "runtime/base/files.h"
 
+// A run of dense values is one input, unless the config has named them one by one.
 static void describe_inputs(const Model *model, DlrmModelInfo *info) {
     const Schema *schema = &model->schema;
-    const Names *by_role[] = {
-        [DLRM_DENSE] = &schema->dense, [DLRM_SPARSE] = &schema->sparse, [DLRM_BAG] = &schema->bags};
     DlrmInput *inputs = NULL;
-    for (int role = 0; role < COUNT_OF(by_role); role++) {
-        for (int i = 0; i < by_role[role]->count; i++) {
-            const char *name = by_role[role]->items[i];
-            *APPEND(inputs, info->input_count) =
-                (DlrmInput){.name = name,
-                            .role = (DlrmRole)role,
-                            .dim = role == DLRM_DENSE ? 0 : model_embedding_dim(model, name)};
-        }
+    for (int i = 0, length; i < schema->dense.count; i += MAX(length, 1)) {
+        char *name = schema->dense.items[i];
+        length = schema_find(&model->config->data.dense, name) < 0
+                     ? schema_dense_run(&schema->dense, i, &name)
+                     : 0;
+        *APPEND(inputs, info->input_count) =
+            (DlrmInput){.name = name, .role = DLRM_DENSE, .dim = length};
+    }
+    for (int i = 0; i < schema->sparse.count + schema->bags.count; i++) {
+        const char *name = schema_id_column(schema, i);
+        *APPEND(inputs, info->input_count) =
+            (DlrmInput){.name = name,
+                        .role = i < schema->sparse.count ? DLRM_SPARSE : DLRM_BAG,
+                        .dim = model_embedding_dim(model, name)};
     }
     info->inputs = inputs;
 }

@@ -57,8 +57,9 @@ class Model:
         self._arguments = (absolute, dict(overrides or {}), threads)
 
         info = lib.dlrm_model_info(weights.handle).contents
-        outputs = info.outputs[: info.output_count]
-        self.inputs = {decode(x.name): ROLES[x.role] for x in info.inputs[: info.input_count]}
+        inputs, outputs = info.inputs[: info.input_count], info.outputs[: info.output_count]
+        self.inputs = {decode(x.name): ROLES[x.role] for x in inputs}
+        self._single = {decode(x.name) for x in inputs if ROLES[x.role] == "sparse" or not x.dim}
         self.outputs = tuple(decode(output.name) for output in outputs)
         self._labels = {decode(x.name): class_labels(x) for x in outputs if x.kind == b"class"}
 
@@ -102,9 +103,9 @@ class Model:
             return in_memory(prepare(context))
 
         def column(name: str, value: Any) -> Any:
-            if is_sequence(value) and len(value) == 1:  # a bag of one id, or a column of one cell
+            if is_sequence(value) and len(value) == 1:  # a list of one item, or a column of one cell
                 (cell,) = value
-                if is_sequence(cell) or self.inputs.get(name) in ("dense", "sparse"):
+                if is_sequence(cell) or name in self._single:
                     return value
             return [value]
 
