@@ -1,6 +1,7 @@
 #include "app/library/job.h"
 
 #include "app/library/call.h"
+#include "app/platform/placement.h"
 #include "runtime/base/parallel.h"
 #include "runtime/ranks/roll_call.h"
 #include "runtime/ranks/world.h"
@@ -33,6 +34,7 @@ static void join(void *context) {
         job.world.comm.roll_call = comm->size > 1 ? &job.roll_call : NULL;
         job.membership = JOB_JOINED;
         call_share_cores(job.world.threads);
+        placement_keep_place(comm);
     }
     if (job.membership == JOB_LEFT) {
         fail(EXIT_INPUT, "this process has left its job, and cannot join it again");
