@@ -1,7 +1,7 @@
 #include "runtime/base/memory.h"
 
+#include "runtime/base/fork_safe.h"
 #include "runtime/base/numeric.h"
-#include "runtime/base/parallel.h"
 #include "runtime/base/units.h"
 
 #include <malloc.h>

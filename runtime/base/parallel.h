@@ -31,16 +31,3 @@ pthread_t thread_start(void *(*run)(void *), void *context);
 
 // Takes the mutex until fail_pop, or a failure.
 void mutex_take(pthread_mutex_t *mutex);
-
-// Defines a mutex that a forked child finds free. No other of ours may be taken within it.
-#define FORK_SAFE_MUTEX(name)                                     \
-    static pthread_mutex_t name = PTHREAD_MUTEX_INITIALIZER;      \
-    static void take_##name(void) {                               \
-        pthread_mutex_lock(&(name));                              \
-    }                                                             \
-    static void give_##name(void) {                               \
-        pthread_mutex_unlock(&(name));                            \
-    }                                                             \
-    __attribute__((constructor)) static void guard_##name(void) { \
-        pthread_atfork(take_##name, give_##name, give_##name);    \
-    }

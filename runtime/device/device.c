@@ -1,9 +1,9 @@
 #include "runtime/device/device.h"
 
+#include "runtime/base/fork_safe.h"
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/pages.h"
-#include "runtime/base/parallel.h"
 #include "runtime/base/units.h"
 
 typedef struct Allocation {

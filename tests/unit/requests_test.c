@@ -236,7 +236,7 @@ static void check_requests(Dice *dice, Model *model, const Rows *rows, const Exp
     memset(session->unseen, 0, (size_t)model->layout.columns.count * sizeof *session->unseen);
     int64_t before = allocations;
     check_scores(expected, 0, session_score_request(session, &(Request){.rows = rows}), keys);
-    CHECK_THAT(allocations == before || model_takes_turns(model) ||
+    CHECK_THAT(allocations == before || model->layout.embedding.store != STORE_DEVICE ||
                    model->platform->backend == lazy_backend(),
                "%s: %lld allocations", keys, (long long)(allocations - before));
     CHECK(file_list("/proc/self/task").count <= threads && omp_get_max_threads() == threads + 2);
