@@ -24,7 +24,7 @@ def rank() -> dict[str, Any]:
         isinstance(row, dict) for row in [body.get("context", {}), *rows]
     ):
         raise dlrm.InputError("`candidates` must be a list of objects, and `context` an object")
-    scores = model.predict(rows, body.get("context")).tolist() if rows else []
+    scores = model.predict(rows, body.get("context")).tolist()
     ranked = [{**row, "score": score} for row, score in zip(rows, scores, strict=True)]
     return {"ranked": sorted(ranked, key=lambda row: -row["score"])}
 

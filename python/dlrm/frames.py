@@ -2,7 +2,7 @@
 
 import ctypes
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 import pyarrow as pa
@@ -41,13 +41,19 @@ def table_of(columns: Iterable[tuple[Any, Any]]) -> Any:
         raise InputError(f"a column's name is not valid text: {error}") from None
 
 
+def index_columns(frame: Any) -> Iterator[tuple[Any, Any]]:
+    """The named levels of a pandas index. Their names may repeat, or be numbers."""
+    for level, name in enumerate(frame.index.names):
+        if name is not None and name not in frame:
+            yield name, frame.index.set_names([None] * frame.index.nlevels).get_level_values(level)
+
+
 def prepare(frame: Any) -> Any:
     """Gives a list of paths, or else an object that has `__arrow_c_stream__`."""
     if type(frame) is pa.Table:
         return frame
     if is_pandas(frame) and frame.ndim == 2:  # whose own stream fails for any one odd column
-        index = [name for name in frame.index.names if name is not None and name not in frame]
-        return table_of([*frame.items(), *((n, frame.index.get_level_values(n)) for n in index)])
+        return table_of([*frame.items(), *index_columns(frame)])
     if hasattr(type(frame), "__arrow_c_stream__"):
         return frame
     if isinstance(frame, Mapping):
@@ -56,7 +62,7 @@ def prepare(frame: Any) -> Any:
         return [frame]
     if isinstance(frame, list | tuple):
         if all(isinstance(row, Mapping) for row in frame):
-            names = dict.fromkeys(name for row in frame for name in row)
+            names = dict.fromkeys(name for row in frame for name in row) or ["_"]
             return table_of((name, [row.get(name) for row in frame]) for name in names)
         if all(isinstance(path, str | os.PathLike) for path in frame):
             return list(frame)

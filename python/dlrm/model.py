@@ -70,7 +70,10 @@ class Model:
         `context` has the columns that all rows share: a dict of cells, or a frame of one row.
         """
         shared = None if context is None else self._one_row(context)
-        values = self._call(Session.score, prepare(frame), shared)
+        if isinstance(frame, list | tuple) and not frame:  # it lacks no column
+            values = np.empty(0)
+        else:
+            values = self._call(Session.score, prepare(frame), shared)
         return values if len(self.outputs) == 1 else self._with_fields(values)
 
     def evaluate(self, frame: Frame) -> dict[str, Any]:
@@ -103,7 +106,9 @@ class Model:
             return in_memory(prepare(context))
 
         def column(name: str, value: Any) -> Any:
-            if is_sequence(value) and len(value) == 1:  # a list of one item, or a column of one cell
+            if (
+                is_sequence(value) and len(value) == 1
+            ):  # a list of one item, or a column of one cell
                 (cell,) = value
                 if is_sequence(cell) or name in self._single:
                     return value

@@ -2,6 +2,7 @@
 
 import copy
 import ctypes
+import datetime
 import decimal
 import io
 import json
@@ -19,9 +20,11 @@ import polars as pl
 import program
 import pyarrow as pa
 import pytest
+import scipy.sparse
 from safetensors.numpy import load_file
 
 import dlrm
+from dlrm import columns
 
 pytestmark = [pytest.mark.library, pytest.mark.filterwarnings("ignore::dlrm.DLRMWarning")]
 
@@ -136,7 +139,8 @@ def test_context(model, tags):
     cells = {"user": "ü3", "tags": tags, "price": 2.5}
     wanted = model.predict({"item": LOG["item"], **{k: [v] * 500 for k, v in cells.items()}})
     row = {name: [cell] for name, cell in cells.items()}
-    for context in cells, row, pd.DataFrame(row), pd.Series(cells), as_duckdb(row):
+    unboxed = {**cells, "user": np.array("ü3"), "price": np.array(2.5)}
+    for context in cells, unboxed, row, pd.DataFrame(row), pd.Series(cells), as_duckdb(row):
         found = model.predict(as_duckdb({"item": LOG["item"]}), context=context)
         np.testing.assert_allclose(found, wanted, rtol=1e-5)
 
@@ -153,6 +157,7 @@ def test_several_outputs(tmp_path):
     assert model.predict(TABLE[:0]).dtype.names == tuple(wanted)
 
 
+DAY, NOON = datetime.date(2024, 1, 1), datetime.datetime(2024, 1, 1, 12)
 ODD_COLUMNS = [
     [7, "a", 2.5, None, np.nan, pd.NA, True, 2**70],
     ["a", np.nan, "b", None],
@@ -165,6 +170,14 @@ ODD_COLUMNS = [
     np.array([1, 2, 3], ">i4"),
     [uuid.UUID(int=1), uuid.UUID(int=2)],
     [decimal.Decimal(1), "x"],
+    [DAY, NOON, None],
+    [DAY, 5],
+    [NOON, 7, pd.NaT],
+    [NOON, NOON.replace(tzinfo=datetime.timezone.utc)],
+    [datetime.timedelta(1), 3],
+    [1.5, True],
+    pd.array([np.float32(0.1), 0.1], object),
+    pd.Categorical([DAY, NOON]),
 ]
 
 
@@ -183,12 +196,36 @@ def test_odd_pandas_frames_are_their_csv_files(tmp_path, cells):
     assert runs[0].summary["digest"] == runs[1].summary["digest"]
 
 
-def test_a_matrix_is_a_list_in_each_row(tmp_path):
-    matrix = np.random.default_rng(0).random((500, 2))
+def test_mixed_cells_of_a_bag(model):
+    def score(tags):
+        return model.predict({**TABLE[:4].to_pydict(), "tags": tags}).tolist()
+
+    assert score([["t1", "t2"], "t3", "", None]) == score([["t1", "t2"], ["t3"], [], []])
+    assert score([[1], 3, np.nan, (np.array(4),)]) == score([[1], [3], [], [4]])
+    texts = columns.to_column("", [[DAY], None, [NOON]]).to_pylist()
+    assert texts == [[str(DAY)], None, [str(NOON)]]
+
+
+def test_the_levels_of_an_index_may_have_any_names(model, scores):
+    frame = pd.DataFrame(LOG).set_index(["y", "y", "item", "y"])
+    assert np.array_equal(model.predict(frame.rename_axis(["y", "y", "item", 2])), scores)
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_a_matrix_is_a_list_in_each_row(tmp_path, width):
+    matrix = np.random.default_rng(0).random((500, width))
     config = {**CONFIG, "data": {"label": "y", "sparse": ["user"], "dense": ["v"]}}
-    model = dlrm.load(dlrm.train(config, {**LOG, "v": matrix.tolist()}, output=tmp_path))
+    model = dlrm.load(dlrm.train(config, {**LOG, "v": matrix.tolist()}, output=tmp_path / "v"))
     wanted = model.predict({**LOG, "v": matrix.tolist()})
-    assert np.array_equal(model.predict({**LOG, "v": np.asfortranarray(matrix)}), wanted)
+    assert model.inputs == {"v": "dense", "user": "sparse"}
+    for same in np.asfortranarray(matrix), scipy.sparse.csr_matrix(matrix), pd.DataFrame(matrix):
+        assert np.array_equal(model.predict({**LOG, "v": same}), wanted)
+    assert model.predict({"user": LOG["user"]}, {"v": matrix[0]})[0] == pytest.approx(wanted[0])
+
+    apart = {f"v[{i}]": column for i, column in enumerate(matrix.T)}
+    keys = {"data.dense": list(apart)}
+    model = dlrm.load(dlrm.train(config, LOG | apart, output=tmp_path / "apart", overrides=keys))
+    assert list(model.inputs) == [*apart, "user"]
 
 
 def test_forms_of_a_config(tmp_path, files):
@@ -240,6 +277,8 @@ BAD_CALLS = [
     ("no rows", lambda m: m.evaluate(TABLE[:0])),
     ("price", lambda m: m.embeddings("price", [1])),
     ("must be a list", lambda m: m.embeddings("user", "ü3")),
+    ("user.*list", lambda m: m.embeddings("user", pd.DataFrame(LOG)[["user"]])),
+    ("no column .*price", lambda m: m.predict([{}])),
     ("nowhere", lambda _: dlrm.load("nowhere")),
     ("not int", lambda _: dlrm.load(3)),
     ("threads", lambda _: dlrm.load("run", threads=-1)),
@@ -266,8 +305,10 @@ def test_bad_input_is_an_error_and_the_model_goes_on(
 
 
 def test_no_rows_give_no_scores(model):
-    for frame in TABLE[:0], pd.DataFrame(LOG)[:0], {name: [] for name in LOG}:
+    for frame in TABLE[:0], pd.DataFrame(LOG)[:0], {name: [] for name in LOG}, []:
         assert model.predict(frame).shape == (0,)
+    row = TABLE[:1].to_pylist()[0]
+    assert model.predict([], row).shape == (0,) and model.predict([{}, {}], row).shape == (2,)
 
 
 def test_a_damaged_model_is_refused(tmp_path, files):
