@@ -11,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from .columns import densified, is_pandas, is_sequence
 from .errors import Error, InputError
 from .frames import in_memory, prepare, table_of
-from .model import export, load
+from .model import Model, export
 from .training import Config, join_job, train
 
 try:
@@ -42,7 +43,7 @@ KEYS = {
     "batch_size": "train.batch_size",
     "random_state": "train.seed",
 }
-Columns = Sequence[str | int] | None
+Columns = Sequence[str | int] | slice | None
 
 
 class NotFittedError(Error, exceptions.NotFittedError):  # type: ignore[misc]
@@ -53,14 +54,15 @@ class NotFittedError(Error, exceptions.NotFittedError):  # type: ignore[misc]
 def as_input_errors() -> Iterator[None]:
     try:
         yield
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, IndexError) as error:
         raise InputError(str(error)) from None
 
 
 def read_features(X: Any) -> tuple[Any, bool]:
     """A table, and whether X has named its columns. An array's are x0, x1 and so on."""
-    if hasattr(type(X), "toarray"):  # a sparse matrix
-        X = X.toarray()
+    X = densified(X)
+    if is_pandas(X) and X.ndim == 2:  # its index is no feature
+        return table_of(X.items()), True
     is_series = hasattr(type(X), "dtype")
     if isinstance(X, Mapping) or (hasattr(type(X), "__arrow_c_stream__") and not is_series):
         return in_memory(prepare(X)), True
@@ -84,13 +86,53 @@ def with_columns(table: Any, columns: Mapping[str, Any]) -> Any:
     return table_of([*zip(table.column_names, table.columns, strict=True), *columns.items()])
 
 
+def chosen_names(columns: Any, names: list[str]) -> list[str]:
+    def name_of(column: Any) -> str:
+        if isinstance(column, str) or str(column) in names:
+            return str(column)
+        if np.issubdtype(type(column), np.integer) and -len(names) <= column < len(names):
+            return str(names[column])
+        raise InputError(f"X has {len(names)} columns, and none at {column!r}")
+
+    with as_input_errors():
+        if isinstance(columns, slice):
+            return names[columns]
+        columns = list(columns) if is_sequence(columns) else [columns]
+        if all(isinstance(column, bool | np.bool_) for column in columns):
+            return list(np.array(names, object)[columns])
+    return list(map(name_of, columns))
+
+
+class FittedModel(Model):
+    """An export whose files stay mapped, so that it pickles once its directory is gone."""
+
+    def __init__(self, directory: Path, threads: int | None) -> None:
+        super().__init__(directory, threads=threads)
+        self._files = {}
+        for path in directory.glob("model.*"):
+            with path.open("rb") as file:
+                self._files[path.name] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        files = {name: bytes(content) for name, content in self._files.items()}
+        return restore_model, (files, self._threads or None)
+
+
+def restore_model(files: Mapping[str, bytes], threads: int | None) -> FittedModel:
+    with tempfile.TemporaryDirectory(prefix="dlrm-", ignore_cleanup_errors=True) as scratch:
+        for name, content in files.items():
+            Path(scratch, name).write_bytes(content)
+        return FittedModel(Path(scratch), threads)
+
+
 class DLRMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A classifier of rows with ids, lists of ids and numbers. See docs/python.md.
 
     Args:
         config: a dict, a YAML file or a preset's name.
-        dense, sparse, bags: columns, by name or position. Where neither these nor the config name
-            any, floats are dense, lists are bags, and whole numbers and text are sparse.
+        dense, sparse, bags: columns, by name, position, mask or slice. Where neither these nor
+            the config name any, floats are dense, lists are bags, and whole numbers and text are
+            sparse.
         model, embedding_dim, min_count, lr, epochs, batch_size, random_state: in place of the
             config's keys, unless they are None.
         threads: the CPU threads.
@@ -161,8 +203,14 @@ class DLRMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 threads=self.threads,
             )
             export(run, Path(scratch, "export"))
-            self._load(Path(scratch, "export"))
-        self.classes_, self.summary_ = classes, run.summary
+            model = FittedModel(Path(scratch, "export"), self.threads)
+        each = [f"{LABEL}_{k}_probability" for k in range(len(classes))]
+        if list(model.outputs) != (each if len(classes) > 2 else ["probability"]):
+            raise InputError(
+                f"the config's model gives {', '.join(model.outputs)}, and not the probabilities "
+                "of y's classes; leave out model.loss, model.classes and tasks"
+            )
+        self.model_, self.classes_, self.summary_ = model, classes, run.summary
         self.n_features_in_ = table.num_columns
         self._names = table.column_names
         self.__dict__.pop("feature_names_in_", None)
@@ -197,19 +245,9 @@ class DLRMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _roles(self, table: Any) -> dict[str, list[str]]:
         """The keys that name the columns, unless the config has them."""
-        names = table.column_names
-
-        def name_of(column: Any) -> str:
-            if isinstance(column, str) or str(column) in names:
-                return str(column)
-            if isinstance(column, int | np.integer) and -len(names) <= column < len(names):
-                return str(names[column])
-            raise InputError(f"X has {len(names)} columns, and none at {column!r}")
-
         given = {role: getattr(self, role) for role in ROLES if getattr(self, role) is not None}
         if given:
-            lists = {role: [x] if np.isscalar(x) else x for role, x in given.items()}
-            roles = {role: list(map(name_of, lists.get(role, []))) for role in ROLES}
+            roles = {role: chosen_names(given.get(role, []), table.column_names) for role in ROLES}
         elif self._is_whole_config() or any(map(self._config_has, ROLES)):
             return {}
         else:
@@ -228,7 +266,8 @@ class DLRMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _config_has(self, role: str) -> bool:
         config: Any = self.config or {}
-        return f"data.{role}" in config or role in (config.get("data") or {})
+        data = config.get("data")
+        return f"data.{role}" in config or (isinstance(data, Mapping) and role in data)
 
     def _config(self, keys: Mapping[str, Any]) -> Any:
         if self._is_whole_config():
@@ -241,28 +280,6 @@ class DLRMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 config[name] = {k: v for k, v in defaults.items() if f"{name}.{k}" not in config}
                 config[name].update(own)
         return config
-
-    def _load(self, directory: Path) -> None:
-        """The files stay mapped for pickling, once the directory is gone."""
-        self.model_ = load(directory, threads=self.threads)
-        self._files = {}
-        for path in directory.glob("model.*"):
-            with path.open("rb") as file:
-                self._files[path.name] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = dict(super().__getstate__())
-        if state.pop("model_", None):
-            state["_files"] = {name: bytes(content) for name, content in self._files.items()}
-        return state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "_files" in state:
-            with tempfile.TemporaryDirectory(prefix="dlrm-", ignore_cleanup_errors=True) as scratch:
-                for name, content in state["_files"].items():
-                    Path(scratch, name).write_bytes(content)
-                self._load(Path(scratch))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -55,10 +55,21 @@ def test_frames_labels_and_pickling(tmp_path, monkeypatch):
     wanted = fitted.predict_proba(X)
     for other in pickle.loads(pickle.dumps(fitted)), clone(fitted).fit(X, Y):
         assert np.array_equal(other.predict_proba(X), wanted)
+    assert np.array_equal(pickle.loads(pickle.dumps(fitted.model_)).predict(X), wanted[:, 1])
     for same in X[list(X)[::-1]], X.to_numpy(), X.to_numpy().tolist():
         assert np.array_equal(fitted.predict_proba(same), wanted)
     assert not np.array_equal(small(random_state=1).fit(X, Y).predict_proba(X), wanted)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_index_is_no_feature():
+    fitted = small(epochs=1).fit(X.set_index(pd.Index(Y, name="leak")), Y)
+    assert list(fitted.feature_names_in_) == list(X) and "leak" not in fitted.model_.inputs
+
+
+@pytest.mark.parametrize("sparse", [slice(2), [True, True, False, False, False], X.columns[:2]])
+def test_ways_to_choose_columns(sparse):
+    assert list(small(sparse=sparse, epochs=1).fit(X, Y).model_.inputs) == ["user", "item"]
 
 
 def test_many_classes():
@@ -104,6 +115,13 @@ def test_refusals():
         ("2D array", lambda: small().fit(np.zeros(400), Y)),
         ("2D|2-dim", lambda: small().fit(X["item"], Y)),
         ("none at 9", lambda: small(sparse=[9]).fit(X, Y)),
+        ("none at True", lambda: small(sparse=[True, 0]).fit(X, Y)),
+        ("boolean index", lambda: small(sparse=[True, False]).fit(X, Y)),
+        ("slice", lambda: small(sparse=slice("user", "item")).fit(X, Y)),
+        ("none at <", lambda: small(sparse=len).fit(X, Y)),
+        ("data", lambda: dlrm.DLRMClassifier({"data": 3}).fit(X, Y)),
+        ("model.loss", lambda: dlrm.DLRMClassifier({"model.loss": "mse"}, epochs=0).fit(X, Y)),
+        ("model.classes", lambda: dlrm.DLRMClassifier({"model.classes": 3}, epochs=0).fit(X, Y)),
         ("shop", lambda: small(sparse=["shop"]).fit(X, Y)),
         ("optimizer.lr", lambda: small(lr="fast").fit(X, Y)),
         ("expecting 5", lambda: small(epochs=1).fit(X, Y).predict(np.zeros((1, 2)))),
