@@ -4,6 +4,7 @@ import io
 import json
 import logging
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -115,6 +116,25 @@ def test_warnings_and_the_log(caplog, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize("valid", [None, LOG])
+def test_unknown_ids_in_the_test_data(valid):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*known")
+        train("same", valid=valid, test=LOG)
+    with pytest.warns(dlrm.DLRMWarning, match="no id of the column 'u'") as caught:
+        train(valid=valid, test={**LOG, "u": [u.upper() for u in LOG["u"]]})
+    assert any("in validation 0%" in str(w.message) for w in caught) == bool(valid)
+
+
+def test_paths_in_the_home_directory(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    dlrm.train("~/c.yaml", "~/log.csv", output="~/run")
+    dlrm.export("~/run", "~/export")
+    model = pickle.loads(pickle.dumps(dlrm.load("~/export")))
+    assert len(model.predict("~/log.csv")) == model.evaluate("~/log.csv")["rows"] == 1000
+    assert not Path("~").exists()
+
+
 @pytest.mark.parametrize("place", ["terminal", "notebook", "file"])
 def test_progress(monkeypatch, place):
     stream = io.StringIO()
@@ -132,12 +152,19 @@ def test_progress(monkeypatch, place):
 
 
 SCRIPT = """
-import os, sys, dlrm
+import sys, dlrm.training
 log = {"y": [i % 2 for i in range(1000)], "u": [f"u{i % 6}" for i in range(1000)]}
-try:
-    dlrm.train("c.yaml", {"u": log["u"]}, output="bad")
-except dlrm.InputError:
-    run = dlrm.train("c.yaml", log, output="run")
+rank, _ = dlrm.training.join_job()
+for message, frame in [
+    ("'y'", {"u": log["u"]}),
+    ("give every rank all rows", {name: cells[rank::2] for name, cells in log.items()}),
+    ("int is not a frame", 5 if rank else log),
+]:
+    try:
+        sys.exit(dlrm.train("c.yaml", frame, output="bad"))
+    except dlrm.InputError as error:
+        assert message in str(error), error
+run = dlrm.train("c.yaml", log, output="run")
 auc = dlrm.load(run).evaluate(log)["auc"]
 sys.stdout.write(f"{run.rank} {run.summary['ranks']} {run.summary['digest']} {auc == 1}\\n")
 sys.stdout.flush()

@@ -75,6 +75,36 @@ static void check_mishaps(const char *device, const char *digest) {
     CHECK(text_equals(click_log_result(run, "digest"), digest));
 }
 
+// The last rank's call is another one.
+static void check_differences(void) {
+    const DlrmStatus bad = DLRM_BAD_INPUT;
+    CHECK_REFUSED(train("bad", is_last ? "optimizer.lr=0.2" : NULL, none, NULL), bad,
+                  "this one, unlike rank 0, has optimizer.lr=0.2");
+    CHECK_REFUSED(train("bad", is_last ? NULL : "train.steps=3", none, NULL), bad,
+                  "rank 0, unlike this one, has train.steps=3");
+    CHECK_REFUSED(train(is_last ? "own" : "bad", NULL, none, NULL), bad, "output=");
+    CHECK_REFUSED(is_last ? dlrm_job_refuse("no rows") : train("bad", NULL, none, NULL), bad,
+                  "no rows");
+    CHECK_REFUSED(is_last ? dlrm_train(NULL, &(DlrmOptions){.threads = -1}, NULL)
+                          : train("bad", NULL, none, NULL),
+                  bad, "threads must be");
+    DlrmData other = click_log_make(ROWS, 1 + is_last);
+    DlrmTraining training = {
+        .config_text = click_log_config,
+        .overrides = (const char *[]){text_format("data.cache=%s/cache-%d", directory, rank), NULL},
+        .output = text_format("%s/bad", directory),
+        .train = &other};
+    DlrmOptions options = {.threads = 1};
+    CHECK_REFUSED(dlrm_train(&training, &options, NULL), bad, "frame:train: its 200 rows are not");
+    training.train = &clicks;
+    training.test = &other;
+    CHECK_REFUSED(dlrm_train(&training, &options, NULL), bad, "frame:test: its 200 rows are not");
+    training.test = is_last ? &clicks : NULL;
+    CHECK_REFUSED(dlrm_train(&training, &options, NULL), bad, "data.test=");
+    training.test = NULL;
+    CHECK_OK(dlrm_train(&training, &options, NULL));
+}
+
 static bool mpi_is(int (*state)(int *)) {
     int answer;
     state(&answer);
@@ -111,6 +141,7 @@ int main(int argc, UNUSED char **argv) {
     CHECK_REFUSED(train("bad", "data.label=liked", none, NULL), DLRM_BAD_INPUT, "liked");
     backend_register(lazy_backend()); // which has collectives of its own, as a GPU does
     if (ranks > 1) {
+        check_differences();
         check_mishaps(own_mpi ? "lazy" : "cpu", digest);
     }
 
