@@ -1,6 +1,7 @@
 """Python's sequences as Arrow's columns."""
 
 import datetime
+import itertools
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -12,7 +13,7 @@ from .errors import InputError
 CONVERSION_ERRORS = (pa.ArrowException, ValueError, TypeError, OverflowError, LookupError)
 LISTS = (list, tuple, set, np.ndarray)
 PLAIN = {int, float, np.int64, np.float64, type(None)}  # which mean the same when joined
-TEXT = pa.string()
+TEXTS = (pa.string(), pa.list_(pa.string()))  # Arrow gives these only for text
 
 
 def is_sequence(value: Any) -> bool:
@@ -46,7 +47,7 @@ def to_column(name: str, values: Any) -> Any:
     try:
         column = convert(values)
         kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-        if kind == TEXT or not (isinstance(kind, pa.BaseExtensionType) or mixes_types(values)):
+        if kind in TEXTS or not (isinstance(kind, pa.BaseExtensionType) or mixes_types(values)):
             return column
     except CONVERSION_ERRORS:
         pass
@@ -64,16 +65,16 @@ def mixes_types(cells: Any) -> bool:
             return False
         cells = np.ravel(cells)
     kinds = set(map(type, cells))
-    if kinds <= PLAIN or kinds == {str}:
+    if kinds <= PLAIN:
         return False
     if len(kinds) > 1:
         cells = [cell for cell in cells if isinstance(cell, LISTS) or not is_missing(cell)]
         kinds = set(map(type, cells))
     if all(issubclass(kind, LISTS) for kind in kinds):
-        arrays = {cell.dtype for cell in cells if isinstance(cell, np.ndarray)}
-        if kinds == {np.ndarray} and len(arrays) == 1 and not arrays.pop().hasobject:
+        dtypes = {cell.dtype for cell in cells} if kinds == {np.ndarray} else set()
+        if len(dtypes) == 1 and not dtypes.pop().hasobject:
             return False
-        return mixes_types([item for cell in cells for item in cell])
+        return mixes_types(list(itertools.chain.from_iterable(cells)))
     if all(issubclass(kind, datetime.datetime) for kind in kinds):
         return len({str(cell.tzinfo) for cell in cells}) > 1
     return len(kinds) > 1 and not kinds <= PLAIN
