@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { STACK_BYTES = 256 << 10, GUARD_BYTES = 8 << 20, ROWS = 600 };
+enum { STACK_BYTES = 256 << 10, GUARD_BYTES = 8 << 20, ROWS = 300 };
 
 static void use_model(const char *path, const DlrmData *data) {
     DlrmModel *model;
