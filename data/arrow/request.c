@@ -213,7 +213,10 @@ uint64_t *request_read_ids(RequestReader *reader, struct ArrowArrayStream *frame
     fail_push(arrow_release_schema, &schema);
     binding->frame = arrow_columns(&schema, &(Names){0});
     fail_pop();
-    batch_check_uses(&binding->parser, &binding->frame, FRAME);
+    if (binding->frame.count && arrow_plain_type(binding->frame.types)->kind == ARROW_LIST) {
+        fail(EXIT_INPUT, "the ids must be single values, and not lists");
+    }
+    batch_check_uses(&binding->parser, &binding->frame, binding->table.name);
     *count = 0;
     for (struct ArrowArray batch; arrow_read_batch(frame, FRAME, binding->frame.count, &batch);) {
         fail_push(arrow_release_batch, &batch);

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from .columns import densified, is_pandas, is_sequence
 from .errors import Error, InputError
-from .frames import in_memory, prepare, table_of
+from .frames import prepare, table_of, to_table
 from .model import Model, export
 from .training import Config, join_job, train
 
@@ -65,7 +65,7 @@ def read_features(X: Any) -> tuple[Any, bool]:
         return table_of(X.items()), True
     is_series = hasattr(type(X), "dtype")
     if isinstance(X, Mapping) or (hasattr(type(X), "__arrow_c_stream__") and not is_series):
-        return in_memory(prepare(X)), True
+        return to_table(prepare(X)), True
     with as_input_errors():
         cells = np.array(X, object) if isinstance(X, list) else X
         array = check_array(cells, dtype=None, ensure_all_finite=False)

@@ -80,8 +80,11 @@ def row_count(prepared: Any) -> int | None:
 
 def in_memory(prepared: Any) -> Any:
     """Reads a stream to its end, since a DuckDB connection can have only one open."""
-    if isinstance(prepared, list | pa.Table):
-        return prepared
+    is_stream = not isinstance(prepared, list) and row_count(prepared) is None
+    return to_table(prepared) if is_stream else prepared
+
+
+def to_table(prepared: Any) -> Any:
     try:
         return pa.RecordBatchReader.from_stream(prepared).read_all()
     except Exception as error:

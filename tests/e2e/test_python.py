@@ -14,6 +14,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import duckdb
+import logs
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -226,6 +227,33 @@ def test_a_matrix_is_a_list_in_each_row(tmp_path, width):
     keys = {"data.dense": list(apart)}
     model = dlrm.load(dlrm.train(config, LOG | apart, output=tmp_path / "apart", overrides=keys))
     assert list(model.inputs) == [*apart, "user"]
+
+
+def test_cells_mean_in_a_request_what_they_did_in_training(tmp_path):
+    ids = pl.Series([2**64 - 2, -5, 7, 7] * 20, dtype=pl.Int128)
+    log = pl.DataFrame({"y": [0, 1, 1, 0] * 20, "price": ["1,125", "2,5"] * 40, "user": ids})
+    log.write_csv(path := tmp_path / "log.csv")
+    data = {"label": "y", "dense": ["price"], "sparse": ["user"], "decimal": "comma"}
+    runs = [
+        dlrm.train(CONFIG | {"data": data}, frame, frame, output=tmp_path / name)
+        for name, frame in (("frame", log), ("file", path))
+    ]
+    assert runs[0].summary["digest"] == runs[1].summary["digest"]
+    model = dlrm.load(runs[1])
+    np.testing.assert_array_equal(model.predict(log), model.predict(path))
+
+
+def test_criteos_log_as_pandas_reads_it(tmp_path):
+    """Without names, and in one row with numbers for the hex ids that have no letters."""
+    data = logs.criteo(64)
+    data["sparse"][::2, 3] = 0x01234567
+    path = logs.save_criteo(tmp_path / "log.tsv", data)
+    log = pd.read_csv(path, sep="\t", header=None)
+    model = dlrm.load(dlrm.train({"train": CONFIG["train"]}, log, output=tmp_path / "run"))
+    expected = model.predict(path)
+    np.testing.assert_array_equal(model.predict(log), expected)
+    first = pd.read_csv(path, sep="\t", header=None, nrows=1)
+    assert first[17][0] == 1234567 and model.predict(first) == pytest.approx(expected[0], 1e-6)
 
 
 def test_forms_of_a_config(tmp_path, files):
