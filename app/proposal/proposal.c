@@ -311,6 +311,7 @@ static void add_data(Draft *draft, const Names *paths, const ColumnStats *label,
 }
 
 static ColumnGuess *known_roles(const DataStats *stats) {
+    REQUIRE(stats->columns);
     ColumnGuess *columns = NEW(ColumnGuess, stats->column_count);
     for (int c = 0; c < stats->column_count; c++) {
         columns[c].role = stats->columns[c].role;

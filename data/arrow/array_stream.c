@@ -110,7 +110,7 @@ static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *batch) {
         if (column->read_texts) {
             fill_texts(column, own->done, count, values);
         } else if (column->width) {
-            if (column->first == 0) {
+            if (column->first == 0 || !rows) {
                 rows = memory_resize(rows, (size_t)count, array_row_bytes(&column->array));
                 array_read(&column->array, own->done, count, rows);
             }

@@ -165,15 +165,18 @@ typedef struct ColumnPass {
     const ArrowType *type;
     const struct ArrowArray *array;
     int64_t first, count;
-    float *dense; // one of these two
-    uint64_t *sparse;
+    bool is_dense;
+    union {
+        float *dense;
+        uint64_t *sparse;
+    };
     int stride;
 } ColumnPass;
 
 // These return whether all values were good.
 static bool read_one(const ColumnPass *pass, int64_t row) {
     ArrowValue value = arrow_value(pass->type, pass->array, pass->first + row);
-    return pass->dense
+    return pass->is_dense
                ? !read_dense(pass->parser, value, &pass->dense[row * pass->stride])
                : !read_id(pass->parser, pass->use, value, &pass->sparse[row * pass->stride]);
 }
@@ -187,7 +190,7 @@ PORTABLE bool read_numbers_of(ColumnPass pass, ArrowType type) {
             .type = &type, .array = pass.array, .at = pass.array->offset + pass.first + row};
         bool null = arrow_is_null(pass.array, value.at);
         double number = arrow_number(value);
-        if (pass.dense) {
+        if (pass.is_dense) {
             pass.dense[row * pass.stride] = null || isnan(number) ? NAN : (float)(number + 0.0);
             good &= null || !(fabs(number) > FLT_MAX);
         } else if (type.kind == ARROW_INTEGER) {
@@ -213,7 +216,7 @@ static bool read_numbers(ColumnPass pass) {
 // The quick path reads eight bytes at each cell, which a buffer need not have, so short cells are
 // copied.
 static bool read_texts(ColumnPass pass) {
-    QuickKind kind = pass.dense                   ? QUICK_NUMBERS
+    QuickKind kind = pass.is_dense                ? QUICK_NUMBERS
                      : pass.use->format == ID_HEX ? QUICK_HEX_IDS
                                                   : QUICK_DECIMAL_IDS;
     bool good = true;
@@ -240,7 +243,7 @@ static bool read_texts(ColumnPass pass) {
         for (int64_t i = 0, row = first; i < count; i++, row++) {
             if (left >> i & 1) {
                 good &= read_one(&pass, row);
-            } else if (pass.dense) {
+            } else if (pass.is_dense) {
                 pass.dense[row * pass.stride] = read.numbers[i];
             } else {
                 pass.sparse[row * pass.stride] = read.ids[i];
@@ -266,9 +269,13 @@ static bool read_column(const TableParser *parser, const ColumnUse *use,
                            own ? slice.batch->children[use->column - columns->first] : slice.batch,
                        .first = slice.batch->offset + slice.first,
                        .count = slice.count,
-                       .dense = dense ? rows->dense + use->index : NULL,
-                       .sparse = dense ? NULL : rows->sparse + use->index,
+                       .is_dense = dense,
                        .stride = dense ? schema->dense.count : schema->sparse.count};
+    if (dense) {
+        pass.dense = rows->dense + use->index;
+    } else {
+        pass.sparse = rows->sparse + use->index;
+    }
     if (parser_may_be_quick(parser, use) && is_number((ArrowValue){.type = pass.type}) &&
         !is_hex_without_letters(parser, use)) {
         return read_numbers(pass);

@@ -214,7 +214,7 @@ uint64_t *request_read_ids(RequestReader *reader, struct ArrowArrayStream *frame
     binding->frame = arrow_columns(&schema, &(Names){0});
     fail_pop();
     if (binding->frame.count && arrow_plain_type(binding->frame.types)->kind == ARROW_LIST) {
-        fail(EXIT_INPUT, "the ids must be single values, and not lists");
+        fail(EXIT_INPUT, "the ids of '%s' must be single values, and not lists", column);
     }
     batch_check_uses(&binding->parser, &binding->frame, binding->table.name);
     *count = 0;

@@ -16,6 +16,7 @@ static bool is_digit(char c) {
 }
 
 uint64_t id_of_bytes(Cell bytes) {
+    REQUIRE(bytes.at);
     return XXH64(bytes.at, bytes.length, 0);
 }
 
