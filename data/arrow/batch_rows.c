@@ -213,8 +213,51 @@ static bool read_numbers(ColumnPass pass) {
                              : read_numbers_of(pass, (ArrowType){.kind = ARROW_FLOAT, .size = 4});
 }
 
-// The quick path reads eight bytes at each cell, which a buffer need not have, so short cells are
-// copied.
+// The quick path reads eight bytes at each cell, which a buffer need not have, so a short cell is
+// copied to `word`.
+static Cell padded_text(const ColumnPass *pass, int64_t row, uint64_t *word) {
+    ArrowValue value = arrow_value(pass->type, pass->array, pass->first + row);
+    Cell cell = value.type ? arrow_bytes(value) : (Cell){0};
+    if (cell.length < sizeof *word) {
+        *word = 0;
+        for (size_t b = 0; b < cell.length; b++) {
+            *word |= (uint64_t)(unsigned char)cell.at[b] << 8 * b;
+        }
+        cell.at = (const char *)word;
+    }
+    return cell;
+}
+
+// Plain strings lie one after the other, so only the last few need that.
+PORTABLE void find_plain_texts(const ColumnPass *pass, int size, int64_t first, int count,
+                               Cell *cells, uint64_t *words) {
+    const struct ArrowArray array = *pass->array;
+    const void *offsets = array.buffers[1];
+    const char *bytes = array.buffers[2];
+    int64_t at = array.offset + pass->first + first;
+    int64_t last = arrow_integer_at(offsets, array.offset + array.length, size, false) - 8;
+    for (int i = 0; i < count; i++) {
+        int64_t start = arrow_integer_at(offsets, at + i, size, false);
+        int64_t length = arrow_integer_at(offsets, at + i + 1, size, false) - start;
+        cells[i] = start <= last ? (Cell){.at = bytes + start,
+                                          .length = (size_t)length * !arrow_is_null(&array, at + i)}
+                                 : padded_text(pass, first + i, &words[i]);
+    }
+}
+
+static void find_texts(const ColumnPass *pass, int64_t first, int count, Cell *cells,
+                       uint64_t *words) {
+    bool plain = pass->type->kind == ARROW_TEXT && pass->type->layout == LAYOUT_OFFSETS;
+    if (plain && pass->type->size == 4) {
+        find_plain_texts(pass, 4, first, count, cells, words);
+    } else if (plain) {
+        find_plain_texts(pass, 8, first, count, cells, words);
+    }
+    for (int i = 0; !plain && i < count; i++) {
+        cells[i] = padded_text(pass, first + i, &words[i]);
+    }
+}
+
 static bool read_texts(ColumnPass pass) {
     QuickKind kind = pass.is_dense                ? QUICK_NUMBERS
                      : pass.use->format == ID_HEX ? QUICK_HEX_IDS
@@ -228,17 +271,7 @@ static bool read_texts(ColumnPass pass) {
             uint64_t ids[QUICK_CELLS];
             float numbers[QUICK_CELLS];
         } read;
-        for (int i = 0; i < count; i++) {
-            ArrowValue value = arrow_value(pass.type, pass.array, pass.first + first + i);
-            cells[i] = value.type ? arrow_bytes(value) : (Cell){0};
-            if (cells[i].length < sizeof *words) {
-                words[i] = 0;
-                for (size_t b = 0; b < cells[i].length; b++) {
-                    words[i] |= (uint64_t)(unsigned char)cells[i].at[b] << 8 * b;
-                }
-                cells[i].at = (const char *)&words[i];
-            }
-        }
+        find_texts(&pass, first, count, cells, words);
         uint64_t left = quick_read(kind, cells, count, &read);
         for (int64_t i = 0, row = first; i < count; i++, row++) {
             if (left >> i & 1) {

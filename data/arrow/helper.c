@@ -2,6 +2,7 @@
 
 #include "data/arrow/stream.h"
 #include "runtime/base/files.h"
+#include "runtime/base/numeric.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,6 +23,11 @@ typedef struct ArrowHelper {
     FILE *output;
     int errors;
     int64_t columns;
+    // Buffers lie in `room` while it lasts, since fresh pages would cost more than their parsing.
+    // It is used again, and grows to what was wanted, when no batch is left.
+    char *room;
+    size_t room_bytes, wanted_bytes;
+    int batches;
 } ArrowHelper;
 
 static int wait_for(ArrowHelper *helper) {
@@ -126,12 +132,31 @@ static int64_t receive_number(ArrowHelper *helper) {
 // With a zero byte after them; or NULL.
 static char *receive_bytes(ArrowHelper *helper) {
     int64_t count = receive_number(helper);
-    char *bytes = count < 0 ? NULL : memory_resize(NULL, (size_t)count + 1, 1);
-    if (bytes) {
-        receive(helper, bytes, (size_t)count);
-        bytes[count] = '\0';
+    if (count < 0) {
+        return NULL;
     }
+    size_t start = helper->wanted_bytes;
+    helper->wanted_bytes += (size_t)round_up(count + 1, 64);
+    char *bytes = helper->wanted_bytes <= helper->room_bytes
+                      ? helper->room + start
+                      : memory_resize(NULL, (size_t)count + 1, 1);
+    receive(helper, bytes, (size_t)count);
+    bytes[count] = '\0';
     return bytes;
+}
+
+static void clear_room(ArrowHelper *helper) {
+    if (helper->wanted_bytes > helper->room_bytes) {
+        Scope *outer = scope_enter(scope_of(helper));
+        helper->room_bytes = helper->wanted_bytes + helper->wanted_bytes / 8;
+        helper->room = memory_resize(helper->room, helper->room_bytes, 1);
+        scope_enter(outer);
+    }
+    helper->wanted_bytes = 0;
+}
+
+static void count_released(UNUSED void *columns, void *helper) {
+    ((ArrowHelper *)helper)->batches--;
 }
 
 static void check_size(const ArrowHelper *helper, int64_t parts, int depth) {
@@ -188,8 +213,13 @@ static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *batch) {
     ArrowHelper *helper = (ArrowHelper *)stream;
     *batch = (struct ArrowArray){.length = receive_number(helper), .n_children = helper->columns};
     if (batch->length >= 0) {
+        if (helper->batches == 0) {
+            clear_room(helper);
+        }
         Scope *scope = scope_open();
         batch->children = receive_arrays(helper, helper->columns, 0);
+        helper->batches++;
+        scope_hold(scope, count_released, batch->children, helper);
         scope_close(scope);
         arrow_own_batch(batch, scope);
     }
@@ -211,8 +241,7 @@ struct ArrowArrayStream *helper_open(const char *path, int id_rules, int64_t *ro
         if (i + 1 == pythons.count) {
             fail(EXIT_INPUT,
                  "%s: reading Parquet, Feather, ORC or JSON Lines needs Python with Apache Arrow; "
-                 "run `pip "
-                 "install pyarrow`, or set DLRM_PYTHON to a Python that has it",
+                 "run `pip install pyarrow`, or set DLRM_PYTHON to a Python that has it",
                  path);
         }
     }

@@ -30,6 +30,11 @@ static bool begin(void *context, void *memory) {
     return table->kind->next(table, piece->input, &piece->share);
 }
 
+static bool refill(void *context) {
+    Table *table = ((LoadJob *)context)->table;
+    return table->kind->refill && table->kind->refill(table);
+}
+
 static void work(void *context, void *memory) {
     LoadJob *job = context;
     LoadPiece *piece = memory;
@@ -130,10 +135,9 @@ void table_load(Table *table, TableParser *parser, const RowSink *sink, int thre
                                 .piece_bytes = sizeof(LoadPiece) + input_bytes,
                                 .begin = begin,
                                 .work = work,
-                                .finish = finish};
-    do {
-        ordered_pipeline_run(&pipeline, threads);
-    } while (table->kind->refill && table->kind->refill(table));
+                                .finish = finish,
+                                .refill = refill};
+    ordered_pipeline_run(&pipeline, threads);
     parser_finish(parser, report);
     if (report->rows == 0 && (report->bad_rows > 0 || !parser->spec->allow_empty)) {
         fail(EXIT_INPUT, "%s: there are no %srows", table->name, report->bad_rows ? "good " : "");

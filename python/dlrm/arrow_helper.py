@@ -13,7 +13,12 @@ import ctypes
 import struct
 import sys
 from collections.abc import Iterator
+from importlib.metadata import version
 from typing import Any, NamedTuple
+
+# pyarrow loads NumPy if it can, which doubles the time to start. From version 18 it does without.
+if __name__ == "__main__" and int(version("pyarrow").split(".")[0]) >= 18:
+    sys.modules["numpy"] = None  # type: ignore[assignment]
 
 import pyarrow as pa
 

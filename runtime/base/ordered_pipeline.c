@@ -94,14 +94,17 @@ void ordered_pipeline_run(const OrderedPipeline *pipeline, int threads) {
     flow.pieces = memory_alloc((size_t)flow.size, pipeline->piece_bytes);
     flow.worked = NEW(bool, flow.size);
     workers_start(&flow.workers);
-    pthread_t helpers[MOST_THREADS];
-    int started = 0;
-    while (started < threads - 1 && pthread_create(&helpers[started], NULL, run, &flow) == 0) {
-        started++;
-    }
-    run(&flow);
-    for (int t = 0; t < started; t++) {
-        pthread_join(helpers[t], NULL);
-    }
-    workers_check(&flow.workers);
+    do {
+        pthread_t helpers[MOST_THREADS];
+        int started = 0;
+        flow.ended = false;
+        while (started < threads - 1 && pthread_create(&helpers[started], NULL, run, &flow) == 0) {
+            started++;
+        }
+        run(&flow);
+        for (int t = 0; t < started; t++) {
+            pthread_join(helpers[t], NULL);
+        }
+        workers_check(&flow.workers);
+    } while (pipeline->refill && pipeline->refill(pipeline->context));
 }

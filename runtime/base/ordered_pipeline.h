@@ -11,6 +11,8 @@ typedef struct OrderedPipeline {
     bool (*begin)(void *context, void *piece); // false at the end of the stream
     void (*work)(void *context, void *piece);  // in parallel
     void (*finish)(void *context, void *piece);
+    // When all pieces are finished, on the caller's thread: whether more can now begin. Optional.
+    bool (*refill)(void *context);
 } OrderedPipeline;
 
 // The stages run in a scope that ends with the stream, and frees what the pieces hold.
