@@ -167,10 +167,12 @@ static ptrdiff_t packed_place(int n, int first, int terms, int column) {
 }
 
 // Blocks of rows do more terms in the same time, so lists win only below some share of non-zeros.
+// That is lower where AVX-512 doubles a block's speed, which on Zen 4 it does not.
 static bool lists_are_faster(const MatmulArgs *args, const TermLists *lists, PanelSlice slice,
                              bool avx512) {
     int kept = lists->starts[slice.rows], all = (int)round_up(slice.rows, BLOCK_ROWS) * slice.terms;
-    return !args->scoring || 100 * kept < (avx512 ? 35 : 75) * all;
+    return !args->scoring ||
+           100 * kept < (avx512 && !__builtin_cpu_is("amdfam19h") ? 35 : 75) * all;
 }
 
 AVX2 void tile_multiply_panels(const MatmulArgs *args, Tile tile, float *sums, void *room) {
