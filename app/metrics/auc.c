@@ -4,7 +4,7 @@
 
 typedef unsigned __int128 Wide;
 
-enum { PARTS = CURVE_POINTS - 2 };
+enum { PARTS = CURVE_POINTS - 2, REDUCED_AT_A_TIME = 1 << 19 }; // MPI makes copies of what it sums
 
 // The rarer class, sorted, and the other's tallies among it: see TallyArgs.
 typedef struct Ranking {
@@ -65,8 +65,10 @@ static void rank_rows(const Platform *platform, Stream *stream, AucWork *work, S
     stream_copy(stream, ranking->keys, keys, (size_t)ranking->rare * word);
     stream_copy(stream, ranking->tallies, tallies, tally_count(ranking) * word);
     stream_sync(stream);
-    comm_all_reduce(platform->comm, ranking->tallies, tally_count(ranking) / 2, TYPE_I64,
-                    REDUCE_SUM);
+    for (size_t done = 0, all = tally_count(ranking); done < all; done += REDUCED_AT_A_TIME) {
+        comm_all_reduce(platform->comm, ranking->tallies + done,
+                        MIN(all - done, REDUCED_AT_A_TIME) / 2, TYPE_I64, REDUCE_SUM);
+    }
 }
 
 // Cuts the rare keys into parts, never within a tie. parts[PARTS] marks the end.

@@ -4,6 +4,7 @@
 #include "app/metrics/ops/kernels.h"
 #include "app/metrics/weighted.h"
 #include "app/task/task.h"
+#include "runtime/base/pages.h"
 
 static const int64_t most_rows = UINT32_MAX;
 
@@ -183,7 +184,8 @@ EvaluationFootprint task_binary_footprint(const EvaluationLoad *load) {
     double auc_device = AUC_DEVICE_BYTES * rare, auc_host = AUC_HOST_BYTES * rare;
     double key_and_class = 1.05 * (sizeof(uint32_t) + 1); // their regions grow ahead
     return (EvaluationFootprint){
-        .kept = own * (key_and_class +
+        .kept = sizeof(float[3][SUMMED_AT_A_TIME]) + HUGE_PAGE_BYTES +
+                own * (key_and_class +
                        (double)(load->weighted * sizeof(float) + load->grouped * sizeof(uint64_t))),
         .finishing = fmax(auc_host + load->on_host * auc_device,
                           fmax(load->grouped * own * GROUP_AUC_BYTES,

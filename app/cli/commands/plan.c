@@ -233,7 +233,7 @@ static ExitStatus plan_run(const Arguments *arguments) {
     config_require(config, "data.train");
     RunEstimate plan = {
         .ranks = (int)arguments_integer(arguments, "--ranks", arguments->comm->size, 1, 4096)};
-    plan.process = (double)memory_peak(); // a CUDA build starts 150 MB larger, also on the CPU
+    plan.process = (double)memory_peak();
     plan.process += LIBRARY_BYTES + (plan.ranks > 1 && arguments->comm->size == 1 ? MPI_BYTES : 0);
     choose_device(config, &plan);
     Splits splits = run_open_data(arguments->comm, config, NULL);
