@@ -65,6 +65,11 @@ install_test_packages() {
     fi
 }
 
+# run_tests DIRECTORY [CTEST_OPTION...]. Tests often wait, so one more runs than there are cores.
+run_tests() {
+    ctest --test-dir "$1" --output-on-failure --no-tests=error --parallel $(($(nproc) + 1)) "${@:2}"
+}
+
 # build DIRECTORY TARGET [CMAKE_OPTION...]
 build() {
     local directory=$1 target=$2 generator=(-G Ninja)

@@ -7,4 +7,4 @@ install_build_packages
 install_test_packages
 build "$source_dir/build" all -DDLRM_TESTS=ON -DDLRM_PYTHON="$DLRM_VENV/bin/python" "$@"
 say "Testing"
-ctest --test-dir "$source_dir/build" --output-on-failure --no-tests=error --parallel "$(nproc)"
+run_tests "$source_dir/build"
