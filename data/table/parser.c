@@ -186,7 +186,9 @@ const char *parser_read_dense(const TableParser *parser, Cell cell, float *value
     }
     int truth = cell_boolean(cell);
     *value = truth < 0 ? NAN : (float)truth;
-    return truth >= 0 || cell_equals(cell, "?") || cell_equals(cell, "-") ? NULL : fault;
+    bool missing =
+        cell_equals(cell, "?") || cell_equals(cell, "-") || import_is_missing(parser->spec, cell);
+    return truth >= 0 || missing ? NULL : fault;
 }
 
 const char *parser_end_dense_list(const ColumnUse *use, float *values, int64_t count) {
