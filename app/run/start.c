@@ -195,6 +195,9 @@ static void open_data(Run *run, const Checkpoint *latest, const Checkpoint *init
                              : init                       ? init->manifest
                                                           : NULL;
     Config as_trained = *config;
+    if (latest && latest->manifest->schema.id_rules < ID_RULES_LATEST) {
+        as_trained.data.import.id_rules = latest->manifest->schema.id_rules;
+    }
     if (latest && manifest_ignores_positive(latest->manifest)) {
         as_trained.data.import.labels[0].positive = (Names){0};
     }

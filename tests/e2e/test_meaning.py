@@ -232,3 +232,12 @@ def test_a_released_run_that_ignored_its_positive_keeps_its_class_1():
     for epochs in 7, 9:
         assert fit(*keys, "output=old", f"train.epochs={epochs}")["steps"] == 2 * epochs
     assert evaluate("old", "rows.h5")["auc"] == 1
+
+
+def test_a_released_run_on_text_resumes_under_its_id_rules():
+    """Its ids are spelled in ways that version 2 reads otherwise."""
+    shutil.copytree(SOURCE / "tests/formats/id-rules-1", ".", dirs_exist_ok=True)
+    resumed = fit("data.train=flags.csv", "output=old", "train.epochs=9")
+    assert (resumed["steps"], resumed["table_rows"]) == (9, 4)
+    metrics = evaluate("old", "flags.csv")
+    assert (metrics["auc"], metrics["unseen"]) == (1, {"u": 0})
