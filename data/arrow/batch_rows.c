@@ -22,6 +22,10 @@ static const char *misfit(const ArrowType *type, const ColumnUse *use) {
                : "lists, so it belongs in data.bags";
 }
 
+static bool is_numeric(const ArrowType *type) {
+    return type->kind == ARROW_INTEGER || type->kind == ARROW_FLOAT;
+}
+
 void batch_describe_columns(const ArrowColumns *columns, Table *table) {
     table->types =
         memory_resize(table->types, (size_t)(columns->first + columns->count), sizeof(ColumnType));
@@ -30,7 +34,7 @@ void batch_describe_columns(const ArrowColumns *columns, Table *table) {
         const ArrowType *item = type->kind == ARROW_LIST ? arrow_plain_type(type->values) : type;
         table->types[columns->first + c] = (ColumnType){
             .is_list = type->kind == ARROW_LIST,
-            .is_number = type->kind == ARROW_INTEGER || type->kind == ARROW_FLOAT,
+            .is_number = is_numeric(type),
             .float_bits = item->kind == ARROW_FLOAT ? arrow_significand_bits(item) : 0};
     }
 }
@@ -50,7 +54,7 @@ void batch_check_uses(const TableParser *parser, const ArrowColumns *columns, co
 }
 
 static bool is_number(ArrowValue value) {
-    return value.type && (value.type->kind == ARROW_INTEGER || value.type->kind == ARROW_FLOAT);
+    return value.type && is_numeric(value.type);
 }
 
 static bool is_missing(const TableParser *parser, ArrowValue value) {
@@ -309,7 +313,7 @@ static bool read_column(const TableParser *parser, const ColumnUse *use,
     } else {
         pass.sparse = rows->sparse + use->index;
     }
-    if (parser_may_be_quick(parser, use) && is_number((ArrowValue){.type = pass.type}) &&
+    if (parser_may_be_quick(parser, use) && is_numeric(pass.type) &&
         !is_hex_without_letters(parser, use)) {
         return read_numbers(pass);
     }

@@ -90,13 +90,11 @@ static void bind(RequestReader *reader, const struct ArrowSchema *frame,
     Table *table = &binding->table;
     *table = (Table){.name = text_copy(FRAME), .has_header = true, .first_line = 1};
     binding->frame = arrow_columns(frame, &table->heading.names);
-    if (context) {
-        binding->context = arrow_columns(context, &table->heading.names);
-        refuse_column_of_both(binding);
-    }
     batch_describe_columns(&binding->frame, table);
     if (context) {
+        binding->context = arrow_columns(context, &table->heading.names);
         batch_describe_columns(&binding->context, table);
+        refuse_column_of_both(binding);
     }
     heading_recognise(&table->heading);
     criteo_layout_by_model(&table->heading, reader->spec.model);

@@ -27,7 +27,7 @@ bool columns_are_matrix(const Hdf5File *file) {
 static Heading matrix_heading(const Hdf5File *file, const ImportSpec *spec) {
     int width = hdf5_array(file, "data").width;
     Heading heading = {.names = names_copy(&spec->columns)};
-    if (heading.names.count == 0 && width == CRITEO_DENSE + CRITEO_IDS + 1) {
+    if (heading.names.count == 0 && width == CRITEO_FEATURES + 1) {
         schema_number_columns(&heading.names, "I", CRITEO_DENSE);
         schema_number_columns(&heading.names, "C", CRITEO_IDS);
         names_add(&heading.names, "label");

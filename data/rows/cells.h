@@ -17,6 +17,10 @@ static inline Cell cell_of(const char *string) {
     return (Cell){.at = string, .length = strlen(string)};
 }
 
+static inline bool cell_starts_with(Cell cell, const char *text) {
+    return cell.length >= strlen(text) && memcmp(cell.at, text, strlen(text)) == 0;
+}
+
 // Without spaces of any kind, or a byte-order mark, at either end.
 Cell cell_trim(Cell cell);
 

@@ -3,7 +3,12 @@
 
 #include "data/rows/schema.h"
 
-enum { CRITEO_DENSE = 13, CRITEO_IDS = 26, CRITEO_BAG_IDS = 214 };
+enum {
+    CRITEO_DENSE = 13,
+    CRITEO_IDS = 26,
+    CRITEO_FEATURES = CRITEO_DENSE + CRITEO_IDS,
+    CRITEO_BAG_IDS = 214
+};
 
 // The rows of each table in the Terabyte logs, with ids taken modulo 40 million.
 #define CRITEO_TERABYTE_ROWS                                                                     \

@@ -149,6 +149,16 @@ static const char *number_id(Cell cell, Digits *number, uint64_t *id) {
     return fault;
 }
 
+static bool time_id(Cell cell, uint64_t *id) {
+    char text[TIME_TEXT_BYTES];
+    TimeValue time;
+    if (!time_parse(cell, &time)) {
+        return false;
+    }
+    *id = id_of_bytes(time_print(time, text));
+    return true;
+}
+
 // b'caf\xe9', as pandas writes bytes. Their own text may not be of this form again.
 // NOLINTBEGIN(misc-no-recursion)
 static const char *printed_bytes_id(const IdRule *rule, Cell cell, uint64_t *id) {
@@ -168,14 +178,12 @@ static const char *printed_bytes_id(const IdRule *rule, Cell cell, uint64_t *id)
 
 // Whether the cell is one of several ways to write a value. If so, this gives its id or its fault.
 static bool respell(const IdRule *rule, Cell cell, uint64_t *id, const char **fault) {
-    char ascii[MOST_NUMBER_BYTES], text[TIME_TEXT_BYTES];
+    char ascii[MOST_NUMBER_BYTES];
     cell = *cell.at == '\xe2' ? cell_without_typography(cell, ascii) : cell;
     size_t sign = *cell.at == '-' || *cell.at == '+';
     Cell bare = {.at = cell.at + sign, .length = cell.length - sign};
-    TimeValue time;
-    if (bare.length > 2 && *bare.at == 'P' && time_parse(cell, &time)) {
-        *id = id_of_bytes(time_print(time, text));
-        return true;
+    if (bare.length > 2 && *bare.at == 'P') {
+        return time_id(cell, id);
     }
     if (cell.length > 2 && *cell.at == 'b' && (cell.at[1] == '\'' || cell.at[1] == '"') &&
         cell.at[cell.length - 1] == cell.at[1]) {
@@ -207,11 +215,7 @@ static bool respell(const IdRule *rule, Cell cell, uint64_t *id, const char **fa
         *fault = meant ? number_id(cell, &number, id) : NULL;
         return meant;
     }
-    if (time_parse(cell, &time)) {
-        *id = id_of_bytes(time_print(time, text));
-        return true;
-    }
-    return false;
+    return time_id(cell, id);
 }
 
 const char *id_of_text(const IdRule *rule, Cell cell, uint64_t *id) {

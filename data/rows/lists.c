@@ -6,10 +6,6 @@ static Cell between(const char *at, const char *end) {
     return (Cell){.at = at, .length = (size_t)(end - at)};
 }
 
-static bool starts_with(Cell cell, const char *text) {
-    return cell.length >= strlen(text) && memcmp(cell.at, text, strlen(text)) == 0;
-}
-
 static bool is_blank(char c) {
     return c == ' ' || c == '\n' || c == '\r' || c == '\t';
 }
@@ -37,11 +33,11 @@ static const char *after_wrapper(const char *at, const char *end) {
     const char *open = memchr(at, '(', (size_t)MIN(end - at, 16));
     static const char *const wrappers[] = {"np.", "Decimal(", "UUID(", "Timestamp(", "Timedelta("};
     for (int i = 0; open && i < COUNT_OF(wrappers); i++) {
-        if (starts_with(between(at, end), wrappers[i])) {
+        if (cell_starts_with(between(at, end), wrappers[i])) {
             return open + 1;
         }
     }
-    return at + starts_with(between(at, end), "b'");
+    return at + cell_starts_with(between(at, end), "b'");
 }
 
 // The quote that closes one at `at`, or NULL.
@@ -79,7 +75,7 @@ static bool has_blanks_between(ListItems list) {
 static bool is_tuple(Cell cell) {
     return cell.length == 2 ||
            (memchr(cell.at, ',', cell.length) &&
-            (strchr("0123456789-'\"", cell.at[1]) || starts_with(cell, "(np.")));
+            (strchr("0123456789-'\"", cell.at[1]) || cell_starts_with(cell, "(np.")));
 }
 
 bool list_is_printed(Cell cell) {
@@ -106,7 +102,7 @@ ListItems list_open_plain(Cell cell, const char *separator) {
 }
 
 ListItems list_open(Cell cell, const char *separator, Text *scratch) {
-    cell = cell.length == 5 && starts_with(cell, "set()") ? cell_of("{}") : cell;
+    cell = cell.length == 5 && cell_starts_with(cell, "set()") ? cell_of("{}") : cell;
     bool printed = list_is_printed(cell) && !closes_before(cell, separator);
     ListItems list =
         list_open_plain(between(cell.at + printed, cell.at + cell.length - printed), separator);
@@ -138,7 +134,7 @@ static const char *take_printed(ListItems *list, Cell *item) {
         list->fault = "is a list that was cut short when it was printed; save it as Parquet";
     } else if (item->length > 0 && (*item->at == '[' || *item->at == '{' || *item->at == '(')) {
         list->fault = "is a list of lists or of records, which cannot be used";
-    } else if (starts_with(*item, "datetime.")) {
+    } else if (cell_starts_with(*item, "datetime.")) {
         list->fault = "is a list of Python's objects; save it as Parquet";
     }
     return stop;

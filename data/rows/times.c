@@ -18,7 +18,7 @@ TimeValue time_of_ticks(bool is_span, int64_t ticks, int64_t ticks_a_second) {
 // These take from the front of `rest`, and return whether it was there.
 static bool take_text(Cell *rest, const char *text) {
     size_t length = strlen(text);
-    bool found = rest->length >= length && memcmp(rest->at, text, length) == 0;
+    bool found = cell_starts_with(*rest, text);
     *rest = found ? (Cell){.at = rest->at + length, .length = rest->length - length} : *rest;
     return found;
 }

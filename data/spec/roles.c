@@ -32,13 +32,13 @@ static ShortString feature_name(const char *dense, const char *id, int base, int
 void heading_set_criteo(Heading *heading, int id, int label, int first) {
     set_usual_name(heading, id, "id");
     set_usual_name(heading, label, "label");
-    for (int f = 0; f < CRITEO_DENSE + CRITEO_IDS; f++) {
+    for (int f = 0; f < CRITEO_FEATURES; f++) {
         set_usual_name(heading, first + f, feature_name("I", "C", 1, f).chars);
     }
 }
 
 static bool recognise_spelling(Heading *heading, const char *dense, const char *id, int base) {
-    int columns[CRITEO_DENSE + CRITEO_IDS];
+    int columns[CRITEO_FEATURES];
     for (int f = 0; f < COUNT_OF(columns); f++) {
         columns[f] = schema_find(&heading->names, feature_name(dense, id, base, f).chars);
         if (columns[f] < 0) {

@@ -147,7 +147,7 @@ static bool lists_number(const Names *names, Cell cell) {
 }
 
 bool import_is_missing(const ImportSpec *spec, Cell cell) {
-    bool no_time = cell.length == 3 && memcmp(cell.at, "NaT", 3) == 0 && import_id_rules(spec) > 1;
+    bool no_time = cell.length == 3 && cell_starts_with(cell, "NaT") && import_id_rules(spec) > 1;
     if (!no_time && !cell_is_missing(cell, &spec->missing)) {
         return spec->missing.count > 0 && import_id_rules(spec) > 1 &&
                lists_number(&spec->missing, cell);

@@ -3,8 +3,6 @@
 #include "data/rows/criteo.h"
 #include "data/rows/ids.h"
 
-enum { CRITEO_FEATURES = CRITEO_DENSE + CRITEO_IDS };
-
 static bool is_filled(Cell cell) {
     return cell.length > 0;
 }

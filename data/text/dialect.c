@@ -6,7 +6,7 @@
 
 #define NOT_HEX "ghijklmnopqrstuvwxyzGHIJKLMNOPQRSTUVWXYZ_"
 
-enum { MOST_TITLE_LINES = 30, CRITEO_FEATURES = CRITEO_DENSE + CRITEO_IDS };
+enum { MOST_TITLE_LINES = 30 };
 
 // It has a scope of its own, since most samples are dropped at once.
 static TextSample take_sample(const char *text, size_t length, const Syntax *syntax) {

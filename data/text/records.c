@@ -192,9 +192,8 @@ static const char *split_cells(Record *record, const char *at, const char *end,
         bool quoted =
             *start == '"' && !syntax->no_quotes && (!stray || is_wholly_quoted(start, syntax));
         at = quoted ? take_quoted(record, start, end, syntax) : cell_end(start, syntax);
-        *make_room(record, record->count++) =
-            (quoted ? (Cell){.at = NULL, .length = record->unquoted.length - before}
-                    : (Cell){.at = start, .length = (size_t)(at - start)});
+        record_add(record, quoted ? (Cell){.at = NULL, .length = record->unquoted.length - before}
+                                  : (Cell){.at = start, .length = (size_t)(at - start)});
     }
     decoder_reserve(&record->unquoted, 0);
     const char *next = record->unquoted.chars;

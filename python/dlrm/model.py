@@ -106,9 +106,8 @@ class Model:
             return in_memory(prepare(context))
 
         def column(name: str, value: Any) -> Any:
-            if (
-                is_sequence(value) and len(value) == 1
-            ):  # a list of one item, or a column of one cell
+            # A list of one item, or a column of one cell.
+            if is_sequence(value) and len(value) == 1:
                 (cell,) = value
                 if is_sequence(cell) or name in self._single:
                     return value
