@@ -37,7 +37,7 @@ static bool same_rate(const TableSpec *a, const TableSpec *b) {
 static void choose_rates(Embedding *embedding, Engine *engine) {
     const EmbeddingSpec *spec = &engine->spec;
     const TableSpec *first = spec_column_table(spec, 0);
-    for (int column = 1; column < engine->columns; column++) {
+    for (int column = 1; column < engine_spec_columns(engine->own); column++) {
         engine->rate_by_table |= !same_rate(first, spec_column_table(spec, column));
     }
     if (!engine->rate_by_table && same_rate(first, &spec->tables[0])) {
@@ -135,6 +135,12 @@ Features embedding_features(const Embedding *embedding, int slot, int engine) {
     return engine_features(embedding->engines[engine], slot);
 }
 
+Features embedding_tokens(const Embedding *embedding, int slot, int list) {
+    const EmbeddingSpec *spec = &embedding->tables->spec;
+    int engine = spec_column_table(spec, spec->lists[list].column)->engine;
+    return engine_tokens(embedding->engines[engine], slot, list);
+}
+
 void embedding_gather(Embedding *embedding, Stream *stream, int slot) {
     each_engine(engine_gather, embedding, stream, slot);
 }
@@ -187,10 +193,12 @@ void embedding_update(Embedding *embedding, Stream *stream, int slot, Step *step
 
 void embedding_take_unseen(Embedding *embedding, int64_t *ids, int64_t *unseen) {
     const EmbeddingSpec *spec = &embedding->tables->spec;
+    size_t columns = (size_t)spec->singles + (size_t)spec->bags;
+    memset(ids, 0, columns * sizeof *ids);
+    memset(unseen, 0, columns * sizeof *unseen);
     for (int e = 0; e < embedding->count; e++) {
         engine_take_unseen(embedding->engines[e], ids, unseen);
     }
-    size_t columns = (size_t)spec->singles + (size_t)spec->bags;
     comm_all_reduce(embedding->comm, ids, columns, TYPE_I64, REDUCE_SUM);
     comm_all_reduce(embedding->comm, unseen, columns, TYPE_I64, REDUCE_SUM);
 }

@@ -43,6 +43,8 @@ void embedding_admit(Embedding *embedding);
 // Where `pool` leaves the vectors of an engine's columns. Valid once the slot is routed, until the
 // next route.
 Features embedding_features(const Embedding *embedding, int slot, int engine);
+// The same for a list, as one column with a row for each token.
+Features embedding_tokens(const Embedding *embedding, int slot, int list);
 
 void embedding_gather(Embedding *embedding, Stream *stream, int slot);        // replayable
 void embedding_exchange_rows(Embedding *embedding, Stream *stream, int slot); // collective

@@ -7,14 +7,15 @@ EngineBytes engine_bytes(const EngineSpec *own, bool exchanging, BatchSize batch
     const EmbeddingSpec *spec = &own->spec;
     size_t samples = (size_t)spec->max_samples, bags = (size_t)spec->lead + (size_t)spec->bags;
     size_t cells = samples * ((size_t)spec->singles + bags);
-    size_t pitch = (size_t)engine_pitch(own, spec->feature_type);
+    size_t tokens = (size_t)own->tokens, pitch = (size_t)engine_pitch(own, spec->feature_type);
     size_t wire_pitch = exchanging ? (size_t)engine_pitch(own, spec->exchange_type) : 0;
     size_t fp32_pitch = (size_t)engine_pitch(own, TYPE_F32);
     bool widens = exchanging && spec->exchange_type == TYPE_I8;
     return (EngineBytes){
-        .gradient = cells * pitch,
+        .gradient = (cells + tokens) * pitch,
         .index = bags && !spec->lead ? cells * sizeof(int32_t) : 0,
-        .scales = own->averages ? cells * sizeof(float) : 0,
+        .token_index = tokens * sizeof(int32_t),
+        .scales = own->averages ? (cells + tokens) * sizeof(float) : 0,
         .bag_places = spec->bags && spec->bags < own->model_bags
                           ? (2 * samples * bags + 1) * sizeof(int32_t)
                           : 0,
@@ -70,17 +71,30 @@ static void *on_device(Engine *engine, size_t bytes) {
 }
 
 static const int32_t *upload_by_column(Engine *engine, const int *values) {
-    size_t bytes = (size_t)engine->columns * sizeof *values;
+    size_t bytes = (size_t)engine_spec_columns(engine->own) * sizeof *values;
     int32_t *uploaded = on_device(engine, bytes);
     device_upload(engine->device, uploaded, values, bytes);
     return uploaded;
+}
+
+// A token's scale stays 1.
+static float *open_scales(Engine *engine, size_t bytes) {
+    float *scales = on_device(engine, bytes);
+    AUTO_FREE float *ones = NEW(float, engine->own->tokens);
+    for (int i = 0; i < engine->own->tokens; i++) {
+        ones[i] = 1;
+    }
+    device_upload(engine->device, scales + first_token_source(&engine->spec), ones,
+                  (size_t)engine->own->tokens * sizeof *ones);
+    return scales;
 }
 
 static void open_slot(Engine *engine, Slot *slot, const EngineBytes *bytes) {
     Device *device = engine->device;
     size_t ranks = (size_t)engine->comm->size;
     slot->index = bytes->index ? on_device(engine, bytes->index) : NULL;
-    slot->scales = bytes->scales ? on_device(engine, bytes->scales) : NULL;
+    slot->token_index = bytes->token_index ? on_device(engine, bytes->token_index) : NULL;
+    slot->scales = bytes->scales ? open_scales(engine, bytes->scales) : NULL;
     for (MemoryKind kind = MEMORY_DEVICE; bytes->bag_places && kind <= MEMORY_PINNED; kind++) {
         slot->bag_places[kind] = device_alloc(device, kind, bytes->bag_places, "a batch's bags");
     }
@@ -138,7 +152,7 @@ Engine *engine_create(const EngineSpec *own, Store *store, Comm *comm, Device *d
     }
     engine->gradient = on_device(engine, bytes.gradient);
     engine->peer_counts = on_device(engine, (size_t)comm->size * sizeof(int64_t));
-    engine->unseen = on_device(engine, 2 * (size_t)engine->columns * sizeof(int64_t));
+    engine->unseen = on_device(engine, 2 * (size_t)engine_spec_columns(own) * sizeof(int64_t));
     engine->missed = on_device(engine, sizeof(Counters));
     engine->norm = on_device(engine, sizeof(RowsNorm));
     if (comm->exchanging && engine->store->rare_rows) {
@@ -148,13 +162,16 @@ Engine *engine_create(const EngineSpec *own, Store *store, Comm *comm, Device *d
 }
 
 void engine_take_unseen(Engine *engine, int64_t *ids, int64_t *unseen) {
-    AUTO_FREE int64_t *counts = NEW(int64_t, 2L * engine->columns);
-    size_t bytes = 2 * (size_t)engine->columns * sizeof *counts;
+    int columns = engine_spec_columns(engine->own);
+    AUTO_FREE int64_t *counts = NEW(int64_t, 2L * columns);
+    size_t bytes = 2 * (size_t)columns * sizeof *counts;
     device_download(engine->device, counts, engine->unseen, bytes);
     stream_fill(engine->device->setup, engine->unseen, 0, bytes);
     device_drain(engine->device);
-    for (int column = 0; column < engine->columns; column++) {
-        ids[engine->own->columns[column]] = counts[column];
-        unseen[engine->own->columns[column]] = counts[engine->columns + column];
+    for (int column = 0; column < columns; column++) {
+        bool listed = column >= engine->columns; // each list has its two counts side by side
+        const int64_t *own = counts + (listed ? 2 * column : column);
+        ids[engine->own->columns[column]] += own[0];
+        unseen[engine->own->columns[column]] += own[listed ? 1 : engine->columns];
     }
 }

@@ -19,9 +19,10 @@ typedef struct Slot {
     IdSubset subset;
     int32_t *bag_places[2]; // by MemoryKind, if it lacks some bags: those offsets, then the starts
     EmbeddingMode mode;
-    KeyPlan batch;    // this rank's ids
-    KeyPlan received; // while exchanging: the keys that the ranks ask this one for
-    int32_t *index;   // Features.index, where there are bags and no lead
+    KeyPlan batch;        // this rank's ids
+    KeyPlan received;     // while exchanging: the keys that the ranks ask this one for
+    int32_t *index;       // Features.index, where there are bags and no lead
+    int32_t *token_index; // the same of each list, at its capacity
     float *scales;
     GroupCounts *all_rows;        // for L2's sweep: the rows that exist once this batch is routed
     GroupCounts *counts;          // pinned: the batch's
@@ -36,8 +37,8 @@ typedef struct Engine {
     Device *device;
     const EmbeddingOps *ops;
     const EngineSpec *own;
-    EmbeddingSpec spec; // own->spec
-    int columns, stride;
+    EmbeddingSpec spec;                           // own->spec
+    int columns, stride;                          // the former without the lists
     const int32_t *column_table, *column_numbers; // on the device
     Store *store;
     Counters *missed; // for look-ups that must not write the store's own
@@ -59,14 +60,14 @@ typedef struct Engine {
 // What the sizes of the buffers depend on.
 typedef struct BatchSize {
     int capacity;           // of its plan
-    int64_t asked, leading; // its distinct keys, and those of them that singles have
+    int64_t asked, leading; // its distinct keys, and those of them that are gathered
     int64_t owned;          // the keys that the ranks ask this one for
 } BatchSize;
 
 // The size of each of an engine's large buffers. Those of a Slot's arrays are for one slot.
 typedef struct EngineBytes {
-    size_t gradient, index, scales, bag_places; // for any batch
-    size_t work, partials;                      // by the batch's capacity
+    size_t gradient, index, token_index, scales, bag_places; // for any batch
+    size_t work, partials;                                   // by the batch's capacity
     size_t vectors, wire_asked, wire_owned, wide;
 } EngineBytes;
 
@@ -104,6 +105,11 @@ static inline int first_key_vector(const Engine *engine) {
     return engine->spec.max_samples * (engine->spec.lead + engine->spec.bags);
 }
 
+// The gradient has the vectors of the samples, and from this number on those of the tokens.
+static inline int first_token_source(const EmbeddingSpec *spec) {
+    return spec->max_samples * (spec->singles + spec->lead + spec->bags);
+}
+
 // Converts `*count` vectors, at most `most`, to another type.
 void engine_convert(Engine *engine, Stream *stream, Vectors from, Vectors to, const int32_t *count,
                     int most);
@@ -119,6 +125,7 @@ KeyList engine_begin_route(Engine *engine, int slot);
 void engine_end_route(Engine *engine, Stream *stream, int slot);
 
 Features engine_features(const Engine *engine, int slot);
+Features engine_tokens(const Engine *engine, int slot, int list); // by its number in the model
 void engine_gather(Engine *engine, Stream *stream, int slot);
 void engine_exchange_rows(Engine *engine, Stream *stream, int slot);
 void engine_pool(Engine *engine, Stream *stream, int slot);
@@ -127,8 +134,14 @@ void engine_exchange_gradients(Engine *engine, Stream *stream, int slot);
 void engine_gradient_norm(Engine *engine, Stream *stream, int slot, Step *step, bool adds);
 void engine_update(Engine *engine, Stream *stream, int slot, Step *step);
 
-// Sets the entries of its own columns, for this rank.
+// Adds to the entries of its own columns, for this rank.
 void engine_take_unseen(Engine *engine, int64_t *ids, int64_t *unseen);
 
 // Fills Features.index for the slot's first `samples`.
 void engine_index_features(Engine *engine, Stream *stream, const Slot *slot, int samples);
+
+// The lists' part of a plan. Their keys follow those of the singles and the bags.
+int64_t lists_count_ids(const Engine *engine, const Ids *ids);
+void lists_make_keys(Engine *engine, Stream *stream, const Slot *slot);
+void lists_index_tokens(Engine *engine, Stream *stream, const Slot *slot);
+void lists_count_unseen(Engine *engine, Stream *stream, const Slot *slot);

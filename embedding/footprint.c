@@ -17,15 +17,18 @@ static int64_t buffer_bytes(const EngineSpec *own, const EmbeddingLoad *load, in
     const EmbeddingSpec *spec = &own->spec;
     BatchSize batch = {.capacity = (int)with_margin(load->ids),
                        .asked = load->distinct,
-                       .leading = MIN(load->distinct, (int64_t)spec->max_samples * spec->singles),
+                       .leading =
+                           spec->list_count
+                               ? load->distinct
+                               : MIN(load->distinct, (int64_t)spec->max_samples * spec->singles),
                        .owned = load->distinct};
     EngineBytes bytes = engine_bytes(own, ranks > 1, batch);
     size_t plans = key_plan_bytes(batch.capacity) +
                    (ranks > 1 ? key_plan_bytes((int)with_margin(batch.owned)) : 0);
     size_t growing = PIPELINE_SLOTS * plans + bytes.work + bytes.partials + bytes.vectors +
                      bytes.wire_asked + bytes.wire_owned + bytes.wide;
-    return (int64_t)(bytes.gradient +
-                     PIPELINE_SLOTS * (bytes.index + bytes.scales + bytes.bag_places)) +
+    return (int64_t)(bytes.gradient + PIPELINE_SLOTS * (bytes.index + bytes.token_index +
+                                                        bytes.scales + bytes.bag_places)) +
            with_margin((int64_t)growing);
 }
 

@@ -1,5 +1,6 @@
-// From rows to a batch's features. On one rank, singles are copied out once for each key and bags
-// pool straight from the rows. On several, the owners send each distinct row where it is needed.
+// From rows to a batch's features. On one rank, singles and tokens are copied out once for each key
+// and bags pool straight from the rows. On several, the owners send each distinct row where it is
+// needed.
 #include "embedding/engine.h"
 
 void engine_convert(Engine *engine, Stream *stream, Vectors from, Vectors to, const int32_t *count,
@@ -43,12 +44,14 @@ void engine_gather(Engine *engine, Stream *stream, int slot) {
                                   .index = owned->place_of_position,
                                   .count = &owned->groups.counts->positions,
                                   .most = owned->groups.capacity});
-    } else if (engine->spec.singles) {
+    } else if (engine->spec.singles || engine->spec.list_count) {
+        int most = engine->spec.list_count ? owned->groups.capacity
+                                           : engine->spec.max_samples * engine->spec.singles;
         store_gather(engine->store, stream,
                      (GatherArgs){.to = key_vectors(engine),
                                   .index = owned->places,
                                   .count = &owned->groups.counts->leading,
-                                  .most = engine->spec.max_samples * engine->spec.singles});
+                                  .most = most});
     }
 }
 

@@ -55,7 +55,7 @@ static void enqueue_plan(void *context) {
     const EmbeddingSpec *spec = &engine->spec;
     const Ids *ids = &slot->ids;
     KeyPlan *batch = &slot->batch;
-    int32_t *sources = spec->bags ? batch->sources : NULL;
+    int32_t *sources = spec->bags || spec->list_count ? batch->sources : NULL;
     engine->ops->make_keys(stream, &(MakeKeysArgs){.ids = *ids,
                                                    .subset = slot->subset,
                                                    .counting = slot->mode == EMBEDDING_COUNT,
@@ -67,10 +67,11 @@ static void enqueue_plan(void *context) {
                                                    .keys = batch->keys,
                                                    .sources = sources,
                                                    .scales = slot->scales});
+    lists_make_keys(engine, stream, slot);
     GroupArgs group = {.keys = batch->keys,
                        .sources = sources,
                        .count = batch->count,
-                       .leading = ids->samples * spec->singles,
+                       .leading = spec->list_count ? batch->count : ids->samples * spec->singles,
                        .ranks = engine->comm->size,
                        .groups = batch->groups,
                        .owners = batch->rows,
@@ -89,6 +90,7 @@ static void enqueue_plan(void *context) {
     if (slot->index && spec->singles) {
         engine_index_features(engine, stream, slot, ids->samples);
     }
+    lists_index_tokens(engine, stream, slot);
 }
 
 // The batch with the engine's own bags alone. Their ids stay where they are. The host finds the
@@ -126,21 +128,22 @@ static bool same_layout(const Ids *a, const Ids *b) {
 }
 
 // A slot that gets training batches of one layout twice running captures their plan as a graph.
-// Bags of varying lengths rarely do, and are planned op by op.
+// Lists, and most bags of varying lengths, are planned op by op.
 void engine_plan(Engine *engine, Stream *stream, int slot_number, const Ids *all,
                  EmbeddingMode mode) {
     Slot *slot = &engine->slots[slot_number];
     Ids own = choose_bags(engine, stream, slot, *all), *ids = &own;
-    bool training = mode == EMBEDDING_TRAIN;
-    if (training && same_layout(ids, &slot->ids) && !same_layout(ids, &slot->replayed)) {
+    bool replays = mode == EMBEDDING_TRAIN && engine->spec.list_count == 0;
+    if (replays && same_layout(ids, &slot->ids) && !same_layout(ids, &slot->replayed)) {
         replay_release(&slot->replay);
         slot->replayed = *ids;
     }
     slot->ids = *ids;
     slot->mode = mode;
     fit_keys(engine, &slot->batch,
-             (int64_t)ids->samples * engine->spec.singles + ids->bag_id_count);
-    device_replay(training && same_layout(ids, &slot->replayed) ? &slot->replay : NULL, stream,
+             (int64_t)ids->samples * engine->spec.singles + ids->bag_id_count +
+                 lists_count_ids(engine, ids));
+    device_replay(replays && same_layout(ids, &slot->replayed) ? &slot->replay : NULL, stream,
                   enqueue_plan, &(Planning){.engine = engine, .stream = stream, .slot = slot});
     event_record(slot->planned, stream);
 }
@@ -195,6 +198,7 @@ static void count_unseen(Engine *engine, Stream *stream, Slot *slot) {
                                                          .places = batch->places,
                                                          .known = engine->store->rare_rows,
                                                          .counts = engine->unseen});
+    lists_count_unseen(engine, stream, slot);
 }
 
 KeyList engine_begin_route(Engine *engine, int slot) {

@@ -217,7 +217,8 @@ const char *net_dead_layer(const NetSession *session, int rows) {
     const Pass *pass = &session->pass;
     for (int i = 0; i < pass->graph->value_count; i++) {
         const Value *value = pass->graph->values[i];
-        if (value->relu_layer && !comm_max(pass->comm, any_unit_fires(pass, value, rows))) {
+        if (value->relu_layer && !value->node->per_token &&
+            !comm_max(pass->comm, any_unit_fires(pass, value, rows))) {
             return value->relu_layer;
         }
     }

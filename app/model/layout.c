@@ -38,11 +38,13 @@ static void group_columns(Layout *layout) {
     for (int c = 0; c < count; c++) {
         const TableSpec *table = spec_column_table(&layout->embedding, c);
         FeatureGroup *group = &groups[table->engine];
+        int list = spec_column_list(&layout->embedding, c);
         group->width = table->row.width;
         columns[c] = (NetColumn){.name = layout->columns.items[c],
                                  .dim = table->dim,
                                  .group = table->engine,
-                                 .field = group->fields++};
+                                 .field = list >= 0 ? list : group->fields++,
+                                 .is_history = list >= 0};
     }
     layout->net.columns = columns;
     layout->net.column_count = count;
@@ -86,7 +88,7 @@ Layout layout_make(const Config *config, const Schema *schema, Precision precisi
         .seed = config->train.seed};
     layout.net = config_net_spec(config, schema->dense.count);
     group_columns(&layout);
-    layout.net.only_bags = singles == 0 && engines == 1;
+    layout.net.only_bags = singles == 0 && engines == 1 && layout.embedding.list_count == 0;
     layout.net.precision = precision;
     layout.net.optimizer = optimizer_of(&config->optimizer.dense, use);
     // The builder may refuse these columns.

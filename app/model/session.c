@@ -31,10 +31,14 @@ static void open_pipeline(Session *session) {
     session->plan = open_stream(session, comm->exchanging || cached);
     size_t score_bytes =
         sizeof(float) * (size_t)model->net.graph->max_rows * (size_t)model_score_columns(model);
+    int capacities =
+        model->layout.embedding.list_count ? capacity_number(model->net.graph->max_tokens) + 1 : 1;
     for (int slot = 0; slot < PIPELINE_SLOTS; slot++) {
         session->in_flight[slot] =
             (InFlightBatch){.slot = slot,
                             .features = NEW(Features, model->layout.embedding.engine_count),
+                            .packed = packed_open(&model->layout),
+                            .graphs = NEW(StepGraphs, capacities),
                             .routed = event_create(device, false),
                             .done = event_create(device, false),
                             .scores = device_alloc(device, MEMORY_PINNED, score_bytes, "scores"),
@@ -121,6 +125,11 @@ static Ids copy_batch(const Session *session, InFlightBatch *batch) {
         .labels = labels ? copy_in(stream, &batch->labels, rows->labels, count * (size_t)labels * 4)
                          : NULL,
         .weight = rows->weight ? copy_in(stream, &batch->weight, rows->weight, count * 4) : NULL};
+    if (layout->embedding.list_count) {
+        batch->net.tokens = histories_pack(&batch->packed, session->model, stream, rows);
+        batch->net.histories = batch->packed.histories;
+        ids.lists = batch->packed.lists;
+    }
     return ids;
 }
 
@@ -164,6 +173,10 @@ static void execute(Session *session, const SessionPass *pass, InFlightBatch *ba
     if (pass->execute) {
         for (int engine = 0; engine < session->model->layout.embedding.engine_count; engine++) {
             batch->features[engine] = embedding_features(session->embedding, batch->slot, engine);
+        }
+        for (int list = 0; list < session->model->layout.embedding.list_count; list++) {
+            batch->packed.histories[list].features =
+                embedding_tokens(session->embedding, batch->slot, list);
         }
         batch->net.features = batch->features;
         pass->execute(pass->context, batch);

@@ -3,18 +3,23 @@
 // keys of batch t + 1 find their rows and batch t + 2 is copied and planned.
 #pragma once
 
-#include "app/model/model.h"
+#include "app/model/histories.h"
 #include "app/model/profile.h"
 #include "data/dataset/reader.h"
 
 #include <pthread.h>
 
 // Gives batches in memory that the device reaches, each valid during PIPELINE_SLOTS - 1 further
-// calls. The host reads only the bags' offsets.
+// calls. The host reads only the bags' offsets, and the ids of histories.
 typedef struct Feed {
     const Batch *(*next)(void *context);
     void *context;
 } Feed;
+
+// Of a training step on a full batch.
+typedef struct StepGraphs {
+    Replay whole, stages[STAGE_COUNT];
+} StepGraphs;
 
 typedef struct InFlightBatch {
     int slot;
@@ -24,11 +29,12 @@ typedef struct InFlightBatch {
     Features *features; // by engine
     double input_wait;
     Buffer singles, bag_offsets, bag_ids, dense, labels, weight;
+    Packed packed;
     Event *routed, *done;
-    float *scores;                     // pinned: what its scoring left
-    Step *result;                      // pinned: what its training step left
-    float *task_losses;                // pinned: the same for each task, if they have names
-    Replay whole, stages[STAGE_COUNT]; // of a training step on a full batch
+    float *scores;      // pinned: what its scoring left
+    Step *result;       // pinned: what its training step left
+    float *task_losses; // pinned: the same for each task, if they have names
+    StepGraphs *graphs; // by the capacity_number of its tokens
 } InFlightBatch;
 
 typedef struct RequestWork RequestWork;

@@ -5,7 +5,7 @@
 typedef struct StepWork {
     Session *session;
     InFlightBatch *batch;
-    bool stage_graphs;
+    Replay *stage_graphs; // or NULL
     bool training;
     Stage stage; // the one being enqueued
     Stream *stream;
@@ -88,7 +88,7 @@ static void run(StepWork *work, Stream *stream, Stage stage) {
     work->stream = stream;
     bool replayed = work->stage_graphs && !communicates(work->session, stage);
     profile_begin(work->session->profile, stream, batch->slot, stage);
-    device_replay(replayed ? &batch->stages[stage] : NULL, stream, enqueue_stage, work);
+    device_replay(replayed ? &work->stage_graphs[stage] : NULL, stream, enqueue_stage, work);
     profile_end(work->session->profile, stream, batch->slot, stage);
 }
 
@@ -156,12 +156,14 @@ void step_train(Session *session, InFlightBatch *batch) {
     const Model *model = session->model;
     bool full = batch->net.global_rows == model->layout.net.batch_size;
     bool staged = model->platform->comm->exchanging || model->config->train.profile;
+    StepGraphs *graphs = &batch->graphs[capacity_number(batch->net.tokens)];
     batch->net.step = session->step;
     device_range(model->platform->device, "step");
-    device_replay(
-        full && !staged ? &batch->whole : NULL, session->main, enqueue_step,
-        &(StepWork){
-            .session = session, .batch = batch, .stage_graphs = full && staged, .training = true});
+    device_replay(full && !staged ? &graphs->whole : NULL, session->main, enqueue_step,
+                  &(StepWork){.session = session,
+                              .batch = batch,
+                              .stage_graphs = full && staged ? graphs->stages : NULL,
+                              .training = true});
     device_range(model->platform->device, NULL);
 }
 

@@ -21,6 +21,7 @@ typedef struct MakeKeysArgs {
     const TableRules *rules;
     Key *keys;
     int32_t *sources; // in Features.gradient; NULL without bags, where it is the position
+    int first_source; // is added to the singles'
     float *scales;    // by source: 1 over a bag's ids; NULL unless bags are averaged
 } MakeKeysArgs;
 

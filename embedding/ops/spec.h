@@ -49,6 +49,13 @@ typedef struct TableSpec {
     uint64_t padding_id;
 } TableSpec;
 
+// Ids of a bag column that are not pooled: each is a token, with a vector and a gradient of its
+// own.
+typedef struct TokenList {
+    int column;
+    int capacity; // of tokens, on any one rank
+} TokenList;
+
 // Its arrays and names must outlive the tables.
 typedef struct EmbeddingSpec {
     const TableSpec *tables;
@@ -56,9 +63,11 @@ typedef struct EmbeddingSpec {
     int singles, bags;       // columns of one id, and of any number; singles come first
     int lead;                // as Features has it; only without singles, and with one engine
     const int *column_table; // [singles + bags]
-    int64_t min_count;       // the greatest of the columns' tables
-    float l2;                // adds l2 w to the gradient of every row, at every step
-    bool clip;               // `update` must wait for the global norm
+    const TokenList *lists;  // a column may have several, and with any it is not pooled
+    int list_count;
+    int64_t min_count; // the greatest of the columns' tables
+    float l2;          // adds l2 w to the gradient of every row, at every step
+    bool clip;         // `update` must wait for the global norm
     StoreKind store;
     size_t cache_bytes;    // per rank, in front of the host or disk store
     size_t store_bytes;    // per rank; 0 is all the room there is
@@ -74,6 +83,16 @@ static inline const TableSpec *spec_column_table(const EmbeddingSpec *spec, int 
     return &spec->tables[spec->column_table[column]];
 }
 
+// The number of a column's first list, or -1.
+static inline int spec_column_list(const EmbeddingSpec *spec, int column) {
+    for (int list = 0; list < spec->list_count; list++) {
+        if (spec->lists[list].column == column) {
+            return list;
+        }
+    }
+    return -1;
+}
+
 static inline const RowSpec *spec_engine_row(const EmbeddingSpec *spec, int engine) {
     const TableSpec *table = spec->tables;
     while (table->engine != engine) {
@@ -81,6 +100,11 @@ static inline const RowSpec *spec_engine_row(const EmbeddingSpec *spec, int engi
     }
     return &table->row;
 }
+
+typedef struct TokenIds {
+    const uint64_t *ids;
+    int count; // may pass the capacity in a batch that is only planned and routed
+} TokenIds;
 
 // This rank's part of a batch, in device memory that stays put until the slot is planned again.
 typedef struct Ids {
@@ -90,6 +114,7 @@ typedef struct Ids {
     const int32_t *host_offsets; // the same in host memory; needed only with several engines
     const uint64_t *bag_ids;
     int bag_id_count;
+    const TokenIds *lists; // [list_count], in host memory
 } Ids;
 
 typedef enum EmbeddingMode {

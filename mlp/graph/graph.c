@@ -7,6 +7,7 @@ Graph *graph_create(const NetSpec *spec, int rank, int ranks) {
                    .ranks = ranks,
                    .features = NEW(Value *, spec->group_count),
                    .max_rows = (int)divide_up(spec->batch_size, ranks)};
+    graph.max_tokens = (int)MIN((int64_t)graph.max_rows * spec->model.max_length, INT32_MAX);
     return memory_copy(&graph, sizeof graph);
 }
 
@@ -28,6 +29,7 @@ void graph_add_input(Graph *graph, Value *value) {
     *APPEND(node->inputs, node->input_count) = (NodeInput){.value = value};
     node->phase = value ? MAX(node->phase, value->node->phase) : node->phase;
     node->learns |= value && value->node->learns;
+    node->per_token |= value && value->node->per_token;
 }
 
 void *graph_add_node(Graph *graph, const NodeKind *kind, size_t bytes, Value *a, Value *b) {
@@ -95,16 +97,18 @@ void graph_add_training_buffer(Graph *graph, void *pointer, int64_t bytes) {
     graph->buffers[graph->buffer_count - 1].for_training = true;
 }
 
-static int64_t matrix_bytes(const Graph *graph, int width) {
-    return (int64_t)graph->max_rows * padded(width) * (int64_t)type_size(graph->type);
+static int64_t matrix_bytes(const Graph *graph, const Node *node, int width) {
+    return (int64_t)graph_rows(graph, node) * padded(width) * (int64_t)type_size(graph->type);
 }
 
 void graph_add_matrix(Graph *graph, void *pointer, int width) {
-    graph_add_buffer(graph, pointer, matrix_bytes(graph, width));
+    graph_add_buffer(graph, pointer,
+                     matrix_bytes(graph, graph->nodes[graph->node_count - 1], width));
 }
 
 void graph_add_gradient(Graph *graph, void *pointer, int width) {
-    graph_add_training_buffer(graph, pointer, matrix_bytes(graph, width));
+    graph_add_training_buffer(graph, pointer,
+                              matrix_bytes(graph, graph->nodes[graph->node_count - 1], width));
 }
 
 static void order_nodes(Graph *graph) {
@@ -131,15 +135,16 @@ static void route_gradient(Graph *graph, const Node *node, NodeInput *input) {
         return;
     }
     bool embedded = value->node->kind->embeds;
+    int64_t bytes = matrix_bytes(graph, value->node, value_pitch(value));
     if (value->writers == 0 && !embedded) {
-        graph_add_gradient(graph, &value->gradient, value_pitch(value));
+        graph_add_training_buffer(graph, &value->gradient, bytes);
     }
     input->adds = value->writers > 0 && accumulates;
     if (embedded && value->writers > 0) {
         graph->in_features = NULL;
     }
     if (value->writers++ > 0 && !accumulates) {
-        graph_add_gradient(graph, &input->own_gradient, value_pitch(value));
+        graph_add_training_buffer(graph, &input->own_gradient, bytes);
         input->next_addend = value->addends;
         value->addends = input;
     }

@@ -90,6 +90,9 @@ struct Node {
     Value *output; // NULL for a head
     Phase phase;
     bool learns; // it, or a node before it, has weights
+    // Its matrices have a row for each token, and its passes get a batch of so many rows. A node
+    // takes this from its inputs, and may change it before it adds anything.
+    bool per_token;
     int number;
 };
 
@@ -104,7 +107,7 @@ typedef struct BufferRequest {
 typedef struct Graph {
     NetSpec spec;
     Type type; // of the activations
-    int rank, ranks, max_rows;
+    int rank, ranks, max_rows, max_tokens;
     Node **nodes; // the early ones first
     Tensor **tensors;
     Value **values;
@@ -144,6 +147,11 @@ void graph_add_identity_index(Graph *graph, Value *value);
 void graph_add_matrix(Graph *graph, void *pointer, int width);
 void graph_add_training_buffer(Graph *graph, void *pointer, int64_t bytes);
 void graph_add_gradient(Graph *graph, void *pointer, int width);
+
+// The most rows of a node's matrices.
+static inline int graph_rows(const Graph *graph, const Node *node) {
+    return node->per_token ? graph->max_tokens : graph->max_rows;
+}
 
 static inline int padded(int64_t width) {
     return (int)round_up(width, 8);

@@ -35,7 +35,8 @@ CellDestination input_destination(const NodeInput *input) {
 }
 
 // Does what the writers of a value's gradient have left: their addends, and its epilogue.
-static void complete_gradient(const Pass *pass, const Value *value) {
+static void complete_gradient(const Node *node, const Pass *pass) {
+    const Value *value = node->output;
     EpilogueArgs args = {.grid = value_grid(pass, value), .c = value->gradient};
     const NodeInput *addend = value->addends;
     for (; addend && addend->next_addend; addend = addend->next_addend) {
@@ -49,11 +50,21 @@ static void complete_gradient(const Pass *pass, const Value *value) {
     }
 }
 
+// Runs one of a node's passes, over the batch's rows or its tokens.
+static void run_node(void (*work)(const Node *, const Pass *), const Node *node, const Pass *pass) {
+    NetBatch tokens = *pass->batch;
+    tokens.rows = tokens.tokens;
+    Pass own = *pass;
+    own.batch = node->per_token ? &tokens : pass->batch;
+    own.samples = pass->batch->rows;
+    work(node, &own);
+}
+
 void pass_forward(const Pass *pass, Phase phase) {
     for (int i = 0; i < pass->graph->node_count; i++) {
         const Node *node = pass->graph->nodes[i];
         if (node->phase == phase) {
-            node->kind->forward(node, pass);
+            run_node(node->kind->forward, node, pass);
         }
     }
 }
@@ -62,10 +73,10 @@ void pass_backward(const Pass *pass, Phase phase) {
     for (int i = pass->graph->node_count - 1; i >= 0; i--) {
         const Node *node = pass->graph->nodes[i];
         if (node->phase == phase && node->learns && node->output) {
-            complete_gradient(pass, node->output);
+            run_node(complete_gradient, node, pass);
         }
         if (node->phase == phase && node->learns && node->kind->backward) {
-            node->kind->backward(node, pass);
+            run_node(node->kind->backward, node, pass);
         }
     }
 }
@@ -99,7 +110,7 @@ void pass_weight_gradients(const Pass *pass, Phase phase, DenseUpdateArgs then) 
     for (int i = pass->graph->node_count - 1; i >= 0; i--) {
         const Node *node = pass->graph->nodes[i];
         if (node->phase == phase && node->kind->weight_gradients) {
-            node->kind->weight_gradients(node, &collecting);
+            run_node(node->kind->weight_gradients, node, &collecting);
         }
     }
     collecting.layer_gradients->update = then;
@@ -110,7 +121,7 @@ void pass_total_loss(const Pass *pass) {
     for (int i = 0; i < pass->graph->node_count; i++) {
         const Node *node = pass->graph->nodes[i];
         if (node->kind->total_loss) {
-            node->kind->total_loss(node, pass);
+            run_node(node->kind->total_loss, node, pass);
         }
     }
 }

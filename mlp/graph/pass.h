@@ -12,6 +12,7 @@ struct Pass {
     Comm *comm;
     Stream *stream;
     const NetBatch *batch;
+    int samples; // for a node: the batch's rows, also where it gets a row for each token
     bool training;
     LayerGradientsArgs *layer_gradients; // those that pass_weight_gradients has yet to run
 };

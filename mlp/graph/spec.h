@@ -37,6 +37,7 @@ typedef struct ModelSpec {
     // MMoE and PLE:
     Widths expert_mlp;
     int experts, task_experts, levels;
+    int max_length; // of a history, whose newest ids are kept
 } ModelSpec;
 
 typedef enum Loss { LOSS_SOFTMAX, LOSS_BCE, LOSS_MSE } Loss;
@@ -72,7 +73,7 @@ static inline int tasks_score_columns(const Task *tasks, int count) {
 
 // Embedded columns whose vectors arrive together, as one Features.
 typedef struct FeatureGroup {
-    int fields, width;
+    int fields, width; // there are no fields if its columns are all histories
 } FeatureGroup;
 
 // An embedded column. Its vector has `dim` values, and behind them the model's ExtraParts.
@@ -80,6 +81,7 @@ typedef struct NetColumn {
     const char *name;
     int dim;
     int group, field; // within a group, fields keep the columns' order
+    bool is_history;  // a bag that is not pooled; `field` is then its number among the histories
 } NetColumn;
 
 // What a model keeps in a column's rows besides the embedding, such as a first-order weight.
@@ -106,6 +108,14 @@ typedef struct NetSpec {
     const void *context;
 } NetSpec;
 
+// A history column of a batch. Its tokens lie row after row, the oldest first, and then comes
+// padding up to NetBatch.tokens. Padding has no vector, and its gradient is not read.
+typedef struct PackedHistory {
+    const int32_t *offsets; // [rows + 1]: where a row's tokens begin
+    const int32_t *rows;    // [tokens]: whose token it is, or -1 for padding
+    Features features;      // of one column, with a row for each token
+} PackedHistory;
+
 // This rank's part of a batch, in device memory.
 typedef struct NetBatch {
     int rows;            // may be 0
@@ -115,7 +125,9 @@ typedef struct NetBatch {
     int label_count;
     const float *weight; // [rows], or NULL: the loss is the sum of weight x loss over global_rows
     const Features *features; // [group_count]
-    Step *step;               // in training
-    float *task_losses;       // in training with named tasks: their parts of step->loss; else NULL
-    float *scores;            // in scoring: task after task, each [rows][task_score_columns]
+    const PackedHistory *histories;
+    int tokens;         // of each history, with the padding; at most the graph's max_tokens
+    Step *step;         // in training
+    float *task_losses; // in training with named tasks: their parts of step->loss; else NULL
+    float *scores;      // in scoring: task after task, each [rows][task_score_columns]
 } NetBatch;

@@ -25,11 +25,14 @@ typedef struct FeaturesNode {
     int group;
 } FeaturesNode;
 
+static void bind(Value *value, const Features *features) {
+    value->data = (void *)features->vectors;
+    value->index = features->index;
+    value->gradient = features->gradient;
+}
+
 static void bind_features(const Node *node, const Pass *pass) {
-    const Features *features = &pass->batch->features[((const FeaturesNode *)node)->group];
-    node->output->data = (void *)features->vectors;
-    node->output->index = features->index;
-    node->output->gradient = features->gradient;
+    bind(node->output, &pass->batch->features[((const FeaturesNode *)node)->group]);
 }
 
 static void describe_features(const Node *node, Json *entry) {
@@ -48,4 +51,27 @@ Value *net_features(Graph *graph, int group) {
         graph->features[group] = graph_add_fields(graph, shape->fields, shape->width);
     }
     return graph->features[group];
+}
+
+typedef struct HistoryNode {
+    Node node;
+    int column;
+} HistoryNode;
+
+static void bind_history(const Node *node, const Pass *pass) {
+    int number = pass->graph->spec.columns[((const HistoryNode *)node)->column].field;
+    bind(node->output, &pass->batch->histories[number].features);
+}
+
+static void describe_history(const Node *node, Json *entry) {
+    json_set(entry, "column", json_integer(((const HistoryNode *)node)->column));
+}
+
+Value *net_history(Graph *graph, int column) {
+    static const NodeKind kind = {
+        .name = "history", .forward = bind_history, .describe = describe_history, .embeds = true};
+    HistoryNode *node = graph_add_node(graph, &kind, sizeof *node, NULL, NULL);
+    node->node.per_token = true;
+    node->column = column;
+    return graph_add_fields(graph, 1, graph->spec.groups[graph->spec.columns[column].group].width);
 }

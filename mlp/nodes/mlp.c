@@ -210,7 +210,8 @@ static Value *add_layer(Graph *graph, Layer *layer, Value *x, const MlpSpec *spe
         graph_add_gradient(graph, &y->gradient, width);
     }
     if (!last && !normed && !spec->self_product && y->dropout == 0 && graph->type == TYPE_BF16) {
-        graph_add_training_buffer(graph, &y->fired, (int64_t)graph->max_rows * padded(width) / 8);
+        graph_add_training_buffer(graph, &y->fired,
+                                  (int64_t)graph_rows(graph, y->node) * padded(width) / 8);
     }
     return y;
 }

@@ -5,6 +5,7 @@
 
 Value *net_dense(Graph *graph);               // the dense columns, or NULL if there are none
 Value *net_features(Graph *graph, int group); // whole rows; mlp/models/parts.h takes them apart
+Value *net_history(Graph *graph, int column); // the same of a history, as one field for each token
 
 // Linear layers NAME/0, NAME/1... with a ReLU after each.
 typedef struct MlpSpec {

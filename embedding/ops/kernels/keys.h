@@ -17,7 +17,7 @@ PORTABLE Key key_of_id(const MakeKeysArgs *args, int column, uint64_t id) {
 
 PORTABLE void make_single_key(const MakeKeysArgs *args, int64_t item) {
     int position = (int)item, sample = position / args->singles, column = position % args->singles;
-    int source = sample * (args->singles + args->bags) + column;
+    int source = args->first_source + sample * (args->singles + args->bags) + column;
     const IdSubset *subset = &args->subset;
     int at = subset->single_columns ? sample * subset->all_singles + subset->single_columns[column]
                                     : position;
