@@ -1,6 +1,7 @@
 // The network's ops. Matrices are row-major, with widths padded by zeros to a multiple of 8.
 #pragma once
 
+#include "mlp/ops/attention.h"
 #include "optim/ops.h"
 #include "runtime/device/device.h"
 #include "runtime/device/features.h"
@@ -345,6 +346,8 @@ typedef struct ClassScoresArgs {
     OP(cat_backward, InteractArgs)            \
     OP(dot_forward, InteractArgs)             \
     OP(dot_backward, InteractArgs)            \
+    OP(attention, AttentionArgs)              \
+    OP(attention_backward, AttentionArgs)     \
     OP(select_columns, SelectArgs)            \
     OP(fm_forward, FmArgs)                    \
     OP(fm_backward, FmArgs)                   \

@@ -163,6 +163,8 @@ static void class_scores(UNUSED Stream *stream, const ClassScoresArgs *args) {
 #define layer_gradients mlp_cpu_layer_gradients
 #define dot_forward mlp_cpu_dot_forward
 #define dot_backward mlp_cpu_dot_backward
+#define attention mlp_cpu_attention
+#define attention_backward mlp_cpu_attention_backward
 #define head mlp_cpu_head
 #define softmax mlp_cpu_softmax
 

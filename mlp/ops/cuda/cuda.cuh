@@ -19,6 +19,8 @@ static __device__ __forceinline__ uint32_t rounded_pair(float low, float high) {
 void mlp_cuda_matmul(Stream *stream, const MatmulArgs *args); // with bias, addend and ReLU
 void mlp_cuda_dot_forward(Stream *stream, const InteractArgs *args);
 void mlp_cuda_dot_backward(Stream *stream, const InteractArgs *args);
+void mlp_cuda_attention(Stream *stream, const AttentionArgs *args);
+void mlp_cuda_attention_backward(Stream *stream, const AttentionArgs *args);
 void mlp_cuda_head(Stream *stream, const HeadArgs *args);
 void mlp_cuda_total(Stream *stream, const TotalArgs *args);
 void mlp_cuda_softmax(Stream *stream, const SoftmaxArgs *args);

@@ -129,6 +129,8 @@ static void class_scores(Stream *stream, const ClassScoresArgs *args) {
 
 static constexpr auto dot_forward = mlp_cuda_dot_forward;
 static constexpr auto dot_backward = mlp_cuda_dot_backward;
+static constexpr auto attention = mlp_cuda_attention;
+static constexpr auto attention_backward = mlp_cuda_attention_backward;
 static constexpr auto head = mlp_cuda_head;
 static constexpr auto total = mlp_cuda_total;
 static constexpr auto softmax = mlp_cuda_softmax;

@@ -269,6 +269,25 @@ static void dot_backward(const void *any) {
     near_matrix(args->bottom_gradient, grid.rows, features_stride(args->bottom_width), grid.type);
 }
 
+static void attention(const void *any) {
+    const AttentionArgs *args = any;
+    near_matrix(args->output, args->tokens, args->heads * args->width,
+                precision_type(args->precision));
+}
+
+static void attention_backward(const void *any) {
+    const AttentionArgs *args = any;
+    Type type = precision_type(args->precision);
+    const void *gradients[] = {args->q_gradient, args->k_gradient, args->v_gradient};
+    for (int i = 0; i < COUNT_OF(gradients); i++) {
+        twin_near(gradients[i], args->tokens, args->heads * args->width,
+                  (size_t)args->pitch * type_size(type), type);
+    }
+    near_array(args->distance_bias ? args->distance_gradient : NULL, args->length, TYPE_F32);
+    near_array(args->time_bias ? args->time_gradient : NULL, TIME_BUCKETS, TYPE_F32);
+    twin_accept(args->workspace, (size_t)attention_workspace_bytes(args));
+}
+
 static void fm_forward(const void *any) {
     const FmArgs *args = any;
     near_grid(args->output, args->grid);
@@ -379,6 +398,8 @@ void twin_compare_results(const char *name, const void *args) {
                OP(batch_norm_backward),
                OP(dot_forward),
                OP(dot_backward),
+               OP(attention),
+               OP(attention_backward),
                OP(fm_forward),
                OP(fm_backward),
                OP(multiply),
