@@ -120,12 +120,18 @@ void config_check(const Config *config) {
     check_training(config);
 }
 
+bool config_lacks_history_for(const Config *config, const ConfigKey *key) {
+    return config->model.attention.histories.count == 0 &&
+           TEXT_ANY(text_equals, key->name, "model.attention_mlp", "model.max_length");
+}
+
 bool config_uses(const Config *config, const ConfigKey *key) {
     unsigned rules = 1U << config->optimizer.dense.name | 1U << config->optimizer.embedding.name;
     for (int i = 0; i < config->embedding.table_count; i++) {
         rules |= 1U << config->embedding.tables[i].optimizer.name;
     }
-    if ((key->flags & KEY_ONLY_TASK) && config_has_tasks(config)) {
+    if (((key->flags & KEY_ONLY_TASK) && config_has_tasks(config)) ||
+        config_lacks_history_for(config, key)) {
         return false;
     }
     return (!key->rules || (key->rules & rules)) && config_model_uses(config, key);

@@ -120,9 +120,14 @@ const ConfigKey config_keys[] = {
     {AT(model.task_experts, KEY_INT), "1", "Each task's own experts in a level of PLE.", 1, 16},
     {AT(model.levels, KEY_INT), "2", "The levels of PLE.", 1, 8},
     {AT(model.expert_mlp, KEY_WIDTHS), "[128]", "An expert's widths.", 1, 65536},
+    {AT(model.attention, KEY_ATTENDED), NULL,
+     "Up to 16 bags that are pooled by [attention](models.md#histories-and-attention), each with the "
+     "column of its query: `{history: item}`."},
+    {AT(model.attention_mlp, KEY_WIDTHS), "[80, 40]",
+     "The hidden widths of the MLP that scores each id of such a history.", 1, 65536},
     {AT(model.max_length, KEY_INT), "200",
      "The most ids of a history that HSTU or `attention` reads. The newest, which come last, are kept.",
-     1, 16384, .flags = KEY_IF_GIVEN},
+     1, 16384},
     {AS("model.loss", task.loss, KEY_CHOICE), "softmax",
      "Sparse cross-entropy with a logit a class, one logit with labels in [0, 1], or the squared "
      "error of a value.", .choices = LOSSES, .flags = KEY_ONLY_TASK},

@@ -21,6 +21,7 @@ typedef enum KeyKind {
     KEY_INTERVAL,
     KEY_DURATION,
     KEY_CRITERION, // a choice, perhaps behind the name of a task
+    KEY_ATTENDED,  // a map of columns, of which KEY.COLUMN sets one
     KEY_ID_FORMAT, // the field of these two is the whole ImportSpec
     KEY_BAG_SEPARATOR,
 } KeyKind;

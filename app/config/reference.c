@@ -37,6 +37,7 @@ static void print_values(const ConfigKey *key) {
                                         [KEY_ROWS] = "rows",
                                         [KEY_INTERVAL] = "interval",
                                         [KEY_DURATION] = "time",
+                                        [KEY_ATTENDED] = "map of columns",
                                         [KEY_BAG_SEPARATOR] = "text"};
     if (key->choices) {
         Names choices = value_choices(key);

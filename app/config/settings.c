@@ -4,6 +4,7 @@
 #include "runtime/base/files.h"
 
 #define TABLES "embedding.tables"
+#define ATTENTION "model.attention"
 #define EMBEDDING_RULE "optimizer.embedding"
 enum { MAX_EXTENDS = 16, MAX_TABLES = 2048, MAX_TABLE_NAME = 256 };
 
@@ -259,6 +260,43 @@ static void set_tables(ConfigOrigins *origins, const YamlNode *map) {
     }
 }
 
+// A map without entries takes the key back.
+static void set_attention(ConfigOrigins *origins, const YamlNode *at, YamlNode map) {
+    map.kind = map.kind == NODE_MAP && map.count == 0 ? NODE_NULL : map.kind;
+    set_key(origins, find_key(ATTENTION, LEVEL_SECTION), LEVEL_SECTION, at, &map);
+}
+
+// Sets the query of one history, or with `null` takes it back. The others stay.
+static void set_attention_entry(ConfigOrigins *origins, const char *history, const YamlNode *at,
+                                const YamlNode *query) {
+    Setting *earlier = settings_named(origins, ATTENTION);
+    YamlNode old = earlier && earlier->value.kind == NODE_MAP ? earlier->value : (YamlNode){0};
+    YamlNode map = {.kind = NODE_MAP,
+                    .keys = NEW(YamlNode *, old.count + 1),
+                    .items = NEW(YamlNode *, old.count + 1),
+                    .file = at->file,
+                    .line = at->line};
+    for (int i = 0; i < old.count; i++) {
+        if (strcmp(old.keys[i]->text, history) != 0) {
+            map.keys[map.count] = old.keys[i];
+            map.items[map.count++] = old.items[i];
+        }
+    }
+    if (query->kind != NODE_NULL) {
+        YamlNode key = {.kind = NODE_SCALAR,
+                        .text = text_copy(history),
+                        .file = at->file,
+                        .label = ATTENTION,
+                        .line = at->line};
+        map.keys[map.count] = memory_copy(&key, sizeof key);
+        map.items[map.count++] = memory_copy(query, sizeof *query);
+    }
+    if (earlier) {
+        settings_remove(origins, earlier);
+    }
+    set_attention(origins, at, map);
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): sections are two deep
 static void set(ConfigOrigins *origins, const char *name, const YamlNode *at,
                 const YamlNode *value) {
@@ -270,6 +308,10 @@ static void set(ConfigOrigins *origins, const char *name, const YamlNode *at,
         }
     } else if (strcmp(name, "tasks") == 0 || text_starts_with(name, "tasks.")) {
         tasks_set(origins, name, at, value);
+    } else if (strcmp(name, ATTENTION) == 0) {
+        set_attention(origins, at, *value);
+    } else if (text_starts_with(name, ATTENTION ".")) {
+        set_attention_entry(origins, name + sizeof ATTENTION, at, value);
     } else if (strcmp(name, TABLES) == 0) {
         set_tables(origins, value);
     } else if (text_starts_with(name, TABLES ".")) {

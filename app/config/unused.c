@@ -37,7 +37,9 @@ static void warn_of_task(const Config *config, const Task *task) {
 void config_warn_unused(const Config *config) {
     const ConfigOrigins *origins = config->origins;
     for (const Setting *s = origins->settings; s < origins->settings + origins->count; s++) {
-        warn_if(!config_uses(config, s->key), s->name, "with this optimizer.name");
+        warn_if(!config_uses(config, s->key), s->name,
+                config_lacks_history_for(config, s->key) ? "without model.attention"
+                                                         : "with this optimizer.name");
     }
     const Setting *steps = settings_named(origins, "train.steps");
     const Setting *epochs = settings_named(origins, "train.epochs");
@@ -70,13 +72,42 @@ void config_warn_unused(const Config *config) {
                     "without embedding.store: disk");
 }
 
+// Whether a table's bags are all histories, and there are some. A history that no table claims is
+// in that of its query.
+static bool has_only_histories(const Config *config, const Schema *schema,
+                               const TableConfig *table) {
+    const Attended *attention = &config->model.attention;
+    Names columns = table->columns.count ? table->columns
+                                         : (Names){.items = (char *[]){table->name}, .count = 1};
+    bool history = false, pooled = false;
+    for (int i = 0; i < columns.count; i++) {
+        bool attended = schema_find(&attention->histories, columns.items[i]) >= 0;
+        history |= attended || schema_find(&attention->queries, columns.items[i]) >= 0;
+        pooled |= !attended && schema_find(&schema->bags, columns.items[i]) >= 0;
+    }
+    return history && !pooled;
+}
+
+static void warn_of_pooling(const Config *config, const Schema *schema) {
+    static const char of_history[] = "on a history, which model.attention pools";
+    int histories = config->model.attention.histories.count;
+    warn_if_changed(config, schema->bags.count == histories, "embedding.pooling",
+                    histories ? of_history : "without bags");
+    for (int t = 0; t < config->embedding.table_count; t++) {
+        const TableConfig *table = &config->embedding.tables[t];
+        AUTO_FREE char *key = text_format("embedding.tables.%s.pooling", table->name);
+        warn_if(config_given(config, key) && has_only_histories(config, schema, table), key,
+                of_history);
+    }
+}
+
 void config_warn_unused_by(const Config *config, const Schema *schema) {
     static const char *const of_dense[] = {"data.dense_transform", "data.standardize",
                                            "data.buckets", "model.bottom_dropout"};
     for (int i = 0; i < COUNT_OF(of_dense); i++) {
         warn_if_changed(config, schema->dense.count == 0, of_dense[i], "without dense columns");
     }
-    warn_if_changed(config, schema->bags.count == 0, "embedding.pooling", "without bags");
+    warn_of_pooling(config, schema);
 }
 
 // Keys of the data that only training applies.

@@ -203,6 +203,20 @@ static void read_bag_separator(const YamlNode *node, ImportSpec *data) {
     }
 }
 
+static Attended read_attended(const YamlNode *node) {
+    if (node->kind != NODE_MAP || node->count > MOST_ATTENDED) {
+        node_fail(node,
+                  "expected a map of at most %d bags to their queries, such as {history: item}",
+                  MOST_ATTENDED);
+    }
+    Attended attended = {0};
+    for (int i = 0; i < node->count; i++) {
+        names_add(&attended.histories, read_text(node->keys[i]));
+        names_add(&attended.queries, read_text(node->items[i]));
+    }
+    return attended;
+}
+
 static Choice read_tristate(const YamlNode *node) {
     return strcasecmp(node_text(node), "auto") == 0 ? CHOICE_AUTO
            : node_bool(node)                        ? CHOICE_YES
@@ -237,6 +251,7 @@ void value_read(const ConfigKey *key, const YamlNode *node, void *field) {
     case KEY_ROWS:      *(RowRange *)field = read_rows(node); break;
     case KEY_INTERVAL:  *(int64_t *)field = read_interval(node); break;
     case KEY_DURATION:  *(double *)field = read_duration(node); break;
+    case KEY_ATTENDED:  *(Attended *)field = read_attended(node); break;
     case KEY_ID_FORMAT: read_id_format(key, node, field); break;
     case KEY_BAG_SEPARATOR: read_bag_separator(node, field); break;
     }
@@ -319,18 +334,27 @@ static void write_id_format(const ConfigKey *key, const ImportSpec *data, Text *
     }
 }
 
-static void write_bag_separator(const ImportSpec *data, Text *text) {
-    int count = data->bag_columns.count;
-    if (count == 0) {
-        document_add_string(text, data->bag_separator);
-    }
-    for (int i = 0; i < count; i++) {
-        text_add(text, "%s", i ? ", " : "{");
-        document_add_string(text, data->bag_columns.items[i]);
+static void write_map(const Names *keys, const Names *values, Text *text) {
+    text_add(text, "{");
+    for (int i = 0; i < keys->count; i++) {
+        text_add(text, "%s", i ? ", " : "");
+        document_add_string(text, keys->items[i]);
         text_add(text, ": ");
-        document_add_string(text, data->bag_separators.items[i]);
-        text_add(text, "%s", i == count - 1 ? "}" : "");
+        document_add_string(text, values->items[i]);
     }
+    text_add(text, "}");
+}
+
+static void write_bag_separator(const ImportSpec *data, Text *text) {
+    if (data->bag_columns.count == 0) {
+        document_add_string(text, data->bag_separator);
+    } else {
+        write_map(&data->bag_columns, &data->bag_separators, text);
+    }
+}
+
+static void write_attended(const Attended *attended, Text *text) {
+    write_map(&attended->histories, &attended->queries, text);
 }
 
 // clang-format off
@@ -353,6 +377,7 @@ void value_write(const ConfigKey *key, const void *field, Text *text) {
     case KEY_WIDTHS:    write_widths(field, text); break;
     case KEY_ROWS:      write_rows(field, text); break;
     case KEY_INTERVAL:  write_interval(*(const int64_t *)field, text); break;
+    case KEY_ATTENDED:  write_attended(field, text); break;
     case KEY_ID_FORMAT: write_id_format(key, field, text); break;
     case KEY_BAG_SEPARATOR: write_bag_separator(field, text); break;
     }

@@ -95,7 +95,7 @@ void config_flatten(const Config *config, unsigned without, Names *keys, Names *
     }
     for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
         if ((key->flags & (without | (tasks > 0 ? KEY_ONLY_TASK : 0))) ||
-            !config_model_uses(config, key)) {
+            !config_model_uses(config, key) || config_lacks_history_for(config, key)) {
             continue;
         }
         bool inheritable = has_value(config, key, LEVEL_SECTION);

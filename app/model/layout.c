@@ -1,4 +1,5 @@
 // From a config and a data set's columns to the specs of the tables and the network.
+#include "app/model/attention.h"
 #include "app/model/table_specs.h"
 
 #include <stdlib.h>
@@ -44,7 +45,8 @@ static void group_columns(Layout *layout) {
                                  .dim = table->dim,
                                  .group = table->engine,
                                  .field = list >= 0 ? list : group->fields++,
-                                 .is_history = list >= 0};
+                                 .is_history = list >= 0,
+                                 .query = layout->queries[c]};
     }
     layout->net.columns = columns;
     layout->net.column_count = count;
@@ -65,6 +67,7 @@ Layout layout_make(const Config *config, const Schema *schema, Precision precisi
     const EmbeddingConfig *embedding = &config->embedding;
     Layout layout = {0};
     int singles = list_columns(config, schema, &layout.columns);
+    layout.queries = attention_find_queries(config, &layout.columns, singles);
     int engines = table_specs_make(config, use, &layout);
     layout.embedding = (EmbeddingSpec){
         .tables = layout.tables,
@@ -86,6 +89,7 @@ Layout layout_make(const Config *config, const Schema *schema, Precision precisi
         .feature_type = precision_type(precision),
         .max_samples = (int)divide_up(config->train.batch_size, ranks),
         .seed = config->train.seed};
+    attention_add_lists(config, &layout);
     layout.net = config_net_spec(config, schema->dense.count);
     group_columns(&layout);
     layout.net.only_bags = singles == 0 && engines == 1 && layout.embedding.list_count == 0;

@@ -15,6 +15,7 @@ typedef struct Layout {
     Names table_names;
     TableSpec *tables;
     int *column_table;
+    int *queries; // by column: that of a history's query, or -1
     EmbeddingSpec embedding;
     NetSpec net;
 } Layout;

@@ -86,7 +86,8 @@ static TableSpec table_spec(const Config *config, const char *name, const TableC
                        .padding_id = table->padding_id};
 }
 
-// Tables are numbered in the order of their first columns.
+// Tables are numbered in the order of their first columns. A history that no table claims reads
+// that of its query.
 static void list_tables(const Config *config, Layout *layout) {
     const EmbeddingConfig *embedding = &config->embedding;
     int count = layout->columns.count;
@@ -98,8 +99,10 @@ static void list_tables(const Config *config, Layout *layout) {
     ExtraParts *extras = NEW(ExtraParts, count);
     layout->column_table = NEW(int, count);
     for (int column = 0; column < count; column++) {
-        const TableConfig *entry = entries[column] ? entries[column] : &embedding->defaults;
-        const char *name = entry->columns.count ? entry->name : layout->columns.items[column];
+        int like =
+            !entries[column] && layout->queries[column] >= 0 ? layout->queries[column] : column;
+        const TableConfig *entry = entries[like] ? entries[like] : &embedding->defaults;
+        const char *name = entry->columns.count ? entry->name : layout->columns.items[like];
         int table = names_find(&layout->table_names, name);
         if (table < 0) {
             table = layout->table_names.count;

@@ -22,6 +22,7 @@ void init_check_tables(const InitCheck *check) {
     for (int column = 0; column < now.columns.count; column++) {
         const TableSpec *a = spec_column_table(&now.embedding, column);
         const TableSpec *b = spec_column_table(&old.embedding, column);
+        require(check, now.queries[column] == old.queries[column], "model.attention");
         if (strcmp(a->name, b->name) != 0) {
             config_fail(
                 check->config, "embedding.tables",
@@ -34,8 +35,9 @@ void init_check_tables(const InitCheck *check) {
                          a->has_padding == b->has_padding &&
                              (!a->has_padding || a->padding_id == b->padding_id),
                          a->name, "padding_id", "embedding.padding_id");
-        require_of_table(check, column < now.embedding.singles || a->pooling == b->pooling, a->name,
-                         "pooling", "embedding.pooling");
+        bool pooled = column >= now.embedding.singles && now.queries[column] < 0;
+        require_of_table(check, !pooled || a->pooling == b->pooling, a->name, "pooling",
+                         "embedding.pooling");
     }
 }
 

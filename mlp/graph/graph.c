@@ -6,6 +6,7 @@ Graph *graph_create(const NetSpec *spec, int rank, int ranks) {
                    .rank = rank,
                    .ranks = ranks,
                    .features = NEW(Value *, spec->group_count),
+                   .attended = NEW(Value *, spec->column_count),
                    .max_rows = (int)divide_up(spec->batch_size, ranks)};
     graph.max_tokens = (int)MIN((int64_t)graph.max_rows * spec->model.max_length, INT32_MAX);
     return memory_copy(&graph, sizeof graph);

@@ -112,6 +112,7 @@ typedef struct Graph {
     Tensor **tensors;
     Value **values;
     Value **features; // of each group, once a node has read it
+    Value **attended; // of each column: its history pooled by attention, once a node has read it
     BufferRequest *buffers;
     int node_count, tensor_count, value_count, buffer_count;
     // The flat vector has the early nodes' tensors, the late ones', and then the sharded ones.

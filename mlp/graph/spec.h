@@ -17,6 +17,13 @@ typedef enum DenseInit {
     DENSE_INIT_XAVIER,  // the same weights, and zero biases
 } DenseInit;
 
+enum { MOST_ATTENDED = 16 };
+
+// The bags that are pooled by attention, and the column that is the query of each.
+typedef struct Attended {
+    Names histories, queries;
+} Attended;
+
 // The keys of the config's `model` section, apart from the task's.
 typedef struct ModelSpec {
     int name; // its place in the table of models
@@ -38,6 +45,8 @@ typedef struct ModelSpec {
     Widths expert_mlp;
     int experts, task_experts, levels;
     int max_length; // of a history, whose newest ids are kept
+    Attended attention;
+    Widths attention_mlp;
 } ModelSpec;
 
 typedef enum Loss { LOSS_SOFTMAX, LOSS_BCE, LOSS_MSE } Loss;
@@ -82,6 +91,7 @@ typedef struct NetColumn {
     int dim;
     int group, field; // within a group, fields keep the columns' order
     bool is_history;  // a bag that is not pooled; `field` is then its number among the histories
+    int query;        // of a history that model.attention names: that column's number
 } NetColumn;
 
 // What a model keeps in a column's rows besides the embedding, such as a first-order weight.

@@ -1,10 +1,37 @@
 #include "mlp/models/parts.h"
 
-void select_of_column(Graph *graph, Selection *selection, int column, int first, int count) {
+static void select_of_features(Graph *graph, Selection *selection, int column, int first,
+                               int count) {
     const NetColumn *place = &graph->spec.columns[column];
     Value *features = net_features(graph, place->group);
-    REQUIRE(first + count <= features->width);
     selection_add(graph, selection, features, place->field * features->width + first, count);
+}
+
+// A history's whole rows, pooled by DIN's attention. The softmax would cancel a bias of the scores.
+static Value *attend(Graph *graph, int column) {
+    const NetColumn *place = &graph->spec.columns[column];
+    MlpSpec mlp = {.name = text_format("attention/%d", column),
+                   .widths = graph->spec.model.attention_mlp};
+    AffineSpec score = {
+        .name = text_format("%s/%d", mlp.name, mlp.widths.count), .width = 1, .no_bias = true};
+    Selection query = {0};
+    select_of_features(graph, &query, place->query, 0, place->dim);
+    Value *queries = net_select(graph, &query, 0), *history = net_history(graph, column);
+    Value *hidden = net_mlp(graph, net_history_pairs(graph, queries, history), mlp);
+    return net_history_pool(graph, net_affine(graph, hidden, score), history);
+}
+
+void select_of_column(Graph *graph, Selection *selection, int column, int first, int count) {
+    const NetColumn *place = &graph->spec.columns[column];
+    REQUIRE(first + count <= graph->spec.groups[place->group].width);
+    if (!place->is_history) {
+        select_of_features(graph, selection, column, first, count);
+        return;
+    }
+    if (!graph->attended[column]) {
+        graph->attended[column] = attend(graph, column);
+    }
+    selection_add(graph, selection, graph->attended[column], first, count);
 }
 
 // Whether the features are one group, whose rows are embeddings of `dim` and `extra` values more.
@@ -12,7 +39,7 @@ static bool rows_are(const Graph *graph, int dim, int extra) {
     const NetSpec *spec = &graph->spec;
     bool same = spec->group_count == 1 && spec->groups[0].width == dim + extra;
     for (int c = 0; c < spec->column_count; c++) {
-        same &= spec->columns[c].dim == dim;
+        same &= spec->columns[c].dim == dim && !spec->columns[c].is_history;
     }
     return same;
 }

@@ -3,7 +3,8 @@
 
 #include "mlp/nodes/nodes.h"
 
-// Adds `count` values of an embedded column's vector, from `first` on.
+// Adds `count` values of an embedded column's vector, from `first` on. A history's vector is pooled
+// by attention.
 void select_of_column(Graph *graph, Selection *selection, int column, int first, int count);
 
 // The matrix `lead`, which may be NULL, and then the embeddings, each at its own width.

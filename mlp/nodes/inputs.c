@@ -58,9 +58,13 @@ typedef struct HistoryNode {
     int column;
 } HistoryNode;
 
+const PackedHistory *pass_history(const Pass *pass, const Value *history) {
+    int column = ((const HistoryNode *)history->node)->column;
+    return &pass->batch->histories[pass->graph->spec.columns[column].field];
+}
+
 static void bind_history(const Node *node, const Pass *pass) {
-    int number = pass->graph->spec.columns[((const HistoryNode *)node)->column].field;
-    bind(node->output, &pass->batch->histories[number].features);
+    bind(node->output, &pass_history(pass, node->output)->features);
 }
 
 static void describe_history(const Node *node, Json *entry) {

@@ -6,6 +6,7 @@
 Value *net_dense(Graph *graph);               // the dense columns, or NULL if there are none
 Value *net_features(Graph *graph, int group); // whole rows; mlp/models/parts.h takes them apart
 Value *net_history(Graph *graph, int column); // the same of a history, as one field for each token
+const PackedHistory *pass_history(const Pass *pass, const Value *history); // where its tokens lie
 
 // Linear layers NAME/0, NAME/1... with a ReLU after each.
 typedef struct MlpSpec {
@@ -63,6 +64,12 @@ Value *net_gate(Graph *graph, Value *a, Value *b);     // a times 2 sigmoid(b)
 
 // The sum of the experts, weighted by the softmax of `gate`, which nothing else may read.
 Value *net_mixture(Graph *graph, Value *gate, Value *const *experts);
+
+// DIN's attention. For each token h of a history, with its row's query q: [q, h, q - h, q h], where
+// h is cut to the width of q.
+Value *net_history_pairs(Graph *graph, Value *queries, Value *history);
+// For each row, the sum of its tokens, weighted by the softmax of their scores; or zeros.
+Value *net_history_pool(Graph *graph, Value *scores, Value *history);
 
 // A task's output layer and its loss. Only a task of one score takes `terms` or `second`.
 typedef struct HeadSpec {

@@ -2,31 +2,12 @@
 #pragma once
 
 #include "mlp/ops/attention.h"
+#include "mlp/ops/history.h"
 #include "optim/ops.h"
 #include "runtime/device/device.h"
 #include "runtime/device/features.h"
 
 enum { NET_MAX_DOT_FEATURES = 1024, NET_MAX_WIDTH = 1 << 20 };
-
-typedef struct Grid {
-    int rows, width;
-    Type type;
-} Grid;
-
-// The backward pass of ReLU and dropout: a gradient is multiplied by `scale` where `output` is
-// above zero, and is zero elsewhere. Without an `output` it is nothing.
-typedef struct Mask {
-    const void *output;
-    float scale;
-    const uint8_t *fired; // that the product which made `output` was given, or NULL
-} Mask;
-
-// Where a cell of a result goes: it is added to what is there if `accumulate`, and then masked.
-typedef struct CellDestination {
-    void *values; // NULL if the result is not wanted
-    bool accumulate;
-    Mask mask;
-} CellDestination;
 
 // output = addend + factor x the result, element by element. There may be no addend.
 typedef struct MultiplyAdd {
@@ -190,13 +171,6 @@ typedef struct InteractArgs {
     Mask masks[2]; // of the first and the second matrix
 } InteractArgs;
 
-// Each row's `fields` vectors, which lie one after the other, or where `index` says.
-typedef struct FieldVectors {
-    const void *values;
-    const int32_t *index; // [rows][fields], or NULL
-    int fields, stride;
-} FieldVectors;
-
 // Copies values between places in a row. The grid is the part of `to` from column `first` on.
 typedef struct SelectArgs {
     Grid grid;
@@ -329,38 +303,45 @@ typedef struct ClassScoresArgs {
     float *scores; // [rows][CLASS_SCORE_COLUMNS]
 } ClassScoresArgs;
 
-#define MLP_OPS(OP)                           \
-    OP(matmul, MatmulArgs)                    \
-    OP(matmul_chain, MatmulChainArgs)         \
-    OP(epilogue, EpilogueArgs)                \
-    OP(layer_gradients, LayerGradientsArgs)   \
-    OP(convert, ConvertArgs)                  \
-    OP(activate, ActivateArgs)                \
-    OP(moments, MomentsArgs)                  \
-    OP(gradient_moments, NormBackwardArgs)    \
-    OP(normalize, NormalizeArgs)              \
-    OP(norm_backward, NormBackwardArgs)       \
-    OP(batch_norm, BatchNormArgs)             \
-    OP(batch_norm_backward, NormBackwardArgs) \
-    OP(cat_forward, InteractArgs)             \
-    OP(cat_backward, InteractArgs)            \
-    OP(dot_forward, InteractArgs)             \
-    OP(dot_backward, InteractArgs)            \
-    OP(attention, AttentionArgs)              \
-    OP(attention_backward, AttentionArgs)     \
-    OP(select_columns, SelectArgs)            \
-    OP(fm_forward, FmArgs)                    \
-    OP(fm_backward, FmArgs)                   \
-    OP(multiply, MultiplyArgs)                \
-    OP(multiply_backward, MultiplyArgs)       \
-    OP(self_product, SelfProductArgs)         \
-    OP(mixture, MixtureArgs)                  \
-    OP(mixture_backward, MixtureArgs)         \
-    OP(mixture_gate, MixtureArgs)             \
-    OP(head, HeadArgs)                        \
-    OP(head_backward, HeadArgs)               \
-    OP(total, TotalArgs)                      \
-    OP(softmax, SoftmaxArgs)                  \
+#define MLP_OPS(OP)                              \
+    OP(matmul, MatmulArgs)                       \
+    OP(matmul_chain, MatmulChainArgs)            \
+    OP(epilogue, EpilogueArgs)                   \
+    OP(layer_gradients, LayerGradientsArgs)      \
+    OP(convert, ConvertArgs)                     \
+    OP(activate, ActivateArgs)                   \
+    OP(moments, MomentsArgs)                     \
+    OP(gradient_moments, NormBackwardArgs)       \
+    OP(normalize, NormalizeArgs)                 \
+    OP(norm_backward, NormBackwardArgs)          \
+    OP(batch_norm, BatchNormArgs)                \
+    OP(batch_norm_backward, NormBackwardArgs)    \
+    OP(cat_forward, InteractArgs)                \
+    OP(cat_backward, InteractArgs)               \
+    OP(dot_forward, InteractArgs)                \
+    OP(dot_backward, InteractArgs)               \
+    OP(attention, AttentionArgs)                 \
+    OP(attention_backward, AttentionArgs)        \
+    OP(select_columns, SelectArgs)               \
+    OP(fm_forward, FmArgs)                       \
+    OP(fm_backward, FmArgs)                      \
+    OP(multiply, MultiplyArgs)                   \
+    OP(multiply_backward, MultiplyArgs)          \
+    OP(self_product, SelfProductArgs)            \
+    OP(mixture, MixtureArgs)                     \
+    OP(mixture_backward, MixtureArgs)            \
+    OP(mixture_gate, MixtureArgs)                \
+    OP(history_pairs, HistoryPairsArgs)          \
+    OP(history_pairs_backward, HistoryPairsArgs) \
+    OP(history_query_backward, HistoryPairsArgs) \
+    OP(history_softmax, HistoryPoolArgs)         \
+    OP(history_pool, HistoryPoolArgs)            \
+    OP(history_pool_backward, HistoryPoolArgs)   \
+    OP(history_score_backward, HistoryPoolArgs)  \
+    OP(head, HeadArgs)                           \
+    OP(head_backward, HeadArgs)                  \
+    OP(total, TotalArgs)                         \
+    OP(softmax, SoftmaxArgs)                     \
     OP(class_scores, ClassScoresArgs)
 
 typedef struct MlpOps {

@@ -77,7 +77,7 @@ class Experiment:
 
     def start_from_drawn_weights(self):
         random, reference, weights = np.random.default_rng(3), self.reference, {}
-        scale = 0.03 if "bags/B0/ids" in self.train else 0.3
+        scale = 0.03 if "bags/B0/ids" in self.train and not reference.queries else 0.3
         for table, ids in reference.admitted_ids().items():
             width = sum(reference.parts(table))
             weights[f"{table}/ids"] = np.array(ids, "u8")

@@ -51,6 +51,7 @@ class Reference:
     def __init__(self, config, train):
         self.config, self.train = config, train
         self.tables = config.get("embedding.tables", {})
+        self.queries = config.get("model.attention", {})
         self.weights, self.row_of, self.task_losses = {}, {}, []
         self.columns = {column: table for column, table, _ in self.inputs(train)[1]}
         dim = config.get("model.embedding_dim")
@@ -75,6 +76,8 @@ class Reference:
 
     def table_of(self, column):
         shared = [name for name, table in self.tables.items() if column in table.get("columns", [])]
+        if not shared and column in self.queries and column not in self.tables:
+            return self.table_of(self.queries[column])
         return shared[0] if shared else column
 
     def inputs(self, data):
@@ -91,6 +94,8 @@ class Reference:
             table = self.tables.get(self.table_of(column), {})
             padding, modulus = table.get("padding_id"), table.get("modulus", 2**64)
             keys = [[i % modulus for i in bag.tolist() if i != padding] for bag in bags]
+            if column in self.queries:
+                keys = [bag[-self.config.get("model.max_length", 200) :] for bag in keys]
             features.append((column, self.table_of(column), keys))
         return dense, features
 
@@ -137,9 +142,12 @@ class Reference:
             offsets = torch.tensor(np.cumsum([0, *map(len, keys[rows])])[:-1])
             mode = self.table_key(table, "pooling", "sum")
             indices = torch.tensor(numbers, dtype=torch.int64)
-            vectors[column] = functional.embedding_bag(
-                indices, self.weights[table], offsets, mode=mode
-            )
+            if column in self.queries:
+                vectors[column] = self.weights[table][indices], list(map(len, keys[rows]))
+            else:
+                vectors[column] = functional.embedding_bag(
+                    indices, self.weights[table], offsets, mode=mode
+                )
             if touched is not None:
                 touched[table].update(numbers)
         return self.network(None if dense is None else dense[rows], vectors)

@@ -1,7 +1,7 @@
 """The networks and their losses in PyTorch, in float64. They share no code with the program.
 
-A network takes the dense values, or None, and each column's pooled rows. It gives each task's
-logits as a list, whose mean is the prediction.
+A network takes the dense values, or None, and each column's pooled rows, or for a history its
+rows and their number in each sample. It gives each task's logits as a list, whose mean is the prediction.
 """
 
 import numpy as np
@@ -304,7 +304,24 @@ class Network:
         levels, own = self.key("levels", 2), self.key("task_experts", 1)
         return self.levels_of_experts(self.flat(dense, rows), levels, own)
 
+    def attend(self, column, query, tokens, lengths):
+        """DIN's pooling of a history."""
+        part, dim = f"attention/{list(self.dims).index(column)}", self.dims[column]
+        q, h = (
+            self.stored(query[:, :dim]).repeat_interleave(torch.tensor(lengths), 0),
+            tokens[:, :dim],
+        )
+        widths = self.key("attention_mlp", [80, 40])
+        hidden = self.mlp(part, self.beside(q, h, q - h, q * h), widths, norm=False)
+        scores = self.stored(self.linear(f"{part}/{len(widths)}", hidden, 1, bias=False))
+        pairs = zip(scores[:, 0].split(lengths), tokens.split(lengths), strict=True)
+        return self.stored(torch.stack([score.softmax(0) @ vectors for score, vectors in pairs]))
+
     def __call__(self, dense, rows):
         dense = None if dense is None else self.stored(dense)
-        rows = {column: self.stored(row) for column, row in rows.items()}
+        queries = self.key("attention", {})
+        rows = {c: row if c in queries else self.stored(row) for c, row in rows.items()}
+        for column, query in queries.items():
+            tokens, lengths = rows[column]
+            rows[column] = self.attend(column, rows[query], self.stored(tokens), lengths)
         return getattr(self, f"model_{self.key('name', 'dlrm')}")(dense, rows)

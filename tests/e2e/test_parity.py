@@ -178,6 +178,31 @@ TABLES = {
     "widths-finalnet": model("finalnet", OWN, top_mlp=[16]),
 }
 
+# Bags have 0, 1, 2, 5 or 100 ids, of which many are 0.
+DIN = {
+    "bags": 1,
+    "model.attention": {"B0": "C2"},
+    "model.attention_mlp": [13, 6],
+    "model.max_length": 4,
+    "train.steps": 10,
+}
+HISTORIES = DIN | {
+    "bags": 3,
+    "ids": 300,
+    "model.attention": {"B2": "C1", "B0": "C3"},
+    "embedding.pooling": "mean",
+    "embedding.tables": {
+        "item": {"columns": ["C1", "B1"], "dim": 5, "padding_id": 0, "min_count": 3},
+        "B0": {"optimizer": {"name": "momentum"}, "modulus": 11},
+    },
+}
+ATTENTION = {
+    "din": DIN | {"rows": 258, "embedding.tables": {"C2": {"padding_id": 0}}},
+    "din-two-histories": model("deepfm", HISTORIES, TWO, CLIPPED),
+    "din-finalmlp": model("finalmlp", DIN, gate_columns=["B0"])
+    | {"model.attention_mlp": [], "model.max_length": 200},
+}
+
 SHAPES = {
     "0-dense-2-sparse": width(10, dense=0, sparse=2),
     "1-dense-1-sparse": width(1, dense=1, sparse=1),
@@ -192,6 +217,7 @@ SHAPES = {
 }
 
 CASES = BASIC | EMBEDDING | MODEL | DCN_PARALLEL | OTHER_MODELS | TASKS | TABLES | SHAPES
+CASES |= ATTENTION
 RUNS = [(name, 1) for name in CASES] + [(name, 2) for name in BASIC]
 RUNS += [(name, 3) for name in CASES if name not in SHAPES]
 
@@ -202,7 +228,7 @@ FEWER_RUNS += [
     (name, 3) for name in ("adagrad", "rowwise-parts", "class-split", "rank-without-rows")
 ]
 FEWER_RUNS += [("one-key-4096-times", 3), ("dcn-class-split", 3), ("dcn-low-rank-norm-no-dense", 3)]
-FEWER_RUNS += [(name, 3) for name in ("mmoe", "widths-finalmlp", "finalnet")]
+FEWER_RUNS += [(name, 3) for name in ("mmoe", "widths-finalmlp", "finalnet", "din")]
 
 
 def assert_same_change(start, actual, expected, tolerance):
@@ -271,7 +297,7 @@ def test_fp32(tmp_path, device, name, ranks):
 
 REDUCED = ["sgd", "criteo", "width-129", "cross", "norm-dropout-clipping", "classes"]
 REDUCED += ["dcn-bags-dropout", "linear", "deepfm", "finalmlp", "finalnet", "mmoe", "ple"]
-REDUCED += ["mse", "widths-dot"]
+REDUCED += ["mse", "widths-dot", "din"]
 
 
 def train_in(precision, directory, device, name, tolerance):

@@ -2,6 +2,7 @@
 #include "mlp/ops/cpu/cpu.h"
 #include "mlp/ops/kernels/fields.h"
 #include "mlp/ops/kernels/gates.h"
+#include "mlp/ops/kernels/history.h"
 #include "mlp/ops/kernels/interaction.h"
 #include "mlp/ops/kernels/loss.h"
 #include "mlp/ops/kernels/products.h"
@@ -41,6 +42,13 @@ SWEEP(multiply_backward, MultiplyArgs)
 SWEEP(self_product, SelfProductArgs)
 SWEEP(mixture, MixtureArgs)
 SWEEP(mixture_backward, MixtureArgs)
+SWEEP(history_pairs, HistoryPairsArgs)
+SWEEP(history_pairs_backward, HistoryPairsArgs)
+SWEEP(history_query_backward, HistoryPairsArgs)
+SWEEP(history_softmax, HistoryPoolArgs)
+SWEEP(history_pool, HistoryPoolArgs)
+SWEEP(history_pool_backward, HistoryPoolArgs)
+SWEEP(history_score_backward, HistoryPoolArgs)
 
 typedef struct Sums {
     double values[8], products[8];

@@ -6,6 +6,7 @@
 extern "C" {
 #include "mlp/ops/kernels/fields.h"
 #include "mlp/ops/kernels/gates.h"
+#include "mlp/ops/kernels/history.h"
 #include "mlp/ops/kernels/loss.h"
 #include "mlp/ops/kernels/products.h"
 #include "mlp/ops/kernels/steps.h"

@@ -15,6 +15,13 @@ static constexpr auto multiply_backward = sweep<multiply_backward_cell, Multiply
 static constexpr auto self_product = sweep<self_product_cell, SelfProductArgs>;
 static constexpr auto mixture = sweep<mixture_cell, MixtureArgs>;
 static constexpr auto mixture_backward = sweep<mixture_backward_cell, MixtureArgs>;
+static constexpr auto history_pairs = sweep<history_pairs_cell, HistoryPairsArgs>;
+static constexpr auto history_pairs_backward = sweep<history_pairs_backward_cell, HistoryPairsArgs>;
+static constexpr auto history_query_backward = sweep<history_query_backward_cell, HistoryPairsArgs>;
+static constexpr auto history_softmax = sweep<history_softmax_cell, HistoryPoolArgs>;
+static constexpr auto history_pool = sweep<history_pool_cell, HistoryPoolArgs>;
+static constexpr auto history_pool_backward = sweep<history_pool_backward_cell, HistoryPoolArgs>;
+static constexpr auto history_score_backward = sweep<history_score_backward_cell, HistoryPoolArgs>;
 static constexpr auto moments = sweep_sums<moments_cell, moments_sums, double, MomentsArgs>;
 static constexpr auto gradient_moments =
     sweep_sums<gradient_moments_cell, gradient_moments_sums, float, NormBackwardArgs>;

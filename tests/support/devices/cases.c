@@ -48,6 +48,11 @@ const ModelCase model_cases[] = {
     {0, 2, 2, "model.embedding_dim=8 model.interaction=cat embedding.store=host embedding.cache_mb=0.1 "
               "embedding.tables.B1.dim=3 embedding.tables.B1.min_count=2 embedding.tables.C1.min_count=3 "
               "embedding.tables.B2.optimizer.lr=0.1 train.batch_size=41", true},
+    {2, 2, 3, "model.name=deepfm model.embedding_dim=5 model.attention.B1=C2 model.attention.B3=C1 "
+              "model.attention_mlp=[12,7] model.max_length=6 embedding.pooling=mean embedding.padding_id=1 "
+              "embedding.tables.B3.optimizer.name=adam embedding.min_count=2 train.batch_size=23"},
+    {0, 1, 1, "model.embedding_dim=16 model.attention.B1=C1 model.attention_mlp=[64,32] model.max_length=40 "
+              "train.precision=bf16 train.batch_size=41", true},
     {13, 5, 0, "train.precision=tf32 model.top_mlp=[64,40]", .large = true},
     {13, 26, 0, "model.embedding_dim=128 model.bottom_mlp=[256,128] model.top_mlp=[512,256,72] "
                 "train.precision=bf16 train.batch_size=2203 embedding.modulus=50 model.loss=bce", .large = true},

@@ -333,6 +333,21 @@ static void mixture_gate(const void *any) {
                 args->grid.type);
 }
 
+static void history_pairs(const void *any) {
+    const HistoryPairsArgs *args = any;
+    near_grid(args->to.values ? args->to.values : args->output, args->grid);
+}
+
+static void history_softmax(const void *any) {
+    const HistoryPoolArgs *args = any;
+    near_array(args->weights, args->history.offsets[args->grid.rows], TYPE_F32);
+}
+
+static void history_pool(const void *any) {
+    const HistoryPoolArgs *args = any;
+    near_grid(args->to.values ? args->to.values : args->output, args->grid);
+}
+
 static void head(const void *any) {
     const HeadArgs *args = any;
     near_array(args->results, args->grid.rows, TYPE_F32);
@@ -408,6 +423,13 @@ void twin_compare_results(const char *name, const void *args) {
                OP(mixture),
                OP(mixture_backward),
                OP(mixture_gate),
+               OP(history_pairs),
+               {"history_pairs_backward", history_pairs},
+               {"history_query_backward", history_pairs},
+               OP(history_softmax),
+               OP(history_pool),
+               {"history_pool_backward", history_pool},
+               {"history_score_backward", history_pool},
                OP(head),
                OP(head_backward),
                OP(total),
