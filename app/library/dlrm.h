@@ -145,6 +145,26 @@ typedef struct DlrmScores {
 DlrmStatus dlrm_score(DlrmSession *session, const DlrmData *data, const DlrmData *context,
                       DlrmScores *scores);
 
+// A line of `dlrm predict --top`.
+typedef struct DlrmRecommendation {
+    int64_t row;      // of the data, from 0
+    int64_t rank;     // from 1
+    const char *item; // or class, as the training data wrote it
+    int64_t number;   // the same, where the model's items are `numbers`
+    double score;
+} DlrmRecommendation;
+
+typedef struct DlrmRecommendations {
+    int64_t count;
+    const DlrmRecommendation *lines; // row after row, best first
+    int numbers;                     // 1 if all the model's items were plain whole numbers
+} DlrmRecommendations;
+
+// As `dlrm predict --top`, with a `k` from 1 to 10000. A row has fewer lines only where fewer items
+// are left.
+DlrmStatus dlrm_recommend(DlrmSession *session, const DlrmData *data, int64_t k,
+                          DlrmRecommendations *recommendations);
+
 // Gives the JSON that `dlrm eval` prints.
 DlrmStatus dlrm_evaluate(DlrmSession *session, const DlrmData *data, const char **metrics);
 

@@ -1,12 +1,12 @@
-#include "app/model/scoring.h"
-
 #include "app/inputs/inputs.h"
 #include "app/inputs/settings.h"
 #include "app/library/call.h"
 #include "app/library/data.h"
 #include "app/library/loaded.h"
+#include "app/model/recommend.h"
 #include "app/model/requests.h"
 #include "app/model/unseen.h"
+#include "data/rows/held.h"
 
 #include <stdatomic.h>
 
@@ -27,6 +27,7 @@ typedef struct SessionCall {
     void (*body)(struct SessionCall *call);
     const DlrmData *data, *context;
     const char *column;
+    int64_t k;
     void *result;
     bool has_session; // and no other call
     int64_t rows;     // scored so far
@@ -136,9 +137,8 @@ static Dataset *open_data(const SessionCall *call, bool labelled, Names *paths) 
 }
 
 __attribute__((noreturn)) static void fail_on_score(const SessionCall *call) {
-    fail(EXIT_DIVERGED, "%s: the score is not a number; the model's sums overflow",
-         call->dataset ? dataset_locate(call->dataset, call->rows)
-                       : text_format("row %lld", (long long)call->rows + 1));
+    scores_fail_at(call->dataset ? dataset_locate(call->dataset, call->rows)
+                                 : text_format("row %lld", (long long)call->rows + 1));
 }
 
 static void add_outputs(SessionCall *call, const Scores *scores) {
@@ -197,6 +197,90 @@ DlrmStatus dlrm_score(DlrmSession *session, const DlrmData *data, const DlrmData
                       DlrmScores *scores) {
     return run_in_session(&(SessionCall){
         .session = session, .body = score, .data = data, .context = context, .result = scores});
+}
+
+// The lines lie in the session's result, and their items' text follows them there at the end.
+typedef struct Listing {
+    DlrmSession *session;
+    int64_t count;
+    Text items;
+} Listing;
+
+static void add_recommended(void *context, const Recommended *run) {
+    Listing *listing = context;
+    DlrmRecommendation *lines =
+        fit_result(listing->session, (size_t)(listing->count + run->rows * run->k) * sizeof *lines);
+    for (int64_t row = 0; row < run->rows; row++) {
+        const Ranked *best = run->best + row * run->k;
+        for (int place = 0, count = recommended_count(run, row); place < count; place++) {
+            ShortString number;
+            const char *item = model_item_text(listing->session->model, best[place].id, &number);
+            text_add_bytes(&listing->items, item, strlen(item) + 1);
+            lines[listing->count++] = (DlrmRecommendation){.row = run->first + row,
+                                                           .rank = place + 1,
+                                                           .number = (int64_t)best[place].id,
+                                                           .score = best[place].score};
+        }
+    }
+}
+
+static const DlrmRecommendation *finish_listing(const Listing *listing) {
+    DlrmRecommendation *lines = fit_result(
+        listing->session, (size_t)listing->count * sizeof *lines + listing->items.length);
+    char *item = memcpy(lines + listing->count, listing->items.chars, listing->items.length);
+    for (int64_t i = 0; i < listing->count; i++, item += strlen(item) + 1) {
+        lines[i].item = item;
+    }
+    return lines;
+}
+
+typedef struct HeldRows {
+    Schema schema;
+    Rows rows;
+} HeldRows;
+
+static void hold_request(void *context, const Request *request) {
+    HeldRows *held = context;
+    rows_append(&held->rows, request->rows, &held->schema, 0, request->rows->count);
+}
+
+static Dataset *hold_data(const SessionCall *call) {
+    HeldRows *held = NEW(HeldRows, 1);
+    held->schema = schema_inputs(&call->session->model->schema);
+    rows_restart(&held->rows, &held->schema, 0);
+    request_read(call->session->reader, data_stream(call->data, "data"), NULL, hold_request, held);
+    Source *source = held_source(&held->rows, &held->schema, "the frame");
+    return dataset_from_sources(&source, 1, &held->schema, false);
+}
+
+static void recommend(SessionCall *call) {
+    DlrmSession *session = call->session;
+    DlrmRecommendations *result = call->result;
+    *result = (DlrmRecommendations){0};
+    if (call->k < 1 || call->k > RANKING_MAX_K) {
+        fail(EXIT_INPUT, "k must be a whole number from 1 to %d", RANKING_MAX_K);
+    }
+    model_check_ranking(session->model);
+    data_check(call->data, "data");
+    Dataset *data = call->data->paths ? open_data(call, false, &(Names){0}) : hold_data(call);
+    Listing listing = {.session = session};
+    text_add_bytes(&listing.items, "", 0);
+    session_recommend(enter_session(session), data,
+                      &(Recommending){.k = (int)call->k,
+                                      .visit = add_recommended,
+                                      .should_stop = call_is_asked_to_stop,
+                                      .context = &listing});
+    session_warn_of_unseen(session->session);
+    leave_session(session);
+    *result = (DlrmRecommendations){.count = listing.count,
+                                    .lines = finish_listing(&listing),
+                                    .numbers = model_items_are_numbers(session->model)};
+}
+
+DlrmStatus dlrm_recommend(DlrmSession *session, const DlrmData *data, int64_t k,
+                          DlrmRecommendations *recommendations) {
+    return run_in_session(&(SessionCall){
+        .session = session, .body = recommend, .data = data, .k = k, .result = recommendations});
 }
 
 static void evaluate(SessionCall *call) {

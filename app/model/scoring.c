@@ -8,15 +8,11 @@ typedef struct Scoring {
     Session *session;
     ScoreVisitor visit;
     void *context;
+    bool in_turn, stopped;
     int64_t batches;
 } Scoring;
 
-static void execute(void *context, InFlightBatch *batch) {
-    step_score(((const Scoring *)context)->session, batch);
-}
-
-static bool retire(void *context, const InFlightBatch *batch) {
-    const Scoring *scoring = context;
+static void visit_batch(Scoring *scoring, const InFlightBatch *batch) {
     const Model *model = scoring->session->model;
     Scores scores = {
         .rows = batch->net.rows, .columns = model_score_columns(model), .values = batch->scores};
@@ -24,30 +20,63 @@ static bool retire(void *context, const InFlightBatch *batch) {
     if (scoring->batches > 1 && log_progress_due()) {
         log_progress("scoring: %.0f%%", 100.0 * (double)batch->number / (double)scoring->batches);
     }
-    return scoring->visit(scoring->context, batch->input, &scores);
+    scoring->stopped |= !scoring->visit(scoring->context, batch->input, &scores);
+}
+
+static void execute(void *context, InFlightBatch *batch) {
+    Scoring *scoring = context;
+    step_score(scoring->session, batch);
+    if (scoring->in_turn) {
+        stream_sync(scoring->session->main);
+        visit_batch(scoring, batch);
+    }
+}
+
+static bool retire(void *context, const InFlightBatch *batch) {
+    Scoring *scoring = context;
+    if (!scoring->in_turn) {
+        visit_batch(scoring, batch);
+    }
+    return !scoring->stopped;
+}
+
+static bool score_fed(Scoring *scoring, Feed feed) {
+    SessionPass pass = {.mode = EMBEDDING_SCORE,
+                        .feed = feed,
+                        .batches = scoring->batches,
+                        .execute = execute,
+                        .retire = retire,
+                        .context = scoring};
+    return session_run_pass(scoring->session, &pass).batches == scoring->batches;
+}
+
+static bool score_all(Scoring *scoring, Dataset *data, bool labelled) {
+    Reader *reader = session_open_reader(scoring->session, (ReaderSpec){.dataset = data}, labelled);
+    scoring->batches = reader_epoch_batches(reader);
+    reader_start(reader, 0, scoring->batches);
+    bool done = score_fed(scoring, session_feed(reader));
+    reader_close(reader);
+    session_count_unseen(scoring->session, dataset_rows(data));
+    return done;
 }
 
 bool session_score_fed(Session *session, Feed feed, int64_t batches, ScoreVisitor visit,
                        void *context) {
-    Scoring scoring = {.session = session, .visit = visit, .context = context, .batches = batches};
-    SessionPass pass = {.mode = EMBEDDING_SCORE,
-                        .feed = feed,
-                        .batches = batches,
-                        .execute = execute,
-                        .retire = retire,
-                        .context = &scoring};
-    return session_run_pass(session, &pass).batches == batches;
+    return score_fed(
+        &(Scoring){.session = session, .visit = visit, .context = context, .batches = batches},
+        feed);
 }
 
 bool session_score_all(Session *session, Dataset *data, bool labelled, ScoreVisitor visit,
                        void *context) {
-    Reader *reader = session_open_reader(session, (ReaderSpec){.dataset = data}, labelled);
-    int64_t batches = reader_epoch_batches(reader);
-    reader_start(reader, 0, batches);
-    bool done = session_score_fed(session, session_feed(reader), batches, visit, context);
-    reader_close(reader);
-    session_count_unseen(session, dataset_rows(data));
-    return done;
+    return score_all(&(Scoring){.session = session, .visit = visit, .context = context}, data,
+                     labelled);
+}
+
+bool session_score_in_turn(Session *session, Dataset *data, ScoreVisitor visit, void *context) {
+    return score_all(
+        &(Scoring){.session = session, .visit = visit, .context = context, .in_turn = true}, data,
+        false);
 }
 
 typedef struct Evaluating {

@@ -13,6 +13,8 @@ bool session_score_fed(Session *session, Feed feed, int64_t batches, ScoreVisito
                        void *context);
 bool session_score_all(Session *session, Dataset *data, bool labelled, ScoreVisitor visit,
                        void *context);
+// Without labels, and the network still holds the batch that the visitor gets.
+bool session_score_in_turn(Session *session, Dataset *data, ScoreVisitor visit, void *context);
 
 // Before an evaluation: refuses data without labels, and warns of tasks that lack theirs. Messages
 // call the data `name`.

@@ -7,10 +7,10 @@
 
 static const Backend built_in[] = {
     {"cpu", &device_cpu_ops, &collective_mpi_ops, &optim_cpu_ops, &embedding_cpu_ops, &mlp_cpu_ops,
-     &metrics_cpu_ops, bincount_cpu},
+     &metrics_cpu_ops, &ranking_cpu_ops, bincount_cpu},
 #ifdef DLRM_CUDA
     {"cuda", &device_cuda_ops, &collective_nccl_ops, &optim_cuda_ops, &embedding_cuda_ops,
-     &mlp_cuda_ops, &metrics_cuda_ops, bincount_cuda, mlp_cuda_load_libraries},
+     &mlp_cuda_ops, &metrics_cuda_ops, &ranking_cuda_ops, bincount_cuda, mlp_cuda_load_libraries},
 #endif
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "app/metrics/ops/ops.h"
+#include "app/ranking/ops/ops.h"
 #include "embedding/embedding.h"
 #include "mlp/net.h"
 #include "runtime/device/bincount.h"
@@ -14,6 +15,7 @@ typedef struct Backend {
     const EmbeddingOps *embedding;
     const MlpOps *mlp;
     const MetricsOps *metrics;
+    const RankingOps *ranking;
     void (*bincount)(Stream *stream, const BincountArgs *args);
     void (*load_libraries)(void); // may be NULL
 } Backend;

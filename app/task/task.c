@@ -23,6 +23,10 @@ void scores_add_offset(const Scores *scores, const Task *tasks) {
     }
 }
 
+void scores_fail_at(const char *place) {
+    fail(EXIT_DIVERGED, "%s: the score is not a number; the model's sums overflow", place);
+}
+
 MetricAccumulator *accumulator_create(const Platform *platform, const Task *task) {
     MetricAccumulator accumulator = {.platform = platform,
                                      .task = task,

@@ -22,6 +22,9 @@ static inline float *scores_at(const Scores *scores, const Task *tasks, int task
 // Adds Task.logit_offset, which only a model of one task has.
 void scores_add_offset(const Scores *scores, const Task *tasks);
 
+// Of a row whose score is not finite. `place` says which it is.
+__attribute__((noreturn)) void scores_fail_at(const char *place);
+
 typedef struct MetricAccumulator MetricAccumulator;
 
 enum { TASK_MAX_OUTPUTS = 2 };

@@ -49,6 +49,16 @@ Schema schema_copy(const Schema *schema) {
     return copy;
 }
 
+Schema schema_inputs(const Schema *schema) {
+    return (Schema){.dense = schema->dense,
+                    .sparse = schema->sparse,
+                    .bags = schema->bags,
+                    .id_formats = schema->id_formats,
+                    .id_rules = schema->id_rules,
+                    .named = schema->named,
+                    .dense_transformed = schema->dense_transformed};
+}
+
 size_t schema_class_bytes(const Schema *schema) {
     size_t bytes = 0;
     for (int l = 0; l < schema->label_count; l++) {

@@ -87,6 +87,9 @@ typedef struct Schema {
 
 Schema schema_copy(const Schema *schema);
 
+// Only its dense, sparse and bag columns. It points into `schema`.
+Schema schema_inputs(const Schema *schema);
+
 // The memory that the names of all labels' classes take.
 size_t schema_class_bytes(const Schema *schema);
 

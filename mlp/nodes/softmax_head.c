@@ -180,3 +180,13 @@ void softmax_head_add(Graph *graph, const Task *task, Value *x, const char *laye
     graph_add_buffer(graph, &head->results, rows * 4);
     add_softmax_buffers(graph, head, rows);
 }
+
+HeadLogits softmax_head_logits(const Graph *graph) {
+    const SoftmaxHead *head = (const SoftmaxHead *)graph->nodes[graph->node_count - 1];
+    REQUIRE(head->node.kind->forward == softmax_forward);
+    return (HeadLogits){.values = head->logits,
+                        .pitch = head->linear.out,
+                        .first_class = (int)head->linear.weight->first_row,
+                        .classes = (int)head->linear.weight->held_rows,
+                        .split = head->split};
+}

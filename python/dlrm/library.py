@@ -73,6 +73,20 @@ class DlrmScores(Structure):
     _fields_ = [("rows", c_int64), ("columns", c_int), ("values", c_void_p)]
 
 
+class DlrmRecommendation(Structure):
+    _fields_ = [
+        ("row", c_int64),
+        ("rank", c_int64),
+        ("item", ctypes.c_size_t),  # a text's address, as NumPy has no pointers
+        ("number", c_int64),
+        ("score", c_double),
+    ]
+
+
+class DlrmRecommendations(Structure):
+    _fields_ = [("count", c_int64), ("lines", c_void_p), ("numbers", c_int)]
+
+
 class DlrmEmbeddings(Structure):
     _fields_ = [("rows", c_int64), ("dim", c_int), ("values", c_void_p)]
 
@@ -110,6 +124,7 @@ def open_library() -> ctypes.CDLL:
         "session_open": [c_int, handle, options, POINTER(handle)],
         "session_close": [None, handle],
         "score": [c_int, handle, data, data, POINTER(DlrmScores)],
+        "recommend": [c_int, handle, data, c_int64, POINTER(DlrmRecommendations)],
         "evaluate": [c_int, handle, data, Texts],
         "embeddings": [c_int, handle, c_char_p, data, POINTER(DlrmEmbeddings)],
         "train": [c_int, POINTER(DlrmTraining), options, POINTER(POINTER(DlrmRun))],

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .columns import is_pandas, is_sequence
 from .config import Overrides, override_texts
-from .errors import Error
+from .errors import Error, InputError
 from .frames import Frame, PathName, in_memory, prepare, row_count, table_of
 from .library import (
     ROLES,
@@ -24,7 +24,7 @@ from .library import (
     thread_count,
 )
 from .messages import warn
-from .session import Session, Weights
+from .session import Session, Weights, with_fields
 from .worker import call_interruptibly
 
 Result = TypeVar("Result")
@@ -76,6 +76,15 @@ class Model:
             values = self._call(Session.score, prepare(frame), shared)
         return values if len(self.outputs) == 1 else self._with_fields(values)
 
+    def recommend(self, frame: Frame, k: int = 10) -> NDArray[Any]:
+        """Each row's k best items or classes, as the lines of `dlrm predict --top`.
+
+        The array has the fields `row`, from 0, `rank`, from 1, `item` and `score`.
+        """
+        if not hasattr(k, "__index__") or abs(k) >= 2**63:
+            raise InputError(f"k must be a whole number, not {k!r}")
+        return self._call(Session.recommend, prepare(frame), int(k))
+
     def evaluate(self, frame: Frame) -> dict[str, Any]:
         """The metrics that `dlrm eval` prints."""
         return self._call_at_length(Session.evaluate, prepare(frame))
@@ -120,11 +129,7 @@ class Model:
         columns = dict(zip(self.outputs, values.reshape(-1, len(self.outputs)).T, strict=True))
         for name, labels in self._labels.items():
             columns[name] = labels[columns[name].astype(int)]
-        fields = [(name, column.dtype) for name, column in columns.items()]
-        result = np.empty(len(values) // len(columns), fields)
-        for name, column in columns.items():
-            result[name] = column
-        return result
+        return with_fields(columns)
 
     def _open_session(self, options: DlrmOptions) -> Session:
         if (weights := self._weights) is None:

@@ -10,7 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .frames import Data
-from .library import DlrmEmbeddings, DlrmOptions, DlrmScores, check, decode, encode_all, lib
+from .library import (
+    DlrmEmbeddings,
+    DlrmOptions,
+    DlrmRecommendation,
+    DlrmRecommendations,
+    DlrmScores,
+    check,
+    decode,
+    encode_all,
+    lib,
+)
 
 copy_bytes = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, ctypes.c_ssize_t)(
     ("PyByteArray_FromStringAndSize", ctypes.pythonapi)
@@ -19,6 +29,15 @@ copy_bytes = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, ctypes.c_ssize_t)(
 
 def close_with(owner: object, close: Any, handle: c_void_p) -> None:
     weakref.finalize(owner, close, handle).atexit = False  # a daemon thread may still be scoring
+
+
+def with_fields(columns: dict[str, NDArray[Any]]) -> NDArray[Any]:
+    """A structured array of columns of one length."""
+    fields = [(name, column.dtype) for name, column in columns.items()]
+    result = np.empty(len(next(iter(columns.values()))), fields)
+    for name, column in columns.items():
+        result[name] = column
+    return result
 
 
 class Weights:
@@ -42,6 +61,19 @@ class Session:
         scores, shared = self.scores, None if context is None else Data(context)
         check(lib.dlrm_score(self.handle, Data(frame), shared, scores))
         return np.frombuffer(copy_bytes(scores.values, 8 * scores.rows * scores.columns))
+
+    def recommend(self, frame: Any, k: int) -> NDArray[Any]:
+        found, line = DlrmRecommendations(), np.dtype(DlrmRecommendation)
+        check(lib.dlrm_recommend(self.handle, Data(frame), k, found))
+        lines = np.frombuffer(copy_bytes(found.lines, line.itemsize * found.count), line)
+        items = lines["number"]
+        if not found.numbers:
+            items = np.array(
+                [decode(ctypes.string_at(at)) for at in lines["item"].tolist()], object
+            )
+        return with_fields(
+            {"row": lines["row"], "rank": lines["rank"], "item": items, "score": lines["score"]}
+        )
 
     def evaluate(self, frame: Any) -> dict[str, Any]:
         metrics = c_char_p()

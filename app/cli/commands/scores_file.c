@@ -2,20 +2,10 @@
 
 #include "app/inputs/paths.h"
 #include "app/outputs/replace.h"
-#include "app/task/task.h"
 #include "data/import/format.h"
 
 #include <ctype.h>
 #include <stdlib.h>
-
-Names scores_file_columns(const Config *config) {
-    Names columns = {0};
-    for (int t = 0; t < config->task_count; t++) {
-        Names own = task_output_names(&config->tasks[t]);
-        names_add_all(&columns, &own);
-    }
-    return columns;
-}
 
 // Cuts the next line off *rest. A quoted row id may span several.
 static char *next_record(char **rest) {
@@ -94,13 +84,13 @@ static void refuse_models_data(const char *path, const DataConfig *data) {
     }
 }
 
-ScoresFile scores_file_open(const char *path, const Config *config, const Names *inputs) {
+ScoresFile scores_file_open(const char *path, const Config *config, const Names *columns,
+                            const Names *inputs) {
     if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) {
         return (ScoresFile){.path = "standard output", .file = stdout};
     }
-    Names columns = scores_file_columns(config);
     ScoresFile output = {
-        .path = path, .columns = names_join(&columns, ","), .id_columns = INT32_MAX};
+        .path = path, .columns = names_join(columns, ","), .id_columns = INT32_MAX};
     if (format_is_stream(path)) {
         output.file = fopen(path, "we");
     } else {

@@ -16,11 +16,9 @@ typedef struct ScoresFile {
     int id_columns;      // the most that may stand before those in a file that it replaces
 } ScoresFile;
 
-// The columns of a model's outputs.
-Names scores_file_columns(const Config *config);
-
 // It refuses to replace the `inputs`, the model's own data, and any file that is not one of scores.
-ScoresFile scores_file_open(const char *path, const Config *config, const Names *inputs);
+ScoresFile scores_file_open(const char *path, const Config *config, const Names *columns,
+                            const Names *inputs);
 // Once the data tells how many columns a row id has. A file with more is not replaced.
 void scores_file_set_id_columns(ScoresFile *output, int count);
 void scores_file_close(ScoresFile *output);

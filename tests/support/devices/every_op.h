@@ -10,10 +10,12 @@
 #define WRAP_EMBEDDING(name, Args) WRAP(embedding, name, Args)
 #define WRAP_MLP(name, Args) WRAP(mlp, name, Args)
 #define WRAP_METRICS(name, Args) WRAP(metrics, name, Args)
+#define WRAP_RANKING(name, Args) WRAP(ranking, name, Args)
 #define NAME_OPTIM(name, Args) wrapped_optim_##name,
 #define NAME_EMBEDDING(name, Args) wrapped_embedding_##name,
 #define NAME_MLP(name, Args) wrapped_mlp_##name,
 #define NAME_METRICS(name, Args) wrapped_metrics_##name,
+#define NAME_RANKING(name, Args) wrapped_ranking_##name,
 
 #define WRAP_MODEL_OPS                                                           \
     OPTIM_OPS(WRAP_OPTIM)                                                        \
@@ -26,3 +28,7 @@
 #define WRAP_METRICS_OPS      \
     METRICS_OPS(WRAP_METRICS) \
     static const MetricsOps metrics_table = {METRICS_OPS(NAME_METRICS)};
+
+#define WRAP_RANKING_OPS      \
+    RANKING_OPS(WRAP_RANKING) \
+    static const RankingOps ranking_table = {RANKING_OPS(NAME_RANKING)};

@@ -197,6 +197,7 @@ static void all_to_all_v(const Comm *handle, Stream *stream, const void *send,
     }
 WRAP_MODEL_OPS
 WRAP_METRICS_OPS
+WRAP_RANKING_OPS
 
 const Backend *lazy_backend(void) {
     static DeviceOps device;
@@ -207,7 +208,8 @@ const Backend *lazy_backend(void) {
                                     .optim = &optim_table,
                                     .embedding = &embedding_table,
                                     .mlp = &mlp_table,
-                                    .metrics = &metrics_table};
+                                    .metrics = &metrics_table,
+                                    .ranking = &ranking_table};
     device = device_cpu_ops;
     device.stream_create = create_stream;
     device.stream_destroy = destroy_stream;
