@@ -106,6 +106,20 @@ int64_t tables_count_rows(EmbeddingTables *tables, int64_t *per_table) {
     return tables_stats(tables).rows;
 }
 
+uint64_t *tables_list_ids(EmbeddingTables *tables, int table, int64_t *count) {
+    Store *store = &tables->stores.items[tables->spec.tables[table].engine];
+    device_drain(store->device);
+    int64_t rows = rows_of(store);
+    const Key *keys = exported_keys(store);
+    uint64_t *ids = NEW(uint64_t, rows);
+    *count = 0;
+    for (int64_t row = 0; row < rows; row++) {
+        ids[*count] = keys[row].id;
+        *count += keys[row].table == table;
+    }
+    return ids;
+}
+
 // Copies between a stored row and row `i` of a chunk.
 static void copy_row(const Store *store, int state_width, char *row, const RowChunk *chunk,
                      int64_t i, bool writing) {

@@ -40,6 +40,9 @@ int embedding_owner(int table, uint64_t id, int ranks);
 // This rank's rows in each table. Returns their sum.
 int64_t tables_count_rows(EmbeddingTables *tables, int64_t *per_table);
 
+// The ids of those of one table, in no fixed order and in new memory.
+uint64_t *tables_list_ids(EmbeddingTables *tables, int table, int64_t *count);
+
 // Fills `chunk` with this rank's rows of an engine from number `first` on, with the tables mixed.
 void tables_export(EmbeddingTables *tables, int engine, int64_t first, const RowChunk *chunk);
 

@@ -16,7 +16,9 @@ void advise_on_moduli(const Config *config, Dataset *train, const Layout *layout
 
 static inline void advise_on_data(const Config *config, const Splits *splits,
                                   const Transform *transform, const Layout *layout) {
-    advise_on_labels(config, splits);
+    if (!config_ranks_items(config)) {
+        advise_on_labels(config, splits);
+    }
     advise_on_dense(config, splits->train, transform);
     advise_on_moduli(config, splits->train, layout);
 }

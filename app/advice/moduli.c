@@ -59,7 +59,7 @@ static void judge_table(const Config *config, const Layout *layout, int number, 
     const TableSpec *table = &layout->tables[number];
     Folding folding = {table, {.most_slots = EXACT_SLOTS}, {.most_slots = EXACT_SLOTS}};
     Names columns = {0};
-    for (int c = 0; c < schema->sparse.count + schema->bags.count; c++) {
+    for (int c = 0; c < schema->sparse.count + layout->embedding.bags; c++) {
         int after_buckets = c - schema->sparse.count + layout->embedding.singles;
         if (layout->column_table[c < schema->sparse.count ? c : after_buckets] == number) {
             fold_column(&folding, sample, schema, c);

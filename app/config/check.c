@@ -18,14 +18,35 @@ static void check_data(const Config *config) {
         config_fail(config, "data.test_fraction",
                     "with valid_fraction it leaves no rows to train on");
     }
+    if (data->leave_last_out && (data->valid.count + data->test.count > 0 ||
+                                 data->valid_fraction + data->test_fraction > 0 ||
+                                 data->valid_rows.given || data->test_rows.given)) {
+        config_fail(config, "data.leave_last_out",
+                    "it takes the validation and the test from data.train; set it to false to "
+                    "give those otherwise");
+    }
     if (data->buckets == 1) {
         config_fail(config, "data.buckets", "expected 0, or 2 or more");
     }
 }
 
+// The keys of labels, of dense columns and of their layers.
+static bool needs_labelled_rows(const char *key) {
+    return text_starts_with(key, "tasks.") || text_starts_with(key, "model.attention") ||
+           TEXT_ANY(text_equals, key, "data.label", "data.positive", "data.weight", "data.group",
+                    "data.dense_transformed", "data.dense_transform", "data.standardize",
+                    "data.buckets", "data.keep_negatives", "model.loss", "model.classes",
+                    "model.split", "model.initializer", "embedding.pooling", "embedding.padding_id",
+                    "train.target_auc");
+}
+
 // A key of `model` is used by all models, unless some model lists it. Other keys of the
 // embeddings' width go with model.embedding_dim.
 bool config_model_uses(const Config *config, const ConfigKey *key) {
+    if (config_ranks_items(config) ? needs_labelled_rows(key->name)
+                                   : text_equals(key->name, "data.leave_last_out")) {
+        return false;
+    }
     const char *leaf = TEXT_ANY(text_equals, key->name, "embedding.dim", "embedding.parts")
                            ? "embedding_dim"
                        : text_starts_with(key->name, "model.") ? key->name + strlen("model.")
@@ -121,7 +142,7 @@ void config_check(const Config *config) {
 }
 
 bool config_lacks_history_for(const Config *config, const ConfigKey *key) {
-    return config->model.attention.histories.count == 0 &&
+    return config->model.attention.histories.count == 0 && !config_ranks_items(config) &&
            TEXT_ANY(text_equals, key->name, "model.attention_mlp", "model.max_length");
 }
 

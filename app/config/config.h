@@ -24,6 +24,7 @@ typedef struct RowRange {
 typedef struct DataConfig {
     Names train, valid, test;
     double valid_fraction, test_fraction;
+    bool leave_last_out;
     RowRange train_rows, valid_rows, test_rows;
     ImportSpec import; // settings_import_spec completes it
     Names dense, sparse, bags;
@@ -182,6 +183,11 @@ void config_check_scoring_overrides(const Names *overrides);
 // The key in which the tasks of two configs differ, so that one's heads do not suit the other; or
 // NULL.
 const char *config_task_difference(const Config *a, const Config *b);
+
+// Whether the model ranks the items that may follow a row's, and so has no label.
+static inline bool config_ranks_items(const Config *config) {
+    return config->model.name == MODEL_hstu;
+}
 
 // Whether the config has `tasks`.
 static inline bool config_has_tasks(const Config *config) {

@@ -94,6 +94,14 @@ void tasks_replace_keys(Config *config) {
 void tasks_create(Config *config) {
     const Names *names = &config->origins->tasks;
     config->task.weight = 1;
+    if (config_ranks_items(config)) {
+        if (names->count > 0) {
+            config_fail(config, "tasks", "HSTU has one task, the next item; add tasks=null");
+        }
+        config->task.loss = LOSS_NEXT_ITEM;
+        config->task.width = config->model.embedding_dim;
+        config->task.top_k = config_given(config, "model.top_k") ? config->task.top_k : 10;
+    }
     // Dropping non-clicks raised the odds.
     config->task.logit_offset = log(config->data.keep_negatives);
     config->task_count = MAX(names->count, 1);
@@ -120,7 +128,8 @@ LabelKey config_task_key(const Task *task, const char *leaf) {
 LabelRules config_label_rules(const Config *config) {
     static const LabelRange ranges[] = {[LOSS_SOFTMAX] = LABELS_CLASS_NUMBER,
                                         [LOSS_BCE] = LABELS_PROBABILITY,
-                                        [LOSS_MSE] = LABELS_FINITE};
+                                        [LOSS_MSE] = LABELS_FINITE,
+                                        [LOSS_NEXT_ITEM] = LABELS_ANY};
     LabelRules rules = {0};
     for (const Task *task = config->tasks; task < config->tasks + config->task_count; task++) {
         rules.of[task->label] =
@@ -202,6 +211,10 @@ static bool has_metric(const Task *task, const char *metric) {
 static void check_selection(const Config *config) {
     const Task *selected = selected_task(config);
     ShortString metric = config_choice(config, "train.select_by");
+    if (config_ranks_items(config) && config->train.select_by.metric) {
+        config_fail(config, "train.select_by", "HSTU has no %s; `auto` selects by NDCG",
+                    metric.chars);
+    }
     bool found = false;
     for (int t = 0; t < config->task_count; t++) {
         const Task *task = &config->tasks[t];

@@ -24,7 +24,8 @@ static void warn_if_changed(const Config *config, bool unused, const char *key,
 
 static void warn_of_task(const Config *config, const Task *task) {
     bool by_auc = text_ends_with(config_choice(config, "train.select_by").chars, "auc");
-    warn_if_changed(config, task->classes == 2, config_task_key(task, "top_k").chars,
+    warn_if_changed(config, task->classes == 2 && task->loss != LOSS_NEXT_ITEM,
+                    config_task_key(task, "top_k").chars,
                     task->loss == LOSS_MSE ? "with the loss mse" : "with two classes");
     warn_if(task->classes > 2 && by_auc && !task->name, "train.select_by",
             "as more than two classes have no AUC; the log loss selects");
@@ -59,6 +60,10 @@ void config_warn_unused(const Config *config) {
     warn_if_changed(config, !crosses, "model.cross_rank", "without model.interaction: cross");
     warn_if_changed(config, model->top_mlp.count == 0 && !has_experts, "model.dropout",
                     "without a layer in model.top_mlp");
+    warn_if_changed(config, model->sampling == SAMPLING_NONE, "model.negatives",
+                    "with model.sampling: none");
+    warn_if_changed(config, model->sampling == SAMPLING_BATCH, "model.candidates",
+                    "with model.sampling: batch");
     bool has_classes = false;
     for (int t = 0; t < config->task_count; t++) {
         warn_of_task(config, &config->tasks[t]);

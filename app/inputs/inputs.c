@@ -57,7 +57,8 @@ Dataset *inputs_open_unlabelled(const Comm *comm, const Config *config, const Na
 static Dataset *open_labelled(const Comm *comm, const Config *config, const char *key,
                               const Names *paths, const Schema *columns) {
     Dataset *dataset = open_for(comm, LABEL_REQUIRED, config, paths, columns);
-    if (!dataset_schema(dataset)->label_count || dataset_rows(dataset) == 0) {
+    bool labelled = dataset_schema(dataset)->label_count || config_ranks_items(config);
+    if (!labelled || dataset_rows(dataset) == 0) {
         fail(EXIT_INPUT, "%s: there are no %s, which %s needs", paths->items[0],
              dataset_rows(dataset) ? "labels" : "rows", key);
     }
@@ -158,5 +159,10 @@ Splits inputs_open_splits(const Comm *comm, const Config *config, const Schema *
     splits.valid = open_held_out(comm, config, &held_out[1], all, &train, total);
     splits.train = dataset_slice(all, train.first, train.end);
     dataset_close(all);
+    if (data->leave_last_out) {
+        splits.test = splits.train;
+        splits.valid = dataset_without_last(splits.test, 1);
+        splits.train = dataset_without_last(splits.test, 2);
+    }
     return splits;
 }

@@ -23,6 +23,14 @@ static const Names *if_given(const Config *config, const char *key, const Names 
     return config_given(config, key) ? names : NULL;
 }
 
+// The times come behind the items, whether or not data.bags lists them.
+static const Names *items_and_times(const Config *config) {
+    Names bags = names_copy(&config->data.bags);
+    names_remove(&bags, config->model.times);
+    names_add(&bags, config->model.times);
+    return memory_copy(&bags, sizeof bags);
+}
+
 ImportSpec settings_import_spec(const Config *config, const Schema *model, LabelUse label_use) {
     const DataConfig *data = &config->data;
     ImportSpec spec = data->import;
@@ -33,10 +41,11 @@ ImportSpec settings_import_spec(const Config *config, const Schema *model, Label
     spec.dense = if_given(config, "data.dense", &data->dense);
     spec.sparse = if_given(config, "data.sparse", &data->sparse);
     spec.bags = if_given(config, "data.bags", &data->bags);
+    spec.bags = spec.bags && config->model.times ? items_and_times(config) : spec.bags;
     spec.has_id_format = config_given(config, "data.id_format") &&
                          spec.hex_columns.count + spec.auto_columns.count == 0;
     spec.model = model;
-    spec.label_use = label_use;
+    spec.label_use = config_ranks_items(config) ? LABEL_IGNORED : label_use;
     bool for_model = label_use == LABEL_REQUIRED || label_use == LABEL_IF_PRESENT;
     if (for_model) {
         spec.row_id = (Names){0};

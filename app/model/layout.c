@@ -1,5 +1,6 @@
 // From a config and a data set's columns to the specs of the tables and the network.
 #include "app/model/attention.h"
+#include "app/model/next_items.h"
 #include "app/model/table_specs.h"
 
 #include <stdlib.h>
@@ -15,6 +16,9 @@ static int list_columns(const Config *config, const Schema *schema, Names *colum
                         "there would be two columns of ids named '%s'", name);
         }
         names_add(columns, name);
+    }
+    if (config_ranks_items(config)) {
+        next_items_choose_columns(config, schema, columns);
     }
     if (columns->count == 0) {
         config_fail(config, "data.sparse",
@@ -89,7 +93,11 @@ Layout layout_make(const Config *config, const Schema *schema, Precision precisi
         .feature_type = precision_type(precision),
         .max_samples = (int)divide_up(config->train.batch_size, ranks),
         .seed = config->train.seed};
-    attention_add_lists(config, &layout);
+    if (config_ranks_items(config)) {
+        next_items_add_lists(config, &layout, use);
+    } else {
+        attention_add_lists(config, &layout);
+    }
     layout.net = config_net_spec(config, schema->dense.count);
     group_columns(&layout);
     layout.net.only_bags = singles == 0 && engines == 1 && layout.embedding.list_count == 0;

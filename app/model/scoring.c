@@ -54,7 +54,9 @@ static bool score_all(Scoring *scoring, Dataset *data, bool labelled) {
     Reader *reader = session_open_reader(scoring->session, (ReaderSpec){.dataset = data}, labelled);
     scoring->batches = reader_epoch_batches(reader);
     reader_start(reader, 0, scoring->batches);
-    bool done = score_fed(scoring, session_feed(reader));
+    Feed feed = session_feed(reader);
+    feed.labelled = labelled;
+    bool done = score_fed(scoring, feed);
     reader_close(reader);
     session_count_unseen(scoring->session, dataset_rows(data));
     return done;

@@ -1,5 +1,6 @@
 #include "app/model/session.h"
 
+#include "app/model/next_items.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/heartbeat.h"
 
@@ -76,8 +77,13 @@ Reader *session_open_reader(const Session *session, ReaderSpec spec, bool labell
     const Model *model = session->model;
     spec.transform = &model->transform;
     spec.batch_size = model->config->train.batch_size;
-    spec.rank = model->platform->comm->rank;
-    spec.ranks = model->platform->comm->size;
+    if (spec.ranks == 0) {
+        spec.rank = model->platform->comm->rank;
+        spec.ranks = model->platform->comm->size;
+    }
+    if (model->config->model.times) {
+        spec.times = labelled ? TIMES_OF_ITEMS : TIMES_WITH_NEXT;
+    }
     spec.held = PIPELINE_SLOTS;
     spec.device = model->platform->device;
     if (labelled) {
@@ -145,7 +151,8 @@ static void plan(Session *session, const SessionPass *pass, InFlightBatch *batch
     session->input_wait += pass->mode == EMBEDDING_TRAIN ? batch->input_wait : 0;
 
     profile_begin(profile, session->copy, batch->slot, STAGE_COPY);
-    Ids ids = copy_batch(session, batch);
+    Ids ids = config_ranks_items(session->model->config) ? next_items_pack(session, pass, batch)
+                                                         : copy_batch(session, batch);
     profile_end(profile, session->copy, batch->slot, STAGE_COPY);
     stream_follow(session->plan, session->copy);
     profile_begin(profile, session->plan, batch->slot, STAGE_PLAN);

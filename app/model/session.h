@@ -14,6 +14,7 @@
 typedef struct Feed {
     const Batch *(*next)(void *context);
     void *context;
+    bool labelled; // in scoring the next item: a row's last item is its label, and no input
 } Feed;
 
 // Of a training step on a full batch.
@@ -37,6 +38,12 @@ typedef struct InFlightBatch {
     StepGraphs *graphs; // by the capacity_number of its tokens
 } InFlightBatch;
 
+// The ids of all items, ascending, for a model that predicts the next one.
+typedef struct Catalogue {
+    uint64_t *ids;
+    int64_t count;
+} Catalogue;
+
 typedef struct RequestWork RequestWork;
 
 typedef struct Session {
@@ -53,6 +60,7 @@ typedef struct Session {
     InFlightBatch in_flight[PIPELINE_SLOTS];
     Step *step;
     float *scores;
+    Catalogue catalogue;
     Profile *profile;
     double input_wait; // seconds that training has waited for the reader
 } Session;
@@ -61,8 +69,8 @@ typedef struct Session {
 Session *session_open(Model *model);
 void session_close(Session *session);
 
-// Completes `spec` with the model's batch size, ranks, transform and memory and, if `labelled`, its
-// rule for labels.
+// Completes `spec` with the model's batch size, transform and memory, with its ranks unless the
+// spec has some and, if `labelled`, with its rule for labels.
 Reader *session_open_reader(const Session *session, ReaderSpec spec, bool labelled);
 Feed session_feed(Reader *reader);
 
@@ -70,6 +78,7 @@ typedef struct SessionPass {
     EmbeddingMode mode;
     Feed feed;
     int64_t batches;
+    int64_t first_step; // in training: the number of the first batch's
     void (*execute)(void *context, InFlightBatch *batch); // enqueues the batch's work; may be NULL
     // That work has ended. False, which must be the same on all ranks, ends the pass once the
     // batches in flight are done. May be NULL.

@@ -5,10 +5,13 @@
 #include "runtime/base/log.h"
 
 Reader *training_open_reader(Session *session, Dataset *train) {
-    const TrainConfig *config = &session->model->config->train;
-    return session_open_reader(
-        session, (ReaderSpec){.dataset = train, .shuffle = config->shuffle, .seed = config->seed},
-        true);
+    const Config *config = session->model->config;
+    return session_open_reader(session,
+                               (ReaderSpec){.dataset = train,
+                                            .ranks = config_ranks_items(config), // whole batches
+                                            .shuffle = config->train.shuffle,
+                                            .seed = config->train.seed},
+                               true);
 }
 
 static bool show_counting(void *context, const InFlightBatch *batch) {
@@ -110,6 +113,7 @@ RangeEnd training_run_fed(Session *session, Feed feed, const StepRange *range, i
     SessionPass pass = {.mode = EMBEDDING_TRAIN,
                         .feed = feed,
                         .batches = range->end - range->first,
+                        .first_step = range->first + 1,
                         .execute = execute,
                         .retire = retire,
                         .context = &training};

@@ -22,8 +22,9 @@ static void check_columns(const InitCheck *check) {
     Names dense = schema_expand_runs(&data->dense, &schema->dense);
     check_list(check, "data.dense", &dense, &schema->dense, schema->named);
     check_list(check, "data.sparse", &data->sparse, &schema->sparse, schema->named);
-    check_list(check, "data.bags", &data->bags, &schema->bags, true);
     ImportSpec spec = settings_import_spec(check->config, NULL, LABEL_REQUIRED);
+    require(check, !check->config->model.times == !check->old->model.times, "model.times");
+    check_list(check, "data.bags", spec.bags ? spec.bags : &data->bags, &schema->bags, true);
     ImportSpec old_spec = settings_import_spec(check->old, NULL, LABEL_REQUIRED);
     for (int i = 0; i < schema->sparse.count + schema->bags.count; i++) {
         const char *column = schema_id_column(schema, i);
@@ -58,6 +59,7 @@ static void check_network(const InitCheck *check) {
     require(check,
             model->interaction != INTERACTION_DOT || model->dot_diagonal == old->dot_diagonal,
             "model.dot_diagonal");
+    require(check, model->heads == old->heads || !config_ranks_items(check->config), "model.heads");
     require(check, model->batch_norm == old->batch_norm, "model.batch_norm");
     require(check, names_equal(&model->gate_columns, &old->gate_columns), "model.gate_columns");
     require(check, names_equal(&model->second_gate_columns, &old->second_gate_columns),

@@ -71,6 +71,7 @@ static double sketch_rows(const Sketch *sketch, int64_t min_count) {
 typedef struct Counter {
     const EmbeddingSpec *spec;
     int sparse;       // the data's own; the buckets' ids follow them in the spec
+    int bags;         // the data's, of which the spec has the first
     Sketch *sketches; // one for each table or, without `by_table`, for each engine
     bool by_table, met;
     double *ids; // by engine, or NULL: gets the number of ids
@@ -97,13 +98,13 @@ static int64_t count_rows(const Counter *counter, const Rows *rows, int64_t coun
             count_id(counter, column, rows->sparse[row * counter->sparse + column]);
         }
         for (int bag = 0; bag < spec->bags; bag++) {
-            const int32_t *offsets = rows->bag_offsets + row * spec->bags + bag;
+            const int32_t *offsets = rows->bag_offsets + row * counter->bags + bag;
             for (int32_t i = offsets[0]; i < offsets[1]; i++) {
                 count_id(counter, spec->singles + bag, rows->bag_ids[i]);
             }
         }
     }
-    return count * spec->singles + (spec->bags ? rows->bag_offsets[count * spec->bags] : 0);
+    return count * spec->singles + (spec->bags ? rows->bag_offsets[count * counter->bags] : 0);
 }
 
 static void measure_batch(Counter counter, const Rows *rows, int ranks, RowEstimate *estimate) {
@@ -170,19 +171,22 @@ RowEstimate row_estimate_take(const Config *config, const Layout *layout, Datase
                                                .held = 1});
     Counter counter = {.spec = spec,
                        .sparse = schema->sparse.count,
+                       .bags = schema->bags.count,
                        .sketches = NEW(Sketch, spec->table_count),
                        .by_table = true};
     for (int table = 0; table < spec->table_count; table++) {
         counter.sketches[table] = sketch_make((uint64_t)(SKETCH_ENTRIES / 2 / spec->table_count));
     }
     int64_t epoch = reader_epoch_batches(reader);
-    int64_t needed = spec->min_count > 1 ? epoch : MIN(MAX(steps, 1), epoch), batches = needed;
+    bool all_rows = config_ranks_items(config); // which are made before the first step
+    int64_t needed = spec->min_count > 1 || all_rows ? epoch : MIN(MAX(steps, 1), epoch),
+            batches = needed;
     int64_t measured = MAX(MIN(needed - 1, MEASURED_BATCHES), 1); // the last may be short
     double *halfway = NEW(double, spec->table_count);
     reader_start(reader, 0, needed);
     for (int64_t done = 0; done < batches; done++) {
         const Rows *rows = &reader_next(reader)->rows;
-        counter.met = done < steps;
+        counter.met = done < steps || all_rows;
         int64_t ids = count_rows(&counter, rows, rows->count);
         if (done == 0) {
             batches = MIN(needed, MAX(most_ids / MAX(ids, 1) / 2 * 2, MEASURED_BATCHES));

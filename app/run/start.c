@@ -1,4 +1,5 @@
 #include "app/advice/data.h"
+#include "app/model/catalogue.h"
 #include "app/model/training.h"
 #include "app/run/directory.h"
 #include "app/run/row_estimate.h"
@@ -155,6 +156,17 @@ static void fit_labels(const Run *run) {
     }
 }
 
+static void make_items(const Run *run) {
+    int64_t batches = reader_epoch_batches(run->reader);
+    reader_start(run->reader, 0, batches);
+    if (catalogue_make_rows(run->session, session_feed(run->reader), batches) < 2) {
+        config_fail(run->config, "data.train",
+                    "no row has the %d items that training needs; data.bag_separator says what "
+                    "stands between them",
+                    run->config->data.leave_last_out ? 4 : 2);
+    }
+}
+
 static void begin_anew(Run *run, const Checkpoint *init) {
     const Config *config = run->config;
     create_model(run, init ? init->manifest : NULL);
@@ -170,6 +182,9 @@ static void begin_anew(Run *run, const Checkpoint *init) {
     }
     if (run->model->layout.embedding.min_count > 1) {
         training_count_keys(run->session, run->reader);
+    }
+    if (config_ranks_items(config)) {
+        make_items(run);
     }
 }
 
@@ -231,6 +246,9 @@ bool run_start(Run *run) {
             resume(run, latest);
         } else {
             begin_anew(run, init);
+        }
+        if (config_ranks_items(config)) {
+            catalogue_list(run->session);
         }
         run_may_abandon(run, INFINITY, "");
         if (run->comm->rank == 0) {

@@ -21,6 +21,7 @@ struct Dataset {
     Mapping *mappings;
     int64_t *starts; // [count + 1] positions
     int64_t first, end;
+    int left_out; // of each bag's last ids
     // Where negatives are dropped: the rows that are kept before each block of positions.
     int64_t *kept_before, blocks;
     uint64_t filter_seed, filter_threshold;
@@ -137,6 +138,12 @@ Dataset *dataset_slice(const Dataset *dataset, int64_t first, int64_t end) {
     slice->end = dataset->first + end;
     ++*slice->users;
     return slice;
+}
+
+Dataset *dataset_without_last(const Dataset *dataset, int count) {
+    Dataset *shorter = dataset_slice(dataset, 0, dataset_rows(dataset));
+    shorter->left_out += count;
+    return shorter;
 }
 
 const Schema *dataset_schema(const Dataset *dataset) {
@@ -276,12 +283,28 @@ static void read_kept(Dataset *dataset, int64_t first, int64_t count, Rows *rows
     }
 }
 
+static void shorten_bags(Rows *rows, int64_t bags, int left_out) {
+    int32_t from = 0, *offsets = rows->bag_offsets;
+    for (int64_t bag = 0; bag < bags; bag++) {
+        int32_t length = MAX(offsets[bag + 1] - from - left_out, 0);
+        if (length > 0) {
+            memmove(rows->bag_ids + offsets[bag], rows->bag_ids + from,
+                    (size_t)length * sizeof *rows->bag_ids);
+        }
+        from = offsets[bag + 1];
+        offsets[bag + 1] = offsets[bag] + length;
+    }
+}
+
 void dataset_read(Dataset *dataset, int64_t first, int64_t count, Rows *rows) {
     REQUIRE(first >= 0 && count >= 0 && first + count <= dataset_rows(dataset));
     if (dataset->kept_before) {
         read_kept(dataset, first, count, rows);
     } else {
         read_positions(dataset, dataset->first + first, count, rows);
+    }
+    if (dataset->left_out > 0) {
+        shorten_bags(rows, rows->count * dataset->schema.bags.count, dataset->left_out);
     }
 }
 

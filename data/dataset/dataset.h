@@ -19,6 +19,9 @@ void dataset_close(Dataset *dataset);
 // The rows from `first` up to `end`. The two data sets share their files, and close in any order.
 Dataset *dataset_slice(const Dataset *dataset, int64_t first, int64_t end);
 
+// The same rows, with each bag less its last `count` ids.
+Dataset *dataset_without_last(const Dataset *dataset, int count);
+
 // Collective. Keeps the share `keep` of the rows whose label is 0, chosen by seed and position.
 void dataset_drop_negatives(const Comm *comm, Dataset *dataset, double keep, uint64_t seed);
 

@@ -87,7 +87,32 @@ __attribute__((noreturn)) static void refuse_label(const char *place, LabelRule 
          label_hint(rule, label));
 }
 
+// The limit lies past the year 5000, and refuses milliseconds and the ids that text becomes.
+static void check_times(const Reader *reader, const Rows *rows, int64_t row, int64_t number) {
+    const int64_t most_seconds = 100000000000;
+    const Names *bags = &reader->schema.bags;
+    const int32_t *offsets = rows->bag_offsets + 2 * row;
+    int more = (offsets[2] - offsets[1]) - (offsets[1] - offsets[0]);
+    if (more < 0 || more > (reader->spec.times == TIMES_WITH_NEXT)) {
+        fail(EXIT_INPUT,
+             "%s: the list '%s' has %d %s than '%s', and must have a time for each item",
+             dataset_locate(reader->spec.dataset, number), bags->items[1], abs(more),
+             more > 0 ? "more" : "fewer", bags->items[0]);
+    }
+    for (int32_t i = offsets[1]; i < offsets[2]; i++) {
+        if (rows->bag_ids[i] > (uint64_t)most_seconds) {
+            fail(EXIT_INPUT,
+                 "%s: time %d of the list '%s' is not a whole number of seconds from 0 to %lld",
+                 dataset_locate(reader->spec.dataset, number), i - offsets[1] + 1, bags->items[1],
+                 (long long)most_seconds);
+        }
+    }
+}
+
 static void check_rows(const Reader *reader, const Rows *rows, int64_t first) {
+    for (int64_t i = 0; reader->spec.times != TIMES_NONE && i < rows->count; i++) {
+        check_times(reader, rows, i, first + i);
+    }
     int count = reader->schema.label_count;
     for (int l = 0; l < count; l++) {
         LabelRule rule = reader->spec.labels.of[l];

@@ -7,6 +7,13 @@
 
 typedef struct Reader Reader;
 
+// What a second bag must be to the first.
+typedef enum TimesRule {
+    TIMES_NONE,
+    TIMES_OF_ITEMS,  // a time in seconds for each of its items
+    TIMES_WITH_NEXT, // those, and perhaps one more
+} TimesRule;
+
 typedef struct ReaderSpec {
     Dataset *dataset;
     const Transform *transform;
@@ -14,7 +21,8 @@ typedef struct ReaderSpec {
     int rank, ranks; // a rank takes its share_begin part of each batch
     bool shuffle;    // anew in each epoch
     uint64_t seed;
-    LabelRules labels;    // a label that breaks its rule is bad input
+    LabelRules labels; // a label that breaks its rule is bad input
+    TimesRule times;
     int held;             // the latest batches that must stay valid
     const Device *device; // whose pinned memory holds the batches; or NULL
 } ReaderSpec;

@@ -162,8 +162,7 @@ static void place_tensors(Graph *graph, Phase phase, bool sharded) {
         Tensor *tensor = graph->tensors[i];
         if (tensor->node->phase == phase && tensor->sharded == sharded) {
             int64_t *end = tensor->running ? &graph->running_count : &graph->flat_count;
-            int64_t values =
-                (int64_t)padded(MAX(tensor->held_rows, 1)) * MAX(padded(tensor->columns), 1);
+            int64_t values = (int64_t)tensor_padded_rows(tensor) * MAX(padded(tensor->columns), 1);
             tensor->offset = *end;
             *end += round_up(values, TENSOR_ALIGNMENT);
         }

@@ -20,6 +20,7 @@ typedef struct Tensor {
     char name[160];  // such as "top/0/weight"
     int64_t rows;    // of the whole tensor
     int64_t columns; // 0 for a vector of `rows` values
+    int parts;       // above 1, the rows are in so many equal parts, and the device pads each
     bool sharded;    // each rank holds other rows; else all hold all
     int64_t first_row, held_rows;
     bool running;    // a statistic, which no optimizer updates
@@ -156,6 +157,12 @@ static inline int graph_rows(const Graph *graph, const Node *node) {
 
 static inline int padded(int64_t width) {
     return (int)round_up(width, 8);
+}
+
+// The rows that a tensor has on the device.
+static inline int tensor_padded_rows(const Tensor *tensor) {
+    int parts = MAX(tensor->parts, 1);
+    return parts * padded(MAX(tensor->held_rows / parts, 1));
 }
 
 // A row's values, without and with their padding.

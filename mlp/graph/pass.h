@@ -42,6 +42,16 @@ static inline FieldVectors value_vectors(const Value *value) {
                           .stride = padded(value->width)};
 }
 
+// Of the first history, with the random numbers of `seed`.
+static inline TokenPlaces pass_token_places(const Pass *pass, uint64_t seed) {
+    const NetBatch *batch = pass->batch;
+    return (TokenPlaces){.offsets = batch->histories->offsets,
+                         .rows = batch->histories->rows,
+                         .row_numbers = batch->next.row_numbers,
+                         .seed = seed,
+                         .step = batch->step};
+}
+
 // These two give NULL for NULL.
 float *tensor_values(const Pass *pass, const Tensor *tensor);
 float *tensor_gradient(const Pass *pass, const Tensor *tensor);

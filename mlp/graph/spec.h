@@ -24,6 +24,9 @@ typedef struct Attended {
     Names histories, queries;
 } Attended;
 
+// Which items a position's next item competes with.
+typedef enum Sampling { SAMPLING_POSITION, SAMPLING_BATCH, SAMPLING_NONE } Sampling;
+
 // The keys of the config's `model` section, apart from the task's.
 typedef struct ModelSpec {
     int name; // its place in the table of models
@@ -47,9 +50,15 @@ typedef struct ModelSpec {
     int max_length; // of a history, whose newest ids are kept
     Attended attention;
     Widths attention_mlp;
+    // HSTU, which has `heads` too:
+    int layers;
+    char *times; // the column of the items' times, or NULL
+    Sampling sampling;
+    int negatives, candidates;
+    double temperature;
 } ModelSpec;
 
-typedef enum Loss { LOSS_SOFTMAX, LOSS_BCE, LOSS_MSE } Loss;
+typedef enum Loss { LOSS_SOFTMAX, LOSS_BCE, LOSS_MSE, LOSS_NEXT_ITEM } Loss;
 typedef enum Split { SPLIT_BATCH, SPLIT_CLASS } Split;
 
 // What is predicted. Its kind, in app/task, gives the rule for its labels, its outputs and its
@@ -62,13 +71,14 @@ typedef struct Task {
     int classes;
     Split split; // how ranks share the output layer
     int top_k;
+    int width; // of the vectors that items are ranked by
     double logit_offset; // which scoring adds to the log-odds
 } Task;
 
 // Scores are floats: a regression's value, the log-odds of class 1 or, with more classes, as
-// SCORE_CLASS begins.
+// SCORE_CLASS begins. For the next item they are the last position's output, of length 1.
 static inline int task_score_columns(const Task *task) {
-    return task->classes > 2 ? CLASS_SCORE_COLUMNS : 1;
+    return task->loss == LOSS_NEXT_ITEM ? task->width : task->classes > 2 ? CLASS_SCORE_COLUMNS : 1;
 }
 
 // Of the first `count` tasks together.
@@ -126,6 +136,25 @@ typedef struct PackedHistory {
     Features features;      // of one column, with a row for each token
 } PackedHistory;
 
+// The lists of a model that predicts the next item, in NetBatch.histories. The last two serve
+// training alone, and have only features: each token's next item, and the items to draw from.
+enum { LIST_INPUTS, LIST_TARGETS, LIST_CANDIDATES, NEXT_ITEM_LISTS };
+
+// What a batch of that model has besides.
+typedef struct NextItems {
+    const int64_t *times, *next_times; // [tokens]: of a token and of its next item; or NULL
+    const int32_t *last_tokens;        // in scoring, [rows]: -1 for a row without any
+    // In training:
+    const int32_t *row_numbers; // [rows]: their places in the whole batch
+    const float *loss_scale;    // 1 over the tokens of all ranks
+    int candidates;             // the same in every step
+} NextItems;
+
+// The most candidates of a step.
+static inline int model_candidates(const ModelSpec *spec) {
+    return spec->sampling == SAMPLING_BATCH ? spec->negatives : spec->candidates;
+}
+
 // This rank's part of a batch, in device memory.
 typedef struct NetBatch {
     int rows;            // may be 0
@@ -137,6 +166,7 @@ typedef struct NetBatch {
     const Features *features; // [group_count]
     const PackedHistory *histories;
     int tokens;         // of each history, with the padding; at most the graph's max_tokens
+    NextItems next;
     Step *step;         // in training
     float *task_losses; // in training with named tasks: their parts of step->loss; else NULL
     float *scores;      // in scoring: task after task, each [rows][task_score_columns]

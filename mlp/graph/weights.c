@@ -3,18 +3,29 @@
 #include "runtime/base/random.h"
 
 typedef struct Extent {
-    size_t rows, columns, pitch;
+    size_t rows, columns, pitch, part_rows;
 } Extent;
 
 static Extent extent_of(const Tensor *tensor) {
     return (Extent){.rows = (size_t)tensor->held_rows,
                     .columns = (size_t)MAX(tensor->columns, 1),
-                    .pitch = (size_t)MAX(round_up(tensor->columns, 8), 1)};
+                    .pitch = (size_t)MAX(round_up(tensor->columns, 8), 1),
+                    .part_rows = (size_t)MAX(tensor->held_rows / MAX(tensor->parts, 1), 1)};
 }
 
-// Tensors pass in blocks of this many rows, since a last layer can take gigabytes.
-static size_t block_rows(Extent extent) {
-    return MAX(MIN(extent.rows, (1 << 18) / extent.pitch), 1);
+// Tensors pass in blocks, since a last layer can take gigabytes. This gives the rows of the one
+// that begins at `first`, which stays within a part.
+static size_t block_rows(Extent extent, size_t first) {
+    return MIN(extent.part_rows - first % extent.part_rows, MAX((1 << 18) / extent.pitch, 1));
+}
+
+#define EACH_BLOCK(first, extent) /* NOLINTNEXTLINE(*-macro-parentheses) */ \
+    for (size_t first = 0; (first) < (extent).rows; (first) += block_rows(extent, first))
+
+// Where a row begins on the device, in values.
+static size_t row_start(Extent extent, size_t row) {
+    size_t part = row / extent.part_rows * (size_t)padded((int64_t)extent.part_rows);
+    return (part + row % extent.part_rows) * extent.pitch;
 }
 
 static float *stored(const Weights *weights, const Tensor *tensor, int array) {
@@ -23,12 +34,11 @@ static float *stored(const Weights *weights, const Tensor *tensor, int array) {
 
 void weights_read(const Weights *weights, const Tensor *tensor, int array, float *values) {
     Extent extent = extent_of(tensor);
-    size_t block = block_rows(extent);
-    AUTO_FREE float *padded = NEW(float, (block * extent.pitch));
-    for (size_t first = 0; first < extent.rows; first += block) {
-        size_t rows = MIN(block, extent.rows - first);
+    AUTO_FREE float *padded = NEW(float, (block_rows(extent, 0) * extent.pitch));
+    EACH_BLOCK(first, extent) {
+        size_t rows = block_rows(extent, first);
         device_download(weights->device, padded,
-                        stored(weights, tensor, array) + first * extent.pitch,
+                        stored(weights, tensor, array) + row_start(extent, first),
                         rows * extent.pitch * 4);
         for (size_t row = 0; row < rows; row++) {
             memcpy(values + (first + row) * extent.columns, padded + row * extent.pitch,
@@ -40,7 +50,7 @@ void weights_read(const Weights *weights, const Tensor *tensor, int array, float
 static void write_block(const Weights *weights, const Tensor *tensor, int array, size_t first,
                         size_t rows, const float *values) {
     Extent extent = extent_of(tensor);
-    size_t start = first * extent.pitch, count = rows * extent.pitch;
+    size_t start = row_start(extent, first), count = rows * extent.pitch;
     AUTO_FREE float *padded = NEW(float, count);
     for (size_t row = 0; row < rows; row++) {
         memcpy(padded + row * extent.pitch, values + row * extent.columns, extent.columns * 4);
@@ -58,9 +68,8 @@ static void write_block(const Weights *weights, const Tensor *tensor, int array,
 
 void weights_write(const Weights *weights, const Tensor *tensor, int array, const float *values) {
     Extent extent = extent_of(tensor);
-    size_t block = block_rows(extent);
-    for (size_t first = 0; first < extent.rows; first += block) {
-        write_block(weights, tensor, array, first, MIN(block, extent.rows - first),
+    EACH_BLOCK(first, extent) {
+        write_block(weights, tensor, array, first, block_rows(extent, first),
                     values + first * extent.columns);
     }
 }
@@ -126,10 +135,8 @@ Weights weights_create(Device *device, const Graph *graph) {
     for (int index = 0; index < graph->tensor_count; index++) {
         const Tensor *tensor = graph->tensors[index];
         Extent extent = extent_of(tensor);
-        size_t block = block_rows(extent);
-        for (size_t first = 0; first < extent.rows; first += block) {
-            initialize_block(&weights, &graph->spec, tensor, first,
-                             MIN(block, extent.rows - first));
+        EACH_BLOCK(first, extent) {
+            initialize_block(&weights, &graph->spec, tensor, first, block_rows(extent, first));
         }
     }
     return weights;
@@ -140,7 +147,7 @@ void weights_pack(Weights *weights, const Graph *graph) {
     weights->panels = NEW(const float *, graph->tensor_count);
     for (int i = 0; i < graph->tensor_count; i++) {
         const Tensor *tensor = graph->tensors[i];
-        int n = padded(MAX(tensor->held_rows, 1)), k = padded(tensor->columns);
+        int n = tensor_padded_rows(tensor), k = padded(tensor->columns);
         int64_t count = mlp_cpu_packed_count(n, k);
         if (count > 0 && count <= MOST_PACKED) {
             float *panels = device_alloc(weights->device, MEMORY_DEVICE,

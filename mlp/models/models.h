@@ -14,7 +14,8 @@
     MODEL(finalmlp) \
     MODEL(finalnet) \
     MODEL(mmoe) \
-    MODEL(ple)
+    MODEL(ple) \
+    MODEL(hstu)
 // clang-format on
 
 typedef struct ModelKind {

@@ -6,7 +6,7 @@ Linear linear_add(Graph *graph, const char *layer, const char *leaf, Tensor shap
     shape.scale = (float)sqrt(init == DENSE_INIT_UNIFORM ? 1 / in : 2 / (in + out));
     const Tensor *weight = graph_add_tensor(graph, layer, leaf, shape);
     return (Linear){
-        .in = padded(weight->columns), .out = padded(MAX(weight->held_rows, 1)), .weight = weight};
+        .in = padded(weight->columns), .out = tensor_padded_rows(weight), .weight = weight};
 }
 
 void linear_add_bias(Graph *graph, Linear *linear, const char *layer, DenseInit init) {

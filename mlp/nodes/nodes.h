@@ -71,6 +71,12 @@ Value *net_history_pairs(Graph *graph, Value *queries, Value *history);
 // For each row, the sum of its tokens, weighted by the softmax of their scores; or zeros.
 Value *net_history_pool(Graph *graph, Value *scores, Value *history);
 
+// HSTU's three parts, which read a history. Its input is dropout(sqrt(d) E[id] + P[position]), and
+// its head has the softmax of each token's next item.
+Value *net_positions(Graph *graph, Value *history, const char *name);
+Value *net_hstu_layer(Graph *graph, Value *x, const char *name);
+void net_item_head(Graph *graph, const Task *task, Value *x);
+
 // A task's output layer and its loss. Only a task of one score takes `terms` or `second`.
 typedef struct HeadSpec {
     const char *layer, *second_layer;

@@ -3,6 +3,7 @@
 
 #include "mlp/ops/attention.h"
 #include "mlp/ops/history.h"
+#include "mlp/ops/hstu.h"
 #include "optim/ops.h"
 #include "runtime/device/device.h"
 #include "runtime/device/features.h"
@@ -338,6 +339,7 @@ typedef struct ClassScoresArgs {
     OP(history_pool, HistoryPoolArgs)            \
     OP(history_pool_backward, HistoryPoolArgs)   \
     OP(history_score_backward, HistoryPoolArgs)  \
+    HSTU_OPS(OP) \
     OP(head, HeadArgs)                           \
     OP(head_backward, HeadArgs)                  \
     OP(total, TotalArgs)                         \

@@ -11,3 +11,6 @@ void mlp_cpu_attention(Stream *stream, const AttentionArgs *args);
 void mlp_cpu_attention_backward(Stream *stream, const AttentionArgs *args);
 void mlp_cpu_head(Stream *stream, const HeadArgs *args);
 void mlp_cpu_softmax(Stream *stream, const SoftmaxArgs *args);
+
+#define CPU_DECLARATION(name, Args) void mlp_cpu_##name(Stream *stream, const Args *args);
+HSTU_OPS(CPU_DECLARATION)

@@ -1,5 +1,6 @@
 // The losses on the CPU.
 #include "mlp/ops/kernels/loss.h"
+#include "mlp/ops/kernels/exponential.h"
 
 #include "mlp/ops/cpu/cpu.h"
 #include "runtime/base/thread_loop.h"
@@ -25,17 +26,6 @@ void mlp_cpu_head(UNUSED Stream *stream, const HeadArgs *args) {
     THREADS_IF(
         args->grid.rows > 256,
         for (int row = 0; row < args->grid.rows; row++) { head_row(args, row); })
-}
-
-// exp(x) for x <= 0, to two units in the last place, in a form that vectorises.
-PORTABLE float exp_negative(float x) {
-    float shifted = x * 1.44269504F + 0x1.8p23F, whole = shifted - 0x1.8p23F;
-    float r = x - whole * 0.693359375F + whole * 2.12194440e-4F;
-    float series = 1.9875691500e-4F * r + 1.3981999507e-3F;
-    series = (((series * r + 8.3334519073e-3F) * r + 4.1665795894e-2F) * r + 1.6666665459e-1F) * r +
-             0.5F;
-    float value = (series * r * r + r + 1) * float_from_bits((float_bits(shifted) + 127) << 23);
-    return x < -87 ? 0 : value;
 }
 
 // exp(logit - largest) for eight columns, and zero past the classes.

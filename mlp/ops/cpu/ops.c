@@ -176,4 +176,16 @@ static void class_scores(UNUSED Stream *stream, const ClassScoresArgs *args) {
 #define head mlp_cpu_head
 #define softmax mlp_cpu_softmax
 
+#define embed_tokens mlp_cpu_embed_tokens
+#define embed_tokens_backward mlp_cpu_embed_tokens_backward
+#define position_gradients mlp_cpu_position_gradients
+#define layer_norm mlp_cpu_layer_norm
+#define layer_norm_backward mlp_cpu_layer_norm_backward
+#define silu mlp_cpu_silu
+#define silu_backward mlp_cpu_silu_backward
+#define unit_vectors mlp_cpu_unit_vectors
+#define unit_vectors_backward mlp_cpu_unit_vectors_backward
+#define shared_softmax mlp_cpu_shared_softmax
+#define sampled_softmax mlp_cpu_sampled_softmax
+
 const MlpOps mlp_cpu_ops = {MLP_OPS(OP_ENTRY)};

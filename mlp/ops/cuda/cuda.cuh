@@ -26,6 +26,9 @@ void mlp_cuda_head(Stream *stream, const HeadArgs *args);
 void mlp_cuda_total(Stream *stream, const TotalArgs *args);
 void mlp_cuda_softmax(Stream *stream, const SoftmaxArgs *args);
 
+#define CUDA_DECLARATION(name, Args) void mlp_cuda_##name(Stream *stream, const Args *args);
+HSTU_OPS(CUDA_DECLARATION)
+
 // Hopper's own kernels. They return false if this GPU or shape needs the general path.
 bool mlp_cuda_fused_matmul(Stream *stream, const MatmulChainArgs *args);
 bool mlp_cuda_grouped_layer_gradients(Stream *stream, const LayerGradientsArgs *args);

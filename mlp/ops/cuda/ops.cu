@@ -142,4 +142,7 @@ static constexpr auto head = mlp_cuda_head;
 static constexpr auto total = mlp_cuda_total;
 static constexpr auto softmax = mlp_cuda_softmax;
 
+#define OWN_FILE(name, Args) static constexpr auto name = mlp_cuda_##name;
+HSTU_OPS(OWN_FILE)
+
 const MlpOps mlp_cuda_ops = {MLP_OPS(OP_ENTRY)};

@@ -71,6 +71,18 @@ PORTABLE Float8 normalised(const Norm *norm, Float8 x, int column) {
     return x;
 }
 
+// A unit is dropped if its 16 random bits are below the threshold.
+PORTABLE Float8 dropped_out(Float8 x, float rate, uint64_t seed, uint64_t where) {
+    uint64_t low = hash_pair(seed, where), high = hash_mix(low);
+    uint32_t threshold = (uint32_t)(rate * 65536);
+    float scale = 1 / (1 - rate);
+    EACH_OF_8(i) {
+        uint32_t bits = (uint32_t)((i < 4 ? low : high) >> (i % 4 * 16)) & 0xffffU;
+        x.v[i] = bits < threshold ? 0 : x.v[i] * scale;
+    }
+    return x;
+}
+
 PORTABLE void activate_cell(const ActivateArgs *args, int row, int column) {
     Float8 x = cell_load(args->grid, args->input, row, column);
     if (args->norm.weight) {
@@ -82,16 +94,9 @@ PORTABLE void activate_cell(const ActivateArgs *args, int row, int column) {
             x.v[i] = y < 0 ? 0 : y;
         }
     }
-    if (args->dropout > 0) { // a unit is dropped if its 16 random bits are below the threshold
-        uint64_t where = (uint64_t)(args->first_row + row) << 32 | (uint32_t)column;
-        uint64_t low = hash_pair(args->seed + (uint64_t)args->step->number, where),
-                 high = hash_mix(low);
-        uint32_t threshold = (uint32_t)(args->dropout * 65536);
-        float scale = 1 / (1 - args->dropout);
-        EACH_OF_8(i) {
-            uint32_t bits = (uint32_t)((i < 4 ? low : high) >> (i % 4 * 16)) & 0xffffU;
-            x.v[i] = bits < threshold ? 0 : x.v[i] * scale;
-        }
+    if (args->dropout > 0) {
+        x = dropped_out(x, args->dropout, args->seed + (uint64_t)args->step->number,
+                        (uint64_t)(args->first_row + row) << 32 | (uint32_t)column);
     }
     cell_store(args->grid, args->output, row, column, x);
 }
