@@ -11,6 +11,7 @@
 
 #include <omp.h>
 #include <pthread.h>
+#include <stdlib.h>
 
 enum { MOST_THREADS = 32, READ_ROWS = 1024, AHEAD_BYTES = 64 << 20, ALIGNMENT = 256 };
 

@@ -71,7 +71,7 @@ typedef struct Task {
     int classes;
     Split split; // how ranks share the output layer
     int top_k;
-    int width; // of the vectors that items are ranked by
+    int width;           // of the vectors that items are ranked by
     double logit_offset; // which scoring adds to the log-odds
 } Task;
 
@@ -165,7 +165,7 @@ typedef struct NetBatch {
     const float *weight; // [rows], or NULL: the loss is the sum of weight x loss over global_rows
     const Features *features; // [group_count]
     const PackedHistory *histories;
-    int tokens;         // of each history, with the padding; at most the graph's max_tokens
+    int tokens; // of each history, with the padding; at most the graph's max_tokens
     NextItems next;
     Step *step;         // in training
     float *task_losses; // in training with named tasks: their parts of step->loss; else NULL

@@ -339,7 +339,7 @@ typedef struct ClassScoresArgs {
     OP(history_pool, HistoryPoolArgs)            \
     OP(history_pool_backward, HistoryPoolArgs)   \
     OP(history_score_backward, HistoryPoolArgs)  \
-    HSTU_OPS(OP) \
+    HSTU_OPS(OP)                                 \
     OP(head, HeadArgs)                           \
     OP(head_backward, HeadArgs)                  \
     OP(total, TotalArgs)                         \

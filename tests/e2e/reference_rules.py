@@ -111,12 +111,24 @@ def mix(x):
     return x ^ x >> 31
 
 
-def dropout_mask(config, part, layer, step, shape, rate):
-    """Autograd cannot know which units drop, so this follows the program's choice of bits."""
+def hash_pair(seed, value):
+    return mix(mix(seed + 0x9E3779B97F4A7C15) ^ value)
+
+
+def seed_for(config, use):
     seed = np.array([config.get("train.seed", 0)], "u8")
-    for letter in f"dropout{part}/{layer}".encode():
-        seed = mix(mix(seed + 0x9E3779B97F4A7C15) ^ letter)
-    rows, units = np.indices(shape, "u8")
-    low = mix(mix(seed + step + 0x9E3779B97F4A7C15) ^ (rows << 32 | units // 8 * 8))
+    for letter in use.encode():
+        seed = hash_pair(seed, letter)
+    return seed
+
+
+def kept_units(seed, places, units, rate):
+    """Autograd cannot know which units drop, so this follows the program's choice of bits."""
+    low = hash_pair(seed, places | units // 8 * 8)
     bits = np.where(units % 8 < 4, low, mix(low)) >> units % 4 * 16 & 0xFFFF
     return torch.tensor((bits >= int(rate * 65536)) / (1 - rate))
+
+
+def dropout_mask(config, part, layer, step, shape, rate):
+    rows, units = np.indices(shape, "u8")
+    return kept_units(seed_for(config, f"dropout{part}/{layer}") + step, rows << 32, units, rate)

@@ -1,5 +1,6 @@
 #include "tests/support/devices/cases.h"
 
+#include "app/model/catalogue.h"
 #include "app/model/step.h"
 #include "app/model/training.h"
 #include "runtime/base/memory.h"
@@ -53,6 +54,14 @@ const ModelCase model_cases[] = {
               "embedding.tables.B3.optimizer.name=adam embedding.min_count=2 train.batch_size=23"},
     {0, 1, 1, "model.embedding_dim=16 model.attention.B1=C1 model.attention_mlp=[64,32] model.max_length=40 "
               "train.precision=bf16 train.batch_size=41", true},
+    {0, 0, 2, "model.name=hstu model.embedding_dim=10 model.times=B2 model.max_length=9 model.dropout=0.2 "
+              "model.negatives=37 model.candidates=50 model.temperature=0.2 train.batch_size=23"},
+    {0, 0, 1, "model.name=hstu model.embedding_dim=144 model.heads=2 model.layers=1 model.max_length=70 "
+              "model.sampling=batch model.negatives=150 model.temperature=0.2 optimizer.name=adam train.batch_size=9", true},
+    {0, 0, 1, "model.name=hstu model.embedding_dim=50 model.layers=1 model.max_length=40 model.candidates=300 "
+              "model.dropout=0.1 model.temperature=0.2 train.precision=bf16 train.batch_size=31"},
+    {0, 0, 1, "model.name=hstu model.embedding_dim=16 model.layers=1 model.max_length=5 model.sampling=none "
+              "model.candidates=2000 model.temperature=0.2 train.precision=bf16 train.batch_size=20"},
     {13, 5, 0, "train.precision=tf32 model.top_mlp=[64,40]", .large = true},
     {13, 26, 0, "model.embedding_dim=128 model.bottom_mlp=[256,128] model.top_mlp=[512,256,72] "
                 "train.precision=bf16 train.batch_size=2203 embedding.modulus=50 model.loss=bce", .large = true},
@@ -73,6 +82,7 @@ typedef struct CaseRun {
     Dice dice;
     Batch ring[PIPELINE_SLOTS];
     int taken, count;
+    bool whole; // every rank gets all of a batch
     uint64_t hash;
 } CaseRun;
 
@@ -82,6 +92,21 @@ static uint64_t draw_id(Dice *dice) {
     return kind < 3    ? UINT64_MAX
            : kind == 3 ? dice_bits(dice)
                        : (uint64_t)dice_between(dice, 0, 1 << (2 * kind - 6));
+}
+
+// A second bag has the times of the first's items.
+static void draw_sequences(CaseRun *trial, Rows *rows) {
+    Dice *dice = &trial->dice;
+    int bags = trial->model->schema.bags.count;
+    for (int64_t row = 0; row < rows->count; row++) {
+        int length = dice_between(dice, 0, dice_between(dice, 0, 3) ? 8 : LONGEST_BAG);
+        for (int32_t *bag = rows->bag_offsets + row * bags, b = 0; b < bags; b++) {
+            bag[b + 1] = bag[b] + length;
+            for (int i = 0; i < length; i++) {
+                rows->bag_ids[bag[b] + i] = b ? (uint64_t)(i * i * i) : draw_id(dice);
+            }
+        }
+    }
 }
 
 static const Batch *draw_batch(void *context) {
@@ -96,6 +121,11 @@ static const Batch *draw_batch(void *context) {
                               trial->model->platform->comm->size) -
                   share_begin(batch->global_rows, trial->model->platform->comm->rank,
                               trial->model->platform->comm->size);
+    if (config_ranks_items(trial->model->config)) {
+        rows->count = trial->whole ? batch->global_rows : rows->count;
+        draw_sequences(trial, rows);
+        return batch;
+    }
     for (int64_t row = 0; row < rows->count; row++) {
         for (int t = 0; t < net->task_count; t++) {
             float label = (float)dice_between(dice, 0, net->tasks[t].classes - 1);
@@ -121,7 +151,9 @@ static const Batch *draw_batch(void *context) {
 }
 
 static Feed restart(CaseRun *trial, int count) {
-    trial->dice = (Dice){.state = (uint64_t)trial->model->platform->comm->rank + 1};
+    trial->whole = config_ranks_items(trial->model->config);
+    trial->dice =
+        (Dice){.state = trial->whole ? 1 : (uint64_t)trial->model->platform->comm->rank + 1};
     trial->taken = 0;
     trial->count = count;
     return (Feed){.next = draw_batch, .context = trial};
@@ -146,6 +178,10 @@ static void train_and_score(CaseRun *trial, int steps) {
                                                         .batches = steps});
         embedding_admit(trial->session->embedding);
     }
+    if (config_ranks_items(model->config)) {
+        catalogue_make_rows(trial->session, restart(trial, steps), steps);
+        catalogue_list(trial->session);
+    }
     int64_t done;
     training_run_fed(
         trial->session, restart(trial, steps),
@@ -153,6 +189,7 @@ static void train_and_score(CaseRun *trial, int steps) {
             .first = 0, .end = steps, .rate_scale = 1, .observe = observe, .context = trial},
         &done);
     CHECK(done == steps);
+    trial->whole = false;
     session_run_pass(trial->session, &(SessionPass){.mode = EMBEDDING_SCORE,
                                                     .feed = {.next = draw_batch, .context = trial},
                                                     .batches = 1,
@@ -165,10 +202,11 @@ static void train_and_score(CaseRun *trial, int steps) {
 }
 
 static Config *load_config(const ModelCase *model_case, const char *more_settings) {
-    char *text =
-             text_format("train.batch_size=150 %s embedding.scale=0.3 optimizer.eps=1e-3 %s %s",
-                         strstr(model_case->settings, "name=linear") ? "" : "model.top_mlp=[21,10]",
-                         model_case->settings, more_settings),
+    bool has_no_top =
+        strstr(model_case->settings, "name=linear") || strstr(model_case->settings, "name=hstu");
+    char *text = text_format("train.batch_size=150 %s embedding.scale=0.3 optimizer.eps=1e-3 %s %s",
+                             has_no_top ? "" : "model.top_mlp=[21,10]", model_case->settings,
+                             more_settings),
          *rest = text;
     AUTO(names_free) Names settings = {0};
     for (const char *word; (word = strtok_r(rest, " ", &rest));) {

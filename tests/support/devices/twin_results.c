@@ -348,6 +348,70 @@ static void history_pool(const void *any) {
     near_grid(args->to.values ? args->to.values : args->output, args->grid);
 }
 
+static void embed_tokens(const void *any) {
+    const EmbedTokensArgs *args = any;
+    near_grid(args->output, args->grid);
+}
+
+static void position_gradients(const void *any) {
+    const EmbedTokensArgs *args = any;
+    near_matrix(args->position_gradient, args->length, args->grid.width, TYPE_F32);
+}
+
+static void layer_norm(const void *any) {
+    const LayerNormArgs *args = any;
+    near_grid(args->output, args->grid);
+}
+
+static void layer_norm_backward(const void *any) {
+    const LayerNormArgs *args = any;
+    Grid grid = args->grid;
+    near_grid(args->input_gradient, grid);
+    twin_near(args->gate_gradient, grid.rows, grid.width,
+              (size_t)args->gate_pitch * type_size(grid.type), grid.type);
+}
+
+static void silu(const void *any) {
+    const SiluArgs *args = any;
+    near_grid(args->output, args->grid);
+}
+
+static void silu_backward(const void *any) {
+    silu(any);
+}
+
+static void unit_vectors(const void *any) {
+    const UnitVectorsArgs *args = any;
+    near_grid(args->output, args->grid);
+    near_matrix(args->scores, args->grid.rows, args->columns, TYPE_F32);
+}
+
+static void unit_vectors_backward(const void *any) {
+    const UnitVectorsArgs *args = any;
+    near_grid(args->input_gradient, args->grid);
+}
+
+static void near_losses(const ItemLoss *loss) {
+    near_array(loss->losses, loss->grid.rows, TYPE_F32);
+    near_array(loss->target_factors, loss->grid.rows, TYPE_F32);
+}
+
+static void shared_softmax(const void *any) {
+    const SharedSoftmaxArgs *args = any;
+    Grid grid = args->loss.grid;
+    near_losses(&args->loss);
+    near_matrix(args->gradient, grid.rows, features_stride(args->loss.candidates), grid.type);
+}
+
+static void sampled_softmax(const void *any) {
+    const SampledSoftmaxArgs *args = any;
+    near_losses(&args->loss);
+    near_grid(args->output_gradient, args->loss.grid);
+    near_matrix(args->candidate_gradient, features_stride(args->loss.candidates),
+                args->loss.grid.width, TYPE_F32);
+    twin_accept(args->workspace, (size_t)args->workspace_bytes);
+}
+
 static void head(const void *any) {
     const HeadArgs *args = any;
     near_array(args->results, args->grid.rows, TYPE_F32);
@@ -430,6 +494,16 @@ void twin_compare_results(const char *name, const void *args) {
                OP(history_pool),
                {"history_pool_backward", history_pool},
                {"history_score_backward", history_pool},
+               OP(embed_tokens),
+               OP(position_gradients),
+               OP(layer_norm),
+               OP(layer_norm_backward),
+               OP(silu),
+               OP(silu_backward),
+               OP(unit_vectors),
+               OP(unit_vectors_backward),
+               OP(shared_softmax),
+               OP(sampled_softmax),
                OP(head),
                OP(head_backward),
                OP(total),

@@ -1,0 +1,148 @@
+"""HSTU trains as PyTorch's autograd does, keeps its bits, and never sees what is held out."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+import yaml
+from program import dlrm, refusal, summary
+from reference import read_weights, write_weights
+from reference_hstu import Hstu, draw_weights
+
+torch.set_num_threads(1)
+
+CONFIG = {
+    "data.bags": ["items"],
+    "model.name": "hstu",
+    "model.embedding_dim": 10,
+    "model.layers": 2,
+    "model.max_length": 12,
+    "model.negatives": 9,
+    "model.temperature": 0.2,
+    "optimizer.name": "sgd",
+    "optimizer.lr": 0.1,
+    "train.batch_size": 10,
+    "train.steps": 7,
+    "train.shuffle": False,
+    "train.precision": "fp32",
+    "train.log_every": 1,
+}
+TIMES = {"model.times": "times"}
+DROPOUT = {"model.dropout": 0.3, "train.seed": 4}
+ADAM = {"optimizer.name": "adam", "optimizer.lr": 0.01, "optimizer.eps": 1e-4}
+CASES = {
+    "position": DROPOUT | ADAM,
+    "times-heads": TIMES | {"model.embedding_dim": 16, "model.heads": 2, "model.candidates": 21},
+    "batch": TIMES | DROPOUT | {"model.sampling": "batch", "model.negatives": 13},
+    "none": {"model.sampling": "none", "model.max_length": 70},
+}
+
+
+def draw_rows(count=32):
+    """Pairs of items and times. With batches of 10, the last leaves one of three ranks no row."""
+    random = np.random.default_rng(1)
+    lengths = [0, 1, 2, 13, 14, 90, *random.integers(2, 20, count - 6)]
+    return [
+        (
+            (random.integers(1, 8, length) * random.integers(1, 9, length)).tolist(),
+            np.cumsum(random.lognormal(5, 4, length).astype(int)).tolist(),
+        )
+        for length in lengths
+    ]
+
+
+def write_rows(path, rows):
+    lines = [
+        ",".join([str(n), *("|".join(map(str, v)) for v in row)]) for n, row in enumerate(rows)
+    ]
+    path.write_text("\n".join(["user,items,times", *lines, ""]))
+    return path
+
+
+def arguments(run, rows, config):
+    sections = {}
+    data = {"data.train": str(write_rows(run.with_suffix(".csv"), rows))}
+    for key, value in (CONFIG | data | config).items():
+        section, name = key.split(".")
+        sections.setdefault(section, {})[name] = value
+    run.with_suffix(".yaml").write_text(yaml.safe_dump(sections))
+    return ["train", run.with_suffix(".yaml"), f"output={run}"]
+
+
+def train(run, rows, config, device="cpu", ranks=1, threads=1):
+    words = *arguments(run, rows, config), f"train.device={device}"
+    dlrm(*words, ranks=ranks, env={"OMP_NUM_THREADS": str(threads)})
+    return run
+
+
+def compare_with_autograd(tmp_path, changes, device, ranks, bound):
+    rows, config = draw_rows(), CONFIG | changes
+    ids = sorted({item for items, _ in rows for item in items})
+    start = draw_weights(config, ids, np.random.default_rng(2))
+    init = {"train.init": str(write_weights(tmp_path / "init", start))}
+    run = train(tmp_path / "run", rows, changes | init, device, ranks)
+    reference = Hstu(config, start)
+    expected = reference.fit(rows)
+    lines = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
+    assert [line["loss"] for line in lines] == pytest.approx(expected, rel=bound / 10)
+    found = read_weights(run / "checkpoints/latest")
+    assert found.keys() == start.keys()
+    assert found["items/ids"].tolist() == ids
+    for name, weight in reference.weights.items():
+        change = np.linalg.norm(weight.detach().numpy() - start[name])
+        assert np.linalg.norm(found[name] - weight.detach().numpy()) < bound * change, name
+
+
+@pytest.mark.parametrize(("case", "ranks"), [(case, n) for case in CASES for n in (1, 3)])
+def test_training_matches_autograd(tmp_path, device, case, ranks):
+    compare_with_autograd(tmp_path, CASES[case], device, ranks, 1e-3)
+
+
+@pytest.mark.parametrize("case", ["times-heads", "batch"])
+def test_a_step_in_bf16_matches_a_reference_that_rounds(tmp_path, device, case):
+    changes = CASES[case] | {"train.precision": "bf16", "train.steps": 1}
+    compare_with_autograd(tmp_path, changes, device, 1, 0.05)
+
+
+def test_the_bits_stay_on_a_resume_in_any_store_and_mode(tmp_path, device):
+    rows = draw_rows(60)
+    config = TIMES | DROPOUT | ADAM | {"train.steps": 40, "train.shuffle": True}
+    config |= {"model.candidates": 16, "train.precision": "auto", "embedding.min_count": 9}
+    digest = summary(train(tmp_path / "whole", rows, config, device))["digest"]
+    train(tmp_path / "cut", rows, config | {"train.steps": 9, "embedding.store": "host"}, device)
+    other = config | {"train.mode": "eager", "embedding.store": "disk"}
+    assert summary(train(tmp_path / "cut", rows, other, device, threads=3))["digest"] == digest
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"data.sparse": ["user"]}, "reads only a list of items, and not the column 'user'"),
+        ({"data.bags": ["items", "times"]}, "data.bags: it must name one column"),
+        ({"data.label": "user"}, "data.label: the model hstu does not use this key"),
+        ({"model.heads": 2}, "must be a multiple of 16"),
+        ({"model.embedding_dim": 300}, "a head would be 300 wide"),
+        ({"model.negatives": 2000}, "a position may draw 1024"),
+        (CASES["none"] | {"model.candidates": 5}, "the softmax over all items needs it to be 29"),
+        ({"embedding.min_count": 1000}, "no item comes so often"),
+        ({"data.bag_separator": ";"}, "no row has the 2 items that training needs"),
+        ({"data.leave_last_out": True, "data.valid_fraction": 0.1}, "set it to false"),
+    ],
+)
+def test_wrong_keys_are_refused(tmp_path, changes, cause):
+    assert cause in refusal(*arguments(tmp_path / "run", draw_rows(), changes))
+
+
+@pytest.mark.parametrize(
+    ("times", "cause"),
+    [
+        ([5], "row 2: the list 'times' has 1 fewer than 'items'"),
+        ([5, 6, 7], "row 2: the list 'times' has 1 more than 'items'"),
+        ([5, 1700000000000], "row 2: time 2 of the list 'times' is not a whole number of seconds"),
+        (["2024-05-01", 6], "row 2: time 1 of the list 'times' is not a whole number of seconds"),
+    ],
+)
+def test_wrong_times_are_refused(tmp_path, times, cause):
+    rows = [([1, 2], [3, 4]), ([1, 2], times)]
+    assert cause in refusal(*arguments(tmp_path / "run", rows, TIMES))
