@@ -1,5 +1,6 @@
-// An engine's keys are listed column by column: the singles, and then the bags' ids. In each part
-// the shared columns come first, so that their vectors stay in place from call to call.
+// An engine's keys are listed column by column: the singles, the bags' ids, and the lists' tokens.
+// Among singles and bags the shared columns come first, so that their vectors stay in place from
+// call to call.
 #include "embedding/lookup.h"
 
 #include "embedding/engine.h"
@@ -44,12 +45,18 @@ typedef struct LookupEngine {
     ColumnKeys *columns;
 } LookupEngine;
 
+typedef struct LookupList {
+    Buffer host_index, index; // the number of its keys, and then for each token which vector
+    Buffer vectors;           // by key
+} LookupList;
+
 struct Lookup {
     EmbeddingTables *tables;
     Device *device;
     int max_samples;
     LookupEngine *engines;
-    KeyList *lists; // by engine
+    KeyList *lists;     // by engine
+    LookupList *tokens; // by the model's lists
     Buffer embeddings;
 };
 
@@ -101,6 +108,27 @@ static Vectors open_vectors(Device *device, const EngineSpec *own, int64_t count
         .type = type};
 }
 
+static void fit_list(const Lookup *lookup, const EngineSpec *own, LookupList *list, int64_t keys,
+                     int64_t tokens) {
+    const char *purpose = "a request's histories";
+    size_t index_bytes = (size_t)(1 + tokens) * sizeof(int32_t);
+    buffer_fit(lookup->device, &list->host_index, index_bytes, purpose);
+    buffer_fit(lookup->device, &list->index, index_bytes, purpose);
+    buffer_fit(lookup->device, &list->vectors,
+               (size_t)(keys * engine_pitch(own, own->spec.feature_type)), purpose);
+}
+
+static void open_lists(Lookup *lookup) {
+    const EmbeddingSpec *spec = &lookup->tables->spec;
+    int64_t tokens = (int64_t)lookup->max_samples * USUAL_BAG;
+    lookup->tokens = NEW(LookupList, spec->list_count);
+    for (int list = 0; list < spec->list_count; list++) {
+        int engine = spec_column_table(spec, spec->lists[list].column)->engine;
+        lookup->tokens[list].host_index.kind = MEMORY_PINNED;
+        fit_list(lookup, &lookup->tables->engines[engine], &lookup->tokens[list], tokens, tokens);
+    }
+}
+
 Lookup *lookup_create(EmbeddingTables *tables, Device *device, int max_samples) {
     int count = tables->spec.engine_count;
     Lookup *lookup = NEW(Lookup, 1);
@@ -124,9 +152,11 @@ Lookup *lookup_create(EmbeddingTables *tables, Device *device, int max_samples) 
             .vectors = open_vectors(device, own, max_samples * (singles + bags)),
             .led = lead ? open_vectors(device, own, max_samples * (lead + bags)) : (Vectors){0},
             .first_bag = (int)(max_samples * singles),
-            .columns = NEW(ColumnKeys, singles + bags)};
-        fit_keys(device, engine, max_samples, max_samples * (singles + USUAL_BAG * bags));
+            .columns = NEW(ColumnKeys, engine_spec_columns(own))};
+        fit_keys(device, engine, max_samples,
+                 max_samples * (singles + USUAL_BAG * (bags + own->spec.list_count)));
     }
+    open_lists(lookup);
     return lookup;
 }
 
@@ -152,6 +182,9 @@ static int64_t count_keys(const EngineSpec *own, const LookupIds *ids) {
             const int32_t *bounds = bag_bounds(own, &from, sample, own->columns[c]);
             keys += bounds[1] - bounds[0];
         }
+    }
+    for (int list = 0; list < own->spec.list_count; list++) {
+        keys += ids->own.lists[own->lists[list]].count;
     }
     return keys;
 }
@@ -218,6 +251,28 @@ static void list_columns(const Lookup *lookup, LookupEngine *engine, const Looku
             }
         }
     }
+}
+
+// Lists the keys of the engine's list `number`, and points its tokens at their vectors.
+static void list_tokens(const Lookup *lookup, Stream *stream, LookupEngine *engine,
+                        const LookupIds *ids, int number) {
+    const EngineSpec *own = engine->own;
+    int c = own->spec.lists[number].column, column = own->columns[c], first = engine->key_count;
+    LookupList *list = &lookup->tokens[own->lists[number]];
+    TokenIds tokens = ids->own.lists[own->lists[number]];
+    int cells = source_of(ids, column).samples,
+        readers = is_shared(ids, column) ? ids->own.samples : 1;
+    fit_list(lookup, own, list, tokens.count, (int64_t)readers * tokens.count);
+    list_ids(lookup, engine, column, tokens.ids, cells ? tokens.count : 0, 1);
+    engine->columns[c] = (ColumnKeys){.first = first, .end = engine->key_count, .cells = cells};
+    int32_t *index = list->host_index.memory, *end = index;
+    *end++ = engine->key_count - first;
+    for (int reader = 0; reader < readers; reader++) {
+        for (int key = 0; key < tokens.count; key++) {
+            *end++ = key;
+        }
+    }
+    stream_copy(stream, list->index.memory, index, (size_t)(end - index) * sizeof *index);
 }
 
 static void begin_list(const Lookup *lookup, LookupEngine *engine, int samples, int64_t keys) {
@@ -336,6 +391,28 @@ static Features read_rows(const LookupEngine *engine, Stream *stream, int sample
     return (Features){.vectors = engine->led.base};
 }
 
+static void gather_tokens(const Lookup *lookup, const LookupEngine *engine, Stream *stream) {
+    const EmbeddingSpec *spec = &engine->own->spec;
+    for (int number = 0; number < spec->list_count; number++) {
+        const LookupList *list = &lookup->tokens[engine->own->lists[number]];
+        ColumnKeys keys = engine->columns[spec->lists[number].column];
+        Vectors to = engine->vectors;
+        to.base = list->vectors.memory;
+        if (keys.end > keys.first) {
+            store_gather(engine->store, stream,
+                         (GatherArgs){.to = to,
+                                      .index = (const int32_t *)engine->places.memory + keys.first,
+                                      .count = list->index.memory,
+                                      .most = keys.end - keys.first});
+        }
+    }
+}
+
+Features lookup_tokens(const Lookup *lookup, int list) {
+    return (Features){.vectors = lookup->tokens[list].vectors.memory,
+                      .index = (const int32_t *)lookup->tokens[list].index.memory + 1};
+}
+
 void lookup_features(Lookup *lookup, Stream *stream, const LookupIds *ids, Features *features) {
     int samples = ids->own.samples, count = lookup->tables->spec.engine_count;
     REQUIRE(samples > 0 && samples <= lookup->max_samples);
@@ -345,6 +422,9 @@ void lookup_features(Lookup *lookup, Stream *stream, const LookupIds *ids, Featu
         begin_list(lookup, engine, samples, count_keys(engine->own, ids));
         list_columns(lookup, engine, ids, 0, spec->singles);
         list_columns(lookup, engine, ids, spec->singles, spec->singles + spec->bags);
+        for (int list = 0; list < spec->list_count; list++) {
+            list_tokens(lookup, stream, engine, ids, list);
+        }
         *engine->host.cell_count = samples * pitch;
         for (int cell = 0; spec->lead && cell < samples * pitch; cell += pitch) {
             engine->host.index[cell] = ROW_NONE;
@@ -353,6 +433,7 @@ void lookup_features(Lookup *lookup, Stream *stream, const LookupIds *ids, Featu
     find_places(lookup, stream);
     for (int e = 0; e < count; e++) {
         features[e] = read_rows(&lookup->engines[e], stream, samples);
+        gather_tokens(lookup, &lookup->engines[e], stream);
     }
 }
 
@@ -360,7 +441,7 @@ void lookup_count_unseen(const Lookup *lookup, UnseenCount *counts) {
     for (int e = 0; e < lookup->tables->spec.engine_count; e++) {
         const LookupEngine *engine = &lookup->engines[e];
         const int32_t *places = engine->host_places.memory;
-        for (int c = 0; c < engine->own->spec.singles + engine->own->spec.bags; c++) {
+        for (int c = 0; c < engine_spec_columns(engine->own); c++) {
             ColumnKeys keys = engine->columns[c];
             UnseenCount count = counts[engine->own->columns[c]];
             count.cells += keys.cells;

@@ -11,7 +11,8 @@ typedef struct Lookup Lookup;
 // share tables without a cache, each on a thread of its own.
 Lookup *lookup_create(EmbeddingTables *tables, Device *device, int max_samples);
 
-// Samples that have some columns in common. All arrays are in host memory.
+// Samples that have some columns in common. All arrays are in host memory. The list of a shared
+// column has one sample's tokens, which each sample then reads.
 typedef struct LookupIds {
     Ids own;
     const bool *shared; // by column, or NULL for none. `own` is not read for these,
@@ -19,8 +20,11 @@ typedef struct LookupIds {
     bool same_context;  // or else the vectors of the call before serve again.
 } LookupIds;
 
-// Enqueues the work, and sets features[e] for each engine. The stream must be idle.
+// Enqueues the work, and sets features[e] for each engine. The call before must have ended.
 void lookup_features(Lookup *lookup, Stream *stream, const LookupIds *ids, Features *features);
+
+// After that: a list's vectors, as one column with a row for each token.
+Features lookup_tokens(const Lookup *lookup, int list);
 
 // Once that work is done: adds its ids to the counts of each column.
 void lookup_count_unseen(const Lookup *lookup, UnseenCount *counts);

@@ -17,8 +17,9 @@ static void read_level(Config *config, int level) {
             continue;
         }
         Setting *setting = settings_find(config->origins, key, level);
-        if (setting && setting->value.kind == NODE_NULL && !config_model_uses(config, key)) {
-            settings_remove(config->origins, setting); // model.name was read before
+        if (setting && setting->value.kind == NODE_NULL &&
+            (!config_model_uses(config, key) || config_lacks_history_for(config, key))) {
+            settings_remove(config->origins, setting); // model.name and attention were read before
             setting = NULL;
         }
         void *field = level_field(config, key, level);

@@ -139,8 +139,8 @@ static Json *describe_network(const Model *model) {
 static bool is_plain_dlrm(const Model *model) {
     const Config *config = model->config;
     const EmbeddingSpec *spec = &model->layout.embedding;
-    bool plain =
-        config->model.name == MODEL_dlrm && is_one_classifier(config) && spec->engine_count == 1;
+    bool plain = config->model.name == MODEL_dlrm && is_one_classifier(config) &&
+                 spec->engine_count == 1 && spec->list_count == 0;
     for (const TableSpec *table = spec->tables; table < spec->tables + spec->table_count; table++) {
         plain &= table->dim == config->model.embedding_dim &&
                  table->pooling == config->embedding.defaults.pooling;

@@ -23,6 +23,10 @@ Json *export_describe_features(const Export *export) {
             json_set(feature, "separator",
                      json_text(import_bag_separator(&export->rules, layout->columns.items[c])));
         }
+        if (layout->net.columns[c].is_history) {
+            JSON_SET(feature, {"field", NULL},
+                     {"max_length", json_integer(model->config->model.max_length)});
+        }
         json_push(features, feature);
     }
     return features;

@@ -75,43 +75,84 @@ PackedHistory packed_add_history(Packed *packed, const IdSpan *spans, int rows, 
                            .rows = packed_on_device(packed, row_of_token)};
 }
 
-static TokenIds add_ids(Packed *packed, const TableSpec *table, const Rows *rows,
-                        const IdSpan *spans, int tokens) {
+// Sets a list's spans in `count` rows, which repeat an only sample, and returns their tokens.
+static int find_spans(const Model *model, int list, const Ids *from, int count, IdSpan *spans) {
+    const EmbeddingSpec *spec = &model->layout.embedding;
+    int column = spec->lists[list].column, tokens = 0;
+    for (int row = 0; row < count; row++) {
+        int bag = row * spec->bags + column - spec->singles;
+        spans[row] = row < from->samples
+                         ? span_newest(spec_column_table(spec, column), from->bag_ids,
+                                       from->bag_offsets[bag], from->bag_offsets[bag + 1],
+                                       model->config->model.max_length)
+                         : spans[0];
+        tokens += spans[row].length;
+    }
+    return tokens;
+}
+
+// Adds a list's history, and its ids, which it leaves in host memory.
+static void add_list(Packed *packed, const EmbeddingSpec *spec, int list, const Ids *from,
+                     const IdSpan *spans, int rows, int tokens) {
+    const TableSpec *table = spec_column_table(spec, spec->lists[list].column);
+    packed->histories[list] = packed_add_history(packed, spans, rows, tokens);
     uint64_t *ids = packed_take(packed, (size_t)tokens * sizeof *ids);
     int count = 0;
-    for (int row = 0; row < rows->count; row++) {
+    for (int row = 0; row < from->samples; row++) {
         for (int i = spans[row].first; i < spans[row].end; i++) {
-            if (!is_padding_id(table, rows->bag_ids[i])) {
-                ids[count++] = rows->bag_ids[i];
+            if (!is_padding_id(table, from->bag_ids[i])) {
+                ids[count++] = from->bag_ids[i];
             }
         }
     }
-    return (TokenIds){.ids = packed_on_device(packed, ids), .count = count};
+    packed->lists[list] = (TokenIds){.ids = ids, .count = count};
+}
+
+size_t histories_bytes(const EmbeddingSpec *spec, int rows, int64_t tokens) {
+    return (size_t)spec->list_count * (4 * ((size_t)rows + 1) + 12 * (size_t)tokens);
+}
+
+void histories_restart(Packed *packed, Device *device, const EmbeddingSpec *spec, int rows,
+                       int tokens) {
+    packed_restart(packed, device, 3 * spec->list_count, histories_bytes(spec, rows, tokens));
 }
 
 int histories_pack(Packed *packed, const Model *model, Stream *stream, const Rows *rows) {
     const EmbeddingSpec *spec = &model->layout.embedding;
     int count = (int)rows->count, longest = 0;
+    Ids from = {.samples = count, .bag_offsets = rows->bag_offsets, .bag_ids = rows->bag_ids};
     AUTO_FREE IdSpan *spans = NEW(IdSpan, (int64_t)count * spec->list_count);
     for (int list = 0; list < spec->list_count; list++) {
-        int column = spec->lists[list].column, tokens = 0;
-        for (int row = 0; row < count; row++) {
-            const int32_t *bag = rows->bag_offsets + (row * spec->bags + column - spec->singles);
-            IdSpan *span = &spans[list * count + row];
-            *span = span_newest(spec_column_table(spec, column), rows->bag_ids, bag[0], bag[1],
-                                model->config->model.max_length);
-            tokens += span->length;
-        }
-        longest = MAX(longest, tokens);
+        int own = find_spans(model, list, &from, count, spans + (ptrdiff_t)list * count);
+        longest = MAX(longest, own);
     }
     int tokens = capacity_tokens(model, longest);
-    packed_restart(packed, stream->device, 3 * spec->list_count,
-                   (size_t)spec->list_count * (4 * ((size_t)count + 1) + 12 * (size_t)tokens));
+    histories_restart(packed, stream->device, spec, count, tokens);
     for (int list = 0; list < spec->list_count; list++) {
-        const IdSpan *own = spans + (ptrdiff_t)list * count;
-        packed->histories[list] = packed_add_history(packed, own, count, tokens);
-        packed->lists[list] =
-            add_ids(packed, spec_column_table(spec, spec->lists[list].column), rows, own, tokens);
+        add_list(packed, spec, list, &from, spans + (ptrdiff_t)list * count, count, tokens);
+        packed->lists[list].ids = packed_on_device(packed, packed->lists[list].ids);
+    }
+    packed_send(packed, stream);
+    return tokens;
+}
+
+static const Ids *request_source(const EmbeddingSpec *spec, const LookupIds *ids, int list) {
+    return ids->shared && ids->shared[spec->lists[list].column] ? &ids->context : &ids->own;
+}
+
+int histories_pack_request(Packed *packed, const Model *model, Stream *stream, const LookupIds *ids,
+                           IdSpan *spans) {
+    const EmbeddingSpec *spec = &model->layout.embedding;
+    int count = ids->own.samples, tokens = 0;
+    for (int list = 0; list < spec->list_count; list++) {
+        int own = find_spans(model, list, request_source(spec, ids, list), count,
+                             spans + (ptrdiff_t)list * count);
+        tokens = MAX(tokens, own);
+    }
+    histories_restart(packed, stream->device, spec, count, tokens);
+    for (int list = 0; list < spec->list_count; list++) {
+        add_list(packed, spec, list, request_source(spec, ids, list),
+                 spans + (ptrdiff_t)list * count, count, tokens);
     }
     packed_send(packed, stream);
     return tokens;

@@ -3,6 +3,7 @@
 
 #include "app/model/model.h"
 #include "data/rows/rows.h"
+#include "embedding/lookup.h"
 
 // Tokens are padded to one of a few capacities, each with graphs of its own. They are an eighth of
 // a doubling apart.
@@ -42,3 +43,13 @@ PackedHistory packed_add_history(Packed *packed, const IdSpan *spans, int rows, 
 
 // Fills and sends `packed` for a model that attends over histories. Returns NetBatch.tokens.
 int histories_pack(Packed *packed, const Model *model, Stream *stream, const Rows *rows);
+
+// The same for a request, which has no graphs and so no capacities. The lists are left in host
+// memory, as a look-up takes them. `spans` is room for one of each list and row.
+int histories_pack_request(Packed *packed, const Model *model, Stream *stream, const LookupIds *ids,
+                           IdSpan *spans);
+
+// What those two pack for so many rows and tokens; and packed_restart with room for that.
+size_t histories_bytes(const EmbeddingSpec *spec, int rows, int64_t tokens);
+void histories_restart(Packed *packed, Device *device, const EmbeddingSpec *spec, int rows,
+                       int tokens);

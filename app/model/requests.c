@@ -13,6 +13,8 @@ struct RequestWork {
     Lookup *lookup;
     NetSession net;
     Features *features; // by engine
+    Packed packed;      // a part's histories
+    IdSpan *spans;
     // The columns of single values pass through the transform, and bags are read where they are.
     Schema raw, transformed;
     Rows part, context;
@@ -47,6 +49,8 @@ static RequestWork *open_work(Session *session) {
         .net = net_open_scoring_session(&model->net, model->platform->comm, device, backend->mlp,
                                         rows),
         .features = NEW(Features, model->layout.embedding.engine_count),
+        .packed = packed_open(&model->layout),
+        .spans = NEW(IdSpan, (int64_t)rows * model->layout.embedding.list_count),
         .raw = {.dense = schema->dense,
                 .sparse = schema->sparse,
                 .dense_transformed = schema->dense_transformed},
@@ -60,6 +64,10 @@ static RequestWork *open_work(Session *session) {
     work->transformed = transform_schema(&model->transform, &work->raw);
     rows_restart(&work->part, &work->transformed, rows);
     rows_restart(&work->context, &work->transformed, 1);
+    if (model->layout.embedding.list_count) {
+        histories_restart(&work->packed, device, &model->layout.embedding, rows,
+                          work->net.pass.graph->max_tokens);
+    }
     return work;
 }
 
@@ -139,6 +147,20 @@ static Rows single_values(const Model *model, RequestWork *work, const Request *
     return part;
 }
 
+// Returns the tokens of the part's histories.
+static int look_up(Session *session, RequestWork *work, LookupIds ids) {
+    int lists = session->model->layout.embedding.list_count;
+    int tokens = lists ? histories_pack_request(&work->packed, session->model, session->main, &ids,
+                                                work->spans)
+                       : 0;
+    ids.own.lists = work->packed.lists;
+    lookup_features(work->lookup, session->main, &ids, work->features);
+    for (int list = 0; list < lists; list++) {
+        work->packed.histories[list].features = lookup_tokens(work->lookup, list);
+    }
+    return tokens;
+}
+
 // Scores the rows of work->part, which go to `all` from row `first` on.
 static void score_part(Session *session, RequestWork *work, const LookupIds *ids, int64_t first) {
     const Config *config = session->model->config;
@@ -146,12 +168,13 @@ static void score_part(Session *session, RequestWork *work, const LookupIds *ids
     if (work->part.dense) {
         memcpy(work->dense, work->part.dense, (size_t)rows * (size_t)dense * sizeof(float));
     }
-    lookup_features(work->lookup, session->main, ids, work->features);
     NetBatch batch = {.rows = rows,
                       .global_rows = rows,
                       .dense = work->dense,
                       .features = work->features,
+                      .histories = work->packed.histories,
                       .scores = work->scores};
+    batch.tokens = look_up(session, work, *ids);
     Pass pass = net_pass(&work->net, session->main, &batch, false);
     pass_forward(&pass, PHASE_EARLY);
     pass_forward(&pass, PHASE_LATE);

@@ -1,5 +1,6 @@
 #include "app/run/row_estimate.h"
 
+#include "app/model/histories.h"
 #include "data/dataset/reader.h"
 #include "runtime/base/heartbeat.h"
 
@@ -74,6 +75,8 @@ typedef struct Counter {
     int bags;         // the data's, of which the spec has the first
     Sketch *sketches; // one for each table or, without `by_table`, for each engine
     bool by_table, met;
+    const int *queries; // as Layout has them
+    int max_length;
     double *ids; // by engine, or NULL: gets the number of ids
 } Counter;
 
@@ -90,6 +93,20 @@ static void count_id(const Counter *counter, int column, uint64_t id) {
     }
 }
 
+static const int32_t *bag_of(const Counter *counter, const Rows *rows, int64_t row, int column) {
+    return rows->bag_offsets + row * counter->bags + (column - counter->spec->singles);
+}
+
+// Attention reads only the newest ids of a history.
+static IdSpan ids_read(const Counter *counter, const Rows *rows, int64_t row, int column) {
+    const EmbeddingSpec *spec = counter->spec;
+    const int32_t *bag = bag_of(counter, rows, row, column);
+    return counter->queries[column] < 0
+               ? (IdSpan){.first = bag[0], .end = bag[1], .length = bag[1] - bag[0]}
+               : span_newest(spec_column_table(spec, column), rows->bag_ids, bag[0], bag[1],
+                             counter->max_length);
+}
+
 // Returns the number of ids in the first `count` rows.
 static int64_t count_rows(const Counter *counter, const Rows *rows, int64_t count) {
     const EmbeddingSpec *spec = counter->spec;
@@ -98,8 +115,8 @@ static int64_t count_rows(const Counter *counter, const Rows *rows, int64_t coun
             count_id(counter, column, rows->sparse[row * counter->sparse + column]);
         }
         for (int bag = 0; bag < spec->bags; bag++) {
-            const int32_t *offsets = rows->bag_offsets + row * counter->bags + bag;
-            for (int32_t i = offsets[0]; i < offsets[1]; i++) {
+            IdSpan span = ids_read(counter, rows, row, spec->singles + bag);
+            for (int i = span.first; i < span.end; i++) {
                 count_id(counter, spec->singles + bag, rows->bag_ids[i]);
             }
         }
@@ -120,6 +137,16 @@ static void measure_batch(Counter counter, const Rows *rows, int ranks, RowEstim
     for (int e = 0; e < engines; e++) {
         estimate->batch_keys[e] +=
             ldexp((double)counter.sketches[e].used, counter.sketches[e].level);
+    }
+    for (int bag = 0; bag < counter.spec->bags; bag++) {
+        int column = counter.spec->singles + bag;
+        int64_t tokens = 0, own = counter.queries[column] >= 0 ? divide_up(rows->count, ranks) : 0;
+        for (int64_t row = 0; row < own; row++) {
+            IdSpan span = ids_read(&counter, rows, row, column);
+            tokens += span.length;
+            estimate->batch_older += span.first - bag_of(&counter, rows, row, column)[0];
+        }
+        estimate->batch_tokens = MAX(estimate->batch_tokens, tokens);
     }
     for (int column = counter.sparse; column < counter.spec->singles; column++) { // the buckets
         counter.ids[spec_column_table(counter.spec, column)->engine] +=
@@ -173,7 +200,9 @@ RowEstimate row_estimate_take(const Config *config, const Layout *layout, Datase
                        .sparse = schema->sparse.count,
                        .bags = schema->bags.count,
                        .sketches = NEW(Sketch, spec->table_count),
-                       .by_table = true};
+                       .by_table = true,
+                       .queries = layout->queries,
+                       .max_length = config->model.max_length};
     for (int table = 0; table < spec->table_count; table++) {
         counter.sketches[table] = sketch_make((uint64_t)(SKETCH_ENTRIES / 2 / spec->table_count));
     }
@@ -211,6 +240,7 @@ RowEstimate row_estimate_take(const Config *config, const Layout *layout, Datase
         estimate.batch_keys[e] =
             fmin(estimate.batch_keys[e] / (double)measured, estimate.batch_ids[e]);
     }
+    estimate.batch_older /= (double)measured;
     estimate.complete = batches == needed;
     return estimate;
 }

@@ -10,7 +10,9 @@ typedef struct RowEstimate {
     double *keys;      // distinct ones in tables with a min_count, those below it too
     // In one rank's part of a batch: its ids, and the distinct keys among them.
     double *batch_ids, *batch_keys;
-    bool complete; // all the data was read, so nothing is extrapolated
+    int64_t batch_tokens; // the most of one history in such a part
+    double batch_older;   // the ids that such a part carries beyond its histories' tokens
+    bool complete;        // all the data was read, so nothing is extrapolated
 } RowEstimate;
 
 // Collective. Reads batches as `steps` of training would, until they hold about `most_ids`.

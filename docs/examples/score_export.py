@@ -64,18 +64,26 @@ class Dlrm:
         thresholds = np.array(self.model["dense"]["bucket_thresholds"][index], "f4")
         return list(np.where(np.isnan(x), 0, 1 + np.searchsorted(thresholds, x, "right")))
 
-    def embed(self, table: str, bags: list[Any]) -> Tensor:
+    def look_up(self, feature: dict[str, Any], data: Any) -> tuple[Tensor, Tensor]:
+        """The vectors of a column's ids, and their number in each row."""
+        table, bags = feature["table"], self.bags(feature, data)
         rules, row_of = self.model["tables"][table], self.row_of[table]
         modulus, padding = int(rules["modulus"] or 2**64), int(rules["padding_id"] or -1)
         keys = [[i % modulus for i in bag.astype("u8").tolist() if i != padding] for bag in bags]
+        if "max_length" in feature:
+            keys = [bag[-feature["max_length"] :] for bag in keys]
         rows = torch.tensor([row_of.get(key, -1) for bag in keys for key in bag], dtype=torch.long)
         vectors = torch.zeros(len(rows), self.w[f"{table}/weights"].shape[1])
         vectors[rows >= 0] = self.w[f"{table}/weights"][rows[rows >= 0]].float()
         if rules["unseen"] == "rare":
             vectors[rows < 0] = self.w[f"{table}/rare"].float()
-        offsets = torch.tensor([0, *map(len, keys[:-1])]).cumsum(0)
-        mode = rules.get("pooling", self.model["pooling"])
-        return functional.embedding_bag(torch.arange(len(rows)), vectors, offsets, mode=mode)
+        return vectors, torch.tensor(list(map(len, keys)))
+
+    def pool(self, feature: dict[str, Any], data: Any) -> Tensor:
+        vectors, lengths = self.look_up(feature, data)
+        mode = self.model["tables"][feature["table"]].get("pooling", self.model["pooling"])
+        offsets = lengths.cumsum(0) - lengths
+        return functional.embedding_bag(torch.arange(len(vectors)), vectors, offsets, mode=mode)
 
     def linear(self, x: Tensor, layer: str) -> Tensor:
         return functional.linear(x, self.w[f"{layer}/weight"], self.w[f"{layer}/bias"])
@@ -92,7 +100,22 @@ class Dlrm:
 
     def node_features(self, node: Node, data: Any) -> Tensor:
         features = [f for f in self.model["features"] if f.get("group", 0) == node.get("group", 0)]
-        return torch.cat([self.embed(f["table"], self.bags(f, data)) for f in features], 1)
+        return torch.cat([self.pool(f, data) for f in features if "max_length" not in f], 1)
+
+    def node_history(self, node: Node, data: Any) -> tuple[Tensor, Tensor]:
+        return self.look_up(self.model["features"][node["column"]], data)
+
+    def node_history_pairs(
+        self, _: Node, queries: Tensor, history: tuple[Tensor, Tensor]
+    ) -> Tensor:
+        vectors, lengths = history
+        q, h = queries.repeat_interleave(lengths, 0), vectors[:, : queries.shape[1]]
+        return torch.cat([q, h, q - h, q * h], 1)
+
+    def node_history_pool(self, _: Node, scores: Tensor, history: tuple[Tensor, Tensor]) -> Tensor:
+        vectors, lengths = history[0], history[1].tolist()
+        rows = zip(scores[:, 0].split(lengths), vectors.split(lengths), strict=True)
+        return torch.stack([score.softmax(0) @ tokens for score, tokens in rows])
 
     def node_mlp(self, node: Node, x: Tensor) -> Tensor:
         for layer in node["layers"]:
@@ -167,7 +190,7 @@ class Dlrm:
 
     def __call__(self, data: Any) -> Tensor:
         """Side by side, each task's value, or its probability of class 1 or of each class."""
-        values: list[Tensor] = []
+        values: list[Any] = []
         tasks, predictions = iter(self.model.get("tasks") or [self.network]), []
         for node in self.nodes:  # one without inputs reads the data
             inputs = [values[number] for number in node["inputs"]] or [data]

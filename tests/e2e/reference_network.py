@@ -1,7 +1,8 @@
 """The networks and their losses in PyTorch, in float64. They share no code with the program.
 
 A network takes the dense values, or None, and each column's pooled rows, or for a history its
-rows and their number in each sample. It gives each task's logits as a list, whose mean is the prediction.
+rows and their number in each sample. It gives each task's logits as a list, whose mean is the
+prediction.
 """
 
 import numpy as np
@@ -90,6 +91,7 @@ class Network:
                 leaf, 0.1 * ("bias" in leaf)
             )
             spread = shape[1] ** -0.5 if shape[1:] else 0.1
+            spread *= 4 if name.startswith("attention/") else 1  # else all tokens weigh the same
             self.weights[name] = torch.tensor(centre + spread * self.random.uniform(-1, 1, shape))
         assert self.weights[name].shape == shape, name
         return self.weights[name]

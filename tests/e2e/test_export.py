@@ -45,6 +45,7 @@ CASES = {
 }
 SERVED = ["linear-no-dense", "linear-classes", "fm", "deepfm", "finalmlp", "finalmlp-learned-gates"]
 SERVED += ["finalnet", "mse-fm", "tasks-finalnet", "mmoe", "widths-dot", "widths-wide-deep"]
+SERVED += ["din", "din-two-histories"]
 CASES |= {name: test_parity.CASES[name] for name in SERVED}
 
 

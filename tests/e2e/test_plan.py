@@ -17,6 +17,7 @@ BAGS = [
     "data.train=generated:criteo-multihot,rows=8000,seed=1",
     "data.valid=generated:criteo-multihot,rows=500,seed=2",
 ]
+HISTORY = ["data.buckets=4", "model.attention.C21=I1_bucket", "model.max_length=60"]
 CASES = {
     "one rank": (1, []),
     "three ranks": (3, ["optimizer.name=adam"]),
@@ -25,6 +26,7 @@ CASES = {
     "host store": (2, ["embedding.store=host", "embedding.cache_mb=32", "embedding.exchange=int8"]),
     "disk store": (1, ["embedding.store=disk", "embedding.cache_mb=48"]),
     "bags": (2, [*BAGS, "train.batch_size=512", "optimizer.name=rowwise_adagrad"]),
+    "history": (1, [*BAGS, *HISTORY, "train.batch_size=512", "train.steps=6"]),
 }
 
 

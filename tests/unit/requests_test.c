@@ -299,6 +299,10 @@ int main(void) {
         {"model.name=finalmlp model.embedding_dim=4 model.top_mlp=[8] model.gate_mlp=[8] "
          "model.heads=2",
          0, 3, 0},
+        {"model.name=deepfm model.embedding_dim=4 model.top_mlp=[8] model.attention.b1=s2 "
+         "model.attention.b3=s1 model.attention_mlp=[9] model.max_length=3 "
+         "embedding.tables.s2.min_count=2 embedding.tables.b3.optimizer.name=adam",
+         1, 2, 3},
     };
     omp_set_num_threads(1);
     backend_register(lazy_backend());

@@ -1,5 +1,6 @@
 #include "app/advice/data.h"
 #include "app/cli/commands/commands.h"
+#include "app/model/histories.h"
 #include "app/run/row_estimate.h"
 #include "app/run/run.h"
 #include "app/task/task.h"
@@ -56,12 +57,29 @@ static EmbeddingFootprint tables_footprint(const Layout *layout, const RunEstima
     return embedding_footprint(&layout->embedding, loads, plan->ranks);
 }
 
+// The layout with histories as long as the batches have them on average. That is what a CPU's
+// memory holds, since the pages of the tokens that never come are not touched.
+static Layout with_usual_histories(Layout layout, const RowEstimate *estimate) {
+    EmbeddingSpec *spec = &layout.embedding;
+    ModelSpec *model = &layout.net.model;
+    int64_t tokens = estimate->batch_tokens + estimate->batch_tokens / 16; // with their padding
+    model->max_length = (int)MIN(divide_up(tokens, spec->max_samples), model->max_length);
+    TokenList *lists = NEW(TokenList, spec->list_count);
+    for (int list = 0; list < spec->list_count; list++) {
+        lists[list] = (TokenList){.column = spec->lists[list].column,
+                                  .capacity = spec->max_samples * model->max_length};
+    }
+    spec->lists = lists;
+    return layout;
+}
+
 static void add_model(const Layout *layout, const Schema *schema, RunEstimate *plan) {
     const RowEstimate *estimate = &plan->estimate;
     EmbeddingFootprint tables = tables_footprint(layout, plan, estimate->rows);
     NetFootprint net = net_footprint(&layout->net, plan->ranks);
     double batch =
-        4.0 * layout->embedding.max_samples * (layout->net.dense + 1 + layout->embedding.bags);
+        4.0 * layout->embedding.max_samples * (layout->net.dense + 1 + layout->embedding.bags) +
+        8 * estimate->batch_older;
     for (int e = 0; e < layout->embedding.engine_count; e++) {
         plan->table_rows += estimate->rows[e];
         batch += 8 * estimate->batch_ids[e];
@@ -75,9 +93,12 @@ static void add_model(const Layout *layout, const Schema *schema, RunEstimate *p
         double counting = 1.4 * (double)tables_footprint(layout, plan, estimate->keys).index;
         plan->counting = fmax(counting - plan->index - plan->rows, 0);
     }
-    plan->buffers = (double)tables.buffers + PIPELINE_SLOTS * batch;
+    double packed =
+        PIPELINE_SLOTS * (double)histories_bytes(&layout->embedding, layout->embedding.max_samples,
+                                                 estimate->batch_tokens);
+    plan->buffers = (double)tables.buffers + PIPELINE_SLOTS * batch + packed;
     plan->network = (double)net.device_bytes + (plan->on_host ? 0 : GPU_SCRATCH_BYTES);
-    plan->host_buffers = (double)tables.pinned;
+    plan->host_buffers = (double)tables.pinned + packed;
     plan->host_rows = (double)tables.host_rows;
     plan->disk_rows = (double)tables.disk_rows;
     plan->sent_rows = (double)tables.exchanged;
@@ -243,6 +264,9 @@ static ExitStatus plan_run(const Arguments *arguments) {
         layout_make(config, dataset_schema(splits.train), plan.precision, plan.ranks, MODEL_TRAIN);
     plan.estimate =
         row_estimate_take(config, &layout, splits.train, plan.steps, plan.ranks, ESTIMATE_IDS);
+    if (plan.on_host && config->model.attention.histories.count > 0) {
+        layout = with_usual_histories(layout, &plan.estimate);
+    }
     add_model(&layout, dataset_schema(splits.train), &plan);
     add_host(config, &layout, &splits, &plan);
     if (arguments->comm->rank == 0) {

@@ -7,6 +7,7 @@ import numpy as np
 from onnx import TensorProto, helper
 
 ALIGNMENT = 1 << 16  # of external tensors, so that a runtime can map them
+FLOAT_MAX = float(np.finfo("f4").max)
 INT64, FLOAT = TensorProto.INT64, TensorProto.FLOAT
 TYPES = {
     "int64": INT64,

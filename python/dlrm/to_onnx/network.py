@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .graph import FLOAT, INT64, Graph
+from .bags import Bags
+from .graph import FLOAT, FLOAT_MAX, INT64, Graph
 from .table import Table
 
-FLOAT_MAX = float(np.finfo("f4").max)
 Node = dict[str, Any]
 
 
@@ -17,6 +17,7 @@ class Builder:
     def __init__(self, graph: Graph, model: dict[str, Any], tensors: dict[str, Any]) -> None:
         self.g, self.model, self.tensors, self.network = graph, model, tensors, model["network"]
         self.tables = {name: Table(graph, name, t, tensors) for name, t in model["tables"].items()}
+        self.histories: dict[str, tuple[Bags, Table]] = {}  # by the output of their nodes
 
     def node_dense(self, _: Node) -> str:
         g, rules = self.g, self.model["dense"]
@@ -36,24 +37,45 @@ class Builder:
         edges = np.array([-np.inf, *thresholds], "f4")  # NaN reaches none, which is bucket 0
         return g.count(g("GreaterOrEqual", g("Unsqueeze", x, [1]), edges))
 
+    def bags(self, feature: dict[str, Any]) -> Bags:
+        g, name = self.g, f"bags/{feature['column']}"
+        ids = g.input(f"{name}/ids", INT64, [f"ids_of_bag_{feature['index']}"])
+        return Bags(g, ids, g.input(f"{name}/offsets", INT64, ["rows_plus_1"]))
+
     def node_features(self, node: Node) -> str:
         g, model, vectors = self.g, self.model, []
         sparse = sum(feature["kind"] == "sparse" for feature in model["features"])
         for feature in model["features"]:
-            if feature.get("group", 0) != node.get("group", 0):
+            if feature.get("group", 0) != node.get("group", 0) or "max_length" in feature:
                 continue
-            table, index, bag = self.tables[feature["table"]], feature["index"], feature["column"]
+            table, index = self.tables[feature["table"]], feature["index"]
             if feature["kind"] == "sparse":
                 ids = g.input("sparse", INT64, ["rows", sparse])
                 vectors.append(table.look_up(g("Gather", ids, index, axis=1)))
             elif feature["kind"] == "bucket":
                 vectors.append(table.look_up(self.bucket(index)))
             else:
-                ids = g.input(f"bags/{bag}/ids", INT64, [f"ids_of_bag_{index}"])
-                offsets = g.input(f"bags/{bag}/offsets", INT64, ["rows_plus_1"])
                 mean = table.rules.get("pooling", model["pooling"]) == "mean"
-                vectors.append(table.pool(ids, offsets, mean))
+                vectors.append(table.pool(self.bags(feature), mean))
         return g("Concat", *vectors, axis=1)
+
+    def node_history(self, node: Node) -> str:
+        """This node, and those after it up to `history_pool`, have a row for each token."""
+        feature = self.model["features"][node["column"]]
+        bags, table = self.bags(feature), self.tables[feature["table"]]
+        bags.keep_newest(table.counted(bags.ids), feature["max_length"])
+        tokens = table.look_up(bags.ids)
+        self.histories[tokens] = bags, table
+        return tokens
+
+    def node_history_pairs(self, _: Node, queries: str, tokens: str) -> str:
+        g, (bags, table) = self.g, self.histories[tokens]
+        q, h = g("Gather", queries, bags.owners), g("Slice", tokens, [0], [table.rules["dim"]], [1])
+        return g("Concat", q, h, g("Sub", q, h), g("Mul", q, h), axis=1)
+
+    def node_history_pool(self, _: Node, scores: str, tokens: str) -> str:
+        bags, table = self.histories[tokens]
+        return bags.sum(self.g("Mul", bags.softmax(scores), tokens), table.width)
 
     def linear(self, x: str, layer: str, leaves: tuple[str, ...] = ("weight", "bias")) -> str:
         return self.g("Gemm", x, *(self.tensors[f"{layer}/{leaf}"] for leaf in leaves), transB=1)

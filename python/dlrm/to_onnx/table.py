@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 
+from .bags import Bags
 from .graph import FLOAT, INT64, Graph
 
 FAN_OUT = 32  # of the tree in which ids are searched
@@ -50,23 +51,17 @@ class Table:
             rows = g("Where", self.is_padding(ids), self.padding_row, rows)
         return g("Cast", g("Gather", self.weights, rows), to=FLOAT)
 
-    def pool(self, ids: str, offsets: str, mean: bool) -> str:
-        g = self.graph
+    def pool(self, bags: Bags, mean: bool) -> str:
+        g, sums = self.graph, bags.sum(self.look_up(bags.ids), self.width)
+        return (
+            g("Div", sums, g("Max", bags.sum(g("Unsqueeze", self.counted(bags.ids), [1]), 1), 1.0))
+            if mean
+            else sums
+        )
 
-        def add_at(shape: str, places: str, values: str) -> str:
-            return g("ScatterElements", g("Expand", 0.0, shape), places, values, reduction="add")
-
-        # An id's bag is the number of bags that end at or before it.
-        count, ends = g("Shape", ids), g("Slice", offsets, [1], [np.iinfo("i8").max])
-        bags = g("Shape", ends)
-        marks = add_at(g("Add", count, 1), ends, g("Expand", 1.0, bags))
-        bag = g("Slice", g("CumSum", g("Cast", marks, to=INT64), 0), [0], count)
-        rows = self.look_up(ids)
-        places = g("Expand", g("Unsqueeze", bag, [1]), g("Shape", rows))
-        sums = add_at(g("Concat", bags, [self.width], axis=0), places, rows)
-        if not mean:
-            return sums
-        counted = g("Expand", 1.0, count)
-        if self.rules["padding_id"] is not None:
-            counted = g("Where", self.is_padding(ids), 0.0, counted)
-        return g("Div", sums, g("Unsqueeze", g("Max", add_at(bags, bag, counted), 1.0), [1]))
+    def counted(self, ids: str) -> str:
+        """1.0 for each id but the padding id, which has 0.0."""
+        ones = self.graph("Expand", 1.0, self.graph("Shape", ids))
+        if self.rules["padding_id"] is None:
+            return ones
+        return self.graph("Where", self.is_padding(ids), 0.0, ones)
