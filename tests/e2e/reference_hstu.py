@@ -88,6 +88,16 @@ class Hstu:
     def cosines(self, outputs):
         return outputs @ functional.normalize(self.weights["items/weights"], dim=-1).T
 
+    def rank_of_last(self, items, times):
+        """From 1, among all items but those of the input."""
+        *before, last = items
+        scores = self.cosines(self.outputs(before, times))[-1].detach().numpy()
+        seen = set(before[-self.config["model.max_length"] :])
+        if last in seen or last not in self.row_of:
+            return np.inf
+        others = [row for item, row in self.row_of.items() if item not in seen]
+        return 1 + np.sum(scores[others] > scores[self.row_of[last]])
+
     def candidates(self):
         """The step's, as rows of the table. The draws follow the program's choice of bits."""
         count, shared = len(self.row_of), self.config.get("model.sampling") == "batch"

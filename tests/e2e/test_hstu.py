@@ -115,6 +115,36 @@ def test_the_bits_stay_on_a_resume_in_any_store_and_mode(tmp_path, device):
     assert summary(train(tmp_path / "cut", rows, other, device, threads=3))["digest"] == digest
 
 
+def test_held_out_items_never_reach_training(tmp_path):
+    rows, held = draw_rows(), TIMES | {"data.leave_last_out": True, "train.shuffle": True}
+    others = [(items[:-2] + [1000 + i for i in items[-2:]], times) for items, times in rows]
+    shorter = [(items[:-2], times[:-2]) for items, times in rows]
+    plain = held | {"data.leave_last_out": False}
+    runs = [
+        summary(train(tmp_path / str(number), *run))
+        for number, run in enumerate([(rows, held), (others, held), (shorter, plain)])
+    ]
+    assert len({run["digest"] for run in runs}) == 1
+    assert runs[0]["valid"]["hr@10"] > 0 == runs[1]["valid"]["hr@10"] == runs[1]["test"]["hr@10"]
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_the_splits_score_the_last_two_items(tmp_path, device, ranks):
+    rows = draw_rows()
+    config = CONFIG | TIMES | ADAM | {"data.leave_last_out": True, "train.checkpoint_every": "end"}
+    run = train(tmp_path / "run", rows, config, device, ranks)
+    reference = Hstu(config, read_weights(run / "checkpoints/latest"))
+    for split, cut in ("valid", -1), ("test", None):
+        parts = [(items[:cut], times[:cut]) for items, times in rows]
+        places = np.array([reference.rank_of_last(*row) for row in parts if len(row[0]) > 1])
+        found = summary(run)[split]
+        assert (found["rows"], found["hr@10"]) == (
+            len(places),
+            pytest.approx(np.mean(places <= 10)),
+        )
+        assert found["ndcg@10"] == pytest.approx(np.mean((places <= 10) / np.log2(1 + places)))
+
+
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [

@@ -12,6 +12,7 @@ from runs import ONE_THREAD, lines
 from test_one_embedding import PRESETS as ONE_EMBEDDING
 
 PRESETS = sorted(path.stem for path in (SOURCE / "configs").glob("*.yaml"))
+HSTU = [name for name in PRESETS if name.startswith("hstu")]
 PROFILES = {"dcnv2": "multihot", "mlperf-reference": "terabyte"}
 PROFILES |= {name: "terabyte" for name in PRESETS if "terabyte" in name}
 
@@ -32,7 +33,24 @@ def public_data(path, preset, rows=600):
     return path
 
 
-@pytest.mark.parametrize("preset", [name for name in PRESETS if name not in ONE_EMBEDDING])
+def sequences(path, rows=100):
+    """Synthetic, where an item follows the one before it."""
+    lines = [f"{n},{'|'.join(str((n + i) % 60) for i in range(5 + n % 7))}" for n in range(rows)]
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("\n".join(["user,items", *lines, ""]))
+    return path
+
+
+@pytest.mark.parametrize("preset", HSTU)
+def test_a_preset_of_hstu_learns(tmp_path, device, preset):
+    keys = [f"data.train={sequences(tmp_path / 'rows.csv')}", f"output={tmp_path / 'run'}"]
+    keys += ["train.steps=25", "train.eval_every=25", "optimizer.lr=0.01", f"train.device={device}"]
+    result = dlrm("train", preset, *keys, "train.checkpoint_every=never", env=ONE_THREAD)
+    assert "warning" not in result.stderr
+    assert json.loads(result.stdout)["test"]["hr@10"] > 0.9
+
+
+@pytest.mark.parametrize("preset", [name for name in PRESETS if name not in ONE_EMBEDDING + HSTU])
 def test_a_preset_trains(tmp_path, device, preset):
     profile = PROFILES.get(preset, "kaggle")
     data = f"generated:criteo-{profile},rows={3000 if 'paper' in preset else 600}"

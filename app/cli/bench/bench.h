@@ -7,7 +7,7 @@
 #define BENCH_DEVICE_OPTION \
     { "--device", 0, "NAME", false, "auto, cpu or cuda (default auto)" }
 
-extern const Command bench_step, bench_score, bench_floor, bench_bags, bench_bincount,
+extern const Command bench_step, bench_score, bench_hstu, bench_floor, bench_bags, bench_bincount,
     bench_softmax, bench_auc;
 
 // The platform that --device names.
