@@ -1,6 +1,8 @@
-// dense.h5 and optimizer.h5, which rank 0 writes.
+// dense.h5 and optimizer.h5, which rank 0 writes. The first also has the text of a model's items.
 #include "app/checkpoint/arrays.h"
 #include "app/checkpoint/parts.h"
+#include "app/model/items.h"
+#include "data/hdf5/stored_texts.h"
 
 #include <xxhash.h>
 
@@ -32,8 +34,18 @@ static size_t whole_bytes(const Tensor *tensor) {
     return (size_t)(tensor->rows * MAX(tensor->columns, 1)) * sizeof(float);
 }
 
+// After all other arrays are declared.
+static void add_texts(ArrayWriter *writer, const IdTexts *texts) {
+    int ids = array_writer_add(writer, STORED_TEXT_IDS, TYPE_I64, texts->count, 0);
+    int text = array_writer_add(writer, STORED_TEXT, TYPE_U8, (int64_t)texts->text.length, 0);
+    array_writer_append(writer, ids, texts->ids, (size_t)texts->count * sizeof *texts->ids);
+    array_writer_append(writer, text, texts->text.chars, texts->text.length);
+}
+
 // Writes the weights for FILE_DENSE, and the optimizer's state for FILE_OPTIMIZER.
-static FileRecord save_file(const Comm *comm, const Net *net, int file, const Destination *to) {
+static FileRecord save_file(const Model *model, int file, const Destination *to) {
+    const Comm *comm = model->platform->comm;
+    const Net *net = &model->net;
     ArrayWriter *writer = comm->rank == 0 ? destination_open(to, file) : NULL;
     int first = file == FILE_OPTIMIZER, number = 0;
     for (int index = 0; writer && index < net->graph->tensor_count; index++) {
@@ -42,6 +54,9 @@ static FileRecord save_file(const Comm *comm, const Net *net, int file, const De
             array_writer_add(writer, array_name(tensor, array), TYPE_F32, tensor->rows,
                              tensor->columns);
         }
+    }
+    if (writer && file == FILE_DENSE && model->item_texts->count > 0) {
+        add_texts(writer, model->item_texts);
     }
     for (int index = 0; index < net->graph->tensor_count; index++) {
         const Tensor *tensor = net->graph->tensors[index];
@@ -57,8 +72,8 @@ static FileRecord save_file(const Comm *comm, const Net *net, int file, const De
 }
 
 void dense_save(Model *model, const Destination *to, FileRecord *files) {
-    files[FILE_OPTIMIZER] = save_file(model->platform->comm, &model->net, FILE_OPTIMIZER, to);
-    files[FILE_DENSE] = save_file(model->platform->comm, &model->net, FILE_DENSE, to);
+    files[FILE_OPTIMIZER] = save_file(model, FILE_OPTIMIZER, to);
+    files[FILE_DENSE] = save_file(model, FILE_DENSE, to);
 }
 
 uint64_t dense_digest(Model *model) {
@@ -75,6 +90,8 @@ uint64_t dense_digest(Model *model) {
 
 static void refuse_other_tensors(ArrayFile *file, const char *path, const Net *net) {
     Names names = array_file_names(file);
+    names_remove(&names, STORED_TEXT_IDS);
+    names_remove(&names, STORED_TEXT);
     for (int index = 0; index < net->graph->tensor_count; index++) {
         names_remove(&names, net->graph->tensors[index]->name);
     }
@@ -108,8 +125,21 @@ static void load_file(const Checkpoint *checkpoint, const Net *net, int number) 
     array_file_close(file);
 }
 
+static void load_texts(const Checkpoint *checkpoint, IdTexts *texts) {
+    AUTO_SCOPE;
+    char *path = manifest_file_path(checkpoint->path, FILE_DENSE);
+    Hdf5File file = hdf5_open(path, path);
+    const StoredTexts *stored = stored_texts_open(&file);
+    if (stored) {
+        stored->add_to(stored, texts);
+    }
+}
+
 void dense_load(const Checkpoint *checkpoint, Model *model, LoadParts parts) {
     load_file(checkpoint, &model->net, FILE_DENSE);
+    if (model_is_over_items(model)) {
+        load_texts(checkpoint, model->item_texts);
+    }
     if (parts != LOAD_WEIGHTS) {
         load_file(checkpoint, &model->net, FILE_OPTIMIZER);
     }

@@ -5,8 +5,11 @@
 
 #define HEADER_START "{\"__metadata__\":{\"format\":\"pt\"}"
 
-static const char *const type_names[] = {
-    [TYPE_F32] = "F32", [TYPE_BF16] = "BF16", [TYPE_F16] = "F16", [TYPE_I64] = "U64"};
+static const char *const type_names[] = {[TYPE_F32] = "F32",
+                                         [TYPE_BF16] = "BF16",
+                                         [TYPE_F16] = "F16",
+                                         [TYPE_I64] = "U64",
+                                         [TYPE_U8] = "U8"};
 
 bool tensor_type_named(const char *name, Type *type) {
     for (int i = 0; i < COUNT_OF(type_names); i++) {

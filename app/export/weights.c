@@ -55,8 +55,11 @@ void export_write_weights(Export *export, const Partial *output) {
     const Manifest *manifest = export->checkpoint->manifest;
     const EmbeddingSpec *spec = &export->model->layout.embedding;
     const Net *net = &export->model->net;
-    int tables = spec->table_count, count = 2 * tables + net->graph->tensor_count;
-    FileTensor *all = NEW(FileTensor, count + tables), *ids = all, *dense = ids + tables;
+    const IdTexts *texts = export->model->item_texts;
+    int tables = spec->table_count, has_texts = texts->count > 0;
+    int count = 2 * tables + has_texts + net->graph->tensor_count;
+    FileTensor *all = NEW(FileTensor, count + tables + has_texts), *ids = all;
+    FileTensor *text_ids = ids + tables, *dense = text_ids + has_texts;
     FileTensor *weights = dense + net->graph->tensor_count, *rare = weights + tables;
     for (int i = 0; i < net->graph->tensor_count; i++) {
         const Tensor *tensor = net->graph->tensors[i];
@@ -78,8 +81,20 @@ void export_write_weights(Export *export, const Partial *output) {
                 .name = text_format("%s/rare", table), .type = spec->row_type, .rows = width};
         }
     }
+    if (has_texts) {
+        const char *table = spec_column_table(spec, 0)->name;
+        *text_ids = (FileTensor){
+            .name = text_format("%s/text_ids", table), .type = TYPE_I64, .rows = texts->count};
+        all[count++] = (FileTensor){.name = text_format("%s/text", table),
+                                    .type = TYPE_U8,
+                                    .rows = (int64_t)texts->text.length};
+    }
 
     TensorFile file = tensor_file_begin(output->descriptor, output->target, all, count);
+    if (has_texts) {
+        tensor_file_append(&file, text_ids, texts->ids, texts->count);
+        tensor_file_append(&file, &all[count - 1], texts->text.chars, (int64_t)texts->text.length);
+    }
     copy_dense(net, &file, dense);
     for (int t = 0; t < tables; t++) {
         TableCopy copy = {

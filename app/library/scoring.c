@@ -177,6 +177,7 @@ static void score(SessionCall *call) {
     DlrmSession *session = call->session;
     DlrmScores *scores = call->result;
     *scores = (DlrmScores){0};
+    model_check_scores(session->model, "call recommend");
     data_check(call->data, "data");
     if (call->data->paths && !call->context) {
         call->dataset = open_data(call, false, &(Names){0});

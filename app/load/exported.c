@@ -3,6 +3,7 @@
 #include "app/checkpoint/checksum.h"
 #include "app/export/export.h"
 #include "app/load/released.h"
+#include "app/model/items.h"
 #include "app/outputs/run_files.h"
 #include "embedding/store/mapped.h"
 #include "runtime/base/files.h"
@@ -195,10 +196,24 @@ static void load_engine(const Exported *exported, Model *model, int engine) {
     }
 }
 
+static void load_item_texts(const TensorMap *tensors, Model *model) {
+    const char *table = spec_column_table(&model->layout.embedding, 0)->name;
+    MappedTensor ids = tensor_map_find(tensors, table, "text_ids");
+    MappedTensor text = tensor_map_find(tensors, table, "text");
+    if ((ids.values || text.values) &&
+        (ids.type != TYPE_I64 || text.type != TYPE_U8 ||
+         !id_texts_add_arrays(model->item_texts, (const uint64_t *)ids.values, ids.rows,
+                              (Cell){.at = text.values, .length = (size_t)text.rows}))) {
+        fail_damaged_export(tensors->path, "%s/text does not have a text for each of its ids",
+                            table);
+    }
+}
+
 // Once all that the model needs has been found.
 static void refuse_other_tensors(const TensorMap *tensors, const Model *model) {
     AUTO(names_free) Names names = json_keys(tensors->header);
     int used = (names_find(&names, "__metadata__") >= 0) + model->net.graph->tensor_count;
+    used += 2 * (model->item_texts->count > 0);
     for (int t = 0; t < model->layout.embedding.table_count; t++) {
         used += 2 + (model->layout.tables[t].min_count > 1);
     }
@@ -211,6 +226,9 @@ void exported_load(const Exported *exported, Model *model) {
     load_network(&exported->tensors, &model->net);
     for (int engine = 0; engine < model->layout.embedding.engine_count; engine++) {
         load_engine(exported, model, engine);
+    }
+    if (model_is_over_items(model)) {
+        load_item_texts(&exported->tensors, model);
     }
     refuse_other_tensors(&exported->tensors, model);
 }

@@ -1,5 +1,7 @@
 #include "app/metrics/metrics.h"
 
+#include "app/metrics/hits.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -70,7 +72,17 @@ static void add_criteria(Text *text, const Json *metrics) {
     }
 }
 
+static void add_hits(Text *text, const Json *metrics, const char *before, const char *gap) {
+    HitNames names = hit_names(hits_k_of(metrics));
+    double rate = json_get_number(metrics, names.rate.chars);
+    if (!isnan(rate)) {
+        text_add(text, "%s%s %.4f%s%s %.4f", before, names.rate_title.chars, rate, gap,
+                 names.gain_title.chars, json_get_number(metrics, names.gain.chars));
+    }
+}
+
 void metrics_add_headline(Text *text, Json *metrics) {
+    add_hits(text, metrics, "", ", ");
     AUTO(names_free) Names tasks = json_keys(json_get(metrics, "tasks"));
     add_criteria(text, metrics);
     for (int t = 0; t < tasks.count; t++) {
@@ -82,6 +94,7 @@ void metrics_add_headline(Text *text, Json *metrics) {
 }
 
 void metrics_add_glance(Text *text, Json *metrics) {
+    add_hits(text, metrics, "  ", "  ");
     AUTO(names_free) Names tasks = json_keys(json_get(metrics, "tasks"));
     for (int t = 0; t < tasks.count + (tasks.count == 0); t++) {
         const char *name = tasks.count ? tasks.items[t] : NULL;

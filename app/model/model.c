@@ -29,6 +29,7 @@ Model *model_create(const Platform *platform, const Config *config, const Schema
         .turn = PTHREAD_MUTEX_INITIALIZER};
     model->tables = tables_create(device, platform->backend->embedding, &model->layout.embedding);
     model->net = net_create(platform->comm, device, &model->layout.net);
+    model->item_texts = id_texts_create();
     model->unseen = NEW(ExpectedUnseen, model->layout.columns.count);
     for (int c = 0; c < model->layout.columns.count; c++) {
         model->unseen[c].in_validation = NAN;

@@ -38,6 +38,7 @@ typedef struct Model {
     Layout layout;
     EmbeddingTables *tables;
     Net net;
+    IdTexts *item_texts;                   // empty unless it predicts the next item
     ExpectedUnseen *unseen;                // by embedded column
     pthread_mutex_t turn;                  // sessions take turns where scoring changes a cache
     _Atomic int turn_takers, turn_process; // those that have or want it, and their process

@@ -1,29 +1,7 @@
 #include "app/model/recommend.h"
 
+#include "app/model/next_item.h"
 #include "app/ranking/classes.h"
-
-void model_check_ranking(const Model *model) {
-    const Config *config = model->config;
-    const Task *task = config->tasks;
-    if (config->task_count > 1 || task->loss != LOSS_SOFTMAX) {
-        fail(EXIT_INPUT,
-             "only HSTU and a softmax over classes have a top K, and this model has %s; to rank "
-             "candidates, predict a row for each",
-             config->task_count > 1
-                 ? "several tasks"
-                 : text_format("the loss %s", config_word("model.loss", (int)task->loss).chars));
-    }
-}
-
-const char *model_item_text(const Model *model, uint64_t id, ShortString *number) {
-    const Names *classes = &model->schema.labels[0].classes;
-    snprintf(number->chars, sizeof number->chars, "%lld", (long long)id);
-    return id < (uint64_t)classes->count ? classes->items[id] : number->chars;
-}
-
-bool model_items_are_numbers(const Model *model) {
-    return model->schema.labels[0].classes.count == 0;
-}
 
 typedef struct ClassPass {
     Session *session;
@@ -94,6 +72,7 @@ static bool rank_batch(void *context, const Batch *batch, const Scores *scores) 
 }
 
 static bool recommend_classes(Session *session, Dataset *data, const Recommending *asked) {
+    AUTO_SCOPE;
     const Model *model = session->model;
     int k = MIN(asked->k, model->config->tasks->classes);
     int rows = (int)MIN(best_most_queries(k, model->platform->comm->size),
@@ -108,6 +87,6 @@ static bool recommend_classes(Session *session, Dataset *data, const Recommendin
 }
 
 bool session_recommend(Session *session, Dataset *data, const Recommending *recommending) {
-    AUTO_SCOPE;
-    return recommend_classes(session, data, recommending);
+    return (model_is_over_items(session->model) ? next_item_recommend
+                                                : recommend_classes)(session, data, recommending);
 }

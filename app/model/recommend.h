@@ -1,6 +1,7 @@
 // Each row's best classes, or best items. All of this is collective, as in scoring.h.
 #pragma once
 
+#include "app/model/items.h"
 #include "app/model/scoring.h"
 #include "app/ranking/best.h"
 
@@ -27,14 +28,5 @@ typedef struct Recommending {
     void *context;
 } Recommending;
 
-// Refuses a model that has nothing to rank.
-void model_check_ranking(const Model *model);
-
-// Returns whether it came to the end of the data.
+// For a model that model_check_ranking takes. Returns whether it came to the end of the data.
 bool session_recommend(Session *session, Dataset *data, const Recommending *recommending);
-
-// An item or a class as the training data wrote it. It lasts as long as the model and `number`.
-const char *model_item_text(const Model *model, uint64_t id, ShortString *number);
-
-// Whether all of them were plain whole numbers.
-bool model_items_are_numbers(const Model *model);

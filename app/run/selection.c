@@ -1,5 +1,6 @@
 #include "app/run/selection.h"
 
+#include "app/metrics/hits.h"
 #include "app/task/task.h"
 
 typedef struct TaskRange {
@@ -47,6 +48,9 @@ static double mean_loss(TaskRange tasks, Json *metrics) {
 }
 
 double selection_score(const Config *config, Json *metrics) {
+    if (config->tasks->loss == LOSS_NEXT_ITEM) {
+        return json_get_number(metrics, hit_names(hits_k_of(metrics)).gain.chars);
+    }
     TaskRange tasks = selected_tasks(config);
     bool all_binary = true;
     for (const Task *task = tasks.first; task < tasks.end; task++) {

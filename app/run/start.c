@@ -1,5 +1,6 @@
 #include "app/advice/data.h"
 #include "app/model/catalogue.h"
+#include "app/model/items.h"
 #include "app/model/training.h"
 #include "app/run/directory.h"
 #include "app/run/row_estimate.h"
@@ -131,6 +132,7 @@ static void create_model(Run *run, const Manifest *source) {
     run->model = model_create(model_open_platform(run->comm, config), config,
                               dataset_schema(run->splits.train), &transform, MODEL_TRAIN);
     run_may_abandon(run, STOP_GRACE_SECONDS, NOTHING_LOST);
+    model_take_item_texts(run->model, run->splits.train);
     run->session = session_open(run->model);
     run->reader = training_open_reader(run->session, run->splits.train);
     const Platform *platform = run->model->platform;

@@ -121,14 +121,33 @@ static const char *read_dense_list(const TableParser *parser, const ColumnUse *u
     return parser_end_dense_list(use, dense, items.count);
 }
 
+static void note_text(const TableParser *parser, const ColumnUse *use, ArrowValue value,
+                      uint64_t id, ParsedPiece *parsed) {
+    char buffer[ARROW_TEXT_BYTES];
+    Cell bytes = value.type->kind == ARROW_BYTES ? arrow_bytes(value) : cell_of("");
+    id_texts_note(&parsed->id_texts, use->format, id,
+                  memchr(bytes.at, 0, bytes.length) ? bytes : text_of(parser, value, buffer));
+}
+
+// Adds a value that is not missing to the bag that ends at *end.
+static const char *add_to_bag(const TableParser *parser, const ColumnUse *use, ArrowValue value,
+                              int32_t *end, ParsedPiece *parsed) {
+    uint64_t *id = &parsed->rows.bag_ids[(*end)++];
+    const char *fault = read_id(parser, use, value, id);
+    if (!fault && parser->bags[use->index].keeps_texts) {
+        note_text(parser, use, value, *id, parsed);
+    }
+    return fault;
+}
+
 static const char *read_bag(const TableParser *parser, const ColumnUse *use, ArrowValue list,
-                            Rows *rows) {
+                            ParsedPiece *parsed) {
     ArrowItems items = arrow_items(list);
-    int32_t *end = parser_begin_bag(parser, use, rows, items.count);
+    int32_t *end = parser_begin_bag(parser, use, &parsed->rows, items.count);
     for (int64_t i = 0; i < items.count; i++) {
         ArrowValue item = arrow_item(list, items.first + i);
         const char *fault =
-            is_missing(parser, item) ? NULL : read_id(parser, use, item, &rows->bag_ids[(*end)++]);
+            is_missing(parser, item) ? NULL : add_to_bag(parser, use, item, end, parsed);
         if (fault) {
             return fault;
         }
@@ -152,11 +171,10 @@ static const char *read_value(TableParser *parser, const ColumnUse *use, ArrowVa
                            : &rows->sparse[rows->count * schema->sparse.count + use->index]);
     }
     if (list) {
-        return read_bag(parser, use, value, rows);
+        return read_bag(parser, use, value, parsed);
     }
     if (use->role == ROLE_BAG && is_number(value) && !is_missing(parser, value)) {
-        int32_t *end = parser_begin_bag(parser, use, rows, 1);
-        return read_id(parser, use, value, &rows->bag_ids[(*end)++]);
+        return add_to_bag(parser, use, value, parser_begin_bag(parser, use, rows, 1), parsed);
     }
     char buffer[ARROW_TEXT_BYTES];
     return parser_read_cell(parser, use, text_of(parser, value, buffer), parsed);

@@ -159,6 +159,19 @@ bool dataset_has_id_rules(const Dataset *dataset) {
     return dataset->sources[0]->has_id_rules || dataset->schema.named;
 }
 
+const char *dataset_add_id_texts(const Dataset *dataset, IdTexts *texts) {
+    const char *lacking = NULL;
+    for (int i = 0; i < dataset->count; i++) {
+        const Source *file = dataset->sources[i];
+        if (file->id_texts) {
+            file->id_texts->add_to(file->id_texts, texts);
+        } else if (file->has_id_rules && !lacking) {
+            lacking = file->name;
+        }
+    }
+    return lacking;
+}
+
 double dataset_class_bytes(const Dataset *dataset) {
     size_t bytes = schema_class_bytes(&dataset->schema);
     for (int i = 0; i < dataset->count; i++) {

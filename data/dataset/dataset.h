@@ -31,6 +31,10 @@ int64_t dataset_rows(const Dataset *dataset);
 // Whether the schema's id formats are known to hold, and are not just the default.
 bool dataset_has_id_rules(const Dataset *dataset);
 
+// Adds the text that its files have kept of their ids. Returns the name of a file that made its ids
+// of text and kept none, or NULL.
+const char *dataset_add_id_texts(const Dataset *dataset, IdTexts *texts);
+
 // The memory that the names of its classes take, with each file's own list.
 double dataset_class_bytes(const Dataset *dataset);
 

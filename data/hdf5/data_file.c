@@ -1,6 +1,7 @@
 #include "data/hdf5/data_file.h"
 
 #include "data/arrays/array_source.h"
+#include "data/hdf5/stored_texts.h"
 #include "data/rows/cells.h"
 
 #include <strings.h>
@@ -267,6 +268,7 @@ Source *data_file_open(const char *path, const char *name, const ImportSpec *spe
              name);
     }
     add_row_ids(source, &file);
+    source->base.id_texts = stored_texts_open(&file);
     read_id_formats(&file, &source->base);
     schema->dense_transformed = hdf5_read_integer(&file, "dense_transformed", 0) != 0;
     hdf5_read_names(&file, "missing", &schema->cells.missing);

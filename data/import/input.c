@@ -66,6 +66,9 @@ void input_convert(const char *path, const char *output, const ImportSpec *spec,
     if (watch) {
         watch_check(watch, false);
     }
+    if (input->dataset) {
+        writer_copy_id_texts(writer, input->dataset);
+    }
     writer_stamp(writer, &report, origin);
     writer_finish(writer);
 }

@@ -89,7 +89,7 @@ uint64_t import_spec_key(const ImportSpec *spec) {
     for (int i = 0; i < COUNT_OF(lists); i++) {
         key = add_names(key, lists[i]);
     }
-    return add_labels(key, spec);
+    return add_labels(spec->keeps_id_texts ? add_text(key, spec->times) : key, spec);
 }
 
 void import_record_cell_rules(const ImportSpec *spec, Schema *schema) {

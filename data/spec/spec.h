@@ -1,7 +1,7 @@
 // How to read files that do not describe themselves. {0} leaves everything to detection.
 #pragma once
 
-#include "data/rows/cells.h"
+#include "data/rows/id_texts.h"
 
 typedef enum Choice { CHOICE_AUTO, CHOICE_NO, CHOICE_YES } Choice;
 
@@ -68,6 +68,9 @@ typedef struct ImportSpec {
     bool has_id_format;
     IdFormat id_format;
     Names hex_columns, auto_columns;
+    // The text of the bags' ids is kept, but for that of the bag `times`, which may be NULL.
+    bool keeps_id_texts;
+    const char *times;
     int id_rules;         // 0 for the latest
     const Schema *model;  // its columns and id formats replace those above
     int64_t max_bad_rows; // in each file
@@ -116,8 +119,9 @@ const char *import_display_name(const char *path);
 // What reading an input has found.
 typedef struct ImportReport {
     int64_t rows, bad_rows;
-    bool respelled; // as in Schema
-    Names notes;    // warnings, and the first of the bad rows
+    bool respelled;    // as in Schema
+    Names notes;       // warnings, and the first of the bad rows
+    IdTexts *id_texts; // or NULL, where none are kept
     Label labels[MOST_LABELS];
     // Labels that are names are numbered as they come, and sorted at the end. This then gives the
     // class of each such number. Else it is NULL.

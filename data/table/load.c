@@ -104,6 +104,9 @@ static void finish(void *context, void *memory) {
     Scope *outer = scope_enter(job->scope);
     count_bad_rows(job, &piece->parsed);
     note_swallowed_rows(job, &piece->parsed);
+    if (job->report->id_texts) {
+        id_texts_add_all(job->report->id_texts, &piece->parsed.id_texts);
+    }
     scope_enter(outer);
     for (int l = 0; l < job->parser->roles.schema.label_count; l++) {
         check_labels(job, l, &piece->parsed.labels[l]);
@@ -137,6 +140,7 @@ void table_load(Table *table, TableParser *parser, const RowSink *sink, int thre
                                 .work = work,
                                 .finish = finish,
                                 .refill = refill};
+    report->id_texts = parser->spec->keeps_id_texts ? id_texts_create() : NULL;
     ordered_pipeline_run(&pipeline, threads);
     parser_finish(parser, report);
     if (report->rows == 0 && (report->bad_rows > 0 || !parser->spec->allow_empty)) {

@@ -5,6 +5,7 @@
 #include "data/table/sniff.h"
 
 #include <stdatomic.h>
+#include <strings.h>
 
 static bool continues(const UseSpan *run, const ColumnUse *use) {
     const ColumnUse *first = run->first;
@@ -107,8 +108,10 @@ void parser_open(TableParser *parser, const Table *table, const ImportSpec *spec
         if (use->role == ROLE_LABEL) {
             open_label(parser, use);
         } else if (use->role == ROLE_BAG) {
-            parser->bags[use->index].separator =
-                import_bag_separator(spec, roles->schema.bags.items[use->index]);
+            const char *name = roles->schema.bags.items[use->index];
+            parser->bags[use->index].separator = import_bag_separator(spec, name);
+            parser->bags[use->index].keeps_texts =
+                spec->keeps_id_texts && !(spec->times && strcasecmp(name, spec->times) == 0);
         }
     }
 }
@@ -151,6 +154,7 @@ void parser_finish(const TableParser *parser, ImportReport *report) {
 void parser_restart(const TableParser *parser, ParsedPiece *parsed, int64_t rows) {
     rows_restart(&parsed->rows, &parser->roles.schema, rows);
     names_free(&parsed->faults);
+    id_texts_clear(&parsed->id_texts);
     parsed->lines = parsed->bad_rows = parsed->swallowed = 0;
     parsed->fatal = NULL;
     parsed->class_is_bad = false;
@@ -269,6 +273,9 @@ static const char *read_bag(const TableParser *parser, const ColumnUse *use, Cel
             const char *fault = read_present_id(parser, use, item, &rows->bag_ids[(*end)++]);
             if (fault) {
                 return fault;
+            }
+            if (bag->keeps_texts) {
+                id_texts_note(&parsed->id_texts, use->format, rows->bag_ids[*end - 1], item);
             }
         }
     }

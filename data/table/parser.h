@@ -15,6 +15,7 @@ typedef struct UseSpan {
 
 typedef struct BagParser {
     const char *separator;
+    bool keeps_texts;
     _Atomic bool filled, split; // a cell has held an id; and one a list
     _Atomic char other;         // a likelier separator that a cell has held, or 0
 } BagParser;
@@ -53,6 +54,7 @@ void parser_finish(const TableParser *parser, ImportReport *report);
 // {0} is ready for parser_restart. Lines count from 1 within the piece.
 struct ParsedPiece {
     Rows rows;
+    IdTexts id_texts;
     int64_t lines, bad_rows;
     LabelsSeen labels[MOST_LABELS];
     // The first bad rows, and the one that passed the limit, where parsing stopped.

@@ -2,6 +2,7 @@
 
 #include "data/hdf5/data_file.h"
 #include "data/hdf5/output.h"
+#include "data/hdf5/stored_texts.h"
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/random.h"
 #include "runtime/base/vector.h"
@@ -237,6 +238,28 @@ static void relabel(Writer *writer, int label, const float *new_labels) {
     }
 }
 
+static void write_vector(Writer *writer, const char *path, Type type, int64_t count,
+                         const void *values) {
+    OutputArray array = output_array(&writer->file, path, type, 0, count);
+    output_write(&array, 0, count, values);
+    output_close(&array);
+}
+
+static void write_id_texts(Writer *writer, const IdTexts *texts) {
+    if (texts && texts->count > 0) {
+        write_vector(writer, "/" STORED_TEXT_IDS, TYPE_U64, texts->count, texts->ids);
+        write_vector(writer, "/" STORED_TEXT, TYPE_U8, (int64_t)texts->text.length,
+                     texts->text.chars);
+    }
+}
+
+void writer_copy_id_texts(Writer *writer, const Dataset *dataset) {
+    AUTO_SCOPE;
+    IdTexts texts = {0};
+    dataset_add_id_texts(dataset, &texts);
+    write_id_texts(writer, &texts);
+}
+
 void writer_stamp(Writer *writer, const ImportReport *report, const char *origin) {
     Scope *outer = scope_enter(scope_of(writer));
     for (int l = 0; l < writer->schema.label_count; l++) {
@@ -246,6 +269,7 @@ void writer_stamp(Writer *writer, const ImportReport *report, const char *origin
         writer->schema.labels[l] = label_copy(&report->labels[l]);
     }
     writer->schema.respelled |= report->respelled;
+    write_id_texts(writer, report->id_texts);
     output_name(&writer->file, "origin", origin);
     output_names(&writer->file, "notes", &report->notes);
     scope_enter(outer);

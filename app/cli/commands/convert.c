@@ -174,6 +174,7 @@ static int64_t write_joined(const ConvertRequest *request, const Dataset *all) {
     } else {
         sink_fill_from_dataset(&sink, data, omp_get_max_threads());
     }
+    writer_copy_id_texts(writer, data);
     writer_finish(writer);
     return rows;
 }

@@ -164,6 +164,8 @@ static ExitStatus predict(const Arguments *arguments) {
     Model *model = model_load(arguments->comm, operands->items[0], &arguments->overrides);
     if (top) {
         model_check_ranking(model);
+    } else {
+        model_check_scores(model, "add --top K");
     }
     Predictor predictor = {.model = model, .columns = list_columns(model->config, top)};
     if (arguments->comm->rank == 0) {

@@ -91,7 +91,9 @@ static void plot_validation(const Report *report, Text *html, const char *task, 
     } plots[] = {{has_auc ? "AUC" : "accuracy", has_auc ? AT_VALID_AUC : AT_VALID_ACCURACY},
                  {"log loss", AT_VALID_LOSS},
                  {"RMSE", AT_VALID_RMSE},
-                 {"MAE", AT_VALID_MAE}};
+                 {"MAE", AT_VALID_MAE},
+                 {"hit rate", AT_VALID_HIT_RATE},
+                 {"NDCG", AT_VALID_NDCG}};
     for (int p = 0; p < COUNT_OF(plots); p++) {
         char *title = text_format("Validation %s by %s", plots[p].title,
                                   x == AT_SAMPLES ? "samples" : "time");

@@ -1,6 +1,7 @@
 #include "app/cli/report/run_record.h"
 
 #include "app/checkpoint/locate.h"
+#include "app/metrics/hits.h"
 #include "app/run/history.h"
 #include "app/run/progress.h"
 #include "app/run/selection.h"
@@ -32,6 +33,9 @@ static void add_to_history(History *history, const Json *line, const char *task)
     at[AT_VALID_ACCURACY] = json_get_number(valid, "accuracy");
     at[AT_VALID_RMSE] = json_get_number(valid, "rmse");
     at[AT_VALID_MAE] = json_get_number(valid, "mae");
+    HitNames hits = hit_names(hits_k_of(valid));
+    at[AT_VALID_HIT_RATE] = json_get_number(valid, hits.rate.chars);
+    at[AT_VALID_NDCG] = json_get_number(valid, hits.gain.chars);
 }
 
 static void add_line(void *context, Json *line) {

@@ -15,6 +15,8 @@ typedef enum Quantity {
     AT_VALID_ACCURACY,
     AT_VALID_RMSE,
     AT_VALID_MAE,
+    AT_VALID_HIT_RATE,
+    AT_VALID_NDCG,
     AT_COUNT,
 } Quantity;
 

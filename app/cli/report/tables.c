@@ -1,5 +1,6 @@
 #include "app/cli/report/report.h"
 
+#include "app/metrics/hits.h"
 #include "runtime/base/name_map.h"
 
 typedef enum Form {
@@ -118,6 +119,36 @@ static ReportTable tabulate(const Report *report, const Column *columns, int cou
     return table;
 }
 
+// The names of the hit metrics for each K that a run has. Returns their number.
+static int list_hit_names(const Report *report, HitNames **names) {
+    NameMap seen = {0};
+    int count = 0;
+    for (const RunRecord *run = report->runs; run < report->runs + report->run_count; run++) {
+        HitNames own = hit_names(run->config->tasks->top_k);
+        if (run->config->tasks->loss == LOSS_NEXT_ITEM &&
+            name_map_enter(&seen, own.rate.chars, count) == count) {
+            *APPEND(*names, count) = own;
+        }
+    }
+    return count;
+}
+
+static void add_hit_columns(const Report *report, Column **columns, int *count) {
+    static const char *const sections[][2] = {
+        {"best", "best"}, {"valid", "final"}, {"test", "test"}};
+    HitNames *names = NULL;
+    for (int k = 0, ks = list_hit_names(report, &names); k < ks; k++) {
+        for (int i = 0; i < 2 * COUNT_OF(sections); i++) {
+            const ShortString *title = i % 2 ? &names[k].gain_title : &names[k].rate_title;
+            *APPEND(*columns, *count) =
+                (Column){.title = text_format("%s %s", sections[i / 2][1], title->chars),
+                         .section = sections[i / 2][0],
+                         .key = i % 2 ? names[k].gain.chars : names[k].rate.chars,
+                         .form = FORM_SCORE};
+        }
+    }
+}
+
 ReportTable report_results(const Report *report) {
     Column *columns = NULL;
     int count = 0;
@@ -131,6 +162,7 @@ ReportTable report_results(const Report *report) {
                          .form = score->form};
         }
     }
+    add_hit_columns(report, &columns, &count);
     for (int c = 0; c < COUNT_OF(steps); c++) {
         *APPEND(columns, count) = steps[c];
     }
@@ -220,6 +252,12 @@ Names report_verdicts(const Report *report) {
         for (int c = 0; c < COUNT_OF(contests); c++) {
             add_verdict(&verdicts, report, report->tasks.items[t], contests[c]);
         }
+    }
+    HitNames *names = NULL;
+    for (int k = 0, ks = list_hit_names(report, &names); report->warnings.count == 0 && k < ks;
+         k++) {
+        add_verdict(&verdicts, report, NULL,
+                    (Contest){names[k].gain.chars, names[k].gain_title.chars, 1, "%.4f"});
     }
     return verdicts;
 }
