@@ -1,7 +1,6 @@
 // dense.h5 and optimizer.h5, which rank 0 writes. The first also has the text of a model's items.
 #include "app/checkpoint/arrays.h"
 #include "app/checkpoint/parts.h"
-#include "app/model/items.h"
 #include "data/hdf5/stored_texts.h"
 
 #include <xxhash.h>
@@ -137,7 +136,7 @@ static void load_texts(const Checkpoint *checkpoint, IdTexts *texts) {
 
 void dense_load(const Checkpoint *checkpoint, Model *model, LoadParts parts) {
     load_file(checkpoint, &model->net, FILE_DENSE);
-    if (model_is_over_items(model)) {
+    if (config_ranks_items(model->config)) {
         load_texts(checkpoint, model->item_texts);
     }
     if (parts != LOAD_WEIGHTS) {

@@ -184,6 +184,8 @@ void config_check_scoring_overrides(const Names *overrides);
 // NULL.
 const char *config_task_difference(const Config *a, const Config *b);
 
+enum { RANKING_MAX_K = 10000 }; // the most items or classes that are listed for a row
+
 // Whether the model ranks the items that may follow a row's, and so has no label.
 static inline bool config_ranks_items(const Config *config) {
     return config->model.name == MODEL_hstu;

@@ -101,6 +101,9 @@ void tasks_create(Config *config) {
         config->task.loss = LOSS_NEXT_ITEM;
         config->task.width = config->model.embedding_dim;
         config->task.top_k = config_given(config, "model.top_k") ? config->task.top_k : 10;
+        if (config->task.top_k > RANKING_MAX_K) {
+            config_fail(config, "model.top_k", "HSTU ranks at most %d items a row", RANKING_MAX_K);
+        }
     }
     // Dropping non-clicks raised the odds.
     config->task.logit_offset = log(config->data.keep_negatives);

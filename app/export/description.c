@@ -92,9 +92,10 @@ static Json *describe_dense(const Model *model) {
                     {"bucket_thresholds", list_thresholds(model)});
 }
 
-// Such a model describes its task within `network`, and any other in `tasks`.
+// Such a model describes its task within `network`, as HSTU does, and any other in `tasks`.
 static bool is_one_classifier(const Config *config) {
-    return !config_has_tasks(config) && config->tasks->loss != LOSS_MSE;
+    return !config_has_tasks(config) && config->tasks->loss != LOSS_MSE &&
+           !config_ranks_items(config);
 }
 
 static Json *describe_task(Json *json, const Model *model, const Task *task) {
@@ -119,6 +120,12 @@ static Json *list_tasks(const Model *model) {
 static Json *describe_network(const Model *model) {
     const Config *config = model->config;
     const ModelSpec *spec = &config->model;
+    if (config_ranks_items(config)) {
+        return JSON_MAP({"loss", json_text("next_item")},
+                        {"max_length", json_integer(spec->max_length)},
+                        {"times", spec->times ? json_text(model->schema.bags.items[1]) : NULL},
+                        {"temperature", json_number(spec->temperature)});
+    }
     Json *json = json_map();
     if (spec->name == MODEL_dlrm) {
         JSON_SET(
@@ -177,5 +184,7 @@ Json *export_describe(const Export *export) {
                  {"pooling", json_text(config_choice(config, "embedding.pooling").chars)},
                  {"tables", export_describe_tables(export)}, {"network", describe_network(model)},
                  {"nodes", net_describe(&model->net)});
-    return is_one_classifier(config) ? json : json_set(json, "tasks", list_tasks(model));
+    return is_one_classifier(config) || config_ranks_items(config)
+               ? json
+               : json_set(json, "tasks", list_tasks(model));
 }

@@ -1,6 +1,8 @@
 #include "app/export/export.h"
 
 #include "app/model/requests.h"
+#include "app/model/scoring.h"
+#include "data/dataset/held.h"
 
 enum { LONGEST_BAG = 3 };
 
@@ -42,6 +44,21 @@ static const char *add_bag(const Export *export, Json *cells, Rows *rows, int ro
     return names_join(&items, separator);
 }
 
+// The same for the times of a row's items, which lie ever further apart.
+static const char *add_times(const Export *export, Rows *rows, int row) {
+    enum { FIRST_TIME = 1700000000 };
+    int32_t *offsets = rows->bag_offsets + 2L * row;
+    Names times = {0};
+    offsets[2] = offsets[1];
+    for (int i = 0; i < offsets[1] - offsets[0]; i++) {
+        int time = FIRST_TIME + (row + 1) * i * i * i * 600;
+        rows->bag_ids[offsets[2]++] = (uint64_t)time;
+        names_add(&times, text_format("%d", time));
+    }
+    return names_join(&times,
+                      import_bag_separator(&export->rules, export->model->schema.bags.items[1]));
+}
+
 // Fills a row from made-up cells, which it returns by column.
 static Json *make_row(const Export *export, Rows *rows, int row) {
     const Schema *schema = &export->model->schema;
@@ -64,7 +81,10 @@ static Json *make_row(const Export *export, Rows *rows, int row) {
         json_set(cells, schema->sparse.items[c], json_text(cell));
     }
     for (int b = 0; b < schema->bags.count; b++) {
-        json_set(cells, schema->bags.items[b], json_text(add_bag(export, cells, rows, row, b)));
+        bool embedded = b < export->model->layout.embedding.bags;
+        json_set(cells, schema->bags.items[b],
+                 json_text(embedded ? add_bag(export, cells, rows, row, b)
+                                    : add_times(export, rows, row)));
     }
     return cells;
 }
@@ -92,16 +112,37 @@ static Json *describe_inputs(const Schema *schema, const Rows *rows, int row) {
                     {"bags", bag_ids});
 }
 
+static Json *output_json(double output) {
+    if (!isfinite(output)) {
+        fail(EXIT_DIVERGED, "the model's scores are not finite, so it is not exported");
+    }
+    return json_printed("%.9g", output);
+}
+
 static void add_outputs(Json *example, const Task *task, const float *scores) {
     Names names = task_output_names(task);
     double outputs[TASK_MAX_OUTPUTS];
     task_kind(task)->predict(scores, outputs);
     for (int i = 0; i < names.count; i++) {
-        if (!isfinite(outputs[i])) {
-            fail(EXIT_DIVERGED, "the model's scores are not finite, so it is not exported");
-        }
-        json_set(example, names.items[i], json_printed("%.9g", outputs[i]));
+        json_set(example, names.items[i], output_json(outputs[i]));
     }
+}
+
+typedef struct VectorExamples {
+    Json *examples;
+    int done;
+} VectorExamples;
+
+static bool add_vectors(void *context, UNUSED const Batch *batch, const Scores *scores) {
+    VectorExamples *all = context;
+    for (int64_t row = 0; row < scores->rows; row++) {
+        Json *vector = json_list();
+        for (int i = 0; i < scores->columns; i++) {
+            json_push(vector, output_json(scores->values[row * scores->columns + i]));
+        }
+        json_set(json_at(all->examples, all->done++), "vector", vector);
+    }
+    return true;
 }
 
 Json *export_examples(const Export *export) {
@@ -116,6 +157,11 @@ Json *export_examples(const Export *export) {
         json_push(examples, json_set(describe_inputs(schema, &rows, row), "cells", cells));
     }
     rows.count = SPELLINGS;
+    if (config_ranks_items(config)) {
+        session_score_all(session, held_dataset(&rows, schema, "the examples"), false, add_vectors,
+                          &(VectorExamples){.examples = examples});
+        return examples;
+    }
     Scores scores = session_score_request(session, &(Request){.rows = &rows});
     for (int row = 0; row < SPELLINGS; row++) {
         for (int t = 0; t < config->task_count; t++) {

@@ -29,7 +29,8 @@ Json *export_describe(const Export *export);
 Json *export_describe_features(const Export *export);
 Json *export_describe_tables(const Export *export);
 
-// A list of made-up rows, each with its cells, their values and the model's outputs.
+// A list of made-up rows, each with its cells, their values and the model's outputs: for HSTU, the
+// vector that it ranks items by.
 Json *export_examples(const Export *export);
 
 // An id as text, since many JSON readers round numbers above 2^53.

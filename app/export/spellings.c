@@ -37,6 +37,7 @@ typedef struct SpeltColumn {
     IdFormat format;
     int table_number;
     const TableSpec *table;
+    const IdTexts *texts; // that the model has kept
 } SpeltColumn;
 
 static SpeltColumn id_column(const Model *model, const ImportSpec *rules, int column) {
@@ -47,7 +48,8 @@ static SpeltColumn id_column(const Model *model, const ImportSpec *rules, int co
                          .name = name,
                          .format = schema->id_formats[column],
                          .table_number = table,
-                         .table = &model->layout.tables[table]};
+                         .table = &model->layout.tables[table],
+                         .texts = model->item_texts};
 }
 
 static const char *print_id(const SpeltColumn *column, uint64_t id) {
@@ -122,7 +124,7 @@ static int compare_probes(const void *left, const void *right) {
 TableSample *samples_create(const Model *model, const ImportSpec *rules) {
     const Schema *schema = &model->schema;
     TableSample *samples = NEW(TableSample, model->layout.embedding.table_count);
-    for (int c = 0; c < schema->sparse.count + schema->bags.count; c++) {
+    for (int c = 0; c < schema->sparse.count + model->layout.embedding.bags; c++) {
         SpeltColumn column = id_column(model, rules, c);
         TableSample *sample = &samples[column.table_number];
         for (Spelling spelling = SPELT_PLAIN; spelling <= SPELT_UNSEEN; spelling++) {
@@ -166,6 +168,10 @@ bool sample_add(TableSample *sample, uint64_t id) {
 static const char *respell(const SpeltColumn *column, Spelling spelling, uint64_t id) {
     unsigned long long bits = id;
     bool hex = column->format == ID_HEX;
+    const char *kept = id_texts_find(column->texts, id);
+    if (kept && spelling <= SPELT_TEXT) {
+        return kept;
+    }
     switch (spelling) {
     case SPELT_PLAIN:
         return print_id(column, id);

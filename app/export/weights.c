@@ -82,7 +82,7 @@ void export_write_weights(Export *export, const Partial *output) {
         }
     }
     if (has_texts) {
-        const char *table = spec_column_table(spec, 0)->name;
+        const char *table = spec->tables->name;
         *text_ids = (FileTensor){
             .name = text_format("%s/text_ids", table), .type = TYPE_I64, .rows = texts->count};
         all[count++] = (FileTensor){.name = text_format("%s/text", table),

@@ -50,8 +50,9 @@ ImportSpec settings_import_spec(const Config *config, const Schema *model, Label
     if (for_model) {
         spec.row_id = (Names){0};
     }
-    spec.keeps_id_texts = config->tasks->loss == LOSS_NEXT_ITEM &&
-                          (label_use == LABEL_REQUIRED || label_use == LABEL_IF_MEANT);
+    spec.keeps_id_texts =
+        config_ranks_items(config) && (label_use == LABEL_REQUIRED || label_use == LABEL_IF_MEANT);
+    spec.times = config->model.times;
     bool ruled = for_model || config_has_tasks(config) || config_given(config, "model.classes") ||
                  config_given(config, "model.loss");
     LabelRules rules = config_label_rules(config);

@@ -99,7 +99,7 @@ typedef enum DlrmRole { DLRM_DENSE = 0, DLRM_SPARSE = 1, DLRM_BAG = 2 } DlrmRole
 typedef struct DlrmInput {
     const char *name;
     DlrmRole role;
-    int dim; // of its embeddings; of a dense column, the length of its lists or else 0
+    int dim; // of its embeddings, or the length of a dense column's lists; else 0
 } DlrmInput;
 
 typedef struct DlrmOutput {
@@ -115,7 +115,7 @@ typedef struct DlrmModelInfo {
     const DlrmInput *inputs;
     int input_count;
     const DlrmOutput *outputs;
-    int output_count;
+    int output_count; // 0 for HSTU, which only recommends
 } DlrmModelInfo;
 
 // It lasts as long as the model.

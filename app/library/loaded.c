@@ -20,10 +20,11 @@ static void describe_inputs(const Model *model, DlrmModelInfo *info) {
     }
     for (int i = 0; i < schema->sparse.count + schema->bags.count; i++) {
         const char *name = schema_id_column(schema, i);
-        *APPEND(inputs, info->input_count) =
-            (DlrmInput){.name = name,
-                        .role = i < schema->sparse.count ? DLRM_SPARSE : DLRM_BAG,
-                        .dim = model_embedding_dim(model, name)};
+        *APPEND(inputs, info->input_count) = (DlrmInput){
+            .name = name,
+            .role = i < schema->sparse.count ? DLRM_SPARSE : DLRM_BAG,
+            .dim = names_find(&model->layout.columns, name) < 0 ? 0
+                                                                : model_embedding_dim(model, name)};
     }
     info->inputs = inputs;
 }

@@ -6,7 +6,7 @@
 #include "app/model/recommend.h"
 #include "app/model/requests.h"
 #include "app/model/unseen.h"
-#include "data/rows/held.h"
+#include "data/dataset/held.h"
 
 #include <stdatomic.h>
 
@@ -250,8 +250,7 @@ static Dataset *hold_data(const SessionCall *call) {
     held->schema = schema_inputs(&call->session->model->schema);
     rows_restart(&held->rows, &held->schema, 0);
     request_read(call->session->reader, data_stream(call->data, "data"), NULL, hold_request, held);
-    Source *source = held_source(&held->rows, &held->schema, "the frame");
-    return dataset_from_sources(&source, 1, &held->schema, false);
+    return held_dataset(&held->rows, &held->schema, "the frame");
 }
 
 static void recommend(SessionCall *call) {

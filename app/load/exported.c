@@ -3,7 +3,6 @@
 #include "app/checkpoint/checksum.h"
 #include "app/export/export.h"
 #include "app/load/released.h"
-#include "app/model/items.h"
 #include "app/outputs/run_files.h"
 #include "embedding/store/mapped.h"
 #include "runtime/base/files.h"
@@ -197,7 +196,7 @@ static void load_engine(const Exported *exported, Model *model, int engine) {
 }
 
 static void load_item_texts(const TensorMap *tensors, Model *model) {
-    const char *table = spec_column_table(&model->layout.embedding, 0)->name;
+    const char *table = model->layout.tables->name;
     MappedTensor ids = tensor_map_find(tensors, table, "text_ids");
     MappedTensor text = tensor_map_find(tensors, table, "text");
     if ((ids.values || text.values) &&
@@ -227,7 +226,7 @@ void exported_load(const Exported *exported, Model *model) {
     for (int engine = 0; engine < model->layout.embedding.engine_count; engine++) {
         load_engine(exported, model, engine);
     }
-    if (model_is_over_items(model)) {
+    if (config_ranks_items(model->config)) {
         load_item_texts(&exported->tensors, model);
     }
     refuse_other_tensors(&exported->tensors, model);

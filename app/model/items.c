@@ -4,18 +4,12 @@
 
 enum { SAMPLED_ROWS = 100 };
 
-int model_item_bag(const Model *model) {
-    return names_find(&model->schema.bags, model->layout.columns.items[0]);
-}
-
 static IdFormat item_format(const Model *model) {
-    return model_is_over_items(model)
-               ? model->schema.id_formats[model->schema.sparse.count + model_item_bag(model)]
-               : ID_AUTO;
+    return config_ranks_items(model->config) ? model->schema.id_formats[0] : ID_AUTO;
 }
 
 static uint64_t item_modulus(const Model *model) {
-    return model_is_over_items(model) ? spec_column_table(&model->layout.embedding, 0)->modulus : 0;
+    return config_ranks_items(model->config) ? model->layout.tables->modulus : 0;
 }
 
 // Hardly any other id is as far from zero as a hash.
@@ -23,7 +17,7 @@ static bool has_bare_hashes(const Model *model, Dataset *data) {
     AUTO(rows_free) Rows rows = {0};
     int bags = model->schema.bags.count;
     dataset_read(data, 0, MIN(dataset_rows(data), SAMPLED_ROWS), &rows);
-    for (int64_t bag = model_item_bag(model); bag < rows.count * bags; bag += bags) {
+    for (int64_t bag = 0; bag < rows.count * bags; bag += bags) {
         for (int32_t i = rows.bag_offsets[bag]; i < rows.bag_offsets[bag + 1]; i++) {
             uint64_t id = rows.bag_ids[i];
             if (MIN(id, -id) >> 62 && !id_texts_find(model->item_texts, id)) {
@@ -35,7 +29,7 @@ static bool has_bare_hashes(const Model *model, Dataset *data) {
 }
 
 void model_take_item_texts(Model *model, Dataset *data) {
-    if (!model_is_over_items(model) || item_modulus(model)) {
+    if (!config_ranks_items(model->config) || item_modulus(model)) {
         return;
     }
     const char *lacking = dataset_add_id_texts(data, model->item_texts);
@@ -49,7 +43,8 @@ void model_take_item_texts(Model *model, Dataset *data) {
 void model_check_ranking(const Model *model) {
     const Config *config = model->config;
     const Task *task = config->tasks;
-    if (config->task_count > 1 || (task->loss != LOSS_SOFTMAX && !model_is_over_items(model))) {
+    if (config->task_count > 1 ||
+        (task->loss != LOSS_SOFTMAX && !config_ranks_items(model->config))) {
         fail(EXIT_INPUT,
              "only HSTU and a softmax over classes have a top K, and this model has %s; to rank "
              "candidates, predict a row for each",
@@ -64,7 +59,7 @@ void model_check_ranking(const Model *model) {
 }
 
 void model_check_scores(const Model *model, const char *instead) {
-    if (model_is_over_items(model)) {
+    if (config_ranks_items(model->config)) {
         fail(EXIT_INPUT, "this model ranks items, and has no score for a row: %s", instead);
     }
 }

@@ -3,13 +3,6 @@
 
 #include "app/model/model.h"
 
-static inline bool model_is_over_items(const Model *model) {
-    return model->config->tasks->loss == LOSS_NEXT_ITEM;
-}
-
-// Of such a model: which of its schema's bags has the items.
-int model_item_bag(const Model *model);
-
 // A model over items takes the text that its training data has kept of them. Others do nothing.
 void model_take_item_texts(Model *model, Dataset *data);
 

@@ -1,6 +1,6 @@
 #include "app/model/recommend.h"
 
-#include "app/model/next_item.h"
+#include "app/model/item_queries.h"
 #include "app/ranking/classes.h"
 
 typedef struct ClassPass {
@@ -87,6 +87,7 @@ static bool recommend_classes(Session *session, Dataset *data, const Recommendin
 }
 
 bool session_recommend(Session *session, Dataset *data, const Recommending *recommending) {
-    return (model_is_over_items(session->model) ? next_item_recommend
-                                                : recommend_classes)(session, data, recommending);
+    return (config_ranks_items(session->model->config)
+                ? item_queries_recommend
+                : recommend_classes)(session, data, recommending);
 }

@@ -1,6 +1,6 @@
 #include "app/model/scoring.h"
 
-#include "app/model/next_item.h"
+#include "app/model/item_queries.h"
 #include "app/model/step.h"
 #include "app/model/unseen.h"
 #include "runtime/base/log.h"
@@ -141,7 +141,7 @@ static Json *describe(const Session *session, int64_t rows, const Metrics *metri
 
 void model_check_labels(const Model *model, const Schema *data, const char *name) {
     const Config *config = model->config;
-    if (model_is_over_items(model)) {
+    if (config_ranks_items(model->config)) {
         return;
     }
     AUTO_SCOPE;
@@ -167,8 +167,8 @@ Json *session_evaluate(Session *session, Dataset *data, bool (*should_stop)(void
                        void *context) {
     const Model *model = session->model;
     const Config *config = model->config;
-    if (model_is_over_items(model)) {
-        Json *json = next_item_evaluate(session, data, should_stop, context);
+    if (config_ranks_items(model->config)) {
+        Json *json = item_queries_evaluate(session, data, should_stop, context);
         return json ? json_set(json, "unseen", session_unseen_shares(session)) : NULL;
     }
     REQUIRE(dataset_schema(data)->label_count == config->task_count);

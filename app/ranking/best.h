@@ -4,8 +4,6 @@
 #include "app/ranking/ops/ops.h"
 #include "runtime/ranks/comm.h"
 
-enum { RANKING_MAX_K = 10000 };
-
 // The most queries to rank at a time, so that rank 0 has room for every rank's best.
 int best_most_queries(int k, int ranks);
 

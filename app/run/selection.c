@@ -48,7 +48,7 @@ static double mean_loss(TaskRange tasks, Json *metrics) {
 }
 
 double selection_score(const Config *config, Json *metrics) {
-    if (config->tasks->loss == LOSS_NEXT_ITEM) {
+    if (config_ranks_items(config)) {
         return json_get_number(metrics, hit_names(hits_k_of(metrics)).gain.chars);
     }
     TaskRange tasks = selected_tasks(config);

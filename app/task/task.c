@@ -1,9 +1,11 @@
 #include "app/task/task.h"
 
 const TaskKind *task_kind(const Task *task) {
-    return task->loss == LOSS_MSE ? &task_regression
-           : task->classes > 2    ? &task_multiclass
-                                  : &task_binary;
+    static const TaskKind next_item; // its items are ranked instead
+    return task->loss == LOSS_NEXT_ITEM ? &next_item
+           : task->loss == LOSS_MSE     ? &task_regression
+           : task->classes > 2          ? &task_multiclass
+                                        : &task_binary;
 }
 
 Names task_output_names(const Task *task) {

@@ -1,11 +1,11 @@
-// The text of ids in an HDF5 file, as the arrays /id_texts/ids and /id_texts/text. Data files and
-// checkpoints have them alike.
+// The text of ids in an HDF5 file, as the arrays /id_texts/text_ids and /id_texts/text. Data files
+// and checkpoints have them alike.
 #pragma once
 
 #include "data/hdf5/hdf5.h"
 #include "data/rows/source.h"
 
-#define STORED_TEXT_IDS "id_texts/ids"
+#define STORED_TEXT_IDS "id_texts/text_ids"
 #define STORED_TEXT "id_texts/text"
 
 // NULL if the file has none. They can be read as long as the file's arrays.

@@ -43,6 +43,8 @@ class Dlrm:
         self.model = json.loads(path.read_bytes())
         if self.model["version"] > 2:
             raise ValueError(f"{path}: version {self.model['version']} needs a newer reader")
+        if self.model["network"].get("loss") == "next_item":
+            raise ValueError(f"{path}: this reader lacks HSTU; use `dlrm predict --top`")
         self.nodes = self.model.get("nodes") or dlrm_nodes(self.model["network"])
         for node in self.nodes:
             if not hasattr(self, f"node_{node['kind']}"):

@@ -70,7 +70,7 @@ class Model:
         `context` has the columns that all rows share: a dict of cells, or a frame of one row.
         """
         shared = None if context is None else self._one_row(context)
-        if isinstance(frame, list | tuple) and not frame:  # it lacks no column
+        if isinstance(frame, list | tuple) and not frame and self.outputs:  # it lacks no column
             values = np.empty(0)
         else:
             values = self._call(Session.score, prepare(frame), shared)

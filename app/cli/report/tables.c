@@ -125,7 +125,7 @@ static int list_hit_names(const Report *report, HitNames **names) {
     int count = 0;
     for (const RunRecord *run = report->runs; run < report->runs + report->run_count; run++) {
         HitNames own = hit_names(run->config->tasks->top_k);
-        if (run->config->tasks->loss == LOSS_NEXT_ITEM &&
+        if (config_ranks_items(run->config) &&
             name_map_enter(&seen, own.rate.chars, count) == count) {
             *APPEND(*names, count) = own;
         }

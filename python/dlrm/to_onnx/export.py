@@ -53,6 +53,8 @@ def read_export(directory: Path) -> tuple[dict[str, Any], list[Node], dict[str, 
         model = json.loads(path.read_bytes())
         if model["version"] > EXPORT_VERSION:
             fail(f"{path}: version {model['version']} needs a newer dlrm-onnx")
+        if model["network"].get("loss") == "next_item":
+            fail(f"{path}: HSTU has no ONNX form; serve it with `dlrm predict --top` or libdlrm")
         nodes = model.get("nodes") or dlrm_nodes(model["network"])
         for node in nodes:
             if not hasattr(Builder, f"node_{node['kind']}"):

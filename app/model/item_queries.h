@@ -4,9 +4,9 @@
 #include "app/model/recommend.h"
 
 // As session_recommend. It leaves out all of a row's items.
-bool next_item_recommend(Session *session, Dataset *data, const Recommending *recommending);
+bool item_queries_recommend(Session *session, Dataset *data, const Recommending *recommending);
 
 // As session_evaluate, but without `unseen`. A row's last item is its target, and those that the
 // model reads before it are left out.
-Json *next_item_evaluate(Session *session, Dataset *data, bool (*should_stop)(void *),
-                         void *context);
+Json *item_queries_evaluate(Session *session, Dataset *data, bool (*should_stop)(void *),
+                            void *context);

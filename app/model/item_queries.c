@@ -1,19 +1,16 @@
 // Each pass over the table should serve many rows, so their queries wait, on every rank, until
 // there are enough.
-#include "app/model/next_item.h"
+#include "app/model/item_queries.h"
 
 #include "app/metrics/hits.h"
-#include "app/model/items.h"
 #include "app/ranking/items.h"
 
 enum { MOST_WAITING_IDS = 1 << 22 };
 
-typedef enum TargetState { TARGET_NONE, TARGET_PADDING, TARGET_ITEM } TargetState;
-
 // What a query has besides its vector.
 typedef struct QueryRow {
     uint64_t target;
-    TargetState state;
+    bool counts;      // it has a target and an input
     int32_t left_out; // ids
 } QueryRow;
 
@@ -22,7 +19,7 @@ typedef struct ItemPass {
     Dataset *data;
     const Recommending *asked;
     Hits *hits; // in an evaluation, in place of asked->visit
-    int bag, width, most_queries;
+    int width, most_queries;
     int64_t done; // rows before those that wait
     int waiting;
     float *vectors;
@@ -31,37 +28,23 @@ typedef struct ItemPass {
     uint64_t *left_out;
 } ItemPass;
 
-static const TableSpec *item_table(const ItemPass *pass) {
-    return spec_column_table(&pass->session->model->layout.embedding, 0);
-}
-
-static bool is_padding(const TableSpec *table, uint64_t id) {
-    return table->has_padding && id == table->padding_id;
-}
-
-static uint64_t stored_id(const TableSpec *table, uint64_t id) {
-    return table->modulus ? id % table->modulus : id;
+static uint64_t stored_id(const Model *model, uint64_t id) {
+    uint64_t modulus = model->layout.tables->modulus;
+    return modulus ? id % modulus : id;
 }
 
 // Writes the ids that a row leaves out.
 static QueryRow take_row(const ItemPass *pass, const Rows *rows, int64_t row, uint64_t *left_out) {
     const Model *model = pass->session->model;
-    const TableSpec *table = item_table(pass);
-    const int32_t *offsets = rows->bag_offsets + row * model->schema.bags.count + pass->bag;
+    const int32_t *offsets = rows->bag_offsets + row * model->schema.bags.count;
     int32_t first = offsets[0], end = offsets[1];
-    QueryRow query = {.state = TARGET_NONE};
-    if (pass->hits) {
-        if (end - first < 2) {
-            return query;
-        }
-        uint64_t target = rows->bag_ids[--end];
-        query.target = stored_id(table, target);
-        query.state = is_padding(table, target) ? TARGET_PADDING : TARGET_ITEM;
+    QueryRow query = {.counts = pass->hits && end - first > 1};
+    if (query.counts) {
+        query.target = stored_id(model, rows->bag_ids[--end]);
         first = MAX(first, end - model->config->model.max_length);
     }
     for (int32_t i = first; i < end; i++) {
-        left_out[query.left_out] = stored_id(table, rows->bag_ids[i]);
-        query.left_out += !is_padding(table, rows->bag_ids[i]);
+        left_out[query.left_out++] = stored_id(model, rows->bag_ids[i]);
     }
     return query;
 }
@@ -100,9 +83,9 @@ static void add_waiting(ItemPass *pass, const Batch *batch, const Scores *scores
 }
 
 static void count_hit(Hits *hits, QueryRow row, const Ranked *best, int count) {
-    hits->rows += row.state != TARGET_NONE;
-    hits->not_numbers += row.state != TARGET_NONE && isinf(best->score);
-    for (int place = 0; row.state == TARGET_ITEM && place < count; place++) {
+    hits->rows += row.counts;
+    hits->not_numbers += row.counts && isinf(best->score);
+    for (int place = 0; row.counts && place < count; place++) {
         hits->at[place] += best[place].id == row.target;
     }
 }
@@ -131,8 +114,7 @@ static void rank_waiting(ItemPass *pass) {
                            .vectors = pass->vectors + first * pass->width,
                            .starts = pass->starts + first,
                            .left_out = pass->left_out};
-        rank_items(model->platform, pass->session->main, model->tables,
-                   model->layout.column_table[0], &queries, k, best);
+        rank_items(model->platform, pass->session->main, model->tables, 0, &queries, k, best);
         if (model->platform->comm->rank == 0) {
             report(pass,
                    &(Recommended){
@@ -165,7 +147,6 @@ static bool rank_all(Session *session, Dataset *data, const Recommending *asked,
                      .data = data,
                      .asked = asked,
                      .hits = hits,
-                     .bag = model_item_bag(model),
                      .width = model_score_columns(model),
                      .most_queries = best_most_queries(asked->k, model->platform->comm->size),
                      .starts = NEW(int64_t, 1)};
@@ -173,12 +154,12 @@ static bool rank_all(Session *session, Dataset *data, const Recommending *asked,
     return pass.done == dataset_rows(data);
 }
 
-bool next_item_recommend(Session *session, Dataset *data, const Recommending *recommending) {
+bool item_queries_recommend(Session *session, Dataset *data, const Recommending *recommending) {
     return rank_all(session, data, recommending, NULL);
 }
 
-Json *next_item_evaluate(Session *session, Dataset *data, bool (*should_stop)(void *),
-                         void *context) {
+Json *item_queries_evaluate(Session *session, Dataset *data, bool (*should_stop)(void *),
+                            void *context) {
     int k = session->model->config->tasks->top_k;
     AUTO_FREE Hits *hits = memory_alloc(1, hits_bytes(k));
     if (!rank_all(session, data,
