@@ -7,6 +7,7 @@
 #include "embedding/ops/kernels/keys.h"
 #include "embedding/store/cache.h"
 #include "runtime/base/memory.h"
+#include "runtime/base/vector.h"
 
 // The ids that a bag is taken to have at first. Longer ones make the buffers grow.
 enum { USUAL_BAG = 8 };
@@ -43,6 +44,7 @@ typedef struct LookupEngine {
     int key_count, single_count, bag_count;
     int kept_singles, kept_bags; // vectors that the call before has left
     ColumnKeys *columns;
+    int32_t *steps; // [lead + columns]: of the index, from a sample to the next
 } LookupEngine;
 
 typedef struct LookupList {
@@ -152,7 +154,8 @@ Lookup *lookup_create(EmbeddingTables *tables, Device *device, int max_samples) 
             .vectors = open_vectors(device, own, max_samples * (singles + bags)),
             .led = lead ? open_vectors(device, own, max_samples * (lead + bags)) : (Vectors){0},
             .first_bag = (int)(max_samples * singles),
-            .columns = NEW(ColumnKeys, engine_spec_columns(own))};
+            .columns = NEW(ColumnKeys, engine_spec_columns(own)),
+            .steps = NEW(int32_t, lead + singles + bags)};
         fit_keys(device, engine, max_samples,
                  max_samples * (singles + USUAL_BAG * (bags + own->spec.list_count)));
     }
@@ -191,12 +194,8 @@ static int64_t count_keys(const EngineSpec *own, const LookupIds *ids) {
 
 static void list_ids(const Lookup *lookup, LookupEngine *engine, int column, const uint64_t *ids,
                      int count, ptrdiff_t stride) {
-    int32_t table = lookup->tables->spec.column_table[column];
-    MakeKeysArgs rules = {.column_table = &table, .rules = lookup->tables->rules};
-    Key *keys = engine->host.keys + engine->key_count;
-    for (int i = 0; i < count; i++) {
-        keys[i] = key_of_id(&rules, 0, ids[i * stride]);
-    }
+    keys_of_ids(lookup->tables->rules, lookup->tables->spec.column_table[column], ids, stride,
+                count, engine->host.keys + engine->key_count);
     engine->key_count += count;
 }
 
@@ -214,7 +213,7 @@ static void list_bags(const Lookup *lookup, LookupEngine *engine, int column, co
     }
 }
 
-// Lists the keys of the engine's column `c`, and points its features at their vectors.
+// Lists the keys of the engine's column `c`, and points the first sample at its vector.
 static void list_column(const Lookup *lookup, LookupEngine *engine, const LookupIds *ids, int c) {
     const EngineSpec *own = engine->own;
     int column = own->columns[c], first_key = engine->key_count, first_vector;
@@ -235,10 +234,18 @@ static void list_column(const Lookup *lookup, LookupEngine *engine, const Lookup
     }
     engine->columns[c] =
         (ColumnKeys){.first = first_key, .end = engine->key_count, .cells = from.samples};
-    ptrdiff_t pitch = own->spec.lead + own->spec.singles + own->spec.bags;
-    int32_t *index = engine->host.index + own->spec.lead + c;
-    for (int sample = 0; sample < ids->own.samples; sample++) {
-        index[sample * pitch] = first_vector + (shared ? 0 : sample);
+    engine->host.index[own->spec.lead + c] = first_vector;
+    engine->steps[own->spec.lead + c] = !shared;
+}
+
+// Continues the index from its first sample.
+VECTORISED static void extend_index(int32_t *index, const int32_t *steps, int pitch, int samples) {
+    for (int sample = 1; sample < samples; sample++) {
+        int32_t *cells = index + (ptrdiff_t)sample * pitch;
+#pragma omp simd
+        for (int c = 0; c < pitch; c++) {
+            cells[c] = index[c] + sample * steps[c];
+        }
     }
 }
 
@@ -426,9 +433,10 @@ void lookup_features(Lookup *lookup, Stream *stream, const LookupIds *ids, Featu
             list_tokens(lookup, stream, engine, ids, list);
         }
         *engine->host.cell_count = samples * pitch;
-        for (int cell = 0; spec->lead && cell < samples * pitch; cell += pitch) {
-            engine->host.index[cell] = ROW_NONE;
+        if (spec->lead) {
+            engine->host.index[0] = ROW_NONE;
         }
+        extend_index(engine->host.index, engine->steps, pitch, samples);
     }
     find_places(lookup, stream);
     for (int e = 0; e < count; e++) {

@@ -258,6 +258,14 @@ PORTABLE void find_plain_texts(const ColumnPass *pass, int size, int64_t first, 
     const char *bytes = array.buffers[2];
     int64_t at = array.offset + pass->first + first;
     int64_t last = arrow_integer_at(offsets, array.offset + array.length, size, false) - 8;
+    if (!array.null_count && arrow_integer_at(offsets, at + count - 1, size, false) <= last) {
+        for (int i = 0; i < count; i++) {
+            int64_t start = arrow_integer_at(offsets, at + i, size, false);
+            int64_t end = arrow_integer_at(offsets, at + i + 1, size, false);
+            cells[i] = (Cell){.at = bytes + start, .length = (size_t)(end - start)};
+        }
+        return;
+    }
     for (int i = 0; i < count; i++) {
         int64_t start = arrow_integer_at(offsets, at + i, size, false);
         int64_t length = arrow_integer_at(offsets, at + i + 1, size, false) - start;
@@ -295,14 +303,27 @@ static bool read_texts(ColumnPass pass) {
         } read;
         find_texts(&pass, first, count, cells, words);
         uint64_t left = quick_read(kind, cells, count, &read);
-        for (int64_t i = 0, row = first; i < count; i++, row++) {
-            if (left >> i & 1) {
-                good &= read_one(&pass, row);
-            } else if (pass.is_dense) {
-                pass.dense[row * pass.stride] = read.numbers[i];
-            } else {
-                pass.sparse[row * pass.stride] = read.ids[i];
-            }
+        for (int64_t i = 0; pass.is_dense && i < count; i++) {
+            pass.dense[(first + i) * pass.stride] = read.numbers[i];
+        }
+        for (int64_t i = 0; !pass.is_dense && i < count; i++) {
+            pass.sparse[(first + i) * pass.stride] = read.ids[i];
+        }
+        for (; left; left &= left - 1) {
+            good &= read_one(&pass, first + __builtin_ctzll(left));
+        }
+    }
+    return good;
+}
+
+// A column that the batch lacks is missing in every row alike.
+static bool read_absent(ColumnPass pass) {
+    bool good = !pass.count || read_one(&pass, 0);
+    for (int64_t row = 1; row < pass.count; row++) {
+        if (pass.is_dense) {
+            pass.dense[row * pass.stride] = pass.dense[0];
+        } else {
+            pass.sparse[row * pass.stride] = pass.sparse[0];
         }
     }
     return good;
@@ -331,12 +352,14 @@ static bool read_column(const TableParser *parser, const ColumnUse *use,
     } else {
         pass.sparse = rows->sparse + use->index;
     }
+    if (!own) {
+        return read_absent(pass);
+    }
     if (parser_may_be_quick(parser, use) && is_numeric(pass.type) &&
         !is_hex_without_letters(parser, use)) {
         return read_numbers(pass);
     }
-    if (parser_may_be_quick(parser, use) &&
-        (!own || arrow_plain_type(pass.type)->kind == ARROW_TEXT)) {
+    if (parser_may_be_quick(parser, use) && arrow_plain_type(pass.type)->kind == ARROW_TEXT) {
         return read_texts(pass);
     }
     bool good = true;

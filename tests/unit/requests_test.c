@@ -5,6 +5,7 @@
 #include "app/model/requests.h"
 #include "app/model/scoring.h"
 #include "data/write/writer.h"
+#include "embedding/ops/kernels/keys.h"
 #include "runtime/base/files.h"
 #include "tests/support/check.h"
 #include "tests/support/devices/lazy.h"
@@ -275,7 +276,26 @@ static void check_model(Dice *dice, int number, const char *keys, int dense, int
     }
 }
 
+// Around the first and the last multiple of each modulus, where a reciprocal errs most.
+static void check_keys_without_division(void) {
+    const uint64_t moduli[] = {0, 1, 2, 3, 40000000, 1ULL << 32, INT64_MAX, 1ULL << 63, UINT64_MAX};
+    for (size_t m = 0; m < sizeof moduli / sizeof *moduli; m++) {
+        uint64_t modulus = moduli[m], last = modulus ? UINT64_MAX / modulus * modulus : 0;
+        uint64_t ids[] = {0,        PADDING, modulus - 1, modulus,   modulus + PADDING,
+                          last - 1, last,    last + 1,    UINT64_MAX};
+        TableRules rules = {.modulus = modulus, .padding_id = PADDING, .has_padding = m % 2};
+        Key keys[sizeof ids / sizeof *ids];
+        int count = sizeof ids / sizeof *ids;
+        keys_of_ids(&rules, 0, ids, 1, count, keys);
+        for (int i = 0; i < count; i++) {
+            MakeKeysArgs args = {.column_table = &(int32_t){0}, .rules = &rules};
+            CHECK(key_equal(keys[i], key_of_id(&args, 0, ids[i])));
+        }
+    }
+}
+
 int main(void) {
+    check_keys_without_division();
     static const struct {
         const char *keys;
         int dense, sparse, bags;

@@ -3,6 +3,10 @@
 
 #include "embedding/ops/ops.h"
 
+PORTABLE bool id_is_padding(const TableRules *table, uint64_t id) {
+    return table->has_padding && id == table->padding_id;
+}
+
 PORTABLE Key key_of_id(const MakeKeysArgs *args, int column, uint64_t id) {
     int32_t number = args->column_table[column];
     const TableRules *table = &args->rules[number];
@@ -10,9 +14,24 @@ PORTABLE Key key_of_id(const MakeKeysArgs *args, int column, uint64_t id) {
     Key key = {.id = table->modulus && id >= table->modulus ? id % table->modulus : id,
                .table = number,
                .count = 1};
-    bool left_out = (table->has_padding && id == table->padding_id) ||
-                    (args->counting && table->min_count <= 1);
+    bool left_out = id_is_padding(table, id) || (args->counting && table->min_count <= 1);
     return left_out ? padding : key;
+}
+
+// The same for a run of one table's ids on the host, where a division would be most of the work.
+// The reciprocal gives the quotient or one less, and leaves ids alone where there is no modulus.
+static inline void keys_of_ids(const TableRules *rules, int32_t number, const uint64_t *ids,
+                               ptrdiff_t stride, int count, Key *keys) {
+    const TableRules table = rules[number];
+    uint64_t reciprocal = table.modulus ? UINT64_MAX / table.modulus : 0;
+    for (int i = 0; i < count; i++) {
+        uint64_t id = ids[i * stride];
+        uint64_t rest = id - (uint64_t)((unsigned __int128)id * reciprocal >> 64) * table.modulus;
+        bool padding = id_is_padding(&table, id);
+        keys[i].id = padding ? 0 : MIN(rest, rest - table.modulus);
+        keys[i].table = padding ? TABLE_PADDING : number;
+        keys[i].count = 1;
+    }
 }
 
 PORTABLE void make_single_key(const MakeKeysArgs *args, int64_t item) {
