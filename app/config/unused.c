@@ -129,6 +129,8 @@ void config_warn_unread(const Config *config) {
                         ? !is_applied_in_training(s->name)
                         : (s->key->flags & (KEY_TASK | KEY_ONLY_TASK)) &&
                               !TEXT_ANY(text_ends_with, s->name, ".weight", ".top_k");
+        read |= config_ranks_items(config) &&
+                TEXT_ANY(text_equals, s->name, "model.name", "model.times");
         warn_if(!read && s->layer == origins->layer, s->name, "here; give it to `dlrm train`");
     }
 }

@@ -26,8 +26,9 @@ typedef struct ItemRanking {
 static void choose_sizes(ItemRanking *ranking, int64_t items) {
     int scores = ranking->stream->device->info.is_host ? HOST_SCORES : DEVICE_SCORES;
     int piece = MIN(MAX(scores / ranking->queries, USUAL_PIECE), PIECE_VALUES / ranking->stride);
-    ranking->piece = (int)round_up(MIN(piece, items / 2 + 1), SIFT_BLOCK);
-    ranking->tile = MIN(MAX(scores / ranking->piece, 1), ranking->queries);
+    ranking->piece = (int)MIN(piece / SIFT_BLOCK, sift_blocks(items / 2 + 1)) * SIFT_BLOCK;
+    // Each tile of queries begins at a multiple of 256 bytes, as cuBLAS expects.
+    ranking->tile = (int)MIN(round_up(scores / ranking->piece, 8), ranking->queries);
 }
 
 // One allocation, since each makes a GPU wait.

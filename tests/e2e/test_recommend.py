@@ -105,26 +105,23 @@ class Trained:
             gains.append(1 / np.log2(2 + best.index(row[-1])) if row[-1] in best else 0)
         return {"rows": len(gains), f"hr@{k}": np.mean(np.sign(gains)), f"ndcg@{k}": np.mean(gains)}
 
-    def best(self, k):
-        """Lines of a row's number, a rank, an item and its score."""
-        found = []
+    def check_best(self, found, k):
+        """Takes lines of a row's number, a rank, an item and its score. Near ties may swap."""
+        expected, cosines = [], {}
         for n, row in enumerate(ROWS):
-            best = self.ranking(row, times_of(row) + times_of(row)[-1:], row)[:k]
-            found += [(n, rank, item, score) for rank, (item, score) in enumerate(best, 1)]
-        return found
+            ranking = self.ranking(row, times_of(row) + times_of(row)[-1:], row)
+            expected += [(n, rank, *pair) for rank, pair in enumerate(ranking[:k], 1)]
+            cosines |= {(n, item): cosine for item, cosine in ranking}
+        assert [line[:2] for line in found] == [line[:2] for line in expected]
+        assert found[: min(k, 87)] == expected[: min(k, 87)]  # the empty row's items all tie
+        scores = pytest.approx([line[3] for line in found], abs=1e-5)
+        assert scores == [line[3] for line in expected]
+        assert scores == [cosines.pop((n, item)) for n, _, item, _ in found]
 
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     return Trained(tmp_path_factory.mktemp("recommend"))
-
-
-def check_lines(found, expected):
-    assert [(line["user"], int(line["rank"]), line["item"]) for line in found] == [
-        (f"u{n}", rank, item.replace("=", "'=")) for n, rank, item, _ in expected
-    ]
-    scores = [float(line["score"]) for line in found]
-    assert scores == pytest.approx([line[3] for line in expected], abs=1e-5)
 
 
 def without_unseen(metrics):
@@ -142,7 +139,11 @@ def test_metrics_are_those_of_a_search_in_float64(trained, device, ranks, k, sto
 @pytest.mark.parametrize(("ranks", "k", "store"), [(1, 100, "disk"), (3, 5, "device")])
 def test_the_best_items_are_those_of_that_search(trained, device, ranks, k, store):
     keys = f"train.device={device}", f"embedding.store={store}", "train.batch_size=33"
-    check_lines(top(trained.run, trained.data, k, *keys, ranks=ranks), trained.best(k))
+    found = [line.values() for line in top(trained.run, trained.data, k, *keys, ranks=ranks)]
+    as_written = {"'=1+1": "=1+1", "=1+1": "a formula"}
+    trained.check_best(
+        [(int(u[1:]), int(r), as_written.get(i, i), float(s)) for u, r, i, s in found], k
+    )
 
 
 def test_a_run_is_judged_and_reported_by_them(trained):
@@ -191,9 +192,7 @@ def test_other_readers_and_plain_predict_refuse_it(trained):
 @pytest.mark.library
 def test_python_recommends_the_same(trained, device):
     model = package.load(trained.export, {"train.device": device})
-    found, expected = model.recommend(frame_of(ROWS), 5).tolist(), trained.best(5)
-    assert [line[:3] for line in found] == [line[:3] for line in expected]
-    assert [line[3] for line in found] == pytest.approx([line[3] for line in expected], abs=1e-5)
+    trained.check_best(model.recommend(frame_of(ROWS), 5).tolist(), 5)
     assert without_unseen(model.evaluate(frame_of(ROWS))) == pytest.approx(trained.metrics(10))
     assert model.inputs == {"items": "bag", "times": "bag"} and model.outputs == ()
     with pytest.raises(package.InputError, match="call recommend"):
@@ -224,8 +223,8 @@ def all_items(run):
 def test_the_text_passes_through_files_resumes_and_new_runs(tmp_path, trained):
     parquet, joined, run = tmp_path / "a.parquet", tmp_path / "all.h5", tmp_path / "run"
     pq.write_table(frame_of([["only, here", "10", "11", "12"]]), parquet)
-    keys = "-c", trained.run.with_suffix(".yaml"), "data.row_id=null", "--shuffle"
-    dlrm("convert", parquet, trained.data, "-o", joined, *keys)
+    keys = "model.name=hstu", "data.bags=[items]", "model.times=times", "--shuffle"
+    assert not warnings_of("convert", parquet, trained.data, "-o", joined, *keys)
     dlrm(*training(run, joined, "train.steps=1"), env=ONE_THREAD)
     dlrm(*training(run, joined, "train.steps=2"), env=ONE_THREAD)
     later = write_rows(tmp_path / "later.csv", [["later", "10", "11", "12"]])

@@ -44,11 +44,13 @@ def probabilities(run):
 
 
 def check(lines, expected, names, k):
-    best = np.argsort(-expected, 1, kind="stable")[:, :k]
-    assert [line["item"] for line in lines] == [names[c] for c in best.ravel()]
+    """Near ties may swap."""
+    best = np.sort(expected)[:, ::-1][:, :k]
     assert [int(line["rank"]) for line in lines] == [*range(1, best.shape[1] + 1)] * len(best)
-    scores = [float(line["score"]) for line in lines]
-    np.testing.assert_allclose(scores, np.take_along_axis(expected, best, 1).ravel(), rtol=1e-5)
+    classes = np.reshape([names.index(line["item"]) for line in lines], best.shape)
+    assert (np.diff(np.sort(classes)) > 0).all()
+    np.testing.assert_allclose(np.take_along_axis(expected, classes, 1), best, rtol=1e-5)
+    np.testing.assert_allclose([float(line["score"]) for line in lines], best.ravel(), rtol=1e-5)
 
 
 @pytest.fixture(scope="module")

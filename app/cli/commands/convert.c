@@ -342,7 +342,8 @@ const Command command_convert = {
         "INPUT is a file, a glob, a directory, or - for standard input: CSV or TSV (plain, gzip\n"
         "or zstd), Parquet, HDF5, TorchRec's .npy, the DLRM reference's .npz, or raw binary rows.\n"
         "Criteo's layout needs no config. Otherwise name the columns, as in\n"
-        "data.label=click data.dense=[price] data.sparse=[user,item].\n\n"
+        "data.label=click data.dense=[price] data.sparse=[user,item]. With\n"
+        "model.name=hstu the file also keeps the text of the items.\n\n"
         "Files convert in parallel, also over ranks. After an interruption, the same command\n"
         "passes over the files that are done.",
     .options = options,
