@@ -6,18 +6,21 @@ Presets whose data is not there are left out.
 """
 
 import argparse
+import csv
 import json
 import math
 import random
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 from statistics import mean, median
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 Summary = dict[str, Any]
+HISTORY_LENGTH = 20
 
 PARTS = {
     "frappe": ["train", "valid", "test"],
@@ -37,6 +40,9 @@ RESULTS: dict[str, tuple[str, dict[str, float | None]]] = {
     "bars-frappe-best": ("frappe", {"auc": 0.9861}),
     "census-ple": ("census", {"income.auc": 0.9522, "never_married.auc": 0.9945}),
     "movielens-ratings": ("movielens-1m", {"rmse": None}),
+    "movielens-clicks": ("movielens-1m", {"auc": None}),
+    "movielens-clicks-pooled": ("movielens-1m", {"auc": None}),
+    "movielens-clicks-din": ("movielens-1m", {"auc": None}),
 }
 
 
@@ -51,12 +57,35 @@ def split_ratings(ratings: Path, scratch: Path) -> dict[str, Path]:
     return files
 
 
-def data_files(folder: Path, scratch: Path) -> dict[str, Path]:
+def split_clicks(ratings: Path, scratch: Path) -> dict[str, Path]:
+    """Each user's ratings, which are in time order, go 8:1:1 to training, validation and test.
+
+    Four or five stars are a click, and a row's history is its user's latest clicks before it.
+    """
+    users = defaultdict(list)
+    with ratings.open(newline="") as file:
+        for row in csv.DictReader(file):
+            users[row["user"]].append((row["item"], float(row["rating"]) >= 4))
+    lines = {part: ["click,user,item,history\n"] for part in ("train", "valid", "test")}
+    for user, events in users.items():
+        clicks: list[str] = []
+        for number, (item, click) in enumerate(events):
+            part = {8: "valid", 9: "test"}.get(10 * number // len(events), "train")
+            lines[part].append(f"{click:d},{user},{item},{'|'.join(clicks[-HISTORY_LENGTH:])}\n")
+            clicks += [item] * click
+    files = {part: scratch / f"clicks-{part}.csv" for part in lines}
+    for part, path in files.items():
+        path.write_text("".join(lines[part]))
+    return files
+
+
+def data_files(preset: str, folder: Path, scratch: Path) -> dict[str, Path]:
     files = {part: folder / f"{part}.csv" for part in PARTS[folder.name]}
     for path in files.values():
         if not path.is_file():
             sys.exit(f"{path}: no such file")
-    return split_ratings(files["ratings"], scratch) if "ratings" in files else files
+    split = split_clicks if preset.startswith("movielens-clicks") else split_ratings
+    return split(files["ratings"], scratch) if "ratings" in files else files
 
 
 def train(program: Path, preset: str, keys: list[str], run: Path) -> Summary:
@@ -114,7 +143,7 @@ def main() -> None:
     print("|---|---|---|---|---|---|")
     for preset in presets:
         with tempfile.TemporaryDirectory() as scratch:
-            files = data_files(args.folder / RESULTS[preset][0], Path(scratch))
+            files = data_files(preset, args.folder / RESULTS[preset][0], Path(scratch))
             keys = [f"data.{part}={path}" for part, path in files.items()] + args.keys
             runs = [
                 train(

@@ -160,10 +160,13 @@ def resolved(root, config, written):
     labels = {key.split(".")[1] for key in written if re.fullmatch(r"tasks\.\w+\.loss", key)} - {
         "NAME"
     }
-    if labels := sorted(labels) or [written["data.label"]] * bool(written["data.label"]):
+    labels = sorted(labels) or [written["data.label"]] * bool(written["data.label"])
+    if labels or written["data.bags"]:
         data = f"{config}.csv"
-        header = [*labels, *written["data.dense"], *written["data.sparse"]]
-        (root / data).write_text(",".join(header) + "\n" + ",".join("1" * len(header)) + "\n")
+        roles = (written[f"data.{role}"] or [] for role in ("dense", "sparse", "bags"))
+        header = [*labels, *(name for names in roles for name in names)]
+        cells = ["1|2|3|4" if name in (written["data.bags"] or []) else "1" for name in header]
+        (root / data).write_text(",".join(header) + "\n" + ",".join(cells) + "\n")
     overrides = UNTRAINED | {"data.train": data, "output": f"{config}.run"}
     if written.get("model.name", "dlrm") != "dlrm":
         del overrides["model.cross_rank"]

@@ -1,6 +1,7 @@
 """Every preset trains, and those for the sample of Criteo reach their figures."""
 
 import json
+import runpy
 import sys
 from statistics import mean
 
@@ -19,6 +20,10 @@ PROFILES |= {name: "terabyte" for name in PRESETS if "terabyte" in name}
 
 def public_data(path, preset, rows=600):
     """Synthetic CSV with the columns and the kinds of values of a preset's data set."""
+    if "clicks" in preset:
+        lines = [f"{row % 2},{row % 7},{row % 30},{row % 11}|{row % 13}\n" for row in range(rows)]
+        path.write_text("".join(["click,user,item,history\n", *lines]))
+        return path
     base = "bars-frappe" if "frappe" in preset else preset
     config = yaml.safe_load((SOURCE / f"configs/{base}.yaml").read_text())
     columns, random = config["data"], np.random.default_rng(0)
@@ -68,7 +73,9 @@ def test_a_preset_trains(tmp_path, device, preset):
 
 
 def test_one_script_reruns_the_results(tmp_path):
-    public_data(tmp_path / "movielens-1m/ratings.csv", "movielens-ratings")
+    ratings = [f"{user},{item},{3 + user % 2}\n" for user in range(30) for item in range(20)]
+    (tmp_path / "movielens-1m").mkdir()
+    (tmp_path / "movielens-1m/ratings.csv").write_text("".join(["user,item,rating\n", *ratings]))
     for part in ("train", "test"):
         public_data(tmp_path / f"census/{part}.csv", "census-ple", 200)
     script, keys = SOURCE / "scripts/reproduce.py", ["train.steps=30", "train.device=cpu"]
@@ -77,12 +84,26 @@ def test_one_script_reruns_the_results(tmp_path):
     ).stdout
     cells = [[cell.strip() for cell in line.split("|")] for line in table.splitlines()[2:]]
     ours = {row[2]: float(row[4]) for row in cells}
-    assert ours.keys() == {"income.auc", "never_married.auc", "rmse"}
-    assert min(ours["income.auc"], ours["never_married.auc"]) > 0.9 and ours["rmse"] < 0.4
+    assert ours.keys() == {"income.auc", "never_married.auc", "rmse", "auc"}
+    assert (
+        min(ours["income.auc"], ours["never_married.auc"], ours["auc"]) > 0.9 and ours["rmse"] < 0.4
+    )
     assert (
         "none of the folders"
         in dlrm(script, tmp_path / "census", program=sys.executable, status=2).stderr
     )
+
+
+def test_a_history_has_only_earlier_clicks(tmp_path):
+    stars = [5, 3, 4, 1, 2, 4, 3, 3, 5, 4]
+    ratings = [f"{user},{item},{n}\n" for user in "ab" for item, n in enumerate(stars)]
+    (tmp_path / "ratings.csv").write_text("".join(["user,item,rating\n", *ratings]))
+    split_clicks = runpy.run_path(str(SOURCE / "scripts/reproduce.py"))["split_clicks"]
+    files = split_clicks(tmp_path / "ratings.csv", tmp_path)
+    rows = {part: path.read_text().split()[1:] for part, path in files.items()}
+    assert rows["train"][8:12] == ["1,b,0,", "0,b,1,0", "1,b,2,0", "0,b,3,0|2"]
+    assert rows["valid"] == ["1,a,8,0|2|5", "1,b,8,0|2|5"]
+    assert rows["test"] == ["1,a,9,0|2|5|8", "1,b,9,0|2|5|8"]
 
 
 def test_the_docs_list_every_preset():

@@ -49,11 +49,14 @@ const ModelCase model_cases[] = {
     {0, 2, 2, "model.embedding_dim=8 model.interaction=cat embedding.store=host embedding.cache_mb=0.1 "
               "embedding.tables.B1.dim=3 embedding.tables.B1.min_count=2 embedding.tables.C1.min_count=3 "
               "embedding.tables.B2.optimizer.lr=0.1 train.batch_size=41", true},
+    // With other biases, a unit may fire for all tokens, and its bias's gradient is then only rounding.
     {2, 2, 3, "model.name=deepfm model.embedding_dim=5 model.attention.B1=C2 model.attention.B3=C1 "
               "model.attention_mlp=[12,7] model.max_length=6 embedding.pooling=mean embedding.padding_id=1 "
-              "embedding.tables.B3.optimizer.name=adam embedding.min_count=2 train.batch_size=23"},
-    {0, 1, 1, "model.embedding_dim=16 model.attention.B1=C1 model.attention_mlp=[64,32] model.max_length=40 "
-              "train.precision=bf16 train.batch_size=41", true},
+              "embedding.tables.B3.optimizer.name=adam embedding.min_count=2 model.initializer=xavier train.batch_size=61"},
+    {0, 1, 1, "model.embedding_dim=16 model.attention.B1=C1 model.attention_mlp=[64,32] model.max_length=12 "
+              "model.initializer=xavier train.precision=bf16 train.batch_size=18", true},
+    // So few tokens have few capacities, whose graphs are then replayed.
+    {0, 1, 1, "model.attention.B1=C1 model.attention_mlp=[] model.max_length=3 train.batch_size=20"},
     {0, 0, 2, "model.name=hstu model.embedding_dim=10 model.times=B2 model.max_length=9 model.dropout=0.2 "
               "model.negatives=37 model.candidates=50 model.temperature=0.2 train.batch_size=23"},
     {0, 0, 1, "model.name=hstu model.embedding_dim=144 model.heads=2 model.layers=1 model.max_length=70 "
