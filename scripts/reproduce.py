@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Reruns the table of docs/results.md, and prints it in Markdown.
 
-FOLDER has frappe/{train,valid,test}.csv, census/{train,test}.csv and movielens-1m/ratings.csv.
-Presets whose data is not there are left out.
+FOLDER has frappe/{train,valid,test}.csv, census/{train,test}.csv, beauty/sequences.csv and
+movielens-1m/{ratings,sequences}.csv. Presets whose data is not there are left out.
 """
 
 import argparse
@@ -43,6 +43,9 @@ RESULTS: dict[str, tuple[str, dict[str, float | None]]] = {
     "movielens-clicks": ("movielens-1m", {"auc": None}),
     "movielens-clicks-pooled": ("movielens-1m", {"auc": None}),
     "movielens-clicks-din": ("movielens-1m", {"auc": None}),
+    "hstu-movielens": ("movielens-1m", {"hr@10": 0.3023, "ndcg@10": 0.1718}),
+    "hstu-movielens-best": ("movielens-1m", {"hr@10": 0.3097, "ndcg@10": 0.1720}),
+    "hstu-amazon": ("beauty", {"hr@10": 0.0648, "ndcg@10": 0.0384}),
 }
 
 
@@ -79,8 +82,15 @@ def split_clicks(ratings: Path, scratch: Path) -> dict[str, Path]:
     return files
 
 
-def data_files(preset: str, folder: Path, scratch: Path) -> dict[str, Path]:
-    files = {part: folder / f"{part}.csv" for part in PARTS[folder.name]}
+def source_files(preset: str, root: Path) -> dict[str, Path]:
+    folder = root / RESULTS[preset][0]
+    if preset.startswith("hstu"):
+        return {"train": folder / "sequences.csv"}
+    return {part: folder / f"{part}.csv" for part in PARTS[folder.name]}
+
+
+def data_files(preset: str, root: Path, scratch: Path) -> dict[str, Path]:
+    files = source_files(preset, root)
     for path in files.values():
         if not path.is_file():
             sys.exit(f"{path}: no such file")
@@ -133,17 +143,19 @@ def main() -> None:
     parser.add_argument("--dlrm", type=Path, default=ROOT / "build/dlrm", help="the program")
     args = parser.parse_intermixed_args()
     chosen = args.preset or list(RESULTS)
-    presets = [name for name in chosen if (args.folder / RESULTS[name][0]).is_dir()]
+    presets = [
+        name for name in chosen if any(map(Path.is_file, source_files(name, args.folder).values()))
+    ]
     if not presets:
         wanted = sorted({RESULTS[name][0] for name in chosen})
-        parser.error(f"{args.folder} has none of the folders {', '.join(wanted)}")
+        parser.error(f"{args.folder} has none of the folders {', '.join(wanted)} with their files")
     if not args.dlrm.is_file():
         parser.error(f"{args.dlrm}: no such program; build it, or name it with --dlrm")
     print("| Preset | Test metric | Published | Ours | Range of seeds | Seconds an epoch |")
     print("|---|---|---|---|---|---|")
     for preset in presets:
         with tempfile.TemporaryDirectory() as scratch:
-            files = data_files(preset, args.folder / RESULTS[preset][0], Path(scratch))
+            files = data_files(preset, args.folder, Path(scratch))
             keys = [f"data.{part}={path}" for part, path in files.items()] + args.keys
             runs = [
                 train(

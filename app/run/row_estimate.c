@@ -97,14 +97,18 @@ static const int32_t *bag_of(const Counter *counter, const Rows *rows, int64_t r
     return rows->bag_offsets + row * counter->bags + (column - counter->spec->singles);
 }
 
+static IdSpan newest_ids(const Counter *counter, const Rows *rows, int64_t row, int column) {
+    const int32_t *bag = bag_of(counter, rows, row, column);
+    return span_newest(spec_column_table(counter->spec, column), rows->bag_ids, bag[0], bag[1],
+                       counter->max_length);
+}
+
 // Attention reads only the newest ids of a history.
 static IdSpan ids_read(const Counter *counter, const Rows *rows, int64_t row, int column) {
-    const EmbeddingSpec *spec = counter->spec;
     const int32_t *bag = bag_of(counter, rows, row, column);
     return counter->queries[column] < 0
                ? (IdSpan){.first = bag[0], .end = bag[1], .length = bag[1] - bag[0]}
-               : span_newest(spec_column_table(spec, column), rows->bag_ids, bag[0], bag[1],
-                             counter->max_length);
+               : newest_ids(counter, rows, row, column);
 }
 
 // Returns the number of ids in the first `count` rows.
@@ -140,9 +144,10 @@ static void measure_batch(Counter counter, const Rows *rows, int ranks, RowEstim
     }
     for (int bag = 0; bag < counter.spec->bags; bag++) {
         int column = counter.spec->singles + bag;
-        int64_t tokens = 0, own = counter.queries[column] >= 0 ? divide_up(rows->count, ranks) : 0;
+        bool is_history = spec_column_list(counter.spec, column) >= 0;
+        int64_t tokens = 0, own = is_history ? divide_up(rows->count, ranks) : 0;
         for (int64_t row = 0; row < own; row++) {
-            IdSpan span = ids_read(&counter, rows, row, column);
+            IdSpan span = newest_ids(&counter, rows, row, column);
             tokens += span.length;
             estimate->batch_older += span.first - bag_of(&counter, rows, row, column)[0];
         }
@@ -241,6 +246,12 @@ RowEstimate row_estimate_take(const Config *config, const Layout *layout, Datase
             fmin(estimate.batch_keys[e] / (double)measured, estimate.batch_ids[e]);
     }
     estimate.batch_older /= (double)measured;
+    if (config_ranks_items(config)) { // a step has its tokens, their next items and the candidates
+        double candidates = fmin(model_candidates(&config->model), estimate.rows[0]);
+        estimate.batch_ids[0] = 2 * (double)estimate.batch_tokens + candidates;
+        estimate.batch_keys[0] = fmin(estimate.batch_keys[0] + candidates, estimate.rows[0]);
+        estimate.batch_older = 0;
+    }
     estimate.complete = batches == needed;
     return estimate;
 }

@@ -129,7 +129,8 @@ class Hstu:
         """Trains in file order on pairs of items and times, and returns each step's loss."""
         size, history = self.config["train.batch_size"], []
         rules = {name: Rule(self.config, weight) for name, weight in self.weights.items()}
-        for self.step in range(1, self.config["train.steps"] + 1):
+        for step in range(1, self.config["train.steps"] + 1):
+            self.step = step
             first = (self.step - 1) % -(-len(rows) // size) * size
             batch = [(n, row) for n, row in enumerate(rows[first : first + size]) if row[0][1:]]
             loss = torch.cat([self.losses(*row, number) for number, row in batch]).mean()

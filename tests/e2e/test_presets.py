@@ -78,13 +78,15 @@ def test_one_script_reruns_the_results(tmp_path):
     (tmp_path / "movielens-1m/ratings.csv").write_text("".join(["user,item,rating\n", *ratings]))
     for part in ("train", "test"):
         public_data(tmp_path / f"census/{part}.csv", "census-ple", 200)
+    sequences(tmp_path / "beauty/sequences.csv")
     script, keys = SOURCE / "scripts/reproduce.py", ["train.steps=30", "train.device=cpu"]
     table = dlrm(
         script, tmp_path, *keys, "--dlrm", DLRM, "--seeds", 1, program=sys.executable
     ).stdout
     cells = [[cell.strip() for cell in line.split("|")] for line in table.splitlines()[2:]]
     ours = {row[2]: float(row[4]) for row in cells}
-    assert ours.keys() == {"income.auc", "never_married.auc", "rmse", "auc"}
+    assert ours.keys() == {"income.auc", "never_married.auc", "rmse", "auc", "hr@10", "ndcg@10"}
+    assert ours["hr@10"] > ours["ndcg@10"] > 0.3
     assert (
         min(ours["income.auc"], ours["never_married.auc"], ours["auc"]) > 0.9 and ours["rmse"] < 0.4
     )

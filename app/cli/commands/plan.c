@@ -64,6 +64,7 @@ static Layout with_usual_histories(Layout layout, const RowEstimate *estimate) {
     ModelSpec *model = &layout.net.model;
     int64_t tokens = estimate->batch_tokens + estimate->batch_tokens / 16; // with their padding
     model->max_length = (int)MIN(divide_up(tokens, spec->max_samples), model->max_length);
+    model->candidates = (int)fmin(model->candidates, estimate->rows[0] + 1);
     TokenList *lists = NEW(TokenList, spec->list_count);
     for (int list = 0; list < spec->list_count; list++) {
         lists[list] = (TokenList){.column = spec->lists[list].column,
@@ -182,6 +183,7 @@ static void add_host(const Config *config, const Layout *layout, const Splits *s
     }
     plan->host_buffers += reader_bytes(config, plan, splits->train, true) +
                           fmax(most - (plan->on_host ? plan->counting : 0), 0);
+    plan->host_buffers += config_ranks_items(config) ? 8 * plan->table_rows : 0; // the catalogue
     plan->process += class_name_bytes(&config->data, splits);
 }
 
@@ -264,7 +266,7 @@ static ExitStatus plan_run(const Arguments *arguments) {
         layout_make(config, dataset_schema(splits.train), plan.precision, plan.ranks, MODEL_TRAIN);
     plan.estimate =
         row_estimate_take(config, &layout, splits.train, plan.steps, plan.ranks, ESTIMATE_IDS);
-    if (plan.on_host && config->model.attention.histories.count > 0) {
+    if (plan.on_host && layout.embedding.list_count > 0) {
         layout = with_usual_histories(layout, &plan.estimate);
     }
     add_model(&layout, dataset_schema(splits.train), &plan);

@@ -6,7 +6,7 @@
 
 enum { BLOCK_ROWS = 64 };
 
-static const Team alone = {.lane = 0, .size = 1};
+static const RowTeam alone = {.lane = 0, .size = 1};
 
 // Defines the op `name` from its body, name_row. fp32 has a copy without the branches on the type.
 #define EACH_ROW(name, Args, grid, count)                                               \

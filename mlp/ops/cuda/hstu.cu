@@ -11,7 +11,7 @@ template <auto body, int SIZE, typename Args>
 static __global__ void each_row(const __grid_constant__ Args args, int rows) {
     await_predecessor();
     GRID_LOOP(i, int64_t{rows} * SIZE) {
-        body(&args, i / SIZE, Team{int(threadIdx.x % SIZE), SIZE});
+        body(&args, i / SIZE, RowTeam{int(threadIdx.x % SIZE), SIZE});
     }
 }
 
@@ -98,7 +98,7 @@ static __global__ void sample_tokens(const __grid_constant__ SampledSoftmaxArgs 
     if (row >= count) {
         return;
     }
-    Team warp = {lane, 32}, team = {lane % NARROW_TEAM, NARROW_TEAM};
+    RowTeam warp = {lane, 32}, team = {lane % NARROW_TEAM, NARROW_TEAM};
     Grid wide = {count, padded_candidates(&args.loss), args.loss.grid.type};
     TEAM_COLUMNS(column, warp, wide.width) {
         cell_store(wide, args.workspace, row, column, float8_zero());

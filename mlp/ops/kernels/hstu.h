@@ -27,7 +27,7 @@ PORTABLE Float8 token_dropout(const TokenPlaces *places, float rate, int token, 
                : x;
 }
 
-PORTABLE void embed_tokens_row(const EmbedTokensArgs *args, int token, Team team) {
+PORTABLE void embed_tokens_row(const EmbedTokensArgs *args, int token, RowTeam team) {
     Grid grid = args->grid;
     int row = args->places.rows[token];
     TEAM_COLUMNS(column, team, grid.width) {
@@ -43,7 +43,7 @@ PORTABLE void embed_tokens_row(const EmbedTokensArgs *args, int token, Team team
     }
 }
 
-PORTABLE void embed_tokens_backward_row(const EmbedTokensArgs *args, int token, Team team) {
+PORTABLE void embed_tokens_backward_row(const EmbedTokensArgs *args, int token, RowTeam team) {
     TEAM_COLUMNS(column, team, args->grid.width) {
         Float8 g = scaled(cell_load(args->grid, args->gradient, token, column), args->scale);
         cell_store(args->grid, args->items.gradient, token, column,
@@ -56,7 +56,7 @@ PORTABLE int position_cells(const EmbedTokensArgs *args) {
     return args->length * (args->grid.width / 8);
 }
 
-PORTABLE void position_gradients_row(const EmbedTokensArgs *args, int item, Team team) {
+PORTABLE void position_gradients_row(const EmbedTokensArgs *args, int item, RowTeam team) {
     int position = item / (args->grid.width / 8), column = item % (args->grid.width / 8) * 8;
     const int32_t *offsets = args->places.offsets;
     Float8 sum = float8_zero();
@@ -89,7 +89,7 @@ PORTABLE Float8 standardised(const LayerNormArgs *args, RowMoments moments, int 
     return x;
 }
 
-PORTABLE RowMoments row_moments(const LayerNormArgs *args, int row, Team team) {
+PORTABLE RowMoments row_moments(const LayerNormArgs *args, int row, RowTeam team) {
     Float8 sum = float8_zero(), squares = float8_zero();
     TEAM_COLUMNS(column, team, args->grid.width) {
         sum = float8_add_scaled(sum, 1, cell_load(args->grid, args->input, row, column));
@@ -113,7 +113,7 @@ PORTABLE Float8 gated(const LayerNormArgs *args, int row, int column, Float8 x) 
     return args->gate ? times(x, cell_load(gate_grid(args), args->gate, row, column)) : x;
 }
 
-PORTABLE void layer_norm_row(const LayerNormArgs *args, int row, Team team) {
+PORTABLE void layer_norm_row(const LayerNormArgs *args, int row, RowTeam team) {
     RowMoments moments = row_moments(args, row, team);
     TEAM_COLUMNS(column, team, args->grid.width) {
         Float8 y = gated(args, row, column, standardised(args, moments, row, column));
@@ -127,7 +127,7 @@ PORTABLE Float8 gradient_before_dropout(const LayerNormArgs *args, int row, int 
                          cell_load(args->grid, args->gradient, row, column));
 }
 
-PORTABLE void layer_norm_backward_row(const LayerNormArgs *args, int row, Team team) {
+PORTABLE void layer_norm_backward_row(const LayerNormArgs *args, int row, RowTeam team) {
     Grid grid = args->grid;
     RowMoments moments = row_moments(args, row, team);
     Float8 sum = float8_zero(), products = float8_zero();
@@ -157,7 +157,7 @@ PORTABLE void layer_norm_backward_row(const LayerNormArgs *args, int row, Team t
     }
 }
 
-PORTABLE void silu_row(const SiluArgs *args, int row, Team team) {
+PORTABLE void silu_row(const SiluArgs *args, int row, RowTeam team) {
     TEAM_COLUMNS(column, team, args->grid.width) {
         Float8 x = cell_load(args->grid, args->input, row, column);
         EACH_OF_8(i) {
@@ -167,7 +167,7 @@ PORTABLE void silu_row(const SiluArgs *args, int row, Team team) {
     }
 }
 
-PORTABLE void silu_backward_row(const SiluArgs *args, int row, Team team) {
+PORTABLE void silu_backward_row(const SiluArgs *args, int row, RowTeam team) {
     TEAM_COLUMNS(column, team, args->grid.width) {
         Float8 x = cell_load(args->grid, args->input, row, column);
         Float8 g = cell_load(args->grid, args->output, row, column);
@@ -189,7 +189,7 @@ PORTABLE Float8 unit_input(const UnitVectorsArgs *args, int source, int column) 
     return source < 0 ? float8_zero() : cell_load(args->grid, args->rows.vectors, source, column);
 }
 
-PORTABLE float vector_length(const UnitVectorsArgs *args, int source, Team team) {
+PORTABLE float vector_length(const UnitVectorsArgs *args, int source, RowTeam team) {
     Float8 squares = float8_zero();
     TEAM_COLUMNS(column, team, args->grid.width) {
         Float8 x = unit_input(args, source, column);
@@ -198,7 +198,7 @@ PORTABLE float vector_length(const UnitVectorsArgs *args, int source, Team team)
     return sqrtf(team_total(team, squares));
 }
 
-PORTABLE void unit_vectors_row(const UnitVectorsArgs *args, int row, Team team) {
+PORTABLE void unit_vectors_row(const UnitVectorsArgs *args, int row, RowTeam team) {
     int source = unit_source(&args->rows, row);
     float inverse = 1 / fmaxf(vector_length(args, source, team), LEAST_LENGTH);
     TEAM_COLUMNS(column, team, args->grid.width) {
@@ -223,7 +223,7 @@ PORTABLE Float8 unit_gradient(const UnitVectorsArgs *args, int row, int column) 
 }
 
 // A vector that is too short to have a direction, such as a rare row of zeros, gets no gradient.
-PORTABLE void unit_vectors_backward_row(const UnitVectorsArgs *args, int row, Team team) {
+PORTABLE void unit_vectors_backward_row(const UnitVectorsArgs *args, int row, RowTeam team) {
     int source = unit_source(&args->rows, row);
     float length = vector_length(args, source, team);
     float inverse = length > LEAST_LENGTH ? 1 / length : 0;

@@ -9,7 +9,7 @@ PORTABLE int padded_candidates(const ItemLoss *loss) {
 
 // A token's output times a row of `vectors`.
 PORTABLE float item_product(const ItemLoss *loss, int token, const void *vectors, int row,
-                            Team team) {
+                            RowTeam team) {
     Float8 products = float8_zero();
     TEAM_COLUMNS(column, team, loss->grid.width) {
         products = add_products(products, cell_load(loss->grid, loss->outputs, token, column),
@@ -18,14 +18,14 @@ PORTABLE float item_product(const ItemLoss *loss, int token, const void *vectors
     return team_total(team, products);
 }
 
-PORTABLE float target_logit(const ItemLoss *loss, int token, Team team) {
+PORTABLE float target_logit(const ItemLoss *loss, int token, RowTeam team) {
     return loss->sharpness * item_product(loss, token, loss->targets, token, team);
 }
 
 // Stores a token's results, given the sum of exp(logit - largest) over the other items. Returns
 // what turns a term of that sum into the derivative by its product.
 PORTABLE float finish_item_loss(const ItemLoss *loss, int token, float target, float largest,
-                                float others, Team team) {
+                                float others, RowTeam team) {
     float sum = others + exp_negative(target - largest);
     float factor = *loss->scale * loss->sharpness / sum;
     if (team.lane == 0) {
@@ -36,7 +36,7 @@ PORTABLE float finish_item_loss(const ItemLoss *loss, int token, float target, f
 }
 
 // Writes the zeros of a padding token, also in its row of a matrix. Returns whether it is one.
-PORTABLE bool skip_padding(const ItemLoss *loss, int token, Grid grid, void *matrix, Team team) {
+PORTABLE bool skip_padding(const ItemLoss *loss, int token, Grid grid, void *matrix, RowTeam team) {
     if (loss->rows[token] >= 0) {
         return false;
     }
@@ -74,7 +74,7 @@ PORTABLE Float8 shared_terms(const SharedSoftmaxArgs *args, int token, int colum
     return x;
 }
 
-PORTABLE void shared_softmax_row(const SharedSoftmaxArgs *args, int token, Team team) {
+PORTABLE void shared_softmax_row(const SharedSoftmaxArgs *args, int token, RowTeam team) {
     const ItemLoss *loss = &args->loss;
     Grid wide = {loss->grid.rows, padded_candidates(loss), loss->grid.type};
     if (skip_padding(loss, token, wide, args->gradient, team)) {
@@ -109,14 +109,14 @@ PORTABLE int32_t drawn_candidate(const SampledSoftmaxArgs *args, int token, int 
     return (int32_t)((bits >> 24) * (uint64_t)args->loss.candidates >> 40);
 }
 
-PORTABLE float drawn_logit(const SampledSoftmaxArgs *args, int token, int candidate, Team team) {
+PORTABLE float drawn_logit(const SampledSoftmaxArgs *args, int token, int candidate, RowTeam team) {
     const ItemLoss *loss = &args->loss;
     float logit = loss->sharpness * item_product(loss, token, args->vectors, candidate, team);
     return loss->candidate_keys[candidate] == loss->target_keys[token] ? -INFINITY : logit;
 }
 
 // Stores the token's results, and replaces its draws' logits by the derivatives by their products.
-PORTABLE void finish_draws(const SampledSoftmaxArgs *args, int token, float *logits, Team team) {
+PORTABLE void finish_draws(const SampledSoftmaxArgs *args, int token, float *logits, RowTeam team) {
     float target = target_logit(&args->loss, token, team), largest = target, sum = 0;
     for (int draw = team.lane; draw < args->draws; draw += team.size) {
         largest = MAX(largest, logits[draw]);
