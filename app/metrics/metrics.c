@@ -83,6 +83,9 @@ static void add_hits(Text *text, const Json *metrics, const char *before, const 
 
 void metrics_add_headline(Text *text, Json *metrics) {
     add_hits(text, metrics, "", ", ");
+    if (hits_k_of(metrics) && json_get_number(metrics, "rows") == 0) {
+        text_add(text, "has no row of two items or more");
+    }
     AUTO(names_free) Names tasks = json_keys(json_get(metrics, "tasks"));
     add_criteria(text, metrics);
     for (int t = 0; t < tasks.count; t++) {

@@ -237,8 +237,11 @@ def test_the_text_passes_through_files_resumes_and_new_runs(tmp_path, trained):
 
 def test_hex_ids_hashes_and_a_modulus(tmp_path, trained):
     rows = write_rows(tmp_path / "hex.csv", [["00ff", "1A", "b7", "1", "2"]])
-    dlrm(*training(tmp_path / "hex", rows, "data.id_format=hex"), env=ONE_THREAD)
-    assert all_items(tmp_path / "hex") == {"00ff", "1A", "b7"}
+    short = write_rows(tmp_path / "short.csv", [["b7"]])
+    keys = "data.id_format=hex", "data.leave_last_out=false", f"data.valid={short}"
+    log = dlrm(*training(tmp_path / "hex", rows, *keys), env=ONE_THREAD).stderr
+    assert "valid has no row of two items or more" in log
+    assert all_items(tmp_path / "hex") == {"00ff", "1A", "b7", "1", "2"}
 
     plain = tmp_path / "plain.h5"
     dlrm("convert", trained.data, "-o", plain, "data.bags=[items,times]", "data.row_id=user")
