@@ -134,7 +134,7 @@ const ConfigKey config_keys[] = {
      1, 16384},
     {AT(model.layers, KEY_INT), "2", "The layers of [HSTU](sequences.md).", 1, 128},
     {AT(model.times, KEY_TEXT), NULL,
-     "A second list, with the time of each item in whole seconds, for HSTU's time bias."},
+     "A second list, with each item's time, in seconds or as a date, for HSTU's time bias."},
     {AT(model.sampling, KEY_CHOICE), "position",
      "The items that the next one competes with in training: draws for each position, draws that a "
      "batch shares, or with `none` all.", .choices = "position|batch|none"},

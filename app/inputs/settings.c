@@ -26,7 +26,10 @@ static const Names *if_given(const Config *config, const char *key, const Names 
 // The times come behind the items, whether or not data.bags lists them.
 static const Names *items_and_times(const Config *config) {
     Names bags = names_copy(&config->data.bags);
-    names_remove(&bags, config->model.times);
+    int listed = schema_find(&bags, config->model.times);
+    if (listed >= 0) {
+        names_remove(&bags, bags.items[listed]);
+    }
     names_add(&bags, config->model.times);
     return memory_copy(&bags, sizeof bags);
 }

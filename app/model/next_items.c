@@ -17,6 +17,10 @@ void next_items_choose_columns(const Config *config, const Schema *schema, Names
         config_fail(config, "data.bags",
                     "it must name one column, that of HSTU's items; model.times names their times");
     }
+    if (times && schema->id_formats[1] == ID_HEX) {
+        config_fail(config, "model.times",
+                    "the data file has read this column as hex ids; convert it with this config");
+    }
     if (times) {
         names_remove(columns, bags->items[1]);
     }

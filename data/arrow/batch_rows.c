@@ -129,11 +129,19 @@ static void note_text(const TableParser *parser, const ColumnUse *use, ArrowValu
                   memchr(bytes.at, 0, bytes.length) ? bytes : text_of(parser, value, buffer));
 }
 
-// Adds a value that is not missing to the bag that ends at *end.
+static const char *read_time(const TableParser *parser, ArrowValue value, uint64_t *seconds) {
+    char buffer[ARROW_TEXT_BYTES];
+    return is_number(value) && !is_missing(parser, value)
+               ? parser_take_seconds(arrow_number(value), seconds)
+               : parser_read_time(parser, text_of(parser, value, buffer), seconds);
+}
+
+// Adds a value to the bag that ends at *end.
 static const char *add_to_bag(const TableParser *parser, const ColumnUse *use, ArrowValue value,
                               int32_t *end, ParsedPiece *parsed) {
     uint64_t *id = &parsed->rows.bag_ids[(*end)++];
-    const char *fault = read_id(parser, use, value, id);
+    const char *fault = parser->bags[use->index].holds_times ? read_time(parser, value, id)
+                                                             : read_id(parser, use, value, id);
     if (!fault && parser->bags[use->index].keeps_texts) {
         note_text(parser, use, value, *id, parsed);
     }
@@ -146,8 +154,9 @@ static const char *read_bag(const TableParser *parser, const ColumnUse *use, Arr
     int32_t *end = parser_begin_bag(parser, use, &parsed->rows, items.count);
     for (int64_t i = 0; i < items.count; i++) {
         ArrowValue item = arrow_item(list, items.first + i);
-        const char *fault =
-            is_missing(parser, item) ? NULL : add_to_bag(parser, use, item, end, parsed);
+        const char *fault = parser_skips_entry(parser, use, i, is_missing(parser, item), parsed)
+                                ? NULL
+                                : add_to_bag(parser, use, item, end, parsed);
         if (fault) {
             return fault;
         }

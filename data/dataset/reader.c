@@ -5,6 +5,7 @@
 
 #include "data/dataset/order.h"
 #include "data/rows/label_hint.h"
+#include "data/rows/times.h"
 #include "runtime/base/cores.h"
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/parallel.h"
@@ -88,9 +89,8 @@ __attribute__((noreturn)) static void refuse_label(const char *place, LabelRule 
          label_hint(rule, label));
 }
 
-// The limit lies past the year 5000, and refuses milliseconds and the ids that text becomes.
+// Data files and arrays may hold any ids there.
 static void check_times(const Reader *reader, const Rows *rows, int64_t row, int64_t number) {
-    const int64_t most_seconds = 100000000000;
     const Names *bags = &reader->schema.bags;
     const int32_t *offsets = rows->bag_offsets + 2 * row;
     int more = (offsets[2] - offsets[1]) - (offsets[1] - offsets[0]);
@@ -101,11 +101,11 @@ static void check_times(const Reader *reader, const Rows *rows, int64_t row, int
              more > 0 ? "more" : "fewer", bags->items[0]);
     }
     for (int32_t i = offsets[1]; i < offsets[2]; i++) {
-        if (rows->bag_ids[i] > (uint64_t)most_seconds) {
+        if (rows->bag_ids[i] > (uint64_t)MOST_ITEM_SECONDS) {
             fail(EXIT_INPUT,
                  "%s: time %d of the list '%s' is not a whole number of seconds from 0 to %lld",
                  dataset_locate(reader->spec.dataset, number), i - offsets[1] + 1, bags->items[1],
-                 (long long)most_seconds);
+                 MOST_ITEM_SECONDS);
         }
     }
 }

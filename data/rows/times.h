@@ -5,6 +5,9 @@
 
 enum { TIME_TEXT_BYTES = 64, DAY_SECONDS = 24 * 3600 };
 
+// The latest time of an item. It lies past the year 5000, and so refuses milliseconds.
+#define MOST_ITEM_SECONDS 100000000000LL
+
 // An instant, from 1970 in UTC; or a span, such as the time since midnight.
 typedef struct TimeValue {
     bool is_span;

@@ -169,7 +169,8 @@ static void use_list(Resolver *resolver, Role role, const char *key, Names *want
         }
         int column = find_column(resolver, (by_position ? usual : wanted)->items[i]);
         if (column < 0) {
-            refuse_absent(resolver, key, wanted->items[i]);
+            bool times = import_holds_times(resolver->spec, wanted->items[i]);
+            refuse_absent(resolver, times ? "model.times" : key, wanted->items[i]);
         }
         IdFormat format = column_format(resolver, column, wanted->items[i]);
         add_use(resolver, column, role, i, format);
@@ -287,9 +288,10 @@ Roles roles_resolve(const Heading *heading, const ImportSpec *spec, const char *
     schema->bags = roles_choose_names(model ? &model->bags : spec->bags, NULL, spec);
     if (schema->dense.count + schema->sparse.count + schema->bags.count == 0) {
         fail(EXIT_INPUT,
-             "%s: these %d columns are not Criteo's, so name them with data.label, data.dense and "
-             "data.sparse; `dlrm inspect` proposes a config",
-             name, heading->names.count);
+             "%s: these %d columns are not Criteo's, so name %s; `dlrm inspect` proposes a config",
+             name, heading->names.count,
+             spec->keeps_id_texts ? "that of the items with data.bags"
+                                  : "them with data.label, data.dense and data.sparse");
     }
     schema_set_id_format(schema, ID_AUTO);
     use_list(&resolver, ROLE_DENSE, "data.dense", &schema->dense, usual_dense);

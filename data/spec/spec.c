@@ -89,7 +89,10 @@ uint64_t import_spec_key(const ImportSpec *spec) {
     for (int i = 0; i < COUNT_OF(lists); i++) {
         key = add_names(key, lists[i]);
     }
-    return add_labels(spec->keeps_id_texts ? add_text(key, spec->times) : key, spec);
+    if (spec->keeps_id_texts || spec->times) {
+        key = add_text(hash_pair(key, spec->keeps_id_texts), spec->times);
+    }
+    return add_labels(key, spec);
 }
 
 void import_record_cell_rules(const ImportSpec *spec, Schema *schema) {
@@ -194,6 +197,10 @@ void import_note(ImportReport *report, const char *format, ...) {
     names_add(&report->notes, note);
 }
 
+bool import_holds_times(const ImportSpec *spec, const char *column) {
+    return spec->times && strcasecmp(column, spec->times) == 0;
+}
+
 IdFormat import_id_format(const ImportSpec *spec, const char *column, IdFormat otherwise) {
     const Schema *model = spec->model;
     if (model && model->named) {
@@ -201,6 +208,9 @@ IdFormat import_id_format(const ImportSpec *spec, const char *column, IdFormat o
         if (sparse >= 0 || bag >= 0) {
             return model->id_formats[sparse >= 0 ? sparse : model->sparse.count + bag];
         }
+    }
+    if (import_holds_times(spec, column)) {
+        return ID_AUTO;
     }
     if (schema_find(&spec->hex_columns, column) >= 0) {
         return ID_HEX;

@@ -68,9 +68,8 @@ typedef struct ImportSpec {
     bool has_id_format;
     IdFormat id_format;
     Names hex_columns, auto_columns;
-    // The text of the bags' ids is kept, but for that of the bag `times`, which may be NULL.
-    bool keeps_id_texts;
-    const char *times;
+    bool keeps_id_texts;  // of the bags
+    const char *times;    // the second of two bags, with the times of the first's items; or NULL
     int id_rules;         // 0 for the latest
     const Schema *model;  // its columns and id formats replace those above
     int64_t max_bad_rows; // in each file
@@ -133,3 +132,5 @@ __attribute__((format(printf, 2, 3))) void import_note(ImportReport *report, con
 
 // The format of a column's ids: the model's, the one given for it or for all, or `otherwise`.
 IdFormat import_id_format(const ImportSpec *spec, const char *column, IdFormat otherwise);
+
+bool import_holds_times(const ImportSpec *spec, const char *column);

@@ -2,10 +2,10 @@
 
 #include "data/rows/lists.h"
 #include "data/rows/quick.h"
+#include "data/rows/times.h"
 #include "data/table/sniff.h"
 
 #include <stdatomic.h>
-#include <strings.h>
 
 static bool continues(const UseSpan *run, const ColumnUse *use) {
     const ColumnUse *first = run->first;
@@ -109,9 +109,10 @@ void parser_open(TableParser *parser, const Table *table, const ImportSpec *spec
             open_label(parser, use);
         } else if (use->role == ROLE_BAG) {
             const char *name = roles->schema.bags.items[use->index];
-            parser->bags[use->index].separator = import_bag_separator(spec, name);
-            parser->bags[use->index].keeps_texts =
-                spec->keeps_id_texts && !(spec->times && strcasecmp(name, spec->times) == 0);
+            BagParser *bag = &parser->bags[use->index];
+            bag->separator = import_bag_separator(spec, name);
+            bag->holds_times = use->index == 1 && import_holds_times(spec, name);
+            bag->keeps_texts = spec->keeps_id_texts && !bag->holds_times;
         }
     }
 }
@@ -173,6 +174,7 @@ bool parser_end_row(const TableParser *parser, ParsedPiece *parsed, char *fault,
         memory_free(fault);
     }
     parsed->lines += lines;
+    parsed->missing_items.length = 0;
     return parsed->bad_rows <= allowed;
 }
 
@@ -241,6 +243,39 @@ int32_t *parser_begin_bag(const TableParser *parser, const ColumnUse *use, Rows 
     return &rows->bag_offsets[bag + 1];
 }
 
+bool parser_skips_entry(const TableParser *parser, const ColumnUse *use, int64_t place,
+                        bool missing, ParsedPiece *parsed) {
+    Text *marks = &parsed->missing_items;
+    if (parser->bags[use->index].holds_times) {
+        const Rows *rows = &parsed->rows;
+        const int32_t *offsets = rows->bag_offsets + rows->count * parser->roles.schema.bags.count;
+        bool all_have_times = offsets[2] - offsets[1] >= offsets[1] - offsets[0];
+        return (place < (int64_t)marks->length && marks->chars[place] == '1') ||
+               (missing && all_have_times);
+    }
+    while (missing && parser->spec->times && (int64_t)marks->length <= place) {
+        text_add_bytes(marks, (int64_t)marks->length == place ? "1" : "0", 1);
+    }
+    return missing;
+}
+
+const char *parser_take_seconds(double time, uint64_t *seconds) {
+    if (!(time >= 0 && time <= MOST_ITEM_SECONDS)) {
+        return "must have a time for each item: a date from 1970 on, or seconds from 0 to 1e11";
+    }
+    *seconds = (uint64_t)time;
+    return NULL;
+}
+
+const char *parser_read_time(const TableParser *parser, Cell cell, uint64_t *seconds) {
+    TimeValue time;
+    double number;
+    return parser_take_seconds(time_parse(cell, &time)                        ? (double)time.seconds
+                               : !cell_number(cell, parser->decimal, &number) ? number
+                                                                              : NAN,
+                               seconds);
+}
+
 static void watch_separator(BagParser *bag, Cell cell, bool printed) {
     bag->filled = true;
     if (printed || memmem(cell.at, cell.length, bag->separator, strlen(bag->separator))) {
@@ -268,14 +303,18 @@ static const char *read_bag(const TableParser *parser, const ColumnUse *use, Cel
     if (!bag->split && !import_is_missing(parser->spec, cell)) {
         watch_separator(bag, cell, list.printed);
     }
-    for (Cell item; list_next(&list, &item);) {
-        if (!import_is_missing(parser->spec, item)) {
-            const char *fault = read_present_id(parser, use, item, &rows->bag_ids[(*end)++]);
+    int64_t place = 0;
+    for (Cell item; list_next(&list, &item); place++) {
+        if (!parser_skips_entry(parser, use, place, import_is_missing(parser->spec, item),
+                                parsed)) {
+            uint64_t *id = &rows->bag_ids[(*end)++];
+            const char *fault = bag->holds_times ? parser_read_time(parser, item, id)
+                                                 : read_present_id(parser, use, item, id);
             if (fault) {
                 return fault;
             }
             if (bag->keeps_texts) {
-                id_texts_note(&parsed->id_texts, use->format, rows->bag_ids[*end - 1], item);
+                id_texts_note(&parsed->id_texts, use->format, *id, item);
             }
         }
     }

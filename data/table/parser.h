@@ -15,7 +15,7 @@ typedef struct UseSpan {
 
 typedef struct BagParser {
     const char *separator;
-    bool keeps_texts;
+    bool keeps_texts, holds_times;
     _Atomic bool filled, split; // a cell has held an id; and one a list
     _Atomic char other;         // a likelier separator that a cell has held, or 0
 } BagParser;
@@ -63,6 +63,7 @@ struct ParsedPiece {
     bool class_is_bad;    // to skip the first of them might lose a class
     const char *fatal;    // what is wrong with the first line, so that no row can be read; or NULL
     int64_t swallowed;    // the first line whose quotes take in lines that look like rows, or 0
+    Text missing_items;   // where there are times: a '1' at each such place of this row's list
     Text row_id, scratch; // room to convert cells
     int *left;            // room for a list of the uses
 };
@@ -84,6 +85,15 @@ const char *parser_read_id(const TableParser *parser, const ColumnUse *use, Cell
 // Empties the bag of that row, with room for `most` ids, and returns where its end is kept.
 int32_t *parser_begin_bag(const TableParser *parser, const ColumnUse *use, Rows *rows,
                           int64_t most);
+
+// Whether the entry at `place` of that bag's list is left out, as missing ones are. A missing item
+// takes its time with it, and the time of any other must be there.
+bool parser_skips_entry(const TableParser *parser, const ColumnUse *use, int64_t place,
+                        bool missing, ParsedPiece *parsed);
+
+// These give an item's time in whole seconds, and return NULL or what is wrong with it.
+const char *parser_read_time(const TableParser *parser, Cell cell, uint64_t *seconds);
+const char *parser_take_seconds(double time, uint64_t *seconds);
 
 // What is wrong with a list of `count` dense values, which an empty one leaves missing; or NULL.
 const char *parser_end_dense_list(const ColumnUse *use, float *values, int64_t count);
