@@ -274,6 +274,17 @@ static void add_training(Draft *draft) {
     text_add(draft->text, "output: runs/first\n");
 }
 
+static void set_header(Draft *draft) {
+    const DataStats *stats = draft->stats;
+    if (stats->unknown && !stats->has_header) {
+        Names all = {0};
+        for (int c = 0; c < stats->column_count; c++) {
+            names_add(&all, stats->columns[c].name);
+        }
+        set_data(draft, "columns", listed(&all), NULL);
+    }
+}
+
 // `label` is the only label's column, or NULL.
 static void add_data(Draft *draft, const Names *paths, const ColumnStats *label,
                      const LabelGuess *guess) {
@@ -291,13 +302,7 @@ static void add_data(Draft *draft, const Names *paths, const ColumnStats *label,
     }
     set_bad_rows(draft, label ? label->name : NULL, guess->unlabelled);
     repeat_given(draft);
-    if (stats->unknown && !stats->has_header) {
-        Names all = {0};
-        for (int c = 0; c < stats->column_count; c++) {
-            names_add(&all, stats->columns[c].name);
-        }
-        set_data(draft, "columns", listed(&all), NULL);
-    }
+    set_header(draft);
     if (stats->unknown && label) {
         set_data(draft, "label", quoted(label->name), NULL);
     }
@@ -319,8 +324,65 @@ static ColumnGuess *known_roles(const DataStats *stats) {
     return columns;
 }
 
+// HSTU reads the first list, and the times.
+static void keep_sequence(const DataStats *stats, const ImportSpec *spec, Proposal *proposal) {
+    const char *items = NULL;
+    for (int c = 0; c < stats->column_count; c++) {
+        Role *role = &proposal->columns[c].role;
+        const char *name = stats->columns[c].name;
+        if (import_holds_times(spec, name)) {
+            *role = ROLE_BAG;
+        } else if (*role == ROLE_BAG && !items) {
+            items = name;
+        } else if (*role == ROLE_BAG) {
+            DOUBT(&proposal->doubts,
+                  "'%s' is taken as the items, and '%s' is left out; if it has their times, name "
+                  "it with model.times",
+                  items, name);
+            *role = ROLE_NONE;
+        } else if (*role != ROLE_ROW_ID) {
+            *role = ROLE_NONE;
+        }
+    }
+    if (!items) {
+        DOUBT(&proposal->doubts, "no column looks like a list of items; name it with data.bags");
+    }
+}
+
+static Proposal propose_hstu(const DataStats *stats, const Names *paths, const Config *given,
+                             const ImportSpec *spec) {
+    Proposal proposal = {.click_rate = NAN,
+                         .columns = stats->unknown ? guess_roles(stats, spec, -1, &(Names){0})
+                                                   : known_roles(stats)};
+    keep_sequence(stats, spec, &proposal);
+    Draft draft = {.stats = stats,
+                   .given = given,
+                   .spec = spec,
+                   .columns = proposal.columns,
+                   .text = &proposal.config,
+                   .doubts = &proposal.doubts};
+    text_add(draft.text, "data:\n");
+    set_data(&draft, "train", listed(paths), NULL);
+    set_bad_rows(&draft, NULL, 0);
+    repeat_given(&draft);
+    set_data(&draft, "leave_last_out", "true", "a row's last two items are held out");
+    set_header(&draft);
+    set_data(&draft, "sparse", "[]", NULL);
+    set_columns(&draft);
+    text_add(draft.text, "model:\n  name: hstu\n");
+    if (spec->times) {
+        add_line(draft.text, "times", quoted(spec->times), NULL);
+    }
+    text_add(draft.text, "optimizer: {name: adam, lr: 0.001}\n"
+                         "train: {batch_size: 128, epochs: 40}\noutput: runs/first\n");
+    return proposal;
+}
+
 Proposal proposal_make(const DataStats *stats, const Names *paths, const Config *given,
                        const ImportSpec *spec) {
+    if (config_ranks_items(given)) {
+        return propose_hstu(stats, paths, given, spec);
+    }
     Proposal proposal = {0};
     Names *doubts = &proposal.doubts;
     const Schema *schema = &stats->schema;

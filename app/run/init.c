@@ -59,7 +59,11 @@ static void check_network(const InitCheck *check) {
     require(check,
             model->interaction != INTERACTION_DOT || model->dot_diagonal == old->dot_diagonal,
             "model.dot_diagonal");
-    require(check, model->heads == old->heads || !config_ranks_items(check->config), "model.heads");
+    if (config_ranks_items(check->config)) {
+        require(check, model->heads == old->heads, "model.heads");
+        require(check, model->layers == old->layers, "model.layers");
+        require(check, model->max_length == old->max_length, "model.max_length");
+    }
     require(check, model->batch_norm == old->batch_norm, "model.batch_norm");
     require(check, names_equal(&model->gate_columns, &old->gate_columns), "model.gate_columns");
     require(check, names_equal(&model->second_gate_columns, &old->second_gate_columns),

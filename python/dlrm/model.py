@@ -37,6 +37,11 @@ def class_labels(output: DlrmOutput) -> NDArray[Any]:
     return np.array([decode(label) for label in output.classes[: output.class_count]], object)
 
 
+def is_empty_list(frame: Frame) -> bool:
+    """Such a frame has no rows, and so lacks no column."""
+    return isinstance(frame, list | tuple) and not frame
+
+
 class Model:
     """What `load` gives. Any number of threads may use it at once.
 
@@ -70,7 +75,7 @@ class Model:
         `context` has the columns that all rows share: a dict of cells, or a frame of one row.
         """
         shared = None if context is None else self._one_row(context)
-        if isinstance(frame, list | tuple) and not frame and self.outputs:  # it lacks no column
+        if is_empty_list(frame) and self.outputs:
             values = np.empty(0)
         else:
             values = self._call(Session.score, prepare(frame), shared)
@@ -83,6 +88,8 @@ class Model:
         """
         if not hasattr(k, "__index__") or abs(k) >= 2**63:
             raise InputError(f"k must be a whole number, not {k!r}")
+        if is_empty_list(frame):
+            frame = {name: [] for name in self.inputs}
         return self._call(Session.recommend, prepare(frame), int(k))
 
     def evaluate(self, frame: Frame) -> dict[str, Any]:

@@ -3,6 +3,8 @@
 import json
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import torch
 import yaml
@@ -151,6 +153,8 @@ def test_the_splits_score_the_last_two_items(tmp_path, device, ranks):
         ({"data.sparse": ["user"]}, "reads only a list of items, and not the column 'user'"),
         ({"data.bags": ["items", "times"]}, "data.bags: it must name one column"),
         ({"data.label": "user"}, "data.label: the model hstu does not use this key"),
+        ({"data.bags": None}, "name that of the items with data.bags"),
+        ({"model.times": "time"}, "there is no column 'time' (model.times)"),
         ({"model.heads": 2}, "must be a multiple of 16"),
         ({"model.embedding_dim": 300}, "a head would be 300 wide"),
         ({"model.negatives": 2000}, "a position may draw 1024"),
@@ -169,10 +173,60 @@ def test_wrong_keys_are_refused(tmp_path, changes, cause):
     [
         ([5], "row 2: the list 'times' has 1 fewer than 'items'"),
         ([5, 6, 7], "row 2: the list 'times' has 1 more than 'items'"),
-        ([5, 1700000000000], "row 2: time 2 of the list 'times' is not a whole number of seconds"),
-        (["2024-05-01", 6], "row 2: time 1 of the list 'times' is not a whole number of seconds"),
+        ([5, 1700000000000], "run.csv:3: column 3 (times): '5|1700000000000' must have a time for"),
+        (["May", 6], "a date from 1970 on, or seconds"),
+        ([5, "NA", 7], "must have a time for each item"),
     ],
 )
 def test_wrong_times_are_refused(tmp_path, times, cause):
     rows = [([1, 2], [3, 4]), ([1, 2], times)]
     assert cause in refusal(*arguments(tmp_path / "run", rows, TIMES))
+
+
+def test_times_in_any_form_give_the_same_model(tmp_path):
+    rows = [(items, [1700000000 + t % 10**7 for t in times]) for items, times in draw_rows(10)]
+    config = TIMES | {"train.steps": 1, "data.id_format": "hex"}
+    dated = [
+        (["NA", *items], [7, *(f"{np.datetime64(t, 's')}.5Z" for t in times)])
+        for items, times in rows
+    ]
+    forms = {"seconds": (rows, {}), "dates": (dated, {})}
+    forms["listed"] = rows, {"data.bags": ["TIMES", "items"]}
+    for name, kind, tick in (
+        ("stamps", pa.timestamp("ms", "CET"), 1000),
+        ("floats", pa.float64(), 1),
+    ):
+        table = {
+            "items": [[None, *map(str, items)] for items, _ in rows],
+            "times": pa.array(
+                [[0, *(t * tick + tick / 2 for t in times)] for _, times in rows], pa.list_(kind)
+            ),
+        }
+        pq.write_table(pa.table(table), tmp_path / f"{name}.parquet")
+        forms[name] = rows, {"data.train": f"{tmp_path}/{name}.parquet"}
+    runs = [train(tmp_path / name, data, config | keys) for name, (data, keys) in forms.items()]
+    assert len({summary(run)["digest"] for run in runs}) == 1
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ([], "row 2: time 2 of the list 'times' is not a whole number of seconds"),
+        (["data.id_format=hex"], "model.times: the data file has read this column as hex ids"),
+    ],
+)
+def test_ids_in_a_data_file_are_no_times(tmp_path, keys, cause):
+    rows, converted = [([1, 2], [3, 4]), ([1, 2], [5, "face"])], tmp_path / "ids.h5"
+    text = write_rows(tmp_path / "ids.csv", rows)
+    dlrm("convert", text, "-o", converted, "data.bags=[items,times]", *keys)
+    changes = TIMES | {"data.train": str(converted)}
+    assert cause in refusal(*arguments(tmp_path / "run", rows, changes))
+
+
+def test_inspect_proposes_a_config_that_trains(tmp_path):
+    data, config = write_rows(tmp_path / "rows.csv", draw_rows()), tmp_path / "c.yaml"
+    for key in "model.times=times", "data.leave_last_out=false":
+        config.write_text(dlrm("inspect", data, "model.name=hstu", key).stdout)
+        dlrm("train", config, "train.steps=1", f"output={tmp_path / key}")
+    assert "'times' is left out; if it has their times" in config.read_text()
+    assert "hr@10" in summary(tmp_path / "model.times=times")["test"]

@@ -194,6 +194,7 @@ def test_python_recommends_the_same(trained, device):
     model = package.load(trained.export, {"train.device": device})
     trained.check_best(model.recommend(frame_of(ROWS), 5).tolist(), 5)
     assert without_unseen(model.evaluate(frame_of(ROWS))) == pytest.approx(trained.metrics(10))
+    assert model.recommend([]).dtype.names == ("row", "rank", "item", "score")
     assert model.inputs == {"items": "bag", "times": "bag"} and model.outputs == ()
     with pytest.raises(package.InputError, match="call recommend"):
         model.predict(frame_of(ROWS))
@@ -230,6 +231,9 @@ def test_the_text_passes_through_files_resumes_and_new_runs(tmp_path, trained):
     later = write_rows(tmp_path / "later.csv", [["later", "10", "11", "12"]])
     dlrm(*training(tmp_path / "next", later, f"train.init={run}"), env=ONE_THREAD, ranks=2)
     assert all_items(tmp_path / "next") == {*ITEMS, "only, here", "later"}
+    for key in "model.max_length=7", "model.layers=1":
+        words = training(tmp_path / "bad", later, f"train.init={run}", key)
+        assert f"{key}: it must be as in" in refusal(*words)
     with h5py.File(joined, "r+") as file:
         file["id_texts/text"][-1] = 65
     assert "must hold a text for each" in refusal(*training(tmp_path / "bad", joined))
