@@ -169,9 +169,9 @@ def test_text_columns_and_an_untrained_model(tmp_path):
     )
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_kept_export_is_served(tmp_path, version):
-    export = shutil.copytree(SOURCE / f"tests/formats/export-{version}", tmp_path / "export")
+@pytest.mark.parametrize("name", ["1", "2", "attention"])
+def test_a_kept_export_is_served(tmp_path, name):
+    export = shutil.copytree(SOURCE / f"tests/formats/export-{name}", tmp_path / "export")
     to_onnx(export)
     assert_served(export, *examples_of(export))
 

@@ -181,6 +181,12 @@ def score_cells(export, path, change=lambda column, cell: cell):
     return [float(line) for line in predict(export, path).split()[1:]]
 
 
+def test_a_kept_export_with_attention_has_its_scores(tmp_path):
+    export = SOURCE / "tests/formats/export-attention"
+    recorded = [row["probability"] for row in description(export)["examples"]]
+    assert score_cells(export, tmp_path / "cells.csv") == pytest.approx(recorded, abs=1e-5)
+
+
 @pytest.mark.parametrize("rules", [1, 2])
 def test_the_examples_cells_become_their_ids_and_scores(tmp_path, root, rules):
     export = root / "export"

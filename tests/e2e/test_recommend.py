@@ -5,6 +5,7 @@ import io
 import json
 import re
 import runpy
+import shutil
 
 import h5py
 import numpy as np
@@ -177,6 +178,19 @@ def test_an_export_gives_the_same(trained):
     for example in examples:
         ids, times = ([*map(int, bag)] for bag in example["bags"])
         assert example["vector"] == pytest.approx(trained.vector(ids, times + times[-1:]), abs=1e-5)
+
+
+def test_a_kept_run_and_its_export_recommend_as_recorded(tmp_path):
+    run = shutil.copytree(SOURCE / "tests/formats/hstu-run", tmp_path / "run", symlinks=True)
+    recorded = list(csv.DictReader((run / "best.csv").read_text().splitlines()))
+    recorded = [
+        line | {"score": pytest.approx(float(line["score"]), abs=1e-5)} for line in recorded
+    ]
+    for model in run, SOURCE / "tests/formats/export-hstu":
+        found = top(model, run / "log.csv", 3, "train.device=cpu")
+        assert [line | {"score": float(line["score"])} for line in found] == recorded
+    dlrm("train", "config.yaml", "train.steps=5", cwd=run, env=ONE_THREAD)
+    assert "Café" in all_items(run)
 
 
 def test_other_readers_and_plain_predict_refuse_it(trained):
