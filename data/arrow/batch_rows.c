@@ -130,10 +130,16 @@ static void note_text(const TableParser *parser, const ColumnUse *use, ArrowValu
 }
 
 static const char *read_time(const TableParser *parser, ArrowValue value, uint64_t *seconds) {
-    char buffer[ARROW_TEXT_BYTES];
-    return is_number(value) && !is_missing(parser, value)
-               ? parser_take_seconds(arrow_number(value), seconds)
-               : parser_read_time(parser, text_of(parser, value, buffer), seconds);
+    if (!is_number(value) || is_missing(parser, value)) {
+        char buffer[ARROW_TEXT_BYTES];
+        return parser_read_time(parser, text_of(parser, value, buffer), seconds);
+    }
+    double time = arrow_number(value);
+    const char *fault = parser_take_seconds(time, seconds);
+    return !fault && value.type->kind == ARROW_FLOAT &&
+                   time >= ldexp(1, arrow_significand_bits(value.type))
+               ? "has times that its floats have rounded; save them as integers or timestamps"
+               : fault;
 }
 
 // Adds a value to the bag that ends at *end.

@@ -214,6 +214,8 @@ def test_python_recommends_the_same(trained, device):
         model.predict(frame_of(ROWS))
     with pytest.raises(package.InputError, match="row 1: the list 'times' has 1 fewer"):
         model.recommend({"items": [["10", "11"]], "times": [[5]]})
+    with pytest.raises(package.InputError, match="times that its floats have rounded"):
+        model.recommend({"items": [["10"]], "times": np.float32([[1.7e9]])})
 
 
 @pytest.mark.library
