@@ -32,6 +32,7 @@ SAME_WORK = {
     "bags": ["T", "E", "D", "B", "L", "lengths"],
     "bincount": ["input", "n"],
     "softmax": ["batch", "classes"],
+    "attention": ["batch", "length", "heads", "width"],
 }
 IMPLIED = {"model": "dlrm", "lengths": "fixed"}
 PACKAGES = {"torch": "torch~=2.11.0", "fbgemm_gpu": "{}~=1.6.0", "torchrec": "torchrec~=1.6.0"}
@@ -170,6 +171,14 @@ def softmax(bench: Bench) -> Iterator[Row]:
         yield row(work, result, "forward_backward_ms", peers)
 
 
+def attention(bench: Bench) -> Iterator[Row]:
+    results, peers = bench.bench("attention"), bench.peers()
+    for result in results:
+        work = "`attention`, length {length:,}".format_map(result)
+        yield row(f"{work}: forward", result, "forward_ms", peers)
+        yield row(f"{work}: backward", result, "backward_ms", peers)
+
+
 def auc(bench: Bench) -> Iterator[Row]:
     yield bench.step("`auc` of 89 M scores", "auc")
 
@@ -290,6 +299,7 @@ GPU = {
     "bags": Part(bags, ["torch", "fbgemm_gpu"]),
     "bincount": Part(bincount, ["torch"]),
     "softmax": Part(softmax, ["torch"]),
+    "attention": Part(attention),
     "auc": Part(auc),
 }
 PRESETS = {

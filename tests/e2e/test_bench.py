@@ -107,7 +107,18 @@ def test_the_other_workloads(device):
     assert [line["batch"] for line in bench("floor", "--batch", 8, "--device", device)] == [8]
 
 
+def test_attention(device):
+    common = ["attention", "--batch", 3, "--heads", 2, "--width", 24, "--device", device]
+    [full] = bench(*common, "--length", 70)
+    assert (full["workload"], full["length"], full["tokens"]) == ("attention", 70, 210)
+    assert full["forward_ms"] > 0 and full["backward_ms"] > 0 and not full["distance_bias"]
+    [uneven] = bench(*common, "--length", 70, "--shortest", 10, "--distance-bias")
+    assert 30 <= uneven["tokens"] < 210 and uneven["distance_bias"]
+
+
 def test_wrong_options():
+    assert "multiple of 8" in refusal("bench", "attention", "--width", 50)
+    assert "--shortest" in refusal("bench", "attention", "--length", 9, "--shortest", 10)
     assert "--store" in refusal("bench", "step", "--store", "tape")
     assert "--batch" in refusal("bench", "step", "--batch", 0)
     assert "unknown device" in refusal("bench", "bincount", "--device", "gpu")
@@ -125,6 +136,9 @@ if sys.argv[2] == "bags":
     for lengths in ("fixed", "offsets"):
         say(workload="bags", T=2, E=9, D=4, B=8, L=3, lengths=lengths, forward_ms=1,
             forward_backward_ms=2, raw_ids_forward_ms=3, raw_ids_forward_backward_ms=4)
+elif sys.argv[2] == "attention":
+    say(workload="attention", batch=32, length=1024, heads=4, width=128, forward_ms=1,
+        backward_ms=2)
 else:
     model = option.get("--model", "dlrm")
     say(workload=sys.argv[2], model=model, batch=batch, ranks=ranks, ms=batch / ranks / 1000)
@@ -202,7 +216,7 @@ def test_script_matches_recorded_lines_to_the_same_work(script, tmp_path):
     ]
     recorded = tmp_path / "other.jsonl"
     recorded.write_text("\n".join(map(json.dumps, lines)))
-    rows, _ = script("steps", "bags", "cpu", "variants", "score", "--peer", recorded)
+    rows, _ = script("steps", "bags", "cpu", "variants", "score", "attention", "--peer", recorded)
     shape = "`bags` T=2 E=9 D=4 B=8 L=3"
     assert [cells for cells in rows[1:] if cells[2] or cells[3]] == [
         ["`step`, batch 6,912", "6.91 ms", "1.00 ms (other tuned)", ""],
@@ -213,6 +227,7 @@ def test_script_matches_recorded_lines_to_the_same_work(script, tmp_path):
     ]
     assert [f"{shape}, from raw ids: with backward", "4.00 ms", "", ""] in rows
     assert ["`score --model dcnv2`, batch 6,912", "6.91 ms", "", ""] in rows
+    assert ["`attention`, length 1,024: backward", "2.00 ms", "", ""] in rows
 
 
 def test_script_names_missing_packages_before_it_runs_anything(script, tmp_path):
