@@ -127,7 +127,7 @@ static void take_loss(const ItemHead *head, const Pass *pass) {
                                       head->cells * (int64_t)type_size(pass->graph->type)});
         return;
     }
-    int step = (int)divide_up(tokens, divide_up(tokens, head->cells / candidates));
+    int step = piece_tokens(tokens, head->cells / candidates);
     for (int first = 0; first < tokens; first += step) {
         share_candidates(head, pass, first, MIN(step, tokens - first));
     }
@@ -171,9 +171,9 @@ void net_item_head(Graph *graph, const Task *task, Value *x) {
     head->task = task;
     head->seed = random_seed_for(graph->spec.seed, "draws");
     int64_t candidates = padded(model_candidates(spec)), size = (int64_t)type_size(graph->type);
-    // A position's draws take 8 bytes each.
-    int64_t row = MAX(candidates, 4L * MOST_DRAWS);
-    head->cells = MAX(MIN(graph->max_tokens * candidates, MOST_CELLS), row);
+    int64_t least = MAX(TOKEN_GROUP * candidates, 4L * MOST_DRAWS); // a draw takes 8 bytes
+    head->cells =
+        MAX(MIN(round_up(graph->max_tokens, TOKEN_GROUP) * candidates, MOST_CELLS), least);
     graph_add_gradient(graph, &head->outputs, x->width);
     graph_add_gradient(graph, &head->targets, x->width);
     graph_add_gradient(graph, &head->output_gradient, x->width);

@@ -8,6 +8,15 @@
 
 enum { MOST_DRAWS = 1024 }; // of a position
 
+// Tokens meet the candidates in equal pieces, of whole groups of so many. Each piece then begins at
+// a multiple of 256 bytes, as cuBLAS expects.
+enum { TOKEN_GROUP = 16 };
+
+static inline int piece_tokens(int tokens, int64_t most) {
+    int64_t groups = divide_up(tokens, TOKEN_GROUP);
+    return TOKEN_GROUP * (int)divide_up(groups, divide_up(groups, most / TOKEN_GROUP));
+}
+
 // Where the tokens lie. A random number is a function of the seed, the step, and a token's row in
 // the whole batch and its position there, so it is the same on any number of ranks.
 typedef struct TokenPlaces {
@@ -108,7 +117,7 @@ typedef struct SampledSoftmaxArgs {
     void *output_gradient;     // [rows][width]
     float *candidate_gradient; // as `vectors`
     void *workspace;           // with undefined content
-    int64_t workspace_bytes;   // at least 8 x `draws`, and a row of the padded candidates
+    int64_t workspace_bytes; // at least 8 x `draws`, and TOKEN_GROUP rows of the padded candidates
 } SampledSoftmaxArgs;
 
 #define HSTU_OPS(OP)                           \

@@ -193,7 +193,7 @@ static ExitStatus predict(const Arguments *arguments) {
     }
     session_warn_of_unseen(session);
     scores_file_close(&predictor.output);
-    log_info(top ? "wrote the best of %lld rows to %s" : "wrote %lld scores to %s",
+    log_info(top ? "wrote %lld rankings to %s" : "wrote %lld scores to %s",
              (long long)predictor.done, predictor.output.path ? predictor.output.path : "");
     return EXIT_DONE;
 }

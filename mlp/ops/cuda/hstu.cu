@@ -130,8 +130,8 @@ static __global__ void sample_tokens(const __grid_constant__ SampledSoftmaxArgs 
 void mlp_cuda_sampled_softmax(Stream *stream, const SampledSoftmaxArgs *args) {
     Grid grid = args->loss.grid;
     int64_t size = type_size(grid.type), candidates = padded_candidates(&args->loss);
-    int64_t pieces = divide_up(grid.rows, args->workspace_bytes / (candidates * size));
-    for (int first = 0, step = divide_up(grid.rows, pieces); first < grid.rows; first += step) {
+    int step = piece_tokens(grid.rows, args->workspace_bytes / (candidates * size));
+    for (int first = 0; first < grid.rows; first += step) {
         int count = MIN(step, grid.rows - first);
         cuda_launch(stream, sample_tokens, divide_up(count, THREADS / 32), THREADS,
                     THREADS / 32 * args->draws * 8, *args, first, count);
