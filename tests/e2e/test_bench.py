@@ -107,6 +107,12 @@ def test_the_other_workloads(device):
     assert [line["batch"] for line in bench("floor", "--batch", 8, "--device", device)] == [8]
 
 
+def test_hstu_has_a_row_for_every_item(device):
+    small = ["model.layers=1", "model.max_length=9", "model.negatives=20", "train.batch_size=5"]
+    [result] = bench("hstu", "--items", 1001, "--iters", 1, "--device", device, *small)
+    assert result["items"] == 1001 and result["ms"] > 0
+
+
 def test_attention(device):
     common = ["attention", "--batch", 3, "--heads", 2, "--width", 24, "--device", device]
     [full] = bench(*common, "--length", 70)
