@@ -131,7 +131,7 @@ class Hstu:
     def fit(self, rows):
         """Trains in file order on pairs of items and times, and returns each step's loss."""
         size, history = self.config["train.batch_size"], []
-        rules = {name: Rule(self.config, weight) for name, weight in self.weights.items()}
+        rules = {name: Rule(self.config, weight, {}) for name, weight in self.weights.items()}
         for step in range(1, self.config["train.steps"] + 1):
             self.step = step
             first = (self.step - 1) % -(-len(rows) // size) * size
