@@ -86,13 +86,17 @@ static void forward(const Node *node, const Pass *pass) {
     AttentionArgs attending = attention(layer, pass);
     MatmulArgs output =
         linear_forward(pass, &layer->output, layer->gated, node->output->data, type);
-    output.epilogue.addend = norm.input;
     pass->ops->layer_norm(pass->stream, &norm);
     matmul_run(pass, linear_forward(pass, &layer->uvqk, layer->normed, layer->projected, type));
     pass->ops->silu(pass->stream, &silu);
     pass->ops->attention(pass->stream, &attending);
     pass->ops->layer_norm(pass->stream, &gating);
     matmul_run(pass, output);
+    // A pass of its own: the kernel that cuBLASLt 13.0 takes on Hopper for a bias with an addend
+    // can fault while other processes share the GPU.
+    pass->ops->epilogue(
+        pass->stream,
+        &(EpilogueArgs){.grid = norm.grid, .c = output.c, .epilogue.addend = norm.input});
 }
 
 static void backward(const Node *node, const Pass *pass) {

@@ -72,7 +72,7 @@ class Hstu:
         attention = functional.silu(logits).tril() / self.config["model.max_length"]
         mixed = stored(attention @ v).transpose(0, 1).reshape(x.shape)
         gated = stored(self.dropout(u * layer_norm(mixed), name, row))
-        return stored(x + gated @ stored(w("output/weight")).T + stored(w("output/bias")))
+        return stored(x + stored(gated @ stored(w("output/weight")).T + stored(w("output/bias"))))
 
     def outputs(self, items, times=None, row=0):
         """Of the newest items, at a length of 1. `times` has one more, that of the next item."""

@@ -151,7 +151,8 @@ void rankings_check(const Comm *comm, const char *device) {
     for (const RankingCase *size = cases; size < cases + COUNT_OF(cases); size++) {
         AUTO_SCOPE;
         Dice dice = {.state = 1};
-        Catalogue all = {.size = *size, .directory = directory,
+        Catalogue all = {.size = *size,
+                         .directory = directory,
                          .type = text_equals(size->row_type, "fp32")   ? TYPE_F32
                                  : text_equals(size->row_type, "bf16") ? TYPE_BF16
                                                                        : TYPE_F16};

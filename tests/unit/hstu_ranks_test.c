@@ -10,8 +10,8 @@ typedef struct SequenceTrial {
     Model *model;
     Session *session;
     Batch batch;
-    int rows, tokens;       // that this rank got
-    int32_t numbers[ROWS];  // of those rows
+    int rows, tokens;      // that this rank got
+    int32_t numbers[ROWS]; // of those rows
     int32_t offsets[ROWS + 1];
 } SequenceTrial;
 
@@ -33,8 +33,8 @@ static void draw_rows(SequenceTrial *trial, Dice *dice) {
 }
 
 static SequenceTrial open_trial(const Comm *comm, Dice *dice) {
-    Names keys = names_of((const char *[]){"model.name=hstu", "model.heads=2", "train.batch_size=48",
-                                           "embedding.scale=0.5", NULL});
+    Names keys = names_of((const char *[]){"model.name=hstu", "model.heads=2",
+                                           "train.batch_size=48", "embedding.scale=0.5", NULL});
     Schema schema = {.bags = names_of((const char *[]){"items", NULL})};
     schema_set_id_format(&schema, ID_AUTO);
     Platform *platform =

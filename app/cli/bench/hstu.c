@@ -89,12 +89,11 @@ static ExitStatus run(const Arguments *arguments) {
     training_run_fed(
         session, feed,
         &(StepRange){.end = steps, .rate_scale = 1, .observe = observe, .context = &timing}, &done);
-    bench_print(platform,
-                JSON_MAP({"workload", json_text("hstu")}, {"batch", json_integer(rows)},
-                         {"items", json_integer(session->catalogue.count)},
-                         {"ms", bench_ms(rounds_median_ms(&timing.rounds))},
-                         {"precision", json_text(precision_name(platform->precision))},
-                         {"ranks", json_integer(platform->comm->size)}));
+    bench_print(platform, JSON_MAP({"workload", json_text("hstu")}, {"batch", json_integer(rows)},
+                                   {"items", json_integer(session->catalogue.count)},
+                                   {"ms", bench_ms(rounds_median_ms(&timing.rounds))},
+                                   {"precision", json_text(precision_name(platform->precision))},
+                                   {"ranks", json_integer(platform->comm->size)}));
     if (config->train.profile) {
         profile_print(session->profile);
     }
@@ -104,14 +103,14 @@ static ExitStatus run(const Arguments *arguments) {
 const Command bench_hstu = {
     .name = "hstu",
     .summary = "A whole training step of HSTU over many items",
-    .details = "4 layers of width 128 take 128 rows of up to 200 uniform items, fresh at every step,\n"
-               "against 4,096 draws that the batch shares. Config keys apply.",
-    .options =
-        (const Option[]){
-            BENCH_DEVICE_OPTION,
-            {"--items", 0, "N", false, "rows of the table (default 1000000)"},
-            {"--iters", 0, "N", false, "batches in each of five rounds (default 20; 4 on a CPU)"},
-            {0}},
+    .details =
+        "4 layers of width 128 take 128 rows of up to 200 uniform items, fresh at every step,\n"
+        "against 4,096 draws that the batch shares. Config keys apply.",
+    .options = (const Option[]){BENCH_DEVICE_OPTION,
+                                {"--items", 0, "N", false, "rows of the table (default 1000000)"},
+                                {"--iters", 0, "N", false,
+                                 "batches in each of five rounds (default 20; 4 on a CPU)"},
+                                {0}},
     .takes_overrides = true,
     .collective = true,
     .run = run,

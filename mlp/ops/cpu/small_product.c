@@ -48,7 +48,7 @@ BUILT_FOR("avx512f")
 MULTIPLY(multiply_avx512, 16, 8, FUSED_512)
 #endif
 
-    SmallMultiply *small_multiply_for_this_cpu(void) {
+SmallMultiply *small_multiply_for_this_cpu(void) {
 #ifdef __x86_64__
     if (tile_has_avx2()) {
         return tile_avx2_is_best() ? multiply_avx2 : multiply_avx512;
