@@ -179,6 +179,11 @@ def attention(bench: Bench) -> Iterator[Row]:
         yield row(f"{work}: backward", result, "backward_ms", peers)
 
 
+def hstu(bench: Bench) -> Iterator[Row]:
+    for millions in (1, 10):
+        yield bench.step(f"`hstu` over {millions} M items", f"hstu --items {millions * 10**6}")
+
+
 def auc(bench: Bench) -> Iterator[Row]:
     yield bench.step("`auc` of 89 M scores", "auc")
 
@@ -300,6 +305,7 @@ GPU = {
     "bincount": Part(bincount, ["torch"]),
     "softmax": Part(softmax, ["torch"]),
     "attention": Part(attention),
+    "hstu": Part(hstu),
     "auc": Part(auc),
 }
 PRESETS = {
