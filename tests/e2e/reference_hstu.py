@@ -24,7 +24,7 @@ def draw_weights(config, ids, random):
         own |= {"distance/bias": length} | ({"time/bias": 129} if "model.times" in config else {})
         shapes |= {f"hstu/{layer}/{name}": shape for name, shape in own.items()}
     weights = {k: random.normal(0, dim**-0.5, shape).astype("f4") for k, shape in shapes.items()}
-    # LN(A V) of a first token jumps where its one weight in A passes zero, which magnifies rounding.
+    # LN(A V) of a first token jumps where its weight in A passes zero, which magnifies rounding.
     for layer in range(config["model.layers"]):
         weights[f"hstu/{layer}/distance/bias"] += 2
     return weights | {"items/ids": np.array(ids, "u8")}
