@@ -66,8 +66,10 @@ install_test_packages() {
 }
 
 # run_tests DIRECTORY [CTEST_OPTION...]. Tests often wait, so one more runs than there are cores.
+# Python keeps its bytecode even where images turn that off, or each file would compile PyTorch anew.
 run_tests() {
-    ctest --test-dir "$1" --output-on-failure --no-tests=error --parallel $(($(nproc) + 1)) "${@:2}"
+    PYTHONDONTWRITEBYTECODE='' PYTHONPYCACHEPREFIX=$DLRM_VENV/bytecode \
+        ctest --test-dir "$1" --output-on-failure --no-tests=error --parallel $(($(nproc) + 1)) "${@:2}"
 }
 
 # build DIRECTORY TARGET [CMAKE_OPTION...]
