@@ -1,6 +1,6 @@
 #include "app/model/catalogue.h"
 
-#include <stdlib.h>
+#include "app/ranking/best.h"
 
 typedef struct Longest {
     int bags, items;
@@ -30,11 +30,6 @@ int catalogue_make_rows(Session *session, Feed feed, int64_t batches) {
     return longest.items;
 }
 
-static int compare_ids(const void *left, const void *right) {
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 void catalogue_list(Session *session) {
     const Model *model = session->model;
     const Config *config = model->config;
@@ -54,5 +49,5 @@ void catalogue_list(Session *session) {
     Scope *outer = scope_enter(scope_of(session));
     items->ids = comm_all_gather_v(comm, own, (size_t)count * sizeof *own);
     scope_enter(outer);
-    qsort(items->ids, (size_t)items->count, sizeof *items->ids, compare_ids);
+    sort_ids(items->ids, items->count);
 }

@@ -3,6 +3,8 @@
 #include "app/ranking/ops/kernels.h"
 #include "runtime/base/memory.h"
 
+#include <stdlib.h>
+
 enum { MOST_QUERIES = 8192, MOST_GATHERED_BYTES = 64 << 20 };
 
 int best_most_queries(int k, int ranks) {
@@ -34,4 +36,13 @@ void best_merge(const Comm *comm, Ranked *best, int queries, int k) {
         }
     }
     best_sort(best, queries, k);
+}
+
+static int compare_ids(const void *left, const void *right) {
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+void sort_ids(uint64_t *ids, int64_t count) {
+    qsort(ids, (size_t)count, sizeof *ids, compare_ids);
 }

@@ -19,3 +19,5 @@ void best_sort(Ranked *best, int64_t queries, int k);
 // Collective. Each rank has the heaps of its own items, in host memory. On rank 0 they become the
 // sorted lists of all.
 void best_merge(const Comm *comm, Ranked *best, int queries, int k);
+
+void sort_ids(uint64_t *ids, int64_t count); // ascending

@@ -5,7 +5,6 @@
 #include "runtime/base/heartbeat.h"
 
 #include <float.h>
-#include <stdlib.h>
 
 // Scores at a time: on the CPU as many as stay in the cache, and on a GPU enough to fill it.
 enum { HOST_SCORES = 1 << 19, DEVICE_SCORES = 1 << 25, USUAL_PIECE = 4096, PIECE_VALUES = 1 << 22 };
@@ -56,11 +55,6 @@ static void allocate(ItemRanking *ranking, Device *device, int64_t left_out) {
     }
 }
 
-static int compare_ids(const void *left, const void *right) {
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 // A sum of n products in fp32, in any order, is off by at most n FLT_EPSILON / 2 times the two
 // vectors' lengths. Twice that also covers the roundings of the comparisons.
 static void upload(const ItemRanking *ranking, const Queries *queries, int width) {
@@ -75,8 +69,7 @@ static void upload(const ItemRanking *ranking, const Queries *queries, int width
                             FLT_EPSILON);
         starts[q + 1] = queries->starts[q + 1] - queries->starts[0];
         if (starts[q + 1] - starts[q] > LONGEST_UNSORTED) {
-            qsort(queries->left_out + queries->starts[q], (size_t)(starts[q + 1] - starts[q]),
-                  sizeof(uint64_t), compare_ids);
+            sort_ids(queries->left_out + queries->starts[q], starts[q + 1] - starts[q]);
         }
     }
     device_upload(device, ranking->query_vectors, vectors, count * stride * sizeof *vectors);
