@@ -1,10 +1,8 @@
 #include "app/load/exported.h"
 
 #include "app/checkpoint/checksum.h"
-#include "app/export/export.h"
 #include "app/load/released.h"
 #include "app/outputs/run_files.h"
-#include "embedding/store/mapped.h"
 #include "runtime/base/files.h"
 #include "runtime/base/heartbeat.h"
 
@@ -16,28 +14,41 @@ bool exported_is_at(const char *path) {
            !(file_is_absent_in(path, "model.json") && file_is_absent_in(path, "model.safetensors"));
 }
 
-static int version_of(Json *description, const char *name) {
-    const char *format = json_as_text(json_get(description, "format"));
+int description_version(Json *description, const char *name, const char *format, int latest) {
+    const char *found = json_as_text(json_get(description, "format"));
     double version = json_get_number(description, "version");
-    if (!format || !text_equals(format, EXPORT_FORMAT) || !(version >= 1)) {
-        fail(EXIT_INPUT, "%s: this does not describe an export of dlrm", name);
+    if (!found || !text_equals(found, format) || !(version >= 1)) {
+        fail(EXIT_INPUT, "%s: this does not describe %s of dlrm", name,
+             text_equals(format, EXPORT_FORMAT) ? "an export" : "a delta");
     }
-    if (version > EXPORT_VERSION) {
+    if (version > latest) {
         fail(EXIT_INPUT, "%s: version %g needs a newer dlrm; this one reads up to %d", name,
-             version, EXPORT_VERSION);
+             version, latest);
     }
     return (int)version;
 }
 
+static int version_of(Json *description, const char *name) {
+    return description_version(description, name, EXPORT_FORMAT, EXPORT_LATEST_VERSION);
+}
+
+const char *row_type_name(Type type) {
+    return type == TYPE_I8     ? "int8"
+           : type == TYPE_BF16 ? "bf16"
+           : type == TYPE_F16  ? "fp16"
+                               : "fp32";
+}
+
 static void verify(Json *checksums, const char *key, const char *bytes, size_t size,
-                   const char *path) {
+                   const char *path, const char *name) {
     FileRecord record = {0};
     for (size_t at = 0; at < size; at += PIECE_BYTES) {
         record = checksum_join(record, checksum_of(bytes + at, MIN(size - at, PIECE_BYTES)));
         heartbeat_tick();
     }
     if (json_get_number(checksums, key) != record.crc) {
-        fail_damaged_export(path, "the checksum of its %s is not that which model.json has", key);
+        fail_damaged_export(path, "the checksum of its %s is not that which %s has", key,
+                            file_name_of(name));
     }
 }
 
@@ -74,26 +85,52 @@ static void check_size(const Exported *exported) {
     }
 }
 
-Exported exported_of(Json *description, const char *name, TensorMap tensors) {
-    int version = version_of(description, name);
-    Exported exported = {.tensors = tensors,
+static Type read_row_type(Json *description, const char *name, const Manifest *manifest) {
+    Type trained = manifest->config->embedding.row_type;
+    Json *given = json_get(description, "row_type");
+    const char *type = given ? json_compact(given) : NULL;
+    if (type && text_equals(type, "\"int8\"")) {
+        return TYPE_I8;
+    }
+    if (type && !text_equals(type, text_format("\"%s\"", row_type_name(trained)))) {
+        fail_damaged_export(name, "`row_type` is neither int8 nor that of its manifest");
+    }
+    return trained;
+}
+
+static Exported checked(Manifest *manifest, Json *description, const char *name,
+                        TensorMap tensors) {
+    Exported exported = {.manifest = manifest,
+                         .tensors = tensors,
+                         .row_type = read_row_type(description, name, manifest),
                          .unseen = json_get(description, "unseen_in_validation")};
+    check_size(&exported);
+    return exported;
+}
+
+Exported exported_of_manifest(Json *description, const char *name, TensorMap tensors) {
     const char *manifest = json_as_text(json_get(description, "manifest"));
     Json *checksums = json_get(description, "crc32");
-    if (!manifest && (version > 1 || checksums)) {
+    if (!manifest) {
         fail(EXIT_INPUT, "%s: the key `manifest` is missing; export the model again", name);
     }
     if (checksums) {
-        verify(checksums, "manifest", manifest, strlen(manifest), name);
-        verify(checksums, "weights", tensors.bytes, tensors.size, tensors.path);
+        verify(checksums, "manifest", manifest, strlen(manifest), name, name);
+        verify(checksums, "weights", tensors.bytes, tensors.size, tensors.path, name);
     } else {
         require_finite(&tensors);
     }
-    exported.manifest =
-        manifest ? manifest_parse(manifest, strlen(manifest), text_format("%s: manifest", name))
-                 : released_manifest(description, name, &tensors);
-    check_size(&exported);
-    return exported;
+    return checked(manifest_parse(manifest, strlen(manifest), text_format("%s: manifest", name)),
+                   description, name, tensors);
+}
+
+Exported exported_of(Json *description, const char *name, TensorMap tensors) {
+    if (version_of(description, name) > 1 || json_get(description, "manifest") ||
+        json_get(description, "crc32")) {
+        return exported_of_manifest(description, name, tensors);
+    }
+    require_finite(&tensors);
+    return checked(released_manifest(description, name, &tensors), description, name, tensors);
 }
 
 Exported exported_open(const char *path) {
@@ -129,16 +166,24 @@ static const char *table_tensor(const Exported *exported, const TableSpec *table
     return tensor_map_get(&exported->tensors, name, wanted);
 }
 
+TableRows exported_rows(const Exported *exported, const TableSpec *table, int64_t count) {
+    MappedTensor ids = {.type = TYPE_I64, .rows = count},
+                 floats = {.type = TYPE_F32, .rows = count};
+    MappedTensor weights = {.type = exported->row_type, .rows = count, .columns = table->row.width};
+    TableRows rows = {.count = count,
+                      .ids = (const uint64_t *)table_tensor(exported, table, "ids", ids)};
+    rows.weights = table_tensor(exported, table, "weights", weights);
+    if (exported->row_type == TYPE_I8) {
+        rows.scales = (const float *)table_tensor(exported, table, "scales", floats);
+        rows.offsets = (const float *)table_tensor(exported, table, "offsets", floats);
+    }
+    return rows;
+}
+
 static TableRows rows_of(const Exported *exported, const EmbeddingSpec *spec, int number) {
     const TableSpec *table = &spec->tables[number];
     int listed = names_find(&exported->manifest->tables, table->name);
-    int64_t count = listed < 0 ? 0 : exported->manifest->table_rows[listed];
-    const char *ids =
-        table_tensor(exported, table, "ids", (MappedTensor){.type = TYPE_I64, .rows = count});
-    MappedTensor weights = {.type = spec->row_type, .rows = count, .columns = table->row.width};
-    return (TableRows){.count = count,
-                       .ids = (const uint64_t *)ids,
-                       .weights = table_tensor(exported, table, "weights", weights)};
+    return exported_rows(exported, table, listed < 0 ? 0 : exported->manifest->table_rows[listed]);
 }
 
 // Copies this rank's rows into the tables. False if an id is there twice.
@@ -222,6 +267,7 @@ static void refuse_other_tensors(const TensorMap *tensors, const Model *model) {
 }
 
 void exported_load(const Exported *exported, Model *model) {
+    REQUIRE(exported->row_type == model->layout.embedding.row_type);
     load_network(&exported->tensors, &model->net);
     for (int engine = 0; engine < model->layout.embedding.engine_count; engine++) {
         load_engine(exported, model, engine);

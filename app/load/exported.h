@@ -3,11 +3,16 @@
 
 #include "app/checkpoint/manifest.h"
 #include "app/load/tensor_map.h"
+#include "embedding/store/mapped.h"
+
+#define EXPORT_FORMAT "dlrm-export"
+enum { EXPORT_LATEST_VERSION = 3 };
 
 typedef struct Exported {
     Manifest *manifest; // without the checkpoint's files
     TensorMap tensors;
-    Json *unseen; // each column's share in validation
+    Type row_type; // TYPE_I8, or that of the manifest, which the rare rows always have
+    Json *unseen;  // each column's share in validation
 } Exported;
 
 // Whether a path is a directory with an export's files, and no run or checkpoint.
@@ -17,6 +22,17 @@ bool exported_is_at(const char *path);
 // description `name`.
 Exported exported_open(const char *path);
 Exported exported_of(Json *description, const char *name, TensorMap tensors);
+
+// The same for any description with a `manifest` and its `crc32`, whatever its format.
+Exported exported_of_manifest(Json *description, const char *name, TensorMap tensors);
+
+// Refuses a description of another format, or of a version after `latest`.
+int description_version(Json *description, const char *name, const char *format, int latest);
+
+const char *row_type_name(Type type); // as `row_type` has it
+
+// A table's rows, of which there must be `count`.
+TableRows exported_rows(const Exported *exported, const TableSpec *table, int64_t count);
 
 // Whether such a model reads its rows in the file, whatever embedding.store says.
 bool exported_is_read_in_place(const Platform *platform, const Config *config);

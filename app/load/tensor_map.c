@@ -1,6 +1,5 @@
 #include "app/load/tensor_map.h"
 
-#include "app/export/safetensors.h"
 #include "runtime/base/files.h"
 
 #include <sys/mman.h>
@@ -11,6 +10,24 @@ enum { MOST_HEADER_BYTES = 100 << 20 }; // the format's own limit
 void fail_damaged_export(const char *path, const char *format, ...) {
     FORMAT_INTO(cause, format);
     fail(EXIT_INPUT, "%s: the export is damaged: %s", path, cause);
+}
+
+static const char *const type_names[] = {
+    [TYPE_F32] = "F32", [TYPE_BF16] = "BF16", [TYPE_F16] = "F16",
+    [TYPE_I8] = "I8",   [TYPE_I64] = "U64",   [TYPE_U8] = "U8"};
+
+const char *tensor_type_name(Type type) {
+    return type_names[type];
+}
+
+static bool type_named(const char *name, Type *type) {
+    for (int i = 0; i < COUNT_OF(type_names); i++) {
+        if (type_names[i] && text_equals(type_names[i], name)) {
+            *type = (Type)i;
+            return true;
+        }
+    }
+    return false;
 }
 
 TensorMap tensor_map_of(const char *bytes, size_t size, const char *path) {
@@ -78,8 +95,8 @@ static MappedTensor find(const TensorMap *map, const char *name) {
     MappedTensor tensor = {.rows = size_at(shape, 0),
                            .columns = json_count(shape) == 1 ? 0 : size_at(shape, 1)};
     int64_t begin = size_at(offsets, 0), end = size_at(offsets, 1);
-    if (!type || !tensor_type_named(type, &tensor.type) || json_count(shape) > 2 ||
-        tensor.rows < 0 || tensor.columns < json_count(shape) - 1 || begin < 0 ||
+    if (!type || !type_named(type, &tensor.type) || json_count(shape) > 2 || tensor.rows < 0 ||
+        tensor.columns < json_count(shape) - 1 || begin < 0 ||
         (double)(end - begin) !=
             (double)tensor.rows * (double)MAX(tensor.columns, 1) * (double)type_size(tensor.type)) {
         fail_damaged_export(map->path, "the header's entry for %s is not valid", name);

@@ -18,6 +18,8 @@ typedef struct MappedTensor {
     int64_t rows, columns; // a vector has 0 columns
 } MappedTensor;
 
+const char *tensor_type_name(Type type); // a header's `dtype`
+
 // The file stays mapped, read-only and shared, as long as the current scope.
 TensorMap tensor_map_open(const char *path);
 // The same for a file's content, aligned to 8 bytes.

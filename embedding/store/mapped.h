@@ -6,8 +6,9 @@
 
 typedef struct TableRows {
     int64_t count;
-    const uint64_t *ids; // [count], after the table's modulus
-    const char *weights; // [count][width] of the store's row_type
+    const uint64_t *ids;           // [count], after the table's modulus
+    const char *weights;           // [count][width] of the store's row_type
+    const float *scales, *offsets; // [count], with TYPE_I8: a value is fmaf(q, scale, offset)
 } TableRows;
 
 // Gives an empty store without a cache the rows that `rank` owns of tables[t], for each t below

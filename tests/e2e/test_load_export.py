@@ -132,7 +132,7 @@ def flip(content, at):
         (False, "model.json", None, "is missing"),
         (False, "model.json", lambda x: x[:999], "not valid JSON"),
         (False, "model.json", lambda x: x.replace(b"modulus: 11", b"modulus: 10"), "its manifest"),
-        (False, "model.json", lambda x: x.replace(b'"version": 1', b'"version": 3'), "newer dlrm"),
+        (False, "model.json", lambda x: x.replace(b'"version": 1', b'"version": 4'), "newer dlrm"),
         (False, "model.json", lambda x: b"[1]", "does not describe an export"),
         (True, "model.safetensors", lambda x: x[:-1], "cut short, within"),
         (True, "model.safetensors", lambda x: x[:-4] + b"\xff" * 4, "not finite"),
