@@ -73,6 +73,11 @@ static Checkpoint *open_located(const Comm *comm, const char *path, bool allow_b
         if (!checkpoint) {
             fail(damage.status, "%s", damage.message);
         }
+    } else if (!file_is_absent_in(path, "delta.json")) {
+        fail(EXIT_INPUT,
+             "%s: this is a delta, and not a model; `dlrm export BASE --apply %s -o DIR` makes one "
+             "of it",
+             path, path);
     } else if (file_is_absent_in(path, "dense.h5")) {
         fail(EXIT_INPUT, "%s: %s", path,
              file_is_absent_in(path, "config.yaml") ? "not a run or a checkpoint"

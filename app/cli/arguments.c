@@ -52,7 +52,7 @@ static int take_option(Arguments *arguments, const char *path, int count, char *
     const char *equals = strchr(words[0], '=');
     bool takes_next = option->value && !equals;
     const char *value = equals ? equals + 1 : takes_next && count > 1 ? words[1] : "";
-    if (arguments_has(arguments, option->name)) {
+    if (!option->repeats && arguments_has(arguments, option->name)) {
         fail_usage(command, path, text_format("%s is given twice", option->name));
     }
     if (option->value ? !*value : equals != NULL) {
@@ -111,6 +111,16 @@ bool arguments_has(const Arguments *arguments, const char *option) {
 const char *arguments_text(const Arguments *arguments, const char *option, const char *otherwise) {
     int at = names_find(&arguments->options, option);
     return at < 0 ? otherwise : arguments->values.items[at];
+}
+
+Names arguments_all(const Arguments *arguments, const char *option) {
+    Names values = {0};
+    for (int i = 0; i < arguments->options.count; i++) {
+        if (text_equals(arguments->options.items[i], option)) {
+            names_add(&values, arguments->values.items[i]);
+        }
+    }
+    return values;
 }
 
 int64_t arguments_integer(const Arguments *arguments, const char *option, int64_t otherwise,

@@ -12,6 +12,7 @@ typedef struct Option {
     const char *value; // "FILE", or NULL for a switch
     bool required;
     const char *help;
+    bool repeats; // it may be given several times
 } Option;
 
 typedef struct Arguments {
@@ -38,6 +39,7 @@ struct Command {
 // Options by their long name. A value that is not a whole number in range is bad usage.
 bool arguments_has(const Arguments *arguments, const char *option);
 const char *arguments_text(const Arguments *arguments, const char *option, const char *otherwise);
+Names arguments_all(const Arguments *arguments, const char *option); // its values, in order
 int64_t arguments_integer(const Arguments *arguments, const char *option, int64_t otherwise,
                           int64_t least, int64_t most);
 

@@ -1,4 +1,4 @@
-#include "app/export/export.h"
+#include "app/export/parts.h"
 
 #include "app/task/task.h"
 #include "mlp/ops/kernels/cells.h"
@@ -155,6 +155,11 @@ static bool is_plain_dlrm(const Model *model) {
     return plain;
 }
 
+// The earliest whose readers can serve it.
+static int version_of(const Export *export) {
+    return export->source->row_type == TYPE_I8 ? 3 : is_plain_dlrm(export->model) ? 1 : 2;
+}
+
 static Json *describe_id_formats(int rules) {
     const char *usual =
         rules == 1
@@ -168,23 +173,32 @@ static Json *describe_id_formats(int rules) {
 }
 
 Json *export_describe(const Export *export) {
-    const Manifest *manifest = export->checkpoint->manifest;
+    const Manifest *manifest = export->source->manifest;
     const Model *model = export->model;
     const Config *config = model->config;
     int rules = import_id_rules(&export->rules);
-    Json *json =
-        JSON_MAP({"format", json_text(EXPORT_FORMAT)},
-                 {"version", json_integer(is_plain_dlrm(model) ? 1 : EXPORT_VERSION)},
-                 {"step", json_integer(manifest->step)}, {"digest", json_hash(manifest->digest)},
-                 {"dense", describe_dense(model)}, {"features", export_describe_features(export)},
-                 {"id_rules", json_integer(rules)}, {"id_formats", describe_id_formats(rules)},
-                 {"missing", json_names(&export->rules.missing)},
-                 {"not_missing", json_names(&export->rules.not_missing)},
-                 {"embedding_dim", json_integer(config->model.embedding_dim)},
-                 {"pooling", json_text(config_choice(config, "embedding.pooling").chars)},
-                 {"tables", export_describe_tables(export)}, {"network", describe_network(model)},
-                 {"nodes", net_describe(&model->net)});
+    Json *json = JSON_MAP(
+        {"format", json_text(EXPORT_FORMAT)}, {"version", json_integer(version_of(export))},
+        {"step", json_integer(manifest->step)}, {"digest", json_hash(manifest->digest)},
+        {"row_type", json_text(row_type_name(export->source->row_type))},
+        {"dense", describe_dense(model)}, {"features", export_describe_features(export)},
+        {"id_rules", json_integer(rules)}, {"id_formats", describe_id_formats(rules)},
+        {"missing", json_names(&export->rules.missing)},
+        {"not_missing", json_names(&export->rules.not_missing)},
+        {"embedding_dim", json_integer(config->model.embedding_dim)},
+        {"pooling", json_text(config_choice(config, "embedding.pooling").chars)},
+        {"tables", export_describe_tables(export)}, {"network", describe_network(model)},
+        {"nodes", net_describe(&model->net)});
     return is_one_classifier(config) || config_ranks_items(config)
                ? json
                : json_set(json, "tasks", list_tasks(model));
+}
+
+Json *export_describe_delta(const Export *export) {
+    const Manifest *base = export->base->manifest, *later = export->source->manifest;
+    return JSON_MAP(
+        {"format", json_text(DELTA_FORMAT)}, {"version", json_integer(DELTA_VERSION)},
+        {"base", JSON_MAP({"digest", json_hash(base->digest)}, {"step", json_integer(base->step)})},
+        {"row_type", json_text(row_type_name(export->source->row_type))},
+        {"step", json_integer(later->step)}, {"digest", json_hash(later->digest)});
 }

@@ -1,7 +1,7 @@
 #include "app/export/directory.h"
 
-#include "app/export/export.h"
 #include "app/export/safetensors.h"
+#include "app/load/delta.h"
 #include "app/outputs/replace.h"
 #include "app/outputs/run_files.h"
 #include "runtime/base/cleanup.h"
@@ -9,39 +9,121 @@
 
 #include <unistd.h>
 
-static bool is_description(const char *path, UNUSED const void *context) {
+static bool is_description(const char *path, const void *format) {
     Text start = file_read_start(path, 1 << 16);
-    return strstr(start.chars, "\"" EXPORT_FORMAT "\"") != NULL;
+    return strstr(start.chars, text_format("\"%s\"", (const char *)format)) != NULL;
 }
 
-static char *check_file(const char *directory, const char *name, const OutputKind *kind) {
-    return output_check(text_format("%s/%s", directory, name), kind, &(InputIds){0});
+typedef struct DirectoryKind {
+    const char *name, *weights_file, *description_file;
+    OutputKind weights, description;
+} DirectoryKind;
+
+static const DirectoryKind export_kind = {
+    .name = "an export",
+    .weights_file = "model.safetensors",
+    .description_file = "model.json",
+    .weights = {"the weights of an export", tensor_file_begins_with, "ids"},
+    .description = {"the description of an export", is_description, EXPORT_FORMAT}};
+
+static const DirectoryKind delta_kind = {
+    .name = "a delta",
+    .weights_file = "delta.safetensors",
+    .description_file = "delta.json",
+    .weights = {"the weights of a delta", tensor_file_begins_with, "evicted"},
+    .description = {"the description of a delta", is_description, DELTA_FORMAT}};
+
+static void check_place(const ExportRequest *request) {
+    const char *path = request->directory;
+    const DirectoryKind *kind = request->since ? &delta_kind : &export_kind;
+    const DirectoryKind *other = request->since ? &export_kind : &delta_kind;
+    if (file_is_absent(path)) {
+        if (run_files_include(path)) {
+            fail(EXIT_INPUT, "%s: this name belongs to a run or its checkpoint; choose another",
+                 path);
+        }
+    } else if (!file_is_directory(path)) {
+        fail(EXIT_INPUT, "%s: not a directory; %s is a directory of two files", path, kind->name);
+    } else if (request->since && file_is_same(path, request->since)) {
+        fail(EXIT_INPUT, "%s: this is the base, and a delta needs a directory of its own", path);
+    } else if (!file_is_absent_in(path, other->weights_file) ||
+               !file_is_absent_in(path, other->description_file)) {
+        fail(EXIT_INPUT, "%s: this holds %s, and %s needs a directory of its own", path,
+             other->name, kind->name);
+    }
 }
 
-ExportDirectory export_directory_begin(const char *path) {
-    static const OutputKind weights = {.name = "the weights of an export",
-                                       .recognise = tensor_file_is_export};
-    static const OutputKind description = {.name = "the description of an export",
-                                           .recognise = is_description};
+// The deltas that are applied. An export that is read may be replaced.
+static InputIds inputs_of(const ExportRequest *request) {
+    Names paths = {0};
+    for (int i = 0; i < request->deltas.count; i++) {
+        names_add(&paths, text_format("%s/%s", request->deltas.items[i], delta_kind.weights_file));
+    }
+    return input_ids_of(&paths);
+}
+
+static Claim *claim_directory(const char *path) {
+    return claim_take(text_format("%s/.model.lock", path), path);
+}
+
+// Where a file waits while it is replaced.
+static char *earlier_name(const char *path) {
+    return text_format("%s/.%s.earlier", file_directory_of(path), file_name_of(path));
+}
+
+// The two files of a directory.
+typedef struct FilePair {
+    const char *weights, *description;
+} FilePair;
+
+static void remove_earlier(const FilePair *files) {
+    unlink(earlier_name(files->description));
+    unlink(earlier_name(files->weights));
+}
+
+// Undoes a replacement that did not get as far as the new description.
+static void bring_back_earlier(void *context) {
+    const FilePair *files = context;
+    char *weights = earlier_name(files->weights);
+    if (!file_exists(files->description) &&
+        (!file_exists(weights) || rename(weights, files->weights) == 0)) {
+        rename(earlier_name(files->description), files->description);
+    }
+}
+
+void export_directory_restore(const char *path) {
+    AUTO_SCOPE;
+    FilePair files = {.weights = text_format("%s/%s", path, export_kind.weights_file),
+                      .description = text_format("%s/%s", path, export_kind.description_file)};
+    if (file_exists(earlier_name(files.description))) {
+        Claim *claim = claim_directory(path);
+        bring_back_earlier(&files);
+        claim_release(claim);
+    }
+}
+
+ExportDirectory export_directory_begin(const ExportRequest *request) {
+    const char *path = request->directory;
+    const DirectoryKind *kind = request->since ? &delta_kind : &export_kind;
+    check_place(request);
     bool is_new = file_is_absent(path);
-    if (!is_new && !file_is_directory(path)) {
-        fail(EXIT_INPUT, "%s: not a directory; an export is a directory of two files", path);
-    }
-    if (is_new && run_files_include(path)) {
-        fail(EXIT_INPUT, "%s: this name belongs to a run or its checkpoint; choose another", path);
-    }
-    char *lock = text_format("%s/.model.lock", path);
-    char *weights_path = check_file(path, "model.safetensors", &weights);
-    ExportDirectory directory = {.path = path,
-                                 .description = check_file(path, "model.json", &description)};
+    InputIds inputs = inputs_of(request);
+    char *weights =
+        output_check(text_format("%s/%s", path, kind->weights_file), &kind->weights, &inputs);
+    ExportDirectory directory = {
+        .path = path,
+        .is_delta = request->since,
+        .description = output_check(text_format("%s/%s", path, kind->description_file),
+                                    &kind->description, &inputs)};
     file_make_directory(path);
     if (is_new) {
         cleanup_add(path, CLEANUP_IF_EMPTY);
     }
-    directory.claim = claim_take(lock, path);
-    partial_sweep_one(weights_path);
+    directory.claim = claim_directory(path);
+    partial_sweep_one(weights);
     partial_sweep_one(directory.description);
-    directory.weights = partial_file(weights_path);
+    remove_earlier(&(FilePair){.weights = weights, .description = directory.description});
+    directory.weights = partial_file(weights);
     return directory;
 }
 
@@ -77,16 +159,33 @@ static void remove_stale_onnx(const char *directory) {
     }
 }
 
-// The old description goes first, so that it never stands beside another model's weights.
+static void set_aside(const char *path) {
+    if (!file_is_absent(path)) {
+        file_rename(path, earlier_name(path));
+    }
+}
+
+// The old description goes first and the new one comes last, so that neither ever stands beside
+// another model's weights.
 void export_directory_commit(ExportDirectory *directory, const char *description) {
     Partial json = partial_file(directory->description);
     file_write_at(json.descriptor, json.target, description, strlen(description), 0);
     file_sync(directory->weights.path);
     file_sync(json.path);
-    remove_stale_onnx(directory->path);
-    unlink(directory->description);
+    if (!directory->is_delta) {
+        remove_stale_onnx(directory->path);
+    }
+    FilePair files = {.weights = text_copy(directory->weights.target),
+                      .description = directory->description};
+    cleanup_hold_off();
+    fail_push(bring_back_earlier, &files);
+    set_aside(files.description);
+    set_aside(files.weights);
     partial_commit(&directory->weights);
     partial_commit(&json);
+    remove_earlier(&files);
+    fail_pop();
+    fail_pop();
     claim_release(directory->claim);
     cleanup_cancel(directory->path);
 }

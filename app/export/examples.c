@@ -1,4 +1,4 @@
-#include "app/export/export.h"
+#include "app/export/parts.h"
 
 #include "app/model/requests.h"
 #include "app/model/scoring.h"

@@ -1,24 +1,25 @@
 #include "app/export/export.h"
 
 #include "app/checkpoint/checksum.h"
-#include "app/checkpoint/parts.h"
 #include "app/config/keys.h"
 #include "app/export/directory.h"
+#include "app/export/parts.h"
 #include "app/inputs/settings.h"
-#include "runtime/base/files.h"
+#include "app/load/meaning.h"
 
 // The examples' scores are those of plain fp32, whatever trained the model.
 static Config *plain_config(const Manifest *manifest) {
-    char *keys[] = {"train.device=cpu",    "train.precision=fp32",     "train.batch_size=8",
-                    "train.profile=false", "embedding.store=device",   "embedding.store_mb=0",
-                    "embedding.l2=0",      "embedding.directory=null", "embedding.exchange=fp32"};
+    char *keys[] = {"train.device=cpu",       "train.precision=fp32",     "train.batch_size=8",
+                    "train.profile=false",    "embedding.store=device",   "embedding.store_mb=0",
+                    "embedding.l2=0",         "embedding.directory=null", "embedding.exchange=fp32",
+                    "embedding.row_type=fp32"};
     return config_from_node(node_get(manifest->root, "config"),
                             &(Names){.items = keys, .count = COUNT_OF(keys)});
 }
 
 // The checkpoint's manifest, less its progress and the paths of the machine that trained.
 static char *portable_manifest(const Export *export) {
-    const Manifest *manifest = export->checkpoint->manifest;
+    const Manifest *manifest = export->source->manifest;
     Names cleared = names_of((const char *[]){"train.init_optimizer=false", NULL});
     for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
         if (key->flags & KEY_PATH) {
@@ -27,21 +28,25 @@ static char *portable_manifest(const Export *export) {
     }
     Model model = *export->model;
     model.config = config_from_node(node_get(manifest->root, "config"), &cleared);
+    int64_t *table_rows = NEW(int64_t, model.layout.table_names.count);
+    for (int t = 0; t < model.layout.table_names.count; t++) {
+        table_rows[t] = source_count_rows(export->source, &model.layout.tables[t]);
+    }
     return manifest_format(&model, &(ManifestFacts){.step = manifest->step,
                                                     .digest = manifest->digest,
-                                                    .table_rows = manifest->table_rows,
+                                                    .table_rows = table_rows,
                                                     .files = manifest->files,
                                                     .file_count = manifest->file_count,
                                                     .progress = "  {}\n"})
         .chars;
 }
 
-// What this program needs to load the export again.
+// What this program needs to load the files again.
 static void add_own_keys(Json *json, const Export *export, const Partial *weights) {
     char *manifest = text_as_utf8(portable_manifest(export));
     FileRecord file = checksum_of_range(file_open_input(weights->path), weights->target, 0,
                                         file_size(weights->path));
-    Json *unseen = checkpoint_unseen_shares(export->checkpoint);
+    Json *unseen = export->source->unseen;
     JSON_SET(json, {"unseen_in_validation", unseen ? json_merge(json_map(), unseen, 0) : NULL},
              {"crc32",
               JSON_MAP({"weights", json_integer(file.crc)},
@@ -49,22 +54,104 @@ static void add_own_keys(Json *json, const Export *export, const Partial *weight
              {"manifest", json_text(manifest)});
 }
 
-void export_write(const Checkpoint *checkpoint, const char *path) {
-    const Manifest *manifest = checkpoint->manifest;
-    AUTO_SCOPE;
-    ExportDirectory directory = export_directory_begin(path);
+static Export export_of(const ModelSource *source, const ModelSource *base) {
+    const Manifest *manifest = source->manifest;
     Config *config = plain_config(manifest);
-    Platform *platform = model_open_platform(checkpoint->comm, config);
-    Export export = {.checkpoint = checkpoint,
-                     .model = model_create(platform, config, &manifest->schema,
-                                           &manifest->transform, MODEL_SCORE)};
-    export.rules = settings_import_spec(config, &export.model->schema, LABEL_IGNORED);
-    export.samples = samples_create(export.model, &export.rules);
-    dense_load(checkpoint, export.model, LOAD_WEIGHTS);
-    export_write_weights(&export, &directory.weights);
+    Model *model = model_create(model_open_platform(&comm_alone, config), config, &manifest->schema,
+                                &manifest->transform, MODEL_SCORE);
+    Export export = {.source = source,
+                     .base = base,
+                     .model = model,
+                     .rules = settings_import_spec(config, &model->schema, LABEL_IGNORED)};
+    export.samples = samples_create(model, &export.rules);
+    if (base) {
+        base->load_network(base, model);
+        export.base_texts = model->item_texts->count;
+        export.differences = NEW(TableDifference, model->layout.table_names.count);
+        for (int t = 0; t < model->layout.table_names.count; t++) {
+            export.differences[t] = difference_of(base, source, &model->layout.tables[t]);
+        }
+    }
+    source->load_network(source, model);
+    return export;
+}
 
-    Json *json = export_describe(&export);
-    json_set(json, "examples", export_examples(&export));
-    add_own_keys(json, &export, &directory.weights);
-    export_directory_commit(&directory, text_format("%s\n", json_lines(json, 2)));
+// Returns the bytes of both files.
+static int64_t write_files(Export *export, ExportDirectory *directory) {
+    export_write_weights(export, &directory->weights);
+    Json *examples =
+        export_examples(export); // which keep a model that has diverged from a delta too
+    Json *json = export->base ? export_describe_delta(export)
+                              : json_set(export_describe(export), "examples", examples);
+    add_own_keys(json, export, &directory->weights);
+    char *description = text_format("%s\n", json_lines(json, 2));
+    int64_t bytes = file_size(directory->weights.path) + (int64_t)strlen(description);
+    export_directory_commit(directory, description);
+    return bytes;
+}
+
+static void check_base(const ModelSource *source, const ModelSource *base, const char *rows) {
+    const char *difference = meaning_difference(base->manifest, source->manifest);
+    const char *base_rows = row_type_name(base->row_type);
+    if (difference) {
+        fail(EXIT_INPUT,
+             "%s: this model differs from its base %s in %s, which a delta cannot change; write a "
+             "whole export, without --since",
+             source->name, base->name, difference);
+    }
+    if (rows && !text_equals(rows, base_rows)) {
+        fail(EXIT_INPUT,
+             "--rows %s: a delta has the row type of its base, and %s has %s rows; to change the "
+             "type, write a whole export, without --since",
+             rows, base->name, base_rows);
+    }
+}
+
+static const ModelSource *with_row_type(const ModelSource *source, const char *rows) {
+    const char *own = row_type_name(source->row_type);
+    if (!rows || text_equals(rows, own)) {
+        return source;
+    }
+    if (!text_equals(rows, row_type_name(TYPE_I8))) {
+        fail(EXIT_INPUT, "%s: its rows are %s, and cannot become %s; they can be kept%s",
+             source->name, own, rows, source->row_type == TYPE_I8 ? "" : ", or made int8");
+    }
+    return source_as_int8(source);
+}
+
+static void count_applied(ExportReport *report, const Delta *delta, const TableSpec *table) {
+    TableChanges changes = delta_table(delta, table);
+    report->changed += changes.rows.count;
+    report->evicted += changes.evicted_count;
+}
+
+ExportReport export_write(const ExportRequest *request) {
+    export_directory_restore(request->directory);
+    const ModelSource *source = source_open(request->model), *base = NULL;
+    Delta *deltas = NEW(Delta, request->deltas.count);
+    for (int i = 0; i < request->deltas.count; i++) {
+        deltas[i] = delta_open(request->deltas.items[i]);
+        source = source_with_delta(source, &deltas[i]);
+    }
+    if (request->since) {
+        base = source_open(request->since);
+        check_base(source, base, request->rows);
+    }
+    source = with_row_type(source, base ? row_type_name(base->row_type) : request->rows);
+
+    AUTO_SCOPE;
+    ExportDirectory directory = export_directory_begin(request);
+    Export export = export_of(source, base);
+    ExportReport report = {.model = source->name, .row_type = row_type_name(source->row_type)};
+    for (int t = 0; t < export.model->layout.table_names.count; t++) {
+        const TableSpec *table = &export.model->layout.tables[t];
+        report.rows += source_count_rows(source, table);
+        report.changed += base ? export.differences[t].changed.count : 0;
+        report.evicted += base ? export.differences[t].evicted.count : 0;
+        for (int i = 0; !base && i < request->deltas.count; i++) {
+            count_applied(&report, &deltas[i], table);
+        }
+    }
+    report.bytes = write_files(&export, &directory);
+    return report;
 }

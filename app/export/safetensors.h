@@ -11,18 +11,19 @@ typedef struct FileTensor {
 } FileTensor;
 
 typedef struct TensorFile {
-    const char *name;
+    const char *name; // for messages
     int descriptor;
+    FileTensor **tensors;
+    int count;
 } TensorFile;
 
-// Lays the tensors out in their order, which keeps them aligned if wider types come first.
-// Messages call the file `name`.
-TensorFile tensor_file_begin(int descriptor, const char *name, FileTensor *tensors, int count);
+// The result belongs to the current scope.
+FileTensor *tensor_file_declare(TensorFile *file, FileTensor tensor);
+
+// Lays the tensors out in their order, but wider types first, which keeps all aligned.
+void tensor_file_begin(const TensorFile *file);
 void tensor_file_append(const TensorFile *file, FileTensor *tensor, const void *values,
                         int64_t rows);
 
-// Whether a header's `dtype` is one that an export has, and then which.
-bool tensor_type_named(const char *name, Type *type);
-
-// Whether a file holds the weights of an export.
-bool tensor_file_is_export(const char *path, const void *context);
+// Whether this program wrote a file, with ids named TABLE/`leaf` as its first tensor.
+bool tensor_file_begins_with(const char *path, const void *leaf);

@@ -1,5 +1,5 @@
 // What model.json says of the embedded columns and their tables.
-#include "app/export/export.h"
+#include "app/export/parts.h"
 
 Json *export_describe_features(const Export *export) {
     const Model *model = export->model;
@@ -40,7 +40,7 @@ Json *export_describe_tables(const Export *export) {
         json_set(
             tables, table->name,
             JSON_MAP(
-                {"rows", json_integer(export->checkpoint->manifest->table_rows[t])},
+                {"rows", json_integer(source_count_rows(export->source, table))},
                 {"dim", json_integer(table->dim)}, {"width", json_integer(table->row.width)},
                 {"pooling", json_text(config_word("embedding.pooling", (int)table->pooling).chars)},
                 {"unseen", json_text(table->min_count > 1 ? "rare" : "zeros")},

@@ -1,110 +1,171 @@
-#include "app/export/export.h"
+// model.safetensors and delta.safetensors.
+#include "app/export/parts.h"
 
-#include "app/checkpoint/tables.h"
 #include "app/export/safetensors.h"
 
-typedef struct TableCopy {
+typedef struct TableWriter {
     Export *export;
     const TensorFile *file;
     int32_t table;
-    FileTensor *ids, *weights;
-    int64_t rows;
-} TableCopy;
+    const TableSpec *spec;
+    const TableDifference *difference; // or NULL, to write all rows
+    FileTensor *evicted, *ids, *weights, *scales, *offsets, *rare;
+    int64_t rows_seen, base_rows_seen;
+} TableWriter;
+
+static FileTensor *declare(TensorFile *file, const TableSpec *table, const char *leaf, Type type,
+                           int64_t rows) {
+    return tensor_file_declare(
+        file,
+        (FileTensor){.name = text_format("%s/%s", table->name, leaf), .type = type, .rows = rows});
+}
+
+// A delta's file is told from an export's by its first tensor.
+static TableWriter declare_table(Export *export, TensorFile *file, int table) {
+    const ModelSource *source = export->source;
+    const TableSpec *spec = &export->model->layout.tables[table];
+    TableWriter writer = {.export = export, .file = file, .table = table, .spec = spec};
+    int64_t rows = source_count_rows(source, spec);
+    if (export->base) {
+        writer.difference = &export->differences[table];
+        writer.evicted = declare(file, spec, "evicted", TYPE_I64, writer.difference->evicted.count);
+        rows = writer.difference->changed.count;
+    }
+    writer.ids = declare(file, spec, "ids", TYPE_I64, rows);
+    writer.weights = declare(file, spec, "weights", source->row_type, rows);
+    writer.weights->columns = spec->row.width;
+    if (source->row_type == TYPE_I8) {
+        writer.scales = declare(file, spec, "scales", TYPE_F32, rows);
+        writer.offsets = declare(file, spec, "offsets", TYPE_F32, rows);
+    }
+    if (spec->min_count > 1) {
+        writer.rare = declare(file, spec, "rare", source->manifest->config->embedding.row_type,
+                              spec->row.width);
+    }
+    return writer;
+}
+
+// To be freed.
+static float *row_as_floats(const TableRows *rows, int64_t row, Type type, int width) {
+    float *values = NEW(float, width);
+    for (int i = 0; i < width; i++) {
+        size_t at = (size_t)(row * width + i);
+        values[i] = type == TYPE_I8 ? fmaf(((const int8_t *)rows->weights)[at], rows->scales[row],
+                                           rows->offsets[row])
+                                    : typed_load(rows->weights, type, at);
+    }
+    return values;
+}
 
 // The model gets the rows that the examples' cells and buckets may read.
-static void copy_rows(void *context, const uint64_t *ids, const void *weights, int64_t count) {
-    TableCopy *copy = context;
-    const Model *model = copy->export->model;
-    const EmbeddingSpec *spec = &model->layout.embedding;
-    copy->rows += count;
-    REQUIRE(copy->rows <= copy->ids->rows);
-    tensor_file_append(copy->file, copy->ids, ids, count);
-    tensor_file_append(copy->file, copy->weights, weights, count);
-
-    TableSample *sample = &copy->export->samples[copy->table];
-    for (int64_t row = 0; row < count; row++) {
-        uint64_t id = ids[row];
-        if (!sample_add(sample, id) && id > (uint64_t)model->transform.buckets) {
-            continue;
+static void sample_rows(TableWriter *writer, const TableRows *rows) {
+    const Model *model = writer->export->model;
+    for (int64_t row = 0; row < rows->count; row++) {
+        uint64_t id = rows->ids[row];
+        if (sample_add(&writer->export->samples[writer->table], id) ||
+            id <= (uint64_t)model->transform.buckets) {
+            AUTO_FREE float *values =
+                row_as_floats(rows, row, writer->weights->type, writer->spec->row.width);
+            tables_import(
+                model->tables,
+                &(RowChunk){.count = 1, .tables = &writer->table, .ids = &id, .weights = values});
         }
-        char *values = (char *)weights + (size_t)row * spec->tables[copy->table].row.width *
-                                             type_size(spec->row_type);
-        tables_import(
-            model->tables,
-            &(RowChunk){.count = 1, .tables = &copy->table, .ids = &id, .weights = values});
     }
 }
 
-static void copy_rare_row(const TableCopy *copy, const char *table, FileTensor *rare) {
-    AUTO_FREE void *values = memory_alloc((size_t)rare->rows, type_size(rare->type));
-    REQUIRE(
-        checkpoint_read_rare(copy->export->checkpoint, table, (int)rare->rows, rare->type, values));
-    tensor_file_append(copy->file, rare, values, rare->rows);
-    tables_import_rare(copy->export->model->tables, copy->table, values, NULL);
+static void write_rows(void *context, const TableRows *rows) {
+    const TableWriter *writer = context;
+    tensor_file_append(writer->file, writer->ids, rows->ids, rows->count);
+    tensor_file_append(writer->file, writer->weights, rows->weights, rows->count);
+    if (writer->scales) {
+        tensor_file_append(writer->file, writer->scales, rows->scales, rows->count);
+        tensor_file_append(writer->file, writer->offsets, rows->offsets, rows->count);
+    }
 }
 
-static void copy_dense(const Net *net, const TensorFile *file, FileTensor *tensors) {
-    for (int i = 0; i < net->graph->tensor_count; i++) {
-        AUTO_FREE float *values = NEW(float, (tensors[i].rows * MAX(tensors[i].columns, 1)));
-        weights_read(&net->weights, net->graph->tensors[i], 0, values);
-        tensor_file_append(file, &tensors[i], values, tensors[i].rows);
+static void take_rows(void *context, const TableRows *rows) {
+    TableWriter *writer = context;
+    sample_rows(writer, rows);
+    if (!writer->difference) {
+        write_rows(writer, rows);
+        return;
+    }
+    AUTO_FREE bool *changed = NEW(bool, rows->count);
+    for (int64_t row = 0; row < rows->count; row++) {
+        changed[row] = row_is_marked(&writer->difference->changed, writer->rows_seen++);
+    }
+    rows_pass_chosen((RowVisitor){write_rows, writer}, rows,
+                     row_size(writer->spec, writer->weights->type), changed);
+}
+
+static void take_evicted(void *context, const TableRows *rows) {
+    TableWriter *writer = context;
+    AUTO_FREE uint64_t *ids = NEW(uint64_t, rows->count);
+    int64_t count = 0;
+    for (int64_t row = 0; row < rows->count; row++) {
+        ids[count] = rows->ids[row];
+        count += row_is_marked(&writer->difference->evicted, writer->base_rows_seen++);
+    }
+    tensor_file_append(writer->file, writer->evicted, ids, count);
+}
+
+static void write_rare_row(const TableWriter *writer) {
+    const ModelSource *source = writer->export->source;
+    FileTensor *rare = writer->rare;
+    AUTO_FREE char *bytes = NEW(char, row_size(writer->spec, rare->type));
+    source->read_rare(source, writer->spec, bytes);
+    tensor_file_append(writer->file, rare, bytes, rare->rows);
+    AUTO_FREE float *values =
+        row_as_floats(&(TableRows){.weights = bytes}, 0, rare->type, (int)rare->rows);
+    tables_import_rare(writer->export->model->tables, writer->table, values, NULL);
+}
+
+static void write_table(TableWriter *writer) {
+    source_visit(writer->export->source, writer->spec, (RowVisitor){take_rows, writer});
+    if (writer->evicted && writer->evicted->rows > 0) {
+        source_visit(writer->export->base, writer->spec, (RowVisitor){take_evicted, writer});
+    }
+    if (writer->rare) {
+        write_rare_row(writer);
     }
 }
 
 void export_write_weights(Export *export, const Partial *output) {
-    const Manifest *manifest = export->checkpoint->manifest;
-    const EmbeddingSpec *spec = &export->model->layout.embedding;
+    const Layout *layout = &export->model->layout;
     const Net *net = &export->model->net;
-    const IdTexts *texts = export->model->item_texts;
-    int tables = spec->table_count, has_texts = texts->count > 0;
-    int count = 2 * tables + has_texts + net->graph->tensor_count;
-    FileTensor *all = NEW(FileTensor, count + tables + has_texts), *ids = all;
-    FileTensor *text_ids = ids + tables, *dense = text_ids + has_texts;
-    FileTensor *weights = dense + net->graph->tensor_count, *rare = weights + tables;
+    TensorFile file = {.name = output->target, .descriptor = output->descriptor};
     for (int i = 0; i < net->graph->tensor_count; i++) {
         const Tensor *tensor = net->graph->tensors[i];
-        dense[i] = (FileTensor){.name = text_copy(tensor->name),
-                                .type = TYPE_F32,
-                                .rows = tensor->rows,
-                                .columns = tensor->columns};
+        tensor_file_declare(&file, (FileTensor){.name = text_copy(tensor->name),
+                                                .type = TYPE_F32,
+                                                .rows = tensor->rows,
+                                                .columns = tensor->columns});
     }
-    for (int t = 0; t < tables; t++) {
-        const char *table = manifest->tables.items[t];
-        int64_t rows = manifest->table_rows[t], width = spec->tables[t].row.width;
-        ids[t] = (FileTensor){.name = text_format("%s/ids", table), .type = TYPE_I64, .rows = rows};
-        weights[t] = (FileTensor){.name = text_format("%s/weights", table),
-                                  .type = spec->row_type,
-                                  .rows = rows,
-                                  .columns = width};
-        if (spec->tables[t].min_count > 1) {
-            all[count++] = (FileTensor){
-                .name = text_format("%s/rare", table), .type = spec->row_type, .rows = width};
-        }
+    TableWriter *tables = NEW(TableWriter, layout->table_names.count);
+    for (int t = 0; t < layout->table_names.count; t++) {
+        tables[t] = declare_table(export, &file, t);
     }
-    if (has_texts) {
-        const char *table = spec->tables->name;
-        *text_ids = (FileTensor){
-            .name = text_format("%s/text_ids", table), .type = TYPE_I64, .rows = texts->count};
-        all[count++] = (FileTensor){.name = text_format("%s/text", table),
-                                    .type = TYPE_U8,
-                                    .rows = (int64_t)texts->text.length};
+    const IdTexts *texts = export->model->item_texts;
+    int64_t first = export->base_texts;
+    FileTensor *text_ids = NULL, *text = NULL;
+    if (texts->count > first) {
+        text_ids = declare(&file, layout->tables, "text_ids", TYPE_I64, texts->count - first);
+        text = declare(&file, layout->tables, "text", TYPE_U8,
+                       (int64_t)(texts->text.length - texts->starts[first]));
     }
 
-    TensorFile file = tensor_file_begin(output->descriptor, output->target, all, count);
-    if (has_texts) {
-        tensor_file_append(&file, text_ids, texts->ids, texts->count);
-        tensor_file_append(&file, &all[count - 1], texts->text.chars, (int64_t)texts->text.length);
+    tensor_file_begin(&file);
+    for (int i = 0; i < net->graph->tensor_count; i++) {
+        FileTensor *tensor = file.tensors[i];
+        AUTO_FREE float *values = NEW(float, (tensor->rows * MAX(tensor->columns, 1)));
+        weights_read(&net->weights, net->graph->tensors[i], 0, values);
+        tensor_file_append(&file, tensor, values, tensor->rows);
     }
-    copy_dense(net, &file, dense);
-    for (int t = 0; t < tables; t++) {
-        TableCopy copy = {
-            .export = export, .file = &file, .table = t, .ids = &ids[t], .weights = &weights[t]};
-        const char *table = manifest->tables.items[t];
-        checkpoint_visit_table(export->checkpoint, table, spec->tables[t].row.width, spec->row_type,
-                               copy_rows, &copy);
-        REQUIRE(copy.rows == ids[t].rows);
-        if (spec->tables[t].min_count > 1) {
-            copy_rare_row(&copy, table, rare++);
-        }
+    for (int t = 0; t < layout->table_names.count; t++) {
+        write_table(&tables[t]);
+    }
+    if (text) {
+        tensor_file_append(&file, text_ids, texts->ids + first, text_ids->rows);
+        tensor_file_append(&file, text, texts->text.chars + texts->starts[first], text->rows);
     }
 }

@@ -100,8 +100,8 @@ static void export(void *context) {
     const ExportCall *call = context;
     CALL_REQUIRE(call->path, "path");
     CALL_REQUIRE(call->directory, "directory");
-    export_write(checkpoint_open(&comm_alone, file_expand_home(call->path), false),
-                 file_expand_home(call->directory));
+    export_write(&(ExportRequest){.model = file_expand_home(call->path),
+                                  .directory = file_expand_home(call->directory)});
 }
 
 DlrmStatus dlrm_export(const char *path, const char *directory, const DlrmOptions *options) {

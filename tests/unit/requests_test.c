@@ -1,5 +1,6 @@
 // Requests, against the pass that `predict` runs on the checkpoint: from the checkpoint and its
 // export, on each store and on the lazy device, with and without a context. The data is synthetic.
+#include "app/checkpoint/checkpoint.h"
 #include "app/export/export.h"
 #include "app/load/load.h"
 #include "app/model/requests.h"
@@ -108,7 +109,7 @@ static void save_model(const char *keys, Schema *schema, const char *checkpoint,
                                 &transform, MODEL_TRAIN);
     fill_tables(model);
     checkpoint_save(model, checkpoint, 0, "  {}\n");
-    export_write(checkpoint_open(&comm_alone, checkpoint, false), export);
+    export_write(&(ExportRequest){.model = checkpoint, .directory = export});
 }
 
 typedef struct Expected {

@@ -1,4 +1,4 @@
-// What `dlrm inspect` says about a run, a checkpoint or an export.
+// What `dlrm inspect` says about a run, a checkpoint, an export or a delta.
 #pragma once
 
 #include <stdbool.h>

@@ -193,7 +193,7 @@ static const Option options[] = {
 const Command command_inspect = {
     .name = "inspect",
     .operands = "PATH...",
-    .summary = "Describe data, a checkpoint or a run",
+    .summary = "Describe data, a run, a checkpoint, an export or a delta",
     .details =
         "For data in any format that `convert` reads: rows, click rate, and for each column the\n"
         "missing share, distinct values and range. Every row is read and checked. The output is\n"
