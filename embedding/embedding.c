@@ -96,7 +96,7 @@ void embedding_exchange_keys(Embedding *embedding, Stream *stream, int slot) {
 }
 
 // Rows are found in all stores before any is placed, so that a full one changes nothing.
-bool embedding_route(Embedding *embedding, Stream *stream, int slot) {
+bool embedding_route(Embedding *embedding, Stream *stream, int slot, int64_t step) {
     EmbeddingMode mode = embedding->modes[slot];
     Stores *stores = &embedding->tables->stores;
     KeyList *lists = embedding->lists;
@@ -116,19 +116,11 @@ bool embedding_route(Embedding *embedding, Stream *stream, int slot) {
             return false;
         }
         EACH_ENGINE(e, embedding, slot) {
-            store_place(&stores->items[e], stream, &lists[e], mode);
+            store_place(&stores->items[e], stream, &lists[e], mode, step);
         }
     }
     each_engine(engine_end_route, embedding, stream, slot);
     return true;
-}
-
-void embedding_admit(Embedding *embedding) {
-    for (int e = 0; e < embedding->count; e++) {
-        if (store_takes_part(embedding->engines[e]->store, EMBEDDING_COUNT)) {
-            store_drop_rare(embedding->engines[e]->store);
-        }
-    }
 }
 
 Features embedding_features(const Embedding *embedding, int slot, int engine) {

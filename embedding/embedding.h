@@ -35,10 +35,9 @@ void embedding_exchange_keys(Embedding *embedding, Stream *stream, int slot);
 // Collective. The keys' owners find or create the rows and bring them into the cache. It waits for
 // this slot's plan and, with a cache, for its keys. If some rank's store has no room for the batch,
 // it returns false on all ranks, and the tables are as the batch before left them.
-bool embedding_route(Embedding *embedding, Stream *stream, int slot);
-
-// Ends a pass in EMBEDDING_COUNT mode: only keys met min_count times or more will get rows.
-void embedding_admit(Embedding *embedding);
+// In training, tables that evict note `step` as their rows' last, and from step 2 on start expired
+// rows afresh. With step 0 they do neither.
+bool embedding_route(Embedding *embedding, Stream *stream, int slot, int64_t step);
 
 // Where `pool` leaves the vectors of an engine's columns. Valid once the slot is routed, until the
 // next route.
@@ -54,7 +53,7 @@ void embedding_pool(Embedding *embedding, Stream *stream, int slot);          //
 void embedding_reduce(Embedding *embedding, Stream *stream, int slot);             // replayable
 void embedding_exchange_gradients(Embedding *embedding, Stream *stream, int slot); // collective
 
-// Before a run of training steps, within which nothing else may change rows.
+// Before a run of training steps, and whenever anything else has changed rows.
 void embedding_begin_training(Embedding *embedding, Stream *stream);
 
 // A table's rate at a step, where the schedule gives this factor.

@@ -316,7 +316,7 @@ static void find_in_caches(Lookup *lookup, Stream *stream) {
     stores_find(stores, stream, lookup->lists, EMBEDDING_SCORE);
     for (int e = 0; e < stores->count; e++) {
         LookupEngine *engine = &lookup->engines[e];
-        store_place(engine->store, stream, &lookup->lists[e], EMBEDDING_SCORE);
+        store_place(engine->store, stream, &lookup->lists[e], EMBEDDING_SCORE, 0);
         engine->store->ops->compose(stream, &(ComposeArgs){.table = engine->plan.places,
                                                            .index = engine->plan.groups.inverse,
                                                            .out = engine->places.memory,

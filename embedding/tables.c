@@ -1,10 +1,11 @@
 #include "embedding/tables.h"
 
 #include "embedding/ops/kernels/rows.h"
+#include "embedding/store/removal.h"
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/memory.h"
 
-enum { PIECE_BYTES = 32 << 20, ENTRIES_AT_A_TIME = 1 << 18 };
+enum { PIECE_BYTES = 32 << 20 };
 
 static TableRules table_rules(const EmbeddingSpec *spec, const TableSpec *table) {
     bool by_rows = table->initializer == INIT_SQRT_ROWS;
@@ -15,6 +16,8 @@ static TableRules table_rules(const EmbeddingSpec *spec, const TableSpec *table)
                             by_rows ? (float)sqrt(1.0 / (double)MAX(table->rows, 1)) : table->scale,
                         .initializer = by_rows ? INIT_UNIFORM : table->initializer,
                         .min_count = (int32_t)table->min_count,
+                        .evict_after = (int32_t)table->evict_after,
+                        .evicts = table_evicts(table),
                         .has_padding = table->has_padding,
                         .averages = table->pooling == POOL_MEAN};
 }
@@ -43,6 +46,7 @@ EmbeddingTables *tables_create(Device *device, const EmbeddingOps *ops, const Em
                                            .engines = spec->engine_count,
                                            .most_bytes = spec->store_bytes,
                                            .cache_bytes = spec->cache_bytes},
+                                .counted = NEW(IdCounts, spec->table_count),
                                 .staging.kind = MEMORY_PINNED};
     for (int t = 0; t < spec->table_count; t++) {
         tables->rules[t] = table_rules(spec, &spec->tables[t]);
@@ -66,13 +70,15 @@ static int64_t rows_of(const Store *store) {
 EmbeddingStats tables_stats(const EmbeddingTables *tables) {
     EmbeddingStats sum = {0};
     for (int engine = 0; engine < tables->stores.count; engine++) {
-        const Store *store = &tables->stores.items[engine];
-        sum.rows += rows_of(store);
-        sum.cache_lookups += store->stats.cache_lookups;
-        sum.cache_hits += store->stats.cache_hits;
-        sum.bytes_fetched += store->stats.bytes_fetched;
-        sum.bytes_written_back += store->stats.bytes_written_back;
-        sum.device_full |= store->stats.device_full;
+        EmbeddingStats stats = store_stats(&tables->stores.items[engine]);
+        sum.rows.held += stats.rows.held;
+        sum.rows.made += stats.rows.made;
+        sum.rows.evicted += stats.rows.evicted;
+        sum.cache_lookups += stats.cache_lookups;
+        sum.cache_hits += stats.cache_hits;
+        sum.bytes_fetched += stats.bytes_fetched;
+        sum.bytes_written_back += stats.bytes_written_back;
+        sum.device_full |= stats.device_full;
     }
     return sum;
 }
@@ -103,11 +109,11 @@ int64_t tables_count_rows(EmbeddingTables *tables, int64_t *per_table) {
             per_table[keys[row].table]++;
         }
     }
-    return tables_stats(tables).rows;
+    return tables_stats(tables).rows.held;
 }
 
 uint64_t *tables_list_ids(EmbeddingTables *tables, int table, int64_t *count) {
-    Store *store = &tables->stores.items[tables->spec.tables[table].engine];
+    Store *store = tables_store_of(tables, table);
     device_drain(store->device);
     int64_t rows = rows_of(store);
     const Key *keys = exported_keys(store);
@@ -166,6 +172,27 @@ static void copy_rows(EmbeddingTables *tables, int engine, int64_t first, const 
     }
 }
 
+static void export_ages(const Store *store, int64_t first, const RowChunk *chunk) {
+    AUTO_FREE RowUse *uses = NEW(RowUse, chunk->count);
+    device_download(store->device, uses, store_uses(store) + first,
+                    (size_t)chunk->count * sizeof *uses);
+    for (int64_t i = 0; i < chunk->count; i++) {
+        chunk->ages[i] = age_at(chunk->step, uses[i].step);
+    }
+}
+
+static void import_ages(Store *store, int64_t first, const RowChunk *chunk) {
+    AUTO_FREE RowUse *uses = NEW(RowUse, chunk->count);
+    for (int64_t i = 0; i < chunk->count; i++) {
+        uses[i] = (RowUse){.step = step_of_age(chunk->step, chunk->ages ? chunk->ages[i] : 0),
+                           .table = chunk->tables[i]};
+        counters_table_rows(store->seen)[chunk->tables[i]]++;
+    }
+    device_upload(store->device, store_uses(store) + first, uses,
+                  (size_t)chunk->count * sizeof *uses);
+    device_upload(store->device, store->counters, store->seen, store->counter_bytes);
+}
+
 void tables_export(EmbeddingTables *tables, int engine, int64_t first, const RowChunk *chunk) {
     const Store *store = &tables->stores.items[engine];
     device_drain(store->device);
@@ -175,27 +202,41 @@ void tables_export(EmbeddingTables *tables, int engine, int64_t first, const Row
         chunk->ids[i] = keys[i].id;
     }
     copy_rows(tables, engine, store->rare_rows + first, chunk, false);
+    if (chunk->ages) {
+        export_ages(store, store->rare_rows + first, chunk);
+    }
 }
 
 static int engine_of(const EmbeddingTables *tables, int table) {
     return tables->spec.tables[table].engine;
 }
 
-static int64_t enter_keys(Store *store, const RowChunk *chunk, Creation creation) {
-    AUTO_FREE Key *keys = NEW(Key, chunk->count);
+Key *chunk_keys(const RowChunk *chunk) {
+    Key *keys = NEW(Key, chunk->count);
     for (int64_t i = 0; i < chunk->count; i++) {
         keys[i] = (Key){.id = chunk->ids[i], .table = chunk->tables[i]};
     }
-    return store_enter(store, keys, (int)chunk->count, creation);
+    return keys;
 }
 
 int64_t tables_import(EmbeddingTables *tables, const RowChunk *chunk) {
     int engine = engine_of(tables, chunk->tables[0]);
     Store *store = &tables->stores.items[engine];
     int64_t first = store_counters(store).rows;
-    int64_t repeated = enter_keys(store, chunk, CREATE_IMPORTED);
+    AUTO_FREE Key *keys = chunk_keys(chunk);
+    int64_t repeated = store_enter(store, keys, (int)chunk->count, CREATE_IMPORTED);
     copy_rows(tables, engine, first, chunk, true);
+    if (store->uses) {
+        import_ages(store, first, chunk);
+    }
     return repeated;
+}
+
+void tables_remove(EmbeddingTables *tables, const RowChunk *keys) {
+    if (keys->count > 0) {
+        AUTO_FREE Key *listed = chunk_keys(keys);
+        store_remove(tables_store_of(tables, keys->tables[0]), listed, (int)keys->count);
+    }
 }
 
 void tables_export_rare(EmbeddingTables *tables, int table, void *weights, float *state) {
@@ -208,43 +249,4 @@ void tables_import_rare(EmbeddingTables *tables, int table, const void *weights,
                         const float *state) {
     RowChunk chunk = {.count = 1, .weights = (void *)weights, .state = (float *)state};
     copy_rows(tables, engine_of(tables, table), table, &chunk, true);
-}
-
-static void export_admitted(Store *store, void (*visit)(void *, const RowChunk *), void *context) {
-    Counters counters = store_counters(store);
-    if (counters.entries == counters.rows - store->rare_rows) {
-        return;
-    }
-    Index index = store->index;
-    AUTO_FREE Entry *entries = NEW(Entry, ENTRIES_AT_A_TIME);
-    RowChunk chunk = {.count = 0,
-                      .tables = NEW(int32_t, ENTRIES_AT_A_TIME),
-                      .ids = NEW(uint64_t, ENTRIES_AT_A_TIME)};
-    for (size_t first = 0; first < index.size; first += ENTRIES_AT_A_TIME) {
-        size_t count = MIN(ENTRIES_AT_A_TIME, index.size - first);
-        device_download(store->device, entries, index.entries + first, count * sizeof(Entry));
-        chunk.count = 0;
-        for (size_t i = 0; i < count; i++) {
-            if (entries[i].table_plus_1 && entries[i].row < 0) {
-                chunk.tables[chunk.count] = entries[i].table_plus_1 - 1;
-                chunk.ids[chunk.count++] = entries[i].id;
-            }
-        }
-        if (chunk.count) {
-            visit(context, &chunk);
-        }
-    }
-    memory_free(chunk.tables);
-    memory_free(chunk.ids);
-}
-
-void tables_export_admitted(EmbeddingTables *tables, void (*visit)(void *, const RowChunk *),
-                            void *context) {
-    for (int engine = 0; engine < tables->stores.count; engine++) {
-        export_admitted(&tables->stores.items[engine], visit, context);
-    }
-}
-
-void tables_import_admitted(EmbeddingTables *tables, const RowChunk *chunk) {
-    enter_keys(&tables->stores.items[engine_of(tables, chunk->tables[0])], chunk, CREATE_ENTRIES);
 }

@@ -4,12 +4,24 @@
 #include "embedding/engine_spec.h"
 #include "embedding/store/store.h"
 
+// How often an id below min_count has come, and the step when it last did.
+typedef struct IdCount {
+    uint64_t id;
+    int32_t count, step;
+} IdCount;
+
+typedef struct IdCounts {
+    IdCount *items;
+    int64_t count;
+} IdCounts;
+
 typedef struct EmbeddingTables {
     EmbeddingSpec spec;
     EngineSpec *engines;
     TableRules *rules; // of all tables, on the host
     Stores stores;
-    Buffer staging; // pinned, for rows on their way in and out
+    IdCounts *counted; // by table
+    Buffer staging;    // pinned, for rows on their way in and out
 } EmbeddingTables;
 
 // What scoring has met in a column. Padding is no id.
@@ -21,16 +33,33 @@ typedef struct UnseenCount {
 EmbeddingTables *tables_create(Device *device, const EmbeddingOps *ops, const EmbeddingSpec *spec);
 EmbeddingStats tables_stats(const EmbeddingTables *tables);
 
+static inline Store *tables_store_of(const EmbeddingTables *tables, int table) {
+    return &tables->stores.items[tables->spec.tables[table].engine];
+}
+
 // The rest copies rows in and out, in host memory. No batch may be in flight.
 
 // Rows of one engine in the caller's arrays. Ids are after the table's modulus.
 typedef struct RowChunk {
     int64_t count;
-    int32_t *tables; // [count]
-    uint64_t *ids;   // [count]
-    void *weights;   // [count][width] of the spec's row_type, without padding
-    float *state;    // [count][embedding_state_width]; NULL leaves it out, or starts it afresh
+    int32_t *tables;  // [count]
+    uint64_t *ids;    // [count]
+    void *weights;    // [count][width] of the spec's row_type, without padding
+    float *state;     // [count][embedding_state_width]; NULL leaves it out, or starts it afresh
+    uint32_t *ages;   // [count]: steps since the last use; NULL leaves them out, or takes 0
+    uint32_t *counts; // [count], of ids below min_count; else NULL
+    int64_t step;     // from which the ages count back
 } RowChunk;
+
+static inline uint32_t age_at(int64_t step, int32_t last_step) {
+    return (uint32_t)MIN(MAX(step - last_step, 0), EMBEDDING_MAX_AGE);
+}
+
+static inline int32_t step_of_age(int64_t step, uint32_t age) {
+    return (int32_t)(step - MIN(age, EMBEDDING_MAX_AGE));
+}
+
+Key *chunk_keys(const RowChunk *chunk); // to be freed
 
 // Floats of optimizer state in a row: all of the first kind, then all of the second.
 int embedding_state_width(const RowSpec *row);
@@ -50,14 +79,12 @@ void tables_export(EmbeddingTables *tables, int engine, int64_t first, const Row
 // whose key was there already, or -1. It fails if the store has no room.
 int64_t tables_import(EmbeddingTables *tables, const RowChunk *chunk);
 
+// Drops the rows of these distinct keys of one engine, of which only `tables` and `ids` are read.
+// Keys without a row are passed over. Other rows' numbers change.
+void tables_remove(EmbeddingTables *tables, const RowChunk *keys);
+
 // A table whose min_count is above 1 has a row for rare ids, the same on all ranks. The arrays
 // are as in RowChunk, for one row. Every rank imports it.
 void tables_export_rare(EmbeddingTables *tables, int table, void *weights, float *state);
 void tables_import_rare(EmbeddingTables *tables, int table, const void *weights,
                         const float *state);
-
-// This rank's keys that min_count admitted and training has not met yet. `visit` gets them in
-// chunks with only `tables` and `ids` set. Importing them stands in for the counting pass.
-void tables_export_admitted(EmbeddingTables *tables, void (*visit)(void *, const RowChunk *),
-                            void *context);
-void tables_import_admitted(EmbeddingTables *tables, const RowChunk *chunk);

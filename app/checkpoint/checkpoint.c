@@ -47,7 +47,7 @@ uint64_t checkpoint_save(Model *model, const char *path, int64_t step, const cha
     FileRecord *files = NEW(FileRecord, count);
     dense_save(model, &to, files);
     uint64_t digest = dense_digest(model);
-    digest = sum_digest(comm, digest + rows_save(model, &to, files));
+    digest = sum_digest(comm, digest + rows_save(model, step, &to, files));
     FileRecord own = files[FILE_FIRST_EMBEDDING + comm->rank];
     comm_all_gather(comm, &own, files + FILE_FIRST_EMBEDDING, sizeof own);
     int64_t *rows = NEW(int64_t, tables);
@@ -90,8 +90,8 @@ double checkpoint_bytes(const Layout *layout, const Schema *schema, const double
     double bytes = (double)net_footprint(&layout->net, 1).weights * 4 *
                    (1 + optimizer_state_count(layout->net.optimizer.kind));
     for (int engine = 0; engine < spec->engine_count; engine++) {
-        RowBuffer row = row_buffer_make(spec, engine, true);
-        bytes += rows[engine] * (double)(sizeof(uint64_t) + row.weight_bytes + row.state_bytes);
+        RowBuffer row = row_buffer_make(spec, engine, LIST_ROWS);
+        bytes += rows[engine] * (double)row_buffer_file_bytes(&row);
     }
     return bytes + table_overhead * spec->table_count * ranks + other_overhead +
            manifest_bytes(schema);
@@ -100,8 +100,9 @@ double checkpoint_bytes(const Layout *layout, const Schema *schema, const double
 double checkpoint_buffer_bytes(const Layout *layout, const double *rows, int ranks, bool saving) {
     double most = 4.0 * (double)net_footprint(&layout->net, ranks).gathered_values;
     for (int engine = 0; engine < layout->embedding.engine_count; engine++) {
-        RowBuffer chunk = row_buffer_make(&layout->embedding, engine, saving);
-        double row = (double)(chunk.weight_bytes + chunk.state_bytes) + 16;
+        RowBuffer chunk = row_buffer_make(&layout->embedding, engine, LIST_ROWS);
+        chunk.bytes[FIELD_STATE] *= saving;
+        double row = (double)row_buffer_file_bytes(&chunk) + 8;
         double count = fmin(rows[engine] / ranks, (double)row_buffer_limit(&chunk));
         most = fmax(most, count * row * (saving ? 3 : 2));
     }

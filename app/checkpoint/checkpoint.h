@@ -43,10 +43,12 @@ Json *checkpoint_unseen_shares(const Checkpoint *checkpoint);
 // Returns false, and leaves the checkpoint, while any job has it open.
 bool checkpoint_remove(const char *path);
 
+// For a model that trains, the first two also bring the rows' ages and the counts toward min_count,
+// as a new run inherits them.
 typedef enum LoadParts {
     LOAD_WEIGHTS,
     LOAD_OPTIMIZER, // with the optimizer's state
-    LOAD_ALL,       // and with the keys that min_count has admitted
+    LOAD_ALL,       // to go on from the checkpoint's step
 } LoadParts;
 
 // Collective. Fills a new model, on any number of ranks and any device.

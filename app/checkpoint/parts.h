@@ -18,7 +18,7 @@ static inline ArrayWriter *destination_open(const Destination *to, int file) {
 // These fill in this rank's entries of `files`. Rows are read only once, so that gives their digest
 // too.
 void dense_save(Model *model, const Destination *to, FileRecord *files);
-uint64_t rows_save(Model *model, const Destination *to, FileRecord *files);
+uint64_t rows_save(Model *model, int64_t step, const Destination *to, FileRecord *files);
 
 // This rank's part of the digest.
 uint64_t dense_digest(Model *model);

@@ -15,11 +15,13 @@ typedef struct Loader {
     const Comm *comm;
     EmbeddingTables *tables;
     const EmbeddingSpec *spec;
+    LoadParts parts;
+    bool trains;
     ArrayFile *file; // one is open at a time
     int file_number;
-    int64_t *rows;     // [files][tables]
-    int64_t *admitted; // [files][tables]
-    int64_t *rare;     // [tables]: 1 + the file that has the row, or 0
+    int64_t *lengths; // [LIST_COUNT][files][tables]
+    int64_t *rare;    // [tables]: 1 + the file that has the row, or 0
+    int list;         // that is being read
     RowBuffer read, sorted, received;
 } Loader;
 
@@ -44,37 +46,48 @@ static int64_t take_vector(Loader *loader, int table, const char *leaf, Names *u
     return length;
 }
 
-static void take_matrix(Loader *loader, int table, const char *leaf, ArrayShape shape,
-                        Names *unused) {
-    char *name = table_array_name(loader->spec->tables[table].name, leaf);
-    array_file_expect(loader->file, name, shape);
-    names_remove(unused, name);
+static int64_t *lengths_of(const Loader *loader, int list, int file) {
+    int64_t files = loader->checkpoint->embedding_files.count;
+    return loader->lengths + (list * files + file) * loader->spec->table_count;
 }
 
-static void count_arrays_of(Loader *loader, int number, bool with_state) {
-    const EmbeddingSpec *spec = loader->spec;
+static bool wants(const Loader *loader, int list, RowField field) {
+    return list == LIST_ROWS     ? field != FIELD_STATE || loader->parts != LOAD_WEIGHTS
+           : list == IDS_EVICTED ? loader->parts == LOAD_ALL
+                                 : loader->trains;
+}
+
+// Checks the shapes of a list's arrays, and returns its length. Ages may be missing.
+static int64_t take_list(Loader *loader, int table, int list, Names *unused) {
+    const char *ids = field_array(loader->spec, table, list, FIELD_IDS).leaf;
+    int64_t rows =
+        ids && wants(loader, list, FIELD_IDS) ? take_vector(loader, table, ids, unused) : -1;
+    for (RowField field = FIELD_WEIGHTS; rows >= 0 && field < ROW_FIELDS; field++) {
+        FieldArray array = field_array(loader->spec, table, list, field);
+        if (array.leaf && wants(loader, list, field)) {
+            char *name = table_array_name(loader->spec->tables[table].name, array.leaf);
+            if (field != FIELD_AGES || names_find(unused, name) >= 0) {
+                array_file_expect(loader->file, name,
+                                  (ArrayShape){.rows = rows, .columns = array.columns});
+                names_remove(unused, name);
+            }
+        }
+    }
+    return MAX(rows, 0);
+}
+
+// A manifest vouches for its files, so a table there that the model lacks has been dropped.
+static void count_arrays_of(Loader *loader, int number) {
     Names unused = array_file_names(use_file(loader, number));
-    for (int table = 0; table < spec->table_count; table++) {
-        const RowSpec *row = &spec->tables[table].row;
-        int64_t rows = take_vector(loader, table, "ids", &unused),
-                width = embedding_state_width(row);
-        int64_t at = (int64_t)number * spec->table_count + table;
-        if (rows >= 0) {
-            take_matrix(loader, table, "weights", (ArrayShape){.rows = rows, .columns = row->width},
-                        &unused);
+    for (int table = 0; table < loader->spec->table_count; table++) {
+        for (int list = 0; list < LIST_COUNT; list++) {
+            lengths_of(loader, list, number)[table] = take_list(loader, table, list, &unused);
         }
-        if (rows >= 0 && with_state && width > 0) {
-            take_matrix(loader, table, "state", (ArrayShape){.rows = rows, .columns = width},
-                        &unused);
-        }
-        int64_t admitted = take_vector(loader, table, "admitted", &unused);
-        loader->rows[at] = MAX(rows, 0);
-        loader->admitted[at] = MAX(admitted, 0);
         if (take_vector(loader, table, "rare", &unused) >= 0) {
             loader->rare[table] = number + 1;
         }
     }
-    for (int i = 0; i < unused.count; i++) {
+    for (int i = 0; !loader->checkpoint->manifest && i < unused.count; i++) {
         if (text_ends_with(unused.items[i], "/ids") ||
             text_ends_with(unused.items[i], "/weights")) {
             fail(EXIT_INPUT, "%s: /%s belongs to no table of this model, or lacks its ids",
@@ -83,24 +96,22 @@ static void count_arrays_of(Loader *loader, int number, bool with_state) {
     }
 }
 
-static void count_arrays(Loader *loader, bool with_state) {
+static void count_arrays(Loader *loader) {
     int files = loader->checkpoint->embedding_files.count, tables = loader->spec->table_count;
-    size_t cells = (size_t)files * (size_t)tables;
-    loader->rows = NEW(int64_t, cells);
-    loader->admitted = NEW(int64_t, cells);
+    size_t cells = LIST_COUNT * (size_t)files * (size_t)tables;
+    loader->lengths = NEW(int64_t, cells);
     loader->rare = NEW(int64_t, tables);
     for (int file = loader->comm->rank; file < files; file += loader->comm->size) {
-        count_arrays_of(loader, file, with_state);
+        count_arrays_of(loader, file);
     }
-    comm_all_reduce(loader->comm, loader->rows, cells, TYPE_I64, REDUCE_SUM);
-    comm_all_reduce(loader->comm, loader->admitted, cells, TYPE_I64, REDUCE_SUM);
+    comm_all_reduce(loader->comm, loader->lengths, cells, TYPE_I64, REDUCE_SUM);
     comm_all_reduce(loader->comm, loader->rare, (size_t)tables, TYPE_I64, REDUCE_MAX);
 }
 
 // This rank's pieces of an engine's tables. With a file a rank it reads its own, so that nothing
 // has to travel.
-static TablePart *list_pieces(const Loader *loader, int engine, const int64_t *counts,
-                              int64_t *count) {
+static TablePart *list_pieces(const Loader *loader, int engine, int64_t *count) {
+    const int64_t *counts = lengths_of(loader, loader->list, 0);
     int files = loader->checkpoint->embedding_files.count, tables = loader->spec->table_count;
     int64_t limit = row_buffer_limit(&loader->read), all = 0;
     TablePart *pieces = NULL;
@@ -121,90 +132,101 @@ static TablePart *list_pieces(const Loader *loader, int engine, const int64_t *c
     return pieces;
 }
 
-static void read_array(Loader *loader, const TablePart *piece, const char *leaf, Type type,
-                       void *values) {
-    const TableSpec *table = &loader->spec->tables[piece->table];
-    char *name = table_array_name(table->name, leaf);
-    array_file_read(use_file(loader, piece->file), name, type, piece->first, piece->count, values);
-    if (!loader->checkpoint->manifest && type != TYPE_I64) {
-        weights_require_finite(values, type, (size_t)(piece->count * table->row.width),
+// Rows without ages count as trained in the checkpoint's last step.
+static void read_field(Loader *loader, const TablePart *piece, RowField field) {
+    FieldArray array = field_array(loader->spec, piece->table, loader->list, field);
+    ArrayFile *file = use_file(loader, piece->file);
+    AUTO_FREE char *name =
+        table_array_name(loader->spec->tables[piece->table].name, array.leaf ? array.leaf : "");
+    void *values = loader->read.fields[field];
+    if (field == FIELD_AGES && !(array.leaf && array_file_has(file, name))) {
+        memset(values, 0, (size_t)piece->count * sizeof(uint32_t));
+        return;
+    }
+    array_file_read(file, name, array.type, piece->first, piece->count, values);
+    if (!loader->checkpoint->manifest && field == FIELD_WEIGHTS) {
+        weights_require_finite(values, array.type, (size_t)(piece->count * array.columns),
                                loader->checkpoint->embedding_files.items[piece->file], name);
     }
 }
 
 static void read_piece(Loader *loader, const TablePart *piece) {
-    const RowChunk *rows = &loader->read.rows;
     row_buffer_resize(&loader->read, piece->count);
+    int32_t *tables = row_buffer_chunk(&loader->read, 0).tables;
     for (int64_t row = 0; row < piece->count; row++) {
-        rows->tables[row] = piece->table;
+        tables[row] = piece->table;
     }
-    read_array(loader, piece, rows->weights ? "ids" : "admitted", TYPE_I64, rows->ids);
-    if (rows->weights) {
-        read_array(loader, piece, "weights", loader->spec->row_type, rows->weights);
-    }
-    if (rows->state) {
-        read_array(loader, piece, "state", TYPE_F32, rows->state);
+    for (RowField field = FIELD_IDS; field < ROW_FIELDS; field++) {
+        if (loader->read.bytes[field]) {
+            read_field(loader, piece, field);
+        }
     }
 }
 
-static const RowChunk *send_to_owners(Loader *loader) {
+static const RowBuffer *send_to_owners(Loader *loader) {
     int ranks = loader->comm->size;
-    const RowChunk *read = &loader->read.rows, *out = &loader->sorted.rows,
-                   *in = &loader->received.rows;
     if (ranks == 1) {
-        return read;
+        return &loader->read;
     }
-    AUTO_FREE int32_t *owners = NEW(int32_t, read->count);
-    for (int64_t row = 0; row < read->count; row++) {
-        owners[row] = embedding_owner(read->tables[row], read->ids[row], ranks);
+    RowChunk read = row_buffer_chunk(&loader->read, 0);
+    AUTO_FREE int32_t *owners = NEW(int32_t, read.count);
+    for (int64_t row = 0; row < read.count; row++) {
+        owners[row] = embedding_owner(read.tables[row], read.ids[row], ranks);
     }
     AUTO_FREE int64_t *sent = NEW(int64_t, ranks), *received = NEW(int64_t, ranks);
     int64_t total = 0;
-    row_buffer_sort(read, owners, ranks, &loader->sorted, sent);
+    row_buffer_sort(&read, owners, ranks, &loader->sorted, sent);
     comm_all_to_all(loader->comm, sent, received, sizeof *sent);
     for (int rank = 0; rank < ranks; rank++) {
         total += received[rank];
     }
     row_buffer_resize(&loader->received, total);
-    comm_all_to_all_v(loader->comm, out->tables, sent, in->tables, received, sizeof *in->tables);
-    comm_all_to_all_v(loader->comm, out->ids, sent, in->ids, received, sizeof *in->ids);
-    if (in->weights) {
-        comm_all_to_all_v(loader->comm, out->weights, sent, in->weights, received,
-                          loader->read.weight_bytes);
+    for (RowField field = 0; field < ROW_FIELDS; field++) {
+        if (loader->read.bytes[field]) {
+            comm_all_to_all_v(loader->comm, loader->sorted.fields[field], sent,
+                              loader->received.fields[field], received, loader->read.bytes[field]);
+        }
     }
-    if (in->state) {
-        comm_all_to_all_v(loader->comm, out->state, sent, in->state, received,
-                          loader->read.state_bytes);
-    }
-
-    return in;
+    return &loader->received;
 }
 
-static void import(Loader *loader, const RowChunk *rows) {
-    if (!rows->weights) {
-        tables_import_admitted(loader->tables, rows);
-        return;
+static void import(Loader *loader, const RowBuffer *buffer) {
+    bool resumes = loader->parts == LOAD_ALL;
+    RowChunk rows = row_buffer_chunk(buffer, resumes ? loader->checkpoint->manifest->step : 0);
+    int64_t repeated = -1;
+    if (loader->list == LIST_ROWS) {
+        repeated = tables_import(loader->tables, &rows);
+    } else if (resumes) {
+        admission_restore(loader->tables, (IdStanding)loader->list, &rows);
+    } else {
+        admission_inherit(loader->tables, &rows);
     }
-    int64_t repeated = tables_import(loader->tables, rows);
     if (repeated >= 0) {
         fail(EXIT_INPUT, "%s: the table %s has two rows for the id %llu", loader->checkpoint->path,
-             loader->spec->tables[rows->tables[repeated]].name,
-             (unsigned long long)rows->ids[repeated]);
+             loader->spec->tables[rows.tables[repeated]].name,
+             (unsigned long long)rows.ids[repeated]);
     }
 }
 
-// Moves an engine's rows, or with a chunk that has no weights the admitted keys.
-static void transfer(Loader *loader, int engine, const int64_t *counts, RowBuffer empty) {
+static RowBuffer make_buffer(const Loader *loader, int engine, int list) {
+    RowBuffer buffer = row_buffer_make(loader->spec, engine, list);
+    buffer.bytes[FIELD_STATE] *= wants(loader, list, FIELD_STATE);
+    return buffer;
+}
+
+static void transfer(Loader *loader, int engine, int list) {
+    RowBuffer empty = make_buffer(loader, engine, list);
+    loader->list = list;
     loader->read = loader->sorted = loader->received = empty;
     int64_t count;
-    TablePart *pieces = list_pieces(loader, engine, counts, &count);
+    TablePart *pieces = list_pieces(loader, engine, &count);
     int64_t rounds = comm_max(loader->comm, count);
     for (int64_t round = 0; round < rounds; round++) {
         row_buffer_resize(&loader->read, 0);
         if (round < count) {
             read_piece(loader, &pieces[round]);
         }
-        const RowChunk *mine = send_to_owners(loader);
+        const RowBuffer *mine = send_to_owners(loader);
         if (mine->count > 0) {
             import(loader, mine);
         }
@@ -217,35 +239,38 @@ static void transfer(Loader *loader, int engine, const int64_t *counts, RowBuffe
     row_buffer_free(&loader->received);
 }
 
-static void load_rare(Loader *loader, int table, bool with_state) {
+static void load_rare(Loader *loader, int table) {
     const EmbeddingSpec *spec = loader->spec;
     int number = (int)loader->rare[table] - 1;
     const RowSpec *shape = &spec->tables[table].row;
-    RowBuffer row = row_buffer_make(spec, spec->tables[table].engine, with_state);
-    row_buffer_resize(&row, 1);
+    RowBuffer buffer = make_buffer(loader, spec->tables[table].engine, LIST_ROWS);
+    row_buffer_resize(&buffer, 1);
+    RowChunk row = row_buffer_chunk(&buffer, 0);
     table_read_rare(use_file(loader, number), spec->tables[table].name, shape->width,
-                    spec->row_type, row.rows.weights, embedding_state_width(shape), row.rows.state);
-    weights_require_finite(row.rows.weights, spec->row_type, (size_t)shape->width,
+                    spec->row_type, row.weights, embedding_state_width(shape), row.state);
+    weights_require_finite(row.weights, spec->row_type, (size_t)shape->width,
                            loader->checkpoint->embedding_files.items[number], "rare");
-    tables_import_rare(loader->tables, table, row.rows.weights, row.rows.state);
+    tables_import_rare(loader->tables, table, row.weights, row.state);
 }
 
 void rows_load(const Checkpoint *checkpoint, Model *model, LoadParts parts) {
     const EmbeddingSpec *spec = &model->tables->spec;
-    Loader loader = {
-        .checkpoint = checkpoint, .comm = checkpoint->comm, .tables = model->tables, .spec = spec};
-    bool with_state = parts != LOAD_WEIGHTS;
-    count_arrays(&loader, with_state);
+    Loader loader = {.checkpoint = checkpoint,
+                     .comm = checkpoint->comm,
+                     .tables = model->tables,
+                     .spec = spec,
+                     .parts = parts,
+                     .trains = model->use == MODEL_TRAIN};
+    count_arrays(&loader);
     for (int engine = 0; engine < spec->engine_count; engine++) {
-        transfer(&loader, engine, loader.rows, row_buffer_make(spec, engine, with_state));
-        if (parts == LOAD_ALL && model->tables->engines[engine].spec.min_count > 1) {
-            transfer(&loader, engine, loader.admitted, (RowBuffer){0});
+        for (int list = LIST_ROWS; list >= 0; list--) {
+            transfer(&loader, engine, list);
         }
     }
     const char *left_out = NULL;
     for (int table = 0; table < spec->table_count; table++) {
         if (loader.rare[table] > 0 && spec->tables[table].min_count > 1) {
-            load_rare(&loader, table, with_state);
+            load_rare(&loader, table);
         } else if (loader.rare[table] > 0 && !left_out) {
             left_out = spec->tables[table].name;
         }

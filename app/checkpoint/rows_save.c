@@ -7,20 +7,23 @@
 
 #include <xxhash.h>
 
-// The numbers of a table's arrays in the file.
+// The numbers of a table's arrays in the file, or -1.
 typedef struct TableArrays {
-    int ids, weights, state, admitted, rare, rare_state;
+    int lists[LIST_COUNT][ROW_FIELDS];
+    int rare, rare_state;
 } TableArrays;
 
 typedef struct Saver {
     EmbeddingTables *tables;
     const EmbeddingSpec *spec;
+    int64_t step;
     bool first_rank, writes; // else it only takes the digest
     int64_t *rows;           // by engine
     ArrayWriter *writer;
     TableArrays *arrays;
     int64_t *counts; // by table
     uint64_t *seeds; // by table, from its name
+    int list;        // that is being written
     RowBuffer mixed, sorted;
 } Saver;
 
@@ -28,11 +31,10 @@ static bool has_rare(const Saver *saver, int table) {
     return saver->first_rank && saver->spec->tables[table].min_count > 1;
 }
 
-static void count_admitted(void *counts, const RowChunk *keys) {
+static void count_ids(void *counts, const RowChunk *keys) {
     for (int64_t i = 0; i < keys->count; i++) {
         ((int64_t *)counts)[keys->tables[i]]++;
     }
-    heartbeat_tick();
 }
 
 static int declare(Saver *saver, int table, const char *leaf, Type type, ArrayShape shape) {
@@ -40,27 +42,34 @@ static int declare(Saver *saver, int table, const char *leaf, Type type, ArraySh
     return array_writer_add(saver->writer, name, type, shape.rows, shape.columns);
 }
 
+// An empty list of ids without rows is left out.
+static void declare_list(Saver *saver, int list, const int64_t *counts) {
+    for (int table = 0; table < saver->spec->table_count; table++) {
+        for (RowField field = FIELD_IDS; field < ROW_FIELDS; field++) {
+            FieldArray array = field_array(saver->spec, table, list, field);
+            ArrayShape shape = {.rows = counts[table], .columns = array.columns};
+            saver->arrays[table].lists[list][field] =
+                array.leaf && (list == LIST_ROWS || counts[table] > 0)
+                    ? declare(saver, table, array.leaf, array.type, shape)
+                    : -1;
+        }
+    }
+}
+
 static void declare_tables(Saver *saver) {
     const EmbeddingSpec *spec = saver->spec;
-    int64_t *admitted = NEW(int64_t, spec->table_count);
-    if (spec->min_count > 1) {
-        tables_export_admitted(saver->tables, count_admitted, admitted);
+    declare_list(saver, LIST_ROWS, saver->counts);
+    for (IdStanding standing = IDS_ADMITTED; standing <= IDS_COUNTED; standing++) {
+        int64_t *counts = NEW(int64_t, spec->table_count);
+        for (int engine = 0; engine < spec->engine_count; engine++) {
+            admission_export(saver->tables, engine, standing, saver->step, count_ids, counts);
+        }
+        declare_list(saver, standing, counts);
     }
     for (int table = 0; table < spec->table_count; table++) {
         TableArrays *arrays = &saver->arrays[table];
         const RowSpec *row = &spec->tables[table].row;
-        int64_t rows = saver->counts[table], width = embedding_state_width(row);
-        arrays->ids = declare(saver, table, "ids", TYPE_I64, (ArrayShape){.rows = rows});
-        arrays->weights = declare(saver, table, "weights", spec->row_type,
-                                  (ArrayShape){.rows = rows, .columns = row->width});
-        if (width > 0) {
-            arrays->state = declare(saver, table, "state", TYPE_F32,
-                                    (ArrayShape){.rows = rows, .columns = width});
-        }
-        if (admitted[table] > 0) {
-            arrays->admitted =
-                declare(saver, table, "admitted", TYPE_I64, (ArrayShape){.rows = admitted[table]});
-        }
+        int64_t width = embedding_state_width(row);
         if (has_rare(saver, table)) {
             arrays->rare =
                 declare(saver, table, "rare", spec->row_type, (ArrayShape){.rows = row->width});
@@ -72,39 +81,32 @@ static void declare_tables(Saver *saver) {
     }
 }
 
-static void append_rows(Saver *saver, int array, const void *values, size_t row_bytes,
-                        int64_t first, int64_t count) {
-    if (row_bytes > 0 && count > 0) {
-        array_writer_append(saver->writer, array, (const char *)values + (size_t)first * row_bytes,
-                            (size_t)count * row_bytes);
+static void append(Saver *saver, int array, const RowBuffer *from, RowField field, int64_t first,
+                   int64_t count) {
+    size_t bytes = from->bytes[field];
+    if (array >= 0 && bytes > 0 && count > 0) {
+        array_writer_append(saver->writer, array, from->fields[field] + (size_t)first * bytes,
+                            (size_t)count * bytes);
     }
 }
 
-// Rows come with their tables mixed. Those without weights are admitted keys.
-static void write_rows(Saver *saver, const RowChunk *mixed, RowBuffer *sorted) {
-    row_buffer_sort(mixed, mixed->tables, saver->spec->table_count, sorted, saver->counts);
+// A chunk of the current list, with its tables mixed.
+static void write_chunk(void *context, const RowChunk *mixed) {
+    Saver *saver = context;
+    row_buffer_sort(mixed, mixed->tables, saver->spec->table_count, &saver->sorted, saver->counts);
     int64_t first = 0;
     for (int table = 0; table < saver->spec->table_count; table++) {
-        const TableArrays *arrays = &saver->arrays[table];
-        int64_t count = saver->counts[table];
-        append_rows(saver, sorted->weight_bytes ? arrays->ids : arrays->admitted, sorted->rows.ids,
-                    sizeof(uint64_t), first, count);
-        append_rows(saver, arrays->weights, sorted->rows.weights, sorted->weight_bytes, first,
-                    count);
-        append_rows(saver, arrays->state, sorted->rows.state, sorted->state_bytes, first, count);
-        first += count;
+        for (RowField field = FIELD_IDS; field < ROW_FIELDS; field++) {
+            append(saver, saver->arrays[table].lists[saver->list][field], &saver->sorted, field,
+                   first, saver->counts[table]);
+        }
+        first += saver->counts[table];
     }
     array_writer_flush(saver->writer);
 }
 
-static void write_admitted(void *context, const RowChunk *keys) {
-    AUTO(row_buffer_free) RowBuffer sorted = {0};
-    write_rows(context, keys, &sorted);
-}
-
-static uint64_t hash_rows(const Saver *saver) {
-    const RowChunk *rows = &saver->mixed.rows;
-    size_t bytes = saver->mixed.weight_bytes;
+static uint64_t hash_rows(const Saver *saver, const RowChunk *rows) {
+    size_t bytes = saver->mixed.bytes[FIELD_WEIGHTS];
     uint64_t sum = 0;
 #pragma omp parallel for reduction(+ : sum) if (rows->count > 4096)
     for (int64_t row = 0; row < rows->count; row++) {
@@ -117,29 +119,39 @@ static uint64_t hash_rows(const Saver *saver) {
 
 static uint64_t save_rare(Saver *saver, int table) {
     RowBuffer *row = &saver->mixed;
-    float *state = NEW(float, embedding_state_width(&saver->spec->tables[table].row));
     row_buffer_resize(row, 1);
-    tables_export_rare(saver->tables, table, row->rows.weights, state);
+    RowChunk chunk = row_buffer_chunk(row, 0);
+    tables_export_rare(saver->tables, table, chunk.weights, chunk.state);
     if (saver->writes) {
-        append_rows(saver, saver->arrays[table].rare, row->rows.weights, row->weight_bytes, 0, 1);
-        append_rows(saver, saver->arrays[table].rare_state, state, row->state_bytes, 0, 1);
+        append(saver, saver->arrays[table].rare, row, FIELD_WEIGHTS, 0, 1);
+        append(saver, saver->arrays[table].rare_state, row, FIELD_STATE, 0, 1);
         array_writer_flush(saver->writer);
     }
-    return hash_pair(~saver->seeds[table], XXH3_64bits(row->rows.weights, row->weight_bytes));
+    return hash_pair(~saver->seeds[table], XXH3_64bits(chunk.weights, row->bytes[FIELD_WEIGHTS]));
+}
+
+static void begin_list(Saver *saver, int engine, int list) {
+    row_buffer_free(&saver->sorted);
+    saver->list = list;
+    saver->sorted = row_buffer_make(saver->spec, engine, list);
 }
 
 static uint64_t visit_engine(Saver *saver, int engine) {
     const EmbeddingSpec *spec = saver->spec;
-    saver->mixed = row_buffer_make(spec, engine, saver->writes);
-    saver->sorted = row_buffer_make(spec, engine, true);
+    begin_list(saver, engine, LIST_ROWS);
+    saver->mixed = saver->sorted;
+    if (!saver->writes) {
+        saver->mixed.bytes[FIELD_STATE] = saver->mixed.bytes[FIELD_AGES] = 0;
+    }
     int64_t rows = saver->rows[engine];
     uint64_t digest = 0;
-    for (int64_t first = 0; first < rows; first += saver->mixed.rows.count) {
+    for (int64_t first = 0; first < rows; first += saver->mixed.count) {
         row_buffer_resize(&saver->mixed, MIN(rows - first, row_buffer_limit(&saver->mixed)));
-        tables_export(saver->tables, engine, first, &saver->mixed.rows);
-        digest += hash_rows(saver);
+        RowChunk chunk = row_buffer_chunk(&saver->mixed, saver->step);
+        tables_export(saver->tables, engine, first, &chunk);
+        digest += hash_rows(saver, &chunk);
         if (saver->writes) {
-            write_rows(saver, &saver->mixed.rows, &saver->sorted);
+            write_chunk(saver, &chunk);
         }
         heartbeat_tick();
     }
@@ -149,6 +161,10 @@ static uint64_t visit_engine(Saver *saver, int engine) {
         }
     }
     row_buffer_free(&saver->mixed);
+    for (IdStanding standing = IDS_ADMITTED; saver->writes && standing <= IDS_COUNTED; standing++) {
+        begin_list(saver, engine, standing);
+        admission_export(saver->tables, engine, standing, saver->step, write_chunk, saver);
+    }
     row_buffer_free(&saver->sorted);
     return digest;
 }
@@ -157,9 +173,6 @@ static uint64_t visit_all(Saver *saver) {
     uint64_t digest = 0;
     for (int engine = 0; engine < saver->spec->engine_count; engine++) {
         digest += visit_engine(saver, engine);
-    }
-    if (saver->writes && saver->spec->min_count > 1) {
-        tables_export_admitted(saver->tables, write_admitted, saver);
     }
     return digest;
 }
@@ -187,9 +200,10 @@ uint64_t rows_digest(Model *model) {
     return visit_all(&saver);
 }
 
-uint64_t rows_save(Model *model, const Destination *to, FileRecord *files) {
+uint64_t rows_save(Model *model, int64_t step, const Destination *to, FileRecord *files) {
     int file = FILE_FIRST_EMBEDDING + model->platform->comm->rank;
     Saver saver = saver_of(model, true);
+    saver.step = step;
     saver.writer = destination_open(to, file);
     declare_tables(&saver);
     uint64_t digest = visit_all(&saver);

@@ -178,6 +178,15 @@ const ConfigKey config_keys[] = {
 
     {TABLE(min_count, KEY_INT64), "1",
      "Ids met fewer times in the training data share one row per table.", 1, 1e9, .flags = KEY_TABLE},
+    {TABLE(max_counted, KEY_INT64), "1000000",
+     "The most ids below `min_count` whose counts a table keeps for `train.init`, at 16 bytes each. "
+     "With `max_rows`, it keeps at most four times that.", 0, 1e9, .flags = KEY_TABLE},
+    {TABLE(max_rows, KEY_INT64), "0",
+     "The most rows of a table. Past it, the least recently trained are evicted; 0 is off.",
+     0, MANY, .flags = KEY_TABLE},
+    {TABLE(evict_after, KEY_INT64), "0",
+     "A row is evicted once so many steps have passed without its id; 0 is off.",
+     0, 1e9, .flags = KEY_TABLE},
     {TABLE(pooling, KEY_CHOICE), "sum", "How a bag's rows become one.", .choices = "sum|mean",
      .flags = KEY_TABLE},
     {AT(embedding.store, KEY_CHOICE), "device", "Where the rows lie. The results are the same.",

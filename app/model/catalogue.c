@@ -27,6 +27,14 @@ int catalogue_make_rows(Session *session, Feed feed, int64_t batches) {
         fail(EXIT_ERROR, "the store has no room for all items: raise embedding.store_mb, set "
                          "embedding.store or embedding.min_count, or use more ranks");
     }
+    if (session->eviction) {
+        eviction_settle(session->eviction, 0);
+    }
+    if (session->eviction && eviction_reached(session->eviction, 0, 1)) {
+        config_fail(session->model->config, "embedding.max_rows",
+                    "the training data has more items than that, and HSTU needs a row for each; "
+                    "raise it, or set embedding.min_count");
+    }
     return longest.items;
 }
 

@@ -21,6 +21,7 @@ static void open_pipeline(Session *session) {
     Device *device = session->device;
     Scope *outer = scope_enter(scope_of(session));
     session->embedding = embedding_create(model->tables, comm, device);
+    session->eviction = eviction_create(model->tables, comm);
     session->net = net_open_session(&model->net, comm, device, backend->mlp, backend->optim,
                                     model->use == MODEL_TRAIN);
     // The network's kernels need whole multiprocessors, and the rows' take what those leave, unless
@@ -166,10 +167,29 @@ static void exchange_keys(Session *session, const InFlightBatch *batch) {
     profile_end(session->profile, session->plan, batch->slot, STAGE_EXCHANGE_KEYS);
 }
 
-static bool route(Session *session, InFlightBatch *batch) {
-    Embedding *embedding = session->embedding;
+static bool evicts(const Session *session, const SessionPass *pass) {
+    return pass->mode == EMBEDDING_TRAIN && pass->execute && session_evicts_in_training(session);
+}
+
+// A pass that only makes rows counts as the first step.
+static int64_t step_of(const Session *session, const SessionPass *pass,
+                       const InFlightBatch *batch) {
+    return evicts(session, pass) ? pass->first_step + batch->number : !pass->execute;
+}
+
+static void evict_after(Session *session, const SessionPass *pass, InFlightBatch *batch) {
+    int64_t before = tables_stats(session->model->tables).rows.evicted;
+    batch->rows = eviction_follow_step(session->eviction, step_of(session, pass, batch));
+    if (session->model->layout.embedding.l2 > 0 &&
+        tables_stats(session->model->tables).rows.evicted != before) {
+        embedding_begin_training(session->embedding, session->main);
+    }
+}
+
+static bool route(Session *session, const SessionPass *pass, InFlightBatch *batch) {
     profile_begin(session->profile, session->plan, batch->slot, STAGE_ROUTE);
-    bool routed = embedding_route(embedding, session->plan, batch->slot);
+    bool routed = embedding_route(session->embedding, session->plan, batch->slot,
+                                  step_of(session, pass, batch));
     profile_end(session->profile, session->plan, batch->slot, STAGE_ROUTE);
     event_record(batch->routed, session->plan);
     return routed;
@@ -239,7 +259,10 @@ PassEnd session_run_pass(Session *session, const SessionPass *pass) {
         if (HAS(t) && exchanging) {
             execute(session, pass, FLIGHT(t));
         }
-        if (HAS(t + 1) && !route(session, FLIGHT(t + 1))) {
+        if (HAS(t) && evicts(session, pass)) {
+            evict_after(session, pass, FLIGHT(t));
+        }
+        if (HAS(t + 1) && !route(session, pass, FLIGHT(t + 1))) {
             end = (PassEnd){.batches = t + 1, .store_full = true};
         }
     }

@@ -6,6 +6,7 @@
 #include "app/model/histories.h"
 #include "app/model/profile.h"
 #include "data/dataset/reader.h"
+#include "embedding/eviction.h"
 
 #include <pthread.h>
 
@@ -32,6 +33,7 @@ typedef struct InFlightBatch {
     Buffer singles, bag_offsets, bag_ids, dense, labels, weight;
     Packed packed;
     Event *routed, *done;
+    RowTotals rows;     // with eviction: all ranks' after its training step
     float *scores;      // pinned: what its scoring left
     Step *result;       // pinned: what its training step left
     float *task_losses; // pinned: the same for each task, if they have names
@@ -54,6 +56,7 @@ typedef struct Session {
     RequestWork *requests; // NULL until the first
     // For passes. A session that only scores makes these at its first.
     Embedding *embedding;
+    Eviction *eviction; // or NULL
     NetSession net;
     Stream *rows, *side; // for the engine's and the network's work beside it
     Stream *copy, *plan;
@@ -90,6 +93,11 @@ typedef struct PassEnd {
     int64_t batches; // that were done
     bool store_full;
 } PassEnd;
+
+// HSTU's items are fixed for a run, so it evicts only at the start.
+static inline bool session_evicts_in_training(const Session *session) {
+    return session->eviction && !config_ranks_items(session->model->config);
+}
 
 // Collective. Returns with the device idle.
 PassEnd session_run_pass(Session *session, const SessionPass *pass);

@@ -65,6 +65,12 @@ static RowSpec row_spec(const Config *config, const char *name, const TableConfi
     return row;
 }
 
+static int64_t counts_kept(const TableConfig *table) {
+    return table->min_count == 1 ? 0
+           : table->max_rows     ? MIN(table->max_counted, 4 * table->max_rows)
+                                 : table->max_counted;
+}
+
 static TableSpec table_spec(const Config *config, const char *name, const TableConfig *table,
                             ExtraParts extra) {
     int64_t rows = table->rows ? table->rows : (int64_t)table->modulus;
@@ -78,6 +84,9 @@ static TableSpec table_spec(const Config *config, const char *name, const TableC
                        .lr = table->optimizer.lr,
                        .pooling = table->pooling,
                        .min_count = table->min_count,
+                       .max_counted = counts_kept(table),
+                       .max_rows = table->max_rows,
+                       .evict_after = table->evict_after,
                        .initializer = table->initializer,
                        .scale = (float)table->scale,
                        .rows = rows,
@@ -154,6 +163,7 @@ int table_specs_make(const Config *config, ModelUse use, Layout *layout) {
     int engines = number_engines(config, layout->tables, layout->table_names.count);
     for (int t = 0; use == MODEL_SCORE && t < layout->table_names.count; t++) {
         layout->tables[t].row.optimizer = optimizer_of(NULL, use);
+        layout->tables[t].max_rows = layout->tables[t].evict_after = 0;
     }
     return engines;
 }

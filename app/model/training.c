@@ -1,6 +1,7 @@
 #include "app/model/training.h"
 
 #include "app/model/step.h"
+#include "embedding/admission.h"
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/log.h"
 
@@ -34,7 +35,13 @@ void training_count_keys(Session *session, Reader *reader) {
         fail(EXIT_ERROR, "there is no room to count the ids for embedding.min_count: set "
                          "embedding.modulus, or use more ranks");
     }
-    embedding_admit(session->embedding);
+    admission_decide(session->model->tables, session->model->platform->comm);
+}
+
+void training_evict(Session *session, int64_t steps) {
+    if (session_evicts_in_training(session)) {
+        eviction_settle(session->eviction, steps);
+    }
 }
 
 typedef struct Training {
@@ -101,7 +108,9 @@ static bool retire(void *context, const InFlightBatch *batch) {
                          .rows = batch->net.global_rows,
                          .loss = sums[LOSS],
                          .task_losses = sums + TASKS,
-                         .lr = result->dense.lr};
+                         .lr = result->dense.lr,
+                         .table_rows =
+                             session_evicts_in_training(training->session) ? &batch->rows : NULL};
     training->wants_to_stop |= !range->observe(range->context, &report);
     return sums[STOP] == 0;
 }
@@ -119,6 +128,7 @@ RangeEnd training_run_fed(Session *session, Feed feed, const StepRange *range, i
                         .context = &training};
     PassEnd end = session_run_pass(session, &pass);
     *steps = range->first + end.batches;
+    training_evict(session, *steps);
     return end.store_full ? RANGE_STORE_FULL : *steps < range->end ? RANGE_STOPPED : RANGE_DONE;
 }
 

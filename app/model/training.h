@@ -10,12 +10,16 @@ Reader *training_open_reader(Session *session, Dataset *train);
 // ones.
 void training_count_keys(Session *session, Reader *reader);
 
+// Brings the tables within their limits, after so many steps. A range of steps leaves them so.
+void training_evict(Session *session, int64_t steps);
+
 typedef struct StepReport {
-    int64_t step;              // from 1
-    int rows;                  // over all ranks
-    double loss;               // the batch's mean, the same on all ranks
-    const double *task_losses; // the part of it of each named task
-    double lr;                 // of the dense weights
+    int64_t step;                // from 1
+    int rows;                    // over all ranks
+    double loss;                 // the batch's mean, the same on all ranks
+    const double *task_losses;   // the part of it of each named task
+    double lr;                   // of the dense weights
+    const RowTotals *table_rows; // over all ranks; NULL without eviction
 } StepReport;
 
 typedef struct StepRange {

@@ -30,7 +30,10 @@ EmbeddingStats run_table_stats(const Run *run) {
     return stats;
 }
 
-void run_add_cache_stats(const Run *run, const EmbeddingStats *stats, Json *json) {
+void run_add_table_stats(const Run *run, const EmbeddingStats *stats, Json *json) {
+    JSON_SET(json, {"table_rows", json_integer(stats->rows.held)},
+             {"rows_made", json_integer(run->earlier_rows.made + stats->rows.made)},
+             {"rows_evicted", json_integer(run->earlier_rows.evicted + stats->rows.evicted)});
     if (stats->cache_lookups > 0) {
         json_set(json, "cache_hit_rate",
                  json_number((double)stats->cache_hits / (double)stats->cache_lookups));
@@ -84,8 +87,7 @@ static void add_line(Loop *loop, double training_seconds, const EmbeddingStats *
                  json_printed("%.0f", (double)(samples - loop->line_samples) /
                                           (training_seconds - loop->line_seconds)));
     }
-    json_set(line, "table_rows", json_integer(stats->rows));
-    run_add_cache_stats(run, stats, line);
+    run_add_table_stats(run, stats, line);
     if (valid) {
         json_set(line, "valid", metrics_without_curves(valid));
     }
@@ -119,7 +121,19 @@ static void show_progress(const Loop *loop) {
                  text_duration((double)(samples_at(run, run->steps) - samples) / speed).chars);
 }
 
-// Nothing here is collective. Keys are spread evenly, so one rank's totals stand for the others'.
+// Keys are spread evenly, so one rank's totals stand for the others'.
+static EmbeddingStats guess_table_stats(const Run *run) {
+    EmbeddingStats stats = tables_stats(run->model->tables);
+    int ranks = run->comm->size;
+    stats.rows.held *= ranks;
+    stats.rows.made *= ranks;
+    stats.rows.evicted *= ranks;
+    stats.bytes_fetched *= ranks;
+    stats.bytes_written_back *= ranks;
+    return stats;
+}
+
+// Nothing here is collective.
 static bool observe(void *context, const StepReport *report) {
     Loop *loop = context;
     Run *run = loop->run;
@@ -138,10 +152,8 @@ static bool observe(void *context, const StepReport *report) {
             kept * loop->recent_task_losses[t] + (1 - kept) * report->task_losses[t];
     }
     if (report->step < loop->end && is_due(run, run->config->train.log_every)) {
-        EmbeddingStats stats = tables_stats(run->model->tables);
-        stats.rows *= run->comm->size;
-        stats.bytes_fetched *= run->comm->size;
-        stats.bytes_written_back *= run->comm->size;
+        EmbeddingStats stats = guess_table_stats(run);
+        stats.rows = report->table_rows ? *report->table_rows : stats.rows;
         add_line(loop, training_seconds(loop), &stats, NULL);
     }
     if (log_progress_due()) {
@@ -193,6 +205,9 @@ static void save(Run *run) {
         return;
     }
     double began = clock_seconds();
+    RowTotals rows = run_table_stats(run).rows;
+    progress->rows_made = run->earlier_rows.made + rows.made;
+    progress->rows_evicted = run->earlier_rows.evicted + rows.evicted;
     progress->journal_bytes = journal_sync(run->journal);
     progress->seconds.total = began - run->began;
     AUTO_FREE char *path = saves_path(&run->saves, progress->step),
@@ -308,7 +323,7 @@ __attribute__((noreturn)) static void fail_store_full(Run *run) {
                                            "set embedding.directory to a larger disk"};
     const EmbeddingConfig *embedding = &run->config->embedding;
     EmbeddingStats stats = run_table_stats(run);
-    int64_t rows = stats.rows;
+    int64_t rows = stats.rows.held;
     if (!run_is_saved(run)) {
         save(run);
     }
@@ -339,6 +354,8 @@ ExitStatus run_loop(Run *run) {
     Loop loop = {.run = run, .recent_loss = NAN};
     loop.first_seconds = loop.line_seconds = progress->seconds.training;
     loop.first_samples = loop.line_samples = run_samples(run);
+    run->earlier_rows = (RowTotals){.made = progress->rows_made, .evicted = progress->rows_evicted};
+    training_evict(run->session, progress->step);
     bool unscored = run->splits.valid ? progress->last.step != progress->step : run->saved_step < 0;
     if (progress->evaluation_due || (is_over(run) && unscored)) {
         finish_range(&loop, is_over(run));

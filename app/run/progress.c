@@ -46,6 +46,19 @@ Progress progress_start(void) {
                       .rate_scale = 1};
 }
 
+// Release 0.1.0 wrote neither.
+static void read_row_totals(const Manifest *manifest, Progress *progress) {
+    const YamlNode *made = node_find(manifest->progress, "rows_made");
+    for (int t = 0; !made && t < manifest->tables.count; t++) {
+        progress->rows_made += manifest->table_rows[t];
+    }
+    if (made) {
+        progress->rows_made = node_integer(made, 0, INT64_MAX / 2);
+        progress->rows_evicted =
+            node_integer(node_get(manifest->progress, "rows_evicted"), 0, INT64_MAX / 2);
+    }
+}
+
 Progress progress_read(const Manifest *manifest) {
     const YamlNode *due = node_find(manifest->progress, "evaluation_due");
     Progress progress = {.step = manifest->step, .evaluation_due = due && node_bool(due)};
@@ -67,6 +80,7 @@ Progress progress_read(const Manifest *manifest) {
     for (int t = 0; sums && sums->kind == NODE_LIST && t < MIN(sums->count, MOST_TASKS); t++) {
         progress.task_loss_sums[progress.task_count++] = node_number(sums->items[t]);
     }
+    read_row_totals(manifest, &progress);
     return progress;
 }
 
@@ -89,6 +103,8 @@ char *progress_format(const Progress *progress) {
         }
         text_add(&text, "\n");
     }
+    text_add(&text, "  rows_made: %lld\n  rows_evicted: %lld\n", (long long)progress->rows_made,
+             (long long)progress->rows_evicted);
     for (int t = 0; t < progress->task_count; t++) {
         text_add(&text, "%s  - ", t == 0 ? "  task_loss_sums:\n" : "");
         document_add_number(&text, progress->task_loss_sums[t]);

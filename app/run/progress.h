@@ -32,6 +32,7 @@ typedef struct Progress {
     double loss_sum, loss_rows, lr;    // since the last scheduled line of metrics.jsonl
     double task_loss_sums[MOST_TASKS]; // the same for each named task
     int task_count;
+    int64_t rows_made, rows_evicted;
     int64_t journal_bytes;
     Seconds seconds;
 } Progress;

@@ -9,7 +9,7 @@ enum { SKETCH_ENTRIES = 1 << 21, MEASURED_BATCHES = 8 };
 typedef struct SketchEntry {
     uint64_t hash;
     uint32_t count; // 0: the entry is free
-    bool met;       // by the steps of the run, which may be fewer than an epoch
+    bool met;       // by the run's steps, which may be fewer than an epoch, and within evict_after
 } SketchEntry;
 
 // Counts the keys whose hash starts with `level` zero bits: a uniform sample, halved when full.
@@ -74,7 +74,8 @@ typedef struct Counter {
     int sparse;       // the data's own; the buckets' ids follow them in the spec
     int bags;         // the data's, of which the spec has the first
     Sketch *sketches; // one for each table or, without `by_table`, for each engine
-    bool by_table, met;
+    bool by_table;
+    int64_t steps_left; // with this batch's
     const int *queries; // as Layout has them
     int max_length;
     double *ids; // by engine, or NULL: gets the number of ids
@@ -85,8 +86,9 @@ static void count_id(const Counter *counter, int column, uint64_t id) {
     const TableSpec *table = &counter->spec->tables[number];
     if (!table->has_padding || id != table->padding_id) {
         uint64_t hash = hash_pair((uint64_t)number, table->modulus ? id % table->modulus : id);
-        sketch_add(&counter->sketches[counter->by_table ? number : table->engine], hash,
-                   counter->met);
+        bool met = counter->steps_left > 0 &&
+                   (!table->evict_after || counter->steps_left <= table->evict_after);
+        sketch_add(&counter->sketches[counter->by_table ? number : table->engine], hash, met);
     }
     if (counter->ids) {
         counter->ids[table->engine]++;
@@ -165,20 +167,26 @@ static double table_bound(const TableSpec *table) {
 }
 
 // Distinct keys grow as a power of the rows read. `factor` times as many rows are still to come.
-static void extrapolate(const Counter *counter, const double *halfway, double factor,
-                        RowEstimate *estimate) {
+static void extrapolate(const Counter *counter, const double *halfway, int64_t batches,
+                        double factor, RowEstimate *estimate) {
     for (int table = 0; table < counter->spec->table_count; table++) {
         const TableSpec *spec = &counter->spec->tables[table];
         double seen = sketch_rows(&counter->sketches[table], spec->min_count);
-        double power = halfway[table] > 0 ? fmin(fmax(log2(seen / halfway[table]), 0), 1) : 1;
-        double rows = fmax(seen, fmin(seen * pow(factor, power), table_bound(spec)));
-        estimate->rows[spec->engine] += rows;
+        double half = halfway[table];
+        double power = half > 0 ? fmin(fmax(log2(seen / half), 0), 1) : 1;
+        double growth = spec->evict_after
+                            ? fmin(factor, fmax((double)spec->evict_after / (double)batches, 1))
+                            : factor;
+        double rows = fmax(seen, fmin(seen * pow(growth, power), table_bound(spec)));
+        double most = spec->max_rows ? (double)spec->max_rows : INFINITY;
+        estimate->rows[spec->engine] += fmin(rows, most);
         const Sketch *sketch = &counter->sketches[table];
         double keys = ldexp((double)sketch->used, sketch->level);
         keys = fmax(keys, fmin(keys * pow(factor, fmin(power, 0.8)), table_bound(spec)));
         estimate->keys[spec->engine] += spec->min_count > 1 ? keys : 0;
-        estimate->firm_rows[spec->engine] +=
-            spec->rows > 0 && rows >= (double)spec->rows ? rows : seen;
+        estimate->counted += fmin(fmax(keys - rows, 0), (double)spec->max_counted);
+        double firm = spec->rows > 0 && rows >= (double)spec->rows ? rows : seen;
+        estimate->firm_rows[spec->engine] += spec->evict_after ? 0 : fmin(firm, most);
     }
 }
 
@@ -220,7 +228,7 @@ RowEstimate row_estimate_take(const Config *config, const Layout *layout, Datase
     reader_start(reader, 0, needed);
     for (int64_t done = 0; done < batches; done++) {
         const Rows *rows = &reader_next(reader)->rows;
-        counter.met = done < steps || all_rows;
+        counter.steps_left = all_rows ? 1 : MIN(steps, batches) - done;
         int64_t ids = count_rows(&counter, rows, rows->count);
         if (done == 0) {
             batches = MIN(needed, MAX(most_ids / MAX(ids, 1) / 2 * 2, MEASURED_BATCHES));
@@ -234,7 +242,7 @@ RowEstimate row_estimate_take(const Config *config, const Layout *layout, Datase
         heartbeat_tick();
     }
     reader_close(reader);
-    extrapolate(&counter, halfway, (double)needed / (double)batches, &estimate);
+    extrapolate(&counter, halfway, batches, (double)needed / (double)batches, &estimate);
     for (int column = counter.sparse; column < spec->singles; column++) {
         int engine = spec_column_table(spec, column)->engine;
         estimate.rows[engine] += config->data.buckets;
@@ -261,7 +269,8 @@ double *row_estimate_bound(const Layout *layout, double samples) {
     double *rows = NEW(double, spec->engine_count);
     for (int column = 0; column < spec->singles + spec->bags; column++) {
         const TableSpec *table = spec_column_table(spec, column);
-        rows[table->engine] += fmin(column < spec->singles ? samples : INFINITY,
+        double ids = column < spec->singles ? samples : INFINITY;
+        rows[table->engine] += fmin(table->max_rows ? fmin(ids, (double)table->max_rows) : ids,
                                     table->modulus ? (double)table->modulus : INFINITY);
     }
     return rows;

@@ -29,6 +29,7 @@ typedef struct Run {
     int64_t steps, epoch_steps;   // to do in all, and in an epoch
     int64_t saved_step;           // of the latest checkpoint, or -1
     uint64_t digest;              // of that checkpoint
+    RowTotals earlier_rows;       // made and evicted by earlier commands
     double began;                 // on the clock, less the time of earlier commands
 } Run;
 
@@ -68,5 +69,5 @@ int64_t run_samples(const Run *run);
 // The tables' totals over all ranks.
 EmbeddingStats run_table_stats(const Run *run);
 
-// Adds the members that describe the work of a cache, if there is one.
-void run_add_cache_stats(const Run *run, const EmbeddingStats *stats, Json *json);
+// Adds the members that count the rows, and describe the work of a cache if there is one.
+void run_add_table_stats(const Run *run, const EmbeddingStats *stats, Json *json);

@@ -31,15 +31,15 @@ static void add_identity(Json *json, Run *run) {
 static void add_tables(Json *json, const Run *run) {
     const Names *names = &run->model->layout.table_names;
     int64_t *rows = NEW(int64_t, names->count);
-    int64_t all = comm_sum(run->comm, tables_count_rows(run->model->tables, rows));
+    tables_count_rows(run->model->tables, rows);
     comm_all_reduce(run->comm, rows, (size_t)names->count, TYPE_I64, REDUCE_SUM);
     Json *tables = json_map();
     for (int table = 0; table < names->count; table++) {
         json_set(tables, names->items[table], json_integer(rows[table]));
     }
-    JSON_SET(json, {"table_rows", json_integer(all)}, {"tables", tables});
     EmbeddingStats stats = run_table_stats(run);
-    run_add_cache_stats(run, &stats, json);
+    run_add_table_stats(run, &stats, json);
+    json_set(json, "tables", tables);
 }
 
 // Each peak is that of the rank which needed most.

@@ -87,14 +87,15 @@ void array_file_expect(ArrayFile *file, const char *name, ArrayShape shape) {
 // with its own rounding, so it is left to do neither.
 static Type choose_type(ArrayFile *file, const char *name, hid_t set, Type type) {
     hid_t stored = hdf5_temporary(H5Dget_type(set));
-    if (H5Tget_class(stored) != (type == TYPE_I64 ? H5T_INTEGER : H5T_FLOAT)) {
+    bool integers = !type_is_float(type);
+    if (H5Tget_class(stored) != (integers ? H5T_INTEGER : H5T_FLOAT)) {
         fail(EXIT_INPUT, "%s: /%s must hold %s", file->path, name,
-             type == TYPE_I64 ? "integers" : "floating-point numbers");
+             integers ? "integers" : "floating-point numbers");
     }
     if (type == TYPE_I64) {
         return H5Tget_sign(stored) == H5T_SGN_NONE ? TYPE_U64 : TYPE_I64;
     }
-    return H5Tequal(stored, hdf5_type(type)) > 0 ? type : TYPE_F32;
+    return integers || H5Tequal(stored, hdf5_type(type)) > 0 ? type : TYPE_F32;
 }
 
 void array_file_read(ArrayFile *file, const char *name, Type type, int64_t first, int64_t count,

@@ -85,6 +85,7 @@ typedef enum Creation {
     CREATE_ROWS,     // numbered in no fixed order
     CREATE_IMPORTED, // key i gets row first_row + i
     CREATE_ENTRIES,  // without rows
+    CREATE_EVICTED,  // the same, marked ENTRY_EVICTED
 } Creation;
 
 // Enters the keys for which a look-up found no row, and updates list.rows.
@@ -103,7 +104,7 @@ typedef struct CountKeysArgs {
     int32_t enough;
 } CountKeysArgs;
 
-// Copies the entries to an empty index, and adds them to counters->entries.
+// Copies the entries that are not removed to an empty index, and adds them to counters->entries.
 typedef struct RehashArgs {
     Index from, to;
     const TableRules *rules; // unless NULL, drops those with no row and a count below min_count
@@ -132,7 +133,8 @@ typedef struct MoveRowsArgs {
     bool into_cache;
 } MoveRowsArgs;
 
-// Gives the rows from `first_row` on their first values, and records their keys.
+// Gives the rows from `first_row` on their first values, and records their keys. With `uses` it
+// does the same for rows that have expired, and notes that `step` has the list's rows.
 typedef struct InitRowsArgs {
     KeyList list;
     int32_t first_row;
@@ -140,7 +142,49 @@ typedef struct InitRowsArgs {
     RowFormat format;
     Vectors store;
     Key *key_of_row;
+    RowUse *uses; // or NULL
+    int32_t step; // as embedding_route has it
+    Counters *counters;
 } InitRowsArgs;
+
+// Adds a table's rows in [first, end) to counts[BIN_COUNT]: by their steps since `step` or,
+// `by_id`, those of that step by the hashes of their ids.
+typedef struct BinUsesArgs {
+    const RowUse *uses;
+    const Key *key_of_row;
+    int32_t first, end, table, step;
+    bool by_id;
+    Bins bins;
+    int32_t *counts;
+} BinUsesArgs;
+
+// Adds to counters->stale those of `count` rows from `first` on that are below their tables'
+// cutoffs, and lists any `most` of them.
+typedef struct ListStaleArgs {
+    const RowUse *uses;
+    const Key *key_of_row;
+    int32_t first, count;
+    const Cutoff *cutoffs;
+    int32_t *rows;
+    int most;
+    Counters *counters;
+} ListStaleArgs;
+
+// forget_rows takes `rows` out of the index and the cache. Then renumber_rows gives row end + i the
+// number moves[i].row there. Neither touches a row's content.
+typedef struct RemovalArgs {
+    int count;
+    int32_t end;
+    const int32_t *rows;
+    const Move *moves;
+    Index index;
+    const TableRules *rules; // unless NULL, a key of a table with a min_count keeps its entry
+    Key *key_of_row;
+    RowUse *uses;         // or NULL
+    int32_t *slot_of_row; // NULL without a cache
+    CacheSlot *slots;
+    Counters *counters;
+} RemovalArgs;
 
 // out[i] = table[index[i]].
 typedef struct ComposeArgs {
@@ -267,6 +311,10 @@ typedef struct FinishNormArgs {
     OP(assign, AssignArgs)                \
     OP(move_rows, MoveRowsArgs)           \
     OP(init_rows, InitRowsArgs)           \
+    OP(bin_uses, BinUsesArgs)             \
+    OP(list_stale, ListStaleArgs)         \
+    OP(forget_rows, RemovalArgs)          \
+    OP(renumber_rows, RemovalArgs)        \
     OP(compose, ComposeArgs)              \
     OP(index_features, IndexFeaturesArgs) \
     OP(count_unseen, CountUnseenArgs)     \
@@ -284,6 +332,9 @@ typedef struct FinishNormArgs {
     OP(create, CreateArgs, args->lookup.list.most, false)                                     \
     OP(count_keys, CountKeysArgs, args->count, false)                                         \
     OP(rehash, RehashArgs, args->from.size, false)                                            \
+    OP(list_stale, ListStaleArgs, args->count, false)                                         \
+    OP(forget_rows, RemovalArgs, args->count, true)                                           \
+    OP(renumber_rows, RemovalArgs, args->count, true)                                         \
     OP(compose, ComposeArgs, args->count, true)                                               \
     OP(index_features, IndexFeaturesArgs, (args->singles + args->bags) * args->samples, true) \
     OP(finish_norm, FinishNormArgs, 1, false)

@@ -14,6 +14,9 @@ enum { EMBEDDING_MAX_PARTS = 16, EMBEDDING_MAX_DIM = 4096, EMBEDDING_MAX_ENGINES
 // scratch.
 enum { EMBEDDING_MAX_BATCH_IDS = 100 * 1000 * 1000 };
 
+// A row's last step has 32 bits, and lies before step 0 if an earlier run trained it.
+enum { EMBEDDING_MAX_AGE = 1 << 30, EMBEDDING_MAX_STEPS = 1000 * 1000 * 1000 };
+
 typedef enum Initializer {
     INIT_UNIFORM,          // within +-scale
     INIT_NORMAL,           // deviation `scale`
@@ -41,6 +44,8 @@ typedef struct TableSpec {
     double lr;
     Pooling pooling;
     int64_t min_count;
+    int64_t max_counted;           // ids below min_count whose counts are kept for a later run
+    int64_t max_rows, evict_after; // over all ranks, and in steps; 0 is no limit
     Initializer initializer;
     float scale;
     int64_t rows;     // the expected number, for INIT_SQRT_ROWS; never a limit
@@ -83,6 +88,22 @@ static inline const TableSpec *spec_column_table(const EmbeddingSpec *spec, int 
     return &spec->tables[spec->column_table[column]];
 }
 
+static inline bool table_evicts(const TableSpec *table) {
+    return table->max_rows > 0 || table->evict_after > 0;
+}
+
+// Whether the table of some column does.
+static inline bool spec_evicts(const EmbeddingSpec *spec) {
+    bool evicts = false;
+    for (int column = 0; column < spec->singles + spec->bags; column++) {
+        evicts |= table_evicts(spec_column_table(spec, column));
+    }
+    for (int list = 0; list < spec->list_count; list++) {
+        evicts |= table_evicts(spec_column_table(spec, spec->lists[list].column));
+    }
+    return evicts;
+}
+
 // The number of a column's first list, or -1.
 static inline int spec_column_list(const EmbeddingSpec *spec, int column) {
     for (int list = 0; list < spec->list_count; list++) {
@@ -123,9 +144,14 @@ typedef enum EmbeddingMode {
     EMBEDDING_COUNT, // plan and route only: counts the keys, for min_count
 } EmbeddingMode;
 
+// The rows that are there, and those that were made and evicted since the tables were loaded.
+typedef struct RowTotals {
+    int64_t held, made, evicted;
+} RowTotals;
+
 // This rank's totals so far. It does not wait, so they are exact only after device_drain.
 typedef struct EmbeddingStats {
-    int64_t rows;
+    RowTotals rows;
     int64_t cache_lookups, cache_hits;
     int64_t bytes_fetched, bytes_written_back;
     int64_t device_full; // 1 if the host or disk store was full for want of device memory

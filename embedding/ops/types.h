@@ -37,8 +37,8 @@ typedef struct TableRules {
     uint64_t modulus, padding_id, seed;
     float scale;
     Initializer initializer; // never INIT_SQRT_ROWS
-    int32_t min_count;
-    bool has_padding, averages;
+    int32_t min_count, evict_after;
+    bool has_padding, averages, evicts;
 } TableRules;
 
 // The index is an open-addressed hash table. A key that has no row yet, but is being counted for
@@ -48,6 +48,10 @@ typedef struct __attribute__((aligned(16))) Entry {
     int32_t table_plus_1; // 0 if the entry is empty
     int32_t row;
 } Entry;
+
+// A removed entry's `table_plus_1`, which searches pass until the index is built again; and the
+// `row` of an admitted key whose row was evicted.
+enum { ENTRY_REMOVED = -1, ENTRY_EVICTED = -INT32_MAX };
 
 typedef struct Index {
     Entry *entries;
@@ -60,11 +64,45 @@ enum { ROW_NONE = -1 };
 
 typedef struct Counters {
     int32_t rows, entries;
+    int32_t removed;            // of the entries
+    int32_t stale;              // rows that the latest list_stale found
     int32_t missing;            // keys of the latest look-up that need a row
     int32_t fetches, evictions; // of the cache, for the latest batch
     int32_t filled;             // cache slots that have ever held a row
     int64_t hand;               // of the cache's clock
+    int64_t renewed;            // expired rows that a batch has started afresh
 } Counters;
+
+// In a store that evicts, each table's number of rows follows.
+PORTABLE int32_t *counters_table_rows(Counters *counters) {
+    return (int32_t *)(counters + 1);
+}
+
+// Such a store has one for each row.
+typedef struct __attribute__((aligned(8))) RowUse {
+    int32_t step; // the latest whose batch had it
+    int32_t table;
+} RowUse;
+
+// Below it are the rows of earlier steps, and those of this step whose ids have a lower hash.
+typedef struct Cutoff {
+    uint64_t hash;
+    int32_t step;
+} Cutoff;
+
+// The bins of a histogram are 2^shift wide, and begin at `low`.
+enum { BIN_BITS = 12, BIN_COUNT = 1 << BIN_BITS };
+
+typedef struct Bins {
+    uint64_t low;
+    int shift;
+} Bins;
+
+// -1 for a value outside them.
+PORTABLE int bin_of(Bins bins, uint64_t value) {
+    uint64_t bin = (value - bins.low) >> bins.shift;
+    return value >= bins.low && bin < BIN_COUNT ? (int)bin : -1;
+}
 
 typedef struct __attribute__((aligned(16))) CacheSlot {
     int32_t row_plus_1; // 0 if the slot is empty

@@ -278,3 +278,18 @@ void cache_copy(Cache *cache, int64_t first, int64_t count, char *rows, bool wri
     }
     backing_copy(cache->backing, first, count, rows, writing);
 }
+
+void cache_maps(const Cache *cache, int32_t **slot_of_row, CacheSlot **slots) {
+    *slot_of_row = (int32_t *)cache->slot_of_row->base;
+    *slots = (CacheSlot *)cache->slots->base;
+}
+
+void cache_move_stored(Cache *cache, int64_t first, const Move *moves, int count) {
+    int row_bytes = cache->store->format.bytes, most = MIN(FETCH_PIECE_BYTES / row_bytes, count);
+    AUTO_FREE char *rows = memory_alloc((size_t)most, (size_t)row_bytes);
+    for (int done = 0; done < count; done += most) {
+        int some = MIN(most, count - done);
+        backing_copy(cache->backing, first + done, some, rows, false);
+        backing_move(cache->backing, moves + done, some, rows, true);
+    }
+}

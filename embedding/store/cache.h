@@ -23,3 +23,8 @@ void cache_serve(Cache *cache, Stream *stream, const KeyList *list, bool trainin
 
 // As store_copy. Only rows that are not cached may be written.
 void cache_copy(Cache *cache, int64_t first, int64_t count, char *rows, bool writing);
+
+// For the removal of rows, after cache_write_back: its two maps on the device, and the moving of
+// the backing's row first + i to moves[i].row.
+void cache_maps(const Cache *cache, int32_t **slot_of_row, CacheSlot **slots);
+void cache_move_stored(Cache *cache, int64_t first, const Move *moves, int count);

@@ -34,7 +34,7 @@ int64_t store_index_size(int64_t keys) {
 static void rehash(Store *store, Stream *stream, RehashArgs args) {
     args.from = store->index;
     args.counters = store->counters;
-    stream_fill(stream, &store->counters->entries, 0, sizeof(int32_t));
+    stream_fill(stream, &store->counters->entries, 0, 2 * sizeof(int32_t)); // and `removed`
     store->ops->rehash(stream, &args);
     store_publish(store, stream);
 }
@@ -55,14 +55,17 @@ static bool rebuild_index(Store *store, Stream *stream, int64_t keys, const Tabl
     return true;
 }
 
-static bool fit_index(Store *store, Stream *stream, int64_t keys) {
-    return keys <= STORE_MAX_ROWS && (keys * 10 <= (int64_t)store->index.size * 7 ||
+static bool fit_index(Store *store, Stream *stream, Counters counters, int64_t more) {
+    int64_t entries = counters.entries + more, keys = entries - counters.removed;
+    return keys <= STORE_MAX_ROWS && (entries * 10 <= (int64_t)store->index.size * 7 ||
                                       rebuild_index(store, stream, keys, NULL));
 }
 
 static bool fit_rows(Store *store, Stream *stream, int64_t rows) {
     return rows <= STORE_MAX_ROWS &&
            region_grow(store->device, store->keys, (size_t)rows * sizeof(Key)) &&
+           (!store->uses ||
+            region_grow(store->device, store->uses, (size_t)rows * sizeof(RowUse))) &&
            (store->cache ? cache_fit(store->cache, stream, rows)
                          : region_grow(store->device, store->rows,
                                        (size_t)rows * (size_t)store->format.bytes));
@@ -77,13 +80,17 @@ static int64_t room_left(const Stores *all) {
     return room;
 }
 
-static void init_rows(Store *store, Stream *stream, const KeyList *list, int32_t first_row) {
+static void init_rows(Store *store, Stream *stream, const KeyList *list, int32_t first_row,
+                      int64_t step) {
     store->ops->init_rows(stream, &(InitRowsArgs){.list = *list,
                                                   .first_row = first_row,
                                                   .rules = store->rules,
                                                   .format = store->format,
                                                   .store = store_vectors(store),
-                                                  .key_of_row = (Key *)store->keys->base});
+                                                  .key_of_row = (Key *)store->keys->base,
+                                                  .uses = store_uses(store),
+                                                  .step = (int32_t)step,
+                                                  .counters = store->counters});
 }
 
 __attribute__((noreturn)) static void fail_full(const Store *store) {
@@ -108,7 +115,7 @@ static void create_rare_rows(Store *store) {
         fail_full(store);
     }
     KeyList list = {.keys = keys, .most = store->rare_rows, .rows = rows, .places = rows};
-    init_rows(store, device->setup, &list, 0);
+    init_rows(store, device->setup, &list, 0, 0);
     device_free(keys);
 }
 
@@ -132,11 +139,16 @@ void stores_add(Stores *all, Device *device, const EmbeddingOps *ops, const Embe
     size_t most_rows = addressable_rows(all);
     store->rows = region_reserve(device, MEMORY_DEVICE, most_rows * (size_t)store->format.bytes);
     store->keys = region_reserve(device, MEMORY_PINNED, most_rows * sizeof(Key));
+    store->counter_bytes = sizeof(Counters);
+    if (spec_evicts(spec)) {
+        store->uses = region_reserve(device, MEMORY_DEVICE, most_rows * sizeof(RowUse));
+        store->counter_bytes += (size_t)spec->table_count * sizeof(int32_t);
+    }
     store->index.size = (uint32_t)store_index_size(0);
     store->index.entries =
         device_alloc(device, MEMORY_DEVICE, store->index.size * sizeof(Entry), "the index");
-    store->counters = device_alloc(device, MEMORY_DEVICE, sizeof(Counters), "counters");
-    store->seen = device_alloc(device, MEMORY_PINNED, sizeof(Counters), "counters");
+    store->counters = device_alloc(device, MEMORY_DEVICE, store->counter_bytes, "counters");
+    store->seen = device_alloc(device, MEMORY_PINNED, store->counter_bytes, "counters");
     *store->seen = (Counters){.rows = store->rare_rows, .filled = store->rare_rows};
     device_upload(device, store->counters, store->seen, sizeof(Counters));
     store->counted = event_create(device, false);
@@ -171,13 +183,26 @@ void store_pool(const Store *store, Stream *stream, PoolArgs args) {
 }
 
 void store_publish(Store *store, Stream *stream) {
-    stream_copy(stream, store->seen, store->counters, sizeof(Counters));
+    stream_copy(stream, store->seen, store->counters, store->counter_bytes);
     event_record(store->counted, stream);
 }
 
 Counters store_counters(Store *store) {
     event_sync(store->device, store->counted);
     return *store->seen;
+}
+
+int32_t store_table_rows(Store *store, int table) {
+    event_sync(store->device, store->counted);
+    return store->uses ? counters_table_rows(store->seen)[table] : 0;
+}
+
+EmbeddingStats store_stats(const Store *store) {
+    EmbeddingStats stats = store->stats;
+    stats.rows.held = store->seen->rows - store->rare_rows;
+    stats.rows.evicted += store->seen->renewed;
+    stats.rows.made = stats.rows.held + stats.rows.evicted - store->imported;
+    return stats;
 }
 
 static LookupArgs lookup_args(const Store *store, const KeyList *list) {
@@ -189,8 +214,7 @@ static LookupArgs lookup_args(const Store *store, const KeyList *list) {
 static bool find(Store *store, Stream *stream, const KeyList *list, EmbeddingMode mode,
                  int64_t *room) {
     Counters before = store_counters(store);
-    if (mode != EMBEDDING_SCORE &&
-        !fit_index(store, stream, (int64_t)before.entries + list->most)) {
+    if (mode != EMBEDDING_SCORE && !fit_index(store, stream, before, list->most)) {
         return false;
     }
     bool roomy = mode != EMBEDDING_TRAIN ||
@@ -229,7 +253,8 @@ bool stores_find(Stores *all, Stream *stream, const KeyList *lists, EmbeddingMod
     return true;
 }
 
-void store_place(Store *store, Stream *stream, const KeyList *list, EmbeddingMode mode) {
+void store_place(Store *store, Stream *stream, const KeyList *list, EmbeddingMode mode,
+                 int64_t step) {
     int32_t first_new = store_counters(store).rows;
     if (mode != EMBEDDING_SCORE) {
         Creation creation = mode == EMBEDDING_TRAIN ? CREATE_ROWS : CREATE_ENTRIES;
@@ -240,7 +265,7 @@ void store_place(Store *store, Stream *stream, const KeyList *list, EmbeddingMod
         cache_serve(store->cache, stream, list, mode == EMBEDDING_TRAIN, first_new);
     }
     if (mode == EMBEDDING_TRAIN) {
-        init_rows(store, stream, list, first_new);
+        init_rows(store, stream, list, first_new, step);
     }
     store_publish(store, stream);
 }
@@ -260,7 +285,7 @@ int64_t store_enter(Store *store, const Key *keys, int count, Creation creation)
     device_drain(device);
     Counters before = store_counters(store);
     bool imported = creation == CREATE_IMPORTED;
-    if (!fit_index(store, stream, (int64_t)before.entries + count) ||
+    if (!fit_index(store, stream, before, count) ||
         (imported && ((int64_t)count * store->format.bytes > room_left(store->all) ||
                       !fit_rows(store, stream, (int64_t)before.rows + count)))) {
         fail_full(store);
@@ -278,6 +303,7 @@ int64_t store_enter(Store *store, const Key *keys, int count, Creation creation)
     AUTO_FREE int32_t *rows = NEW(int32_t, count);
     device_download(device, rows, list.rows, (size_t)count * 4);
     device_free(staged);
+    store->imported += imported ? count : 0;
     int64_t repeated = -1;
     for (int i = 0; imported && i < count; i++) {
         ((Key *)store->keys->base)[before.rows + i] = keys[i];

@@ -1,5 +1,6 @@
-// One rank's rows of one engine. An index maps a key to a row number that never changes. The row
-// lies in device memory under that number, or behind a cache, whose slot is then its place.
+// One rank's rows of one engine. An index maps a key to a row number, which only the removal of
+// other rows changes. The row lies in device memory under that number, or behind a cache, whose
+// slot is then its place.
 #pragma once
 
 #include "embedding/ops/ops.h"
@@ -19,24 +20,28 @@ typedef struct Stores {
     size_t most_bytes;  // of rows; 0 is all the room there is
     size_t cache_bytes; // of the caches' slots
     bool warned;        // that the caches have grown past that
+    Buffer removal[2];  // by MemoryKind, for removal.c
 } Stores;
 
 struct Store {
-    const Stores *all;
+    Stores *all;
     Device *device;
     const EmbeddingOps *ops;
     const TableRules *rules; // on the device
     RowFormat format;
     Type row_type;
     int rare_rows; // the first rows, one for each table or none, which are always on the device
-    EmbeddingStats stats; // all but `rows`
+    EmbeddingStats stats; // without what the counters have; see store_stats
+    int64_t imported;     // rows
     Index index;
     Region *rows;              // the rows, or the cache's slots
     Region *keys;              // of each row, pinned
+    Region *uses;              // of each row, if some table evicts; else NULL
     const char **blocks;       // where the rows are mapped instead; or NULL
     Cache *cache;              // NULL for the device store
     Counters *counters, *seen; // on the device, and a pinned copy
-    Event *counted;            // `seen` is up to date
+    size_t counter_bytes;
+    Event *counted; // `seen` is up to date
 };
 
 RowFormat store_row_format(const EmbeddingSpec *spec, const RowSpec *row);
@@ -55,6 +60,10 @@ static inline bool store_takes_part(const Store *store, EmbeddingMode mode) {
 
 Vectors store_vectors(const Store *store);
 
+static inline RowUse *store_uses(const Store *store) {
+    return store->uses ? (RowUse *)store->uses->base : NULL;
+}
+
 // The ops `gather` and `pool` from the store's rows, by their places.
 void store_gather(const Store *store, Stream *stream, GatherArgs args);
 void store_pool(const Store *store, Stream *stream, PoolArgs args);
@@ -62,13 +71,19 @@ void store_pool(const Store *store, Stream *stream, PoolArgs args);
 // Has the counters copied to the host. store_counters waits for the latest such copy.
 void store_publish(Store *store, Stream *stream);
 Counters store_counters(Store *store);
+int32_t store_table_rows(Store *store, int table); // 0 unless the store evicts
+
+// From that copy, without waiting.
+EmbeddingStats store_stats(const Store *store);
 
 // Looks up a list of keys in each store, and makes room for the new ones. Returns false, with
 // nothing changed in any, if there is none.
 bool stores_find(Stores *all, Stream *stream, const KeyList *lists, EmbeddingMode mode);
 
-// After stores_find: creates what the mode asks for, and puts every row in its place.
-void store_place(Store *store, Stream *stream, const KeyList *list, EmbeddingMode mode);
+// After stores_find: creates what the mode asks for, and puts every row in its place. `step` is
+// as embedding_route has it.
+void store_place(Store *store, Stream *stream, const KeyList *list, EmbeddingMode mode,
+                 int64_t step);
 
 // Drops the keys that have no row and were counted fewer times than their table's min_count.
 void store_drop_rare(Store *store);

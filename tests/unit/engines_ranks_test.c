@@ -2,6 +2,7 @@
 // Every rank draws the whole batch, and takes its share.
 #include "app/cli/process/job.h"
 #include "app/platform/platform.h"
+#include "embedding/admission.h"
 #include "runtime/base/memory.h"
 #include "tests/support/check.h"
 
@@ -27,6 +28,7 @@ typedef struct RandomModel {
     PlainBatch batches[STEPS + 1]; // the last is scored
     int64_t ids[COLUMNS], unseen[COLUMNS];
     Platform *platform;
+    EmbeddingTables *stored;
     Embedding *embedding;
     Stream *stream;
     int first, end; // this rank's samples
@@ -121,7 +123,7 @@ static void route(RandomModel *model, int step, EmbeddingMode mode) {
     if (model->platform->comm->exchanging) {
         embedding_exchange_keys(model->embedding, model->stream, slot);
     }
-    CHECK(embedding_route(model->embedding, model->stream, slot));
+    CHECK(embedding_route(model->embedding, model->stream, slot, 0));
 }
 
 static void count_ids(RandomModel *model) {
@@ -135,7 +137,7 @@ static void count_ids(RandomModel *model) {
             }
         }
     }
-    embedding_admit(model->embedding);
+    admission_decide(model->stored, model->platform->comm);
     for (int t = 0; t < model->spec.table_count; t++) {
         model->rows[t][RARE].exists = model->tables[t].min_count > 1;
         for (int i = 0; i < (IDS + 1) * WIDEST; i++) {
@@ -258,9 +260,8 @@ static int check_model(const Comm *comm, uint64_t seed) {
     Platform *platform = model->platform =
         platform_open(comm, &(PlatformSpec){.device = "cpu", .precision = PRECISION_FP32});
     model->stream = stream_create(platform->device, false);
-    model->embedding =
-        embedding_create(tables_create(platform->device, &embedding_cpu_ops, &model->spec),
-                         platform->comm, platform->device);
+    model->stored = tables_create(platform->device, &embedding_cpu_ops, &model->spec);
+    model->embedding = embedding_create(model->stored, platform->comm, platform->device);
     count_ids(model);
     for (int step = 0; step < STEPS; step++) {
         forward(model, step, EMBEDDING_TRAIN);

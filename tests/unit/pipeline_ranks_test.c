@@ -14,7 +14,7 @@ typedef struct Observer {
 
 static void observe(void *context, InFlightBatch *batch) {
     Observer *observer = context;
-    observer->rows[batch->number] = tables_stats(observer->model->tables).rows;
+    observer->rows[batch->number] = tables_stats(observer->model->tables).rows.held;
 }
 
 static Observer run_pass(const Comm *comm, const Config *config, Dataset *data, int batches) {

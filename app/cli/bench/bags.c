@@ -88,7 +88,7 @@ static void route(BagsBench *bench, int slot) {
     if (bench->platform->comm->exchanging) {
         embedding_exchange_keys(bench->embedding, bench->plan, slot);
     }
-    if (!embedding_route(bench->embedding, bench->plan, slot)) {
+    if (!embedding_route(bench->embedding, bench->plan, slot, 0)) {
         fail(EXIT_ERROR, "the tables do not fit: lower --num-tables or --num-embeddings");
     }
     event_record(bench->planned[slot], bench->plan);

@@ -7,8 +7,8 @@
 #define BENCH_DEVICE_OPTION \
     { "--device", 0, "NAME", false, "auto, cpu or cuda (default auto)" }
 
-extern const Command bench_step, bench_score, bench_hstu, bench_floor, bench_bags, bench_bincount,
-    bench_softmax, bench_attention, bench_auc;
+extern const Command bench_step, bench_score, bench_evict, bench_hstu, bench_floor, bench_bags,
+    bench_bincount, bench_softmax, bench_attention, bench_auc;
 
 // The platform that --device names.
 Platform *bench_open(const Arguments *arguments, Precision precision);

@@ -43,9 +43,13 @@ const char *terabyte_model_name(const Arguments *arguments) {
                             names_of((const char *[]){"dlrm", "dcnv2", NULL}));
 }
 
+int64_t terabyte_max_rows(const Arguments *arguments) {
+    return arguments_integer(arguments, "--max-rows", 10000000, 1, 1000000000);
+}
+
 Batches terabyte_open(const Arguments *arguments, bool trains) {
     bool dcn = strcmp(terabyte_model_name(arguments), "dcnv2") == 0;
-    int64_t max_rows = arguments_integer(arguments, "--max-rows", 10000000, 1, 1000000000);
+    int64_t max_rows = terabyte_max_rows(arguments);
     Config *config = make_config(arguments, dcn, dcn && trains ? "adagrad" : "sgd");
     Schema schema = criteo_schema(dcn);
     if (!config_given(config, "embedding.cache_mb")) {

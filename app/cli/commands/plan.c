@@ -85,8 +85,9 @@ static void add_model(const Layout *layout, const Schema *schema, RunEstimate *p
         plan->table_rows += estimate->rows[e];
         batch += 8 * estimate->batch_ids[e];
     }
+    double counted = estimate->counted * sizeof(IdCount);
     plan->weights = (double)net.weights;
-    plan->checkpoint = checkpoint_bytes(layout, schema, estimate->rows, plan->ranks);
+    plan->checkpoint = checkpoint_bytes(layout, schema, estimate->rows, plan->ranks) + counted;
     plan->rows = (double)tables.device_rows;
     plan->index = (double)tables.index;
     if (layout->embedding.min_count > 1) {
@@ -99,7 +100,7 @@ static void add_model(const Layout *layout, const Schema *schema, RunEstimate *p
                                                  estimate->batch_tokens);
     plan->buffers = (double)tables.buffers + PIPELINE_SLOTS * batch + packed;
     plan->network = (double)net.device_bytes + (plan->on_host ? 0 : GPU_SCRATCH_BYTES);
-    plan->host_buffers = (double)tables.pinned + packed;
+    plan->host_buffers = (double)tables.pinned + packed + counted / plan->ranks;
     plan->host_rows = (double)tables.host_rows;
     plan->disk_rows = (double)tables.disk_rows;
     plan->sent_rows = (double)tables.exchanged;

@@ -1,7 +1,7 @@
 // The CPU's table of ops, and those that are plain loops over items.
 #include "embedding/ops/cpu/cpu.h"
 #include "embedding/ops/kernels/cache.h"
-#include "embedding/ops/kernels/index.h"
+#include "embedding/ops/kernels/eviction.h"
 #include "embedding/ops/kernels/keys.h"
 #include "embedding/ops/kernels/rows.h"
 #include "runtime/base/thread_loop.h"
@@ -60,11 +60,20 @@ void embedding_cpu_move_rows(UNUSED Stream *stream, const MoveRowsArgs *args) {
 
 void embedding_cpu_init_rows(UNUSED Stream *stream, const InitRowsArgs *args) {
     EACH(i, args->list.most, {
-        int stride = row_is_new(args, (int)i) ? args->format.shape.stride : 0;
+        int stride = row_begins(args, (int)i) ? args->format.shape.stride : 0;
         for (int column = 0; column < stride; column += 8) {
             init_row_float8(args, (int)i, column);
         }
     })
+}
+
+void embedding_cpu_bin_uses(UNUSED Stream *stream, const BinUsesArgs *args) {
+    int32_t *counts = args->counts;
+#pragma omp parallel for reduction(+ : counts[:BIN_COUNT]) if (args->end > 1 << 18)
+    for (int32_t row = args->first; row < args->end; row++) {
+        int bin = use_bin(args, row);
+        counts[MAX(bin, 0)] += bin >= 0;
+    }
 }
 
 void embedding_cpu_count_unseen(UNUSED Stream *stream, const CountUnseenArgs *args) {

@@ -3,7 +3,7 @@
 
 extern "C" {
 #include "embedding/ops/kernels/cache.h"
-#include "embedding/ops/kernels/index.h"
+#include "embedding/ops/kernels/eviction.h"
 }
 
 enum { BLOCK_BAGS = 32, UNSEEN_SLICES = 2048 };
@@ -64,7 +64,7 @@ void embedding_cuda_move_rows(Stream *stream, const MoveRowsArgs *args) {
 static __global__ void init_new_rows(const __grid_constant__ InitRowsArgs args) {
     int pieces = args.format.shape.stride / 8, lane = threadIdx.x % 32;
     GRID_LOOP(i, round_up(args.list.most, 32)) {
-        unsigned new_lanes = __ballot_sync(~0U, i < args.list.most && row_is_new(&args, i));
+        unsigned new_lanes = __ballot_sync(~0U, i < args.list.most && row_begins(&args, i));
         for (int piece = lane; piece < __popc(new_lanes) * pieces; piece += 32) {
             init_row_float8(&args, i - lane + __fns(new_lanes, 0, piece / pieces + 1),
                             piece % pieces * 8);
@@ -74,6 +74,30 @@ static __global__ void init_new_rows(const __grid_constant__ InitRowsArgs args) 
 
 void embedding_cuda_init_rows(Stream *stream, const InitRowsArgs *args) {
     cuda_launch(stream, init_new_rows, cuda_blocks(stream, args->list.most, 128, 32), 128, 0,
+                *args);
+}
+
+static __global__ void bin_uses(const __grid_constant__ BinUsesArgs args) {
+    __shared__ int counts[BIN_COUNT];
+    for (int bin = threadIdx.x; bin < BIN_COUNT; bin += blockDim.x) {
+        counts[bin] = 0;
+    }
+    __syncthreads();
+    GRID_LOOP(i, args.end - args.first) {
+        if (int bin = use_bin(&args, args.first + i); bin >= 0) {
+            atomicAdd(&counts[bin], 1);
+        }
+    }
+    __syncthreads();
+    for (int bin = threadIdx.x; bin < BIN_COUNT; bin += blockDim.x) {
+        if (counts[bin]) {
+            atomicAdd(&args.counts[bin], counts[bin]);
+        }
+    }
+}
+
+void embedding_cuda_bin_uses(Stream *stream, const BinUsesArgs *args) {
+    cuda_launch(stream, bin_uses, cuda_blocks(stream, args->end - args->first, 8192, 4), 512, 0,
                 *args);
 }
 

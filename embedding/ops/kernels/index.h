@@ -93,10 +93,11 @@ PORTABLE void create_item(const CreateArgs *args, int64_t i) {
     }
     int32_t entry = -2 - list->rows[i];
     if (list->rows[i] == ROW_NONE) {
-        entry = index_claim(lookup->index, list->keys[i], -1);
+        entry = index_claim(lookup->index, list->keys[i],
+                            args->creation == CREATE_EVICTED ? ENTRY_EVICTED : -1);
         atomic_add32(&lookup->counters->entries, 1);
     }
-    if (args->creation == CREATE_ENTRIES) {
+    if (args->creation == CREATE_ENTRIES || args->creation == CREATE_EVICTED) {
         list->rows[i] = -2 - entry;
         return;
     }
@@ -115,7 +116,7 @@ PORTABLE void count_keys_item(const CountKeysArgs *args, int64_t i) {
 PORTABLE void rehash_item(const RehashArgs *args, int64_t i) {
     Entry entry = args->from.entries[i];
     Key key = {.id = entry.id, .table = entry.table_plus_1 - 1, .count = 0};
-    if (entry.table_plus_1 != 0 &&
+    if (entry.table_plus_1 > 0 &&
         (entry.row >= 0 || !args->rules || -1 - entry.row >= args->rules[key.table].min_count)) {
         if (!args->count_only) {
             index_claim(args->to, key, entry.row);

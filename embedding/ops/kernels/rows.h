@@ -43,8 +43,29 @@ PORTABLE float initial_value(const TableRules *table, uint32_t bits) {
     }
 }
 
-PORTABLE bool row_is_new(const InitRowsArgs *args, int i) {
-    return key_list_has(&args->list, i) && args->list.rows[i] >= args->first_row;
+// Notes the step of key i, and returns whether its row needs first values. Call it once for each.
+PORTABLE bool row_begins(const InitRowsArgs *args, int i) {
+    if (!key_list_has(&args->list, i)) {
+        return false;
+    }
+    int32_t row = args->list.rows[i];
+    bool is_new = row >= args->first_row;
+    int32_t table = args->uses ? args->list.keys[i].table : -1;
+    if (table < 0 || !(is_new || (args->step > 0 && args->rules[table].evicts))) {
+        return is_new;
+    }
+    int32_t life = args->rules[table].evict_after;
+    bool expired =
+        !is_new && life > 0 && args->step > 1 && args->uses[row].step < args->step - life;
+    RowUse use = {.step = args->step, .table = table};
+    args->uses[row] = use;
+    if (is_new) {
+        atomic_add32(&counters_table_rows(args->counters)[table], 1);
+    }
+    if (expired) {
+        atomic_add64(&args->counters->renewed, 1);
+    }
+    return is_new || expired;
 }
 
 // An initial value is a function of seed, table, id and column alone. The rare row of a table

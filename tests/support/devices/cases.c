@@ -3,6 +3,7 @@
 #include "app/model/catalogue.h"
 #include "app/model/step.h"
 #include "app/model/training.h"
+#include "embedding/admission.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/random.h"
 #include "tests/support/check.h"
@@ -49,6 +50,12 @@ const ModelCase model_cases[] = {
     {0, 2, 2, "model.embedding_dim=8 model.interaction=cat embedding.store=host embedding.cache_mb=0.1 "
               "embedding.tables.B1.dim=3 embedding.tables.B1.min_count=2 embedding.tables.C1.min_count=3 "
               "embedding.tables.B2.optimizer.lr=0.1 train.batch_size=41", true},
+    {1, 3, 1, "model.embedding_dim=4 model.bottom_mlp=[4] optimizer.name=adam embedding.max_rows=45 "
+              "embedding.tables.C2.min_count=2 embedding.tables.C3.max_rows=0 embedding.tables.C3.evict_after=4 "
+              "embedding.tables.B1.dim=9 embedding.tables.B1.evict_after=4 embedding.tables.B1.max_rows=0 "
+              "embedding.store=host embedding.cache_mb=0.08 train.batch_size=41", true},
+    {0, 2, 0, "model.embedding_dim=4 embedding.max_rows=70 embedding.evict_after=2 embedding.l2=0.01 "
+              "optimizer.clip_norm=0.1 train.batch_size=90"},
     // With other biases, a unit may fire for all tokens, and its bias's gradient is then only rounding.
     {2, 2, 3, "model.name=deepfm model.embedding_dim=5 model.attention.B1=C2 model.attention.B3=C1 "
               "model.attention_mlp=[12,7] model.max_length=6 embedding.pooling=mean embedding.padding_id=1 "
@@ -179,7 +186,7 @@ static void train_and_score(CaseRun *trial, int steps) {
         session_run_pass(trial->session, &(SessionPass){.mode = EMBEDDING_COUNT,
                                                         .feed = restart(trial, steps),
                                                         .batches = steps});
-        embedding_admit(trial->session->embedding);
+        admission_decide(model->tables, model->platform->comm);
     }
     if (config_ranks_items(model->config)) {
         catalogue_make_rows(trial->session, restart(trial, steps), steps);

@@ -6,6 +6,8 @@
 #include "tests/support/check.h"
 #include "tests/support/devices/twin.h"
 
+#include <stdlib.h>
+
 static void near_array(const void *values, int64_t count, Type type) {
     twin_near(values, 1, count, 0, type);
 }
@@ -60,7 +62,7 @@ static void same_index(Index ours, int32_t first_new, int32_t enough) {
         Entry entry = ours.entries[at], other = theirs.entries[at];
         entries += (entry.table_plus_1 != 0) - (other.table_plus_1 != 0);
         row_sum += MAX(entry.row, 0) - MAX(other.row, 0);
-        if (entry.table_plus_1 == 0) {
+        if (entry.table_plus_1 <= 0) {
             continue;
         }
         int32_t found = index_find(theirs, (Key){.id = entry.id, .table = entry.table_plus_1 - 1});
@@ -97,6 +99,18 @@ static void rehash(const void *any) {
     if (!args->count_only) {
         same_index(args->to, INT32_MAX, INT32_MAX);
     }
+}
+
+static int ascending(const void *a, const void *b) {
+    return *(const int32_t *)a - *(const int32_t *)b;
+}
+
+static void list_stale(const void *any) {
+    const ListStaleArgs *args = any;
+    size_t count = (size_t)args->counters->stale;
+    CHECK(args->counters->stale <= args->most);
+    qsort(args->rows, count, sizeof *args->rows, ascending);
+    qsort(twin_theirs(args->rows), count, sizeof *args->rows, ascending);
 }
 
 // Each device may choose any slots, but its maps and lists of moves must agree with its choice.
@@ -459,6 +473,7 @@ void twin_compare_results(const char *name, const void *args) {
                OP(create),
                OP(count_keys),
                OP(rehash),
+               OP(list_stale),
                OP(assign),
                OP(pool),
                OP(sum_chunks),
