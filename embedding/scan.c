@@ -19,7 +19,7 @@ static Store *store_of(EmbeddingTables *tables, int table) {
 
 int64_t scan_most_rows(EmbeddingTables *tables, int table) {
     Store *store = store_of(tables, table);
-    return store->blocks ? (int64_t)store->index.size : store_counters(store).rows;
+    return store->mapped ? (int64_t)store->index.size : store_counters(store).rows;
 }
 
 RowScan *scan_open(EmbeddingTables *tables, Device *device, int table, int most) {
@@ -31,7 +31,7 @@ RowScan *scan_open(EmbeddingTables *tables, Device *device, int table, int most)
     RowScan *scan = NEW(RowScan, 1);
     *scan = (RowScan){.store = store,
                       .table = table,
-                      .next = store->blocks ? 0 : store->rare_rows,
+                      .next = store->mapped ? 0 : store->rare_rows,
                       .end = scan_most_rows(tables, table),
                       .copied = pinned,
                       .ids = (uint64_t *)(pinned + copied),
@@ -42,7 +42,7 @@ RowScan *scan_open(EmbeddingTables *tables, Device *device, int table, int most)
 }
 
 static Entry entry_at(const Store *store, int64_t at) {
-    if (store->blocks) {
+    if (store->mapped) {
         return store->index.entries[at];
     }
     Key key = ((const Key *)store->keys->base)[at];
@@ -91,7 +91,9 @@ int scan_next(RowScan *scan, Stream *stream, int count, uint64_t *ids, float *ve
         .most = found,
         .shape = store->format.shape};
     args.to.base = (char *)vectors;
-    if (store->cache) {
+    if (store->cache && store->row_type == TYPE_I8) {
+        store->ops->gather_int8(stream, &(GatherInt8Args){.gather = args, .rows.dim = args.shape.dim});
+    } else if (store->cache) {
         store->ops->gather(stream, &args);
     } else {
         store_gather(store, stream, args);

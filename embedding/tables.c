@@ -139,6 +139,10 @@ static void copy_row(const Store *store, int state_width, char *row, const RowCh
         }
     }
     memcpy(writing ? row : weights, writing ? weights : row, bytes);
+    if (chunk->scales) {
+        row_state(format, row, 0)[0] = chunk->scales[i];
+        row_state(format, row, 0)[1] = chunk->offsets[i];
+    }
     int arrays = optimizer_state_count(format->optimizer);
     for (int which = 0; chunk->state && which < arrays; which++) {
         float *outer = chunk->state + i * state_width + which * state_width / arrays;

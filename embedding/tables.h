@@ -49,6 +49,7 @@ typedef struct RowChunk {
     uint32_t *ages;   // [count]: steps since the last use; NULL leaves them out, or takes 0
     uint32_t *counts; // [count], of ids below min_count; else NULL
     int64_t step;     // from which the ages count back
+    float *scales, *offsets; // [count], to import rows of TYPE_I8
 } RowChunk;
 
 static inline uint32_t age_at(int64_t step, int32_t last_step) {

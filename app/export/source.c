@@ -85,8 +85,7 @@ const ModelSource *source_open(const char *path) {
 }
 
 int64_t source_count_rows(const ModelSource *source, const TableSpec *table) {
-    int listed = names_find(&source->manifest->tables, table->name);
-    return listed < 0 ? 0 : source->manifest->table_rows[listed];
+    return exported_count_rows(source->manifest, table->name);
 }
 
 typedef struct RowCounter {

@@ -121,6 +121,20 @@ typedef struct DlrmModelInfo {
 // It lasts as long as the model.
 const DlrmModelInfo *dlrm_model_info(const DlrmModel *model);
 
+typedef struct DlrmModelVersion {
+    char digest[17]; // as an export's and a delta's JSON have it
+    int64_t step;
+} DlrmModelVersion;
+
+// Which weights the model has now.
+DlrmStatus dlrm_model_version(DlrmModel *model, DlrmModelVersion *version);
+
+// Takes in the directory that `dlrm export --since` wrote, which may then be deleted. Other threads
+// may score meanwhile, and each of their calls sees wholly the old model or wholly the new. A delta
+// for another base is DLRM_BAD_INPUT, and a failure leaves the model as it was. It cannot be called
+// from a callback of a call on the same model.
+DlrmStatus dlrm_model_apply(DlrmModel *model, const char *delta, const DlrmOptions *options);
+
 // As `dlrm export`.
 DlrmStatus dlrm_export(const char *path, const char *directory, const DlrmOptions *options);
 

@@ -2,7 +2,6 @@
 
 #include "app/export/export.h"
 #include "app/library/call.h"
-#include "app/load/load.h"
 #include "app/task/task.h"
 #include "runtime/base/files.h"
 
@@ -68,10 +67,10 @@ static void load(void *context) {
     Scope *scope = scope_open();
     Names overrides = call_names(call->overrides);
     DlrmModel *loaded = NEW(DlrmModel, 1);
-    loaded->model = model_load(&comm_alone, file_expand_home(call->path), &overrides);
+    loaded->live = live_create(model_load_with_manifest(&comm_alone, file_expand_home(call->path), &overrides));
     loaded->users = 1;
-    describe_inputs(loaded->model, &loaded->info);
-    describe_outputs(loaded->model, &loaded->info);
+    describe_inputs(loaded->live->model, &loaded->info);
+    describe_outputs(loaded->live->model, &loaded->info);
     scope_move(scope, NULL);
     *call->model = loaded;
 }
@@ -90,6 +89,50 @@ void dlrm_model_close(DlrmModel *model) {
 
 const DlrmModelInfo *dlrm_model_info(const DlrmModel *model) {
     return model ? &model->info : NULL;
+}
+
+typedef struct VersionCall {
+    DlrmModel *model;
+    DlrmModelVersion *version;
+} VersionCall;
+
+static void tell_version(void *context) {
+    const VersionCall *call = context;
+    CALL_REQUIRE(call->model, "model");
+    CALL_REQUIRE(call->version, "version");
+    LiveModel *live = call->model->live;
+    GateVisit visit;
+    live_enter(live, &visit);
+    call->version->step = live->manifest->step;
+    snprintf(call->version->digest, sizeof call->version->digest, "%016llx",
+             (unsigned long long)live->manifest->digest);
+    live_leave(live);
+}
+
+DlrmStatus dlrm_model_version(DlrmModel *model, DlrmModelVersion *version) {
+    return call_run(NULL, tell_version, &(VersionCall){.model = model, .version = version});
+}
+
+typedef struct ApplyCall {
+    DlrmModel *model;
+    const char *path;
+} ApplyCall;
+
+static void apply(void *context) {
+    const ApplyCall *call = context;
+    CALL_REQUIRE(call->model, "model");
+    CALL_REQUIRE(call->path, "delta");
+    Delta delta = delta_open(file_expand_home(call->path));
+    live_apply(call->model->live, &delta);
+}
+
+DlrmStatus dlrm_model_apply(DlrmModel *model, const char *delta, const DlrmOptions *options) {
+    if (model) { // its work goes on even if the caller closes it meanwhile
+        model->users++;
+    }
+    DlrmStatus status = call_run(options, apply, &(ApplyCall){.model = model, .path = delta});
+    dlrm_model_close(model);
+    return status;
 }
 
 typedef struct ExportCall {

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "app/library/dlrm.h"
-#include "app/model/model.h"
+#include "app/load/live.h"
 
 struct DlrmModel {
-    Model *model;
+    LiveModel *live;
     DlrmModelInfo info;
     _Atomic int users; // the caller and the sessions; each ends with dlrm_model_close
 };

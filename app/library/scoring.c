@@ -38,7 +38,7 @@ typedef struct SessionCall {
 static Session *enter_session(DlrmSession *session) {
     call_on_tick(NULL, NULL);
     if (!session->session) {
-        session->session = session_open(session->owner->model);
+        session->session = session_open(session->owner->live->model);
         scope_move(scope_of(session->session), scope_of(session));
     }
     session->in_session = true;
@@ -71,7 +71,7 @@ static void open_session(void *context) {
     CALL_REQUIRE(call->session, "session");
     *call->session = NULL;
     CALL_REQUIRE(call->model, "model");
-    const Model *model = call->model->model;
+    const Model *model = call->model->live->model;
     Scope *scope = scope_open();
     ImportSpec *spec = NEW(ImportSpec, 1);
     *spec = settings_import_spec(model->config, &model->schema, LABEL_IGNORED);
@@ -80,7 +80,7 @@ static void open_session(void *context) {
                              .model = model,
                              .options = call->options ? *call->options : (DlrmOptions){0},
                              .reader = request_reader_open(spec),
-                             .session = session_open(call->model->model),
+                             .session = session_open(call->model->live->model),
                              .result = memory_alloc(0, 1)};
     scope_move(scope, NULL);
     call->model->users++;
@@ -108,7 +108,10 @@ static void take_session(void *context) {
     if (!call->has_session) {
         fail(EXIT_INPUT, "this session is at work in another call; open one for each thread");
     }
+    GateVisit visit;
+    live_enter(call->session->owner->live, &visit);
     call->body(call);
+    live_leave(call->session->owner->live);
 }
 
 static DlrmStatus run_in_session(SessionCall *call) {

@@ -1,6 +1,7 @@
 #include "app/load/delta.h"
 
 #include "app/load/meaning.h"
+#include "app/ranking/best.h"
 #include "runtime/base/files.h"
 
 #include <stdlib.h>
@@ -101,4 +102,17 @@ TableChanges delta_table(const Delta *delta, const TableSpec *table) {
                           .evicted = (const uint64_t *)tensor_map_get(
                               tensors, name, (MappedTensor){.type = TYPE_I64, .rows = evicted}),
                           .evicted_count = evicted};
+}
+
+void delta_check_distinct(const Delta *delta, const TableSpec *table, const TableChanges *changes) {
+    int64_t changed = changes->rows.count, count = changed + changes->evicted_count;
+    AUTO_FREE uint64_t *ids = NEW(uint64_t, count);
+    memcpy(ids, changes->rows.ids, (size_t)changed * sizeof *ids);
+    memcpy(ids + changed, changes->evicted, (size_t)changes->evicted_count * sizeof *ids);
+    sort_ids(ids, count);
+    for (int64_t i = 1; i < count; i++) {
+        if (ids[i] == ids[i - 1]) {
+            fail_damaged_export(delta->later.tensors.path, "the table %s has two changes for one id", table->name);
+        }
+    }
 }

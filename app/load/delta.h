@@ -24,10 +24,7 @@ Delta delta_of(Json *description, const char *path, TensorMap tensors);
 // Refuses any model but the one that the delta was made for. Messages call that model `name`.
 void delta_check_base(const Delta *delta, const Manifest *base, Type row_type, const char *name);
 
-typedef struct TableChanges {
-    TableRows rows; // that are new, or replace the base's
-    const uint64_t *evicted;
-    int64_t evicted_count;
-} TableChanges;
-
 TableChanges delta_table(const Delta *delta, const TableSpec *table);
+
+// Refuses changes that name an id twice.
+void delta_check_distinct(const Delta *delta, const TableSpec *table, const TableChanges *changes);

@@ -81,7 +81,7 @@ static void check_size(const Exported *exported) {
         layout_make(manifest->config, &manifest->schema, PRECISION_FP32, INT32_MAX, MODEL_SCORE);
     if (net_footprint(&layout.net, 1).weights > (int64_t)(exported->tensors.size / sizeof(float))) {
         fail_damaged_export(exported->tensors.path,
-                            "the file is too short for the network of model.json");
+                            "the file is too short for the model's network");
     }
 }
 
@@ -144,22 +144,6 @@ Exported exported_open(const char *path) {
                        tensor_map_open(text_format("%s/model.safetensors", path)));
 }
 
-bool exported_is_read_in_place(const Platform *platform, const Config *config) {
-    return platform->backend->embedding == &embedding_cpu_ops &&
-           !(platform->comm->exchanging && config->embedding.exchange == TYPE_I8);
-}
-
-static void load_network(const TensorMap *tensors, const Net *net) {
-    for (int i = 0; i < net->graph->tensor_count; i++) {
-        const Tensor *tensor = net->graph->tensors[i];
-        const float *values = (const float *)tensor_map_get(
-            tensors, tensor->name,
-            (MappedTensor){.type = TYPE_F32, .rows = tensor->rows, .columns = tensor->columns});
-        weights_write(&net->weights, tensor, ARRAY_WEIGHTS,
-                      values + tensor->first_row * MAX(tensor->columns, 1));
-    }
-}
-
 static const char *table_tensor(const Exported *exported, const TableSpec *table, const char *leaf,
                                 MappedTensor wanted) {
     AUTO_FREE char *name = text_format("%s/%s", table->name, leaf);
@@ -180,100 +164,12 @@ TableRows exported_rows(const Exported *exported, const TableSpec *table, int64_
     return rows;
 }
 
-static TableRows rows_of(const Exported *exported, const EmbeddingSpec *spec, int number) {
-    const TableSpec *table = &spec->tables[number];
-    int listed = names_find(&exported->manifest->tables, table->name);
-    return exported_rows(exported, table, listed < 0 ? 0 : exported->manifest->table_rows[listed]);
+const void *exported_rare_row(const Exported *exported, const TableSpec *table) {
+    MappedTensor rare = {.type = exported->manifest->config->embedding.row_type, .rows = table->row.width};
+    return table->min_count > 1 ? table_tensor(exported, table, "rare", rare) : NULL;
 }
 
-// Copies this rank's rows into the tables. False if an id is there twice.
-static bool import_rows(Model *model, int table, TableRows rows) {
-    AUTO_SCOPE;
-    const Comm *comm = model->platform->comm;
-    const EmbeddingSpec *spec = &model->layout.embedding;
-    size_t bytes = (size_t)spec->tables[table].row.width * type_size(spec->row_type);
-    int64_t most = MIN(PIECE_BYTES / (int64_t)(bytes + 12), rows.count);
-    RowChunk chunk = {.tables = NEW(int32_t, most),
-                      .ids = NEW(uint64_t, most),
-                      .weights = memory_alloc((size_t)most, bytes)};
-    for (int64_t row = 0; row < rows.count; row++) {
-        if (embedding_owner(table, rows.ids[row], comm->size) == comm->rank) {
-            memcpy((char *)chunk.weights + (size_t)chunk.count * bytes,
-                   rows.weights + (size_t)row * bytes, bytes);
-            chunk.tables[chunk.count] = table;
-            chunk.ids[chunk.count++] = rows.ids[row];
-        }
-        if (chunk.count == most || (chunk.count > 0 && row + 1 == rows.count)) {
-            if (tables_import(model->tables, &chunk) >= 0) {
-                return false;
-            }
-            chunk.count = 0;
-        }
-    }
-    return true;
-}
-
-static void load_engine(const Exported *exported, Model *model, int engine) {
-    const Comm *comm = model->platform->comm;
-    const EmbeddingSpec *spec = &model->layout.embedding;
-    AUTO_FREE TableRows *rows = NEW(TableRows, spec->table_count);
-    for (int t = 0; t < spec->table_count; t++) {
-        const TableSpec *table = &spec->tables[t];
-        rows[t] = table->engine == engine ? rows_of(exported, spec, t) : (TableRows){0};
-        if (table->engine == engine && table->min_count > 1) {
-            MappedTensor rare = {.type = spec->row_type, .rows = table->row.width};
-            tables_import_rare(model->tables, t, table_tensor(exported, table, "rare", rare), NULL);
-        }
-    }
-    int repeating = -1;
-    if (exported_is_read_in_place(model->platform, model->config)) {
-        repeating = store_map(&model->tables->stores.items[engine], rows, spec->table_count,
-                              comm->rank, comm->size);
-    } else {
-        for (int t = 0; t < spec->table_count && repeating < 0; t++) {
-            repeating = import_rows(model, t, rows[t]) ? -1 : t;
-        }
-    }
-    if (repeating >= 0) {
-        fail_damaged_export(exported->tensors.path, "the table %s has two rows for one id",
-                            spec->tables[repeating].name);
-    }
-}
-
-static void load_item_texts(const TensorMap *tensors, Model *model) {
-    const char *table = model->layout.tables->name;
-    MappedTensor ids = tensor_map_find(tensors, table, "text_ids");
-    MappedTensor text = tensor_map_find(tensors, table, "text");
-    if ((ids.values || text.values) &&
-        (ids.type != TYPE_I64 || text.type != TYPE_U8 ||
-         !id_texts_add_arrays(model->item_texts, (const uint64_t *)ids.values, ids.rows,
-                              (Cell){.at = text.values, .length = (size_t)text.rows}))) {
-        fail_damaged_export(tensors->path, "%s/text does not have a text for each of its ids",
-                            table);
-    }
-}
-
-// Once all that the model needs has been found.
-static void refuse_other_tensors(const TensorMap *tensors, const Model *model) {
-    AUTO(names_free) Names names = json_keys(tensors->header);
-    int used = (names_find(&names, "__metadata__") >= 0) + model->net.graph->tensor_count;
-    used += 2 * (model->item_texts->count > 0);
-    for (int t = 0; t < model->layout.embedding.table_count; t++) {
-        used += 2 + (model->layout.tables[t].min_count > 1);
-    }
-    if (names.count > used) {
-        fail_damaged_export(tensors->path, "it has tensors for which model.json has no place");
-    }
-}
-
-void exported_load(const Exported *exported, Model *model) {
-    REQUIRE(exported->row_type == model->layout.embedding.row_type);
-    load_network(&exported->tensors, &model->net);
-    for (int engine = 0; engine < model->layout.embedding.engine_count; engine++) {
-        load_engine(exported, model, engine);
-    }
-    if (config_ranks_items(model->config)) {
-        load_item_texts(&exported->tensors, model);
-    }
-    refuse_other_tensors(&exported->tensors, model);
+int64_t exported_count_rows(const Manifest *manifest, const char *table) {
+    int listed = names_find(&manifest->tables, table);
+    return listed < 0 ? 0 : manifest->table_rows[listed];
 }

@@ -3,7 +3,7 @@
 
 #include "app/checkpoint/manifest.h"
 #include "app/load/tensor_map.h"
-#include "embedding/store/mapped.h"
+#include "embedding/serving.h"
 
 #define EXPORT_FORMAT "dlrm-export"
 enum { EXPORT_LATEST_VERSION = 3 };
@@ -31,11 +31,9 @@ int description_version(Json *description, const char *name, const char *format,
 
 const char *row_type_name(Type type); // as `row_type` has it
 
+int64_t exported_count_rows(const Manifest *manifest, const char *table);
+
 // A table's rows, of which there must be `count`.
 TableRows exported_rows(const Exported *exported, const TableSpec *table, int64_t count);
+const void *exported_rare_row(const Exported *exported, const TableSpec *table); // or NULL
 
-// Whether such a model reads its rows in the file, whatever embedding.store says.
-bool exported_is_read_in_place(const Platform *platform, const Config *config);
-
-// Fills a new model, which the export's tensors must outlive.
-void exported_load(const Exported *exported, Model *model);

@@ -1,6 +1,7 @@
 #include "app/load/load.h"
 
 #include "app/checkpoint/checkpoint.h"
+#include "app/load/fill.h"
 #include "app/model/unseen.h"
 #include "data/rows/classes.h"
 #include "runtime/base/files.h"
@@ -46,9 +47,9 @@ static Config *scoring_config(const Manifest *manifest, const Names *overrides) 
     return config;
 }
 
-static Model *model_of_checkpoint(const Comm *comm, const char *path, const Names *overrides) {
+static LoadedModel model_of_checkpoint(const Comm *comm, const char *path, const Names *overrides) {
     Checkpoint *checkpoint = checkpoint_open(comm, path, false);
-    const Manifest *manifest = checkpoint->manifest;
+    Manifest *manifest = checkpoint->manifest;
     Config *config = scoring_config(manifest, overrides);
     heartbeat_set_timeout(config->train.timeout);
     Model *model = model_create(model_open_platform(comm, config), config, &manifest->schema,
@@ -56,15 +57,20 @@ static Model *model_of_checkpoint(const Comm *comm, const char *path, const Name
     checkpoint_load(checkpoint, model, LOAD_WEIGHTS);
     model_expect_unseen(model, checkpoint_unseen_shares(checkpoint));
     model_prepare_scoring(model);
+    checkpoint->manifest = NULL; // so that it stays
     checkpoint_close(checkpoint);
-    return model;
+    return (LoadedModel){.model = model, .manifest = manifest};
 }
 
-Model *model_of_export(const Comm *comm, const Exported *exported, const Names *overrides) {
+LoadedModel model_of_export(const Comm *comm, const Exported *exported, const Names *overrides) {
     const Manifest *manifest = exported->manifest;
     Config *config = scoring_config(manifest, overrides);
     heartbeat_set_timeout(config->train.timeout);
     const Platform *platform = model_open_platform(comm, config);
+    config->embedding.row_type = exported->row_type;
+    if (exported->row_type == TYPE_I8 && config->embedding.exchange == TYPE_I8) {
+        config->embedding.exchange = EXCHANGE_AUTO; // no row is rounded twice
+    }
     if (exported_is_read_in_place(platform, config)) {
         config->embedding.store = STORE_DEVICE;
     }
@@ -73,20 +79,24 @@ Model *model_of_export(const Comm *comm, const Exported *exported, const Names *
     exported_load(exported, model);
     model_expect_unseen(model, exported->unseen);
     model_prepare_scoring(model);
-    return model;
+    return (LoadedModel){.model = model, .manifest = exported->manifest};
+}
+
+LoadedModel model_load_with_manifest(const Comm *comm, const char *path, const Names *overrides) {
+    Scope *scope = scope_open();
+    config_check_scoring_overrides(overrides);
+    LoadedModel loaded;
+    if (comm_max(comm, exported_is_at(path))) {
+        Exported exported = exported_open(path);
+        loaded = model_of_export(comm, &exported, overrides);
+    } else {
+        loaded = model_of_checkpoint(comm, path, overrides);
+    }
+    scope_close(scope);
+    loaded.model->scope = scope;
+    return loaded;
 }
 
 Model *model_load(const Comm *comm, const char *path, const Names *overrides) {
-    Scope *scope = scope_open();
-    config_check_scoring_overrides(overrides);
-    Model *model;
-    if (comm_max(comm, exported_is_at(path))) {
-        Exported exported = exported_open(path);
-        model = model_of_export(comm, &exported, overrides);
-    } else {
-        model = model_of_checkpoint(comm, path, overrides);
-    }
-    scope_close(scope);
-    model->scope = scope;
-    return model;
+    return model_load_with_manifest(comm, path, overrides).model;
 }

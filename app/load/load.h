@@ -7,5 +7,12 @@
 // latest. Closing the model closes its config and its platform.
 Model *model_load(const Comm *comm, const char *path, const Names *overrides);
 
+typedef struct LoadedModel {
+    Model *model;
+    Manifest *manifest; // which lasts as long
+} LoadedModel;
+
+LoadedModel model_load_with_manifest(const Comm *comm, const char *path, const Names *overrides);
+
 // The same for an export that is open, and stays so. All of it belongs to the current scope.
-Model *model_of_export(const Comm *comm, const Exported *exported, const Names *overrides);
+LoadedModel model_of_export(const Comm *comm, const Exported *exported, const Names *overrides);

@@ -28,11 +28,20 @@ Json *session_unseen_shares(const Session *session) {
     return shares;
 }
 
-void model_expect_unseen(Model *model, const Json *shares) {
-    for (int c = 0; c < model->layout.columns.count; c++) {
-        AUTO_FREE char *name = text_as_utf8(model->layout.columns.items[c]);
+double *unseen_read_shares(const Layout *layout, const Json *shares) {
+    double *read = NEW(double, layout->columns.count);
+    for (int c = 0; c < layout->columns.count; c++) {
+        AUTO_FREE char *name = text_as_utf8(layout->columns.items[c]);
         double share = json_get_number(shares, name);
-        model->unseen[c].in_validation = share >= 0 && share <= 1 ? share : NAN;
+        read[c] = share >= 0 && share <= 1 ? share : NAN;
+    }
+    return read;
+}
+
+void model_expect_unseen(Model *model, const Json *shares) {
+    AUTO_FREE double *read = unseen_read_shares(&model->layout, shares);
+    for (int c = 0; c < model->layout.columns.count; c++) {
+        model->unseen[c].in_validation = read[c];
     }
 }
 

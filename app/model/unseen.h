@@ -12,6 +12,7 @@ Json *session_unseen_shares(const Session *session);
 
 // Takes the shares that the model's validation had from such a map, which may be NULL.
 void model_expect_unseen(Model *model, const Json *shares);
+double *unseen_read_shares(const Layout *layout, const Json *shares); // by column, in new memory
 
 // Warns of each column whose ids were far more often unknown than in validation or, without one,
 // nearly all unknown, once for a model. It judges a column when the session has scored enough rows

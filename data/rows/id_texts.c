@@ -25,11 +25,11 @@ const char *id_texts_find(const IdTexts *texts, uint64_t id) {
 }
 
 static void grow(IdTexts *texts) {
-    texts->capacity = MAX(2 * texts->capacity, 256);
-    size_t capacity = (size_t)texts->capacity;
+    size_t capacity = (size_t)MAX(2 * texts->capacity, 256);
     texts->ids = memory_resize(texts->ids, capacity, sizeof *texts->ids);
     texts->starts = memory_resize(texts->starts, capacity, sizeof *texts->starts);
     texts->slots = memory_resize(texts->slots, 2 * capacity, sizeof *texts->slots);
+    texts->capacity = (int64_t)capacity;
     memset(texts->slots, 0, 2 * capacity * sizeof *texts->slots);
     for (int64_t i = 0; i < texts->count; i++) {
         *slot_of(texts, texts->ids[i]) = i + 1;
@@ -95,6 +95,13 @@ bool id_texts_add_arrays(IdTexts *texts, const uint64_t *ids, int64_t count, Cel
 void id_texts_add_all(IdTexts *texts, const IdTexts *more) {
     id_texts_add_arrays(texts, more->ids, more->count,
                         (Cell){.at = more->text.chars, .length = more->text.length});
+}
+
+void id_texts_reserve(IdTexts *texts, const IdTexts *more) {
+    while (texts->count + more->count > texts->capacity) {
+        grow(texts);
+    }
+    text_reserve(&texts->text, more->text.length);
 }
 
 void id_texts_clear(IdTexts *texts) {

@@ -26,6 +26,7 @@ void id_texts_note(IdTexts *texts, IdFormat format, uint64_t id, Cell cell);
 // not hold `count` of them.
 bool id_texts_add_arrays(IdTexts *texts, const uint64_t *ids, int64_t count, Cell text);
 void id_texts_add_all(IdTexts *texts, const IdTexts *more);
+void id_texts_reserve(IdTexts *texts, const IdTexts *more); // so that adding those cannot fail
 
 const char *id_texts_find(const IdTexts *texts, uint64_t id); // or NULL
 void id_texts_clear(IdTexts *texts);

@@ -226,6 +226,24 @@ typedef struct PoolArgs {
     int samples, singles, lead, bags, stride;
 } PoolArgs;
 
+// A stored row of TYPE_I8 is followed by a scale and an offset, and a value is fmaf(q, scale,
+// offset). The places below `rare_count` are in `rare` instead.
+typedef struct Int8Rows {
+    Vectors rare; // of TYPE_F32
+    int rare_count, dim;
+} Int8Rows;
+
+// As `gather` with an index and `pool`, from such rows into vectors of a float type.
+typedef struct GatherInt8Args {
+    GatherArgs gather;
+    Int8Rows rows;
+} GatherInt8Args;
+
+typedef struct PoolInt8Args {
+    PoolArgs pool;
+    Int8Rows rows;
+} PoolInt8Args;
+
 // The gradient vectors of grouped positions, of TYPE_F32 or TYPE_BF16. The op `sum_chunks` fills
 // `partials`, which the ops below need.
 typedef struct Gradients {
@@ -320,6 +338,8 @@ typedef struct FinishNormArgs {
     OP(count_unseen, CountUnseenArgs)     \
     OP(gather, GatherArgs)                \
     OP(pool, PoolArgs)                    \
+    OP(gather_int8, GatherInt8Args)       \
+    OP(pool_int8, PoolInt8Args)           \
     OP(sum_chunks, Gradients)             \
     OP(reduce, ReduceArgs)                \
     OP(update, UpdateArgs)                \
@@ -327,16 +347,19 @@ typedef struct FinishNormArgs {
 
 // The ops that just call name_item(args, i) for each i below a count, and whether the CPU does so
 // on several threads.
-#define EMBEDDING_ITEM_OPS(OP)                                                                \
-    OP(mark_rare, MarkRareArgs, args->count, true)                                            \
-    OP(create, CreateArgs, args->lookup.list.most, false)                                     \
-    OP(count_keys, CountKeysArgs, args->count, false)                                         \
-    OP(rehash, RehashArgs, args->from.size, false)                                            \
-    OP(list_stale, ListStaleArgs, args->count, false)                                         \
-    OP(forget_rows, RemovalArgs, args->count, true)                                           \
-    OP(renumber_rows, RemovalArgs, args->count, true)                                         \
-    OP(compose, ComposeArgs, args->count, true)                                               \
-    OP(index_features, IndexFeaturesArgs, (args->singles + args->bags) * args->samples, true) \
+#define EMBEDDING_ITEM_OPS(OP)                                                                 \
+    OP(mark_rare, MarkRareArgs, args->count, true)                                             \
+    OP(create, CreateArgs, args->lookup.list.most, false)                                      \
+    OP(count_keys, CountKeysArgs, args->count, false)                                          \
+    OP(rehash, RehashArgs, args->from.size, false)                                             \
+    OP(list_stale, ListStaleArgs, args->count, false)                                          \
+    OP(forget_rows, RemovalArgs, args->count, true)                                            \
+    OP(renumber_rows, RemovalArgs, args->count, true)                                          \
+    OP(compose, ComposeArgs, args->count, true)                                                \
+    OP(index_features, IndexFeaturesArgs, (args->singles + args->bags) * args->samples, true)  \
+    OP(gather_int8, GatherInt8Args, args->gather.shape.stride / 8L * args->gather.most, true)  \
+    OP(pool_int8, PoolInt8Args, args->pool.stride / 8L * args->pool.samples * args->pool.bags, \
+       true)                                                                                   \
     OP(finish_norm, FinishNormArgs, 1, false)
 
 struct EmbeddingOps {

@@ -77,7 +77,7 @@ typedef struct EmbeddingSpec {
     size_t cache_bytes;    // per rank, in front of the host or disk store
     size_t store_bytes;    // per rank; 0 is all the room there is
     const char *directory; // for the disk store's file
-    Type row_type;         // TYPE_F32, TYPE_BF16 or TYPE_F16
+    Type row_type;         // TYPE_F32, TYPE_BF16 or TYPE_F16; only to score, TYPE_I8
     Type exchange_type;    // TYPE_F32, TYPE_BF16 or TYPE_I8
     Type feature_type;     // TYPE_F32 or TYPE_BF16
     int max_samples;       // of a batch, on any one rank

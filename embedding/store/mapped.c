@@ -1,5 +1,6 @@
 #include "embedding/store/mapped.h"
 
+#include "embedding/ops/cpu/cpu.h"
 #include "embedding/ops/kernels/index.h"
 #include "embedding/ops/kernels/vectors.h"
 #include "runtime/base/heartbeat.h"
@@ -7,13 +8,7 @@
 #include "runtime/base/thread_loop.h"
 #include "runtime/base/vector.h"
 
-// Each table's row numbers begin a block of their own, so that one look into Store.blocks gives a
-// row's address.
-enum { BLOCK_ROWS = 1024, AHEAD = 16, PART = 256 };
-
-static size_t row_bytes(const Store *store) {
-    return (size_t)store->format.shape.dim * type_size(store->row_type);
-}
+enum { BLOCK_ROWS = MAPPED_BLOCK_ROWS, AHEAD = 16, PART = 256 };
 
 // Enters a table's keys under the row numbers from `first` on. False if one was there already.
 static bool enter_table(Store *store, int table, const TableRows *rows, int32_t first, int rank,
@@ -57,11 +52,20 @@ int store_map(Store *store, const TableRows *tables, int count, int rank, int ra
     store->index.size = (uint32_t)store_index_size(owned);
     store->index.entries =
         device_alloc(store->device, MEMORY_DEVICE, store->index.size * sizeof(Entry), "the index");
-    store->blocks = NEW(const char *, end / BLOCK_ROWS + 1);
+    Mapped *mapped = store->mapped = NEW(Mapped, 1);
+    *mapped = (Mapped){.weights = NEW(const char *, end / BLOCK_ROWS),
+                       .scales = NEW(const float *, end / BLOCK_ROWS),
+                       .offsets = NEW(const float *, end / BLOCK_ROWS),
+                       .first_own = (int32_t)end,
+                       .end = (int32_t)end,
+                       .unused = NEW(int32_t, 0),
+                       .keys = owned};
     for (int t = 0; t < count; t++) {
         for (int64_t row = 0; row < tables[t].count; row += BLOCK_ROWS) {
-            store->blocks[(first + row) / BLOCK_ROWS] =
-                tables[t].weights + (size_t)row * row_bytes(store);
+            int64_t block = (first + row) / BLOCK_ROWS;
+            mapped->weights[block] = tables[t].weights + (size_t)row * mapped_row_bytes(store);
+            mapped->scales[block] = tables[t].scales ? tables[t].scales + row : NULL;
+            mapped->offsets[block] = tables[t].offsets ? tables[t].offsets + row : NULL;
         }
         if (!enter_table(store, t, &tables[t], (int32_t)first, rank, ranks)) {
             return t;
@@ -77,7 +81,7 @@ PORTABLE const char *row_at(const Store *store, size_t bytes, int32_t row) {
     if (row < store->rare_rows) {
         return row < 0 ? NULL : store->rows->base + (ptrdiff_t)row * store->format.bytes;
     }
-    return store->blocks[(uint32_t)row / BLOCK_ROWS] + (uint32_t)row % BLOCK_ROWS * bytes;
+    return store->mapped->weights[(uint32_t)row / BLOCK_ROWS] + (uint32_t)row % BLOCK_ROWS * bytes;
 }
 
 // Eight values of a row, which are zero past its end.
@@ -101,7 +105,7 @@ PORTABLE const char *next_row(const Store *store, size_t bytes, const int32_t *i
 }
 
 VECTORISED static void gather_part(const Store *store, GatherArgs args, int first, int end) {
-    size_t bytes = row_bytes(store);
+    size_t bytes = mapped_row_bytes(store);
     Type type = store->row_type;
     for (int i = first; i < end; i++) {
         const char *row = next_row(store, bytes, args.index, i, *args.count);
@@ -112,16 +116,55 @@ VECTORISED static void gather_part(const Store *store, GatherArgs args, int firs
     }
 }
 
+// Sets or `adds` to values[dim] the row at index[i], while a later one is fetched.
+PORTABLE void widen_row(const Store *store, const int32_t *index, int i, int end, float *restrict values, bool adds) {
+    const Mapped *mapped = store->mapped;
+    uint32_t dim = (uint32_t)store->format.shape.dim, row = (uint32_t)index[i];
+    if (i + AHEAD < end && index[i + AHEAD] >= store->rare_rows) {
+        uint32_t later = (uint32_t)index[i + AHEAD];
+        __builtin_prefetch(mapped->scales[later / BLOCK_ROWS] + later % BLOCK_ROWS);
+        __builtin_prefetch(mapped->offsets[later / BLOCK_ROWS] + later % BLOCK_ROWS);
+        prefetch_bytes(row_at(store, dim, (int32_t)later), (int)dim + 63);
+    }
+    if (index[i] < store->rare_rows) {
+        const float *rare = index[i] < 0 ? NULL : (const float *)vector_at(store->rare, row);
+        for (uint32_t c = 0; c < dim; c++) {
+            float value = rare ? rare[c] : 0;
+            values[c] = adds ? values[c] + value : value;
+        }
+        return;
+    }
+    const int8_t *bytes = (const int8_t *)row_at(store, dim, index[i]);
+    float scale = mapped->scales[row / BLOCK_ROWS][row % BLOCK_ROWS];
+    float offset = mapped->offsets[row / BLOCK_ROWS][row % BLOCK_ROWS];
+#pragma omp simd simdlen(16)
+    for (size_t c = 0; c < dim; c++) {
+        float value = fmaf((float)bytes[c], scale, offset);
+        values[c] = adds ? values[c] + value : value;
+    }
+}
+
+VECTORISED_WITH_FMA static void gather_int8_part(const Store *store, GatherArgs args, int first, int end) {
+    float values[EMBEDDING_MAX_DIM];
+    memset(values, 0, (size_t)args.shape.stride * sizeof *values);
+    for (int i = first; i < end; i++) {
+        widen_row(store, args.index, i, *args.count, values, false);
+        for (size_t column = 0; column < (size_t)args.shape.stride; column += 8) {
+            float8_store(vector_at(args.to, i), args.to.type, column, float8_load(values, TYPE_F32, column));
+        }
+    }
+}
+
 void mapped_gather(const Store *store, const GatherArgs *args) {
     int count = *args->count;
     THREADS_IF(
         count > 4 * PART, for (int first = 0; first < count; first += PART) {
-            gather_part(store, *args, first, MIN(first + PART, count));
+            (store->row_type == TYPE_I8 ? gather_int8_part : gather_part)(store, *args, first, MIN(first + PART, count));
         })
 }
 
 VECTORISED static void pool_part(const Store *store, PoolArgs args, int first, int end) {
-    size_t bytes = row_bytes(store);
+    size_t bytes = mapped_row_bytes(store);
     int dim = store->format.shape.dim, groups = args.stride / 8;
     Float8 sums[EMBEDDING_MAX_DIM / 8];
     for (int bag = first; bag < end; bag++) {
@@ -139,10 +182,21 @@ VECTORISED static void pool_part(const Store *store, PoolArgs args, int first, i
     }
 }
 
+VECTORISED_WITH_FMA static void pool_int8_part(const Store *store, PoolArgs args, int first, int end) {
+    float sums[EMBEDDING_MAX_DIM];
+    for (int bag = first; bag < end; bag++) {
+        memset(sums, 0, (size_t)args.stride * sizeof *sums);
+        for (int i = args.offsets[bag]; i < args.offsets[bag + 1]; i++) {
+            widen_row(store, args.index, i, args.offsets[end], sums, true);
+        }
+        store_vector(bag_vector(&args, bag), args.to.type, sums, bag_scale(&args, bag), args.stride);
+    }
+}
+
 void mapped_pool(const Store *store, const PoolArgs *args) {
     int count = args->samples * args->bags;
     THREADS_IF(
         count > PART, for (int first = 0; first < count; first += PART) {
-            pool_part(store, *args, first, MIN(first + PART, count));
+            (store->row_type == TYPE_I8 ? pool_int8_part : pool_part)(store, *args, first, MIN(first + PART, count));
         })
 }

@@ -16,7 +16,8 @@ RowFormat store_row_format(const EmbeddingSpec *spec, const RowSpec *row) {
     RowFormat format = {.shape = shape,
                         .optimizer = row->optimizer.kind,
                         .state_offset = shape.stride * (int)type_size(spec->row_type)};
-    int floats = format.optimizer == OPTIMIZER_ROWWISE_ADAGRAD
+    int floats = spec->row_type == TYPE_I8 ? 2
+                 : format.optimizer == OPTIMIZER_ROWWISE_ADAGRAD
                      ? shape.parts
                      : optimizer_state_count(format.optimizer) * shape.stride;
     int end = format.state_offset + 4 * floats;
@@ -57,8 +58,8 @@ static bool rebuild_index(Store *store, Stream *stream, int64_t keys, const Tabl
 
 static bool fit_index(Store *store, Stream *stream, Counters counters, int64_t more) {
     int64_t entries = counters.entries + more, keys = entries - counters.removed;
-    return keys <= STORE_MAX_ROWS && (entries * 10 <= (int64_t)store->index.size * 7 ||
-                                      rebuild_index(store, stream, keys, NULL));
+    return keys <= STORE_MAX_ROWS &&
+           (!store_index_is_crowded(store, entries) || rebuild_index(store, stream, keys, NULL));
 }
 
 static bool fit_rows(Store *store, Stream *stream, int64_t rows) {
@@ -115,7 +116,13 @@ static void create_rare_rows(Store *store) {
         fail_full(store);
     }
     KeyList list = {.keys = keys, .most = store->rare_rows, .rows = rows, .places = rows};
-    init_rows(store, device->setup, &list, 0, 0);
+    if (store->row_type == TYPE_I8) {
+        store->rare = (Vectors){.pitch = store->format.shape.stride * 4, .type = TYPE_F32};
+        store->rare.base =
+            device_alloc(device, MEMORY_DEVICE, count * (size_t)store->rare.pitch, "rare rows");
+    } else {
+        init_rows(store, device->setup, &list, 0, 0);
+    }
     device_free(keys);
 }
 
@@ -163,11 +170,19 @@ Vectors store_vectors(const Store *store) {
         .base = store->rows->base, .pitch = store->format.bytes, .type = store->row_type};
 }
 
+static Int8Rows int8_rows(const Store *store) {
+    return (Int8Rows){
+        .rare = store->rare, .rare_count = store->rare_rows, .dim = store->format.shape.dim};
+}
+
 void store_gather(const Store *store, Stream *stream, GatherArgs args) {
     args.from = store_vectors(store);
     args.shape = store->format.shape;
-    if (store->blocks) {
+    if (store->mapped) {
         mapped_gather(store, &args);
+    } else if (store->row_type == TYPE_I8) {
+        store->ops->gather_int8(stream,
+                                &(GatherInt8Args){.gather = args, .rows = int8_rows(store)});
     } else {
         store->ops->gather(stream, &args);
     }
@@ -175,8 +190,10 @@ void store_gather(const Store *store, Stream *stream, GatherArgs args) {
 
 void store_pool(const Store *store, Stream *stream, PoolArgs args) {
     args.from = store_vectors(store);
-    if (store->blocks) {
+    if (store->mapped) {
         mapped_pool(store, &args);
+    } else if (store->row_type == TYPE_I8) {
+        store->ops->pool_int8(stream, &(PoolInt8Args){.pool = args, .rows = int8_rows(store)});
     } else {
         store->ops->pool(stream, &args);
     }
@@ -310,6 +327,22 @@ int64_t store_enter(Store *store, const Key *keys, int count, Creation creation)
         repeated = rows[i] == before.rows + i ? repeated : i;
     }
     return repeated;
+}
+
+void stores_reserve(Stores *all, const StoreGrowth *growth) {
+    int64_t bytes = 0;
+    for (int i = 0; i < all->count; i++) {
+        bytes += growth[i].rows * all->items[i].format.bytes;
+    }
+    for (int i = 0; i < all->count; i++) {
+        Store *store = &all->items[i];
+        Counters before = store_counters(store);
+        if (bytes > room_left(all) ||
+            !fit_index(store, store->device->setup, before, growth[i].keys) ||
+            !fit_rows(store, store->device->setup, before.rows + MAX(growth[i].rows, 0))) {
+            fail_full(store);
+        }
+    }
 }
 
 void store_copy(Store *store, int64_t first, int64_t count, char *rows, bool writing) {

@@ -9,6 +9,7 @@
 enum { STORE_MAX_ROWS = 1500 * 1000 * 1000 };
 
 typedef struct Cache Cache;
+typedef struct Mapped Mapped;
 typedef struct Store Store;
 
 // A rank's stores, one for each engine, and the limits that they share.
@@ -37,7 +38,8 @@ struct Store {
     Region *rows;              // the rows, or the cache's slots
     Region *keys;              // of each row, pinned
     Region *uses;              // of each row, if some table evicts; else NULL
-    const char **blocks;       // where the rows are mapped instead; or NULL
+    Vectors rare;              // where the rare rows are instead if the others are of TYPE_I8
+    Mapped *mapped;            // where the rows are mapped instead; or NULL
     Cache *cache;              // NULL for the device store
     Counters *counters, *seen; // on the device, and a pinned copy
     size_t counter_bytes;
@@ -48,6 +50,11 @@ RowFormat store_row_format(const EmbeddingSpec *spec, const RowSpec *row);
 
 // The entries of an index that has just grown to hold `keys`.
 int64_t store_index_size(int64_t keys);
+
+// Whether the index must grow before it has so many.
+static inline bool store_index_is_crowded(const Store *store, int64_t entries) {
+    return entries * 10 > (int64_t)store->index.size * 7;
+}
 
 // Opens the next engine's store, from that engine's own spec. `items` must have room for it.
 void stores_add(Stores *all, Device *device, const EmbeddingOps *ops, const EmbeddingSpec *spec,
@@ -91,6 +98,13 @@ void store_drop_rare(Store *store);
 // With the device idle: enters keys as `creation` says, imported ones under the next row numbers.
 // Returns the index of a key that had a row already or is there twice, or -1.
 int64_t store_enter(Store *store, const Key *keys, int count, Creation creation);
+
+typedef struct StoreGrowth {
+    int64_t keys, rows; // that will be entered, and by which the rows will have grown in the end
+} StoreGrowth;
+
+// With the device idle: makes that room in each store, or fails.
+void stores_reserve(Stores *all, const StoreGrowth *growth);
 
 // With the device idle: copies whole rows, by number, to the host's `rows` or, `writing`, back.
 void store_copy(Store *store, int64_t first, int64_t count, char *rows, bool writing);

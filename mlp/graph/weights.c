@@ -157,3 +157,13 @@ void weights_pack(Weights *weights, const Graph *graph) {
         }
     }
 }
+
+void weights_copy(const Weights *to, const Weights *from, const Graph *graph) {
+    device_upload(to->device, to->flat[0], from->flat[0], (size_t)weights_bytes(graph));
+    for (int i = 0; to->panels && i < graph->tensor_count; i++) {
+        const Tensor *tensor = graph->tensors[i];
+        int64_t count = mlp_cpu_packed_count(tensor_padded_rows(tensor), padded(tensor->columns));
+        device_upload(to->device, (float *)to->panels[i], from->panels[i],
+                      to->panels[i] ? (size_t)count * sizeof(float) : 0);
+    }
+}

@@ -17,9 +17,12 @@ typedef struct Weights {
 Weights weights_create(Device *device, const Graph *graph);
 int64_t weights_bytes(const Graph *graph);
 
-// For weights of the CPU in fp32 that change no more: copies the matrices into the order in which
+// For weights of the CPU in fp32 that only score: copies the matrices into the order in which
 // scoring reads them. That changes no score.
 void weights_pack(Weights *weights, const Graph *graph);
+
+// Between weights of the same graph and device, both packed or neither. It waits for the device.
+void weights_copy(const Weights *to, const Weights *from, const Graph *graph);
 
 // These copy this rank's rows of one of a tensor's arrays to or from the host, and wait for the
 // device.

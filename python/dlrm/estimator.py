@@ -115,7 +115,7 @@ class FittedModel(Model):
 
     def __reduce__(self) -> tuple[Any, ...]:
         files = {name: bytes(content) for name, content in self._files.items()}
-        return restore_model, (files, self._threads or None)
+        return restore_model, (files, self._threads or None), list(self._deltas)
 
 
 def restore_model(files: Mapping[str, bytes], threads: int | None) -> FittedModel:

@@ -69,6 +69,10 @@ class DlrmModelInfo(Structure):
     ]
 
 
+class DlrmModelVersion(Structure):
+    _fields_ = [("digest", ctypes.c_char * 17), ("step", c_int64)]
+
+
 class DlrmScores(Structure):
     _fields_ = [("rows", c_int64), ("columns", c_int), ("values", c_void_p)]
 
@@ -120,6 +124,8 @@ def open_library() -> ctypes.CDLL:
         "model_load": [c_int, c_char_p, Texts, options, POINTER(handle)],
         "model_close": [None, handle],
         "model_info": [POINTER(DlrmModelInfo), handle],
+        "model_version": [c_int, handle, POINTER(DlrmModelVersion)],
+        "model_apply": [c_int, handle, c_char_p, options],
         "export": [c_int, c_char_p, c_char_p, options],
         "session_open": [c_int, handle, options, POINTER(handle)],
         "session_close": [None, handle],

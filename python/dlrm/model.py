@@ -37,6 +37,10 @@ def class_labels(output: DlrmOutput) -> NDArray[Any]:
     return np.array([decode(label) for label in output.classes[: output.class_count]], object)
 
 
+def full_path(path: PathName) -> str:
+    return os.path.abspath(os.path.expanduser(path))
+
+
 def is_empty_list(frame: Frame) -> bool:
     """Such a frame has no rows, and so lacks no column."""
     return isinstance(frame, list | tuple) and not frame
@@ -58,8 +62,8 @@ class Model:
         weights = call_interruptibly(lambda options: Weights(name, texts, options), self._threads)
         self._weights: Weights | None = weights
         self._idle: list[tuple[Session, list[str]]] = []  # each with the warnings that it collects
-        absolute = os.path.abspath(os.path.expanduser(path))
-        self._arguments = (absolute, dict(overrides or {}), threads)
+        self._arguments = (full_path(path), dict(overrides or {}), threads)
+        self._deltas: list[str] = []
 
         info = lib.dlrm_model_info(weights.handle).contents
         inputs, outputs = info.inputs[: info.input_count], info.outputs[: info.output_count]
@@ -101,6 +105,29 @@ class Model:
         name = encode(column, "the column's name")
         return self._call(Session.embed, table_of([(column, ids)]), name)
 
+    def apply(self, delta: PathName) -> None:
+        """Takes in what `dlrm export --since` wrote, or raises and stays as it was.
+
+        Other threads may go on scoring. Each call sees wholly the old model or wholly the new.
+        """
+        name, weights = encode(delta, "the delta's path"), self._open_weights()
+
+        def work(options: DlrmOptions) -> None:
+            weights.apply(name, options)
+            self._deltas.append(full_path(delta))
+
+        call_interruptibly(work, self._threads)
+
+    @property
+    def digest(self) -> str:
+        """Of its weights now. The delta that it needs has this as its base's."""
+        return decode(self._open_weights().version().digest)
+
+    @property
+    def step(self) -> int:
+        """At which its run saved those weights."""
+        return int(self._open_weights().version().step)
+
     def close(self) -> None:
         """Frees the model, once the calls in progress have ended."""
         self._weights, self._idle = None, []
@@ -112,7 +139,11 @@ class Model:
         self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, self._arguments
+        return Model, self._arguments, list(self._deltas)
+
+    def __setstate__(self, deltas: list[str]) -> None:
+        for delta in deltas:
+            self.apply(delta)
 
     def __repr__(self) -> str:
         return f"<dlrm.Model {self._arguments[0]}>"
@@ -138,10 +169,13 @@ class Model:
             columns[name] = labels[columns[name].astype(int)]
         return with_fields(columns)
 
-    def _open_session(self, options: DlrmOptions) -> Session:
+    def _open_weights(self) -> Weights:
         if (weights := self._weights) is None:
             raise Error("the model is closed")
-        return Session(weights, options)
+        return weights
+
+    def _open_session(self, options: DlrmOptions) -> Session:
+        return Session(self._open_weights(), options)
 
     def _call_at_length(self, method: Callable[..., Result], *arguments: Any) -> Result:
         """In a session of its own, whose buffers then go."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from .frames import Data
 from .library import (
     DlrmEmbeddings,
+    DlrmModelVersion,
     DlrmOptions,
     DlrmRecommendation,
     DlrmRecommendations,
@@ -45,6 +46,14 @@ class Weights:
         self.handle = c_void_p()
         check(lib.dlrm_model_load(path, encode_all(overrides, "an override"), options, self.handle))
         close_with(self, lib.dlrm_model_close, self.handle)
+
+    def version(self) -> DlrmModelVersion:
+        version = DlrmModelVersion()
+        check(lib.dlrm_model_version(self.handle, version))
+        return version
+
+    def apply(self, delta: bytes, options: DlrmOptions) -> None:
+        check(lib.dlrm_model_apply(self.handle, delta, options))
 
 
 class Session:

@@ -4,10 +4,11 @@
 
 #include <stdlib.h>
 
-static void make_room(Text *text, size_t more) {
+void text_reserve(Text *text, size_t more) {
     if (text->length + more + 1 > text->capacity) {
-        text->capacity = MAX(64, 2 * (text->length + more + 1));
-        text->chars = memory_resize(text->chars, text->capacity, 1);
+        size_t capacity = MAX(64, 2 * (text->length + more + 1));
+        text->chars = memory_resize(text->chars, capacity, 1);
+        text->capacity = capacity;
     }
 }
 
@@ -17,7 +18,7 @@ __attribute__((format(printf, 2, 0))) static void add_formatted(Text *text, cons
     va_copy(again, arguments);
     size_t length = (size_t)vsnprintf(NULL, 0, format, again);
     va_end(again);
-    make_room(text, length);
+    text_reserve(text, length);
     vsnprintf(text->chars + text->length, length + 1, format, arguments);
     text->length += length;
 }
@@ -80,7 +81,7 @@ void text_add(Text *text, const char *format, ...) {
 }
 
 void text_add_bytes(Text *text, const void *bytes, size_t count) {
-    make_room(text, count);
+    text_reserve(text, count);
     if (count) {
         memcpy(text->chars + text->length, bytes, count);
     }

@@ -8,8 +8,11 @@
 // itself is not cloned. Contraction is off project-wide, so all clones give the same bits.
 #if !defined(__SANITIZE_THREAD__) && defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__)
 #define VECTORISED __attribute__((target_clones("avx512f", "avx2", "default")))
+// The same for one that calls fmaf, which AVX2 alone would leave to libm.
+#define VECTORISED_WITH_FMA __attribute__((target_clones("fma", "default")))
 #else
 #define VECTORISED
+#define VECTORISED_WITH_FMA
 #endif
 
 PORTABLE void prefetch_bytes(const char *start, int bytes) {

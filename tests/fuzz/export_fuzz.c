@@ -1,32 +1,38 @@
-// An input is model.json, a NUL and model.safetensors. It is refused as bad input, or is a model
-// that scores a row. The checksums are passed over, as if the files had been forged.
-#include "app/load/load.h"
+// An input is model.json, a NUL and model.safetensors, and perhaps DELTA_MARK and a delta's files in
+// the same way. It is refused as bad input, or is a model that scores a row, also after the delta
+// or its refusal. The checksums are set right, as if the files had been forged.
+#include "app/checkpoint/checksum.h"
+#include "app/load/live.h"
 #include "app/model/requests.h"
 #include "tests/fuzz/target.h"
 
 #include <omp.h>
 #include <stdlib.h>
 
-typedef struct ExportCase {
-    const char *bytes;
-    size_t count;
-} ExportCase;
+#define DELTA_MARK "\n--delta--\n"
 
-static void load_and_score(void *context) {
-    const ExportCase *given = context;
+typedef struct FilePair {
+    Json *description;
+    TensorMap tensors;
+} FilePair;
+
+static FilePair split_files(Cell both) {
     Text text = {0};
-    text_add_bytes(&text, given->bytes, strnlen(given->bytes, given->count));
-    size_t size = given->count - MIN(text.length + 1, given->count);
-    char *tensors = memory_copy(given->bytes + given->count - size, size);
+    text_add_bytes(&text, both.at, strnlen(both.at, both.length));
+    size_t size = both.length - MIN(text.length + 1, both.length);
+    char *tensors = memory_copy(both.at + both.length - size, size);
     Json *description = json_parse(text.chars, text.length);
-    if (json_is_map(description)) {
-        json_remove(description, "crc32");
+    const char *manifest = json_as_text(json_get(description, "manifest"));
+    if (manifest) {
+        json_set(description, "crc32",
+                 JSON_MAP({"manifest", json_integer(checksum_of(manifest, strlen(manifest)).crc)},
+                          {"weights", json_integer(checksum_of(tensors, size).crc)}));
     }
-    Exported exported =
-        exported_of(description, "model.json", tensor_map_of(tensors, size, "model.safetensors"));
-    Names overrides = names_of((const char *[]){"train.device=cpu", NULL});
-    Model *model = model_of_export(&comm_alone, &exported, &overrides);
-    const Schema *schema = &model->schema;
+    return (FilePair){description, tensor_map_of(tensors, size, "the tensors")};
+}
+
+static uint32_t score(Session *session) {
+    const Schema *schema = &session->model->schema;
     Rows row = {.count = 1,
                 .dense = NEW(float, schema->dense.count),
                 .sparse = NEW(uint64_t, schema->sparse.count),
@@ -35,7 +41,40 @@ static void load_and_score(void *context) {
     for (int bag = 0; bag < schema->bags.count; bag++) {
         row.bag_ids[bag] = (uint64_t)(row.bag_offsets[bag + 1] = bag + 1);
     }
-    session_score_request(session_open(model), &(Request){.rows = &row});
+    return float_bits(*session_score_request(session, &(Request){.rows = &row}).values);
+}
+
+typedef struct DeltaCase {
+    LiveModel *live;
+    Cell files;
+} DeltaCase;
+
+static void apply(void *context) {
+    const DeltaCase *given = context;
+    FilePair files = split_files(given->files);
+    Delta delta = delta_of(files.description, "delta", files.tensors);
+    live_apply(given->live, &delta);
+}
+
+static void load_and_score(void *context) {
+    Cell all = *(const Cell *)context;
+    const char *mark = memmem(all.at, all.length, DELTA_MARK, strlen(DELTA_MARK));
+    FilePair files = split_files((Cell){all.at, mark ? (size_t)(mark - all.at) : all.length});
+    Exported exported = exported_of(files.description, "model.json", files.tensors);
+    Names overrides = names_of((const char *[]){"train.device=cpu", NULL});
+    LiveModel *live = live_create(model_of_export(&comm_alone, &exported, &overrides));
+    if (config_ranks_items(live->model->config)) {
+        return;
+    }
+    Session *session = session_open(live->model);
+    uint32_t before = score(session);
+    if (mark) {
+        const char *rest = mark + strlen(DELTA_MARK);
+        Failure failure;
+        bool applied = scope_try(apply, &(DeltaCase){live, {rest, (size_t)(all.at + all.length - rest)}}, &failure);
+        uint32_t after = score(session);
+        REQUIRE(applied || (failure.status == EXIT_INPUT && after == before));
+    }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
@@ -43,7 +82,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
     omp_set_num_threads(1);
     Failure failure;
     if (count > 0 &&
-        !scope_try(load_and_score, &(ExportCase){.bytes = (const char *)bytes, .count = count},
+        !scope_try(load_and_score, &(Cell){.at = (const char *)bytes, .length = count},
                    &failure) &&
         failure.status != EXIT_INPUT) {
         abort();

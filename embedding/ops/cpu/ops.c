@@ -2,6 +2,7 @@
 #include "embedding/ops/cpu/cpu.h"
 #include "embedding/ops/kernels/cache.h"
 #include "embedding/ops/kernels/eviction.h"
+#include "embedding/ops/kernels/int8.h"
 #include "embedding/ops/kernels/keys.h"
 #include "embedding/ops/kernels/rows.h"
 #include "runtime/base/thread_loop.h"

@@ -4,6 +4,7 @@
 extern "C" {
 #include "embedding/ops/kernels/cache.h"
 #include "embedding/ops/kernels/eviction.h"
+#include "embedding/ops/kernels/int8.h"
 }
 
 enum { BLOCK_BAGS = 32, UNSEEN_SLICES = 2048 };

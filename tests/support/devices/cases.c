@@ -4,6 +4,7 @@
 #include "app/model/step.h"
 #include "app/model/training.h"
 #include "embedding/admission.h"
+#include "embedding/serving.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/random.h"
 #include "tests/support/check.h"
@@ -72,6 +73,9 @@ const ModelCase model_cases[] = {
               "model.dropout=0.1 model.temperature=0.2 train.precision=bf16 train.batch_size=31"},
     {0, 0, 1, "model.name=hstu model.embedding_dim=16 model.layers=1 model.max_length=5 model.sampling=none "
               "model.candidates=2000 model.temperature=0.2 train.precision=bf16 train.batch_size=20"},
+    {2, 3, 2, "model.name=deepfm model.embedding_dim=21 embedding.pooling=mean embedding.padding_id=1 "
+              "embedding.tables.C1.min_count=2 embedding.tables.B2.min_count=2", .int8 = true},
+    {0, 2, 2, "model.embedding_dim=136 model.interaction=cat train.precision=bf16 train.batch_size=9", true, .int8 = true},
     {13, 5, 0, "train.precision=tf32 model.top_mlp=[64,40]", .large = true},
     {13, 26, 0, "model.embedding_dim=128 model.bottom_mlp=[256,128] model.top_mlp=[512,256,72] "
                 "train.precision=bf16 train.batch_size=2203 embedding.modulus=50 model.loss=bce", .large = true},
@@ -180,7 +184,33 @@ static void score(void *context, InFlightBatch *batch) {
     step_score(trial->session, batch);
 }
 
-static void train_and_score(CaseRun *trial, int steps) {
+// The small ids have rows.
+static void draw_int8_rows(const Model *model, int table) {
+    enum { ROWS = 100 };
+    const Comm *comm = model->platform->comm;
+    int width = model->layout.tables[table].row.width;
+    Dice dice = {(uint64_t)table};
+    uint64_t ids[ROWS];
+    float scales[ROWS], offsets[ROWS], *rare = NEW(float, width);
+    char *weights = NEW(char, (ROWS * width));
+    for (int row = 0; row < ROWS; row++) {
+        ids[row] = (uint64_t)row;
+        scales[row] = fabsf(dice_normal(&dice)) / 400;
+        offsets[row] = dice_normal(&dice) / 10;
+    }
+    for (int i = 0; i < ROWS * width; i++) {
+        weights[i] = (char)dice_between(&dice, -128, 127);
+        rare[i % width] = dice_normal(&dice) / 4;
+    }
+    TableRows rows = {
+        .count = ROWS, .ids = ids, .weights = weights, .scales = scales, .offsets = offsets};
+    CHECK(serving_import(model->tables, table, &rows, comm->rank, comm->size));
+    if (model->layout.tables[table].min_count > 1) {
+        serving_set_rare(model->tables, table, rare, TYPE_F32);
+    }
+}
+
+static void train(CaseRun *trial, int steps) {
     Model *model = trial->model;
     if (model->layout.embedding.min_count > 1) {
         session_run_pass(trial->session, &(SessionPass){.mode = EMBEDDING_COUNT,
@@ -199,6 +229,10 @@ static void train_and_score(CaseRun *trial, int steps) {
             .first = 0, .end = steps, .rate_scale = 1, .observe = observe, .context = trial},
         &done);
     CHECK(done == steps);
+}
+
+static void score_one(CaseRun *trial) {
+    const Model *model = trial->model;
     trial->whole = false;
     session_run_pass(trial->session, &(SessionPass){.mode = EMBEDDING_SCORE,
                                                     .feed = {.next = draw_batch, .context = trial},
@@ -231,6 +265,7 @@ uint64_t case_run(const Comm *comm, const ModelCase *model_case, const char *dev
                   const char *more_settings, int steps) {
     AUTO_SCOPE;
     Config *config = load_config(model_case, more_settings);
+    config->embedding.row_type = model_case->int8 ? TYPE_I8 : config->embedding.row_type;
     Schema schema = {.label_count = config->task_count, .has_weight = true};
     schema_number_columns(&schema.dense, "I", model_case->dense);
     schema_number_columns(&schema.sparse, "C", model_case->singles);
@@ -244,14 +279,22 @@ uint64_t case_run(const Comm *comm, const ModelCase *model_case, const char *dev
     CaseRun trial = {
         .model = model_create(platform, config, &schema,
                               &(Transform){.rule = DENSE_NONE, .columns = model_case->dense},
-                              MODEL_TRAIN)};
+                              model_case->int8 ? MODEL_SCORE : MODEL_TRAIN)};
     for (int slot = 0; slot < PIPELINE_SLOTS; slot++) {
         Rows *rows = &trial.ring[slot].rows;
         rows_reserve(rows, &schema, config->train.batch_size,
                      (int64_t)config->train.batch_size * model_case->bags * LONGEST_BAG);
     }
     trial.session = session_open(trial.model);
-    train_and_score(&trial, steps);
+    if (model_case->int8) {
+        for (int t = 0; t < trial.model->layout.embedding.table_count; t++) {
+            draw_int8_rows(trial.model, t);
+        }
+        restart(&trial, 0);
+    } else {
+        train(&trial, steps);
+    }
+    score_one(&trial);
     for (int slot = 0; slot < PIPELINE_SLOTS; slot++) {
         rows_free(&trial.ring[slot].rows);
     }

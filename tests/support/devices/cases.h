@@ -8,6 +8,7 @@ typedef struct ModelCase {
     const char *settings; // KEY=VALUE, separated by spaces
     bool exchange;        // takes the several-rank path on one rank too
     bool large;           // reaches the GPU's tuned kernels, and is slow on a CPU
+    bool int8;            // only scores, with random rows of that type
 } ModelCase;
 
 extern const ModelCase model_cases[]; // ended by {0}

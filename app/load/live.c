@@ -1,0 +1,162 @@
+#include "app/load/live.h"
+
+#include "app/load/fill.h"
+#include "app/model/unseen.h"
+#include "runtime/base/heartbeat.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+static void unmap_counter(void *counter, UNUSED void *unused) {
+    munmap(counter, sizeof(int64_t));
+}
+
+LiveModel *live_create(LoadedModel loaded) {
+    REQUIRE(loaded.model->platform->comm->size == 1);
+    LiveModel *live = NEW(LiveModel, 1);
+    *live = (LiveModel){.model = loaded.model, .manifest = loaded.manifest, .process = getpid()};
+    if (loaded.model->layout.embedding.store == STORE_DISK) {
+        void *counter = mmap(NULL, sizeof(int64_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        if (counter == MAP_FAILED) {
+            fail(EXIT_ERROR, "out of memory: cannot map a page");
+        }
+        scope_hold(scope_current(), unmap_counter, counter, NULL);
+        live->shared_deltas = counter;
+    }
+    return live;
+}
+
+static void check_whole(const LiveModel *live) {
+    if (live->torn) {
+        fail(EXIT_ERROR, "the model's device or disk failed while it took a delta; load it again");
+    }
+    if (live->shared_deltas && *live->shared_deltas != live->deltas) {
+        fail(EXIT_ERROR, "the process that this one was forked from has applied a delta to the disk "
+                         "store that they share; load the model in each process");
+    }
+}
+
+void live_enter(LiveModel *live, GateVisit *visit) {
+    gate_enter(&live->gate, visit);
+    check_whole(live);
+}
+
+void live_leave(const LiveModel *live) {
+    check_whole(live);
+    fail_pop();
+}
+
+// All that a delta brings, checked and ready to be copied.
+typedef struct Update {
+    const Exported *later;
+    RowPatch *rows;
+    const void **rare_rows; // by table, or NULL
+    Net net;
+    IdTexts *item_texts;
+    double *unseen; // by column
+} Update;
+
+static RowPatch *prepare_rows(const LiveModel *live, const Delta *delta, Device *device) {
+    const EmbeddingSpec *spec = &live->model->layout.embedding;
+    TableChanges *changes = NEW(TableChanges, spec->table_count);
+    for (int t = 0; t < spec->table_count; t++) {
+        changes[t] = delta_table(delta, &spec->tables[t]);
+        delta_check_distinct(delta, &spec->tables[t], &changes[t]);
+        heartbeat_tick();
+    }
+    RowPatch *patch = patch_open(live->model->tables, device, changes);
+    for (int t = 0; t < spec->table_count; t++) {
+        const char *table = spec->tables[t].name;
+        PatchCount count = patch_count(patch, t);
+        if (count.evicted != changes[t].evicted_count ||
+            exported_count_rows(live->manifest, table) + count.added - count.evicted !=
+                exported_count_rows(delta->later.manifest, table)) {
+            fail_damaged_export(delta->later.tensors.path,
+                                "its ids do not lead from the rows of the table %s to those of the new model", table);
+        }
+    }
+    patch_prepare(patch);
+    return patch;
+}
+
+static Update prepare(const LiveModel *live, const Delta *delta) {
+    const Model *model = live->model;
+    const Layout *layout = &model->layout;
+    Device *device = device_share(model->platform->device);
+    Update update = {.later = &delta->later,
+                     .rare_rows = NEW(const void *, layout->embedding.table_count),
+                     .net = net_create(model->platform->comm, device, &layout->net),
+                     .item_texts = id_texts_create(),
+                     .unseen = unseen_read_shares(layout, delta->later.unseen)};
+    exported_load_network(update.later, &update.net);
+    if (model->net.weights.panels) {
+        weights_pack(&update.net.weights, update.net.graph);
+    }
+    for (int t = 0; t < layout->embedding.table_count; t++) {
+        update.rare_rows[t] = exported_rare_row(update.later, &layout->tables[t]);
+    }
+    exported_load_texts(update.later, model, update.item_texts);
+    update.rows = prepare_rows(live, delta, device);
+    exported_refuse_others(update.later, model,
+                           layout->embedding.table_count + 2 * (update.item_texts->count > 0));
+    return update;
+}
+
+// Sessions and their graphs hold the weights' addresses, so those stay.
+static void commit(LiveModel *live, const Update *update) {
+    Model *model = live->model;
+    Manifest *manifest = live->manifest;
+    const Manifest *later = update->later->manifest;
+    patch_commit(update->rows);
+    for (int t = 0; t < model->layout.embedding.table_count; t++) {
+        if (update->rare_rows[t]) {
+            serving_set_rare(model->tables, t, update->rare_rows[t], later->config->embedding.row_type);
+        }
+    }
+    weights_copy(&model->net.weights, &update->net.weights, model->net.graph);
+    id_texts_add_all(model->item_texts, update->item_texts);
+    for (int c = 0; c < model->layout.columns.count; c++) {
+        model->unseen[c].in_validation = update->unseen[c];
+    }
+    for (int t = 0; t < manifest->tables.count; t++) {
+        manifest->table_rows[t] = exported_count_rows(later, manifest->tables.items[t]);
+    }
+    manifest->step = later->step;
+    manifest->digest = later->digest;
+}
+
+static void restore_observer(void *observer) {
+    heartbeat_observe(*(HeartbeatObserver *)observer);
+}
+
+// The caller gets no turn meanwhile, in which it could stop the work or score.
+static void switch_over(LiveModel *live, const Update *update) {
+    gate_close(&live->gate);
+    HeartbeatObserver observer = heartbeat_observe(NULL);
+    fail_push(restore_observer, &observer);
+    device_drain(live->model->platform->device);
+    patch_reserve(update->rows);
+    id_texts_reserve(live->model->item_texts, update->item_texts);
+    if (live->shared_deltas) {
+        *live->shared_deltas = ++live->deltas;
+    }
+    live->torn = true;
+    commit(live, update);
+    live->torn = false;
+    fail_pop();
+    fail_pop();
+}
+
+void live_apply(LiveModel *live, const Delta *delta) {
+    GateVisit visit;
+    gate_begin_change(&live->gate, &visit);
+    check_whole(live);
+    if (live->shared_deltas && getpid() != live->process) {
+        fail(EXIT_ERROR, "a forked process shares the model's disk store, so it cannot apply a delta; "
+                         "load the model in each process");
+    }
+    delta_check_base(delta, live->manifest, live->model->layout.embedding.row_type, "the loaded model");
+    Update update = prepare(live, delta);
+    switch_over(live, &update);
+    fail_pop();
+}
