@@ -141,6 +141,19 @@ def variants(bench: Bench) -> Iterator[Row]:
         yield bench.step(f"`{words}`, batch 55,296", f"{words} --batch 55296")
 
 
+def eviction(bench: Bench) -> Iterator[Row]:
+    limits = "embedding.max_rows=10000000 embedding.evict_after=50000"
+    for batch in (55296, 6912):
+        yield bench.step(f"`step`, batch {batch:,}", f"step --batch {batch}")
+        yield bench.step("With limits that no row reaches", f"step --batch {batch} {limits}")
+    rounds = 5, 100
+    [churning] = bench.bench(f"step --fresh --iters {rounds[1]} embedding.max_rows=4000000")
+    rate = churning["rows_evicted"] / math.prod(rounds)
+    yield row(f"`step --fresh` that evicts {rate:,.0f} rows a step", churning, "ms")
+    [evicted] = bench.bench("evict")
+    yield row("`evict`, {evicted:,} of {rows:,} rows".format_map(evicted), evicted, "ms")
+
+
 def score(bench: Bench) -> Iterator[Row]:
     for words, batch in (("score", 55296), ("score", 6912), ("score --model dcnv2", 6912)):
         yield bench.step(f"`{words}`, batch {batch:,}", f"{words} --batch {batch}")
@@ -300,6 +313,7 @@ GPU = {
     **{f"step-{n}": Part(partial(step, batch=n), list(PACKAGES)) for n in (55296, 6912, 2048)},
     "dcnv2": Part(dcnv2, list(PACKAGES)),
     "variants": Part(variants),
+    "eviction": Part(eviction),
     "score": Part(score),
     "bags": Part(bags, ["torch", "fbgemm_gpu"]),
     "bincount": Part(bincount, ["torch"]),

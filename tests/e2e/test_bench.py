@@ -29,6 +29,11 @@ def test_every_path_of_step_trains_the_same_model(device):
     assert exchanged["loss"] == pytest.approx(direct["loss"], abs=2e-4)
 
 
+def test_evict_takes_a_fifth_of_the_largest_tables(device):
+    [result] = bench("evict", "--max-rows", 50, "--device", device, "train.batch_size=64")
+    assert (result["rows"], result["evicted"]) == (ROWS, 21 * 10)
+
+
 @pytest.mark.parametrize("model", ["dlrm", "dcnv2"])
 def test_every_path_of_score_gives_the_same_scores(device, model):
     common = ["score", *SMALL, "--model", model, "--device", device, "train.precision=fp32"]

@@ -23,6 +23,7 @@ CASES = {
     "three ranks": (3, ["optimizer.name=adam"]),
     "part of an epoch": (1, ["train.steps=12", "embedding.row_type=bf16", "train.shuffle=false"]),
     "min_count": (2, ["embedding.min_count=2", "model.top_mlp=[512,256]", "train.batch_size=4096"]),
+    "eviction": (1, ["embedding.max_rows=3000", "embedding.tables.C3.evict_after=4"]),
     "host store": (2, ["embedding.store=host", "embedding.cache_mb=32", "embedding.exchange=int8"]),
     "disk store": (1, ["embedding.store=disk", "embedding.cache_mb=48"]),
     "bags": (2, [*BAGS, "train.batch_size=512", "optimizer.name=rowwise_adagrad"]),
