@@ -22,3 +22,6 @@ typedef struct Features {
 PORTABLE int features_stride(int dim) {
     return (dim + 7) / 8 * 8;
 }
+
+// A vector that is scaled to length 1 is divided by no less.
+#define LEAST_LENGTH 1e-6F

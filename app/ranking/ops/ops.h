@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/device/device.h"
+#include "runtime/device/features.h"
 
 // An item and its score. Of equal scores, the lower id comes first. A place without an item has a
 // score of NaN, so bytes of EMPTY_RANKED make one; a score that is not a number counts as infinite.
@@ -17,8 +18,6 @@ typedef struct UnitLengthArgs {
     float *vectors; // [count][stride]
     int count, stride;
 } UnitLengthArgs;
-
-#define LEAST_LENGTH 1e-6
 
 // A list of ids for each query. One of more than LONGEST_UNSORTED is in ascending order.
 typedef struct IdLists {

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "mlp/ops/cuda/hopper.cuh"
+#include "mlp/ops/cuda/mma.cuh"
 
 enum {
     TOKENS = 64,
@@ -97,22 +98,6 @@ static __device__ __forceinline__ void publish_tiles() {
 
 #elif __CUDA_ARCH__ >= 800
 
-// Four 8 x 8 matrices. Each lane gives one row's address.
-template <bool TRANSPOSED>
-static __device__ __forceinline__ void matrices_load(uint32_t *m, uint32_t address) {
-#define LOAD_MATRICES(how)                                                              \
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4" how ".shared.b16 {%0,%1,%2,%3}, [%4];" \
-                 : "=r"(m[0]), "=r"(m[1]), "=r"(m[2]), "=r"(m[3])                       \
-                 : "r"(address)                                                         \
-                 : "memory")
-    if (TRANSPOSED) {
-        LOAD_MATRICES(".trans");
-    } else {
-        LOAD_MATRICES("");
-    }
-#undef LOAD_MATRICES
-}
-
 // The warp's rows of a tile, for 16 terms from 16 i on.
 static __device__ __forceinline__ void own_rows_load(uint32_t *m, uint32_t tile, int i) {
     int lane = threadIdx.x % 32;
@@ -123,13 +108,8 @@ static __device__ __forceinline__ void own_rows_load(uint32_t *m, uint32_t tile,
 // c [16][16] += a [16][16] b [16][16].
 static __device__ __forceinline__ void warp_product(float *c, const uint32_t *a,
                                                     const uint32_t *b) {
-#pragma unroll
-    for (int half = 0; half < 2; half++, c += 4, b += 2) {
-        asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, "
-            "{%8,%9}, {%0,%1,%2,%3};"
-            : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
-            : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
-    }
+    mma(c, a, b[0], b[1]);
+    mma(c + 4, a, b[2], b[3]);
 }
 
 template <int WIDTH, bool ADD>

@@ -1,6 +1,7 @@
 // The dot interaction on the GPU. Up to 32 features in bf16 take the tensor cores of sm_80 and
 // later, a warp to a row; everything else takes a thread to a value.
 #include "mlp/ops/cuda/cuda.cuh"
+#include "mlp/ops/cuda/mma.cuh"
 
 static __device__ void forward_item(const InteractArgs *args, int64_t item) {
     Type type = args->grid.type;
@@ -125,42 +126,20 @@ struct WarpRow {
     // From a cell on, as mma's first operand or, transposed, its second. The last feature stands in
     // for those past it.
     template <bool TRANSPOSED> __device__ __forceinline__ Slice slice(int first) const {
-        Slice x = {};
-#if __CUDA_ARCH__ >= 800
+        Slice x;
 #pragma unroll
         for (int k = 0; k < 4; k++) {
-            uint32_t address = __cvta_generic_to_shared(cell(min(lane, features - 1), first + k));
-#define LOAD_MATRICES(how)                                                              \
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4" how ".shared.b16 {%0,%1,%2,%3}, [%4];" \
-                 : "=r"(x.pairs[0][k]), "=r"(x.pairs[1][k]), "=r"(x.pairs[2][k]),       \
-                   "=r"(x.pairs[3][k])                                                  \
-                 : "r"(address)                                                         \
-                 : "memory")
-            if (TRANSPOSED) {
-                LOAD_MATRICES(".trans");
-            } else {
-                LOAD_MATRICES("");
+            uint32_t pairs[4] = {};
+            matrices_load<TRANSPOSED>(
+                pairs, __cvta_generic_to_shared(cell(min(lane, features - 1), first + k)));
+#pragma unroll
+            for (int i = 0; i < 4; i++) {
+                x.pairs[i][k] = pairs[i];
             }
-#undef LOAD_MATRICES
         }
-#endif
         return x;
     }
 };
-
-// c [16][8] += a [16][16] b [16][8].
-static __device__ __forceinline__ void mma(float (&c)[4], const uint32_t (&a)[4], uint32_t b0,
-                                           uint32_t b1) {
-#if __CUDA_ARCH__ >= 800
-    asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, "
-        "{%8,%9}, "
-        "{%0,%1,%2,%3};"
-        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
-        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
-#else
-    __trap(); // on_tensor_cores does not choose such a build
-#endif
-}
 
 static __device__ __forceinline__ void multiply_slice(const Slice &x, float (&dots)[2][4][4]) {
 #pragma unroll

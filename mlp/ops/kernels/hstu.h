@@ -6,7 +6,6 @@
 #include "mlp/ops/kernels/team.h"
 
 #define LAYER_NORM_EPSILON 1e-6F
-#define LEAST_LENGTH 1e-6F // that a vector is divided by
 
 // A token that is no padding, as a number that leaves its lowest 16 bits free.
 PORTABLE uint64_t token_place(const TokenPlaces *places, int token) {
