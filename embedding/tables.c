@@ -1,7 +1,6 @@
 #include "embedding/tables.h"
 
 #include "embedding/ops/kernels/rows.h"
-#include "embedding/store/removal.h"
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/memory.h"
 
@@ -236,11 +235,18 @@ int64_t tables_import(EmbeddingTables *tables, const RowChunk *chunk) {
     return repeated;
 }
 
-void tables_remove(EmbeddingTables *tables, const RowChunk *keys) {
-    if (keys->count > 0) {
-        AUTO_FREE Key *listed = chunk_keys(keys);
-        store_remove(tables_store_of(tables, keys->tables[0]), listed, (int)keys->count);
+void tables_replace(EmbeddingTables *tables, const int32_t *numbers, const RowChunk *chunk) {
+    Store *store = tables_store_of(tables, chunk->tables[0]);
+    size_t count = (size_t)chunk->count, bytes = (size_t)store->format.bytes;
+    RowWrites writes = {.count = (int)count,
+                        .rows = buffer_fit(store->device, &tables->staging,
+                                           count * (bytes + TABLES_REPLACE_BYTES), "rows")};
+    writes.moves = (Move *)(writes.rows + count * bytes);
+    writes.numbers = memcpy(writes.moves + count, numbers, count * sizeof *numbers);
+    for (size_t i = 0; i < count; i++) {
+        copy_row(store, 0, writes.rows + i * bytes, chunk, (int64_t)i, true);
     }
+    store_replace(store, &writes);
 }
 
 void tables_export_rare(EmbeddingTables *tables, int table, void *weights, float *state) {

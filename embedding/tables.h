@@ -80,9 +80,10 @@ void tables_export(EmbeddingTables *tables, int engine, int64_t first, const Row
 // whose key was there already, or -1. It fails if the store has no room.
 int64_t tables_import(EmbeddingTables *tables, const RowChunk *chunk);
 
-// Drops the rows of these distinct keys of one engine, of which only `tables` and `ids` are read.
-// Keys without a row are passed over. Other rows' numbers change.
-void tables_remove(EmbeddingTables *tables, const RowChunk *keys);
+// In tables that only score: writes over the rows with these numbers, through TABLES_REPLACE_BYTES
+// of `staging` for each besides its own.
+enum { TABLES_REPLACE_BYTES = sizeof(Move) + sizeof(int32_t) };
+void tables_replace(EmbeddingTables *tables, const int32_t *numbers, const RowChunk *chunk);
 
 // A table whose min_count is above 1 has a row for rare ids, the same on all ranks. The arrays
 // are as in RowChunk, for one row. Every rank imports it.

@@ -279,6 +279,20 @@ void cache_copy(Cache *cache, int64_t first, int64_t count, char *rows, bool wri
     backing_copy(cache->backing, first, count, rows, writing);
 }
 
+void cache_replace(Cache *cache, const RowWrites *writes) {
+    Device *device = cache->store->device;
+    for (int i = 0; i < writes->count; i++) {
+        writes->moves[i].row = writes->numbers[i];
+    }
+    backing_move(cache->backing, writes->moves, writes->count, writes->rows, true);
+    cache->store->ops->compose(device->setup,
+                               &(ComposeArgs){.table = (const int32_t *)cache->slot_of_row->base,
+                                              .index = writes->numbers,
+                                              .out = writes->numbers,
+                                              .count = writes->count});
+    device_drain(device);
+}
+
 void cache_maps(const Cache *cache, int32_t **slot_of_row, CacheSlot **slots) {
     *slot_of_row = (int32_t *)cache->slot_of_row->base;
     *slots = (CacheSlot *)cache->slots->base;

@@ -21,6 +21,9 @@ void cache_write_back(Cache *cache);
 void cache_serve(Cache *cache, Stream *stream, const KeyList *list, bool training,
                  int32_t first_new);
 
+// For store_replace: writes the stored rows, and makes each of `numbers` its slot or -1.
+void cache_replace(Cache *cache, const RowWrites *writes);
+
 // As store_copy. Only rows that are not cached may be written.
 void cache_copy(Cache *cache, int64_t first, int64_t count, char *rows, bool writing);
 

@@ -1,7 +1,6 @@
 #include "embedding/store/store.h"
 
 #include "embedding/store/cache.h"
-#include "embedding/store/mapped.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/pages.h"
 
@@ -165,40 +164,6 @@ void stores_add(Stores *all, Device *device, const EmbeddingOps *ops, const Embe
     }
 }
 
-Vectors store_vectors(const Store *store) {
-    return (Vectors){
-        .base = store->rows->base, .pitch = store->format.bytes, .type = store->row_type};
-}
-
-static Int8Rows int8_rows(const Store *store) {
-    return (Int8Rows){
-        .rare = store->rare, .rare_count = store->rare_rows, .dim = store->format.shape.dim};
-}
-
-void store_gather(const Store *store, Stream *stream, GatherArgs args) {
-    args.from = store_vectors(store);
-    args.shape = store->format.shape;
-    if (store->mapped) {
-        mapped_gather(store, &args);
-    } else if (store->row_type == TYPE_I8) {
-        store->ops->gather_int8(stream,
-                                &(GatherInt8Args){.gather = args, .rows = int8_rows(store)});
-    } else {
-        store->ops->gather(stream, &args);
-    }
-}
-
-void store_pool(const Store *store, Stream *stream, PoolArgs args) {
-    args.from = store_vectors(store);
-    if (store->mapped) {
-        mapped_pool(store, &args);
-    } else if (store->row_type == TYPE_I8) {
-        store->ops->pool_int8(stream, &(PoolInt8Args){.pool = args, .rows = int8_rows(store)});
-    } else {
-        store->ops->pool(stream, &args);
-    }
-}
-
 void store_publish(Store *store, Stream *stream) {
     stream_copy(stream, store->seen, store->counters, store->counter_bytes);
     event_record(store->counted, stream);
@@ -342,16 +307,5 @@ void stores_reserve(Stores *all, const StoreGrowth *growth) {
             !fit_rows(store, store->device->setup, before.rows + MAX(growth[i].rows, 0))) {
             fail_full(store);
         }
-    }
-}
-
-void store_copy(Store *store, int64_t first, int64_t count, char *rows, bool writing) {
-    size_t bytes = (size_t)(count * store->format.bytes);
-    if (store->cache && first >= store->rare_rows) {
-        cache_copy(store->cache, first, count, rows, writing);
-    } else if (writing) {
-        device_upload(store->device, vector_at(store_vectors(store), first), rows, bytes);
-    } else {
-        device_download(store->device, rows, vector_at(store_vectors(store), first), bytes);
     }
 }

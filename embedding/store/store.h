@@ -99,6 +99,17 @@ void store_drop_rare(Store *store);
 // Returns the index of a key that had a row already or is there twice, or -1.
 int64_t store_enter(Store *store, const Key *keys, int count, Creation creation);
 
+// Whole rows and their numbers, in pinned memory that the call may change.
+typedef struct RowWrites {
+    int count;
+    char *rows;
+    int32_t *numbers;
+    Move *moves; // room for them
+} RowWrites;
+
+// With the device idle, in a store that only scores: writes over those rows.
+void store_replace(Store *store, const RowWrites *writes);
+
 typedef struct StoreGrowth {
     int64_t keys, rows; // that will be entered, and by which the rows will have grown in the end
 } StoreGrowth;
