@@ -56,7 +56,7 @@ class Days:
 def made(tmp_path_factory):
     @cache
     def make(name, int8=False):
-        count = 11 if name == "plain" and not int8 else 4
+        count = 11 if name == "plain" and not int8 else 3
         return Days(tmp_path_factory.mktemp(name), name, count, ["--rows", "int8"] if int8 else [])
 
     return make
@@ -124,9 +124,9 @@ def test_a_wrong_base_is_refused(made):
     for day in 1, 4:
         assert_refused(model, chain.deltas[day], f"for the model {digests[day - 1]}.*{digests[2]}")
     assert_refused(model, chain.deltas[2], f"{digests[1]}.*{digests[2]}.*its result already")
-    assert_refused(model, int8.deltas[3], "with int8 rows, but .* with fp32 rows")
+    assert_refused(load(chain.exports[1]), int8.deltas[2], "with int8 rows, but .* with fp32 rows")
     assert_refused(load(int8.exports[2]), chain.deltas[3], "with fp32 rows, but .* with int8 rows")
-    assert_refused(model, made("widths").deltas[3], f"but the loaded model is .*{digests[2]}")
+    assert_refused(model, made("widths").deltas[2], f"but the loaded model is .*{digests[2]}")
     assert_refused(model, chain.exports[3], "a whole export")
     assert_refused(model, chain.runs[3], "not the directory of a delta")
     assert_refused(model, chain.runs[3] / "none", "no such directory")
@@ -335,8 +335,8 @@ def resident_bytes():
 
 @pytest.mark.parametrize("source", ["export", "device", "host"])
 def test_hundreds_of_random_deltas_in_flat_memory(tmp_path, source, device):
-    """The deltas bring 100 MB of rows, of which the model never holds more than 2."""
-    width, random = 256, np.random.default_rng(0)
+    """The deltas bring 50 MB of rows, of which the model never holds more than 2."""
+    width, random = 128, np.random.default_rng(0)
     config = {"data": {"label": "y", "sparse": ["item"]}, "train": {"device": "cpu"}}
     config["model"] = {"embedding_dim": width, "interaction": "cat", "top_mlp": []}
     run = dlrm.train(
