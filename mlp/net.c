@@ -5,7 +5,7 @@
 
 const ModelKind *const net_models[MODEL_COUNT] = {MODELS(MODEL_ADDRESS)};
 
-static Graph *net_build(const NetSpec *spec, int rank, int ranks) {
+Graph *net_build(const NetSpec *spec, int rank, int ranks) {
     Graph *graph = graph_create(spec, rank, ranks);
     net_models[spec->model.name]->build(graph, &graph->spec.model);
     graph_finish(graph);

@@ -19,6 +19,7 @@ typedef struct Net {
 
 extern const ModelKind *const net_models[MODEL_COUNT];
 
+Graph *net_build(const NetSpec *spec, int rank, int ranks); // only the description
 Net net_create(const Comm *comm, Device *device, const NetSpec *spec);
 
 // Sets what follows from the tasks: first_order_width, and the width of the model `linear`.

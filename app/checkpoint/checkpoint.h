@@ -2,14 +2,22 @@
 #pragma once
 
 #include "app/checkpoint/manifest.h"
+#include "mlp/graph/inherit.h"
+
+// How a checkpoint's weights pass to a model of other columns.
+typedef struct ColumnChange {
+    Inheritance dense;
+    const TableSpec **tables; // for each of the model's, the saved one that it starts as, or NULL
+} ColumnChange;
 
 // A checkpoint that is ready to be read.
 typedef struct Checkpoint {
     const Comm *comm; // the ranks that have it open
     char *path;
-    Manifest *manifest;    // NULL for bare weights
-    Names embedding_files; // their paths
-    int hold;              // a descriptor whose lock keeps a run from pruning it, or -1
+    Manifest *manifest;         // NULL for bare weights
+    Names embedding_files;      // their paths
+    int hold;                   // a descriptor whose lock keeps a run from pruning it, or -1
+    const ColumnChange *change; // for the model that loads it; NULL if that has the same columns
 } Checkpoint;
 
 // Collective. Writes the model, which must be idle, to the new directory `path`, where it appears

@@ -100,25 +100,60 @@ static void refuse_other_tensors(ArrayFile *file, const char *path, const Net *n
     }
 }
 
+// Reads the rows that this rank holds of `place`, which is a tensor of the model, from the array of
+// `saved`. Only a sharded one has a part of them.
+static float *read_array(ArrayFile *file, const Tensor *saved, const Tensor *place, int array) {
+    AUTO_FREE char *name = array_name(saved, array);
+    int64_t rows = place->sharded ? place->held_rows : saved->rows;
+    float *values = NEW(float, (rows * MAX(saved->columns, 1)));
+    array_file_expect(file, name, (ArrayShape){.rows = saved->rows, .columns = saved->columns});
+    array_file_read(file, name, TYPE_F32, place->first_row, rows, values);
+    return values;
+}
+
+static void add_lost_vector(ArrayFile *file, LostVector lost, float *bias) {
+    AUTO_FREE float *vector = read_array(file, lost.vector, lost.vector, ARRAY_WEIGHTS);
+    AUTO_FREE float *weights = read_array(file, lost.weights, lost.weights, ARRAY_WEIGHTS);
+    for (int64_t i = 0; i < lost.weights->rows * lost.vector->rows; i++) {
+        bias[i / lost.vector->rows] += weights[i] * vector[i % lost.vector->rows];
+    }
+}
+
+static float *inherit_array(ArrayFile *file, const Inheritance *inheritance, const Net *net,
+                            int index, int array) {
+    const Tensor *tensor = net->graph->tensors[index], *saved = inheritance->sources[index];
+    float *values = NEW(float, held_values(tensor));
+    weights_read(&net->weights, tensor, array, values);
+    if (saved) {
+        AUTO_FREE float *old = read_array(file, saved, tensor, array);
+        LostVector lost = inheritance_lost_vector(inheritance, index);
+        if (lost.vector && array == ARRAY_WEIGHTS) {
+            add_lost_vector(file, lost, old);
+        }
+        inheritance_apply(inheritance, index, array != ARRAY_WEIGHTS, tensor->held_rows, old,
+                          values);
+    }
+    return values;
+}
+
 static void load_file(const Checkpoint *checkpoint, const Net *net, int number) {
     char *path = manifest_file_path(checkpoint->path, number);
     ArrayFile *file = array_file_open(path);
+    const ColumnChange *change = checkpoint->change;
     int first = number == FILE_OPTIMIZER;
     for (int index = 0; index < net->graph->tensor_count; index++) {
         const Tensor *tensor = net->graph->tensors[index];
-        AUTO_FREE float *values = NEW(float, held_values(tensor));
         for (int array = first; array <= first * tensor->state_count; array++) {
-            char *name = array_name(tensor, array);
-            array_file_expect(file, name,
-                              (ArrayShape){.rows = tensor->rows, .columns = tensor->columns});
-            array_file_read(file, name, TYPE_F32, tensor->first_row, tensor->held_rows, values);
+            AUTO_FREE float *values = change
+                                          ? inherit_array(file, &change->dense, net, index, array)
+                                          : read_array(file, tensor, tensor, array);
             if (!checkpoint->manifest) {
-                weights_require_finite(values, TYPE_F32, held_values(tensor), path, name);
+                weights_require_finite(values, TYPE_F32, held_values(tensor), path, tensor->name);
             }
             weights_write(&net->weights, tensor, array, values);
         }
     }
-    if (number == FILE_DENSE) {
+    if (number == FILE_DENSE && !change) {
         refuse_other_tensors(file, path, net);
     }
     array_file_close(file);

@@ -57,6 +57,12 @@ static void add_columns(Text *text, const Config *config, const Schema *schema) 
     add_flag(text, "weight", schema->has_weight);
     add_flag(text, "group", schema->has_group);
     add_flag(text, "dense_transformed", schema->dense_transformed);
+    if (schema->added.count > 0) {
+        document_add_list(text, "added", &schema->added);
+    }
+    if (schema->zero_tables.count > 0) {
+        document_add_list(text, "zero_tables", &schema->zero_tables);
+    }
 }
 
 static void add_ending(Text *text, const char *progress) {
@@ -178,6 +184,9 @@ static void read_columns(const YamlNode *map, const Config *config, Schema *sche
     schema->has_weight = node_bool(node_get(map, "weight"));
     schema->has_group = node_bool(node_get(map, "group"));
     schema->dense_transformed = node_bool(node_get(map, "dense_transformed"));
+    const YamlNode *added = node_find(map, "added"), *zero = node_find(map, "zero_tables");
+    schema->added = added ? node_names(added) : (Names){0};
+    schema->zero_tables = zero ? node_names(zero) : (Names){0};
 }
 
 static void read_transform(const YamlNode *map, Manifest *manifest) {

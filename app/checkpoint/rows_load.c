@@ -2,6 +2,7 @@
 // to its owner.
 #include "app/checkpoint/parts.h"
 #include "app/checkpoint/row_buffer.h"
+#include "app/checkpoint/saved_tables.h"
 #include "app/checkpoint/tables.h"
 #include "runtime/base/log.h"
 
@@ -15,10 +16,12 @@ typedef struct Loader {
     const Comm *comm;
     EmbeddingTables *tables;
     const EmbeddingSpec *spec;
+    EmbeddingSpec saved; // the same tables as the files have them
     LoadParts parts;
     bool trains;
     ArrayFile *file; // one is open at a time
     int file_number;
+    Names arrays;     // of the file that is being counted
     int64_t *lengths; // [LIST_COUNT][files][tables]
     int64_t *rare;    // [tables]: 1 + the file that has the row, or 0
     int list;         // that is being read
@@ -36,9 +39,9 @@ static ArrayFile *use_file(Loader *loader, int number) {
 
 // The length of one of a table's vectors, or -1. It takes the name off the `unused` ones.
 static int64_t take_vector(Loader *loader, int table, const char *leaf, Names *unused) {
-    char *name = table_array_name(loader->spec->tables[table].name, leaf);
+    char *name = table_array_name(loader->saved.tables[table].name, leaf);
     int64_t length = -1;
-    if (names_find(unused, name) >= 0) {
+    if (names_find(&loader->arrays, name) >= 0) {
         length = array_file_shape(loader->file, name).rows;
         array_file_expect(loader->file, name, (ArrayShape){.rows = length});
         names_remove(unused, name);
@@ -63,10 +66,10 @@ static int64_t take_list(Loader *loader, int table, int list, Names *unused) {
     int64_t rows =
         ids && wants(loader, list, FIELD_IDS) ? take_vector(loader, table, ids, unused) : -1;
     for (RowField field = FIELD_WEIGHTS; rows >= 0 && field < ROW_FIELDS; field++) {
-        FieldArray array = field_array(loader->spec, table, list, field);
+        FieldArray array = field_array(&loader->saved, table, list, field);
         if (array.leaf && wants(loader, list, field)) {
-            char *name = table_array_name(loader->spec->tables[table].name, array.leaf);
-            if (field != FIELD_AGES || names_find(unused, name) >= 0) {
+            char *name = table_array_name(loader->saved.tables[table].name, array.leaf);
+            if (field != FIELD_AGES || names_find(&loader->arrays, name) >= 0) {
                 array_file_expect(loader->file, name,
                                   (ArrayShape){.rows = rows, .columns = array.columns});
                 names_remove(unused, name);
@@ -78,7 +81,8 @@ static int64_t take_list(Loader *loader, int table, int list, Names *unused) {
 
 // A manifest vouches for its files, so a table there that the model lacks has been dropped.
 static void count_arrays_of(Loader *loader, int number) {
-    Names unused = array_file_names(use_file(loader, number));
+    loader->arrays = array_file_names(use_file(loader, number));
+    Names unused = names_copy(&loader->arrays);
     for (int table = 0; table < loader->spec->table_count; table++) {
         for (int list = 0; list < LIST_COUNT; list++) {
             lengths_of(loader, list, number)[table] = take_list(loader, table, list, &unused);
@@ -134,16 +138,22 @@ static TablePart *list_pieces(const Loader *loader, int engine, int64_t *count) 
 
 // Rows without ages count as trained in the checkpoint's last step.
 static void read_field(Loader *loader, const TablePart *piece, RowField field) {
-    FieldArray array = field_array(loader->spec, piece->table, loader->list, field);
+    FieldArray array = field_array(&loader->saved, piece->table, loader->list, field);
     ArrayFile *file = use_file(loader, piece->file);
     AUTO_FREE char *name =
-        table_array_name(loader->spec->tables[piece->table].name, array.leaf ? array.leaf : "");
+        table_array_name(loader->saved.tables[piece->table].name, array.leaf ? array.leaf : "");
     void *values = loader->read.fields[field];
     if (field == FIELD_AGES && !(array.leaf && array_file_has(file, name))) {
         memset(values, 0, (size_t)piece->count * sizeof(uint32_t));
         return;
     }
-    array_file_read(file, name, array.type, piece->first, piece->count, values);
+    size_t bytes = (size_t)MAX(array.columns, 1) * type_size(array.type);
+    AUTO_FREE void *other =
+        bytes != loader->read.bytes[field] ? memory_alloc((size_t)piece->count, bytes) : NULL;
+    array_file_read(file, name, array.type, piece->first, piece->count, other ? other : values);
+    if (other) {
+        saved_fit(&loader->saved, loader->spec, piece->table, field, piece->count, other, values);
+    }
     if (!loader->checkpoint->manifest && field == FIELD_WEIGHTS) {
         weights_require_finite(values, array.type, (size_t)(piece->count * array.columns),
                                loader->checkpoint->embedding_files.items[piece->file], name);
@@ -242,14 +252,21 @@ static void transfer(Loader *loader, int engine, int list) {
 static void load_rare(Loader *loader, int table) {
     const EmbeddingSpec *spec = loader->spec;
     int number = (int)loader->rare[table] - 1;
-    const RowSpec *shape = &spec->tables[table].row;
+    const TableSpec *saved = &loader->saved.tables[table];
+    int state_width = embedding_state_width(&saved->row);
     RowBuffer buffer = make_buffer(loader, spec->tables[table].engine, LIST_ROWS);
     row_buffer_resize(&buffer, 1);
     RowChunk row = row_buffer_chunk(&buffer, 0);
-    table_read_rare(use_file(loader, number), spec->tables[table].name, shape->width,
-                    spec->row_type, row.weights, embedding_state_width(shape), row.state);
-    weights_require_finite(row.weights, spec->row_type, (size_t)shape->width,
+    void *weights = memory_alloc((size_t)saved->row.width, type_size(spec->row_type));
+    float *state = row.state ? NEW(float, state_width) : NULL;
+    table_read_rare(use_file(loader, number), saved->name, saved->row.width, spec->row_type,
+                    weights, state_width, state);
+    weights_require_finite(weights, spec->row_type, (size_t)saved->row.width,
                            loader->checkpoint->embedding_files.items[number], "rare");
+    saved_fit(&loader->saved, spec, table, FIELD_WEIGHTS, 1, weights, row.weights);
+    if (state) {
+        saved_fit(&loader->saved, spec, table, FIELD_STATE, 1, state, row.state);
+    }
     tables_import_rare(loader->tables, table, row.weights, row.state);
 }
 
@@ -259,6 +276,7 @@ void rows_load(const Checkpoint *checkpoint, Model *model, LoadParts parts) {
                      .comm = checkpoint->comm,
                      .tables = model->tables,
                      .spec = spec,
+                     .saved = saved_tables(checkpoint, spec),
                      .parts = parts,
                      .trains = model->use == MODEL_TRAIN};
     count_arrays(&loader);

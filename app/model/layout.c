@@ -66,6 +66,16 @@ static int64_t greatest_min_count(const Layout *layout) {
     return most;
 }
 
+static void start_tables_at_zero(Layout *layout, const Names *names) {
+    for (TableSpec *table = layout->tables; table < layout->tables + layout->table_names.count;
+         table++) {
+        if (names_find(names, table->name) >= 0) {
+            table->initializer = INIT_CONSTANT;
+            table->scale = 0;
+        }
+    }
+}
+
 Layout layout_make(const Config *config, const Schema *schema, Precision precision, int ranks,
                    ModelUse use) {
     const EmbeddingConfig *embedding = &config->embedding;
@@ -73,6 +83,7 @@ Layout layout_make(const Config *config, const Schema *schema, Precision precisi
     int singles = list_columns(config, schema, &layout.columns);
     layout.queries = attention_find_queries(config, &layout.columns, singles);
     int engines = table_specs_make(config, use, &layout);
+    start_tables_at_zero(&layout, &schema->zero_tables);
     layout.embedding = (EmbeddingSpec){
         .tables = layout.tables,
         .table_count = layout.table_names.count,
@@ -99,6 +110,7 @@ Layout layout_make(const Config *config, const Schema *schema, Precision precisi
         attention_add_lists(config, &layout);
     }
     layout.net = config_net_spec(config, schema->dense.count);
+    layout.net.dense_names = names_copy(&schema->dense);
     group_columns(&layout);
     layout.net.only_bags = singles == 0 && engines == 1 && layout.embedding.list_count == 0;
     layout.net.precision = precision;

@@ -15,8 +15,9 @@ static bool keeps_class_one(const Manifest *manifest, int task, const Names *pos
            (old->count > 1 && classes_are_same_set(old, positive));
 }
 
-void init_check_labels(const InitCheck *check, const Manifest *manifest) {
+void init_check_labels(const InitCheck *check) {
     const Config *config = check->config;
+    const Manifest *manifest = check->manifest;
     require(check, config->data.keep_negatives == check->old->data.keep_negatives,
             "data.keep_negatives");
     for (int t = 0; t < config->task_count; t++) {

@@ -1,7 +1,7 @@
 // A training run: everything around the steps themselves. All of this is collective.
 //
 //   start.c     opens the data, and a new model or the one to resume
-//   init.c      checks the model that train.init names
+//   init*.c     check the model that train.init names, and fit it to the run's columns
 //   loop.c      trains in ranges, and evaluates and saves between them
 //   summary.c   scores the test data and writes summary.json
 #pragma once
@@ -37,7 +37,15 @@ typedef struct Run {
 Splits run_open_data(const Comm *comm, const Config *config, const Schema *columns);
 
 // Refuses keys that would give the weights of `init` another meaning than they were trained for.
-void run_check_init(const Config *config, const Checkpoint *init);
+// Returns the columns to look for in the data, or NULL for bare weights.
+Schema *run_check_init(const Config *config, const Checkpoint *init);
+
+// Once the data has given the columns their form: checks the tables too, and sets the schema's
+// `zero_tables`. Returns NULL if the columns and tables are those of `init`.
+const ColumnChange *run_find_change(const Config *config, const Checkpoint *init, Schema *schema);
+
+// The old statistics of the columns that stay, and those of the data for the others.
+Transform run_inherit_transform(const Config *config, const Manifest *init, Dataset *train);
 
 // Returns false, with only the data open, if the run has finished already.
 bool run_start(Run *run);

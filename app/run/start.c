@@ -122,15 +122,11 @@ static void check_column_names(const Run *run) {
     }
 }
 
-static void create_model(Run *run, const Manifest *source) {
+static void create_model(Run *run, const Schema *schema, const Transform *transform) {
     const Config *config = run->config;
-    const DataConfig *data = &config->data;
-    Transform transform = source ? source->transform
-                                 : transform_fit(run->splits.train, data->dense_transform,
-                                                 data->standardize, data->buckets);
     run_may_abandon(run, DEVICE_GRACE_SECONDS, NOTHING_LOST);
-    run->model = model_create(model_open_platform(run->comm, config), config,
-                              dataset_schema(run->splits.train), &transform, MODEL_TRAIN);
+    run->model = model_create(model_open_platform(run->comm, config), config, schema, transform,
+                              MODEL_TRAIN);
     run_may_abandon(run, STOP_GRACE_SECONDS, NOTHING_LOST);
     model_take_item_texts(run->model, run->splits.train);
     run->session = session_open(run->model);
@@ -169,9 +165,23 @@ static void make_items(const Run *run) {
     }
 }
 
-static void begin_anew(Run *run, const Checkpoint *init) {
+static void create_first_model(Run *run, Checkpoint *init) {
+    const DataConfig *data = &run->config->data;
+    Dataset *train = run->splits.train;
+    Schema schema = *dataset_schema(train);
+    Transform transform;
+    if (init && init->manifest) {
+        init->change = run_find_change(run->config, init, &schema);
+        transform = run_inherit_transform(run->config, init->manifest, train);
+    } else {
+        transform = transform_fit(train, data->dense_transform, data->standardize, data->buckets);
+    }
+    create_model(run, &schema, &transform);
+}
+
+static void begin_anew(Run *run, Checkpoint *init) {
     const Config *config = run->config;
-    create_model(run, init ? init->manifest : NULL);
+    create_first_model(run, init);
     check_column_names(run);
     check_room(run);
     if (run->comm->rank == 0) {
@@ -195,7 +205,7 @@ static void resume(Run *run, const Checkpoint *latest) {
     run->saved_step = latest->manifest->step;
     run->digest = latest->manifest->digest;
     run->began -= run->progress.seconds.total;
-    create_model(run, latest->manifest);
+    create_model(run, dataset_schema(run->splits.train), &latest->manifest->transform);
     checkpoint_load(latest, run->model, LOAD_ALL);
 }
 
@@ -206,11 +216,12 @@ static void recall_evaluation(void *context, Json *line) {
 }
 
 // The columns are found as they were when the run began, so that converted text is found again.
-static void open_data(Run *run, const Checkpoint *latest, const Checkpoint *init) {
+static void open_data(Run *run, const Checkpoint *latest, Schema *columns) {
     const Config *config = run->config;
-    const Manifest *source = latest && config->train.init ? latest->manifest
-                             : init                       ? init->manifest
-                                                          : NULL;
+    if (latest && config->train.init) {
+        columns = memory_copy(&latest->manifest->schema, sizeof *columns);
+        columns->inherited = true;
+    }
     Config as_trained = *config;
     if (latest && latest->manifest->schema.id_rules < ID_RULES_LATEST) {
         as_trained.data.import.id_rules = latest->manifest->schema.id_rules;
@@ -218,7 +229,7 @@ static void open_data(Run *run, const Checkpoint *latest, const Checkpoint *init
     if (latest && manifest_ignores_positive(latest->manifest)) {
         as_trained.data.import.labels[0].positive = (Names){0};
     }
-    run->splits = run_open_data(run->comm, &as_trained, source ? &source->schema : NULL);
+    run->splits = run_open_data(run->comm, &as_trained, columns);
     check_fingerprints(run, latest != NULL);
     check_valid_data(run);
     config_warn_unused_by(config, dataset_schema(run->splits.train));
@@ -231,14 +242,15 @@ bool run_start(Run *run) {
     run_may_abandon(run, STOP_GRACE_SECONDS, NOTHING_LOST);
     run->saves = saves_open(run->comm, config->output);
     Checkpoint *latest = saves_open_latest(&run->saves), *init = NULL;
+    Schema *columns = NULL;
     check_experiment(run, latest);
     if (!latest && config->train.init) {
         init = checkpoint_open(run->comm, config->train.init, true);
-        run_check_init(config, init);
+        columns = run_check_init(config, init);
     }
     run->progress = latest ? progress_read(latest->manifest) : progress_start();
     run->saved_step = -1;
-    open_data(run, latest, init);
+    open_data(run, latest, columns);
     bool finished =
         comm_max(run->comm, run->comm->rank == 0 && run_is_finished(config, run->steps));
     if (finished && latest) {

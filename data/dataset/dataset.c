@@ -106,6 +106,7 @@ Dataset *dataset_from_sources(Source **sources, int count, const Schema *columns
                                   &sources[i]->schema.labels[l], sources[i]->name);
         }
     }
+    dataset->schema.inherited = false; // the data has decided
     dataset->end = dataset->starts[count];
     scope_close(shared);
     return dataset;

@@ -5,20 +5,24 @@
 #include <strings.h>
 
 static int *find_columns(const Names *wanted, const Names *present, bool named, const char *kind,
-                         const char *name) {
+                         const char *name, const Schema *schema) {
     int *columns = NEW(int, wanted->count);
     int absent = -1;
     for (int i = wanted->count - 1; i >= 0; i--) {
         columns[i] = schema_find(present, wanted->items[i]);
         absent = columns[i] < 0 ? i : absent;
     }
+    const char *key = wanted == &schema->dense    ? "data.dense"
+                      : wanted == &schema->sparse ? "data.sparse"
+                                                  : "data.bags";
+    const char *hint = absent >= 0 ? schema_drop_hint(schema, key, wanted->items[absent]) : "";
     if (absent >= 0 && named && present->count > 0) {
-        fail(EXIT_INPUT, "%s: there is no %s column '%s'; the nearest is '%s'", name, kind,
-             wanted->items[absent], names_nearest(present, wanted->items[absent]));
+        fail(EXIT_INPUT, "%s: there is no %s column '%s'; the nearest is '%s'%s", name, kind,
+             wanted->items[absent], names_nearest(present, wanted->items[absent]), hint);
     }
     if (absent >= 0 && wanted->count != present->count) {
-        fail(EXIT_INPUT, "%s: there are %d %s columns where %d are expected, '%s' among them", name,
-             present->count, kind, wanted->count, wanted->items[absent]);
+        fail(EXIT_INPUT, "%s: there are %d %s columns where %d are expected, '%s' among them%s",
+             name, present->count, kind, wanted->count, wanted->items[absent], hint);
     }
     for (int i = 0; absent >= 0 && i < wanted->count; i++) {
         columns[i] = i;
@@ -60,13 +64,16 @@ Mapping mapping_make(const Schema *wanted, const Schema *file, const char *name,
     if (!wanted->named &&
         (wanted->dense.count != file->dense.count || wanted->sparse.count != file->sparse.count)) {
         fail(EXIT_INPUT,
-             "%s: there are %d dense and %d sparse columns where %d and %d are expected", name,
-             file->dense.count, file->sparse.count, wanted->dense.count, wanted->sparse.count);
+             "%s: there are %d dense and %d sparse columns where %d and %d are expected%s", name,
+             file->dense.count, file->sparse.count, wanted->dense.count, wanted->sparse.count,
+             wanted->inherited ? ". To add columns to the model of train.init or drop some, list "
+                                 "those that you want in data.dense and data.sparse"
+                               : "");
     }
     Mapping mapping = {
-        .dense = find_columns(&wanted->dense, &file->dense, named, "dense", name),
-        .sparse = find_columns(&wanted->sparse, &file->sparse, named, "sparse", name),
-        .bags = find_columns(&wanted->bags, &file->bags, true, "bag", name),
+        .dense = find_columns(&wanted->dense, &file->dense, named, "dense", name, wanted),
+        .sparse = find_columns(&wanted->sparse, &file->sparse, named, "sparse", name, wanted),
+        .bags = find_columns(&wanted->bags, &file->bags, true, "bag", name, wanted),
         .classes = NEW(ClassMap, wanted->label_count),
         .group = mapping_group_column(wanted, file),
     };

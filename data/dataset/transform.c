@@ -205,6 +205,22 @@ Transform transform_fit(Dataset *train, DenseRule rule, bool standardize, int bu
     return transform;
 }
 
+void transform_inherit(Transform *transform, const Names *columns, const Transform *old,
+                       const Names *old_columns) {
+    size_t each = (size_t)MAX(transform->buckets - 1, 0);
+    for (int c = 0; c < columns->count; c++) {
+        int there = names_find(old_columns, columns->items[c]);
+        if (there >= 0 && transform->mean) {
+            transform->mean[c] = old->mean[there];
+            transform->deviation[c] = old->deviation[there];
+        }
+        if (there >= 0 && each > 0) {
+            memcpy(transform->boundaries + c * each, old->boundaries + there * each,
+                   each * sizeof(float));
+        }
+    }
+}
+
 typedef struct LabelSample {
     Dataset *train;
     int label;

@@ -24,6 +24,10 @@ typedef struct Transform {
 // Takes the statistics from the training data: all of it up to a million rows, and beyond that an
 // evenly spaced sample. Every rank gets the same bits, on any number of ranks. Collective.
 Transform transform_fit(Dataset *train, DenseRule rule, bool standardize, int buckets);
+
+// Gives the columns that `old` has too, by name, its statistics.
+void transform_inherit(Transform *transform, const Names *columns, const Transform *old,
+                       const Names *old_columns);
 Transform transform_copy(const Transform *transform);
 
 typedef struct LabelMoments {

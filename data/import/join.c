@@ -82,9 +82,27 @@ static Schema choose_columns(const Source *first, const ImportSpec *spec) {
     if (schema.dense.count + schema.sparse.count + schema.bags.count == 0) {
         fail(EXIT_INPUT, "%s: data.dense, data.sparse and data.bags leave no column", first->name);
     }
+    schema_set_id_format(&schema, ID_AUTO);
     // Names that the file lacks are given to its columns in order.
     schema.named |= (schema.dense.count && schema_find(&file->dense, schema.dense.items[0]) < 0) ||
                     (schema.sparse.count && schema_find(&file->sparse, schema.sparse.items[0]) < 0);
+    return schema;
+}
+
+// The model's columns, with each added list of numbers spelled out.
+static Schema model_columns(const Source *first, const Schema *model) {
+    Schema schema = *model;
+    if (model->inherited) {
+        schema = schema_copy(model);
+        schema.dense = (Names){0};
+    }
+    for (int i = 0; model->inherited && i < model->dense.count; i++) {
+        Names one = {.items = &model->dense.items[i], .count = 1};
+        one = schema_leaves_open(model, one.items[0])
+                  ? schema_expand_runs(&one, &first->schema.dense)
+                  : one;
+        names_add_all(&schema.dense, &one);
+    }
     return schema;
 }
 
@@ -92,10 +110,12 @@ static Schema choose_columns(const Source *first, const ImportSpec *spec) {
 // matched by name, or else by position.
 static void choose_id_formats(Schema *schema, const Source *file, const ImportSpec *spec) {
     const Schema *own = &file->schema;
-    schema_set_id_format(schema, ID_AUTO);
     bool overruled = false, in_order = !schema->named && schema->sparse.count == own->sparse.count;
     for (int i = 0; i < schema->sparse.count + schema->bags.count; i++) {
         const char *name = schema_id_column(schema, i);
+        if (spec->model && !schema_leaves_open(spec->model, name)) {
+            continue;
+        }
         bool bag = i >= schema->sparse.count;
         int there = schema_find(bag ? &own->bags : &own->sparse, name);
         there = there < 0 && in_order && !bag ? i : there;
@@ -139,11 +159,10 @@ static void require(bool given, bool present, const char *key, const char *name)
 Dataset *join_sources(Source **sources, int count, const ImportSpec *spec) {
     const char *name = sources[0]->name;
     const Source *with_rules = first_with_id_rules(sources, count);
-    Schema columns = spec->model ? *spec->model : choose_columns(sources[0], spec);
+    Schema columns =
+        spec->model ? model_columns(sources[0], spec->model) : choose_columns(sources[0], spec);
     columns.id_rules = join_id_rules(sources, count, spec);
-    if (!spec->model) {
-        choose_id_formats(&columns, with_rules ? with_rules : sources[0], spec);
-    }
+    choose_id_formats(&columns, with_rules ? with_rules : sources[0], spec);
     columns.group_name = text_copy(spec->group);
     label_choice_apply(sources, count, spec);
     agreement_check(sources, count, &columns, spec);

@@ -30,6 +30,8 @@ Schema schema_copy(const Schema *schema) {
     copy.dense = names_copy(&schema->dense);
     copy.sparse = names_copy(&schema->sparse);
     copy.bags = names_copy(&schema->bags);
+    copy.added = names_copy(&schema->added);
+    copy.zero_tables = names_copy(&schema->zero_tables);
     for (int l = 0; l < MOST_LABELS; l++) {
         copy.labels[l] = l < schema->label_count ? label_copy(&schema->labels[l]) : (Label){0};
     }
@@ -92,6 +94,17 @@ int schema_find(const Names *names, const char *name) {
         found = strcasecmp(names->items[i], name) == 0 ? i : -1;
     }
     return found;
+}
+
+bool schema_leaves_open(const Schema *schema, const char *column) {
+    return schema && schema->inherited && names_find(&schema->added, column) >= 0;
+}
+
+const char *schema_drop_hint(const Schema *schema, const char *key, const char *column) {
+    return schema && schema->inherited && !schema_leaves_open(schema, column)
+               ? text_format(". The model of train.init has it; to drop it, list the others in %s",
+                             key)
+               : "";
 }
 
 int schema_dense_run(const Names *names, int first, char **list) {

@@ -83,6 +83,10 @@ typedef struct Schema {
     TargetColumns made_from; // as far as the file tells
     CellRules cells;
     bool dense_transformed; // the dense values are log-transformed already
+    // Of a run that starts from another's weights:
+    bool inherited;    // these are the columns to look for in its data, and the user may drop some
+    Names added;       // those that the other lacked. If `inherited`, the data decides their form.
+    Names zero_tables; // added tables whose rows start at zero
 } Schema;
 
 Schema schema_copy(const Schema *schema);
@@ -104,6 +108,12 @@ const char *schema_id_column(const Schema *schema, int index);
 
 // The index of `name`, or else of a name that differs only in letter case, or -1.
 int schema_find(const Names *names, const char *name);
+
+// Whether the data decides a column's id format, or the length of its list. `schema` may be NULL.
+bool schema_leaves_open(const Schema *schema, const char *column);
+
+// What a message on the lack of a column of data.KEY ends with, which may be nothing.
+const char *schema_drop_hint(const Schema *schema, const char *key, const char *column);
 
 // A list of numbers NAME is the dense columns NAME[0], NAME[1]... The first gives the length of
 // such a run at `first` of `names`, or 0, and its NAME, to be freed, in *list. The second gives

@@ -98,8 +98,9 @@ __attribute__((noreturn)) static void refuse_absent(const Resolver *resolver, co
              "one, list its %d columns in data.columns",
              resolver->name, wanted, key, heading->names.count);
     }
-    fail(EXIT_INPUT, "%s: there is no column '%s' (%s); the nearest is '%s'", resolver->name,
-         wanted, key, nearest);
+    bool feature = TEXT_ANY(text_equals, key, "data.dense", "data.sparse", "data.bags");
+    fail(EXIT_INPUT, "%s: there is no column '%s' (%s); the nearest is '%s'%s", resolver->name,
+         wanted, key, nearest, feature ? schema_drop_hint(resolver->spec->model, key, wanted) : "");
 }
 
 static void add_use(Resolver *resolver, int column, Role role, int index, IdFormat format) {
@@ -132,9 +133,11 @@ static int use_dense_list(Resolver *resolver, Names *names, int index) {
     AUTO_FREE char *list = NULL;
     const int *lengths = resolver->heading->list_lengths;
     int column = find_column(resolver, names->items[index]);
-    int length = column < 0                          ? schema_dense_run(names, index, &list)
-                 : lengths && !resolver->spec->model ? lengths[column]
-                                                     : 0;
+    const Schema *model = resolver->spec->model;
+    bool open = !model || schema_leaves_open(model, names->items[index]);
+    int length = column < 0        ? schema_dense_run(names, index, &list)
+                 : lengths && open ? lengths[column]
+                                   : 0;
     if (list) {
         column = find_column(resolver, list);
         if (column < 0) {
@@ -159,7 +162,9 @@ static int use_dense_list(Resolver *resolver, Names *names, int index) {
 static void use_list(Resolver *resolver, Role role, const char *key, Names *wanted,
                      const Names *usual) {
     Schema *schema = &resolver->roles.schema;
-    bool by_position = resolver->spec->model && usual && wanted->count == usual->count &&
+    const Schema *model = resolver->spec->model;
+    bool by_position = model && usual && wanted->count == usual->count &&
+                       !schema_leaves_open(model, wanted->items[0]) &&
                        find_column(resolver, wanted->items[0]) < 0;
     for (int i = 0; i < wanted->count; i++) {
         int length = role == ROLE_DENSE && !by_position ? use_dense_list(resolver, wanted, i) : 0;

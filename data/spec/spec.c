@@ -24,7 +24,9 @@ static uint64_t add_columns(uint64_t key, const ImportSpec *spec) {
     }
     key = add_names(add_names(add_names(key, &model->dense), &model->sparse), &model->bags);
     for (int i = 0; i < model->sparse.count + model->bags.count; i++) {
-        key = hash_pair(key, model->id_formats[i]);
+        key = hash_pair(key, schema_leaves_open(model, schema_id_column(model, i))
+                                 ? UINT64_MAX
+                                 : model->id_formats[i]);
     }
     return hash_pair(key, 2 * model->named + (model->labels[0].classes.count > 0));
 }
@@ -203,7 +205,7 @@ bool import_holds_times(const ImportSpec *spec, const char *column) {
 
 IdFormat import_id_format(const ImportSpec *spec, const char *column, IdFormat otherwise) {
     const Schema *model = spec->model;
-    if (model && model->named) {
+    if (model && model->named && !schema_leaves_open(model, column)) {
         int sparse = names_find(&model->sparse, column), bag = names_find(&model->bags, column);
         if (sparse >= 0 || bag >= 0) {
             return model->id_formats[sparse >= 0 ? sparse : model->sparse.count + bag];

@@ -64,15 +64,22 @@ static Roles resolve_roles(const Table *table, const ImportSpec *spec) {
     return roles;
 }
 
-// A new model reads decimal ids as such, whatever form they later come in.
+// A new model or column reads decimal ids as such, whatever form they later come in.
 static void settle_criteo_ids(TableParser *parser) {
     Roles *roles = &parser->roles;
     parser->criteo_ids = criteo_ids_of(parser->table, roles, parser->spec);
     parser->respelled = parser->criteo_ids != CRITEO_IDS_USUAL;
-    if (parser->criteo_ids == CRITEO_IDS_DECIMAL && !parser->spec->model) {
-        schema_set_id_format(&roles->schema, ID_AUTO);
-        for (ColumnUse *use = roles->uses; use < roles->uses + roles->use_count; use++) {
+    const Schema *model = parser->spec->model;
+    for (int u = 0; parser->criteo_ids == CRITEO_IDS_DECIMAL && u < roles->use_count; u++) {
+        ColumnUse *use = &roles->uses[u];
+        bool has_ids = use->role == ROLE_SPARSE || use->role == ROLE_BAG;
+        int index = use->index + (use->role == ROLE_BAG ? roles->schema.sparse.count : 0);
+        if (!model ||
+            (has_ids && schema_leaves_open(model, schema_id_column(&roles->schema, index)))) {
             use->format = ID_AUTO;
+            if (has_ids) {
+                roles->schema.id_formats[index] = ID_AUTO;
+            }
         }
     }
 }

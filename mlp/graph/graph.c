@@ -1,5 +1,7 @@
 #include "mlp/graph/graph.h"
 
+#include "runtime/base/random.h"
+
 Graph *graph_create(const NetSpec *spec, int rank, int ranks) {
     Graph graph = {.spec = *spec,
                    .type = precision_type(spec->precision),
@@ -7,6 +9,7 @@ Graph *graph_create(const NetSpec *spec, int rank, int ranks) {
                    .ranks = ranks,
                    .features = NEW(Value *, spec->group_count),
                    .attended = NEW(Value *, spec->column_count),
+                   .summed = NEW(bool, spec->column_count),
                    .max_rows = (int)divide_up(spec->batch_size, ranks)};
     graph.max_tokens = (int)MIN((int64_t)graph.max_rows * spec->model.max_length, INT32_MAX);
     return memory_copy(&graph, sizeof graph);
@@ -42,10 +45,23 @@ void *graph_add_node(Graph *graph, const NodeKind *kind, size_t bytes, Value *a,
     return node;
 }
 
+// They are named after the node's latest tensor, or else after its kind.
+static ColumnOrigin *own_units(const Graph *graph, const Node *node, int count) {
+    const Tensor *latest = graph->tensor_count ? graph->tensors[graph->tensor_count - 1] : NULL;
+    uint64_t seed =
+        latest && latest->node == node ? latest->label : random_seed_for(0, node->kind->name);
+    ColumnOrigin *origins = NEW(ColumnOrigin, count);
+    for (int i = 0; i < count; i++) {
+        origins[i].label = hash_pair(seed, (uint64_t)i);
+    }
+    return origins;
+}
+
 Value *graph_add_fields(Graph *graph, int fields, int width) {
     Node *node = graph->nodes[graph->node_count - 1];
     node->output = *APPEND(graph->values, graph->value_count) = NEW(Value, 1);
     *node->output = (Value){.width = width, .fields = fields, .node = node};
+    node->output->origins = own_units(graph, node, value_columns(node->output));
     if (!node->kind->embeds) {
         graph_add_matrix(graph, &node->output->data, value_pitch(node->output));
     }
@@ -71,6 +87,7 @@ Tensor *graph_add_tensor(Graph *graph, const char *layer, const char *leaf, Tens
     node->learns = true;
     int length = snprintf(shape.name, sizeof shape.name, "%s/%s", layer, leaf);
     REQUIRE(length < (int)sizeof shape.name);
+    shape.label = origins_tensor_label(graph, shape.name);
     shape.node = node;
     shape.number = graph->tensor_count;
     shape.held_rows = shape.sharded ? shape.held_rows : shape.rows;

@@ -2,7 +2,7 @@
 // models how gradients are summed and masked, and what runs while the embedding rows arrive.
 #pragma once
 
-#include "mlp/graph/spec.h"
+#include "mlp/graph/origins.h"
 #include "runtime/base/json.h"
 
 typedef struct Node Node;
@@ -28,6 +28,11 @@ typedef struct Tensor {
     Filling filling;
     float scale;
     int zero_columns; // so many of the first start at zero
+    // What it means. Without `input` or `row_origins`, their number is a setting of the model.
+    uint64_t label;
+    const Value *input;              // that its columns multiply
+    const ColumnOrigin *row_origins; // [rows]
+    const struct Tensor *bias_of;    // the weights of a bias's layer
     const Node *node;
     int number;
     int64_t offset; // in the flat vector, or among the running statistics
@@ -49,7 +54,9 @@ typedef struct Value {
     const int32_t
         *index; // through which the fields are read, as the embedded features are; or NULL
     void *data, *gradient;
-    const Node *node; // that makes it
+    const Node *node;      // that makes it
+    ColumnOrigin *origins; // of each column, through all fields
+    const Tensor *vector;  // that each of its rows is, or NULL
 
     // Its mask, if it has passed a ReLU: the name of that layer, and its dropout.
     const char *relu_layer;
@@ -114,8 +121,13 @@ typedef struct Graph {
     Value **values;
     Value **features; // of each group, once a node has read it
     Value **attended; // of each column: its history pooled by attention, once a node has read it
+    bool *summed;     // of each column: whether a node adds it to others, with no weight between
+    struct ColumnLayer {
+        const char *name;
+        uint64_t label;
+    } * column_layers;
     BufferRequest *buffers;
-    int node_count, tensor_count, value_count, buffer_count;
+    int node_count, tensor_count, value_count, buffer_count, column_layer_count;
     // The flat vector has the early nodes' tensors, the late ones', and then the sharded ones.
     int64_t late_begin, sharded_begin, flat_count, running_count;
     int64_t exchanged_values; // fp32 values that the nodes themselves all-reduce in a step

@@ -102,6 +102,9 @@ typedef struct NetColumn {
     int group, field; // within a group, fields keep the columns' order
     bool is_history;  // a bag that is not pooled; `field` is then its number among the histories
     int query;        // of a history that model.attention names: that column's number
+    // Only where weights pass between graphs:
+    bool is_zero;     // all its vectors start at zero
+    bool is_replaced; // the other graph's column of this name is another
 } NetColumn;
 
 // What a model keeps in a column's rows besides the embedding, such as a first-order weight.
@@ -113,8 +116,9 @@ typedef struct ExtraParts {
 typedef struct NetSpec {
     ModelSpec model;
     const Task *tasks;
-    int task_count; // at least 1
-    int dense;      // input values; there may be none
+    int task_count;    // at least 1
+    int dense;         // input values; there may be none
+    Names dense_names; // may be left empty
     const NetColumn *columns;
     const FeatureGroup *groups;
     int column_count, group_count; // at least 1

@@ -50,7 +50,8 @@ static Value *gated(Graph *graph, const ModelSpec *spec, Value *x, int stream) {
     const char *name = text_format("gate/%d", stream);
     Value *hidden = net_mlp(graph, gate_input(graph, spec, stream),
                             (MlpSpec){.name = name, .widths = spec->gate_mlp});
-    AffineSpec last = {.name = text_format("%s/%d", name, spec->gate_mlp.count), .width = x->width};
+    AffineSpec last = {
+        .name = text_format("%s/%d", name, spec->gate_mlp.count), .width = x->width, .like = x};
     return net_gate(graph, x, net_affine(graph, hidden, last));
 }
 

@@ -13,7 +13,8 @@ static Value *transpose(Graph *graph, Value *x, bool flat) {
 // E (G E + c), where G works across the fields. It starts as E.
 static Value *gated_fields(Graph *graph) {
     Value *across = transpose(graph, embeddings_as_fields(graph, 0), false);
-    Value *gate = net_affine(graph, across, (AffineSpec){.name = "gate", .width = across->width});
+    Value *gate = net_affine(graph, across,
+                             (AffineSpec){.name = "gate", .width = across->width, .like = across});
     graph_tensor(graph, "gate", "weight")->filling = FILL_ZEROS;
     graph_tensor(graph, "gate", "bias")->filling = FILL_ONES;
     return transpose(graph, net_multiply(graph, across, gate), true);

@@ -10,7 +10,7 @@ static void select_of_features(Graph *graph, Selection *selection, int column, i
 // A history's whole rows, pooled by DIN's attention. The softmax would cancel a bias of the scores.
 static Value *attend(Graph *graph, int column) {
     const NetColumn *place = &graph->spec.columns[column];
-    MlpSpec mlp = {.name = text_format("attention/%d", column),
+    MlpSpec mlp = {.name = origins_column_layer(graph, "attention", column),
                    .widths = graph->spec.model.attention_mlp};
     AffineSpec score = {
         .name = text_format("%s/%d", mlp.name, mlp.widths.count), .width = 1, .no_bias = true};
@@ -60,7 +60,7 @@ static Value *project(Graph *graph, int column, int width) {
     Selection own = {0};
     select_of_column(graph, &own, column, 0, graph->spec.columns[column].dim);
     return net_affine(graph, net_select(graph, &own, 0),
-                      (AffineSpec){.name = text_format("projection/%d", column),
+                      (AffineSpec){.name = origins_column_layer(graph, "projection", column),
                                    .width = width,
                                    .no_bias = true});
 }

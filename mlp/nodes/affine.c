@@ -110,9 +110,12 @@ Value *net_affine(Graph *graph, Value *x, AffineSpec spec) {
     AffineNode *affine = graph_add_node(graph, &kind, sizeof *affine, x, NULL);
     affine->blocks = MAX(spec.blocks, 1);
     REQUIRE(x->width % affine->blocks == 0 && spec.width % affine->blocks == 0);
-    affine->linear =
-        linear_add(graph, spec.name, "weight",
-                   (Tensor){.rows = spec.width, .columns = x->width / affine->blocks}, init);
+    affine->linear = linear_add(graph, spec.name, "weight",
+                                (Tensor){.rows = spec.width,
+                                         .columns = x->width / affine->blocks,
+                                         .input = affine->blocks > 1 ? NULL : x,
+                                         .row_origins = spec.like ? spec.like->origins : NULL},
+                                init);
     if (!spec.no_bias) {
         linear_add_bias(graph, &affine->linear, spec.name, init);
     }
@@ -120,7 +123,14 @@ Value *net_affine(Graph *graph, Value *x, AffineSpec spec) {
     if (affine->blocks > 1) {
         add_blocks(graph, affine, x->width, spec.width);
     }
-    return graph_add_fields(graph, x->fields, spec.width);
+    Value *y = graph_add_fields(graph, x->fields, spec.width);
+    if (spec.like) {
+        origins_follow(y, spec.like);
+    }
+    if (spec.no_bias) {
+        origins_project(y, x);
+    }
+    return y;
 }
 
 static void repeat_vector(const Node *node, const Pass *pass) {
@@ -140,5 +150,7 @@ Value *net_vector(Graph *graph, const char *name, int width) {
     // At zero, a ReLU behind it with a zero bias would never learn.
     linear_add_bias_alone(graph, &affine->linear, name,
                           (Tensor){.rows = width, .filling = FILL_NORMAL, .scale = 0.01F});
-    return graph_add_value(graph, width);
+    Value *y = graph_add_value(graph, width);
+    y->vector = affine->linear.bias;
+    return y;
 }

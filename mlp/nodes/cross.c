@@ -101,20 +101,28 @@ static void describe(const Node *node, Json *entry) {
     json_push(json_get(entry, "inputs"), json_integer(node->inputs[0].value->node->number));
 }
 
-static void add_layer(Graph *graph, CrossLayer *layer, const char *name, int width, int rank) {
+static void add_layer(Graph *graph, CrossLayer *layer, const char *name, const Value *x0,
+                      int rank) {
+    int width = x0->width;
     if (rank) {
-        layer->projection = linear_add(graph, name, "projection",
-                                       (Tensor){.rows = rank, .columns = width}, DENSE_INIT_XAVIER);
+        layer->projection = linear_add(
+            graph, name, "projection",
+            (Tensor){.rows = rank, .columns = width, .input = layer->input}, DENSE_INIT_XAVIER);
         graph_add_matrix(graph, &layer->projected, rank);
         graph_add_gradient(graph, &layer->projected_gradient, rank);
     }
-    layer->linear =
-        linear_add(graph, name, "weight", (Tensor){.rows = width, .columns = rank ? rank : width},
-                   DENSE_INIT_XAVIER);
+    layer->linear = linear_add(graph, name, "weight",
+                               (Tensor){.rows = width,
+                                        .columns = rank ? rank : width,
+                                        .input = rank ? NULL : layer->input,
+                                        .row_origins = x0->origins},
+                               DENSE_INIT_XAVIER);
     linear_add_bias(graph, &layer->linear, name, DENSE_INIT_XAVIER);
     graph_add_matrix(graph, &layer->gate, width);
     graph_add_gradient(graph, &layer->gate_gradient, width);
-    layer->output = graph_add_value(graph, width);
+    Value *y = graph_add_value(graph, width);
+    origins_scale(y, x0);
+    layer->output = y;
 }
 
 Value *net_cross(Graph *graph, Value *x0, const char *name, int layers, int rank) {
@@ -131,7 +139,7 @@ Value *net_cross(Graph *graph, Value *x0, const char *name, int layers, int rank
     graph_add_gradient(graph, &cross->x0_gradient, x0->width);
     for (int i = 0; i < layers; i++) {
         cross->layers[i].input = i > 0 ? cross->layers[i - 1].output : x0;
-        add_layer(graph, &cross->layers[i], text_format("%s/%d", name, i), x0->width, rank);
+        add_layer(graph, &cross->layers[i], text_format("%s/%d", name, i), x0, rank);
     }
     return cross->node.output;
 }

@@ -40,5 +40,10 @@ Value *net_fm(Graph *graph, Value *fields, int pairs) {
                                   .delivery = DELIVERY_ADDS};
     FmNode *fm = graph_add_node(graph, &kind, sizeof *fm, fields, NULL);
     fm->pairs = pairs;
+    for (int i = 0; i < value_columns(fields); i++) {
+        if (fields->origins[i].column) {
+            graph->summed[fields->origins[i].column - graph->spec.columns] = true;
+        }
+    }
     return graph_add_value(graph, fields->width);
 }

@@ -119,6 +119,7 @@ void head_fit(const Node *node, const Weights *weights, const Task *task, float 
 
 Linear head_add_layer(Graph *graph, const char *layer, const Value *x, Tensor shape) {
     shape.columns = x->width;
+    shape.input = x;
     Linear linear = linear_add(graph, layer, "weight", shape, graph->spec.model.initializer);
     linear_add_bias(graph, &linear, layer, graph->spec.model.initializer);
     linear.sparse_input = x->relu_layer != NULL;

@@ -49,7 +49,11 @@ Value *net_history_pairs(Graph *graph, Value *queries, Value *history) {
                                   .delivery = DELIVERY_ADDS};
     REQUIRE(!queries->fields && queries->width <= history->width);
     graph_add_node(graph, &kind, sizeof(Node), queries, history);
-    return graph_add_value(graph, 4 * queries->width);
+    Value *y = graph_add_value(graph, 4 * queries->width);
+    for (int i = 0; i < y->width; i++) {
+        y->origins[i].label ^= history->origins[0].label;
+    }
+    return y;
 }
 
 typedef struct PoolNode {
@@ -92,5 +96,7 @@ Value *net_history_pool(Graph *graph, Value *scores, Value *history) {
     PoolNode *pool = graph_add_node(graph, &kind, sizeof *pool, scores, history);
     pool->node.per_token = false;
     graph_add_buffer(graph, &pool->weights, graph->max_tokens * (int64_t)sizeof(float));
-    return graph_add_value(graph, history->width);
+    Value *y = graph_add_value(graph, history->width);
+    origins_copy(y, 0, history);
+    return y;
 }

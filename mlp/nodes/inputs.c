@@ -17,7 +17,9 @@ Value *net_dense(Graph *graph) {
         return NULL;
     }
     graph_add_node(graph, &kind, sizeof(Node), NULL, NULL);
-    return graph_add_value(graph, graph->spec.dense);
+    Value *y = graph_add_value(graph, graph->spec.dense);
+    origins_of_dense(graph, y);
+    return y;
 }
 
 typedef struct FeaturesNode {
@@ -49,6 +51,12 @@ Value *net_features(Graph *graph, int group) {
         const FeatureGroup *shape = &graph->spec.groups[group];
         node->group = group;
         graph->features[group] = graph_add_fields(graph, shape->fields, shape->width);
+        for (int c = 0; c < graph->spec.column_count; c++) {
+            const NetColumn *column = &graph->spec.columns[c];
+            if (column->group == group && !column->is_history) {
+                origins_of_column(graph->features[group], column->field, column);
+            }
+        }
     }
     return graph->features[group];
 }
@@ -77,5 +85,8 @@ Value *net_history(Graph *graph, int column) {
     HistoryNode *node = graph_add_node(graph, &kind, sizeof *node, NULL, NULL);
     node->node.per_token = true;
     node->column = column;
-    return graph_add_fields(graph, 1, graph->spec.groups[graph->spec.columns[column].group].width);
+    const NetColumn *place = &graph->spec.columns[column];
+    Value *y = graph_add_fields(graph, 1, graph->spec.groups[place->group].width);
+    origins_of_column(y, 0, place);
+    return y;
 }

@@ -70,6 +70,7 @@ Value *net_concat(Graph *graph, Value *a, Value *b) {
     REQUIRE(!a || !a->fields);
     graph_add_node(graph, &kind, sizeof(InteractionNode), a, b);
     Value *y = add_output(graph, a, (int64_t)MAX(b->fields, 1) * b->width);
+    origins_copy(y, origins_copy(y, 0, a), b);
     if (graph->spec.only_bags && a && b->node->kind->embeds && a->width == b->width &&
         b->width % 8 == 0) {
         graph->in_features = y;
@@ -79,6 +80,11 @@ Value *net_concat(Graph *graph, Value *a, Value *b) {
 
 static void describe_dot(const Node *node, Json *entry) {
     json_set(entry, "diagonal", json_flag(((const InteractionNode *)node)->diagonal));
+}
+
+static ColumnOrigin feature_origin(const Value *bottom, const Value *features, int feature) {
+    int field = feature - (bottom != NULL);
+    return field < 0 ? bottom->origins[0] : features->origins[(ptrdiff_t)field * features->width];
 }
 
 Value *net_dot(Graph *graph, Value *bottom, Value *features, bool diagonal) {
@@ -99,5 +105,13 @@ Value *net_dot(Graph *graph, Value *bottom, Value *features, bool diagonal) {
     }
     InteractionNode *dot = graph_add_node(graph, &kind, sizeof *dot, bottom, features);
     dot->diagonal = diagonal;
-    return add_output(graph, bottom, count * (diagonal ? count + 1 : count - 1) / 2);
+    Value *y = add_output(graph, bottom, count * (diagonal ? count + 1 : count - 1) / 2);
+    ColumnOrigin *pair = y->origins + origins_copy(y, 0, bottom);
+    for (int i = 0; i < count; i++) {
+        for (int j = 0; j < i + diagonal; j++) {
+            *pair++ = origin_of_product(feature_origin(bottom, features, i),
+                                        feature_origin(bottom, features, j));
+        }
+    }
+    return y;
 }

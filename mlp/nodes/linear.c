@@ -15,6 +15,8 @@ void linear_add_bias(Graph *graph, Linear *linear, const char *layer, DenseInit 
         (float)sqrt(1 / (double)(init == DENSE_INIT_UNIFORM ? shape.columns : shape.rows));
     shape.filling = init == DENSE_INIT_XAVIER ? FILL_ZEROS : shape.filling;
     shape.columns = 0;
+    shape.input = NULL;
+    shape.bias_of = linear->weight;
     linear->bias = graph_add_tensor(graph, layer, "bias", shape);
 }
 

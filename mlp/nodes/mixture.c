@@ -36,5 +36,7 @@ Value *net_mixture(Graph *graph, Value *gate, Value *const *experts) {
     for (int expert = 1; expert < gate->width; expert++) {
         graph_add_input(graph, experts[expert]);
     }
-    return graph_add_value(graph, experts[0]->width);
+    Value *y = graph_add_value(graph, experts[0]->width);
+    origins_follow(y, experts[0]);
+    return y;
 }

@@ -189,8 +189,8 @@ static Value *add_layer(Graph *graph, Layer *layer, Value *x, const MlpSpec *spe
          normed = spec->batch_norm && !plain;
     DenseInit init = graph->spec.model.initializer;
     layer->input = (NodeInput){.value = x, .wanted = true, .finishes = true};
-    layer->linear =
-        linear_add(graph, name, "weight", (Tensor){.rows = width, .columns = x->width}, init);
+    layer->linear = linear_add(graph, name, "weight",
+                               (Tensor){.rows = width, .columns = x->width, .input = x}, init);
     linear_add_bias(graph, &layer->linear, name, init);
     layer->linear.sparse_input = x->relu_layer != NULL;
     layer->linear.sparse_gradient = !normed;

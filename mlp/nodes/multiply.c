@@ -36,7 +36,9 @@ static Value *add(Graph *graph, Value *a, Value *b, bool gate) {
     REQUIRE(!a->node->kind->embeds && !b->node->kind->embeds);
     MultiplyNode *multiply = graph_add_node(graph, &kinds[gate], sizeof *multiply, a, b);
     multiply->gate = gate;
-    return graph_add_fields(graph, a->fields, a->width);
+    Value *y = graph_add_fields(graph, a->fields, a->width);
+    origins_scale(y, a);
+    return y;
 }
 
 Value *net_multiply(Graph *graph, Value *a, Value *b) {

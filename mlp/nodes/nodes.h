@@ -26,7 +26,8 @@ typedef struct AffineSpec {
     const char *name;
     int width;
     bool no_bias;
-    int blocks; // above 1, each of so many slices of the output reads only its slice of `x`
+    int blocks;        // above 1, each of so many slices of the output reads only its slice of `x`
+    const Value *like; // a value with a column for each of the output's, or NULL
 } AffineSpec;
 
 Value *net_affine(Graph *graph, Value *x, AffineSpec spec);

@@ -118,6 +118,9 @@ Value *net_select(Graph *graph, const Selection *selection, int fields) {
     select->forward = NEW(Route, count);
     select->backward = NEW(Route, count);
     Value *y = graph_add_fields(graph, fields, selection->count / MAX(fields, 1));
+    for (int c = 0; c < selection->count; c++) {
+        y->origins[c] = selection->columns[c].value->origins[selection->columns[c].column];
+    }
     for (int i = 0; i < count; i++) {
         if (i >= 2) {
             graph_add_input(graph, inputs[i]);

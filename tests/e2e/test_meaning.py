@@ -87,7 +87,6 @@ def test_a_continued_model_keeps_its_positive_class():
         "embedding.modulus=7",
         "embedding.padding_id=1",
         "embedding.pooling=mean",
-        "data.sparse=[v,u]",
         "data.id_format=hex",
         "data.dense_transform=none",
         "data.keep_negatives=0.5",
