@@ -131,7 +131,6 @@ static void raise_cutoff(Eviction *eviction, int table, int64_t drop, int64_t st
     Cutoff *cutoff = &eviction->cutoffs[table];
     Binning binning = {.eviction = eviction,
                        .args = {.uses = store_uses(store),
-                                .key_of_row = (const Key *)store->keys->base,
                                 .first = store->rare_rows,
                                 .end = store_counters(store).rows,
                                 .table = table,

@@ -187,7 +187,8 @@ static void export_ages(const Store *store, int64_t first, const RowChunk *chunk
 static void import_ages(Store *store, int64_t first, const RowChunk *chunk) {
     AUTO_FREE RowUse *uses = NEW(RowUse, chunk->count);
     for (int64_t i = 0; i < chunk->count; i++) {
-        uses[i] = (RowUse){.step = step_of_age(chunk->step, chunk->ages ? chunk->ages[i] : 0),
+        uses[i] = (RowUse){.id = chunk->ids[i],
+                           .step = step_of_age(chunk->step, chunk->ages ? chunk->ages[i] : 0),
                            .table = chunk->tables[i]};
         counters_table_rows(store->seen)[chunk->tables[i]]++;
     }

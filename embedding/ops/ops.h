@@ -151,7 +151,6 @@ typedef struct InitRowsArgs {
 // `by_id`, those of that step by the hashes of their ids.
 typedef struct BinUsesArgs {
     const RowUse *uses;
-    const Key *key_of_row;
     int32_t first, end, table, step;
     bool by_id;
     Bins bins;
@@ -162,7 +161,6 @@ typedef struct BinUsesArgs {
 // cutoffs, and lists any `most` of them.
 typedef struct ListStaleArgs {
     const RowUse *uses;
-    const Key *key_of_row;
     int32_t first, count;
     const Cutoff *cutoffs;
     int32_t *rows;
@@ -179,9 +177,9 @@ typedef struct RemovalArgs {
     const Move *moves;
     Index index;
     const TableRules *rules; // unless NULL, a key of a table with a min_count keeps its entry
-    Key *key_of_row;
-    RowUse *uses;         // or NULL
-    int32_t *slot_of_row; // NULL without a cache
+    const Key *key_of_row;   // read only without `uses`
+    RowUse *uses;            // or NULL
+    int32_t *slot_of_row;    // NULL without a cache
     CacheSlot *slots;
     Counters *counters;
 } RemovalArgs;

@@ -78,10 +78,12 @@ PORTABLE int32_t *counters_table_rows(Counters *counters) {
     return (int32_t *)(counters + 1);
 }
 
-// Such a store has one for each row.
-typedef struct __attribute__((aligned(8))) RowUse {
-    int32_t step; // the latest whose batch had it
+// Such a store has one for each row. It repeats the key, since a GPU reaches scattered keys in the
+// host's memory too slowly.
+typedef struct __attribute__((aligned(16))) RowUse {
+    uint64_t id;
     int32_t table;
+    int32_t step; // the latest whose batch had it
 } RowUse;
 
 // Below it are the rows of earlier steps, and those of this step whose ids have a lower hash.

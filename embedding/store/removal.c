@@ -3,6 +3,7 @@
 #include "embedding/store/cache.h"
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/memory.h"
+#include "runtime/base/thread_loop.h"
 
 enum { ROWS_AT_A_TIME = 1 << 20 };
 
@@ -46,6 +47,16 @@ static void plan_moves(const int32_t *rows, int count, int32_t end, Move *moves)
     }
 }
 
+// The device reads these keys only where the store has no `uses`.
+static void move_keys(Store *store, int32_t end, const Move *moves, int count) {
+    if (!store->uses) {
+        device_drain(store->device);
+    }
+    Key *keys = (Key *)store->keys->base;
+    THREADS_IF(
+        count > 8192, for (int i = 0; i < count; i++) { keys[moves[i].row] = keys[end + i]; })
+}
+
 // Both lists have the rows' numbers.
 static void remove_rows(Store *store, const Lists *lists, int count, const TableRules *rules) {
     Stream *stream = store->device->setup;
@@ -78,6 +89,7 @@ static void remove_rows(Store *store, const Lists *lists, int count, const Table
                                               .count = count,
                                               .into_cache = true});
     }
+    move_keys(store, end, lists->moves[MEMORY_PINNED], count);
     device_upload(store->device, &store->counters->rows, &end, sizeof end);
     store_publish(store, stream);
     device_drain(store->device);
@@ -92,7 +104,6 @@ void store_evict(Store *store, const Cutoff *cutoffs) {
         stream_fill(stream, &store->counters->stale, 0, sizeof(int32_t));
         store->ops->list_stale(
             stream, &(ListStaleArgs){.uses = store_uses(store),
-                                     .key_of_row = (const Key *)store->keys->base,
                                      .first = store->rare_rows,
                                      .count = store_counters(store).rows - store->rare_rows,
                                      .cutoffs = cutoffs,

@@ -12,15 +12,15 @@ PORTABLE int use_bin(const BinUsesArgs *args, int64_t row) {
     if (!args->by_id) {
         return bin_of(args->bins, (uint64_t)((int64_t)use.step - args->step));
     }
-    return use.step == args->step ? bin_of(args->bins, hash_mix(args->key_of_row[row].id)) : -1;
+    return use.step == args->step ? bin_of(args->bins, hash_mix(use.id)) : -1;
 }
 
 PORTABLE void list_stale_item(const ListStaleArgs *args, int64_t i) {
     int32_t row = args->first + (int32_t)i;
     RowUse use = args->uses[row];
     Cutoff cutoff = args->cutoffs[use.table];
-    if (use.step < cutoff.step || (use.step == cutoff.step && cutoff.hash &&
-                                   hash_mix(args->key_of_row[row].id) < cutoff.hash)) {
+    if (use.step < cutoff.step ||
+        (use.step == cutoff.step && cutoff.hash && hash_mix(use.id) < cutoff.hash)) {
         int32_t at = atomic_add32(&args->counters->stale, 1);
         if (at < args->most) {
             args->rows[at] = row;
@@ -37,9 +37,18 @@ PORTABLE Entry *index_entry(Index index, Key key) {
     return &index.entries[at];
 }
 
+PORTABLE Key key_of_row(const RemovalArgs *args, int32_t row) {
+    if (!args->uses) {
+        return args->key_of_row[row];
+    }
+    RowUse use = args->uses[row];
+    Key key = {.id = use.id, .table = use.table, .count = 0};
+    return key;
+}
+
 PORTABLE void forget_rows_item(const RemovalArgs *args, int64_t i) {
     int32_t row = args->rows[i];
-    Key key = args->key_of_row[row];
+    Key key = key_of_row(args, row);
     Entry *entry = index_entry(args->index, key);
     if (args->rules && args->rules[key.table].min_count > 1) {
         entry->row = ENTRY_EVICTED;
@@ -62,9 +71,7 @@ PORTABLE void renumber_rows_item(const RemovalArgs *args, int64_t i) {
     if (from == to) {
         return;
     }
-    Key key = args->key_of_row[from];
-    args->key_of_row[to] = key;
-    index_entry(args->index, key)->row = to;
+    index_entry(args->index, key_of_row(args, from))->row = to;
     if (args->uses) {
         args->uses[to] = args->uses[from];
     }

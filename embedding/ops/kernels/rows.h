@@ -57,7 +57,7 @@ PORTABLE bool row_begins(const InitRowsArgs *args, int i) {
     int32_t life = args->rules[table].evict_after;
     bool expired =
         !is_new && life > 0 && args->step > 1 && args->uses[row].step < args->step - life;
-    RowUse use = {.step = args->step, .table = table};
+    RowUse use = {.id = args->list.keys[i].id, .table = table, .step = args->step};
     args->uses[row] = use;
     if (is_new) {
         atomic_add32(&counters_table_rows(args->counters)[table], 1);
