@@ -79,8 +79,8 @@ static Export export_of(const ModelSource *source, const ModelSource *base) {
 // Returns the bytes of both files.
 static int64_t write_files(Export *export, ExportDirectory *directory) {
     export_write_weights(export, &directory->weights);
-    Json *examples =
-        export_examples(export); // which keep a model that has diverged from a delta too
+    // A delta has no examples, but they show whether its model has diverged.
+    Json *examples = export_examples(export);
     Json *json = export->base ? export_describe_delta(export)
                               : json_set(export_describe(export), "examples", examples);
     add_own_keys(json, export, &directory->weights);

@@ -96,9 +96,9 @@ static void load_network(const ModelSource *source, Model *model) {
     floats->load_network(floats, model);
 }
 
-static void read_rare(const ModelSource *source, const TableSpec *table, void *values) {
+static const void *rare_row(const ModelSource *source, const TableSpec *table) {
     const ModelSource *floats = source->own;
-    floats->read_rare(floats, table, values);
+    return floats->rare_row(floats, table);
 }
 
 const ModelSource *source_as_int8(const ModelSource *floats) {
@@ -106,7 +106,7 @@ const ModelSource *source_as_int8(const ModelSource *floats) {
     source.row_type = TYPE_I8;
     source.own = floats;
     source.load_network = load_network;
-    source.read_rare = read_rare;
+    source.rare_row = rare_row;
     source.visit = visit;
     return memory_copy(&source, sizeof source);
 }

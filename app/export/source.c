@@ -2,16 +2,18 @@
 
 #include "app/checkpoint/parts.h"
 #include "app/checkpoint/tables.h"
+#include "app/load/fill.h"
 #include "runtime/base/heartbeat.h"
 
 static void load_from_checkpoint(const ModelSource *source, Model *model) {
     dense_load(source->own, model, LOAD_WEIGHTS);
 }
 
-static void read_rare_of_checkpoint(const ModelSource *source, const TableSpec *table,
-                                    void *values) {
+static const void *rare_row_of_checkpoint(const ModelSource *source, const TableSpec *table) {
+    char *row = NEW(char, row_size(table, source->row_type));
     REQUIRE(
-        checkpoint_read_rare(source->own, table->name, table->row.width, source->row_type, values));
+        checkpoint_read_rare(source->own, table->name, table->row.width, source->row_type, row));
+    return row;
 }
 
 static void pass_on(void *visitor, const uint64_t *ids, const void *weights, int64_t count) {
@@ -31,30 +33,24 @@ static ModelSource source_of_checkpoint(const Checkpoint *checkpoint) {
                          .row_type = checkpoint->manifest->config->embedding.row_type,
                          .own = checkpoint,
                          .load_network = load_from_checkpoint,
-                         .read_rare = read_rare_of_checkpoint,
+                         .rare_row = rare_row_of_checkpoint,
                          .visit = visit_checkpoint};
 }
 
-static void load_from_export(const ModelSource *source, Model *model) {
-    const TensorMap *tensors = &((const Exported *)source->own)->tensors;
-    for (int i = 0; i < model->net.graph->tensor_count; i++) {
-        const Tensor *tensor = model->net.graph->tensors[i];
-        MappedTensor shape = {.type = TYPE_F32, .rows = tensor->rows, .columns = tensor->columns};
-        weights_write(&model->net.weights, tensor, ARRAY_WEIGHTS,
-                      (const float *)tensor_map_get(tensors, tensor->name, shape));
-    }
-    MappedTensor ids = tensor_map_find(tensors, model->layout.tables->name, "text_ids");
-    MappedTensor text = tensor_map_find(tensors, model->layout.tables->name, "text");
-    id_texts_add_arrays(model->item_texts, (const uint64_t *)ids.values, ids.rows,
-                        (Cell){.at = text.values, .length = (size_t)text.rows});
+void source_load_exported(const Exported *exported, Model *model, int more) {
+    bool has_texts = config_ranks_items(model->config) &&
+                     tensor_map_find(&exported->tensors, model->layout.tables->name, "text").values;
+    exported_load_network(exported, &model->net);
+    exported_load_texts(exported, model, model->item_texts);
+    exported_refuse_others(exported, model, more + 2 * has_texts);
 }
 
-static void read_rare_of_export(const ModelSource *source, const TableSpec *table, void *values) {
-    const Exported *exported = source->own;
-    AUTO_FREE char *name = text_format("%s/rare", table->name);
-    MappedTensor rare = {.type = source->manifest->config->embedding.row_type,
-                         .rows = table->row.width};
-    memcpy(values, tensor_map_get(&exported->tensors, name, rare), row_size(table, rare.type));
+static void load_from_export(const ModelSource *source, Model *model) {
+    source_load_exported(source->own, model, 0);
+}
+
+static const void *rare_row_of_export(const ModelSource *source, const TableSpec *table) {
+    return exported_rare_row(source->own, table);
 }
 
 static void visit_export(const ModelSource *source, const TableSpec *table, RowVisitor visitor) {
@@ -62,14 +58,14 @@ static void visit_export(const ModelSource *source, const TableSpec *table, RowV
     rows_pass_in_blocks(visitor, &rows, row_size(table, source->row_type));
 }
 
-ModelSource source_of_export(const Exported *exported, const char *name) {
+static ModelSource source_of_export(const Exported *exported, const char *name) {
     return (ModelSource){.name = name,
                          .manifest = exported->manifest,
                          .unseen = exported->unseen,
                          .row_type = exported->row_type,
                          .own = exported,
                          .load_network = load_from_export,
-                         .read_rare = read_rare_of_export,
+                         .rare_row = rare_row_of_export,
                          .visit = visit_export};
 }
 

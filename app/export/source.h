@@ -16,7 +16,8 @@ struct ModelSource {
 
     // Gives a model its dense weights, and the texts of items that it lacks.
     void (*load_network)(const ModelSource *source, Model *model);
-    void (*read_rare)(const ModelSource *source, const TableSpec *table, void *values);
+    // The row of rare ids, in the current scope.
+    const void *(*rare_row)(const ModelSource *source, const TableSpec *table);
     void (*visit)(const ModelSource *source, const TableSpec *table, RowVisitor visitor);
 };
 
@@ -26,8 +27,8 @@ const ModelSource *source_open(const char *path);
 const ModelSource *source_with_delta(const ModelSource *base, const Delta *delta);
 const ModelSource *source_as_int8(const ModelSource *floats);
 
-// For the sources that are built on it.
-ModelSource source_of_export(const Exported *exported, const char *name);
+// `load_network` for an export, or for a delta, which has `more` tensors.
+void source_load_exported(const Exported *exported, Model *model, int more);
 
 // The number of a table's rows, and all of them, in the same order each time.
 int64_t source_count_rows(const ModelSource *source, const TableSpec *table);

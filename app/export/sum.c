@@ -4,18 +4,17 @@
 typedef struct SumParts {
     const ModelSource *base;
     const Delta *delta;
-    ModelSource later; // the delta's dense weights, rare rows and texts
 } SumParts;
 
 static void load_network(const ModelSource *source, Model *model) {
     const SumParts *parts = source->own;
     parts->base->load_network(parts->base, model);
-    parts->later.load_network(&parts->later, model);
+    source_load_exported(&parts->delta->later, model, model->layout.table_names.count);
 }
 
-static void read_rare(const ModelSource *source, const TableSpec *table, void *values) {
+static const void *rare_row(const ModelSource *source, const TableSpec *table) {
     const SumParts *parts = source->own;
-    parts->later.read_rare(&parts->later, table, values);
+    return exported_rare_row(&parts->delta->later, table);
 }
 
 typedef struct RowFilter {
@@ -45,8 +44,8 @@ static void visit(const ModelSource *source, const TableSpec *table, RowVisitor 
                       .next = visitor};
     if (!id_index_add(&kept.outdated, changes.rows.ids, changes.rows.count) ||
         !id_index_add(&kept.outdated, changes.evicted, changes.evicted_count)) {
-        fail_damaged_export(parts->delta->later.tensors.path, "the table %s has an id twice",
-                            table->name);
+        fail_damaged_export(parts->delta->later.tensors.path,
+                            "the table %s has two changes for one id", table->name);
     }
     source_visit(parts->base, table, (RowVisitor){pass_kept, &kept});
     rows_pass_in_blocks(visitor, &changes.rows, kept.row_bytes);
@@ -54,14 +53,14 @@ static void visit(const ModelSource *source, const TableSpec *table, RowVisitor 
 
 const ModelSource *source_with_delta(const ModelSource *base, const Delta *delta) {
     delta_check_base(delta, base->manifest, base->row_type, base->name);
-    SumParts *parts = NEW(SumParts, 1);
-    *parts = (SumParts){
-        .base = base, .delta = delta, .later = source_of_export(&delta->later, delta->path)};
-    ModelSource sum = parts->later;
-    sum.name = text_format("%s + %s", base->name, delta->path);
-    sum.own = parts;
-    sum.load_network = load_network;
-    sum.read_rare = read_rare;
-    sum.visit = visit;
+    SumParts parts = {.base = base, .delta = delta};
+    ModelSource sum = {.name = text_format("%s + %s", base->name, delta->path),
+                       .manifest = delta->later.manifest,
+                       .unseen = delta->later.unseen,
+                       .row_type = base->row_type,
+                       .own = memory_copy(&parts, sizeof parts),
+                       .load_network = load_network,
+                       .rare_row = rare_row,
+                       .visit = visit};
     return memory_copy(&sum, sizeof sum);
 }

@@ -50,9 +50,9 @@ static float *row_as_floats(const TableRows *rows, int64_t row, Type type, int w
     float *values = NEW(float, width);
     for (int i = 0; i < width; i++) {
         size_t at = (size_t)(row * width + i);
-        values[i] = type == TYPE_I8 ? fmaf(((const int8_t *)rows->weights)[at], rows->scales[row],
-                                           rows->offsets[row])
-                                    : typed_load(rows->weights, type, at);
+        values[i] = rows->scales ? fmaf(((const int8_t *)rows->weights)[at], rows->scales[row],
+                                        rows->offsets[row])
+                                 : typed_load(rows->weights, type, at);
     }
     return values;
 }
@@ -111,12 +111,10 @@ static void take_evicted(void *context, const TableRows *rows) {
 
 static void write_rare_row(const TableWriter *writer) {
     const ModelSource *source = writer->export->source;
-    FileTensor *rare = writer->rare;
-    AUTO_FREE char *bytes = NEW(char, row_size(writer->spec, rare->type));
-    source->read_rare(source, writer->spec, bytes);
-    tensor_file_append(writer->file, rare, bytes, rare->rows);
+    const void *row = source->rare_row(source, writer->spec);
+    tensor_file_append(writer->file, writer->rare, row, writer->rare->rows);
     AUTO_FREE float *values =
-        row_as_floats(&(TableRows){.weights = bytes}, 0, rare->type, (int)rare->rows);
+        row_as_floats(&(TableRows){.weights = row}, 0, writer->rare->type, writer->spec->row.width);
     tables_import_rare(writer->export->model->tables, writer->table, values, NULL);
 }
 

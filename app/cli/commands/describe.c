@@ -65,6 +65,7 @@ static void add_delta(Json *json, const Delta *delta) {
     Json *changed = json_map(), *evicted = json_map();
     for (int t = 0; t < layout.table_names.count; t++) {
         TableChanges changes = delta_table(delta, &layout.tables[t]);
+        delta_check_distinct(delta, &layout.tables[t], &changes);
         json_set(changed, layout.tables[t].name, json_integer(changes.rows.count));
         json_set(evicted, layout.tables[t].name, json_integer(changes.evicted_count));
     }
