@@ -41,7 +41,7 @@ class Dlrm:
     def __init__(self, directory: Path) -> None:
         path = directory / "model.json"
         self.model = json.loads(path.read_bytes())
-        if self.model["version"] > 2:
+        if self.model["version"] > 3:
             raise ValueError(f"{path}: version {self.model['version']} needs a newer reader")
         if self.model["network"].get("loss") == "next_item":
             raise ValueError(f"{path}: this reader lacks HSTU; use `dlrm predict --top`")
@@ -66,6 +66,13 @@ class Dlrm:
         thresholds = np.array(self.model["dense"]["bucket_thresholds"][index], "f4")
         return list(np.where(np.isnan(x), 0, 1 + np.searchsorted(thresholds, x, "right")))
 
+    def read_rows(self, table: str, rows: Tensor) -> Tensor:
+        values = self.w[f"{table}/weights"][rows].float()
+        if self.model.get("row_type") != "int8":
+            return values
+        scales, offsets = self.w[f"{table}/scales"], self.w[f"{table}/offsets"]
+        return values * scales[rows, None] + offsets[rows, None]
+
     def look_up(self, feature: dict[str, Any], data: Any) -> tuple[Tensor, Tensor]:
         """The vectors of a column's ids, and their number in each row."""
         table, bags = feature["table"], self.bags(feature, data)
@@ -76,7 +83,7 @@ class Dlrm:
             keys = [bag[-feature["max_length"] :] for bag in keys]
         rows = torch.tensor([row_of.get(key, -1) for bag in keys for key in bag], dtype=torch.long)
         vectors = torch.zeros(len(rows), self.w[f"{table}/weights"].shape[1])
-        vectors[rows >= 0] = self.w[f"{table}/weights"][rows[rows >= 0]].float()
+        vectors[rows >= 0] = self.read_rows(table, rows[rows >= 0])
         if rules["unseen"] == "rare":
             vectors[rows < 0] = self.w[f"{table}/rare"].float()
         return vectors, torch.tensor(list(map(len, keys)))

@@ -198,7 +198,7 @@ def altered_export(directory, changes):
     ("changes", "message"),
     [
         ({"nodes": [{"kind": "oracle", "inputs": [], "layers": []}]}, "a node of kind 'oracle'"),
-        ({"version": 3}, "version 3"),
+        ({"version": 4}, "version 4"),
     ],
     ids=["node", "version"],
 )

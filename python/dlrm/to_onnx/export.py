@@ -9,9 +9,9 @@ import numpy as np
 from .failure import fail
 from .network import Builder, Node
 
-EXPORT_VERSION = 2
+EXPORT_VERSION = 3
 # NumPy has no bfloat16, so such rows are carried as uint16.
-STORED = {"U64": "<i8", "F32": "<f4", "F16": "<f2", "BF16": "<u2"}
+STORED = {"U64": "<i8", "F32": "<f4", "F16": "<f2", "BF16": "<u2", "I8": "i1"}
 
 
 def map_tensors(path: Path) -> dict[str, Any]:
@@ -48,6 +48,8 @@ def dlrm_nodes(network: dict[str, Any]) -> list[Node]:
 def read_export(directory: Path) -> tuple[dict[str, Any], list[Node], dict[str, Any]]:
     path = directory / "model.json"
     try:
+        if (directory / "delta.json").exists():
+            fail(f"{directory} is a delta; `dlrm export BASE --apply DELTA -o DIR` makes an export")
         if not path.is_file():
             fail(f"{directory} has no model.json; make an export with `dlrm export MODEL -o DIR`")
         model = json.loads(path.read_bytes())

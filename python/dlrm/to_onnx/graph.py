@@ -10,6 +10,7 @@ ALIGNMENT = 1 << 16  # of external tensors, so that a runtime can map them
 FLOAT_MAX = float(np.finfo("f4").max)
 INT64, FLOAT = TensorProto.INT64, TensorProto.FLOAT
 TYPES = {
+    "int8": TensorProto.INT8,
     "int64": INT64,
     "uint64": TensorProto.UINT64,
     "float32": FLOAT,

@@ -18,9 +18,13 @@ class Table:
         ids, weights = tensors[f"{name}/ids"], tensors[f"{name}/weights"]
         self.graph, self.rules, self.width = graph, rules, weights.shape[1]
         zeros = np.zeros((1, weights.shape[1]), weights.dtype)
-        unseen = tensors[f"{name}/rare"][None] if rules["unseen"] == "rare" else zeros
         self.unseen_row, self.padding_row = len(ids), len(ids) + 1
-        self.weights = graph.constant(weights, unseen, zeros)
+        self.weights = graph.constant(weights, zeros, zeros)
+        self.rare = tensors[f"{name}/rare"] if rules["unseen"] == "rare" else None
+        self.scale_and_offset = [
+            graph.constant(tensors[f"{name}/{leaf}"][:, None], np.zeros((2, 1), "f4"))
+            for leaf in (["scales", "offsets"] if weights.dtype == np.int8 else [])
+        ]
         order = np.argsort(ids)
         self.rows = graph.constant(order, np.array([self.unseen_row]))
         # A level holds the last id of each block of the one below. All end in the largest int64.
@@ -49,7 +53,19 @@ class Table:
         rows = g("Where", found, g("Gather", self.rows, place), self.unseen_row)
         if self.rules["padding_id"] is not None:
             rows = g("Where", self.is_padding(ids), self.padding_row, rows)
-        return g("Cast", g("Gather", self.weights, rows), to=FLOAT)
+        return self.vectors(rows)
+
+    def vectors(self, rows: str) -> str:
+        """Rows keep their type until they are gathered. The rare row is never int8."""
+        g = self.graph
+        values = g("Cast", g("Gather", self.weights, rows), to=FLOAT)
+        if self.scale_and_offset:
+            scales, offsets = (g("Gather", column, rows) for column in self.scale_and_offset)
+            values = g("Add", g("Mul", values, scales), offsets)
+        if self.rare is None:
+            return values
+        unseen = g("Unsqueeze", g("Equal", rows, self.unseen_row), [1])
+        return g("Where", unseen, g("Cast", self.rare, to=FLOAT), values)
 
     def pool(self, bags: Bags, mean: bool) -> str:
         g, sums = self.graph, bags.sum(self.look_up(bags.ids), self.width)
