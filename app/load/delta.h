@@ -1,5 +1,5 @@
-// A delta that is ready to be read: what makes one model of another. docs/serving.md gives the
-// format.
+// A delta that is ready to be read: what makes one model of another. docs/export-format.md gives
+// the format.
 #pragma once
 
 #include "app/load/exported.h"
