@@ -88,7 +88,7 @@ Text manifest_format(const Model *model, const ManifestFacts *facts) {
         document_add_string(&text, model->layout.table_names.items[table]);
         text_add(&text, ", rows: %lld}\n", (long long)facts->table_rows[table]);
     }
-    text_add(&text, "files:\n");
+    text_add(&text, "%s", facts->file_count ? "files:\n" : "");
     for (int file = 0; file < facts->file_count; file++) {
         AUTO_FREE char *path = manifest_file_path("", file);
         text_add(&text, "  %s: {bytes: %lld, crc32: 0x%08x}\n", file_name_of(path),
@@ -242,7 +242,9 @@ Manifest *manifest_parse(const char *text, size_t length, const char *name) {
     read_columns(node_get(root, "columns"), manifest->config, &manifest->schema);
     read_transform(node_get(root, "transform"), manifest);
     read_tables(get_list(root, "tables", -1), manifest);
-    read_files(node_get(root, "files"), manifest);
+    if (node_find(root, "files")) {
+        read_files(node_get(root, "files"), manifest);
+    }
     manifest->progress = node_get(root, "progress");
     scope_close(scope);
     return manifest;

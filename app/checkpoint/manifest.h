@@ -23,7 +23,7 @@ typedef struct Manifest {
     Transform transform;
     Names tables;
     int64_t *table_rows; // [tables.count]
-    FileRecord *files;   // [file_count]
+    FileRecord *files;   // [file_count]; none if it stems from an export of release 0.1.0
     int file_count;
     YamlNode *root;
     const YamlNode *progress; // the trainer's own section

@@ -18,6 +18,9 @@ static Manifest *read_manifest(const Comm *comm, const char *directory, char **d
     AUTO_FREE char *text = comm->rank == 0 ? manifest_read(path).chars : NULL;
     comm_broadcast_text(comm, &text);
     Manifest *manifest = text ? manifest_parse(text, strlen(text), path) : NULL;
+    if (manifest && !manifest->files) {
+        node_fail(manifest->root, "the key `files` is missing");
+    }
     if (!manifest) {
         *damage =
             text_format("%s: the file is %s", path,

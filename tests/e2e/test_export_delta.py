@@ -311,6 +311,12 @@ def test_a_released_export_is_a_base_and_a_source(tmp_path, name):
     )
     assert scores(tmp_path / "sum", data) == scores(later, data)
 
+    copy = export(old, tmp_path / "copy")
+    assert scores(copy, data) == scores(old, data)
+    small = export(old, tmp_path / "small", "--rows", "int8")
+    export(small, small, "--apply", export(later, delta, "--since", small))
+    assert_same_tensors(small, export(later, tmp_path / "whole", "--rows", "int8"))
+
 
 HSTU = """data: {bags: [items]}
 model: {name: hstu, embedding_dim: 10, max_length: 6, negatives: 4}

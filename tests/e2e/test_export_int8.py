@@ -9,7 +9,7 @@ import onnx
 import pytest
 from experiment import Experiment
 from exports import assert_same_tensors, description, export, rewrite, size_of, tables_of, tensors
-from program import SOURCE, dlrm, real_data, refusal
+from program import SOURCE, dlrm, is_sanitized, real_data, refusal
 from reference import write_weights
 from release import dlrm_onnx
 from runs import ONE_THREAD, evaluate
@@ -153,6 +153,7 @@ def test_it_costs_little_auc_on_criteo(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(is_sanitized(), reason="ASan maps more than the limit")
 def test_memory_does_not_grow_with_the_rows(tmp_path):
     """Half a gigabyte of rows, in processes that may allocate half as much."""
     rows, runs = np.random.default_rng(0).random((1_000_000, 128), "f4"), []
