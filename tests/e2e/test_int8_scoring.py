@@ -27,7 +27,7 @@ def made(tmp_path_factory):
         (root / "c.yaml").write_text(json.dumps(served.config(name)))
         served.log(0).to_csv(root / "train.csv", index=False)
         served.every_day(3).to_csv(root / "rows.csv", index=False)
-        keys = ["data.train=train.csv", "data.cache=cache", "output=run"]
+        keys = ["data.train=train.csv", f"data.cache={root}/cache", "output=run"]
         dlrm("train", "c.yaml", *keys, cwd=root, env=ONE_THREAD)
         dlrm("export", "run", "--rows", "int8", "-o", "int8", cwd=root, env=ONE_THREAD)
         forged.write_widened(root / "int8", root / "widened")

@@ -1,13 +1,12 @@
 #include "tests/support/live.h"
 
 #include "app/export/export.h"
+#include "runtime/base/clock.h"
 #include "runtime/base/files.h"
 #include "runtime/base/parallel.h"
 #include "runtime/base/random.h"
 #include "tests/support/check.h"
 #include "tests/support/click_log.h"
-
-#include <sched.h>
 
 enum { DAYS = 5, ROWS = 300, CALLS = 3, SCORERS = 3 };
 
@@ -22,18 +21,24 @@ static const char *run_of(int day) {
     const char *run = place("run", "", day);
     if (file_is_absent(run)) {
         DlrmData log = click_log_make(40, (uint64_t)day);
-        const char *keys[] = {"embedding.evict_after=2", "embedding.tables.user.min_count=2",
-            "model.interaction=cat", "embedding.tables.item.dim=19",
-            day ? text_format("train.init=%s", place("run", "", day - 1)) : NULL, NULL};
-        CHECK_OK(dlrm_train(&(DlrmTraining){.config_text = click_log_config, .overrides = keys,
-                                            .output = run, .train = &log}, &quiet, NULL));
+        const char *keys[] = {"embedding.evict_after=2",
+                              "embedding.tables.user.min_count=2",
+                              "model.interaction=cat",
+                              "embedding.tables.item.dim=19",
+                              day ? text_format("train.init=%s", place("run", "", day - 1)) : NULL,
+                              NULL};
+        CHECK_OK(dlrm_train(
+            &(DlrmTraining){
+                .config_text = click_log_config, .overrides = keys, .output = run, .train = &log},
+            &quiet, NULL));
     }
     return run;
 }
 
 static void write_days(const char *rows) {
     for (int day = 0; day < DAYS && file_is_absent(place("export", rows, day)); day++) {
-        ExportRequest request = {.model = run_of(day), .directory = place("export", rows, day), .rows = rows};
+        ExportRequest request = {
+            .model = run_of(day), .directory = place("export", rows, day), .rows = rows};
         export_write(&request);
         if (day > 0) {
             request.directory = place("delta", rows, day);
@@ -126,7 +131,7 @@ static void follow_days(LiveTrial *trial, DlrmModel *model, const char *rows, bo
     }
     for (int day = 0; day < DAYS; trial->day = day++) {
         for (int calls = trial->calls; threads && trial->calls < calls + SCORERS;) {
-            sched_yield();
+            clock_sleep(0.001);
         }
         if (day > 0) {
             CHECK_OK(dlrm_model_apply(model, place("delta", rows, day), &quiet));

@@ -40,7 +40,8 @@ static void check_callbacks(void) {
     DlrmModelVersion base;
     CHECK_OK(dlrm_model_load(live_export(0), NULL, &quiet, &model));
     CHECK_OK(dlrm_model_version(model, &base));
-    DlrmOptions options = {.context = (void *)live_delta(1), .progress = apply_within, .threads = 1};
+    DlrmOptions options = {
+        .context = (void *)live_delta(1), .progress = apply_within, .threads = 1};
     CHECK_OK(dlrm_session_open(model, &options, &session));
     CHECK_OK(dlrm_score(session, &log, NULL, &(DlrmScores){0}));
     dlrm_session_close(session);
@@ -119,8 +120,10 @@ int main(void) {
     AUTO_SCOPE;
     check_forks();
     check_live_models("cpu", true);
+#ifndef __SANITIZE_THREAD__ // which has nothing to see in one thread
     backend_register(lazy_backend());
     check_live_models("lazy", false);
+#endif
     check_callbacks();
     return 0;
 }
