@@ -108,6 +108,19 @@ def test_a_released_export_takes_a_delta(name, tmp_path, monkeypatch):
         assert model.predict("log.csv").tolist() == load(run).predict("log.csv").tolist() != before
 
 
+def test_a_delta_may_come_from_other_settings_of_training(made, tmp_path):
+    """An optimizer of its own gives the table another engine."""
+    chain = made("plain")
+    keys = {"train.init": chain.runs[0], "embedding.tables.user.optimizer": "adam"}
+    keys |= {"model.dropout": 0.1, "train.batch_size": 7, "embedding.max_rows": 20}
+    run = dlrm.train(
+        served.config("plain"), served.log(1), output=tmp_path / "run", overrides=keys, threads=1
+    )
+    model = load(chain.exports[0])
+    model.apply(export(run.directory, tmp_path / "delta", "--since", chain.exports[0]))
+    assert answers(model) == answers(load(run.directory))
+
+
 def assert_refused(model, delta, message, kind=dlrm.InputError):
     before = answers(model)
     with pytest.raises(kind, match=message) as caught:
