@@ -64,15 +64,20 @@ static Export export_of(const ModelSource *source, const ModelSource *base) {
                      .model = model,
                      .rules = settings_import_spec(config, &model->schema, LABEL_IGNORED)};
     export.samples = samples_create(model, &export.rules);
+    IdTexts *base_texts = id_texts_create();
     if (base) {
         base->load_network(base, model);
-        export.base_texts = model->item_texts->count;
+        id_texts_add_all(base_texts, model->item_texts);
+        id_texts_clear(model->item_texts);
         export.differences = NEW(TableDifference, model->layout.table_names.count);
         for (int t = 0; t < model->layout.table_names.count; t++) {
             export.differences[t] = difference_of(base, source, &model->layout.tables[t]);
         }
     }
     source->load_network(source, model);
+    export.texts = id_texts_create();
+    id_texts_add_all(export.texts, model->item_texts);
+    id_texts_remove(export.texts, base_texts->ids, base_texts->count);
     return export;
 }
 

@@ -15,7 +15,7 @@ typedef struct Export {
     // Only for a delta:
     const ModelSource *base;
     TableDifference *differences; // [tables]
-    int64_t base_texts;           // the first so many of the model's are not written
+    IdTexts *texts;               // of items: those that the base lacks
 } Export;
 
 // Writes the tensors of an export or a delta, and fills the model's tables and the samples.

@@ -10,6 +10,8 @@ static void load_network(const ModelSource *source, Model *model) {
     const SumParts *parts = source->own;
     parts->base->load_network(parts->base, model);
     source_load_exported(&parts->delta->later, model, model->layout.table_names.count);
+    TableChanges items = delta_table(parts->delta, model->layout.tables);
+    id_texts_remove(model->item_texts, items.evicted, items.evicted_count);
 }
 
 static const void *rare_row(const ModelSource *source, const TableSpec *table) {

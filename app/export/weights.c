@@ -143,13 +143,11 @@ void export_write_weights(Export *export, const Partial *output) {
     for (int t = 0; t < layout->table_names.count; t++) {
         tables[t] = declare_table(export, &file, t);
     }
-    const IdTexts *texts = export->model->item_texts;
-    int64_t first = export->base_texts;
+    const IdTexts *texts = export->texts;
     FileTensor *text_ids = NULL, *text = NULL;
-    if (texts->count > first) {
-        text_ids = declare(&file, layout->tables, "text_ids", TYPE_I64, texts->count - first);
-        text = declare(&file, layout->tables, "text", TYPE_U8,
-                       (int64_t)(texts->text.length - texts->starts[first]));
+    if (texts->count > 0) {
+        text_ids = declare(&file, layout->tables, "text_ids", TYPE_I64, texts->count);
+        text = declare(&file, layout->tables, "text", TYPE_U8, (int64_t)texts->text.length);
     }
 
     tensor_file_begin(&file);
@@ -163,7 +161,7 @@ void export_write_weights(Export *export, const Partial *output) {
         write_table(&tables[t]);
     }
     if (text) {
-        tensor_file_append(&file, text_ids, texts->ids + first, text_ids->rows);
-        tensor_file_append(&file, text, texts->text.chars + texts->starts[first], text->rows);
+        tensor_file_append(&file, text_ids, texts->ids, text_ids->rows);
+        tensor_file_append(&file, text, texts->text.chars, text->rows);
     }
 }

@@ -16,7 +16,8 @@ LiveModel *live_create(LoadedModel loaded) {
     LiveModel *live = NEW(LiveModel, 1);
     *live = (LiveModel){.model = loaded.model, .manifest = loaded.manifest, .process = getpid()};
     if (loaded.model->layout.embedding.store == STORE_DISK) {
-        void *counter = mmap(NULL, sizeof(int64_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        void *counter =
+            mmap(NULL, sizeof(int64_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
         if (counter == MAP_FAILED) {
             fail(EXIT_ERROR, "out of memory: cannot map a page");
         }
@@ -31,8 +32,9 @@ static void check_whole(const LiveModel *live) {
         fail(EXIT_ERROR, "the model's device or disk failed while it took a delta; load it again");
     }
     if (live->shared_deltas && *live->shared_deltas != live->deltas) {
-        fail(EXIT_ERROR, "the process that this one was forked from has applied a delta to the disk "
-                         "store that they share; load the model in each process");
+        fail(EXIT_ERROR,
+             "the process that this one was forked from has applied a delta to the disk "
+             "store that they share; load the model in each process");
     }
 }
 
@@ -53,7 +55,8 @@ typedef struct Update {
     const void **rare_rows; // by table, or NULL
     Net net;
     IdTexts *item_texts;
-    double *unseen; // by column
+    TableChanges items; // of the table that those belong to
+    double *unseen;     // by column
 } Update;
 
 static RowPatch *prepare_rows(const LiveModel *live, const Delta *delta, Device *device) {
@@ -71,8 +74,10 @@ static RowPatch *prepare_rows(const LiveModel *live, const Delta *delta, Device 
         if (count.evicted != changes[t].evicted_count ||
             exported_count_rows(live->manifest, table) + count.added - count.evicted !=
                 exported_count_rows(delta->later.manifest, table)) {
-            fail_damaged_export(delta->later.tensors.path,
-                                "its ids do not lead from the rows of the table %s to those of the new model", table);
+            fail_damaged_export(
+                delta->later.tensors.path,
+                "its ids do not lead from the rows of the table %s to those of the new model",
+                table);
         }
     }
     patch_prepare(patch);
@@ -87,6 +92,7 @@ static Update prepare(const LiveModel *live, const Delta *delta) {
                      .rare_rows = NEW(const void *, layout->embedding.table_count),
                      .net = net_create(model->platform->comm, device, &layout->net),
                      .item_texts = id_texts_create(),
+                     .items = delta_table(delta, layout->tables),
                      .unseen = unseen_read_shares(layout, delta->later.unseen)};
     exported_load_network(update.later, &update.net);
     if (model->net.weights.panels) {
@@ -110,10 +116,12 @@ static void commit(LiveModel *live, const Update *update) {
     patch_commit(update->rows);
     for (int t = 0; t < model->layout.embedding.table_count; t++) {
         if (update->rare_rows[t]) {
-            serving_set_rare(model->tables, t, update->rare_rows[t], later->config->embedding.row_type);
+            serving_set_rare(model->tables, t, update->rare_rows[t],
+                             later->config->embedding.row_type);
         }
     }
     weights_copy(&model->net.weights, &update->net.weights, model->net.graph);
+    id_texts_remove(model->item_texts, update->items.evicted, update->items.evicted_count);
     id_texts_add_all(model->item_texts, update->item_texts);
     for (int c = 0; c < model->layout.columns.count; c++) {
         model->unseen[c].in_validation = update->unseen[c];
@@ -152,10 +160,12 @@ void live_apply(LiveModel *live, const Delta *delta) {
     gate_begin_change(&live->gate, &visit);
     check_whole(live);
     if (live->shared_deltas && getpid() != live->process) {
-        fail(EXIT_ERROR, "a forked process shares the model's disk store, so it cannot apply a delta; "
-                         "load the model in each process");
+        fail(EXIT_ERROR,
+             "a forked process shares the model's disk store, so it cannot apply a delta; "
+             "load the model in each process");
     }
-    delta_check_base(delta, live->manifest, live->model->layout.embedding.row_type, "the loaded model");
+    delta_check_base(delta, live->manifest, live->model->layout.embedding.row_type,
+                     "the loaded model");
     Update update = prepare(live, delta);
     switch_over(live, &update);
     fail_pop();

@@ -38,6 +38,15 @@ int catalogue_make_rows(Session *session, Feed feed, int64_t batches) {
     return longest.items;
 }
 
+// Only items with rows are ever named.
+static void drop_other_texts(IdTexts *texts, const Catalogue *items) {
+    AUTO_SCOPE;
+    IdTexts *others = id_texts_create();
+    id_texts_add_all(others, texts);
+    id_texts_remove(others, items->ids, items->count);
+    id_texts_remove(texts, others->ids, others->count);
+}
+
 void catalogue_list(Session *session) {
     const Model *model = session->model;
     const Config *config = model->config;
@@ -58,4 +67,5 @@ void catalogue_list(Session *session) {
     items->ids = comm_all_gather_v(comm, own, (size_t)count * sizeof *own);
     scope_enter(outer);
     sort_ids(items->ids, items->count);
+    drop_other_texts(model->item_texts, items);
 }

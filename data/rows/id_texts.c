@@ -111,3 +111,29 @@ void id_texts_clear(IdTexts *texts) {
     texts->count = 0;
     texts->text.length = 0;
 }
+
+void id_texts_remove(IdTexts *texts, const uint64_t *ids, int64_t count) {
+    int64_t all = texts->count;
+    if (all == 0 || count == 0) {
+        return;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        int64_t place = *slot_of(texts, ids[i]);
+        if (place) {
+            texts->starts[place - 1] = SIZE_MAX;
+        }
+    }
+    id_texts_clear(texts);
+    for (int64_t i = 0; i < all; i++) {
+        if (texts->starts[i] != SIZE_MAX) {
+            const char *text = texts->text.chars + texts->starts[i];
+            size_t bytes = strlen(text) + 1;
+            memmove(texts->text.chars + texts->text.length, text, bytes);
+            texts->starts[texts->count] = texts->text.length;
+            texts->text.length += bytes;
+            texts->ids[texts->count] = texts->ids[i];
+            *slot_of(texts, texts->ids[i]) = texts->count + 1;
+            texts->count++;
+        }
+    }
+}

@@ -28,5 +28,8 @@ bool id_texts_add_arrays(IdTexts *texts, const uint64_t *ids, int64_t count, Cel
 void id_texts_add_all(IdTexts *texts, const IdTexts *more);
 void id_texts_reserve(IdTexts *texts, const IdTexts *more); // so that adding those cannot fail
 
+// Passes over ids that have no text, and cannot fail.
+void id_texts_remove(IdTexts *texts, const uint64_t *ids, int64_t count);
+
 const char *id_texts_find(const IdTexts *texts, uint64_t id); // or NULL
 void id_texts_clear(IdTexts *texts);

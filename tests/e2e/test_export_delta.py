@@ -324,8 +324,8 @@ train: {batch_size: 4, device: cpu}
 """
 
 
-@pytest.mark.parametrize("rows", ["fp32", "int8"])
-def test_hstu_gets_the_texts_of_new_items(tmp_path, rows):
+@pytest.mark.parametrize(("rows", "most"), [("fp32", 0), ("int8", 11)])
+def test_hstu_gets_the_texts_of_new_items_and_loses_those_of_evicted_ones(tmp_path, rows, most):
     old, new = [f"film {k}" for k in range(9)], [f"série {k}" for k in range(9)]
     config, runs = write(tmp_path / "c.yaml", HSTU), []
     for day, items in enumerate([old, [*old[:2], *new]]):
@@ -333,14 +333,16 @@ def test_hstu_gets_the_texts_of_new_items(tmp_path, rows):
         data = write(tmp_path / f"{day}.csv", "\n".join(["user,items", *lines, ""]))
         keys = [f"data.train={data}", *(f"train.init={run}" for run in runs)]
         runs.append(tmp_path / f"run-{day}")
+        keys.append(f"embedding.max_rows={most}")
         dlrm("train", config, *keys, f"output={runs[-1]}", env=ONE_THREAD)
     base = export(runs[0], tmp_path / "base", "--rows", rows)
     delta = export(runs[1], tmp_path / "delta", "--since", base)
     assert sorted(tensors(delta)["items/text"]) == new
     whole = export(runs[1], tmp_path / "whole", "--rows", rows)
     assert_same_tensors(export(base, base, "--apply", delta), whole)
+    assert sorted(tensors(whole)["items/text"]) == (old[:2] if most else old) + new
     best = scores(base, data, "--top", 13)
-    assert best == scores(whole, data, "--top", 13) and "film 7" in best and "série 3" in best
+    assert best == scores(whole, data, "--top", 13) and "film 1" in best and "série 3" in best
 
 
 def test_a_kept_delta_gives_the_model_that_it_gave(tmp_path):
