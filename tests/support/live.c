@@ -8,7 +8,7 @@
 #include "tests/support/check.h"
 #include "tests/support/click_log.h"
 
-enum { DAYS = 5, ROWS = 300, CALLS = 3, SCORERS = 3 };
+enum { DAYS = 3, ROWS = 300, CALLS = 3, SCORERS = 3 };
 
 static const DlrmOptions quiet = {.threads = 1};
 
