@@ -418,4 +418,4 @@ def test_structures_have_the_headers_layout():
     source = "#include <stddef.h>\n#include <app/library/dlrm.h>\n"
     source += "".join(f'_Static_assert({line}, "");\n' for line in lines)
     program.dlrm("-fsyntax-only", "-I", program.SOURCE, "-xc", "-", program="cc", input=source)
-    assert len(kinds) == 12
+    assert len(kinds) == 13
