@@ -5,10 +5,7 @@
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/memory.h"
 
-enum { AT_A_TIME = 1 << 18 };
-
-// The step of an id that this run's data has. It stays of age 0 until the run ends.
-enum { THIS_RUN = EMBEDDING_MAX_AGE - 1 };
+enum { AT_A_TIME = 1 << 18, LEAST_ROWS_FOR_COUNTS = 25000 };
 
 // Visits the keys that have no row: the evicted ones, or else the others with their counts.
 static void scan_index(Store *store, bool evicted, void (*visit)(void *, const RowChunk *),
@@ -76,6 +73,7 @@ static Index index_inherited(const EmbeddingTables *tables) {
 typedef struct Merge {
     EmbeddingTables *tables;
     Index inherited;
+    int64_t *rows; // by table: those that it has, and will get
     Key *admitted; // by the sum alone
     int64_t admitted_count;
 } Merge;
@@ -89,13 +87,15 @@ static void merge_counts(void *context, const RowChunk *keys) {
         int32_t at = index_find(merge->inherited, key);
         IdCount *earlier = at >= 0 ? &merge->tables->counted[key.table].items[at] : NULL;
         int64_t sum = (int64_t)keys->counts[i] + (earlier ? earlier->count : 0);
-        IdCount counted = {
-            .id = key.id, .count = sum < table->min_count ? (int32_t)sum : 0, .step = THIS_RUN};
+        IdCount counted = {.id = key.id,
+                           .count = sum < table->min_count ? (int32_t)sum : 0,
+                           .step = EMBEDDING_EVERY_STEP};
         if (earlier) {
             *earlier = counted;
-        } else if (counted.count > 0 && table->max_counted > 0) {
+        } else if (counted.count > 0 && table->counts_per_row > 0) {
             add_count(merge->tables, key.table, counted);
         }
+        merge->rows[key.table] += sum >= table->min_count;
         if (sum >= table->min_count && keys->counts[i] < table->min_count) {
             *APPEND(merge->admitted, merge->admitted_count) = key;
         }
@@ -110,25 +110,28 @@ static uint64_t priority(IdCount counted) {
                      (uint64_t)MIN(counted.count, 511) << 24 | hash_mix(counted.id) >> 40;
 }
 
-static void bin_priorities(void *context, Bins bins, int64_t *counts) {
+static void bin_priorities(void *context, CutoffSearch *const *searches, UNUSED int one,
+                           int64_t *counts) {
     const IdCounts *list = context;
     memset(counts, 0, BIN_COUNT * sizeof *counts);
     for (int64_t i = 0; i < list->count; i++) {
-        int bin = bin_of(bins, priority(list->items[i]));
+        int bin = bin_of(searches[0]->bins, priority(list->items[i]));
         counts[MAX(bin, 0)] += bin >= 0;
     }
     heartbeat_tick();
 }
 
-static void bound_counts(IdCounts *list, int64_t most, const Comm *comm) {
-    int64_t drop = comm_sum(comm, list->count) - most, kept = 0;
-    uint64_t least = 1;
-    if (most == 0) {
-        least = UINT64_MAX;
-    } else if (drop > 0) {
-        least = cutoff_find(comm, UINT64_MAX, &drop, bin_priorities, list);
-        least += drop > 0 || least == 0;
-    }
+double admission_most_counts(const TableSpec *table, double rows) {
+    return (double)table->counts_per_row *
+           (table->max_rows ? (double)table->max_rows : fmax(rows, LEAST_ROWS_FOR_COUNTS));
+}
+
+static void bound_counts(IdCounts *list, double most, const Comm *comm) {
+    double drop = fmax((double)comm_sum(comm, list->count) - most, 0);
+    CutoffSearch search = cutoff_search(0, (int64_t)drop, UINT64_MAX);
+    cutoffs_find(comm, &search, 1, bin_priorities, list);
+    uint64_t least = MAX(search.bins.low + (search.drop > 0), 1);
+    int64_t kept = 0;
     for (int64_t i = 0; i < list->count; i++) {
         list->items[kept] = list->items[i];
         kept += priority(list->items[i]) >= least;
@@ -138,13 +141,15 @@ static void bound_counts(IdCounts *list, int64_t most, const Comm *comm) {
 
 void admission_decide(EmbeddingTables *tables, const Comm *comm) {
     AUTO_SCOPE;
-    Merge merge = {.tables = tables, .inherited = index_inherited(tables)};
+    Merge merge = {.tables = tables,
+                   .inherited = index_inherited(tables),
+                   .rows = NEW(int64_t, tables->spec.table_count)};
+    tables_count_rows(tables, merge.rows);
     for (Store *store = tables->stores.items; store < tables->stores.items + tables->stores.count;
          store++) {
         if (!store_takes_part(store, EMBEDDING_COUNT)) {
             continue;
         }
-        device_drain(store->device);
         merge.admitted_count = 0;
         scan_index(store, false, merge_counts, &merge);
         store_drop_rare(store);
@@ -152,8 +157,10 @@ void admission_decide(EmbeddingTables *tables, const Comm *comm) {
             store_enter(store, merge.admitted, (int)merge.admitted_count, CREATE_ENTRIES);
         }
     }
+    comm_all_reduce(comm, merge.rows, (size_t)tables->spec.table_count, TYPE_I64, REDUCE_SUM);
     for (int t = 0; t < tables->spec.table_count; t++) {
-        bound_counts(&tables->counted[t], tables->spec.tables[t].max_counted, comm);
+        bound_counts(&tables->counted[t],
+                     admission_most_counts(&tables->spec.tables[t], (double)merge.rows[t]), comm);
     }
 }
 
@@ -171,7 +178,7 @@ static void export_counted(const IdCounts *list, int32_t table, int64_t step,
             tables[i] = table;
             ids[i] = counted.id;
             counts[i] = (uint32_t)counted.count;
-            ages[i] = counted.step == THIS_RUN ? 0 : age_at(step, counted.step);
+            ages[i] = age_at(step, counted.step);
         }
         visit(context, &chunk);
     }
@@ -198,7 +205,8 @@ void admission_restore(EmbeddingTables *tables, IdStanding standing, const RowCh
         return;
     }
     for (int64_t i = 0; i < chunk->count; i++) {
-        int32_t step = chunk->ages[i] ? step_of_age(chunk->step, chunk->ages[i]) : THIS_RUN;
+        int32_t step =
+            chunk->ages[i] ? step_of_age(chunk->step, chunk->ages[i]) : EMBEDDING_EVERY_STEP;
         add_count(tables, chunk->tables[i],
                   (IdCount){.id = chunk->ids[i], .count = (int32_t)chunk->counts[i], .step = step});
     }
@@ -210,7 +218,7 @@ void admission_inherit(EmbeddingTables *tables, const RowChunk *chunk) {
         const TableSpec *table = &tables->spec.tables[chunk->tables[i]];
         uint32_t age = chunk->ages ? chunk->ages[i] : 0;
         int64_t count = chunk->counts ? chunk->counts[i] : table->min_count;
-        if (table->max_counted > 0 && (!table->evict_after || age < table->evict_after)) {
+        if (table->counts_per_row > 0 && (!table->evict_after || age < table->evict_after)) {
             add_count(tables, chunk->tables[i],
                       (IdCount){.id = chunk->ids[i],
                                 .count = (int32_t)count,

@@ -15,6 +15,9 @@ typedef enum IdStanding {
 // in earlier runs, will get rows.
 void admission_decide(EmbeddingTables *tables, const Comm *comm);
 
+// The most counts that a table with so many rows keeps, over all ranks.
+double admission_most_counts(const TableSpec *table, double rows);
+
 // `visit` gets this rank's ids of one engine and standing in chunks without weights, and counted
 // ones with their counts, and with their ages at `step`.
 void admission_export(EmbeddingTables *tables, int engine, IdStanding standing, int64_t step,

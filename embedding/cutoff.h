@@ -5,10 +5,21 @@
 #include "embedding/ops/types.h"
 #include "runtime/ranks/comm.h"
 
-// Fills counts[BIN_COUNT] with this rank's values in each bin.
-typedef void (*Histogram)(void *context, Bins bins, int64_t *counts);
+// Of a table's more than `drop` values, that many are to go, lowest first. Afterwards all below
+// bins.low go, and `drop` is how many must go that equal it.
+typedef struct CutoffSearch {
+    int table;
+    int64_t drop;
+    Bins bins;
+} CutoffSearch;
 
-// Collective. Of more than `*drop` values, none above `highest`, that many are to go, lowest first.
-// Returns a bound below which all go, and leaves in `*drop` how many must go that equal it.
-uint64_t cutoff_find(const Comm *comm, uint64_t highest, int64_t *drop, Histogram histogram,
-                     void *context);
+// For values up to `highest`.
+CutoffSearch cutoff_search(int table, int64_t drop, uint64_t highest);
+
+// Fills counts[count][BIN_COUNT] with this rank's values in the bins of each search.
+typedef void (*Histograms)(void *context, CutoffSearch *const *searches, int count,
+                           int64_t *counts);
+
+// Collective. Up to MOST_BINNED searches share each pass over the values.
+void cutoffs_find(const Comm *comm, CutoffSearch *searches, int count, Histograms histograms,
+                  void *context);

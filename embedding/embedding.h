@@ -35,8 +35,8 @@ void embedding_exchange_keys(Embedding *embedding, Stream *stream, int slot);
 // Collective. The keys' owners find or create the rows and bring them into the cache. It waits for
 // this slot's plan and, with a cache, for its keys. If some rank's store has no room for the batch,
 // it returns false on all ranks, and the tables are as the batch before left them.
-// In training, tables that evict note `step` as their rows' last, and from step 2 on start expired
-// rows afresh. With step 0 they do neither.
+// In training, tables that evict note `step` as their rows' last, unless it is 0, and start expired
+// rows afresh, unless it is that or EMBEDDING_EVERY_STEP.
 bool embedding_route(Embedding *embedding, Stream *stream, int slot, int64_t step);
 
 // Where `pool` leaves the vectors of an engine's columns. Valid once the slot is routed, until the

@@ -10,6 +10,9 @@
 
 typedef struct Eviction Eviction;
 
+// The most steps that a table's expired rows linger.
+int64_t eviction_sweep_steps(const EmbeddingSpec *spec, const TableSpec *table);
+
 // NULL if no table has a limit. It belongs to the current scope and to the tables' device.
 Eviction *eviction_create(EmbeddingTables *tables, const Comm *comm);
 

@@ -1,6 +1,7 @@
 #include "embedding/footprint.h"
 
 #include "embedding/engine.h"
+#include "embedding/store/removal.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/pages.h"
 
@@ -44,7 +45,12 @@ static void add_engine(EmbeddingFootprint *sum, const EngineSpec *own, const Emb
     int64_t rows = rows_with_room(load), row_bytes = store_row_format(spec, own->row).bytes;
     int64_t bytes = region_bytes(rows * row_bytes);
     sum->index += store_index_size(rows) * (int64_t)sizeof(Entry);
-    sum->index += spec_evicts(spec) ? region_bytes(rows * (int64_t)sizeof(RowUse)) : 0;
+    if (spec_evicts(
+            spec)) { // an index is built anew, beside the old, while the rows are at their most
+        sum->index += store_index_size(rows) * (int64_t)sizeof(Entry) +
+                      region_bytes(rows * (int64_t)sizeof(RowUse));
+        sum->buffers += with_margin(store_removal_bytes(rows));
+    }
     sum->buffers += buffer_bytes(own, load, ranks);
     sum->pinned += region_bytes(rows * (int64_t)sizeof(Key));
     if (spec->store == STORE_DEVICE) {

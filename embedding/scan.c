@@ -92,7 +92,8 @@ int scan_next(RowScan *scan, Stream *stream, int count, uint64_t *ids, float *ve
         .shape = store->format.shape};
     args.to.base = (char *)vectors;
     if (store->cache && store->row_type == TYPE_I8) {
-        store->ops->gather_int8(stream, &(GatherInt8Args){.gather = args, .rows.dim = args.shape.dim});
+        store->ops->gather_int8(stream,
+                                &(GatherInt8Args){.gather = args, .rows.dim = args.shape.dim});
     } else if (store->cache) {
         store->ops->gather(stream, &args);
     } else {

@@ -57,7 +57,7 @@ static int64_t *lengths_of(const Loader *loader, int list, int file) {
 static bool wants(const Loader *loader, int list, RowField field) {
     return list == LIST_ROWS     ? field != FIELD_STATE || loader->parts != LOAD_WEIGHTS
            : list == IDS_EVICTED ? loader->parts == LOAD_ALL
-                                 : loader->trains;
+                                 : loader->trains && loader->checkpoint->manifest;
 }
 
 // Checks the shapes of a list's arrays, and returns its length. Ages may be missing.

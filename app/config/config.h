@@ -47,7 +47,7 @@ typedef struct TableConfig {
     char *name;
     Names columns; // empty: the column of the table's name
     int dim;
-    int64_t min_count, max_counted, max_rows, evict_after;
+    int64_t min_count, counts_per_row, max_rows, evict_after;
     Pooling pooling;
     OptimizerKeys optimizer;
     Initializer initializer;

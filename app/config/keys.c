@@ -177,10 +177,11 @@ const ConfigKey config_keys[] = {
     {TASK(top_k, KEY_INT), "5", "As `model.top_k`.", 1, 1 << 24, .flags = KEY_TASK | KEY_SCORING},
 
     {TABLE(min_count, KEY_INT64), "1",
-     "Ids met fewer times in the training data share one row per table.", 1, 1e9, .flags = KEY_TABLE},
-    {TABLE(max_counted, KEY_INT64), "1000000",
-     "The most ids below `min_count` whose counts a table keeps for `train.init`, at 16 bytes each. "
-     "With `max_rows`, it keeps at most four times that.", 0, 1e9, .flags = KEY_TABLE},
+     "Ids met fewer times in the training data, with that of `train.init`, share one row per table.",
+     1, 1e9, .flags = KEY_TABLE},
+    {TABLE(counts_per_row, KEY_INT64), "4",
+     "For `train.init`, a table keeps the counts of up to so many ids below `min_count` for each row. "
+     "0 counts each run alone.", 0, 1e6, .flags = KEY_TABLE},
     {TABLE(max_rows, KEY_INT64), "0",
      "The most rows of a table. Past it, the least recently trained are evicted; 0 is off.",
      0, MANY, .flags = KEY_TABLE},

@@ -95,7 +95,9 @@ static int64_t write_files(Export *export, ExportDirectory *directory) {
     return bytes;
 }
 
-static void check_base(const ModelSource *source, const ModelSource *base, const char *rows) {
+static void check_base(const ModelSource *source, const ModelSource *base,
+                       const ExportRequest *request) {
+    const char *rows = request->rows;
     const char *difference = meaning_difference(base->manifest, source->manifest);
     const char *base_rows = row_type_name(base->row_type);
     if (difference) {
@@ -109,6 +111,12 @@ static void check_base(const ModelSource *source, const ModelSource *base, const
              "--rows %s: a delta has the row type of its base, and %s has %s rows; to change the "
              "type, write a whole export, without --since",
              rows, base->name, base_rows);
+    }
+    if (base->manifest->digest == source->manifest->digest && delta_is_at(request->directory)) {
+        fail(EXIT_INPUT,
+             "%s: this delta stays, as an empty one would replace it: the base %s is the model %s "
+             "already",
+             request->directory, base->name, source->name);
     }
 }
 
@@ -140,7 +148,7 @@ ExportReport export_write(const ExportRequest *request) {
     }
     if (request->since) {
         base = source_open(request->since);
-        check_base(source, base, request->rows);
+        check_base(source, base, request);
     }
     source = with_row_type(source, base ? row_type_name(base->row_type) : request->rows);
 

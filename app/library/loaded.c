@@ -67,7 +67,8 @@ static void load(void *context) {
     Scope *scope = scope_open();
     Names overrides = call_names(call->overrides);
     DlrmModel *loaded = NEW(DlrmModel, 1);
-    loaded->live = live_create(model_load_with_manifest(&comm_alone, file_expand_home(call->path), &overrides));
+    loaded->live = live_create(
+        model_load_with_manifest(&comm_alone, file_expand_home(call->path), &overrides));
     loaded->users = 1;
     describe_inputs(loaded->live->model, &loaded->info);
     describe_outputs(loaded->live->model, &loaded->info);

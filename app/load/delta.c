@@ -112,7 +112,8 @@ void delta_check_distinct(const Delta *delta, const TableSpec *table, const Tabl
     sort_ids(ids, count);
     for (int64_t i = 1; i < count; i++) {
         if (ids[i] == ids[i - 1]) {
-            fail_damaged_export(delta->later.tensors.path, "the table %s has two changes for one id", table->name);
+            fail_damaged_export(delta->later.tensors.path,
+                                "the table %s has two changes for one id", table->name);
         }
     }
 }

@@ -165,7 +165,8 @@ TableRows exported_rows(const Exported *exported, const TableSpec *table, int64_
 }
 
 const void *exported_rare_row(const Exported *exported, const TableSpec *table) {
-    MappedTensor rare = {.type = exported->manifest->config->embedding.row_type, .rows = table->row.width};
+    MappedTensor rare = {.type = exported->manifest->config->embedding.row_type,
+                         .rows = table->row.width};
     return table->min_count > 1 ? table_tensor(exported, table, "rare", rare) : NULL;
 }
 

@@ -36,4 +36,3 @@ int64_t exported_count_rows(const Manifest *manifest, const char *table);
 // A table's rows, of which there must be `count`.
 TableRows exported_rows(const Exported *exported, const TableSpec *table, int64_t count);
 const void *exported_rare_row(const Exported *exported, const TableSpec *table); // or NULL
-

@@ -25,10 +25,12 @@ static void load_engine(const Exported *exported, Model *model, int engine) {
         if (table->engine != engine) {
             continue;
         }
-        rows[t] = exported_rows(exported, table, exported_count_rows(exported->manifest, table->name));
+        rows[t] =
+            exported_rows(exported, table, exported_count_rows(exported->manifest, table->name));
         const void *rare = exported_rare_row(exported, table);
         if (rare) {
-            serving_set_rare(model->tables, t, rare, exported->manifest->config->embedding.row_type);
+            serving_set_rare(model->tables, t, rare,
+                             exported->manifest->config->embedding.row_type);
         }
     }
     int repeating = -1;
@@ -37,8 +39,9 @@ static void load_engine(const Exported *exported, Model *model, int engine) {
                               comm->rank, comm->size);
     } else {
         for (int t = 0; t < spec->table_count && repeating < 0; t++) {
-            bool distinct = rows[t].count == 0 || serving_import(model->tables, t, &rows[t], comm->rank, comm->size);
-repeating = distinct ? -1 : t;
+            bool distinct = rows[t].count == 0 ||
+                            serving_import(model->tables, t, &rows[t], comm->rank, comm->size);
+            repeating = distinct ? -1 : t;
         }
     }
     if (repeating >= 0) {
@@ -48,10 +51,10 @@ repeating = distinct ? -1 : t;
 }
 
 void exported_load_texts(const Exported *exported, const Model *model, IdTexts *texts) {
-if (!config_ranks_items(model->config)) {
-return;
-}
-const TensorMap *tensors = &exported->tensors;
+    if (!config_ranks_items(model->config)) {
+        return;
+    }
+    const TensorMap *tensors = &exported->tensors;
     const char *table = model->layout.tables->name;
     MappedTensor ids = tensor_map_find(tensors, table, "text_ids");
     MappedTensor text = tensor_map_find(tensors, table, "text");
@@ -71,7 +74,8 @@ void exported_refuse_others(const Exported *exported, const Model *model, int mo
         used += (exported->row_type == TYPE_I8 ? 4 : 2) + (model->layout.tables[t].min_count > 1);
     }
     if (names.count > used) {
-        fail_damaged_export(exported->tensors.path, "it has tensors for which the model has no place");
+        fail_damaged_export(exported->tensors.path,
+                            "it has tensors for which the model has no place");
     }
 }
 

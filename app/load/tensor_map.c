@@ -122,8 +122,8 @@ const char *tensor_map_get(const TensorMap *map, const char *name, MappedTensor 
         fail_damaged_export(map->path, "it lacks %s", name);
     }
     if (found.type != wanted.type || found.rows != wanted.rows || found.columns != wanted.columns) {
-        fail_damaged_export(map->path,
-                            "the type or shape of %s is not that which the model needs", name);
+        fail_damaged_export(map->path, "the type or shape of %s is not that which the model needs",
+                            name);
     }
     return found.values;
 }

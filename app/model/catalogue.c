@@ -16,11 +16,24 @@ static bool measure_rows(void *context, const InFlightBatch *batch) {
     return true;
 }
 
+static void evict_other_items(Session *session) {
+    const Config *config = session->model->config;
+    eviction_settle(session->eviction, 0);
+    if (eviction_reached(session->eviction, 0, EMBEDDING_EVERY_STEP)) {
+        char *own =
+            text_format("embedding.tables.%s.max_rows", session->model->layout.tables->name);
+        config_fail(config, config_given(config, own) ? own : "embedding.max_rows",
+                    "the training data has more items than that, and HSTU needs a row for each; "
+                    "raise it, or set embedding.min_count");
+    }
+}
+
 int catalogue_make_rows(Session *session, Feed feed, int64_t batches) {
     Longest longest = {.bags = session->model->schema.bags.count};
     SessionPass pass = {.mode = EMBEDDING_TRAIN,
                         .feed = feed,
                         .batches = batches,
+                        .first_step = EMBEDDING_EVERY_STEP,
                         .retire = measure_rows,
                         .context = &longest};
     if (session_run_pass(session, &pass).store_full) {
@@ -28,12 +41,7 @@ int catalogue_make_rows(Session *session, Feed feed, int64_t batches) {
                          "embedding.store or embedding.min_count, or use more ranks");
     }
     if (session->eviction) {
-        eviction_settle(session->eviction, 0);
-    }
-    if (session->eviction && eviction_reached(session->eviction, 0, 1)) {
-        config_fail(session->model->config, "embedding.max_rows",
-                    "the training data has more items than that, and HSTU needs a row for each; "
-                    "raise it, or set embedding.min_count");
+        evict_other_items(session);
     }
     return longest.items;
 }

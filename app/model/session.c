@@ -171,10 +171,12 @@ static bool evicts(const Session *session, const SessionPass *pass) {
     return pass->mode == EMBEDDING_TRAIN && pass->execute && session_evicts_in_training(session);
 }
 
-// A pass that only makes rows counts as the first step.
+// The step that the batch's rows note as their last.
 static int64_t step_of(const Session *session, const SessionPass *pass,
                        const InFlightBatch *batch) {
-    return evicts(session, pass) ? pass->first_step + batch->number : !pass->execute;
+    return evicts(session, pass) ? pass->first_step + batch->number
+           : pass->execute       ? 0
+                                 : pass->first_step;
 }
 
 static void evict_after(Session *session, const SessionPass *pass, InFlightBatch *batch) {
@@ -186,10 +188,15 @@ static void evict_after(Session *session, const SessionPass *pass, InFlightBatch
     }
 }
 
+// A store is not full while expired rows linger in it.
 static bool route(Session *session, const SessionPass *pass, InFlightBatch *batch) {
+    int64_t step = step_of(session, pass, batch);
     profile_begin(session->profile, session->plan, batch->slot, STAGE_ROUTE);
-    bool routed = embedding_route(session->embedding, session->plan, batch->slot,
-                                  step_of(session, pass, batch));
+    bool routed = embedding_route(session->embedding, session->plan, batch->slot, step);
+    if (!routed && evicts(session, pass)) {
+        eviction_settle(session->eviction, step - 1);
+        routed = embedding_route(session->embedding, session->plan, batch->slot, step);
+    }
     profile_end(session->profile, session->plan, batch->slot, STAGE_ROUTE);
     event_record(batch->routed, session->plan);
     return routed;

@@ -65,12 +65,6 @@ static RowSpec row_spec(const Config *config, const char *name, const TableConfi
     return row;
 }
 
-static int64_t counts_kept(const TableConfig *table) {
-    return table->min_count == 1 ? 0
-           : table->max_rows     ? MIN(table->max_counted, 4 * table->max_rows)
-                                 : table->max_counted;
-}
-
 static TableSpec table_spec(const Config *config, const char *name, const TableConfig *table,
                             ExtraParts extra) {
     int64_t rows = table->rows ? table->rows : (int64_t)table->modulus;
@@ -84,7 +78,7 @@ static TableSpec table_spec(const Config *config, const char *name, const TableC
                        .lr = table->optimizer.lr,
                        .pooling = table->pooling,
                        .min_count = table->min_count,
-                       .max_counted = counts_kept(table),
+                       .counts_per_row = table->min_count > 1 ? table->counts_per_row : 0,
                        .max_rows = table->max_rows,
                        .evict_after = table->evict_after,
                        .initializer = table->initializer,

@@ -2,6 +2,8 @@
 
 #include "app/model/histories.h"
 #include "data/dataset/reader.h"
+#include "embedding/admission.h"
+#include "embedding/eviction.h"
 #include "runtime/base/heartbeat.h"
 
 enum { SKETCH_ENTRIES = 1 << 21, MEASURED_BATCHES = 8 };
@@ -180,11 +182,14 @@ static void extrapolate(const Counter *counter, const double *halfway, int64_t b
         double rows = fmax(seen, fmin(seen * pow(growth, power), table_bound(spec)));
         double most = spec->max_rows ? (double)spec->max_rows : INFINITY;
         estimate->rows[spec->engine] += fmin(rows, most);
+        double sweep = (double)eviction_sweep_steps(counter->spec, spec);
+        double lingering = spec->evict_after ? sweep / (double)spec->evict_after : 0;
+        estimate->peak_rows[spec->engine] += fmin(rows * (1 + lingering), most);
         const Sketch *sketch = &counter->sketches[table];
         double keys = ldexp((double)sketch->used, sketch->level);
         keys = fmax(keys, fmin(keys * pow(factor, fmin(power, 0.8)), table_bound(spec)));
         estimate->keys[spec->engine] += spec->min_count > 1 ? keys : 0;
-        estimate->counted += fmin(fmax(keys - rows, 0), (double)spec->max_counted);
+        estimate->counted += fmin(fmax(keys - rows, 0), admission_most_counts(spec, rows));
         double firm = spec->rows > 0 && rows >= (double)spec->rows ? rows : seen;
         estimate->firm_rows[spec->engine] += spec->evict_after ? 0 : fmin(firm, most);
     }
@@ -195,6 +200,7 @@ RowEstimate row_estimate_take(const Config *config, const Layout *layout, Datase
     const EmbeddingSpec *spec = &layout->embedding;
     int engines = spec->engine_count;
     RowEstimate estimate = {.rows = NEW(double, engines),
+                            .peak_rows = NEW(double, engines),
                             .firm_rows = NEW(double, engines),
                             .keys = NEW(double, engines),
                             .batch_ids = NEW(double, engines),
@@ -246,6 +252,7 @@ RowEstimate row_estimate_take(const Config *config, const Layout *layout, Datase
     for (int column = counter.sparse; column < spec->singles; column++) {
         int engine = spec_column_table(spec, column)->engine;
         estimate.rows[engine] += config->data.buckets;
+        estimate.peak_rows[engine] += config->data.buckets;
         estimate.batch_keys[engine] += (double)measured * config->data.buckets;
     }
     for (int e = 0; e < engines; e++) {

@@ -7,6 +7,7 @@
 typedef struct RowEstimate {
     double *rows;      // the estimate
     double *firm_rows; // the part of it that was counted, or that a table's given size bears out
+    double *peak_rows; // with those that have expired and wait for a sweep
     double *keys;      // distinct ones in tables with a min_count, those below it too
     double counted;    // of those below it, in all tables: the ones whose counts are kept
     // In one rank's part of a batch: its ids, and the distinct keys among them.

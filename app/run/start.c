@@ -179,6 +179,21 @@ static void create_first_model(Run *run, Checkpoint *init) {
     create_model(run, &schema, &transform);
 }
 
+static void warn_of_counting_twice(const Run *run, const Checkpoint *init) {
+    const EmbeddingTables *tables = run->model->tables;
+    int64_t inherited = 0;
+    for (int t = 0; t < tables->spec.table_count; t++) {
+        inherited += tables->counted[t].count;
+    }
+    if (comm_sum(run->comm, inherited) > 0 &&
+        progress_read(init->manifest).fingerprints[SPLIT_TRAIN] ==
+            run->progress.fingerprints[SPLIT_TRAIN]) {
+        log_warning("%s was trained on the same data, whose ids now count twice toward "
+                    "embedding.min_count; embedding.counts_per_row=0 counts them once",
+                    init->path);
+    }
+}
+
 static void begin_anew(Run *run, Checkpoint *init) {
     const Config *config = run->config;
     create_first_model(run, init);
@@ -193,6 +208,7 @@ static void begin_anew(Run *run, Checkpoint *init) {
                         config->train.init_optimizer ? LOAD_OPTIMIZER : LOAD_WEIGHTS);
     }
     if (run->model->layout.embedding.min_count > 1) {
+        warn_of_counting_twice(run, init);
         training_count_keys(run->session, run->reader);
     }
     if (config_ranks_items(config)) {
@@ -207,6 +223,9 @@ static void resume(Run *run, const Checkpoint *latest) {
     run->began -= run->progress.seconds.total;
     create_model(run, dataset_schema(run->splits.train), &latest->manifest->transform);
     checkpoint_load(latest, run->model, LOAD_ALL);
+    if (config_ranks_items(run->config) && run->session->eviction) {
+        make_items(run); // so that they do not age
+    }
 }
 
 static void recall_evaluation(void *context, Json *line) {

@@ -147,13 +147,19 @@ typedef struct InitRowsArgs {
     Counters *counters;
 } InitRowsArgs;
 
-// Adds a table's rows in [first, end) to counts[BIN_COUNT]: by their steps since `step` or,
-// `by_id`, those of that step by the hashes of their ids.
+typedef struct UseBins {
+    int32_t table, step;
+    Bins bins;
+} UseBins;
+
+// Adds the rows in [first, end) of each of some tables to its counts[BIN_COUNT]: by their steps
+// since its `step` or, `by_id`, those of that step by the hashes of their ids.
 typedef struct BinUsesArgs {
     const RowUse *uses;
-    int32_t first, end, table, step;
+    int32_t first, end;
     bool by_id;
-    Bins bins;
+    int count, table_count; // of `tables`, and of the model's
+    UseBins tables[MOST_BINNED];
     int32_t *counts;
 } BinUsesArgs;
 

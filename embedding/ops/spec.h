@@ -15,7 +15,9 @@ enum { EMBEDDING_MAX_PARTS = 16, EMBEDDING_MAX_DIM = 4096, EMBEDDING_MAX_ENGINES
 enum { EMBEDDING_MAX_BATCH_IDS = 100 * 1000 * 1000 };
 
 // A row's last step has 32 bits, and lies before step 0 if an earlier run trained it.
+// What has EMBEDDING_EVERY_STEP as its last stays of age 0 throughout the run.
 enum { EMBEDDING_MAX_AGE = 1 << 30, EMBEDDING_MAX_STEPS = 1000 * 1000 * 1000 };
+enum { EMBEDDING_EVERY_STEP = EMBEDDING_MAX_STEPS + 1 };
 
 typedef enum Initializer {
     INIT_UNIFORM,          // within +-scale
@@ -44,7 +46,7 @@ typedef struct TableSpec {
     double lr;
     Pooling pooling;
     int64_t min_count;
-    int64_t max_counted;           // ids below min_count whose counts are kept for a later run
+    int64_t counts_per_row;        // of ids below min_count, which are kept for a later run
     int64_t max_rows, evict_after; // over all ranks, and in steps; 0 is no limit
     Initializer initializer;
     float scale;

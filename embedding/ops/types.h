@@ -92,8 +92,8 @@ typedef struct Cutoff {
     int32_t step;
 } Cutoff;
 
-// The bins of a histogram are 2^shift wide, and begin at `low`.
-enum { BIN_BITS = 12, BIN_COUNT = 1 << BIN_BITS };
+// The bins of a histogram are 2^shift wide, and begin at `low`. One pass fills up to MOST_BINNED.
+enum { BIN_BITS = 12, BIN_COUNT = 1 << BIN_BITS, MOST_BINNED = 32 };
 
 typedef struct Bins {
     uint64_t low;

@@ -117,7 +117,8 @@ VECTORISED static void gather_part(const Store *store, GatherArgs args, int firs
 }
 
 // Sets or `adds` to values[dim] the row at index[i], while a later one is fetched.
-PORTABLE void widen_row(const Store *store, const int32_t *index, int i, int end, float *restrict values, bool adds) {
+PORTABLE void widen_row(const Store *store, const int32_t *index, int i, int end,
+                        float *restrict values, bool adds) {
     const Mapped *mapped = store->mapped;
     uint32_t dim = (uint32_t)store->format.shape.dim, row = (uint32_t)index[i];
     if (i + AHEAD < end && index[i + AHEAD] >= store->rare_rows) {
@@ -144,13 +145,15 @@ PORTABLE void widen_row(const Store *store, const int32_t *index, int i, int end
     }
 }
 
-VECTORISED_WITH_FMA static void gather_int8_part(const Store *store, GatherArgs args, int first, int end) {
+VECTORISED_WITH_FMA static void gather_int8_part(const Store *store, GatherArgs args, int first,
+                                                 int end) {
     float values[EMBEDDING_MAX_DIM];
     memset(values, 0, (size_t)args.shape.stride * sizeof *values);
     for (int i = first; i < end; i++) {
         widen_row(store, args.index, i, *args.count, values, false);
         for (size_t column = 0; column < (size_t)args.shape.stride; column += 8) {
-            float8_store(vector_at(args.to, i), args.to.type, column, float8_load(values, TYPE_F32, column));
+            float8_store(vector_at(args.to, i), args.to.type, column,
+                         float8_load(values, TYPE_F32, column));
         }
     }
 }
@@ -159,7 +162,8 @@ void mapped_gather(const Store *store, const GatherArgs *args) {
     int count = *args->count;
     THREADS_IF(
         count > 4 * PART, for (int first = 0; first < count; first += PART) {
-            (store->row_type == TYPE_I8 ? gather_int8_part : gather_part)(store, *args, first, MIN(first + PART, count));
+            (store->row_type == TYPE_I8 ? gather_int8_part : gather_part)(store, *args, first,
+                                                                          MIN(first + PART, count));
         })
 }
 
@@ -182,14 +186,16 @@ VECTORISED static void pool_part(const Store *store, PoolArgs args, int first, i
     }
 }
 
-VECTORISED_WITH_FMA static void pool_int8_part(const Store *store, PoolArgs args, int first, int end) {
+VECTORISED_WITH_FMA static void pool_int8_part(const Store *store, PoolArgs args, int first,
+                                               int end) {
     float sums[EMBEDDING_MAX_DIM];
     for (int bag = first; bag < end; bag++) {
         memset(sums, 0, (size_t)args.stride * sizeof *sums);
         for (int i = args.offsets[bag]; i < args.offsets[bag + 1]; i++) {
             widen_row(store, args.index, i, args.offsets[end], sums, true);
         }
-        store_vector(bag_vector(&args, bag), args.to.type, sums, bag_scale(&args, bag), args.stride);
+        store_vector(bag_vector(&args, bag), args.to.type, sums, bag_scale(&args, bag),
+                     args.stride);
     }
 }
 
@@ -197,6 +203,7 @@ void mapped_pool(const Store *store, const PoolArgs *args) {
     int count = args->samples * args->bags;
     THREADS_IF(
         count > PART, for (int first = 0; first < count; first += PART) {
-            (store->row_type == TYPE_I8 ? pool_int8_part : pool_part)(store, *args, first, MIN(first + PART, count));
+            (store->row_type == TYPE_I8 ? pool_int8_part : pool_part)(store, *args, first,
+                                                                      MIN(first + PART, count));
         })
 }

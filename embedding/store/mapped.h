@@ -16,10 +16,10 @@ typedef struct TableRows {
 enum { MAPPED_BLOCK_ROWS = 1024 };
 
 struct Mapped {
-    const char **weights;           // by block
+    const char **weights;            // by block
     const float **scales, **offsets; // the same, with TYPE_I8
-    int32_t first_own, end;         // the row numbers of the store's own memory
-    int32_t *unused;                // those of them that no key has
+    int32_t first_own, end;          // the row numbers of the store's own memory
+    int32_t *unused;                 // those of them that no key has
     int32_t unused_count;
     int64_t keys;
 };
@@ -48,7 +48,8 @@ typedef struct MappedChange {
 } MappedChange;
 
 // These two may run while others score. The first makes room, where `added` of the keys have no row
-// yet. The change must then last as long as the current scope. The second copies the next keys' rows.
+// yet. The change must then last as long as the current scope. The second copies the next keys'
+// rows.
 void mapped_begin_change(MappedChange *change, int added);
 void mapped_stage(MappedChange *change, const TableRows *rows);
 

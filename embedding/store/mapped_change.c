@@ -26,10 +26,12 @@ static float *own_scales(const Store *store, int32_t row) {
 static void fit_own_rows(Store *store, int count) {
     Mapped *mapped = store->mapped;
     int64_t end = mapped->end + round_up(MAX(count - mapped->unused_count, 0), BLOCK);
-    if (end > STORE_MAX_ROWS || !region_grow(store->device, store->rows, own_block_start(store, end))) {
+    if (end > STORE_MAX_ROWS ||
+        !region_grow(store->device, store->rows, own_block_start(store, end))) {
         fail(EXIT_ERROR, "the embedding store has no room in memory for %d more rows", count);
     }
-    mapped->unused = memory_resize(mapped->unused, (size_t)(end - mapped->first_own), sizeof(int32_t));
+    mapped->unused =
+        memory_resize(mapped->unused, (size_t)(end - mapped->first_own), sizeof(int32_t));
     for (int32_t row = (int32_t)end - 1; row >= mapped->end; row--) {
         mapped->unused[mapped->unused_count++] = row;
     }
@@ -69,7 +71,8 @@ void mapped_stage(MappedChange *change, const TableRows *rows) {
     size_t bytes = mapped_row_bytes(store);
     for (int64_t i = 0; i < rows->count; i++) {
         int32_t row = change->rows[change->staged++], within = row % BLOCK;
-        memcpy(own_weights(store, row) + (size_t)within * bytes, rows->weights + (size_t)i * bytes, bytes);
+        memcpy(own_weights(store, row) + (size_t)within * bytes, rows->weights + (size_t)i * bytes,
+               bytes);
         if (rows->scales) {
             own_scales(store, row)[within] = rows->scales[i];
             own_scales(store, row)[BLOCK + within] = rows->offsets[i];
@@ -95,7 +98,8 @@ void mapped_reserve(Store *store) {
 
 // The entry that has key i of `count`, or the empty one at which its search ends.
 static uint32_t find_entry(Index index, const Key *keys, int i, int count) {
-    __builtin_prefetch(&index.entries[key_hash(keys[MIN(i + AHEAD, count - 1)], HASH_INDEX, index.size)], 1);
+    __builtin_prefetch(
+        &index.entries[key_hash(keys[MIN(i + AHEAD, count - 1)], HASH_INDEX, index.size)], 1);
     uint32_t at = key_hash(keys[i], HASH_INDEX, index.size);
     for (int32_t row; !probe_ends(index.entries[at], at, keys[i], &row);) {
         at = index_after(index, at, 1);
@@ -108,7 +112,8 @@ static void remove_entry(Index index, uint32_t gap) {
     for (uint32_t at = index_after(index, gap, 1); index.entries[at].table_plus_1;
          at = index_after(index, at, 1)) {
         Entry entry = index.entries[at];
-        uint32_t home = key_hash((Key){.id = entry.id, .table = entry.table_plus_1 - 1}, HASH_INDEX, index.size);
+        uint32_t home = key_hash((Key){.id = entry.id, .table = entry.table_plus_1 - 1}, HASH_INDEX,
+                                 index.size);
         if (gap < at ? home <= gap || home > at : home <= gap && home > at) {
             index.entries[gap] = entry;
             gap = at;
@@ -135,7 +140,9 @@ void mapped_commit(MappedChange *change) {
         if (i < change->evicted) {
             remove_entry(index, at);
         } else {
-            index.entries[at] = (Entry){.id = key.id, .table_plus_1 = key.table + 1, .row = change->rows[i - change->evicted]};
+            index.entries[at] = (Entry){.id = key.id,
+                                        .table_plus_1 = key.table + 1,
+                                        .row = change->rows[i - change->evicted]};
         }
     }
 }

@@ -14,16 +14,24 @@ typedef struct Lists {
     Move *moves[2];
 } Lists;
 
-static Lists fit_lists(Store *store, int64_t rows) {
-    Lists lists = {.most = 1024};
-    while (lists.most < MIN(rows, ROWS_AT_A_TIME)) {
-        lists.most *= 2;
+static int list_length(int64_t rows) {
+    int length = 1024;
+    while (length < MIN(rows, ROWS_AT_A_TIME)) {
+        length *= 2;
     }
+    return length;
+}
+
+int64_t store_removal_bytes(int64_t rows) {
+    return list_length(rows) * (int64_t)(sizeof(Move) + sizeof(int32_t));
+}
+
+static Lists fit_lists(Store *store, int64_t rows) {
+    Lists lists = {.most = list_length(rows)};
     for (MemoryKind kind = MEMORY_DEVICE; kind <= MEMORY_PINNED; kind++) {
         store->all->removal[kind].kind = kind;
-        lists.moves[kind] =
-            buffer_fit(store->device, &store->all->removal[kind],
-                       (size_t)lists.most * (sizeof(Move) + sizeof(int32_t)), "evicted rows");
+        lists.moves[kind] = buffer_fit(store->device, &store->all->removal[kind],
+                                       (size_t)store_removal_bytes(rows), "evicted rows");
         lists.rows[kind] = (int32_t *)(lists.moves[kind] + lists.most);
     }
     return lists;

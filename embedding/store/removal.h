@@ -10,3 +10,6 @@ void store_evict(Store *store, const Cutoff *cutoffs);
 
 // The rows of these keys, which are distinct. One without a row is passed over.
 void store_remove(Store *store, const Key *keys, int count);
+
+// What the lists take on the device, and again in pinned memory, for a store of so many rows.
+int64_t store_removal_bytes(int64_t rows);

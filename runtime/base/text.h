@@ -28,6 +28,6 @@ typedef struct Text {
 
 __attribute__((format(printf, 2, 3))) void text_add(Text *text, const char *format, ...);
 void text_add_bytes(Text *text, const void *bytes, size_t count);
-void text_reserve(Text *text, size_t more); // bytes
+void text_reserve(Text *text, size_t more);             // bytes
 void text_add_csv_cell(Text *text, const char *string); // which no spreadsheet will run
 void text_free(Text *text);

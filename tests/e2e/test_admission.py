@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from days import BATCH, dice, draw_rows, latest, listed, train
+from days import BATCH, arguments, dice, draw_rows, latest, listed, train
+from program import warnings_of
 
 
 def day_of(**times):
@@ -35,7 +36,7 @@ def test_ids_get_rows_once_all_days_together_have_enough_of_them(tmp_path, devic
 
 def test_the_newest_and_then_the_highest_counts_are_kept(tmp_path):
     days = [day_of(id1=1, id2=3, id3=2, id4=4), day_of(id5=1, id4=1), day_of(id2=2, id3=3)]
-    keys = {"embedding.min_count": 5, "embedding.max_counted": 2}
+    keys = {"embedding.min_count": 5, "embedding.max_rows": 2, "embedding.counts_per_row": 1}
     first, second, third = chain(tmp_path, days, keys)
     assert listed(first, "u", "counted", "counts") == {2: (3,), 4: (4,)}
     assert listed(second, "u", "counted", "counts") == {2: (3,), 5: (1,)}
@@ -70,3 +71,15 @@ def test_an_admitted_id_that_training_did_not_reach_stays_admitted(tmp_path):
     keys = {"embedding.min_count": 3, "train.steps": 1}
     *_, second = chain(tmp_path, [day_of(id9=BATCH, id1=3), day_of(id1=1)], keys)
     assert listed(second, "u", "ids").keys() == {1, 9}
+
+
+def test_a_table_with_few_rows_keeps_few_counts_and_a_repeated_log_gets_a_warning(tmp_path):
+    rows = [{"label": 0, "u": [id], "v": [0], "tags": []} for id in range(30000)]
+    keys = {"embedding.min_count": 3, "embedding.counts_per_row": 1, "train.steps": 0}
+    [first] = chain(tmp_path, [rows], keys)
+    assert 24990 < len(listed(first, "u", "counted")) <= 25000
+    again = keys | {"train.init": first}
+    assert "count twice" in warnings_of("train", *arguments(tmp_path / "again", rows, again))
+    assert "count twice" not in warnings_of(
+        "train", *arguments(tmp_path / "other", rows[1:], again)
+    )

@@ -8,7 +8,7 @@ import h5py
 import pytest
 from days import BATCH, arguments, dice, draw_rows, latest, listed, train
 from program import SOURCE, dlrm, refusal, summary
-from runs import Job, digest, lines, saved_steps
+from runs import Job, digest, lines, saved_steps, write_data
 
 TABLES = ("u", "v", "tags")
 
@@ -177,11 +177,33 @@ def test_the_digest_is_the_same_after_kills(tmp_path):
     assert digest(run, *keys) == digest(tmp_path / "whole", *keys)
 
 
-@pytest.mark.parametrize("store", ["device", "host"])
-def test_freed_rows_are_used_again(tmp_path, store):
-    keys = ["embedding.max_rows=10", f"embedding.store={store}", "embedding.store_mb=0.12"]
-    digest(tmp_path / "run", *keys)
-    assert summary(tmp_path / "run")["rows_made"] * 8 * 4 > 3 * 0.12 * 2**20
+@pytest.mark.parametrize(
+    ("limit", "store", "megabytes"),
+    [
+        ("max_rows=10", "device", 0.12),
+        ("max_rows=10", "host", 0.12),
+        ("evict_after=4", "disk", 0.25),
+    ],
+)
+def test_freed_rows_are_used_again(tmp_path, limit, store, megabytes):
+    keys = [f"embedding.{limit}", f"embedding.store={store}", f"embedding.store_mb={megabytes}"]
+    assert digest(tmp_path / "run", *keys) == digest(tmp_path / "roomy", keys[0])
+    assert summary(tmp_path / "run")["rows_made"] * 16 * 4 > 3 * megabytes * 2**20
+
+
+def test_more_tables_than_one_pass_takes_are_cut_together(tmp_path, device):
+    ids = dice(0).integers(0, 2**62, (64, 40))
+    data = write_data(tmp_path / "wide.h5", label=ids[:, 0] % 2, sparse=ids)
+    keys = [
+        f"data.train={data}",
+        "data.valid=null",
+        "model.bottom_mlp=[]",
+        f"train.device={device}",
+    ]
+    digest(tmp_path / "run", *keys, "embedding.max_rows=32")
+    for column, own in enumerate(ids.T.tolist()):
+        kept = listed(latest(tmp_path / "run"), f"C{column + 1}", "ids")
+        assert sorted(kept, key=hash_mix) == sorted(own, key=hash_mix)[-30:]
 
 
 def test_a_released_checkpoint_continues_with_rows_of_age_zero(tmp_path, monkeypatch):
@@ -205,7 +227,11 @@ def test_hstu_evicts_at_the_start_the_items_that_its_data_lacks(tmp_path):
         items = "|".join(str(10 * number + item) for item in range(10))
         (tmp_path / f"{number}.csv").write_text("user,items\n" + f"1,{items}\n" * 8)
         return [
-            *("train", "hstu-movielens", f"data.train={tmp_path}/{number}.csv", "train.epochs=3"),
+            *(
+                "train",
+                "hstu-movielens",
+                f"data.train={tmp_path}/{number}.csv",
+            ),
             *(f"output={tmp_path}/{number}", "data.leave_last_out=false", "train.device=cpu"),
             *("train.patience=0", *([f"train.init={tmp_path}/{number - 1}"] * (number > 0)), *keys),
         ]
@@ -214,10 +240,12 @@ def test_hstu_evicts_at_the_start_the_items_that_its_data_lacks(tmp_path):
         return sorted(listed(latest(tmp_path / str(number)), "items", "ids"))
 
     for number in range(3):
-        dlrm(*day(number, "embedding.evict_after=4"))
-    assert items(2) == list(range(10, 30))
+        for steps in (1, 3):
+            dlrm(*day(number, "embedding.evict_after=3", f"train.steps={steps}"))
+    ages = listed(latest(tmp_path / "2"), "items", "ids", "ages")
+    assert ages == {item: (3 if item < 20 else 0,) for item in range(10, 30)}
     assert "more items than that" in refusal(*day(3, "embedding.max_rows=9"))
-    dlrm(*day(3, "embedding.max_rows=10"))
+    dlrm(*day(3, "embedding.max_rows=10", "train.steps=1"))
     assert items(3) == list(range(30, 40))
 
 

@@ -345,6 +345,14 @@ def test_hstu_gets_the_texts_of_new_items_and_loses_those_of_evicted_ones(tmp_pa
     assert best == scores(whole, data, "--top", 13) and "film 1" in best and "série 3" in best
 
 
+def test_an_empty_delta_does_not_replace_the_one_that_its_base_has_taken(tmp_path):
+    delta = shutil.copytree(FORMATS / "delta-1", tmp_path / "delta")
+    summed = export(FORMATS / "export-int8", tmp_path / "sum", "--apply", delta)
+    assert "this delta stays" in refusal("export", summed, "--since", summed, "-o", delta)
+    assert description(delta) == description(FORMATS / "delta-1")
+    export(summed, tmp_path / "empty", "--since", summed)
+
+
 def test_a_kept_delta_gives_the_model_that_it_gave(tmp_path):
     summed = export(FORMATS / "export-int8", tmp_path / "sum", "--apply", FORMATS / "delta-1")
     assert description(summed)["digest"] == description(FORMATS / "delta-1")["digest"]

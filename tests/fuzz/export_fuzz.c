@@ -1,6 +1,6 @@
-// An input is model.json, a NUL and model.safetensors, and perhaps DELTA_MARK and a delta's files in
-// the same way. It is refused as bad input, or is a model that scores a row, also after the delta
-// or its refusal. The checksums are set right, as if the files had been forged.
+// An input is model.json, a NUL and model.safetensors, and perhaps DELTA_MARK and a delta's files
+// in the same way. It is refused as bad input, or is a model that scores a row, also after the
+// delta or its refusal. The checksums are set right, as if the files had been forged.
 #include "app/checkpoint/checksum.h"
 #include "app/load/live.h"
 #include "app/model/requests.h"
@@ -71,7 +71,8 @@ static void load_and_score(void *context) {
     if (mark) {
         const char *rest = mark + strlen(DELTA_MARK);
         Failure failure;
-        bool applied = scope_try(apply, &(DeltaCase){live, {rest, (size_t)(all.at + all.length - rest)}}, &failure);
+        bool applied = scope_try(
+            apply, &(DeltaCase){live, {rest, (size_t)(all.at + all.length - rest)}}, &failure);
         uint32_t after = score(session);
         REQUIRE(applied || (failure.status == EXIT_INPUT && after == before));
     }
@@ -82,8 +83,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
     omp_set_num_threads(1);
     Failure failure;
     if (count > 0 &&
-        !scope_try(load_and_score, &(Cell){.at = (const char *)bytes, .length = count},
-                   &failure) &&
+        !scope_try(load_and_score, &(Cell){.at = (const char *)bytes, .length = count}, &failure) &&
         failure.status != EXIT_INPUT) {
         abort();
     }

@@ -76,7 +76,7 @@ static Layout with_usual_histories(Layout layout, const RowEstimate *estimate) {
 
 static void add_model(const Layout *layout, const Schema *schema, RunEstimate *plan) {
     const RowEstimate *estimate = &plan->estimate;
-    EmbeddingFootprint tables = tables_footprint(layout, plan, estimate->rows);
+    EmbeddingFootprint tables = tables_footprint(layout, plan, estimate->peak_rows);
     NetFootprint net = net_footprint(&layout->net, plan->ranks);
     double batch =
         4.0 * layout->embedding.max_samples * (layout->net.dense + 1 + layout->embedding.bags) +

@@ -5,6 +5,7 @@
 #include "embedding/ops/kernels/int8.h"
 #include "embedding/ops/kernels/keys.h"
 #include "embedding/ops/kernels/rows.h"
+#include "runtime/base/memory.h"
 #include "runtime/base/thread_loop.h"
 
 enum { WORTH_THREADS = 8192, AHEAD = 16 };
@@ -69,11 +70,16 @@ void embedding_cpu_init_rows(UNUSED Stream *stream, const InitRowsArgs *args) {
 }
 
 void embedding_cpu_bin_uses(UNUSED Stream *stream, const BinUsesArgs *args) {
-    int32_t *counts = args->counts;
-#pragma omp parallel for reduction(+ : counts[:BIN_COUNT]) if (args->end > 1 << 18)
-    for (int32_t row = args->first; row < args->end; row++) {
-        int bin = use_bin(args, row);
-        counts[MAX(bin, 0)] += bin >= 0;
+    AUTO_FREE int *places = NEW(int, args->table_count); // in args->tables, from 1
+    for (int i = 0; i < args->count; i++) {
+        places[args->tables[i].table] = i + 1;
+    }
+    for (const RowUse *use = args->uses + args->first; use < args->uses + args->end; use++) {
+        int place = places[use->table] - 1;
+        int bin = place < 0 ? -1 : use_bin(args->tables[place], args->by_id, *use);
+        if (bin >= 0) {
+            args->counts[place * BIN_COUNT + bin]++;
+        }
     }
 }
 

@@ -78,28 +78,34 @@ void embedding_cuda_init_rows(Stream *stream, const InitRowsArgs *args) {
                 *args);
 }
 
+// Neighbouring blocks take the same rows, each for one table, and so share them in the L2 cache.
 static __global__ void bin_uses(const __grid_constant__ BinUsesArgs args) {
+    int place = blockIdx.x % args.count, part = blockIdx.x / args.count,
+        parts = gridDim.x / args.count;
+    UseBins of = args.tables[place];
     __shared__ int counts[BIN_COUNT];
     for (int bin = threadIdx.x; bin < BIN_COUNT; bin += blockDim.x) {
         counts[bin] = 0;
     }
     __syncthreads();
-    GRID_LOOP(i, args.end - args.first) {
-        if (int bin = use_bin(&args, args.first + i); bin >= 0) {
+    for (int row = args.first + part * blockDim.x + threadIdx.x; row < args.end;
+         row += parts * blockDim.x) {
+        RowUse use = args.uses[row];
+        if (int bin = use.table == of.table ? use_bin(of, args.by_id, use) : -1; bin >= 0) {
             atomicAdd(&counts[bin], 1);
         }
     }
     __syncthreads();
     for (int bin = threadIdx.x; bin < BIN_COUNT; bin += blockDim.x) {
         if (counts[bin]) {
-            atomicAdd(&args.counts[bin], counts[bin]);
+            atomicAdd(&args.counts[place * BIN_COUNT + bin], counts[bin]);
         }
     }
 }
 
 void embedding_cuda_bin_uses(Stream *stream, const BinUsesArgs *args) {
-    cuda_launch(stream, bin_uses, cuda_blocks(stream, args->end - args->first, 8192, 4), 512, 0,
-                *args);
+    int parts = cuda_blocks(stream, args->end - args->first, 8192, 4);
+    cuda_launch(stream, bin_uses, parts * args->count, 512, 0, *args);
 }
 
 static __device__ void count_unseen_item(const CountUnseenArgs *args, int64_t i) {

@@ -3,16 +3,12 @@
 
 #include "embedding/ops/kernels/index.h"
 
-// The bin of a row, or -1.
-PORTABLE int use_bin(const BinUsesArgs *args, int64_t row) {
-    RowUse use = args->uses[row];
-    if (use.table != args->table) {
-        return -1;
+// The bin of a row of that table, or -1.
+PORTABLE int use_bin(UseBins of, bool by_id, RowUse use) {
+    if (!by_id) {
+        return bin_of(of.bins, (uint64_t)((int64_t)use.step - of.step));
     }
-    if (!args->by_id) {
-        return bin_of(args->bins, (uint64_t)((int64_t)use.step - args->step));
-    }
-    return use.step == args->step ? bin_of(args->bins, hash_mix(use.id)) : -1;
+    return use.step == of.step ? bin_of(of.bins, hash_mix(use.id)) : -1;
 }
 
 PORTABLE void list_stale_item(const ListStaleArgs *args, int64_t i) {

@@ -4,7 +4,8 @@
 #include "embedding/ops/kernels/vectors.h"
 
 // The eight values from `column` on of the row at `place`, which is not negative.
-PORTABLE Float8 int8_load(Vectors from, const Int8Rows *rows, int stride, int32_t place, int column) {
+PORTABLE Float8 int8_load(Vectors from, const Int8Rows *rows, int stride, int32_t place,
+                          int column) {
     if (place < rows->rare_count) {
         return float8_load(vector_at(rows->rare, place), TYPE_F32, (size_t)column);
     }
@@ -26,7 +27,8 @@ PORTABLE void gather_int8_item(const GatherInt8Args *args, int64_t item) {
     if (i < *gather->count) {
         int32_t place = gather->index[i];
         float8_store(vector_at(gather->to, i), gather->to.type, (size_t)column,
-                     place < 0 ? float8_zero() : int8_load(gather->from, &args->rows, stride, place, column));
+                     place < 0 ? float8_zero()
+                               : int8_load(gather->from, &args->rows, stride, place, column));
     }
 }
 
@@ -37,7 +39,8 @@ PORTABLE void pool_int8_item(const PoolInt8Args *args, int64_t item) {
     for (int i = pool->offsets[bag], end = pool->offsets[bag + 1]; i < end; i++) {
         int32_t place = pool->index[i];
         if (place >= 0) {
-            sum = float8_add_scaled(sum, 1, int8_load(pool->from, &args->rows, pool->stride, place, column));
+            sum = float8_add_scaled(
+                sum, 1, int8_load(pool->from, &args->rows, pool->stride, place, column));
         }
     }
     float8_store(bag_vector(pool, bag), pool->to.type, (size_t)column,

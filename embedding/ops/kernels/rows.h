@@ -55,8 +55,8 @@ PORTABLE bool row_begins(const InitRowsArgs *args, int i) {
         return is_new;
     }
     int32_t life = args->rules[table].evict_after;
-    bool expired =
-        !is_new && life > 0 && args->step > 1 && args->uses[row].step < args->step - life;
+    bool expired = !is_new && life > 0 && args->step != EMBEDDING_EVERY_STEP &&
+                   args->uses[row].step < args->step - life;
     RowUse use = {.id = args->list.keys[i].id, .table = table, .step = args->step};
     args->uses[row] = use;
     if (is_new) {
