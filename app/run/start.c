@@ -206,9 +206,9 @@ static void begin_anew(Run *run, Checkpoint *init) {
     if (init) {
         checkpoint_load(init, run->model,
                         config->train.init_optimizer ? LOAD_OPTIMIZER : LOAD_WEIGHTS);
+        warn_of_counting_twice(run, init);
     }
     if (run->model->layout.embedding.min_count > 1) {
-        warn_of_counting_twice(run, init);
         training_count_keys(run->session, run->reader);
     }
     if (config_ranks_items(config)) {
