@@ -24,26 +24,6 @@ int64_t run_samples(const Run *run) {
     return samples_at(run, run->progress.step);
 }
 
-EmbeddingStats run_table_stats(const Run *run) {
-    EmbeddingStats stats = tables_stats(run->model->tables);
-    comm_all_reduce(run->comm, &stats, sizeof stats / sizeof(int64_t), TYPE_I64, REDUCE_SUM);
-    return stats;
-}
-
-void run_add_table_stats(const Run *run, const EmbeddingStats *stats, Json *json) {
-    JSON_SET(json, {"table_rows", json_integer(stats->rows.held)},
-             {"rows_made", json_integer(run->earlier_rows.made + stats->rows.made)},
-             {"rows_evicted", json_integer(run->earlier_rows.evicted + stats->rows.evicted)});
-    if (stats->cache_lookups > 0) {
-        json_set(json, "cache_hit_rate",
-                 json_number((double)stats->cache_hits / (double)stats->cache_lookups));
-    }
-    if (run->config->embedding.store != STORE_DEVICE) {
-        JSON_SET(json, {"bytes_fetched", json_integer(stats->bytes_fetched)},
-                 {"bytes_written_back", json_integer(stats->bytes_written_back)});
-    }
-}
-
 // The first step after `step` on which an interval falls.
 static int64_t next_due(const Run *run, int64_t interval, int64_t step) {
     int64_t period = interval == EVERY_EPOCH ? run->epoch_steps : interval;
@@ -121,18 +101,6 @@ static void show_progress(const Loop *loop) {
                  text_duration((double)(samples_at(run, run->steps) - samples) / speed).chars);
 }
 
-// Keys are spread evenly, so one rank's totals stand for the others'.
-static EmbeddingStats guess_table_stats(const Run *run) {
-    EmbeddingStats stats = tables_stats(run->model->tables);
-    int ranks = run->comm->size;
-    stats.rows.held *= ranks;
-    stats.rows.made *= ranks;
-    stats.rows.evicted *= ranks;
-    stats.bytes_fetched *= ranks;
-    stats.bytes_written_back *= ranks;
-    return stats;
-}
-
 // Nothing here is collective.
 static bool observe(void *context, const StepReport *report) {
     Loop *loop = context;
@@ -152,7 +120,7 @@ static bool observe(void *context, const StepReport *report) {
             kept * loop->recent_task_losses[t] + (1 - kept) * report->task_losses[t];
     }
     if (report->step < loop->end && is_due(run, run->config->train.log_every)) {
-        EmbeddingStats stats = guess_table_stats(run);
+        EmbeddingStats stats = run_guess_table_stats(run);
         stats.rows = report->table_rows ? *report->table_rows : stats.rows;
         add_line(loop, training_seconds(loop), &stats, NULL);
     }

@@ -74,8 +74,9 @@ bool run_is_finished(const Config *config, int64_t steps);
 // The rows of the steps done so far.
 int64_t run_samples(const Run *run);
 
-// The tables' totals over all ranks.
+// The tables' totals over all ranks, and an estimate of them that is not collective.
 EmbeddingStats run_table_stats(const Run *run);
+EmbeddingStats run_guess_table_stats(const Run *run);
 
 // Adds the members that count the rows, and describe the work of a cache if there is one.
 void run_add_table_stats(const Run *run, const EmbeddingStats *stats, Json *json);

@@ -14,13 +14,15 @@ from reference_rules import Rule, rate_factor, transform_dense
 from runs import write_data
 from torch.nn import functional
 
+NO_WEIGHTS = ("state", "admitted", "evicted", "ages", "counted", "counts")
+
 
 def read_weights(directory):
     """A checkpoint's weights, with each table's rows in order of id."""
     pieces = {}
 
     def take(name, item):
-        if isinstance(item, h5py.Dataset) and not name.endswith(("state", "admitted")):
+        if isinstance(item, h5py.Dataset) and not name.endswith(NO_WEIGHTS):
             pieces.setdefault(name, []).append(item[()])
 
     for path in [Path(directory) / "dense.h5", *Path(directory).glob("embedding-*.h5")]:
