@@ -70,6 +70,9 @@ static bool is_over_limit(const Eviction *eviction, int table) {
 static bool sum_rows(Eviction *eviction) {
     EmbeddingTables *tables = eviction->tables;
     int count = tables->spec.table_count;
+    for (int engine = 0; engine < tables->stores.count; engine++) {
+        store_counters(&tables->stores.items[engine]);
+    }
     for (int t = 0; t < count; t++) {
         eviction->sums->table_rows[t] = store_table_rows(tables_store_of(tables, t), t);
     }

@@ -142,13 +142,14 @@ def variants(bench: Bench) -> Iterator[Row]:
 
 
 def eviction(bench: Bench) -> Iterator[Row]:
+    step = "step --iters 100"
     limits = "embedding.max_rows=10000000 embedding.evict_after=50000"
     for batch in (55296, 6912):
-        yield bench.step(f"`step`, batch {batch:,}", f"step --batch {batch}")
-        yield bench.step("With limits that no row reaches", f"step --batch {batch} {limits}")
-    rounds = 5, 100
-    [churning] = bench.bench(f"step --fresh --iters {rounds[1]} embedding.max_rows=4000000")
-    rate = churning["rows_evicted"] / math.prod(rounds)
+        yield bench.step(f"`step`, batch {batch:,}", f"{step} --batch {batch}")
+        yield bench.step("With limits that no row reaches", f"{step} --batch {batch} {limits}")
+    yield bench.step("`step --fresh`", f"{step} --fresh")
+    [churning] = bench.bench(f"{step} --fresh embedding.max_rows=4000000")
+    rate = churning["rows_evicted"] / 500  # five rounds
     yield row(f"`step --fresh` that evicts {rate:,.0f} rows a step", churning, "ms")
     [evicted] = bench.bench("evict")
     yield row("`evict`, {evicted:,} of {rows:,} rows".format_map(evicted), evicted, "ms")

@@ -174,8 +174,7 @@ Counters store_counters(Store *store) {
     return *store->seen;
 }
 
-int32_t store_table_rows(Store *store, int table) {
-    event_sync(store->device, store->counted);
+int32_t store_table_rows(const Store *store, int table) {
     return store->uses ? counters_table_rows(store->seen)[table] : 0;
 }
 

@@ -78,10 +78,10 @@ void store_pool(const Store *store, Stream *stream, PoolArgs args);
 // Has the counters copied to the host. store_counters waits for the latest such copy.
 void store_publish(Store *store, Stream *stream);
 Counters store_counters(Store *store);
-int32_t store_table_rows(Store *store, int table); // 0 unless the store evicts
 
 // From that copy, without waiting.
 EmbeddingStats store_stats(const Store *store);
+int32_t store_table_rows(const Store *store, int table); // 0 unless the store evicts
 
 // Looks up a list of keys in each store, and makes room for the new ones. Returns false, with
 // nothing changed in any, if there is none.

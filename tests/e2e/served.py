@@ -33,6 +33,7 @@ MODELS = {
     "hstu": {
         "data": {"bags": ["tags"]},
         "model": {"name": "hstu", "embedding_dim": 10, "max_length": 6, "negatives": 9},
+        "embedding": {"evict_after": 4},
     },
 }
 
