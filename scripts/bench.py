@@ -143,10 +143,12 @@ def variants(bench: Bench) -> Iterator[Row]:
 
 def eviction(bench: Bench) -> Iterator[Row]:
     step = "step --iters 100"
-    limits = "embedding.max_rows=10000000 embedding.evict_after=50000"
+    bounded = "embedding.max_rows=10000000"
+    limits = f"{bounded} embedding.evict_after=50000"
     for batch in (55296, 6912):
         yield bench.step(f"`step`, batch {batch:,}", f"{step} --batch {batch}")
         yield bench.step("With limits that no row reaches", f"{step} --batch {batch} {limits}")
+        yield bench.step("With that `max_rows` alone", f"{step} --batch {batch} {bounded}")
     yield bench.step("`step --fresh`", f"{step} --fresh")
     [churning] = bench.bench(f"{step} --fresh embedding.max_rows=4000000")
     rate = churning["rows_evicted"] / 500  # five rounds
