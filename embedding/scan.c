@@ -13,17 +13,13 @@ struct RowScan {
     Event *taken; // the device has read the pinned memory
 };
 
-static Store *store_of(EmbeddingTables *tables, int table) {
-    return &tables->stores.items[tables->spec.tables[table].engine];
-}
-
 int64_t scan_most_rows(EmbeddingTables *tables, int table) {
-    Store *store = store_of(tables, table);
+    Store *store = tables_store_of(tables, table);
     return store->mapped ? (int64_t)store->index.size : store_counters(store).rows;
 }
 
 RowScan *scan_open(EmbeddingTables *tables, Device *device, int table, int most) {
-    Store *store = store_of(tables, table);
+    Store *store = tables_store_of(tables, table);
     size_t count = (size_t)most, copied = store->cache ? count * (size_t)store->format.bytes : 0;
     size_t id_bytes = count * sizeof(uint64_t), place_bytes = (count + 1) * sizeof(int32_t);
     const char *purpose = "a piece of a table";
