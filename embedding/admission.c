@@ -187,7 +187,7 @@ static void export_counted(const IdCounts *list, int32_t table, int64_t step,
 void admission_export(EmbeddingTables *tables, int engine, IdStanding standing, int64_t step,
                       void (*visit)(void *, const RowChunk *), void *context) {
     Store *store = &tables->stores.items[engine];
-    if (standing == IDS_ADMITTED || (standing == IDS_EVICTED && store->uses)) {
+    if (standing == IDS_ADMITTED || (standing == IDS_EVICTED && store_evicts(store))) {
         scan_index(store, standing == IDS_EVICTED, visit, context);
     }
     for (int t = 0; standing == IDS_COUNTED && t < tables->spec.table_count; t++) {

@@ -45,10 +45,11 @@ static void add_engine(EmbeddingFootprint *sum, const EngineSpec *own, const Emb
     int64_t rows = rows_with_room(load), row_bytes = store_row_format(spec, own->row).bytes;
     int64_t bytes = region_bytes(rows * row_bytes);
     sum->index += store_index_size(rows) * (int64_t)sizeof(Entry);
-    if (spec_evicts(
-            spec)) { // an index is built anew, beside the old, while the rows are at their most
+    if (spec_evicts(spec)) {
+        // An index is built anew, beside the old, while the rows are at their most.
         sum->index += store_index_size(rows) * (int64_t)sizeof(Entry) +
-                      region_bytes(rows * (int64_t)sizeof(RowUse));
+                      region_bytes(rows * (int64_t)sizeof(Key)) +
+                      region_bytes(rows * (int64_t)sizeof(int32_t));
         sum->buffers += with_margin(store_removal_bytes(rows));
     }
     sum->buffers += buffer_bytes(own, load, ranks);

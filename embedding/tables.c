@@ -176,24 +176,24 @@ static void copy_rows(EmbeddingTables *tables, int engine, int64_t first, const 
 }
 
 static void export_ages(const Store *store, int64_t first, const RowChunk *chunk) {
-    AUTO_FREE RowUse *uses = NEW(RowUse, chunk->count);
-    device_download(store->device, uses, store_uses(store) + first,
-                    (size_t)chunk->count * sizeof *uses);
+    AUTO_FREE int32_t *steps = NEW(int32_t, chunk->count);
+    device_download(store->device, steps, store_uses(store).steps + first,
+                    (size_t)chunk->count * sizeof *steps);
     for (int64_t i = 0; i < chunk->count; i++) {
-        chunk->ages[i] = age_at(chunk->step, uses[i].step);
+        chunk->ages[i] = age_at(chunk->step, steps[i]);
     }
 }
 
-static void import_ages(Store *store, int64_t first, const RowChunk *chunk) {
-    AUTO_FREE RowUse *uses = NEW(RowUse, chunk->count);
-    for (int64_t i = 0; i < chunk->count; i++) {
-        uses[i] = (RowUse){.id = chunk->ids[i],
-                           .step = step_of_age(chunk->step, chunk->ages ? chunk->ages[i] : 0),
-                           .table = chunk->tables[i]};
+static void import_uses(Store *store, int64_t first, const RowChunk *chunk, const Key *keys) {
+    size_t count = (size_t)chunk->count;
+    AUTO_FREE int32_t *steps = NEW(int32_t, count);
+    for (size_t i = 0; i < count; i++) {
+        steps[i] = step_of_age(chunk->step, chunk->ages ? chunk->ages[i] : 0);
         counters_table_rows(store->seen)[chunk->tables[i]]++;
     }
-    device_upload(store->device, store_uses(store) + first, uses,
-                  (size_t)chunk->count * sizeof *uses);
+    RowUses uses = store_uses(store);
+    device_upload(store->device, uses.keys + first, keys, count * sizeof *keys);
+    device_upload(store->device, uses.steps + first, steps, count * sizeof *steps);
     device_upload(store->device, store->counters, store->seen, store->counter_bytes);
 }
 
@@ -230,8 +230,8 @@ int64_t tables_import(EmbeddingTables *tables, const RowChunk *chunk) {
     AUTO_FREE Key *keys = chunk_keys(chunk);
     int64_t repeated = store_enter(store, keys, (int)chunk->count, CREATE_IMPORTED);
     copy_rows(tables, engine, first, chunk, true);
-    if (store->uses) {
-        import_ages(store, first, chunk);
+    if (store_evicts(store)) {
+        import_uses(store, first, chunk, keys);
     }
     return repeated;
 }

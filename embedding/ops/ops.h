@@ -142,7 +142,7 @@ typedef struct InitRowsArgs {
     RowFormat format;
     Vectors store;
     Key *key_of_row;
-    RowUse *uses; // or NULL
+    RowUses uses;
     int32_t step; // as embedding_route has it
     Counters *counters;
 } InitRowsArgs;
@@ -155,7 +155,7 @@ typedef struct UseBins {
 // Adds the rows in [first, end) of each of some tables to its counts[BIN_COUNT]: by their steps
 // since its `step` or, `by_id`, those of that step by the hashes of their ids.
 typedef struct BinUsesArgs {
-    const RowUse *uses;
+    RowUses uses;
     int32_t first, end;
     bool by_id;
     int count, table_count; // of `tables`, and of the model's
@@ -166,7 +166,7 @@ typedef struct BinUsesArgs {
 // Adds to counters->stale those of `count` rows from `first` on that are below their tables'
 // cutoffs, and lists any `most` of them.
 typedef struct ListStaleArgs {
-    const RowUse *uses;
+    RowUses uses;
     int32_t first, count;
     const Cutoff *cutoffs;
     int32_t *rows;
@@ -184,8 +184,8 @@ typedef struct RemovalArgs {
     Index index;
     const TableRules *rules; // unless NULL, a key of a table with a min_count keeps its entry
     const Key *key_of_row;   // read only without `uses`
-    RowUse *uses;            // or NULL
-    int32_t *slot_of_row;    // NULL without a cache
+    RowUses uses;
+    int32_t *slot_of_row; // NULL without a cache
     CacheSlot *slots;
     Counters *counters;
 } RemovalArgs;

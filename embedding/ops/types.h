@@ -78,13 +78,13 @@ PORTABLE int32_t *counters_table_rows(Counters *counters) {
     return (int32_t *)(counters + 1);
 }
 
-// Such a store has one for each row. It repeats the key, since a GPU reaches scattered keys in the
-// host's memory too slowly.
-typedef struct __attribute__((aligned(16))) RowUse {
-    uint64_t id;
-    int32_t table;
-    int32_t step; // the latest whose batch had it
-} RowUse;
+// What such a store keeps of each row, on the device. It repeats the keys, since a GPU reaches
+// scattered ones in the host's memory too slowly. A training step reads only the steps, which lie
+// apart so that they take few pages and cache lines.
+typedef struct RowUses {
+    Key *keys;
+    int32_t *steps; // the latest whose batch had the row; NULL in other stores
+} RowUses;
 
 // Below it are the rows of earlier steps, and those of this step whose ids have a lower hash.
 typedef struct Cutoff {

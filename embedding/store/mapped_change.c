@@ -107,7 +107,8 @@ static uint32_t find_entry(Index index, const Key *keys, int i, int count) {
     return at;
 }
 
-// Later entries move up where their searches pass the gap, so the index never needs a rebuild.
+// Later entries move up where their searches pass the gap, so a live index never needs a rebuild.
+// Eviction, which removes keys on many threads at once, can only mark them.
 static void remove_entry(Index index, uint32_t gap) {
     for (uint32_t at = index_after(index, gap, 1); index.entries[at].table_plus_1;
          at = index_after(index, at, 1)) {

@@ -57,7 +57,7 @@ static void plan_moves(const int32_t *rows, int count, int32_t end, Move *moves)
 
 // The device reads these keys only where the store has no `uses`.
 static void move_keys(Store *store, int32_t end, const Move *moves, int count) {
-    if (!store->uses) {
+    if (!store_evicts(store)) {
         device_drain(store->device);
     }
     Key *keys = (Key *)store->keys->base;

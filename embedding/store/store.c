@@ -64,8 +64,9 @@ static bool fit_index(Store *store, Stream *stream, Counters counters, int64_t m
 static bool fit_rows(Store *store, Stream *stream, int64_t rows) {
     return rows <= STORE_MAX_ROWS &&
            region_grow(store->device, store->keys, (size_t)rows * sizeof(Key)) &&
-           (!store->uses ||
-            region_grow(store->device, store->uses, (size_t)rows * sizeof(RowUse))) &&
+           (!store_evicts(store) ||
+            (region_grow(store->device, store->used_keys, (size_t)rows * sizeof(Key)) &&
+             region_grow(store->device, store->steps, (size_t)rows * sizeof(int32_t)))) &&
            (store->cache ? cache_fit(store->cache, stream, rows)
                          : region_grow(store->device, store->rows,
                                        (size_t)rows * (size_t)store->format.bytes));
@@ -147,7 +148,8 @@ void stores_add(Stores *all, Device *device, const EmbeddingOps *ops, const Embe
     store->keys = region_reserve(device, MEMORY_PINNED, most_rows * sizeof(Key));
     store->counter_bytes = sizeof(Counters);
     if (spec_evicts(spec)) {
-        store->uses = region_reserve(device, MEMORY_DEVICE, most_rows * sizeof(RowUse));
+        store->used_keys = region_reserve(device, MEMORY_DEVICE, most_rows * sizeof(Key));
+        store->steps = region_reserve(device, MEMORY_DEVICE, most_rows * sizeof(int32_t));
         store->counter_bytes += (size_t)spec->table_count * sizeof(int32_t);
     }
     store->index.size = (uint32_t)store_index_size(0);
@@ -175,7 +177,7 @@ Counters store_counters(Store *store) {
 }
 
 int32_t store_table_rows(const Store *store, int table) {
-    return store->uses ? counters_table_rows(store->seen)[table] : 0;
+    return store_evicts(store) ? counters_table_rows(store->seen)[table] : 0;
 }
 
 EmbeddingStats store_stats(const Store *store) {

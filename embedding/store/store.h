@@ -37,7 +37,7 @@ struct Store {
     Index index;
     Region *rows;              // the rows, or the cache's slots
     Region *keys;              // of each row, pinned
-    Region *uses;              // of each row, if some table evicts; else NULL
+    Region *used_keys, *steps; // its RowUses, if some table evicts; else NULL
     Vectors rare;              // where the rare rows are instead if the others are of TYPE_I8
     Mapped *mapped;            // where the rows are mapped instead; or NULL
     Cache *cache;              // NULL for the device store
@@ -67,8 +67,14 @@ static inline bool store_takes_part(const Store *store, EmbeddingMode mode) {
 
 Vectors store_vectors(const Store *store);
 
-static inline RowUse *store_uses(const Store *store) {
-    return store->uses ? (RowUse *)store->uses->base : NULL;
+static inline bool store_evicts(const Store *store) {
+    return store->steps != NULL;
+}
+
+static inline RowUses store_uses(const Store *store) {
+    return store_evicts(store) ? (RowUses){.keys = (Key *)store->used_keys->base,
+                                           .steps = (int32_t *)store->steps->base}
+                               : (RowUses){0};
 }
 
 // The ops `gather` and `pool` from the store's rows, by their places.

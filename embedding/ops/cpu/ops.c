@@ -74,9 +74,9 @@ void embedding_cpu_bin_uses(UNUSED Stream *stream, const BinUsesArgs *args) {
     for (int i = 0; i < args->count; i++) {
         places[args->tables[i].table] = i + 1;
     }
-    for (const RowUse *use = args->uses + args->first; use < args->uses + args->end; use++) {
-        int place = places[use->table] - 1;
-        int bin = place < 0 ? -1 : use_bin(args->tables[place], args->by_id, *use);
+    for (int32_t row = args->first; row < args->end; row++) {
+        int place = places[args->uses.keys[row].table] - 1;
+        int bin = place < 0 ? -1 : use_bin(args, args->tables[place], row);
         if (bin >= 0) {
             args->counts[place * BIN_COUNT + bin]++;
         }

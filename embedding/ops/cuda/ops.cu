@@ -90,8 +90,8 @@ static __global__ void bin_uses(const __grid_constant__ BinUsesArgs args) {
     __syncthreads();
     for (int row = args.first + part * blockDim.x + threadIdx.x; row < args.end;
          row += parts * blockDim.x) {
-        RowUse use = args.uses[row];
-        if (int bin = use.table == of.table ? use_bin(of, args.by_id, use) : -1; bin >= 0) {
+        int bin = args.uses.keys[row].table == of.table ? use_bin(&args, of, row) : -1;
+        if (bin >= 0) {
             atomicAdd(&counts[bin], 1);
         }
     }

@@ -4,19 +4,20 @@
 #include "embedding/ops/kernels/index.h"
 
 // The bin of a row of that table, or -1.
-PORTABLE int use_bin(UseBins of, bool by_id, RowUse use) {
-    if (!by_id) {
-        return bin_of(of.bins, (uint64_t)((int64_t)use.step - of.step));
+PORTABLE int use_bin(const BinUsesArgs *args, UseBins of, int32_t row) {
+    int32_t step = args->uses.steps[row];
+    if (!args->by_id) {
+        return bin_of(of.bins, (uint64_t)((int64_t)step - of.step));
     }
-    return use.step == of.step ? bin_of(of.bins, hash_mix(use.id)) : -1;
+    return step == of.step ? bin_of(of.bins, hash_mix(args->uses.keys[row].id)) : -1;
 }
 
 PORTABLE void list_stale_item(const ListStaleArgs *args, int64_t i) {
-    int32_t row = args->first + (int32_t)i;
-    RowUse use = args->uses[row];
-    Cutoff cutoff = args->cutoffs[use.table];
-    if (use.step < cutoff.step ||
-        (use.step == cutoff.step && cutoff.hash && hash_mix(use.id) < cutoff.hash)) {
+    int32_t row = args->first + (int32_t)i, step = args->uses.steps[row];
+    Key key = args->uses.keys[row];
+    Cutoff cutoff = args->cutoffs[key.table];
+    if (step < cutoff.step ||
+        (step == cutoff.step && cutoff.hash && hash_mix(key.id) < cutoff.hash)) {
         int32_t at = atomic_add32(&args->counters->stale, 1);
         if (at < args->most) {
             args->rows[at] = row;
@@ -34,12 +35,7 @@ PORTABLE Entry *index_entry(Index index, Key key) {
 }
 
 PORTABLE Key key_of_row(const RemovalArgs *args, int32_t row) {
-    if (!args->uses) {
-        return args->key_of_row[row];
-    }
-    RowUse use = args->uses[row];
-    Key key = {.id = use.id, .table = use.table, .count = 0};
-    return key;
+    return args->uses.steps ? args->uses.keys[row] : args->key_of_row[row];
 }
 
 PORTABLE void forget_rows_item(const RemovalArgs *args, int64_t i) {
@@ -52,7 +48,7 @@ PORTABLE void forget_rows_item(const RemovalArgs *args, int64_t i) {
         entry->table_plus_1 = ENTRY_REMOVED;
         atomic_add32(&args->counters->removed, 1);
     }
-    if (args->uses) {
+    if (args->uses.steps) {
         atomic_add32(&counters_table_rows(args->counters)[key.table], -1);
     }
     if (args->slot_of_row && args->slot_of_row[row] >= 0) {
@@ -68,8 +64,9 @@ PORTABLE void renumber_rows_item(const RemovalArgs *args, int64_t i) {
         return;
     }
     index_entry(args->index, key_of_row(args, from))->row = to;
-    if (args->uses) {
-        args->uses[to] = args->uses[from];
+    if (args->uses.steps) {
+        args->uses.keys[to] = args->uses.keys[from];
+        args->uses.steps[to] = args->uses.steps[from];
     }
     if (args->slot_of_row && args->slot_of_row[from] >= 0) {
         args->slots[args->slot_of_row[from]].row_plus_1 = to + 1;

@@ -50,16 +50,16 @@ PORTABLE bool row_begins(const InitRowsArgs *args, int i) {
     }
     int32_t row = args->list.rows[i];
     bool is_new = row >= args->first_row;
-    int32_t table = args->uses ? args->list.keys[i].table : -1;
+    int32_t table = args->uses.steps ? args->list.keys[i].table : -1;
     if (table < 0 || !(is_new || (args->step > 0 && args->rules[table].evicts))) {
         return is_new;
     }
     int32_t life = args->rules[table].evict_after;
     bool expired = !is_new && life > 0 && args->step != EMBEDDING_EVERY_STEP &&
-                   args->uses[row].step < args->step - life;
-    RowUse use = {.id = args->list.keys[i].id, .table = table, .step = args->step};
-    args->uses[row] = use;
+                   args->uses.steps[row] < args->step - life;
+    args->uses.steps[row] = args->step;
     if (is_new) {
+        args->uses.keys[row] = args->list.keys[i];
         atomic_add32(&counters_table_rows(args->counters)[table], 1);
     }
     if (expired) {
