@@ -8,22 +8,25 @@
 
 static const char PREFIX[] = "generated:";
 
-const char *const generator_profiles[] = {"criteo-kaggle", "criteo-terabyte", "criteo-multihot",
-                                          NULL};
+const char *const generator_profiles[] = {"criteo-kaggle",        "criteo-terabyte",
+                                          "criteo-multihot",      "criteo-kaggle-tail",
+                                          "criteo-terabyte-tail", NULL};
+
+static const int32_t KAGGLE[] = {1460,  583,  10131227, 2202608, 305, 24,     12517,   633,   3,
+                                 93145, 5683, 8351593,  3194,    27,  14992,  5461306, 10,    5652,
+                                 2173,  4,    7046547,  18,      15,  286181, 105,     142572};
+static const int32_t TERABYTE[] = {CRITEO_TERABYTE_ROWS};
+static const int32_t MULTIHOT[] = {40000000, 39043,  17289,    7420,    20263,  3,        7120,
+                                   1543,     63,     40000000, 2953546, 403346, 10,       2208,
+                                   11938,    155,    4,        976,     14,     40000000, 40000000,
+                                   40000000, 585935, 12972,    108,     36};
 
 static const DataProfile profiles[] = {
-    {.table_rows = {1460,  583,  10131227, 2202608, 305, 24,     12517,   633,   3,
-                    93145, 5683, 8351593,  3194,    27,  14992,  5461306, 10,    5652,
-                    2173,  4,    7046547,  18,      15,  286181, 105,     142572},
-     .bias = -1.46F,
-     .scale = 1.50F},
-    {.table_rows = {CRITEO_TERABYTE_ROWS}, .bias = -4.24F, .scale = 1.32F},
-    {.table_rows = {40000000, 39043,    17289,    7420,     20263,  3,     7120, 1543, 63,
-                    40000000, 2953546,  403346,   10,       2208,   11938, 155,  4,    976,
-                    14,       40000000, 40000000, 40000000, 585935, 12972, 108,  36},
-     .multi_hot = true,
-     .bias = -4.24F,
-     .scale = 1.32F},
+    {.table_rows = KAGGLE, .bias = -1.46F, .scale = 1.50F},
+    {.table_rows = TERABYTE, .bias = -4.24F, .scale = 1.32F},
+    {.table_rows = MULTIHOT, .multi_hot = true, .bias = -4.24F, .scale = 1.32F},
+    {.table_rows = KAGGLE, .tail = true, .bias = -1.77F, .scale = 1.50F},
+    {.table_rows = TERABYTE, .tail = true, .bias = -4.58F, .scale = 1.34F},
 };
 
 typedef struct Generator {
@@ -95,7 +98,7 @@ bool generator_is_named(const char *path) {
 __attribute__((noreturn)) static void refuse(const char *path) {
     fail(EXIT_INPUT,
          "%s: generated data is named generated:PROFILE,rows=N or generated:PROFILE,rows=N,seed=S, "
-         "with a PROFILE of criteo-kaggle, criteo-terabyte or criteo-multihot, and 1 to 10^13 rows",
+         "with a PROFILE of " GENERATOR_PROFILES ", and 1 to 10^13 rows",
          path);
 }
 
@@ -113,14 +116,16 @@ static bool take_number(const char **text, const char *key, uint64_t *value) {
 
 Source *generator_open(const char *path) {
     const char *text = path + strlen(PREFIX);
+    size_t length = strcspn(text, ",");
     int kind = 0;
-    while (generator_profiles[kind] && !text_starts_with(text, generator_profiles[kind])) {
+    while (generator_profiles[kind] && (strlen(generator_profiles[kind]) != length ||
+                                        !text_starts_with(text, generator_profiles[kind]))) {
         kind++;
     }
     if (!generator_profiles[kind]) {
         refuse(path);
     }
-    text += strlen(generator_profiles[kind]);
+    text += length;
     uint64_t rows = 0, seed = 0;
     while (take_number(&text, ",rows=", &rows) || take_number(&text, ",seed=", &seed)) {
     }

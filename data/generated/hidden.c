@@ -3,9 +3,10 @@
 #include "runtime/base/random.h"
 #include "runtime/base/vector.h"
 
-// Shares of the variance of the log-odds.
-static const double DENSE_SHARE = 0.38, SMALL_TABLES_SHARE = 0.33, LARGE_TABLES_SHARE = 0.04,
-                    PAIRS_SHARE = 0.25;
+// Shares of the variance of the log-odds. The ids' effects have the rest.
+static const double HEAD_DENSE_SHARE = 0.38, TAIL_DENSE_SHARE = 0.25, PAIRS_SHARE = 0.25;
+static const double SMALL_TABLES_SHARE = 0.33, LARGE_TABLES_SHARE = 0.04;
+static const double TAIL_MEAN_SQUARE = 7.0 / 3; // of a tail_value
 enum { SMALL_TABLE_ROWS = 320, LARGE_TABLE_HEAD = 15, PILOT_TILES = 256 };
 
 typedef struct DrawKeys {
@@ -25,8 +26,7 @@ PORTABLE float unit_interval(uint32_t bits) {
 }
 
 // All octaves of ids are equally likely, and so are the ids within one.
-PORTABLE void draw_ids(const IdColumn *column, const DrawKeys *keys, uint32_t draw, int32_t *ids,
-                       float *logits) {
+PORTABLE void draw_ids(const IdColumn *column, const DrawKeys *keys, uint32_t draw, int32_t *ids) {
 #pragma omp simd
     for (int r = 0; r < TILE; r++) {
         int32_t octave = (int32_t)(unit_interval(draw_bits(keys, r, draw)) * column->octaves);
@@ -36,8 +36,55 @@ PORTABLE void draw_ids(const IdColumn *column, const DrawKeys *keys, uint32_t dr
         uint32_t within = (uint32_t)((uint64_t)draw_bits(keys, r, draw + 1) * size >> 32);
         ids[r] = (int32_t)((1U << octave) - 1 + within);
     }
+}
+
+PORTABLE int pair_count(const HiddenModel *hidden) {
+    return hidden->tail ? TAIL_PAIRS : HEAD_PAIRS;
+}
+
+// Without a tail the smallest table goes with the eighth smallest, the second with the seventh, and
+// so on. With one, the smallest goes with the largest.
+PORTABLE int partner_of(const HiddenModel *hidden, int pair) {
+    return hidden->by_size[2 * pair_count(hidden) - 1 - pair];
+}
+
+PORTABLE void add_head_effects(const IdColumn *column, const int32_t *ids, float *logits) {
     for (int r = 0; r < TILE; r++) {
         logits[r] += column->effects[MIN(ids[r], HEAD_IDS)];
+    }
+}
+
+static void add_head_pair(const HiddenModel *hidden, int pair, const RowTile *tile,
+                          float *restrict logits) {
+    int a = hidden->by_size[pair], b = partner_of(hidden, pair);
+    for (int r = 0; r < TILE; r++) {
+        logits[r] += hidden->ids[a].factors[MIN(tile->ids[a][r], HEAD_IDS)] *
+                     hidden->ids[b].factors[MIN(tile->ids[b][r], HEAD_IDS)];
+    }
+}
+
+PORTABLE uint32_t id_bits(uint32_t salt, int32_t id) {
+    uint32_t x = ((uint32_t)id + salt) * 0x21f0aaadU;
+    x = (x ^ x >> 15) * 0x735a2d97U;
+    return x ^ x >> 15;
+}
+
+// Of either sign and a size from 1 to 2, by the upper 16 bits.
+PORTABLE float tail_value(uint32_t bits) {
+    return float_from_bits((bits & 0x807f0000U) | 0x3f800000U);
+}
+
+// The effects of a pair's ids, and the product of their factors.
+VECTORISED static void add_tail_pair(const HiddenModel *hidden, int pair, const RowTile *tile,
+                                     float *restrict logits) {
+    int a = hidden->by_size[pair], b = partner_of(hidden, pair);
+    const IdColumn *first = &hidden->ids[a], *second = &hidden->ids[b];
+#pragma omp simd
+    for (int r = 0; r < TILE; r++) {
+        uint32_t x = id_bits(first->salt, tile->ids[a][r]),
+                 y = id_bits(second->salt, tile->ids[b][r]);
+        logits[r] += first->effect_scale * tail_value(x) + second->effect_scale * tail_value(y) +
+                     hidden->pair_scale * tail_value(x << 16) * tail_value(y << 16);
     }
 }
 
@@ -73,17 +120,16 @@ VECTORISED static void draw_tile(const HiddenModel *hidden, uint64_t seed, int64
     }
     uint32_t draw = 0;
     for (int c = 0; c < CRITEO_IDS; c++, draw += 2) {
-        draw_ids(&hidden->ids[c], &keys, draw, tile->ids[c], logits);
+        draw_ids(&hidden->ids[c], &keys, draw, tile->ids[c]);
+        if (!hidden->tail) {
+            add_head_effects(&hidden->ids[c], tile->ids[c], logits);
+        }
     }
     for (int c = 0; c < CRITEO_DENSE; c++, draw += 2) {
         draw_dense(&hidden->dense[c], &keys, draw, tile->dense[c], logits);
     }
-    for (const ColumnPair *pair = hidden->pairs; pair < hidden->pairs + PAIRS; pair++) {
-        const int32_t *a = tile->ids[pair->columns[0]], *b = tile->ids[pair->columns[1]];
-        for (int r = 0; r < TILE; r++) {
-            logits[r] +=
-                pair->factors[0][MIN(a[r], HEAD_IDS)] * pair->factors[1][MIN(b[r], HEAD_IDS)];
-        }
+    for (int pair = 0; pair < pair_count(hidden); pair++) {
+        (hidden->tail ? add_tail_pair : add_head_pair)(hidden, pair, tile, logits);
     }
     for (int r = 0; r < TILE; r++) {
         float u = unit_interval(draw_bits(&keys, r, draw));
@@ -123,11 +169,7 @@ static void fill_head(float *values, const IdColumn *column, int count, const ch
     }
 }
 
-static void init_ids(HiddenModel *hidden, const DataProfile *profile, double variance) {
-    int small_tables = 0;
-    for (int c = 0; c < CRITEO_IDS; c++) {
-        small_tables += profile->table_rows[c] <= SMALL_TABLE_ROWS;
-    }
+static void init_ids(HiddenModel *hidden, const DataProfile *profile) {
     for (int c = 0; c < CRITEO_IDS; c++) {
         IdColumn *column = &hidden->ids[c];
         int32_t rows = profile->table_rows[c];
@@ -135,29 +177,47 @@ static void init_ids(HiddenModel *hidden, const DataProfile *profile, double var
         column->last_octave_ids = rows + 1 - (1 << column->last_octave);
         column->octaves = (float)column->last_octave +
                           (float)column->last_octave_ids / (float)(1 << column->last_octave);
-        bool small = rows <= SMALL_TABLE_ROWS;
-        fill_head(column->effects, column, small ? MIN(rows, HEAD_IDS) : LARGE_TABLE_HEAD, "effect",
-                  c,
-                  variance * (small ? SMALL_TABLES_SHARE / small_tables
-                                    : LARGE_TABLES_SHARE / (CRITEO_IDS - small_tables)));
+        int place = 0;
+        for (int other = 0; other < CRITEO_IDS; other++) {
+            place += profile->table_rows[other] < rows ||
+                     (profile->table_rows[other] == rows && other < c);
+        }
+        hidden->by_size[place] = c;
     }
 }
 
-// The smallest table goes with the eighth smallest, the second with the seventh, and so on.
-static void init_pairs(HiddenModel *hidden, const DataProfile *profile, double variance) {
+static void init_head(HiddenModel *hidden, const DataProfile *profile, double variance) {
+    int small_tables = 0;
     for (int c = 0; c < CRITEO_IDS; c++) {
-        int place = 0;
-        for (int other = 0; other < CRITEO_IDS; other++) {
-            place += profile->table_rows[other] < profile->table_rows[c];
-        }
-        if (place < 2 * PAIRS) {
-            int side = place >= PAIRS;
-            ColumnPair *pair = &hidden->pairs[side ? 2 * PAIRS - 1 - place : place];
-            pair->columns[side] = c;
-            fill_head(pair->factors[side], &hidden->ids[c], MIN(profile->table_rows[c], HEAD_IDS),
-                      "factor", c, sqrt(variance * PAIRS_SHARE / PAIRS));
+        small_tables += profile->table_rows[c] <= SMALL_TABLE_ROWS;
+    }
+    for (int place = 0; place < CRITEO_IDS; place++) {
+        int c = hidden->by_size[place], head = MIN(profile->table_rows[c], HEAD_IDS);
+        IdColumn *column = &hidden->ids[c];
+        bool small = place < small_tables;
+        fill_head(column->effects, column, small ? head : LARGE_TABLE_HEAD, "effect", c,
+                  variance * (small ? SMALL_TABLES_SHARE / small_tables
+                                    : LARGE_TABLES_SHARE / (CRITEO_IDS - small_tables)));
+        if (place < 2 * HEAD_PAIRS) {
+            fill_head(column->factors, column, head, "factor", c,
+                      sqrt(variance * PAIRS_SHARE / HEAD_PAIRS));
         }
     }
+}
+
+// Each octave of each table has the same share of the effects, so most of it lies in rare ids.
+static void init_tail(HiddenModel *hidden, double variance) {
+    double octaves = 0;
+    for (int c = 0; c < CRITEO_IDS; c++) {
+        octaves += hidden->ids[c].octaves;
+    }
+    for (int c = 0; c < CRITEO_IDS; c++) {
+        IdColumn *column = &hidden->ids[c];
+        double share = (1 - TAIL_DENSE_SHARE - PAIRS_SHARE) * column->octaves / octaves;
+        column->salt = (uint32_t)random_seed_for(c, "tail");
+        column->effect_scale = (float)sqrt(variance * share / TAIL_MEAN_SQUARE);
+    }
+    hidden->pair_scale = (float)(sqrt(variance * PAIRS_SHARE / TAIL_PAIRS) / TAIL_MEAN_SQUARE);
 }
 
 // The mean and variance of a dense column's term at weight 1, from a sample.
@@ -181,6 +241,7 @@ static void measure_dense(const DenseColumn *column, double *mean, double *varia
 }
 
 static void init_dense(HiddenModel *hidden, double variance) {
+    double share = hidden->tail ? TAIL_DENSE_SHARE : HEAD_DENSE_SHARE;
     for (int c = 0; c < CRITEO_DENSE; c++) {
         DenseColumn *column = &hidden->dense[c];
         column->centre = 0.5F + 4.0F * uniform_at("centre", c, 0);
@@ -190,15 +251,19 @@ static void init_dense(HiddenModel *hidden, double variance) {
         double mean, spread;
         measure_dense(column, &mean, &spread);
         column->weight =
-            (float)sqrt(variance * DENSE_SHARE / CRITEO_DENSE / spread) * (c % 2 ? -1.0F : 1.0F);
+            (float)sqrt(variance * share / CRITEO_DENSE / spread) * (c % 2 ? -1.0F : 1.0F);
         hidden->bias -= (float)(column->weight * mean);
     }
 }
 
 void hidden_init(HiddenModel *hidden, const DataProfile *profile) {
     double variance = (double)profile->scale * profile->scale;
-    *hidden = (HiddenModel){.bias = profile->bias};
-    init_ids(hidden, profile, variance);
-    init_pairs(hidden, profile, variance);
+    *hidden = (HiddenModel){.tail = profile->tail, .bias = profile->bias};
+    init_ids(hidden, profile);
+    if (profile->tail) {
+        init_tail(hidden, variance);
+    } else {
+        init_head(hidden, profile, variance);
+    }
     init_dense(hidden, variance);
 }

@@ -1,28 +1,32 @@
 // The distribution of generated rows, and the model that labels them.
 //
 // Ids follow Zipf's law, and dense values are log-normal counts. The log-odds of a click add up
-// the log-transformed dense values, an effect for each of a column's most frequent ids, and
-// products of factors of the ids of pairs of columns. No linear model can learn those products.
+// the log-transformed dense values, effects of ids, and products of factors of the ids of pairs of
+// columns. No linear model can learn those products. With a tail, every id has an effect and a
+// factor, which its hash gives. Without one, only the head's ids do, which tables list.
 #pragma once
 
 #include "data/rows/criteo.h"
 
 enum {
     TILE = 64,      // rows that are made at once, a column at a time
-    HEAD_IDS = 128, // ids from here on have no effect
-    PAIRS = 4,
+    HEAD_IDS = 128, // without a tail, ids from here on have no effect
+    HEAD_PAIRS = 4,
+    TAIL_PAIRS = CRITEO_IDS / 2,
 };
 
 typedef struct DataProfile {
-    int32_t table_rows[CRITEO_IDS];
-    bool multi_hot;
+    const int32_t *table_rows;
+    bool multi_hot, tail;
     float bias, scale; // of the log-odds: they set the click rate and the best AUC
 } DataProfile;
 
 typedef struct IdColumn {
     int32_t last_octave, last_octave_ids;
     float octaves; // counting the last by the share of it that is there
-    float effects[HEAD_IDS + 1];
+    float effects[HEAD_IDS + 1], factors[HEAD_IDS + 1]; // without a tail
+    uint32_t salt;                                      // with one: of its ids' hashes,
+    float effect_scale;                                 // and of their effects
 } IdColumn;
 
 typedef struct DenseColumn {
@@ -31,16 +35,12 @@ typedef struct DenseColumn {
     float weight;
 } DenseColumn;
 
-typedef struct ColumnPair {
-    int columns[2];
-    float factors[2][HEAD_IDS + 1];
-} ColumnPair;
-
 typedef struct HiddenModel {
     IdColumn ids[CRITEO_IDS];
     DenseColumn dense[CRITEO_DENSE];
-    ColumnPair pairs[PAIRS];
-    float bias;
+    int by_size[CRITEO_IDS]; // the columns, from the smallest table on
+    bool tail;
+    float bias, pair_scale; // the latter with a tail
 } HiddenModel;
 
 typedef struct RowTile {

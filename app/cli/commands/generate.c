@@ -30,8 +30,7 @@ static const Option options[] = {
     {"--output", 'o', "OUT.h5", false,
      "the data file to write; without it, only the figures are printed"},
     {"--rows", 0, "N", true, "the number of rows"},
-    {"--like", 0, "PROFILE", false,
-     "criteo-kaggle (the default), criteo-terabyte or criteo-multihot"},
+    {"--like", 0, "PROFILE", false, GENERATOR_PROFILES "; the first is the default"},
     {"--seed", 0, "S", false, "picks the rows; the hidden model stays the same (default 0)"},
     {0},
 };
@@ -40,11 +39,13 @@ const Command command_generate = {
     .name = "generate",
     .operands = "",
     .summary = "Write synthetic click data, and print the best AUC possible on it",
-    .details = "The rows have Criteo's shape, skewed ids, and labels from a hidden model with "
-               "interactions between columns. Files of one profile and different seeds belong "
-               "together, as training and test data.\n\n"
-               "Wherever a data file is expected, generated:PROFILE,rows=N,seed=S gives the same "
-               "rows without a file.",
+    .details =
+        "The rows have Criteo's shape, skewed ids, and labels from a hidden model with "
+        "interactions between columns. In the profiles that end in -tail every id counts, and in "
+        "the others only the most frequent. Files of one profile and different seeds belong "
+        "together, as training and test data.\n\n"
+        "Wherever a data file is expected, generated:PROFILE,rows=N,seed=S gives the same "
+        "rows without a file.",
     .options = options,
     .run = run,
 };
