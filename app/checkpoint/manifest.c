@@ -48,7 +48,7 @@ static void add_columns(Text *text, const Config *config, const Schema *schema) 
     document_add_list(text, "sparse", &schema->sparse);
     document_add_list(text, "bags", &schema->bags);
     text_add(text, "  id_formats: [");
-    for (int i = 0; i < schema->sparse.count + schema->bags.count; i++) {
+    for (int i = 0; i < schema_id_count(schema); i++) {
         text_add(text, "%s%s", i ? ", " : "", schema->id_formats[i] == ID_HEX ? "hex" : "auto");
     }
     text_add(text, "]\n  id_rules: %d\n", schema->id_rules ? schema->id_rules : ID_RULES_LATEST);
@@ -168,8 +168,7 @@ static void read_columns(const YamlNode *map, const Config *config, Schema *sche
             config_has_tasks(config) ? get_list(map, "classes", config->task_count)->items[t]
                                      : node_get(map, "classes"));
     }
-    const YamlNode *formats =
-        get_list(map, "id_formats", schema->sparse.count + schema->bags.count);
+    const YamlNode *formats = get_list(map, "id_formats", schema_id_count(schema));
     schema->id_formats = NEW(IdFormat, formats->count);
     for (int i = 0; i < formats->count; i++) {
         const char *format = node_text(formats->items[i]);
@@ -265,6 +264,15 @@ static void read_and_parse(void *context) {
 Manifest *manifest_peek(const char *directory) {
     Peek peek = {.directory = directory};
     return scope_try(read_and_parse, &peek, &(Failure){0}) ? peek.manifest : NULL;
+}
+
+Layout manifest_layout(const Manifest *manifest) {
+    return layout_make(manifest->config, &manifest->schema, PRECISION_FP32, INT32_MAX, MODEL_SCORE);
+}
+
+int64_t manifest_table_rows(const Manifest *manifest, const char *table) {
+    int listed = names_find(&manifest->tables, table);
+    return listed < 0 ? 0 : manifest->table_rows[listed];
 }
 
 void manifest_free(Manifest *manifest) {

@@ -59,6 +59,11 @@ Manifest *manifest_parse(const char *text, size_t length, const char *name);
 Manifest *manifest_peek(const char *directory);
 void manifest_free(Manifest *manifest);
 
+// The model's columns, tables and network, whatever device and ranks it may run on.
+Layout manifest_layout(const Manifest *manifest);
+
+int64_t manifest_table_rows(const Manifest *manifest, const char *table); // 0 if it is not listed
+
 // Whether a task of the model knows one of these labels as another class than 1 of two.
 bool manifest_denies_positive(const Manifest *manifest, int task, const Names *positive);
 

@@ -26,7 +26,7 @@ typedef struct DataConfig {
     double valid_fraction, test_fraction;
     bool leave_last_out;
     RowRange train_rows, valid_rows, test_rows;
-    ImportSpec import; // settings_import_spec completes it
+    ImportSpec import; // import_spec_of completes it
     Names dense, sparse, bags;
     char *separator; // a character, or its name
     char *cache;
@@ -189,6 +189,11 @@ enum { RANKING_MAX_K = 10000 }; // the most items or classes that are listed for
 // Whether the model ranks the items that may follow a row's, and so has no label.
 static inline bool config_ranks_items(const Config *config) {
     return config->model.name == MODEL_hstu;
+}
+
+// Whether model.cross_layers and model.cross_rank count, in a model that has those keys.
+static inline bool config_has_cross_layers(const Config *config) {
+    return config->model.name != MODEL_dlrm || config->model.interaction == INTERACTION_CROSS;
 }
 
 // Whether the config has `tasks`.

@@ -49,7 +49,7 @@ void config_warn_unused(const Config *config) {
     const ModelSpec *model = &config->model;
     const OptimizerConfig *optimizer = &config->optimizer;
     bool has_experts = model->name == MODEL_mmoe || model->name == MODEL_ple;
-    bool crosses = model->name != MODEL_dlrm || model->interaction == INTERACTION_CROSS;
+    bool crosses = config_has_cross_layers(config);
     warn_if_changed(config, optimizer->schedule.decay_steps == 0, "optimizer.decay_start",
                     "without optimizer.decay_steps");
     warn_if_changed(config, optimizer->plateau_factor == 1, "optimizer.plateau_patience",

@@ -4,7 +4,7 @@
 #include "app/config/keys.h"
 #include "app/export/directory.h"
 #include "app/export/parts.h"
-#include "app/inputs/settings.h"
+#include "app/inputs/import_spec.h"
 #include "app/load/meaning.h"
 
 // The examples' scores are those of plain fp32, whatever trained the model.
@@ -62,7 +62,7 @@ static Export export_of(const ModelSource *source, const ModelSource *base) {
     Export export = {.source = source,
                      .base = base,
                      .model = model,
-                     .rules = settings_import_spec(config, &model->schema, LABEL_IGNORED)};
+                     .rules = import_spec_of(config, &model->schema, LABEL_IGNORED)};
     export.samples = samples_create(model, &export.rules);
     IdTexts *base_texts = id_texts_create();
     if (base) {

@@ -81,7 +81,7 @@ const ModelSource *source_open(const char *path) {
 }
 
 int64_t source_count_rows(const ModelSource *source, const TableSpec *table) {
-    return exported_count_rows(source->manifest, table->name);
+    return manifest_table_rows(source->manifest, table->name);
 }
 
 typedef struct RowCounter {

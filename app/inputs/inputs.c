@@ -1,8 +1,8 @@
 #include "app/inputs/inputs.h"
 
 #include "app/inputs/converted.h"
+#include "app/inputs/import_spec.h"
 #include "app/inputs/paths.h"
-#include "app/inputs/settings.h"
 #include "runtime/base/log.h"
 
 typedef struct SplitRows {
@@ -30,7 +30,7 @@ static void warn_of_other_log_transform(const Config *config, const Schema *mode
 static Dataset *open_for(const Comm *comm, LabelUse use, const Config *config, const Names *paths,
                          const Schema *columns) {
     Names files = paths_expand(paths);
-    ImportSpec spec = settings_import_spec(config, columns, use);
+    ImportSpec spec = import_spec_of(config, columns, use);
     spec.allow_empty = files.count > 1 || use == LABEL_IGNORED;
     Dataset *dataset = converted_open(comm, &files, &spec, config->data.cache);
     if (columns) {

@@ -1,5 +1,5 @@
+#include "app/inputs/import_spec.h"
 #include "app/inputs/inputs.h"
-#include "app/inputs/settings.h"
 #include "app/library/call.h"
 #include "app/library/data.h"
 #include "app/library/loaded.h"
@@ -74,7 +74,7 @@ static void open_session(void *context) {
     const Model *model = call->model->live->model;
     Scope *scope = scope_open();
     ImportSpec *spec = NEW(ImportSpec, 1);
-    *spec = settings_import_spec(model->config, &model->schema, LABEL_IGNORED);
+    *spec = import_spec_of(model->config, &model->schema, LABEL_IGNORED);
     DlrmSession *session = NEW(DlrmSession, 1);
     *session = (DlrmSession){.owner = call->model,
                              .model = model,

@@ -77,8 +77,7 @@ static void require_finite(const TensorMap *tensors) {
 static void check_size(const Exported *exported) {
     AUTO_SCOPE;
     const Manifest *manifest = exported->manifest;
-    Layout layout =
-        layout_make(manifest->config, &manifest->schema, PRECISION_FP32, INT32_MAX, MODEL_SCORE);
+    Layout layout = manifest_layout(manifest);
     if (net_footprint(&layout.net, 1).weights > (int64_t)(exported->tensors.size / sizeof(float))) {
         fail_damaged_export(exported->tensors.path,
                             "the file is too short for the model's network");
@@ -168,9 +167,4 @@ const void *exported_rare_row(const Exported *exported, const TableSpec *table) 
     MappedTensor rare = {.type = exported->manifest->config->embedding.row_type,
                          .rows = table->row.width};
     return table->min_count > 1 ? table_tensor(exported, table, "rare", rare) : NULL;
-}
-
-int64_t exported_count_rows(const Manifest *manifest, const char *table) {
-    int listed = names_find(&manifest->tables, table);
-    return listed < 0 ? 0 : manifest->table_rows[listed];
 }

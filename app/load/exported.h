@@ -31,8 +31,6 @@ int description_version(Json *description, const char *name, const char *format,
 
 const char *row_type_name(Type type); // as `row_type` has it
 
-int64_t exported_count_rows(const Manifest *manifest, const char *table);
-
 // A table's rows, of which there must be `count`.
 TableRows exported_rows(const Exported *exported, const TableSpec *table, int64_t count);
 const void *exported_rare_row(const Exported *exported, const TableSpec *table); // or NULL

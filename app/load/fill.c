@@ -26,7 +26,7 @@ static void load_engine(const Exported *exported, Model *model, int engine) {
             continue;
         }
         rows[t] =
-            exported_rows(exported, table, exported_count_rows(exported->manifest, table->name));
+            exported_rows(exported, table, manifest_table_rows(exported->manifest, table->name));
         const void *rare = exported_rare_row(exported, table);
         if (rare) {
             serving_set_rare(model->tables, t, rare,

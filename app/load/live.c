@@ -72,8 +72,8 @@ static RowPatch *prepare_rows(const LiveModel *live, const Delta *delta, Device 
         const char *table = spec->tables[t].name;
         PatchCount count = patch_count(patch, t);
         if (count.evicted != changes[t].evicted_count ||
-            exported_count_rows(live->manifest, table) + count.added - count.evicted !=
-                exported_count_rows(delta->later.manifest, table)) {
+            manifest_table_rows(live->manifest, table) + count.added - count.evicted !=
+                manifest_table_rows(delta->later.manifest, table)) {
             fail_damaged_export(
                 delta->later.tensors.path,
                 "its ids do not lead from the rows of the table %s to those of the new model",
@@ -127,7 +127,7 @@ static void commit(LiveModel *live, const Update *update) {
         model->unseen[c].in_validation = update->unseen[c];
     }
     for (int t = 0; t < manifest->tables.count; t++) {
-        manifest->table_rows[t] = exported_count_rows(later, manifest->tables.items[t]);
+        manifest->table_rows[t] = manifest_table_rows(later, manifest->tables.items[t]);
     }
     manifest->step = later->step;
     manifest->digest = later->digest;

@@ -1,6 +1,6 @@
 #include "app/load/meaning.h"
 
-#include "app/inputs/settings.h"
+#include "app/inputs/import_spec.h"
 
 typedef struct Facts {
     Json *parts;  // by name
@@ -10,7 +10,7 @@ typedef struct Facts {
 static void add_columns(const Facts *facts, const Manifest *manifest) {
     const Schema *schema = &manifest->schema;
     Json *formats = json_list();
-    for (int i = 0; i < schema->sparse.count + schema->bags.count; i++) {
+    for (int i = 0; i < schema_id_count(schema); i++) {
         json_push(formats, json_integer(schema->id_formats[i]));
     }
     JSON_SET(facts->parts, {"the dense columns", json_names(&schema->dense)},
@@ -21,7 +21,7 @@ static void add_columns(const Facts *facts, const Manifest *manifest) {
     if (facts->roughly) {
         return;
     }
-    ImportSpec spec = settings_import_spec(manifest->config, schema, LABEL_IGNORED);
+    ImportSpec spec = import_spec_of(manifest->config, schema, LABEL_IGNORED);
     Json *separators = json_list();
     for (int b = 0; b < schema->bags.count; b++) {
         json_push(separators, json_text(import_bag_separator(&spec, schema->bags.items[b])));
@@ -92,13 +92,12 @@ static void add_tables(const Facts *facts, const Layout *layout) {
 static bool is_passed_over(const Manifest *manifest, const char *key) {
     const ModelSpec *model = &manifest->config->model;
     bool dots = model->interaction == INTERACTION_DOT;
-    bool crosses = model->name != MODEL_dlrm || model->interaction == INTERACTION_CROSS;
     return text_ends_with(key, "dropout") ||
            TEXT_ANY(text_equals, key, "model.initializer", "model.sampling", "model.negatives",
                     "model.candidates", "model.split", "model.top_k", "model.loss", "model.classes",
                     "model.attention") ||
            (!dots && text_equals(key, "model.dot_diagonal")) ||
-           (!crosses && text_starts_with(key, "model.cross_")) ||
+           (!config_has_cross_layers(manifest->config) && text_starts_with(key, "model.cross_")) ||
            (!manifest->schema.dense.count && text_equals(key, "model.bottom_mlp"));
 }
 
@@ -114,8 +113,7 @@ static void add_network(const Facts *facts, const Manifest *manifest) {
 
 static Json *meaning_of(const Manifest *manifest, bool roughly) {
     Facts facts = {.parts = json_map(), .roughly = roughly};
-    Layout layout =
-        layout_make(manifest->config, &manifest->schema, PRECISION_FP32, INT32_MAX, MODEL_SCORE);
+    Layout layout = manifest_layout(manifest);
     add_columns(&facts, manifest);
     add_transform(&facts, &manifest->transform);
     add_tasks(&facts, manifest);

@@ -103,7 +103,7 @@ static Schema read_schema(const Description *from) {
         }
         bool bag = get_choice(from, feature, "kind", "\"bag\"", "\"sparse\"");
         bool hex = get_choice(from, feature, "id_format", "\"hex\"", "\"auto\"");
-        schema.id_formats[schema.sparse.count + schema.bags.count] = hex ? ID_HEX : ID_AUTO;
+        schema.id_formats[schema_id_count(&schema)] = hex ? ID_HEX : ID_AUTO;
         names_add(bag ? &schema.bags : &schema.sparse, get_text(from, feature, "column"));
         all_hex &= hex;
     }

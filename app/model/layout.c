@@ -9,7 +9,7 @@
 static int list_columns(const Config *config, const Schema *schema, Names *columns) {
     Schema read = transform_schema(
         &(Transform){.columns = schema->dense.count, .buckets = config->data.buckets}, schema);
-    for (int i = 0; i < read.sparse.count + read.bags.count; i++) {
+    for (int i = 0; i < schema_id_count(&read); i++) {
         const char *name = schema_id_column(&read, i);
         if (names_find(columns, name) >= 0) {
             config_fail(config, config->data.buckets ? "data.buckets" : "data.sparse",

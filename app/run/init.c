@@ -1,14 +1,14 @@
 // Shapes are checked as the weights load. This refuses what fits and would still mean something
 // else.
 #include "app/run/init.h"
-#include "app/inputs/settings.h"
+#include "app/inputs/import_spec.h"
 #include "runtime/base/log.h"
 
 static void check_ids(const InitCheck *check, const Schema *columns) {
     const Schema *schema = &check->manifest->schema;
-    ImportSpec spec = settings_import_spec(check->config, NULL, LABEL_REQUIRED);
-    ImportSpec old_spec = settings_import_spec(check->old, NULL, LABEL_REQUIRED);
-    for (int i = 0; i < schema->sparse.count + schema->bags.count; i++) {
+    ImportSpec spec = import_spec_of(check->config, NULL, LABEL_REQUIRED);
+    ImportSpec old_spec = import_spec_of(check->old, NULL, LABEL_REQUIRED);
+    for (int i = 0; i < schema_id_count(schema); i++) {
         const char *column = schema_id_column(schema, i);
         IdFormat own = schema->id_formats[i], asked = import_id_format(&spec, column, own);
         bool kept =

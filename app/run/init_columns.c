@@ -1,5 +1,5 @@
 // The columns of a run that has train.init: those that the config lists, and else the old model's.
-#include "app/inputs/settings.h"
+#include "app/inputs/import_spec.h"
 #include "app/run/init.h"
 #include "data/rows/criteo.h"
 
@@ -65,7 +65,7 @@ static int find_id_column(const Schema *schema, const char *name) {
 static void keep_id_formats(Schema *schema, const Schema *old, const ImportSpec *spec) {
     bool criteo = old->dense.count == CRITEO_DENSE && old->sparse.count == CRITEO_IDS;
     schema_set_id_format(schema, ID_AUTO);
-    for (int i = 0; i < schema->sparse.count + schema->bags.count; i++) {
+    for (int i = 0; i < schema_id_count(schema); i++) {
         const char *name = schema_id_column(schema, i);
         int there = find_id_column(old, name);
         if (there >= 0) {
@@ -79,7 +79,7 @@ static void keep_id_formats(Schema *schema, const Schema *old, const ImportSpec 
 
 Schema init_choose_columns(const InitCheck *check) {
     const Schema *old = &check->manifest->schema;
-    ImportSpec spec = settings_import_spec(check->config, NULL, LABEL_REQUIRED);
+    ImportSpec spec = import_spec_of(check->config, NULL, LABEL_REQUIRED);
     Schema schema = schema_copy(old);
     schema.inherited = true;
     schema.added = schema.zero_tables = (Names){0};
@@ -104,7 +104,7 @@ Schema init_choose_columns(const InitCheck *check) {
         require(check, same || !config_ranks_items(check->config), list->key);
         schema.named |= !same && list->numbered;
     }
-    if (schema.sparse.count + schema.bags.count + schema.dense.count == 0) {
+    if (schema_id_count(&schema) + schema.dense.count == 0) {
         config_fail(check->config, "data.sparse",
                     "with data.dense and data.bags, it leaves no column");
     }

@@ -113,7 +113,8 @@ void values_to_floats(ValueBlock block, float *to) {
     convert_to_floats(flatten(block), to);
 }
 
-double values_exact_limit(Type type, int float_bits) {
+// The magnitude from which such floats skip whole numbers.
+static double exact_limit(Type type, int float_bits) {
     int own = type == TYPE_F32 ? FLT_MANT_DIG : DBL_MANT_DIG;
     return ldexp(1, float_bits ? MIN(float_bits, own) : own);
 }
@@ -123,7 +124,7 @@ int64_t values_to_ids(ValueBlock block, uint64_t *to, uint64_t missing, double *
         convert_integers(flatten(block), to);
         return -1;
     }
-    double limit = values_exact_limit(block.type, block.float_bits);
+    double limit = exact_limit(block.type, block.float_bits);
     for (int64_t row = 0; row < block.rows; row++) {
         for (int64_t c = 0; c < block.columns; c++) {
             int64_t at = row * block.from_stride + c;

@@ -43,9 +43,6 @@ typedef struct ValueBlock {
 
 void values_to_floats(ValueBlock block, float *to);
 
-// The magnitude from which the array's floats skip whole numbers.
-double values_exact_limit(Type type, int float_bits);
-
 // Equal numbers give equal ids, whatever their type, and NaN gives `missing`. Returns -1, or the
 // first row with a fraction or with a float so large that it may be rounded, and that in *bad.
 int64_t values_to_ids(ValueBlock block, uint64_t *to, uint64_t missing, double *bad);

@@ -84,8 +84,8 @@ static void read_id_formats(const Hdf5File *file, Source *source) {
     Schema *schema = &source->schema;
     Names formats = {0};
     schema_set_id_format(schema, ID_AUTO);
-    source->has_id_rules = hdf5_read_names(file, "id_formats", &formats) &&
-                           formats.count == schema->sparse.count + schema->bags.count;
+    source->has_id_rules =
+        hdf5_read_names(file, "id_formats", &formats) && formats.count == schema_id_count(schema);
     int64_t rules = hdf5_read_integer(file, "id_rules", 1);
     if (rules < 1 || rules > ID_RULES_LATEST) {
         fail(EXIT_INPUT,

@@ -320,7 +320,7 @@ static void warn_of_other_cell_rules(const JoinedFiles *files) {
 static void check_id_rules(const JoinedFiles *files) {
     const Schema *columns = files->columns;
     bool has_auto = false, warned = false;
-    for (int i = 0; i < columns->sparse.count + columns->bags.count; i++) {
+    for (int i = 0; i < schema_id_count(columns); i++) {
         has_auto |= columns->id_formats[i] == ID_AUTO;
     }
     for (int i = 0; has_auto && i < files->count; i++) {

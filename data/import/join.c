@@ -79,7 +79,7 @@ static Schema choose_columns(const Source *first, const ImportSpec *spec) {
                      .sparse = roles_choose_names(spec->sparse, &file->sparse, spec),
                      .bags = roles_choose_names(spec->bags, &file->bags, spec),
                      .named = file->named};
-    if (schema.dense.count + schema.sparse.count + schema.bags.count == 0) {
+    if (schema.dense.count + schema_id_count(&schema) == 0) {
         fail(EXIT_INPUT, "%s: data.dense, data.sparse and data.bags leave no column", first->name);
     }
     schema_set_id_format(&schema, ID_AUTO);
@@ -111,7 +111,7 @@ static Schema model_columns(const Source *first, const Schema *model) {
 static void choose_id_formats(Schema *schema, const Source *file, const ImportSpec *spec) {
     const Schema *own = &file->schema;
     bool overruled = false, in_order = !schema->named && schema->sparse.count == own->sparse.count;
-    for (int i = 0; i < schema->sparse.count + schema->bags.count; i++) {
+    for (int i = 0; i < schema_id_count(schema); i++) {
         const char *name = schema_id_column(schema, i);
         if (spec->model && !schema_leaves_open(spec->model, name)) {
             continue;

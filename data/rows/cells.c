@@ -6,10 +6,6 @@
 
 static const char NOT_A_NUMBER[] = "is not a number";
 
-static bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
-
 static size_t count_digits(Cell cell, size_t from) {
     size_t at = from;
     while (at < cell.length && is_digit(cell.at[at])) {

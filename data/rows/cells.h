@@ -13,6 +13,10 @@ typedef struct Cell {
     size_t length;
 } Cell;
 
+static inline bool is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+
 static inline Cell cell_of(const char *string) {
     return (Cell){.at = string, .length = strlen(string)};
 }

@@ -3,10 +3,6 @@
 #include <float.h>
 #include <stdlib.h>
 
-static bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
-
 static bool parse_exponent(const char *at, const char *end, Digits *number) {
     number->exponent = *at++;
     if (at < end && (*at == '+' || *at == '-')) {

@@ -11,10 +11,6 @@
 static const char ROUNDED_NUMBER[] =
     "is an id that was saved as a rounded number; export the column as text";
 
-static bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
-
 uint64_t id_of_bytes(Cell bytes) {
     REQUIRE(bytes.at);
     return XXH64(bytes.at, bytes.length, 0);

@@ -43,7 +43,7 @@ Schema schema_copy(const Schema *schema) {
     copy.cells = (CellRules){.missing = names_copy(&schema->cells.missing),
                              .not_missing = names_copy(&schema->cells.not_missing),
                              .bag_separators = names_copy(&schema->cells.bag_separators)};
-    int count = schema->sparse.count + schema->bags.count;
+    int count = schema_id_count(schema);
     copy.id_formats = NEW(IdFormat, count);
     for (int i = 0; schema->id_formats && i < count; i++) {
         copy.id_formats[i] = schema->id_formats[i];
@@ -76,7 +76,7 @@ void schema_number_columns(Names *names, const char *prefix, int count) {
 }
 
 void schema_set_id_format(Schema *schema, IdFormat format) {
-    int count = schema->sparse.count + schema->bags.count;
+    int count = schema_id_count(schema);
     schema->id_formats = NEW(IdFormat, count);
     for (int i = 0; i < count; i++) {
         schema->id_formats[i] = format;

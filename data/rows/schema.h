@@ -71,7 +71,7 @@ typedef struct CellRules {
 
 typedef struct Schema {
     Names dense, sparse, bags;
-    IdFormat *id_formats; // [sparse.count + bags.count]
+    IdFormat *id_formats; // [schema_id_count]
     int id_rules;         // the version that made ids of text; 0 where no text was read
     bool respelled;       // version 1 might have made other ids of that text
     bool named;           // false if the names are only I1... and C1..., as the file has none
@@ -103,7 +103,12 @@ void schema_number_columns(Names *names, const char *prefix, int count);
 // Gives all sparse and bag columns one format.
 void schema_set_id_format(Schema *schema, IdFormat format);
 
-// The name of id column `index`: the sparse columns, then the bags.
+// The columns of ids are the sparse ones, and then the bags.
+static inline int schema_id_count(const Schema *schema) {
+    return schema->sparse.count + schema->bags.count;
+}
+
+// The name of one of those.
 const char *schema_id_column(const Schema *schema, int index);
 
 // The index of `name`, or else of a name that differs only in letter case, or -1.

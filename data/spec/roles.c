@@ -291,7 +291,7 @@ Roles roles_resolve(const Heading *heading, const ImportSpec *spec, const char *
     schema->dense = roles_choose_names(model ? &model->dense : spec->dense, usual_dense, spec);
     schema->sparse = roles_choose_names(model ? &model->sparse : spec->sparse, usual_sparse, spec);
     schema->bags = roles_choose_names(model ? &model->bags : spec->bags, NULL, spec);
-    if (schema->dense.count + schema->sparse.count + schema->bags.count == 0) {
+    if (schema->dense.count + schema_id_count(schema) == 0) {
         fail(EXIT_INPUT,
              "%s: these %d columns are not Criteo's, so name %s; `dlrm inspect` proposes a config",
              name, heading->names.count,

@@ -23,7 +23,7 @@ static uint64_t add_columns(uint64_t key, const ImportSpec *spec) {
         return add_names(add_names(add_names(key, spec->dense), spec->sparse), spec->bags);
     }
     key = add_names(add_names(add_names(key, &model->dense), &model->sparse), &model->bags);
-    for (int i = 0; i < model->sparse.count + model->bags.count; i++) {
+    for (int i = 0; i < schema_id_count(model); i++) {
         key = hash_pair(key, schema_leaves_open(model, schema_id_column(model, i))
                                  ? UINT64_MAX
                                  : model->id_formats[i]);

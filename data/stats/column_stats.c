@@ -45,8 +45,7 @@ static void count_class(ColumnStats *column, Cell text, int64_t count) {
 
 static void add_columns(DataStats *stats, const Schema *schema) {
     const Names *lists[] = {&schema->dense, &schema->sparse, &schema->bags};
-    int count =
-        2 + schema->label_count + schema->dense.count + schema->sparse.count + schema->bags.count;
+    int count = 2 + schema->label_count + schema->dense.count + schema_id_count(schema);
     stats->schema = schema_copy(schema);
     for (int l = 0; l < schema->label_count; l++) {
         const char *name = schema->labels[l].name;

@@ -310,7 +310,7 @@ static void write_attributes(Writer *writer) {
     OutputFile *file = &writer->file;
     const Schema *schema = &writer->schema;
     Names formats = {0};
-    for (int i = 0; !writer->omit_id_rules && i < schema->sparse.count + schema->bags.count; i++) {
+    for (int i = 0; !writer->omit_id_rules && i < schema_id_count(schema); i++) {
         names_add(&formats, id_format_name(schema->id_formats[i]));
     }
     output_integer(file, "format_version",

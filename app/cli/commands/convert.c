@@ -1,8 +1,8 @@
 #include "app/cli/commands/commands.h"
 #include "app/inputs/conversion.h"
+#include "app/inputs/import_spec.h"
 #include "app/inputs/inputs.h"
 #include "app/inputs/paths.h"
-#include "app/inputs/settings.h"
 #include "app/outputs/replace.h"
 #include "data/hdf5/data_file.h"
 #include "data/write/shuffle.h"
@@ -302,7 +302,7 @@ static ExitStatus convert(const Arguments *arguments) {
                               .arguments = arguments,
                               .output = arguments_text(arguments, "--output", NULL),
                               .inputs = paths_expand(&arguments->operands),
-                              .spec = settings_import_spec(config, NULL, LABEL_IF_MEANT)};
+                              .spec = import_spec_of(config, NULL, LABEL_IF_MEANT)};
     if (arguments_has(arguments, "--label")) {
         keep_labels(&request.spec, arguments_text(arguments, "--label", NULL));
     }

@@ -9,13 +9,9 @@
 
 #include <stdio.h>
 
-static Layout layout_of(const Manifest *manifest) {
-    return layout_make(manifest->config, &manifest->schema, PRECISION_FP32, INT32_MAX, MODEL_SCORE);
-}
-
 static void add_model(Json *json, const Manifest *manifest, Type row_type, int64_t bytes) {
     int64_t rows = 0;
-    Layout layout = layout_of(manifest);
+    Layout layout = manifest_layout(manifest);
     Json *tables = json_map(), *dims = json_map();
     for (int table = 0; table < layout.table_names.count; table++) {
         json_set(dims, layout.tables[table].name, json_integer(layout.tables[table].dim));
@@ -61,7 +57,7 @@ static void add_delta(Json *json, const Delta *delta) {
              JSON_MAP({"step", json_integer(delta->base_step)},
                       {"digest", json_hash(delta->base_digest)}));
     add_export(json, &delta->later);
-    Layout layout = layout_of(delta->later.manifest);
+    Layout layout = manifest_layout(delta->later.manifest);
     Json *changed = json_map(), *evicted = json_map();
     for (int t = 0; t < layout.table_names.count; t++) {
         TableChanges changes = delta_table(delta, &layout.tables[t]);
@@ -93,7 +89,7 @@ static const char *kind_at(const char *path) {
                                                        : NULL;
 }
 
-bool checkpoint_describe(const char *path, bool as_json) {
+bool describe_model(const char *path, bool as_json) {
     const char *kind = kind_at(path);
     if (!kind) {
         return false;

@@ -5,4 +5,4 @@
 
 // Prints a description on standard output, after checking the model's checksums. Returns false,
 // having printed nothing, if `path` is none of those. It is not collective.
-bool checkpoint_describe(const char *path, bool as_json);
+bool describe_model(const char *path, bool as_json);

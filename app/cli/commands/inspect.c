@@ -1,8 +1,8 @@
 #include "app/cli/commands/commands.h"
 #include "app/cli/commands/describe.h"
 #include "app/inputs/converted.h"
+#include "app/inputs/import_spec.h"
 #include "app/inputs/paths.h"
-#include "app/inputs/settings.h"
 #include "app/proposal/proposal.h"
 #include "runtime/base/log.h"
 
@@ -140,7 +140,7 @@ static void add_table(Text *out, const Findings *findings) {
 static Findings examine(const Arguments *arguments) {
     Config *config =
         config_load(arguments_text(arguments, "--config", NULL), &arguments->overrides);
-    ImportSpec spec = settings_import_spec(config, NULL, LABEL_IF_MEANT);
+    ImportSpec spec = import_spec_of(config, NULL, LABEL_IF_MEANT);
     config_warn_unread(config);
     Names files = paths_expand(&arguments->operands);
     char *scratch = converted_directory(config->data.cache);
@@ -165,7 +165,7 @@ static Findings examine(const Arguments *arguments) {
 
 static ExitStatus inspect(const Arguments *arguments) {
     bool json = arguments_has(arguments, "--json");
-    if (arguments->operands.count == 1 && checkpoint_describe(arguments->operands.items[0], json)) {
+    if (arguments->operands.count == 1 && describe_model(arguments->operands.items[0], json)) {
         return EXIT_DONE;
     }
     Findings findings = examine(arguments);

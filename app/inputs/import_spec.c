@@ -1,4 +1,4 @@
-#include "app/inputs/settings.h"
+#include "app/inputs/import_spec.h"
 
 #include <ctype.h>
 #include <strings.h>
@@ -34,7 +34,7 @@ static const Names *items_and_times(const Config *config) {
     return memory_copy(&bags, sizeof bags);
 }
 
-ImportSpec settings_import_spec(const Config *config, const Schema *model, LabelUse label_use) {
+ImportSpec import_spec_of(const Config *config, const Schema *model, LabelUse label_use) {
     const DataConfig *data = &config->data;
     ImportSpec spec = data->import;
     if (!spec.bag_separator || !*spec.bag_separator) {
