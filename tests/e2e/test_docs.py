@@ -75,3 +75,8 @@ def test_links():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {name}#{anchor}")
     assert not broken
+
+
+def test_the_readme_lists_every_page():
+    index = (SOURCE / "README.md").read_text().partition("\n## Manual\n")[2]
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in index] == []
