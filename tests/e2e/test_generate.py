@@ -4,7 +4,7 @@ import os
 import logs
 import numpy as np
 import pytest
-from program import dlrm, refusal
+from program import dlrm, refusal, summary
 from runs import digest
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
@@ -18,7 +18,7 @@ def generate(folder, like, rows, seed=0):
 
 
 def linear_features(data):
-    """Logged counts, and one-hot ids. Rare ids share a column, which only helps: they are noise."""
+    """Logged counts, and one-hot ids. Rare ids share a column: without a tail they are noise."""
     ids = np.minimum(data["sparse"], 255).astype(np.int32) + 256 * np.arange(26, dtype=np.int32)
     one_hot = sparse.csr_matrix((np.ones(ids.size), ids.ravel(), 26 * np.arange(len(ids) + 1)))
     return sparse.hstack([np.log1p(np.nan_to_num(data["dense"])) / 2 - 1, one_hot]).tocsr()
@@ -36,6 +36,65 @@ def test_a_linear_model_falls_short(tmp_path, like, rate, rows):
     auc = roc_auc_score(valid["label"], model.decision_function(linear_features(valid)))
     print(f"\nlogistic regression on {rows} rows of {like}: {auc:.4f}")
     assert 0.73 < auc < 0.80
+
+
+@pytest.mark.parametrize("like", ["criteo-kaggle", "criteo-terabyte"])
+def test_a_tail_changes_only_the_labels(tmp_path, like):
+    plain, tail = (logs.load(generate(tmp_path, like + end, 300)[0]) for end in ("", "-tail"))
+    assert np.array_equal(plain["sparse"], tail["sparse"])
+    assert np.array_equal(plain["dense"], tail["dense"], equal_nan=True)
+    plain, tail = (
+        json.loads(dlrm("generate", "--like", like + end, "--rows", 1_000_000).stdout)
+        for end in ("", "-tail")
+    )
+    assert tail["click_rate"] == pytest.approx(plain["click_rate"], rel=0.02)
+    assert tail["best_auc"] == pytest.approx(plain["best_auc"], abs=0.004)
+    assert "generated:PROFILE" in refusal("inspect", f"generated:{like}-tails,rows=5")
+
+
+def covariance(keys, residuals):
+    """Between the labels of two rows that have the same key."""
+    _, inverse, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    sums = np.bincount(inverse, residuals)
+    return (sums @ sums - residuals @ residuals) / (counts @ counts - len(keys))
+
+
+@pytest.mark.parametrize(("like", "shares"), [("kaggle", (0, 0)), ("kaggle-tail", (0.044, 0.019))])
+def test_rare_ids_have_effects_and_factors_only_with_a_tail(tmp_path, like, shares):
+    """The shares of the log-odds' variance, in each of the six largest tables past its head."""
+    data = logs.load(generate(tmp_path, f"criteo-{like}", 600_000)[0])
+    ids, rate = data["sparse"], data["label"].mean()
+    by_size = np.argsort(ids.max(axis=0))
+    effects, products = [], []
+    for small, large in zip(by_size[:6], by_size[::-1], strict=False):
+        rows = ids[:, large] >= 128
+        rare, partner, labels = ids[rows, large], ids[rows, small], data["label"][rows]
+        means = np.bincount(partner.astype(int), labels) / np.bincount(partner.astype(int))
+        residuals = labels - means[partner]
+        effects.append(covariance(rare, residuals))
+        products.append(covariance(rare * 1000 + partner, residuals) - effects[-1])
+    slope = 0.72 * rate * (1 - rate)  # the mean of p (1 - p), at an AUC of 0.816
+    found = np.mean([effects, products], axis=1) / (1.5 * slope) ** 2
+    print(found)
+    assert found == pytest.approx(shares, abs=0.008)
+
+
+@pytest.mark.slow
+def test_rare_ids_raise_the_auc_with_a_tail(tmp_path, device):
+    def auc(min_count):
+        keys = (
+            "data.train=generated:criteo-kaggle-tail,rows=10000000",
+            "data.valid=generated:criteo-kaggle-tail,rows=1000000,seed=1",
+            f"embedding.min_count={min_count}",
+            f"train.device={device}",
+            "train.eval_every=10000",
+        )
+        dlrm("train", "demo", *keys, f"output={tmp_path / str(min_count)}")
+        result = summary(tmp_path / str(min_count))
+        print(f"\n{result['table_rows']} rows: {result['valid']['auc']:.4f}")
+        return result["valid"]["auc"]
+
+    assert auc(10) - auc(10_000) >= 0.01
 
 
 def test_ids_are_as_many_as_their_law_says(tmp_path):
@@ -72,7 +131,7 @@ def test_bags_have_fixed_lengths_and_companions(tmp_path):
     assert len(np.unique(bags, axis=0)) == len(np.unique(bags[:, 0])) < 500
 
 
-@pytest.mark.parametrize("like", ["criteo-terabyte", "criteo-multihot"])
+@pytest.mark.parametrize("like", ["criteo-terabyte-tail", "criteo-multihot"])
 def test_the_source_is_the_file(tmp_path, like):
     sources = {
         "file": generate(tmp_path, like, 300, 4)[0],

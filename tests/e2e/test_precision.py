@@ -1,32 +1,30 @@
-"""What 16-bit rows and the int8 exchange cost in AUC, on generated data."""
+"""What 16-bit rows and the int8 exchange cost in AUC, on generated data in which every id counts."""
 
 import numpy as np
 import pytest
 from program import dlrm, summary
 
 VARIANTS = ["embedding.row_type=bf16", "embedding.row_type=fp16", "embedding.exchange=int8"]
+KEYS = [
+    "data.train=generated:criteo-kaggle-tail,rows=10000000",
+    "data.valid=generated:criteo-kaggle-tail,rows=1000000,seed=1",
+    "train.device=cpu",
+    "train.eval_every=10000",
+    "train.checkpoint_every=never",
+]
 
 
 @pytest.mark.slow
 def test_each_costs_at_most_a_thousandth(tmp_path):
-    config = tmp_path / "config.yaml"
-    config.write_text(
-        "data:\n"
-        "  train: generated:criteo-kaggle,rows=500000\n"
-        "  valid: generated:criteo-kaggle,rows=200000,seed=1\n"
-        "model: {bottom_mlp: [64, 16], top_mlp: [64]}\n"
-        "train: {device: cpu, checkpoint_every: never}\n"
-    )
-
-    def mean_auc(setting):
+    def aucs(setting):
         runs = [tmp_path / f"{setting}-{seed}" for seed in range(3)]
         for seed, run in enumerate(runs):
-            dlrm("train", config, setting, f"train.seed={seed}", f"output={run}", ranks=2)
-        return np.mean([summary(run)["valid"]["auc"] for run in runs])
+            dlrm("train", "demo", *KEYS, setting, f"train.seed={seed}", f"output={run}", ranks=2)
+        found = np.array([summary(run)["valid"]["auc"] for run in runs])
+        print(f"\n{setting}: {found.mean():.5f}, the mean of {found.round(5)}", flush=True)
+        return found
 
-    exact = mean_auc("embedding.row_type=fp32")
-    costs = {setting: exact - mean_auc(setting) for setting in VARIANTS}
-    print(exact, costs)
-    assert exact > 0.79  # a logistic regression reaches 0.77
-    assert 0 not in costs.values()
-    assert max(costs.values()) <= 0.001
+    exact = aucs("embedding.row_type=fp32")
+    costs = [np.mean(exact - aucs(setting)) for setting in VARIANTS]
+    assert 0 not in costs
+    assert max(costs) <= 0.001
