@@ -25,21 +25,13 @@ static void sort_members(GroupMember *members, int64_t count, size_t first_byte,
 
 // Sends each member to its group's owner. Frees `members` and returns those that came.
 static GroupMember *exchange(const Comm *comm, GroupMember *members, int64_t *count) {
-    int ranks = comm->size;
-    int64_t *sent = NEW(int64_t, 2 * ranks), *received = sent + ranks;
+    AUTO_FREE int64_t *sent = NEW(int64_t, comm->size);
     sort_members(members, *count, KEY_AND_GROUP_BYTES, OWNER_BYTES);
     for (int64_t i = 0; i < *count; i++) {
         sent[members[i].owner]++;
     }
-    comm_all_to_all(comm, sent, received, sizeof *sent);
-    *count = 0;
-    for (int rank = 0; rank < ranks; rank++) {
-        *count += received[rank];
-    }
-    GroupMember *own = NEW(GroupMember, *count);
-    comm_all_to_all_v(comm, members, sent, own, received, sizeof(GroupMember));
+    GroupMember *own = comm_deal(comm, members, sent, sizeof(GroupMember), count);
     memory_free(members);
-
     return own;
 }
 

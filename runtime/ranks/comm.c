@@ -145,6 +145,19 @@ void comm_all_to_all(const Comm *comm, const void *send, void *receive, size_t b
     heartbeat_wait_end();
 }
 
+void *comm_deal(const Comm *comm, const void *send, const int64_t *send_counts, size_t item_bytes,
+                int64_t *count) {
+    AUTO_FREE int64_t *received = NEW(int64_t, comm->size);
+    comm_all_to_all(comm, send_counts, received, sizeof *received);
+    *count = 0;
+    for (int rank = 0; rank < comm->size; rank++) {
+        *count += received[rank];
+    }
+    void *own = memory_alloc((size_t)*count, item_bytes);
+    comm_all_to_all_v(comm, send, send_counts, own, received, item_bytes);
+    return own;
+}
+
 void comm_all_gather(const Comm *comm, const void *mine, void *all, size_t bytes) {
     REQUIRE(bytes <= INT32_MAX);
     if (comm->size == 1) {

@@ -43,5 +43,8 @@ void comm_all_to_all(const Comm *comm, const void *send, void *receive, size_t b
 // Counts are in items, one count per rank, and the ranks' items lie one after the other.
 void comm_all_to_all_v(const Comm *comm, const void *send, const int64_t *send_counts,
                        void *receive, const int64_t *receive_counts, size_t item_bytes);
+// The same where no rank knows what it will get: into new memory, with the items in *count.
+void *comm_deal(const Comm *comm, const void *send, const int64_t *send_counts, size_t item_bytes,
+                int64_t *count);
 
 const char *comm_mpi_version(void);
