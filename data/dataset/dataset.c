@@ -190,6 +190,17 @@ double dataset_row_bytes(const Dataset *dataset) {
            (double)ids * sizeof(uint64_t) / (double)MAX(dataset->starts[dataset->count], 1);
 }
 
+const char *dataset_file_of_other_rows(const Dataset *a, const Dataset *b) {
+    int both = MIN(a->count, b->count);
+    for (int i = 0; i < both; i++) {
+        const Source *one = a->sources[i], *other = b->sources[i];
+        if (one->rows != other->rows || one->skipped != other->skipped) {
+            return one->name;
+        }
+    }
+    return a->count == b->count ? NULL : (a->count > both ? a : b)->sources[both]->name;
+}
+
 // The last index below `count` whose entry is at most `value`.
 static int64_t last_at_most(const int64_t *ascending, int64_t count, int64_t value) {
     int64_t low = 0;

@@ -41,6 +41,9 @@ double dataset_class_bytes(const Dataset *dataset);
 // The mean size of a row in memory.
 double dataset_row_bytes(const Dataset *dataset);
 
+// Of two readings of the same files: the name of a file of which they have other rows, or NULL.
+const char *dataset_file_of_other_rows(const Dataset *a, const Dataset *b);
+
 // "FILE: row N", counting from 1, for a message. To be freed.
 char *dataset_locate(Dataset *dataset, int64_t row);
 

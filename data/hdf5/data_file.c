@@ -269,6 +269,7 @@ Source *data_file_open(const char *path, const char *name, const ImportSpec *spe
     }
     add_row_ids(source, &file);
     source->base.id_texts = stored_texts_open(&file);
+    source->base.skipped = (uint64_t)hdf5_read_integer(&file, "skipped_hash", 0);
     read_id_formats(&file, &source->base);
     schema->dense_transformed = hdf5_read_integer(&file, "dense_transformed", 0) != 0;
     hdf5_read_names(&file, "missing", &schema->cells.missing);

@@ -21,6 +21,7 @@ struct Source {
     bool signed_labels;          // a label of -1 may stand for class 0
     bool sequential;             // compressed, and so slow to read out of order
     uint64_t content;            // a hash of all rows, where one is known without reading them
+    uint64_t skipped;            // a hash of the lines that its conversion left out as bad, or 0
     const StoredTexts *id_texts; // or NULL
     // Both may be called by several threads at once. The first replaces the content of `rows`.
     void (*read)(Source *source, int64_t first, int64_t count, Rows *rows);

@@ -94,6 +94,9 @@ uint64_t import_spec_key(const ImportSpec *spec) {
     if (spec->keeps_id_texts || spec->times) {
         key = add_text(hash_pair(key, spec->keeps_id_texts), spec->times);
     }
+    if (spec->max_bad_rows > 0) { // files without `skipped_hash` are made anew
+        key = add_text(key, "skipped_hash");
+    }
     return add_labels(key, spec);
 }
 

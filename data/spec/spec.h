@@ -118,6 +118,7 @@ const char *import_display_name(const char *path);
 // What reading an input has found.
 typedef struct ImportReport {
     int64_t rows, bad_rows;
+    uint64_t skipped;  // as in Source
     bool respelled;    // as in Schema
     Names notes;       // warnings, and the first of the bad rows
     IdTexts *id_texts; // or NULL, where none are kept

@@ -45,6 +45,7 @@ static void work(void *context, void *memory) {
 static void count_bad_rows(LoadJob *job, const ParsedPiece *parsed) {
     int64_t allowed = job->parser->spec->max_bad_rows, before = job->report->bad_rows;
     job->report->bad_rows += parsed->bad_rows;
+    job->report->skipped += line_mark(job->lines) * parsed->skipped;
     for (int i = 0; i < parsed->faults.count; i++) {
         AUTO_FREE char *place = table_locate(job->table, job->lines + parsed->bad_lines[i]);
         bool last = i + 1 == parsed->faults.count;

@@ -159,11 +159,20 @@ void parser_finish(const TableParser *parser, ImportReport *report) {
     }
 }
 
+uint64_t line_mark(int64_t line) {
+    uint64_t mark = 1;
+    for (uint64_t power = 0x9e3779b97f4a7c15ULL; line > 0; line /= 2, power *= power) {
+        mark *= line % 2 ? power : 1;
+    }
+    return mark;
+}
+
 void parser_restart(const TableParser *parser, ParsedPiece *parsed, int64_t rows) {
     rows_restart(&parsed->rows, &parser->roles.schema, rows);
     names_free(&parsed->faults);
     id_texts_clear(&parsed->id_texts);
     parsed->lines = parsed->bad_rows = parsed->swallowed = 0;
+    parsed->skipped = 0;
     parsed->fatal = NULL;
     parsed->class_is_bad = false;
     memset(parsed->labels, 0, (size_t)parser->roles.schema.label_count * sizeof(LabelsSeen));
@@ -178,6 +187,7 @@ bool parser_end_row(const TableParser *parser, ParsedPiece *parsed, char *fault,
             parsed->bad_lines[parsed->faults.count] = parsed->lines + 1;
             names_add(&parsed->faults, fault);
         }
+        parsed->skipped += line_mark(parsed->lines + 1);
         memory_free(fault);
     }
     parsed->lines += lines;

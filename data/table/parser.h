@@ -56,6 +56,7 @@ struct ParsedPiece {
     Rows rows;
     IdTexts id_texts;
     int64_t lines, bad_rows;
+    uint64_t skipped; // the sum of the bad rows' line_mark
     LabelsSeen labels[MOST_LABELS];
     // The first bad rows, and the one that passed the limit, where parsing stopped.
     int64_t bad_lines[MOST_LISTED_ROWS + 1];
@@ -67,6 +68,9 @@ struct ParsedPiece {
     Text row_id, scratch; // room to convert cells
     int *left;            // room for a list of the uses
 };
+
+// A line's term in a hash of lines. That of line a + b is the product of those of a and b.
+uint64_t line_mark(int64_t line);
 
 void parser_restart(const TableParser *parser, ParsedPiece *parsed, int64_t rows);
 

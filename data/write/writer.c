@@ -272,6 +272,9 @@ void writer_stamp(Writer *writer, const ImportReport *report, const char *origin
     write_id_texts(writer, report->id_texts);
     output_name(&writer->file, "origin", origin);
     output_names(&writer->file, "notes", &report->notes);
+    if (report->bad_rows > 0) {
+        output_integer(&writer->file, "skipped_hash", (int64_t)report->skipped);
+    }
     scope_enter(outer);
 }
 
