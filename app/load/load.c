@@ -97,6 +97,18 @@ LoadedModel model_load_with_manifest(const Comm *comm, const char *path, const N
     return loaded;
 }
 
+ModelPreview model_preview(const Comm *comm, const char *path, const Names *overrides) {
+    config_check_scoring_overrides(overrides);
+    Scope *files = scope_open();
+    Manifest *manifest = comm_max(comm, exported_is_at(path))
+                             ? exported_open(path).manifest
+                             : checkpoint_open(comm, path, false)->manifest;
+    scope_close(files);
+    scope_move(scope_of(manifest), scope_current());
+    scope_free(files);
+    return (ModelPreview){.config = scoring_config(manifest, overrides), .manifest = manifest};
+}
+
 Model *model_load(const Comm *comm, const char *path, const Names *overrides) {
     return model_load_with_manifest(comm, path, overrides).model;
 }

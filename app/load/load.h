@@ -14,5 +14,14 @@ typedef struct LoadedModel {
 
 LoadedModel model_load_with_manifest(const Comm *comm, const char *path, const Names *overrides);
 
-// The same for an export that is open, and stays so. All of it belongs to the current scope.
+// How such a model reads its data.
+typedef struct ModelPreview {
+    const Config *config; // with the overrides
+    const Manifest *manifest;
+} ModelPreview;
+
+// Collective. It checks the model's files, and keeps no weight in memory.
+ModelPreview model_preview(const Comm *comm, const char *path, const Names *overrides);
+
+// A model of an export that is open, and stays so. All of it belongs to the current scope.
 LoadedModel model_of_export(const Comm *comm, const Exported *exported, const Names *overrides);

@@ -11,6 +11,7 @@ typedef struct Ranking {
     uint8_t rare_class;
     int64_t rare, common;
     uint32_t *keys, *tallies;
+    const uint32_t *starts; // of the keys' SortedIndex, on the device
 } Ranking;
 
 // Sums over the rare keys from `first` up to the next part's. A row's placement is twice the
@@ -57,6 +58,7 @@ static void rank_rows(const Platform *platform, Stream *stream, AucWork *work, S
     SortedIndex index = {.keys = keys, .count = (int32_t)ranking->rare, .starts = spare};
     ops->sort_keys(stream, &(SortKeysArgs){.keys = keys, .spare = spare, .count = index.count});
     ops->index_keys(stream, &index);
+    ranking->starts = index.starts;
     stream_fill(stream, tallies, 0, tally_count(ranking) * word);
     ops->tally(stream, &(TallyArgs){.rows = rows,
                                     .class_index = !ranking->rare_class,
@@ -91,13 +93,19 @@ static void cut_parts(const Ranking *ranking, AucPart *parts) {
     }
 }
 
+static uint64_t end_of_tie(const Ranking *ranking, uint64_t first) {
+    uint64_t end = first + 1;
+    while (end < (uint64_t)ranking->rare && ranking->keys[end] == ranking->keys[first]) {
+        end++;
+    }
+    return end;
+}
+
 static void sum_part(const Ranking *ranking, AucPart *part, uint64_t end) {
     AucPart sums = *part;
     uint64_t below = part->common_before;
     for (uint64_t low = part->first, high; low < end; low = high) {
-        for (high = low + 1; high < end && ranking->keys[high] == ranking->keys[low];) {
-            high++;
-        }
+        high = end_of_tie(ranking, low);
         uint64_t between = ranking->tallies[2 * low], tied = ranking->tallies[2 * low + 1];
         uint64_t placement = 2 * (below + between) + tied, total = (high - low) * placement;
         below += between + tied;
@@ -153,17 +161,60 @@ static Auc summarize(const Ranking *ranking) {
     return auc;
 }
 
-Auc auc_measure(const Platform *platform, Stream *stream, AucWork *work, ScoredRows rows,
-                int64_t positives) {
-    int64_t own[2] = {rows.count - positives, positives}, all[2] = {own[0], own[1]};
+// `own` has this rank's rows of each class. With a class absent, nothing is ranked.
+static Ranking rank_classes(const Platform *platform, Stream *stream, AucWork *work,
+                            ScoredRows rows, const int64_t *own) {
+    int64_t all[2] = {own[0], own[1]};
     comm_all_reduce(platform->comm, all, 2, TYPE_I64, REDUCE_SUM);
     REQUIRE(all[0] + all[1] <= UINT32_MAX);
     uint8_t rare_class = all[1] <= all[0];
     Ranking ranking = {
         .rare_class = rare_class, .rare = all[rare_class], .common = all[!rare_class]};
-    if (ranking.rare == 0) {
-        return (Auc){.value = NAN, .error = NAN};
+    if (ranking.rare > 0) {
+        rank_rows(platform, stream, work, rows, own[rare_class], &ranking);
     }
-    rank_rows(platform, stream, work, rows, own[rare_class], &ranking);
-    return summarize(&ranking);
+    return ranking;
+}
+
+Auc auc_measure(const Platform *platform, Stream *stream, AucWork *work, ScoredRows rows,
+                int64_t positives) {
+    Ranking ranking =
+        rank_classes(platform, stream, work, rows, (int64_t[]){rows.count - positives, positives});
+    return ranking.rare > 0 ? summarize(&ranking) : (Auc){.value = NAN, .error = NAN};
+}
+
+// The two tallies of each distinct key become the placements of a rare and a common row with it.
+static void place_keys(const Ranking *ranking) {
+    uint32_t *tallies = ranking->tallies, below = 0;
+    for (size_t low = 0, high; low < (size_t)ranking->rare; low = high) {
+        high = end_of_tie(ranking, low);
+        uint32_t between = tallies[2 * low], tied = tallies[2 * low + 1];
+        tallies[2 * low] = 2 * (below + between) + tied;
+        tallies[2 * low + 1] = (uint32_t)(low + high);
+        below += between + tied;
+    }
+}
+
+double auc_place(const Platform *platform, uint32_t *keys, const uint8_t *classes, int64_t count,
+                 const int64_t *class_rows) {
+    AUTO_SCOPE;
+    Device *device = device_share(platform->device);
+    Ranking ranking =
+        rank_classes(platform, stream_create(device, false), &(AucWork){0},
+                     (ScoredRows){.keys = keys, .classes = classes, .count = count}, class_rows);
+    REQUIRE(ranking.rare > 0 && ranking.rare + ranking.common <= AUC_MOST_PLACED);
+    double auc = summarize(&ranking).value;
+    place_keys(&ranking);
+    SortedIndex index = {.keys = ranking.keys,
+                         .count = (int32_t)ranking.rare,
+                         .starts = NEW(uint32_t, ranking.rare + 1)};
+    device_download(device, index.starts, ranking.starts,
+                    ((size_t)ranking.rare + 1) * sizeof(uint32_t));
+    Buckets buckets = index_buckets(&index);
+#pragma omp parallel for if (count > 1 << 15)
+    for (int64_t i = 0; i < count; i++) {
+        uint32_t tally = tally_of(&index, bucket_of(buckets, keys[i]), keys[i]);
+        keys[i] = tally % 2 ? ranking.tallies[tally - (classes[i] == ranking.rare_class)] : tally;
+    }
+    return auc;
 }

@@ -23,3 +23,11 @@ typedef struct Auc {
 // All ranks together have fewer than 2^32.
 Auc auc_measure(const Platform *platform, Stream *stream, AucWork *work, ScoredRows rows,
                 int64_t positives);
+
+enum { AUC_MOST_PLACED = INT32_MAX }; // rows of all ranks
+
+// Collective. Returns the AUC, and replaces each row's key with its placement: twice the rows of
+// the other class below it, plus those tied with it. This rank has `class_rows` of class 0 and of
+// class 1, and neither is absent on all. Rows of any other class do not count.
+double auc_place(const Platform *platform, uint32_t *keys, const uint8_t *classes, int64_t count,
+                 const int64_t *class_rows);

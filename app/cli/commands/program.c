@@ -15,17 +15,26 @@ static ExitStatus describe_program(const Arguments *arguments) {
     return EXIT_DONE;
 }
 
-static const Command *const commands[] = {&command_train,   &command_eval,     &command_predict,
-                                          &command_convert, &command_generate, &command_inspect,
-                                          &command_plan,    &command_report,   &command_export,
-                                          &command_bench,   &command_doctor,   NULL};
+static const Command *const commands[] = {&command_train,
+                                          &command_eval,
+                                          &command_compare,
+                                          &command_predict,
+                                          &command_convert,
+                                          &command_generate,
+                                          &command_inspect,
+                                          &command_plan,
+                                          &command_report,
+                                          &command_export,
+                                          &command_bench,
+                                          &command_doctor,
+                                          NULL};
 
 const Command command_program = {
     .name = "dlrm",
     .summary = "Trains deep learning recommendation models (DLRM) on CPUs and GPUs.",
     .details =
-        "`dlrm COMMAND --help` describes a command. train, eval, predict, convert and doctor\n"
-        "also run under mpirun, on any number of ranks.\n\n"
+        "`dlrm COMMAND --help` describes a command. train, eval, compare, predict, convert and\n"
+        "doctor also run under mpirun, on any number of ranks.\n\n"
         "Exit status: 0 done; 2 bad usage, config or data; 3 training diverged; 4 stopped\n"
         "on request or at the time limit, ready to resume; 1 anything else.",
     .options =
