@@ -51,7 +51,7 @@ ImportSpec import_spec_of(const Config *config, const Schema *model, LabelUse la
     spec.label_use = config_ranks_items(config) ? LABEL_IGNORED : label_use;
     bool for_model = label_use == LABEL_REQUIRED || label_use == LABEL_IF_PRESENT;
     if (for_model) {
-        spec.row_id = (Names){0};
+        spec.row_id = names_of((const char *[]){spec.by, NULL});
     }
     spec.keeps_id_texts =
         config_ranks_items(config) && (label_use == LABEL_REQUIRED || label_use == LABEL_IF_MEANT);

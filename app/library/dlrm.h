@@ -181,6 +181,9 @@ DlrmStatus dlrm_recommend(DlrmSession *session, const DlrmData *data, int64_t k,
 
 // Gives the JSON that `dlrm eval` prints.
 DlrmStatus dlrm_evaluate(DlrmSession *session, const DlrmData *data, const char **metrics);
+// The same with `--by`, unless `by` is NULL, and with `--importance`, unless `importance` is 0.
+DlrmStatus dlrm_diagnose(DlrmSession *session, const DlrmData *data, const char *by, int importance,
+                         const char **metrics);
 
 typedef struct DlrmEmbeddings {
     int64_t rows;

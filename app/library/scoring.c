@@ -1,3 +1,4 @@
+#include "app/diagnosis/diagnosis.h"
 #include "app/inputs/import_spec.h"
 #include "app/inputs/inputs.h"
 #include "app/library/call.h"
@@ -28,6 +29,7 @@ typedef struct SessionCall {
     const DlrmData *data, *context;
     const char *column;
     int64_t k;
+    bool importance;
     void *result;
     bool has_session; // and no other call
     int64_t rows;     // scored so far
@@ -129,14 +131,18 @@ static DlrmStatus run_in_session(SessionCall *call) {
 }
 
 // Sessions share the model's config, so the frame goes in a copy.
-static Dataset *open_data(const SessionCall *call, bool labelled, Names *paths) {
-    const Model *model = call->session->model;
+static const Config *config_with_data(const SessionCall *call, Names *paths) {
     Frame *frames = NEW(Frame, 2);
     *paths = data_paths(call->data, "data", frames);
-    Config *config = memory_copy(model->config, sizeof *config);
+    Config *config = memory_copy(call->session->model->config, sizeof *config);
     config->data.import.frames = frames;
-    return (labelled ? inputs_open : inputs_open_unlabelled)(&comm_alone, config, paths,
-                                                             &model->schema);
+    return config;
+}
+
+static Dataset *open_data(const SessionCall *call) {
+    Names paths;
+    const Config *config = config_with_data(call, &paths);
+    return inputs_open_unlabelled(&comm_alone, config, &paths, &call->session->model->schema);
 }
 
 __attribute__((noreturn)) static void fail_on_score(const SessionCall *call) {
@@ -183,7 +189,7 @@ static void score(SessionCall *call) {
     model_check_scores(session->model, "call recommend");
     data_check(call->data, "data");
     if (call->data->paths && !call->context) {
-        call->dataset = open_data(call, false, &(Names){0});
+        call->dataset = open_data(call);
         session_score_all(enter_session(session), call->dataset, false, add_batch, call);
     } else {
         request_read(session->reader, data_stream(call->data, "data"),
@@ -265,7 +271,7 @@ static void recommend(SessionCall *call) {
     }
     model_check_ranking(session->model);
     data_check(call->data, "data");
-    Dataset *data = call->data->paths ? open_data(call, false, &(Names){0}) : hold_data(call);
+    Dataset *data = call->data->paths ? open_data(call) : hold_data(call);
     Listing listing = {.session = session};
     text_add_bytes(&listing.items, "", 0);
     session_recommend(enter_session(session), data,
@@ -291,18 +297,28 @@ static void evaluate(SessionCall *call) {
     const char **text = call->result;
     *text = NULL;
     Names paths;
-    Dataset *dataset = open_data(call, true, &paths);
-    model_check_labels(session->model, dataset_schema(dataset), paths.items[0]);
-    Json *metrics = session_evaluate(enter_session(session), dataset, call_is_asked_to_stop, NULL);
-    session_warn_of_unseen(session->session);
+    const Config *config = config_with_data(call, &paths);
+    Diagnosis diagnosis = {
+        .by = call->column, .importance = call->importance, .should_stop = call_is_asked_to_stop};
+    diagnosis_open(&diagnosis, session->model, config, &paths);
+    Json *metrics = diagnosis_run(&diagnosis, enter_session(session));
     leave_session(session);
-    const char *line = json_line(metrics_without_curves(metrics));
+    const char *line = json_line(metrics);
     *text = memcpy(fit_result(session, strlen(line) + 1), line, strlen(line) + 1);
 }
 
 DlrmStatus dlrm_evaluate(DlrmSession *session, const DlrmData *data, const char **metrics) {
-    return run_in_session(
-        &(SessionCall){.session = session, .body = evaluate, .data = data, .result = metrics});
+    return dlrm_diagnose(session, data, NULL, 0, metrics);
+}
+
+DlrmStatus dlrm_diagnose(DlrmSession *session, const DlrmData *data, const char *by, int importance,
+                         const char **metrics) {
+    return run_in_session(&(SessionCall){.session = session,
+                                         .body = evaluate,
+                                         .data = data,
+                                         .column = by,
+                                         .importance = importance,
+                                         .result = metrics});
 }
 
 static void look_up(SessionCall *call) {

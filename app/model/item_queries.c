@@ -14,11 +14,17 @@ typedef struct QueryRow {
     int32_t left_out; // ids
 } QueryRow;
 
+// What an evaluation counts.
+typedef struct HitCounts {
+    Hits *all, **sliced;
+    const Slices *slices; // or NULL
+} HitCounts;
+
 typedef struct ItemPass {
     Session *session;
     Dataset *data;
     const Recommending *asked;
-    Hits *hits; // in an evaluation, in place of asked->visit
+    const HitCounts *hits; // in an evaluation, in place of asked->visit
     int width, most_queries;
     int64_t done; // rows before those that wait
     int waiting;
@@ -94,8 +100,13 @@ static void report(const ItemPass *pass, const Recommended *run) {
     for (int64_t row = 0; row < run->rows; row++) {
         const Ranked *best = run->best + row * run->k;
         if (pass->hits) {
-            count_hit(pass->hits, pass->rows[run->first + row - pass->done], best,
-                      recommended_count(run, row));
+            const HitCounts *hits = pass->hits;
+            QueryRow query = pass->rows[run->first + row - pass->done];
+            count_hit(hits->all, query, best, recommended_count(run, row));
+            if (hits->slices) {
+                count_hit(hits->sliced[hits->slices->of_row[run->first + row]], query, best,
+                          recommended_count(run, row));
+            }
         } else if (isinf(best->score)) {
             scores_fail_at(dataset_locate(pass->data, run->first + row));
         }
@@ -140,7 +151,8 @@ static bool add_batch(void *context, const Batch *batch, const Scores *scores) {
     return true;
 }
 
-static bool rank_all(Session *session, Dataset *data, const Recommending *asked, Hits *hits) {
+static bool rank_all(Session *session, Dataset *data, const Recommending *asked,
+                     const HitCounts *hits) {
     AUTO_SCOPE;
     const Model *model = session->model;
     ItemPass pass = {.session = session,
@@ -158,14 +170,33 @@ bool item_queries_recommend(Session *session, Dataset *data, const Recommending 
     return rank_all(session, data, recommending, NULL);
 }
 
-Json *item_queries_evaluate(Session *session, Dataset *data, bool (*should_stop)(void *),
-                            void *context) {
-    int k = session->model->config->tasks->top_k;
-    AUTO_FREE Hits *hits = memory_alloc(1, hits_bytes(k));
-    if (!rank_all(session, data,
-                  &(Recommending){.k = k, .should_stop = should_stop, .context = context}, hits)) {
-        return NULL;
-    }
-    comm_broadcast(session->model->platform->comm, hits, hits_bytes(k));
+// Only rank 0 has counted them.
+static Json *share_hits(const Comm *comm, Hits *hits, int k) {
+    comm_broadcast(comm, hits, hits_bytes(k));
     return hits_json(hits, k);
+}
+
+Json *item_queries_evaluate(Session *session, Dataset *data, const EvaluationSpec *evaluation) {
+    const Comm *comm = session->model->platform->comm;
+    const Slices *slices = evaluation->slices;
+    int k = session->model->config->tasks->top_k, count = slices ? slices->values.count : 0;
+    Scope *scope = scope_open();
+    HitCounts hits = {
+        .all = memory_alloc(1, hits_bytes(k)), .sliced = NEW(Hits *, count), .slices = slices};
+    for (int slice = 0; slice < count; slice++) {
+        hits.sliced[slice] = memory_alloc(1, hits_bytes(k));
+    }
+    scope_close(scope);
+    Recommending asked = {
+        .k = k, .should_stop = evaluation->should_stop, .context = evaluation->context};
+    Json *metrics = rank_all(session, data, &asked, &hits) ? share_hits(comm, hits.all, k) : NULL;
+    if (metrics && slices) {
+        json_set(metrics, "slices", json_map());
+        for (int slice = 0; slice < count; slice++) {
+            json_set(json_get(metrics, "slices"), slices->values.items[slice],
+                     share_hits(comm, hits.sliced[slice], k));
+        }
+    }
+    scope_free(scope);
+    return metrics;
 }

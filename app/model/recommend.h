@@ -24,7 +24,7 @@ static inline int recommended_count(const Recommended *run, int64_t row) {
 typedef struct Recommending {
     int k;                                                // from 1 to RANKING_MAX_K
     void (*visit)(void *context, const Recommended *run); // on rank 0, in the data's order
-    bool (*should_stop)(void *context);                   // as for session_evaluate
+    bool (*should_stop)(void *context);                   // as in EvaluationSpec
     void *context;
 } Recommending;
 

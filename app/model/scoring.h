@@ -15,12 +15,3 @@ bool session_score_all(Session *session, Dataset *data, bool labelled, ScoreVisi
                        void *context);
 // Without labels, and the network still holds the batch that the visitor gets.
 bool session_score_in_turn(Session *session, Dataset *data, ScoreVisitor visit, void *context);
-
-// Before an evaluation: refuses data without labels, and warns of tasks that lack theirs. Messages
-// call the data `name`.
-void model_check_labels(const Model *model, const Schema *data, const char *name);
-
-// Scores labelled data, and warns of constant predictions and dead layers. It gives up and returns
-// NULL once should_stop(context), which may be NULL, says so after a batch, as it must on all
-// ranks.
-Json *session_evaluate(Session *session, Dataset *data, bool (*should_stop)(void *), void *context);

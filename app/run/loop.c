@@ -1,4 +1,4 @@
-#include "app/model/scoring.h"
+#include "app/model/evaluation.h"
 #include "app/model/training.h"
 #include "app/run/run.h"
 #include "runtime/base/clock.h"
@@ -224,8 +224,10 @@ static Json *try_to_evaluate(Run *run) {
     if (nothing_to_lose) {
         run_allow_stopping(run);
     }
-    Json *metrics = session_evaluate(run->session, run->splits.valid,
-                                     nothing_to_lose ? NULL : is_asked_to_stop, run);
+    Json *metrics =
+        session_evaluate(run->session, run->splits.valid,
+                         &(EvaluationSpec){.should_stop = nothing_to_lose ? NULL : is_asked_to_stop,
+                                           .context = run});
     run_may_abandon(run, INFINITY, "");
     run->progress.seconds.evaluating += metrics ? clock_seconds() - began : 0;
     return metrics;

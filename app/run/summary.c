@@ -1,4 +1,4 @@
-#include "app/model/scoring.h"
+#include "app/model/evaluation.h"
 #include "app/model/unseen.h"
 #include "app/run/run.h"
 #include "runtime/base/clock.h"
@@ -90,7 +90,7 @@ static void add_test(Json *json, Run *run) {
     double began = clock_seconds();
     run_allow_stopping(run);
     int64_t step = take_best(run);
-    Json *metrics = session_evaluate(run->session, run->splits.test, NULL, NULL);
+    Json *metrics = session_evaluate(run->session, run->splits.test, &(EvaluationSpec){0});
     const Progress *progress = &run->progress;
     Json *valid = step == progress->best.step ? progress->best.metrics : progress->last.metrics;
     model_expect_unseen(run->model, json_get(valid, "unseen"));

@@ -172,6 +172,7 @@ static void finish(MetricAccumulator *accumulator, Metrics *metrics) {
 
 const TaskKind task_binary = {.outputs = {"probability"},
                               .output_count = 1,
+                              .main_metric = "auc",
                               .predict = predict,
                               .accumulate = accumulate,
                               .complete_sums = complete_sums,

@@ -42,6 +42,7 @@ static void finish(MetricAccumulator *accumulator, Metrics *metrics) {
 
 const TaskKind task_multiclass = {.outputs = {"class", "probability"},
                                   .output_count = 2,
+                                  .main_metric = "log_loss",
                                   .predict = predict,
                                   .accumulate = accumulate,
                                   .finish = finish};

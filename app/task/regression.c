@@ -53,6 +53,7 @@ static void finish(MetricAccumulator *accumulator, Metrics *metrics) {
 
 const TaskKind task_regression = {.outputs = {"value"},
                                   .output_count = 1,
+                                  .main_metric = "rmse",
                                   .predict = predict,
                                   .accumulate = accumulate,
                                   .finish = finish};

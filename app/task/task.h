@@ -33,6 +33,7 @@ typedef struct TaskKind {
     // The names of a row's outputs. One that is called "class" is a class's number.
     const char *outputs[TASK_MAX_OUTPUTS];
     int output_count;
+    const char *main_metric; // the one figure that says how good a model is
     void (*predict)(const float *scores, double *outputs);
     // Gets only the rows that have the task's label, with only that label and its own scores.
     void (*accumulate)(MetricAccumulator *accumulator, const Rows *rows, const Scores *scores);

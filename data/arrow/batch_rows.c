@@ -10,9 +10,12 @@ static bool has_column(const ArrowColumns *columns, int column) {
     return column >= columns->first && column < columns->first + columns->count;
 }
 
-static const char *misfit(const ArrowType *type, const ColumnUse *use) {
+static const char *misfit(const ArrowType *type, const ColumnUse *use, const ImportSpec *spec) {
     if (type->kind != ARROW_LIST || use->role == ROLE_BAG || use->length) {
         return type->what;
+    }
+    if (use->role == ROLE_ROW_ID && spec->by) {
+        return SLICED_LISTS_FAULT;
     }
     return use->role == ROLE_DENSE
                ? "lists, and none in the first rows shows how many dense values they have; list "
@@ -44,7 +47,8 @@ void batch_check_uses(const TableParser *parser, const ArrowColumns *columns, co
     for (const ColumnUse *use = roles->uses; use < roles->uses + roles->use_count; use++) {
         const char *fault =
             has_column(columns, use->column)
-                ? misfit(arrow_plain_type(&columns->types[use->column - columns->first]), use)
+                ? misfit(arrow_plain_type(&columns->types[use->column - columns->first]), use,
+                         parser->spec)
                 : NULL;
         if (fault) {
             fail(EXIT_INPUT, "%s: column '%s' holds %s", name,

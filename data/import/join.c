@@ -5,6 +5,7 @@
 #include "data/hdf5/data_file.h"
 #include "data/import/agreement.h"
 #include "data/import/binary.h"
+#include "data/import/column_text.h"
 #include "data/import/format.h"
 #include "data/import/label_choice.h"
 #include "data/import/numpy.h"
@@ -164,6 +165,9 @@ Dataset *join_sources(Source **sources, int count, const ImportSpec *spec) {
     columns.id_rules = join_id_rules(sources, count, spec);
     choose_id_formats(&columns, with_rules ? with_rules : sources[0], spec);
     columns.group_name = text_copy(spec->group);
+    if (spec->by) {
+        column_text_apply(sources, count, spec);
+    }
     label_choice_apply(sources, count, spec);
     agreement_check(sources, count, &columns, spec);
     bool ruled = spec->model ? columns.named : with_rules != NULL;

@@ -24,7 +24,8 @@ static bool *used_columns(const Heading *heading, const ImportSpec *spec, const 
 
 // In place there are no strings, no lists of dense values, and no ids but whole numbers.
 static bool needs_cells(const Hdf5File *file, const Heading *heading, const ImportSpec *spec) {
-    if (spec->missing.count > 0 || spec->not_missing.count > 0 || spec->row_id.count > 1) {
+    if (spec->missing.count > 0 || spec->not_missing.count > 0 || spec->row_id.count > 1 ||
+        spec->by) {
         return true;
     }
     Roles roles = roles_resolve(heading, spec, file->name);

@@ -310,7 +310,8 @@ Roles roles_resolve(const Heading *heading, const ImportSpec *spec, const char *
     }
     for (int i = 0; i < spec->row_id.count; i++) {
         schema->has_row_id =
-            use_single(&resolver, ROLE_ROW_ID, "data.row_id", spec->row_id.items[i], true);
+            use_single(&resolver, ROLE_ROW_ID, spec->by ? "to slice by" : "data.row_id",
+                       spec->row_id.items[i], true);
         resolver.roles.uses[resolver.roles.use_count - 1].index = i;
     }
     schema->row_id_name = schema->has_row_id ? names_join(&spec->row_id, ROW_ID_JOINT) : NULL;

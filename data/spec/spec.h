@@ -59,6 +59,7 @@ typedef struct ImportSpec {
     Names not_missing; // texts, or a missing value's usual id, that are real values
     const char *weight, *group;
     Names row_id;
+    const char *by; // the column that an evaluation is sliced by, whose text becomes the row id
     // With `label_count` above 0, so many labels have names and columns, and a row may lack any of
     // them. Else there is one label.
     LabelSpec labels[MOST_LABELS];
@@ -77,6 +78,10 @@ typedef struct ImportSpec {
     const char *scratch;  // a directory for temporary files
     const Frame *frames;  // ended by {0}; or NULL
 } ImportSpec;
+
+// What a message says that such a column must not hold.
+#define SLICED_LISTS_FAULT \
+    "lists, but a row can be in only one slice; slice by a column of single values"
 
 static inline int import_wanted_labels(const ImportSpec *spec) {
     return spec->label_count ? spec->label_count : 1;

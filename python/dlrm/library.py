@@ -131,7 +131,7 @@ def open_library() -> ctypes.CDLL:
         "session_close": [None, handle],
         "score": [c_int, handle, data, data, POINTER(DlrmScores)],
         "recommend": [c_int, handle, data, c_int64, POINTER(DlrmRecommendations)],
-        "evaluate": [c_int, handle, data, Texts],
+        "diagnose": [c_int, handle, data, c_char_p, c_int, Texts],
         "embeddings": [c_int, handle, c_char_p, data, POINTER(DlrmEmbeddings)],
         "train": [c_int, POINTER(DlrmTraining), options, POINTER(POINTER(DlrmRun))],
         "run_free": [None, POINTER(DlrmRun)],

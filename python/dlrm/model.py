@@ -96,9 +96,19 @@ class Model:
             frame = {name: [] for name in self.inputs}
         return self._call(Session.recommend, prepare(frame), int(k))
 
-    def evaluate(self, frame: Frame) -> dict[str, Any]:
-        """The metrics that `dlrm eval` prints."""
-        return self._call_at_length(Session.evaluate, prepare(frame))
+    def evaluate(
+        self, frame: Frame, by: str | None = None, importance: bool = False
+    ) -> dict[str, Any]:
+        """The metrics that `dlrm eval` prints.
+
+        Args:
+            by: a column. It adds "slices": each of its values, as text, with its own metrics.
+            importance: adds "importance": each input, with the AUC that shuffling it loses.
+        """
+        if not isinstance(by, str | None):
+            raise InputError(f"by must be the name of one column, not {type(by).__name__}")
+        column = None if by is None else encode(by, "the column's name")
+        return self._call_at_length(Session.evaluate, prepare(frame), column, bool(importance))
 
     def embeddings(self, column: str, ids: Any) -> NDArray[np.float32]:
         """[len(ids), dim], for ids of a sparse or bag column as the data wrote them."""

@@ -84,9 +84,9 @@ class Session:
             {"row": lines["row"], "rank": lines["rank"], "item": items, "score": lines["score"]}
         )
 
-    def evaluate(self, frame: Any) -> dict[str, Any]:
+    def evaluate(self, frame: Any, by: bytes | None, importance: bool) -> dict[str, Any]:
         metrics = c_char_p()
-        check(lib.dlrm_evaluate(self.handle, Data(frame), metrics))
+        check(lib.dlrm_diagnose(self.handle, Data(frame), by, importance, metrics))
         return dict(json.loads(decode(metrics.value or b"")))
 
     def embed(self, ids: Any, column: bytes) -> NDArray[np.float32]:
