@@ -140,7 +140,7 @@ static void add_groups(const Comm *comm, Deviations *sums, const PairedRows *row
     for (int64_t first = 0, i = 0; first < count; first = i) {
         Gains group = {0};
         for (; i < count && runs[i].hash == runs[first].hash; i++) {
-            group.rows[runs[i].positive] += runs[i].rows;
+            group.rows[runs[i].positive] += (int64_t)runs[i].rows;
             group.sums[runs[i].positive] += runs[i].gain;
         }
         add_group(sums, &group, all);

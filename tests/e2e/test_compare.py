@@ -211,6 +211,14 @@ def test_models_of_other_columns_and_batch_sizes(log, device):
     assert "only 7 groups" in by_shop.stderr
 
 
+def test_the_groups_of_a_data_file_are_used_unless_dropped(log, tmp_path):
+    keys = "data.label=like", "data.dense=[age,price]", "data.sparse=[user,item]", "data.group=shop"
+    dlrm("convert", "log.csv", "-o", tmp_path / "log.h5", *keys)
+    assert compare("b", "b", tmp_path / "log.h5")["groups"] == 7
+    assert compare("b", "a", tmp_path / "log.h5")["groups"] == 60
+    assert compare("b", "a", tmp_path / "log.h5", "data.group=null")["by"] == "rows"
+
+
 def test_three_ranks_and_a_third_device_give_the_same(log):
     alone = compare("b", "a", "log.csv")
     lazy = BUILD / "tests/lazy_dlrm"
