@@ -1,6 +1,8 @@
 #include "app/config/check.h"
 
+#include "app/config/layers.h"
 #include "app/config/tasks.h"
+#include "app/config/usage.h"
 
 static void check_split(const Config *config, const char *split, const Names *paths,
                         double fraction, const RowRange *rows) {
@@ -30,44 +32,11 @@ static void check_data(const Config *config) {
     }
 }
 
-// The keys of labels, of dense columns and of their layers.
-static bool needs_labelled_rows(const char *key) {
-    return text_starts_with(key, "tasks.") || text_starts_with(key, "model.attention") ||
-           TEXT_ANY(text_equals, key, "data.label", "data.positive", "data.weight", "data.group",
-                    "data.dense_transformed", "data.dense_transform", "data.standardize",
-                    "data.buckets", "data.keep_negatives", "model.loss", "model.classes",
-                    "model.split", "model.initializer", "embedding.pooling", "embedding.padding_id",
-                    "train.target_auc");
-}
-
-// A key of `model` is used by all models, unless some model lists it. Other keys of the
-// embeddings' width go with model.embedding_dim.
-bool config_model_uses(const Config *config, const ConfigKey *key) {
-    if (config_ranks_items(config) ? needs_labelled_rows(key->name)
-                                   : text_equals(key->name, "data.leave_last_out")) {
-        return false;
-    }
-    const char *leaf = TEXT_ANY(text_equals, key->name, "embedding.dim", "embedding.parts")
-                           ? "embedding_dim"
-                       : text_starts_with(key->name, "model.") ? key->name + strlen("model.")
-                                                               : "";
-    bool listed = false;
-    for (int model = 0; model < MODEL_COUNT; model++) {
-        for (const char *const *own = net_models[model]->keys; *own; own++) {
-            listed |= strcmp(*own, leaf) == 0;
-            if (model == config->model.name && strcmp(*own, leaf) == 0) {
-                return true;
-            }
-        }
-    }
-    return !listed;
-}
-
 static void refuse_unused_keys(const Config *config) {
     const ConfigOrigins *origins = config->origins;
     Names unused = {0};
     for (const Setting *s = origins->settings; s < origins->settings + origins->count; s++) {
-        if (!config_model_uses(config, s->key)) {
+        if (!config_model_has(config, s->key)) {
             names_add(&unused, s->name);
         }
     }
@@ -139,23 +108,6 @@ void config_check(const Config *config) {
     check_model(config);
     check_embedding(config);
     check_training(config);
-}
-
-bool config_lacks_history_for(const Config *config, const ConfigKey *key) {
-    return config->model.attention.histories.count == 0 && !config_ranks_items(config) &&
-           TEXT_ANY(text_equals, key->name, "model.attention_mlp", "model.max_length");
-}
-
-bool config_uses(const Config *config, const ConfigKey *key) {
-    unsigned rules = 1U << config->optimizer.dense.name | 1U << config->optimizer.embedding.name;
-    for (int i = 0; i < config->embedding.table_count; i++) {
-        rules |= 1U << config->embedding.tables[i].optimizer.name;
-    }
-    if (((key->flags & KEY_ONLY_TASK) && config_has_tasks(config)) ||
-        config_lacks_history_for(config, key)) {
-        return false;
-    }
-    return (!key->rules || (key->rules & rules)) && config_model_uses(config, key);
 }
 
 void config_check_scoring_overrides(const Names *overrides) {

@@ -1,7 +1,9 @@
 #include "app/config/config.h"
 
 #include "app/config/check.h"
+#include "app/config/layers.h"
 #include "app/config/tasks.h"
+#include "app/config/usage.h"
 
 // Of two keys that exclude each other, the one from the later file or an override wins.
 static void prefer_later(ConfigOrigins *origins, const char *one, const char *other) {
@@ -17,8 +19,7 @@ static void read_level(Config *config, int level) {
             continue;
         }
         Setting *setting = settings_find(config->origins, key, level);
-        if (setting && setting->value.kind == NODE_NULL &&
-            (!config_model_uses(config, key) || config_lacks_history_for(config, key))) {
+        if (setting && setting->value.kind == NODE_NULL && !config_model_reads(config, key)) {
             settings_remove(config->origins, setting); // model.name and attention were read before
             setting = NULL;
         }
@@ -71,7 +72,7 @@ static Config *resolve(ConfigOrigins *origins, const Names *overrides) {
         read_level(config, LEVEL_FIRST_TASK - task);
     }
     config->optimizer.embedding = config->optimizer.dense;
-    read_level(config, LEVEL_EMBEDDING_RULE);
+    read_level(config, LEVEL_EMBEDDING_OPTIMIZER);
     EmbeddingConfig *embedding = &config->embedding;
     derive(config);
     embedding->defaults.dim = config->model.embedding_dim;

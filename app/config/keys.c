@@ -4,7 +4,7 @@
 #define AT(field, kind) #field, kind, offsetof(Config, field)
 #define AS(name, field, kind) name, kind, offsetof(Config, field)
 #define IMPORT(field, kind) "data." #field, kind, offsetof(Config, data.import.field)
-#define RULE(field, kind) "optimizer." #field, kind, offsetof(OptimizerKeys, field)
+#define OPTIMIZER(field, kind) "optimizer." #field, kind, offsetof(OptimizerKeys, field)
 #define TABLE(field, kind) "embedding." #field, kind, offsetof(TableConfig, field)
 #define TASK(field, kind) "tasks.NAME." #field, kind, offsetof(Task, field)
 #define LABEL(name, field, kind) "tasks.NAME." name, kind, offsetof(LabelSpec, field)
@@ -228,24 +228,24 @@ const ConfigKey config_keys[] = {
      "The columns that share the table. The default is the column of its name.",
      .flags = KEY_TABLE | KEY_TABLE_ONLY},
 
-    {RULE(name, KEY_CHOICE), "adagrad", "The update rule. On dense weights `rowwise_adagrad` is Adagrad.",
-     .choices = "sgd|momentum|adagrad|rowwise_adagrad|adam|ftrl", .flags = KEY_RULE},
-    {RULE(lr, KEY_NUMBER), "0.01", "The learning rate.", 0, HUGE_FLOAT, .flags = KEY_RULE},
-    {RULE(eps, KEY_NUMBER), "1e-8", "Added to the denominator of Adagrad and Adam.", 0, HUGE_FLOAT,
-     .flags = KEY_RULE, .rules = 1 << OPTIMIZER_ADAGRAD | 1 << OPTIMIZER_ROWWISE_ADAGRAD | 1 << OPTIMIZER_ADAM},
-    {RULE(momentum, KEY_NUMBER), "0.9", "For the rule `momentum`.", 0, 1,
-     .flags = KEY_RULE, .rules = 1 << OPTIMIZER_MOMENTUM},
-    {RULE(betas, KEY_PAIR), "[0.9, 0.999]", "Adam's decay rates.", 0, BELOW_ONE,
-     .flags = KEY_RULE, .rules = 1 << OPTIMIZER_ADAM},
-    {RULE(weight_decay, KEY_NUMBER), "0",
+    {OPTIMIZER(name, KEY_CHOICE), "adagrad", "The update rule. On dense weights `rowwise_adagrad` is Adagrad.",
+     .choices = "sgd|momentum|adagrad|rowwise_adagrad|adam|ftrl", .flags = KEY_OPTIMIZER},
+    {OPTIMIZER(lr, KEY_NUMBER), "0.01", "The learning rate.", 0, HUGE_FLOAT, .flags = KEY_OPTIMIZER},
+    {OPTIMIZER(eps, KEY_NUMBER), "1e-8", "Added to the denominator of Adagrad and Adam.", 0, HUGE_FLOAT,
+     .flags = KEY_OPTIMIZER, .optimizers = 1 << OPTIMIZER_ADAGRAD | 1 << OPTIMIZER_ROWWISE_ADAGRAD | 1 << OPTIMIZER_ADAM},
+    {OPTIMIZER(momentum, KEY_NUMBER), "0.9", "For the rule `momentum`.", 0, 1,
+     .flags = KEY_OPTIMIZER, .optimizers = 1 << OPTIMIZER_MOMENTUM},
+    {OPTIMIZER(betas, KEY_PAIR), "[0.9, 0.999]", "Adam's decay rates.", 0, BELOW_ONE,
+     .flags = KEY_OPTIMIZER, .optimizers = 1 << OPTIMIZER_ADAM},
+    {OPTIMIZER(weight_decay, KEY_NUMBER), "0",
      "This times a weight is added to its gradient; in tables, for the batch's rows.", 0, HUGE_FLOAT,
-     .flags = KEY_RULE},
-    {RULE(l1, KEY_NUMBER), "0", "FTRL's L1 term.", 0, HUGE_FLOAT,
-     .flags = KEY_RULE, .rules = 1 << OPTIMIZER_FTRL},
-    {RULE(l2, KEY_NUMBER), "0", "FTRL's L2 term.", 0, HUGE_FLOAT,
-     .flags = KEY_RULE, .rules = 1 << OPTIMIZER_FTRL},
-    {RULE(beta, KEY_NUMBER), "0", "FTRL's beta.", 0, HUGE_FLOAT,
-     .flags = KEY_RULE, .rules = 1 << OPTIMIZER_FTRL},
+     .flags = KEY_OPTIMIZER},
+    {OPTIMIZER(l1, KEY_NUMBER), "0", "FTRL's L1 term.", 0, HUGE_FLOAT,
+     .flags = KEY_OPTIMIZER, .optimizers = 1 << OPTIMIZER_FTRL},
+    {OPTIMIZER(l2, KEY_NUMBER), "0", "FTRL's L2 term.", 0, HUGE_FLOAT,
+     .flags = KEY_OPTIMIZER, .optimizers = 1 << OPTIMIZER_FTRL},
+    {OPTIMIZER(beta, KEY_NUMBER), "0", "FTRL's beta.", 0, HUGE_FLOAT,
+     .flags = KEY_OPTIMIZER, .optimizers = 1 << OPTIMIZER_FTRL},
     {AS("optimizer.warmup_steps", optimizer.schedule.warmup_steps, KEY_INT64), "0",
      "The rates rise linearly over these steps.", 0, MANY},
     {AS("optimizer.decay_start", optimizer.schedule.decay_start, KEY_INT64), "0",

@@ -27,13 +27,12 @@ typedef enum KeyKind {
 } KeyKind;
 
 enum {
-    KEY_RESUME = 1,   // may differ when a run is resumed
-    KEY_SCORING = 2,  // may be overridden for a trained model
-    KEY_IF_GIVEN = 4, // is written only where it was given
-    KEY_DERIVED = 8,  // without a default, its value follows from other keys
-    KEY_RULE =
-        16, // also a key of optimizer.embedding and each table; `offset` is within OptimizerKeys
-    KEY_TABLE = 32, // also a key of each table; `offset` is within TableConfig
+    KEY_RESUME = 1,     // may differ when a run is resumed
+    KEY_SCORING = 2,    // may be overridden for a trained model
+    KEY_IF_GIVEN = 4,   // is written only where it was given
+    KEY_DERIVED = 8,    // without a default, its value follows from other keys
+    KEY_OPTIMIZER = 16, // also of optimizer.embedding and each table; within OptimizerKeys
+    KEY_TABLE = 32,     // also a key of each table; `offset` is within TableConfig
     KEY_TABLE_ONLY = 64,
     KEY_PATH = 128,       // a leading ~/ is the home directory
     KEY_TASK = 256,       // a key of each task alone; `offset` is within Task
@@ -50,7 +49,7 @@ typedef struct ConfigKey {
     double least, most;
     const char *choices; // "a|b|c"; an empty one leaves a value of the enum out
     unsigned flags;
-    unsigned rules; // bit r is set if OptimizerKind r uses it; 0 for all
+    unsigned optimizers; // bit k is set if OptimizerKind k uses it; 0 for all
 } ConfigKey;
 
 extern const ConfigKey config_keys[];

@@ -62,9 +62,9 @@ static void print_key(const ConfigKey *key) {
         printf("| `embedding.tables.NAME%s` | ", strchr(key->name, '.'));
     } else {
         printf("| `%s`%s | ", key->name,
-               key->flags & KEY_TABLE  ? " *per table*"
-               : key->flags & KEY_RULE ? " *per optimizer*"
-                                       : "");
+               key->flags & KEY_TABLE       ? " *per table*"
+               : key->flags & KEY_OPTIMIZER ? " *per optimizer*"
+                                            : "");
     }
     print_values(key);
     printf(" | %s", key->initial ? "`" : "");

@@ -48,12 +48,12 @@ static void set_task(ConfigOrigins *origins, const char *name, const YamlNode *a
             node_fail(at, "there is no task '%.100s' to take back; {} is one with the defaults",
                       name);
         }
-        settings_drop_inner(origins, LEVEL_FIRST_TASK - task);
+        settings_drop_level(origins, LEVEL_FIRST_TASK - task);
         return;
     }
     int level = task_level(origins, name, at);
     for (int i = 0; i < map->count; i++) {
-        settings_set_inner(origins, level, map->keys[i]->text, map->keys[i], map->items[i]);
+        settings_set(origins, level, map->keys[i]->text, map->keys[i], map->items[i]);
     }
 }
 
@@ -62,13 +62,13 @@ void tasks_set(ConfigOrigins *origins, const char *name, const YamlNode *at,
     const char *first = strchr(name, '.'), *last = strrchr(name, '.');
     if (first && first != last) {
         char *task = text_format("%.*s", (int)(last - first - 1), first + 1);
-        settings_set_inner(origins, task_level(origins, task, at), last + 1, at, value);
+        settings_set(origins, task_level(origins, task, at), last + 1, at, value);
     } else if (first) {
         set_task(origins, first + 1, at, value);
     } else {
         settings_require_map(value, "tasks");
         while (value->kind == NODE_NULL && origins->tasks.count > 0) {
-            settings_drop_inner(origins, LEVEL_FIRST_TASK);
+            settings_drop_level(origins, LEVEL_FIRST_TASK);
         }
         for (int i = 0; i < value->count; i++) {
             set_task(origins, value->keys[i]->text, value->keys[i], value->items[i]);

@@ -1,7 +1,7 @@
 // Warnings of keys that have no effect. A resolved config spells out every default, so a key counts
 // only where it has another value.
-#include "app/config/check.h"
 #include "app/config/settings.h"
+#include "app/config/usage.h"
 #include "runtime/base/log.h"
 
 static void warn_if(bool unused, const char *key, const char *circumstance) {
@@ -39,8 +39,8 @@ void config_warn_unused(const Config *config) {
     const ConfigOrigins *origins = config->origins;
     for (const Setting *s = origins->settings; s < origins->settings + origins->count; s++) {
         warn_if(!config_uses(config, s->key), s->name,
-                config_lacks_history_for(config, s->key) ? "without model.attention"
-                                                         : "with this optimizer.name");
+                config_model_reads(config, s->key) ? "with this optimizer.name"
+                                                   : "without model.attention");
     }
     const Setting *steps = settings_named(origins, "train.steps");
     const Setting *epochs = settings_named(origins, "train.epochs");

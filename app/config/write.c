@@ -1,6 +1,6 @@
 // A config as text: as YAML, as a flat list, and as its differences from another.
-#include "app/config/check.h"
 #include "app/config/settings.h"
+#include "app/config/usage.h"
 
 static bool is_given(const Config *config, const ConfigKey *key, int level) {
     return settings_find(config->origins, key, level) != NULL;
@@ -51,7 +51,7 @@ static void write_section_end(const Config *config, const char *last_key, Text *
     }
     if (text_starts_with(last_key, "optimizer.") && config_given(config, "optimizer.embedding")) {
         text_add(text, "%*s  embedding: ", indent, "");
-        write_inner(config, LEVEL_EMBEDDING_RULE, text);
+        write_inner(config, LEVEL_EMBEDDING_OPTIMIZER, text);
     }
     if (text_starts_with(last_key, "embedding.") && config->embedding.table_count > 0) {
         text_add(text, "%*s  tables:\n", indent, "");
@@ -95,7 +95,7 @@ void config_flatten(const Config *config, unsigned without, Names *keys, Names *
     }
     for (const ConfigKey *key = config_keys; key < config_keys + config_key_count; key++) {
         if ((key->flags & (without | (tasks > 0 ? KEY_ONLY_TASK : 0))) ||
-            !config_model_uses(config, key) || config_lacks_history_for(config, key)) {
+            !config_model_reads(config, key)) {
             continue;
         }
         bool inheritable = has_value(config, key, LEVEL_SECTION);
@@ -104,13 +104,13 @@ void config_flatten(const Config *config, unsigned without, Names *keys, Names *
             names_add(keys, key->name);
             names_add(values, inherited);
         }
-        for (int level = LEVEL_EMBEDDING_RULE - tasks; level < config->embedding.table_count;
+        for (int level = LEVEL_EMBEDDING_OPTIMIZER - tasks; level < config->embedding.table_count;
              level++) {
             if (level != LEVEL_SECTION && has_value(config, key, level)) {
-                AUTO_FREE char *name = level_name(config->origins, key, level);
+                AUTO_FREE char *name = settings_key_name(config->origins, key, level);
                 AUTO_FREE char *value = value_text(config, key, level);
                 // A table's optimizer inherits from optimizer.embedding, so it is always listed.
-                if (!inherited || (level >= 0 && (key->flags & KEY_RULE)) ||
+                if (!inherited || (level >= 0 && (key->flags & KEY_OPTIMIZER)) ||
                     strcmp(value, inherited) != 0) {
                     names_add(keys, name);
                     names_add(values, value);
