@@ -65,7 +65,7 @@ Json *importance_add(Json *metrics, Session *session, Dataset *data,
     const Config *config = session->model->config;
     EvaluationSpec quiet = {
         .should_stop = evaluation->should_stop, .context = evaluation->context, .quiet = true};
-    AUTO(names_free) Names columns = shuffled_columns(dataset_schema(data));
+    AUTO(names_free) Names columns = shuffled_columns(dataset_schema(data), &config->data.dense);
     AUTO_FREE ColumnLoss *losses = NEW(ColumnLoss, columns.count);
     AUTO_FREE int32_t *donors = NEW(int32_t, dataset_rows(data));
     order_permutation(donors, dataset_rows(data), random_seed_for(0, "importance"));
@@ -74,8 +74,8 @@ Json *importance_add(Json *metrics, Session *session, Dataset *data,
         if (log_progress_due()) {
             log_progress("importance: column %d of %d", c + 1, columns.count);
         }
-        Json *shuffled =
-            session_evaluate(session, shuffled_dataset(data, columns.items[c], donors), &quiet);
+        Json *shuffled = session_evaluate(
+            session, shuffled_dataset(data, columns.items[c], &config->data.dense, donors), &quiet);
         if (!shuffled) {
             return NULL;
         }

@@ -18,11 +18,13 @@ typedef struct ShuffledSource {
 } ShuffledSource;
 
 // The data's name for each dense value: its own, or that of its list.
-static Names dense_origins(const Names *dense) {
+static Names dense_origins(const Names *dense, const Names *apart) {
     Names origins = {0};
     while (origins.count < dense->count) {
         AUTO_FREE char *list = NULL;
-        int first = origins.count, length = schema_dense_run(dense, first, &list);
+        int first = origins.count;
+        int length =
+            schema_find(apart, dense->items[first]) < 0 ? schema_dense_run(dense, first, &list) : 0;
         for (int i = 0; i < MAX(length, 1); i++) {
             names_add(&origins, list ? list : dense->items[first]);
         }
@@ -30,8 +32,8 @@ static Names dense_origins(const Names *dense) {
     return origins;
 }
 
-Names shuffled_columns(const Schema *schema) {
-    AUTO(names_free) Names all = dense_origins(&schema->dense);
+Names shuffled_columns(const Schema *schema, const Names *apart) {
+    AUTO(names_free) Names all = dense_origins(&schema->dense, apart);
     names_add_all(&all, &schema->sparse);
     names_add_all(&all, &schema->bags);
     Names columns = {0};
@@ -115,7 +117,8 @@ static void read_rows(Source *base, int64_t first, int64_t count, Rows *rows) {
     }
 }
 
-Dataset *shuffled_dataset(Dataset *data, const char *column, const int32_t *donors) {
+Dataset *shuffled_dataset(Dataset *data, const char *column, const Names *apart,
+                          const int32_t *donors) {
     const Schema *schema = dataset_schema(data);
     int64_t rows = dataset_rows(data), blocks = divide_up(rows, BLOCK_ROWS);
     double bag_bytes = dataset_row_bytes(data) - (double)rows_fixed_bytes(schema);
@@ -132,7 +135,7 @@ Dataset *shuffled_dataset(Dataset *data, const char *column, const int32_t *dono
                          .donors = donors,
                          .blocks = NEW(Rows, blocks)};
     source->base.schema.group_name = NULL; // or the groups would come from the shuffled ids
-    Names dense = dense_origins(&schema->dense);
+    Names dense = dense_origins(&schema->dense, apart);
     source->places =
         (Mapping){.dense = find_places(&dense, column, &source->column.dense),
                   .sparse = find_places(&schema->sparse, column, &source->column.sparse),

@@ -1,5 +1,6 @@
 #include "data/import/column_text.h"
 
+#include "data/generated/generator.h"
 #include "runtime/base/log.h"
 
 #include <stdlib.h>
@@ -92,11 +93,12 @@ static ShortString number_text(float value) {
     return text;
 }
 
-// Criteo's hexadecimal ids have eight digits.
+// Generated rows stand for Criteo's text, whose hexadecimal ids have eight digits.
 static ShortString id_text(const Source *file, IdFormat format, uint64_t id) {
+    bool of_text = file->has_id_rules || generator_is_named(file->name);
     ShortString text = {0};
-    if (!file->has_id_rules || id != id_format_missing(format)) {
-        snprintf(text.chars, sizeof text.chars, format == ID_HEX ? "%08llx" : "%lld",
+    if (!of_text || id != id_format_missing(format)) {
+        snprintf(text.chars, sizeof text.chars, of_text && format == ID_HEX ? "%08llx" : "%lld",
                  (long long)id);
     }
     return text;
@@ -118,7 +120,7 @@ static Cell cell_at(const ColumnTextSource *source, const Rows *rows, int64_t ro
     case ROLE_ROW_ID:
         return row_id_part(rows_row_id(rows, row), index);
     case ROLE_SPARSE:
-        *room = id_text(file, file->has_id_rules ? schema->id_formats[index] : ID_AUTO,
+        *room = id_text(file, schema->id_formats[index],
                         rows->sparse[row * schema->sparse.count + index]);
         break;
     case ROLE_GROUP:

@@ -248,6 +248,14 @@ def test_importance_is_what_shuffling_a_frame_loses():
         assert found == pytest.approx(lost, abs=1e-6)
 
 
+def test_dense_values_that_are_named_one_by_one_are_shuffled_so():
+    LOG.assign(**{"x[0]": LOG["price"], "x[1]": LOG["size"]}).to_csv("apart.csv", index=False)
+    keys = "data.train=apart.csv", 'data.dense=["x[0]","x[1]"]', "train.epochs=1"
+    dlrm("train", "one.yaml", *keys, "output=apart", env=ONE_THREAD)
+    found = evaluate("apart", "apart.csv", "--importance")["importance"]
+    assert set(found) == {"x[0]", "x[1]", "user", "size", "tags", "more"}
+
+
 def test_importance_finds_the_user_of_a_sorted_log():
     importance = evaluate("one", "log.csv", "--importance")["importance"]
     assert list(importance.values()) == sorted(importance.values(), reverse=True)
