@@ -59,6 +59,17 @@ static void read_row_totals(const Manifest *manifest, Progress *progress) {
     }
 }
 
+static Json *read_members(const YamlNode *node) {
+    AUTO_FREE char *object = text_format("{%s}", node_text(node));
+    return json_parse(object, strlen(object));
+}
+
+static void add_members(Text *text, Json *map) {
+    const char *object = map ? json_line(map) : "{}";
+    AUTO_FREE char *members = text_format("%.*s", (int)strlen(object) - 2, object + 1);
+    document_add_string(text, members);
+}
+
 Progress progress_read(const Manifest *manifest) {
     const YamlNode *due = node_find(manifest->progress, "evaluation_due");
     Progress progress = {.step = manifest->step, .evaluation_due = due && node_bool(due)};
@@ -72,14 +83,15 @@ Progress progress_read(const Manifest *manifest) {
         } else if (fields[i].kind == FIELD_HASH) {
             *(uint64_t *)field = node_hex(node);
         } else {
-            AUTO_FREE char *object = text_format("{%s}", node_text(node));
-            *(Json **)field = json_parse(object, strlen(object));
+            *(Json **)field = read_members(node);
         }
     }
     const YamlNode *sums = node_find(manifest->progress, "task_loss_sums");
     for (int t = 0; sums && sums->kind == NODE_LIST && t < MIN(sums->count, MOST_TASKS); t++) {
         progress.task_loss_sums[progress.task_count++] = node_number(sums->items[t]);
     }
+    const YamlNode *scored = node_find(manifest->progress, "scored_rows");
+    progress.scored_rows = scored ? read_members(scored) : NULL;
     read_row_totals(manifest, &progress);
     return progress;
 }
@@ -96,10 +108,7 @@ char *progress_format(const Progress *progress) {
         } else if (fields[i].kind == FIELD_HASH) {
             text_add(&text, "\"%016llx\"", (unsigned long long)*(const uint64_t *)field);
         } else {
-            Json *metrics = *(Json *const *)field;
-            const char *object = metrics ? json_line(metrics) : "{}";
-            AUTO_FREE char *members = text_format("%.*s", (int)strlen(object) - 2, object + 1);
-            document_add_string(&text, members);
+            add_members(&text, *(Json *const *)field);
         }
         text_add(&text, "\n");
     }
@@ -108,6 +117,11 @@ char *progress_format(const Progress *progress) {
     for (int t = 0; t < progress->task_count; t++) {
         text_add(&text, "%s  - ", t == 0 ? "  task_loss_sums:\n" : "");
         document_add_number(&text, progress->task_loss_sums[t]);
+        text_add(&text, "\n");
+    }
+    if (progress->scored_rows) {
+        text_add(&text, "  scored_rows: ");
+        add_members(&text, progress->scored_rows);
         text_add(&text, "\n");
     }
     if (progress->evaluation_due) {
@@ -120,14 +134,17 @@ Json *evaluation_json(int64_t step, Json *metrics) {
     return json_merge(JSON_MAP({"step", json_integer(step)}), metrics, METRICS_DEPTH);
 }
 
-Json *progress_fingerprints(const Progress *progress) {
-    Json *json = json_map();
+void progress_add_data(const Progress *progress, Json *json) {
+    Json *fingerprints = json_map();
     for (int split = 0; split < SPLIT_COUNT; split++) {
         if (progress->fingerprints[split]) {
-            json_set(json, split_names[split], json_hash(progress->fingerprints[split]));
+            json_set(fingerprints, split_names[split], json_hash(progress->fingerprints[split]));
         }
     }
-    return json;
+    json_set(json, "fingerprints", fingerprints);
+    if (progress->scored_rows) {
+        json_set(json, "scored_rows", json_merge(json_map(), progress->scored_rows, 2));
+    }
 }
 
 void progress_add_seconds(const Progress *progress, Json *json) {

@@ -23,6 +23,7 @@ typedef struct Seconds {
 typedef struct Progress {
     int64_t step;
     uint64_t fingerprints[SPLIT_COUNT];
+    Json *scored_rows; // of the validation and the test data, by name; NULL from release 0.1.0
     Evaluation last, best;
     bool evaluation_due; // this step was saved before its evaluation, and has no line yet
     // Only the evaluations that train.eval_every schedules move these, so that the one at the end
@@ -42,7 +43,7 @@ Progress progress_read(const Manifest *manifest);
 char *progress_format(const Progress *progress); // as ManifestFacts takes it; to be freed
 
 // Parts of summary.json.
-Json *progress_fingerprints(const Progress *progress);
+void progress_add_data(const Progress *progress, Json *json);
 void progress_add_seconds(const Progress *progress, Json *json);
 Json *evaluation_json(int64_t step, Json *metrics);
 

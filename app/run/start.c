@@ -5,6 +5,7 @@
 #include "app/run/directory.h"
 #include "app/run/row_estimate.h"
 #include "app/run/run.h"
+#include "app/run/scored_rows.h"
 #include "runtime/base/files.h"
 #include "runtime/base/log.h"
 
@@ -57,6 +58,18 @@ static void check_fingerprints(Run *run, bool resuming) {
                  split_names[split], run->config->output, run->config->output);
         }
         run->progress.fingerprints[split] = found;
+    }
+}
+
+// Only rank 0 writes them down.
+static void describe_scored_rows(Run *run) {
+    Dataset *sets[SPLIT_COUNT] = {NULL, run->splits.valid, run->splits.test};
+    for (int split = 0; run->comm->rank == 0 && split < SPLIT_COUNT; split++) {
+        Json **all = &run->progress.scored_rows;
+        if (sets[split] && !json_get(*all, split_names[split])) {
+            *all = json_set(*all ? *all : json_map(), split_names[split],
+                            scored_rows_describe(run->config, sets[split]));
+        }
     }
 }
 
@@ -275,6 +288,7 @@ bool run_start(Run *run) {
     if (finished && latest) {
         saves_restore_links(&run->saves, latest->manifest->step, run->progress.best.step);
     } else if (!finished) {
+        describe_scored_rows(run);
         if (latest) {
             resume(run, latest);
         } else {

@@ -18,14 +18,15 @@ static void add_identity(Json *json, Run *run) {
         log_info("train.%s ends the run after step %lld", early, (long long)run->progress.step);
     }
     uint64_t digest = run_is_saved(run) ? run->digest : checkpoint_digest(run->model);
-    JSON_SET(
-        json, {"steps", json_integer(run->progress.step)},
-        {"samples", json_integer(run_samples(run))},
-        {"ended_by", json_text(early ? early : "steps")}, {"ranks", json_integer(run->comm->size)},
-        {"device", json_text(platform->backend->name)},
-        {"device_model", json_text(platform->device->info.model)},
-        {"precision", json_text(precision_name(platform->precision))},
-        {"digest", json_hash(digest)}, {"fingerprints", progress_fingerprints(&run->progress)});
+    JSON_SET(json, {"steps", json_integer(run->progress.step)},
+             {"samples", json_integer(run_samples(run))},
+             {"ended_by", json_text(early ? early : "steps")},
+             {"ranks", json_integer(run->comm->size)},
+             {"device", json_text(platform->backend->name)},
+             {"device_model", json_text(platform->device->info.model)},
+             {"precision", json_text(precision_name(platform->precision))},
+             {"digest", json_hash(digest)});
+    progress_add_data(&run->progress, json);
 }
 
 static void add_tables(Json *json, const Run *run) {
@@ -154,6 +155,7 @@ Json *run_load_summary(const char *output) {
 Json *run_brief_summary(Json *summary) {
     static const char *const sections[] = {"valid", "best", "test"};
     Json *brief = json_merge(json_map(), summary, 1);
+    json_remove(brief, "scored_rows");
     for (int i = 0; i < COUNT_OF(sections); i++) {
         Json *tasks = json_get(json_get(summary, sections[i]), "tasks");
         if (json_is_map(tasks)) {

@@ -47,5 +47,5 @@ ExitStatus run_train(const Comm *comm, const Config *config, const RunControl *c
 
 Json *run_load_summary(const char *output); // a finished run's summary.json
 
-// A copy without the curves and the shares of unseen ids.
+// A copy without the curves, the shares of unseen ids and `scored_rows`.
 Json *run_brief_summary(Json *summary);

@@ -48,7 +48,11 @@ def test_results_and_groups(runs):
     result = dlrm("report", runs)
     results, _, resources = tables_of(result.stdout)
     group = "base-* (mean of 3 seeds)"
-    assert list(results) == [MARKUP, group, "base-0", "base-1", "base-2", "base-0b"]
+    assert set(results) == {MARKUP, group, "base-0", "base-1", "base-2", "base-0b"}
+    assert [name for name in results if name not in (MARKUP, "base-0b")] == [
+        group,
+        *(f"base-{seed}" for seed in range(3)),
+    ]
     assert not result.stderr
     for name in "base-1", "base-0b", MARKUP:
         own = summary(runs / name)
@@ -77,8 +81,8 @@ def test_only_settings_that_differ_are_shown(runs):
     assert settings["base-0b"]["optimizer.lr"] == "0.01"
     first, second = (summary(runs / name)["best"]["auc"] for name in ("base-1", "base-0b"))
     verdict = dlrm("report", runs / "base-1", runs / "base-0b").stdout.splitlines()[-1]
-    assert verdict.startswith("base-1 " if first > second else "base-0b ")
-    assert f"{abs(first - second):.4f} ahead" in verdict
+    assert (verdict.index("base-1") < verdict.index("base-0b")) == (first > second)
+    assert f"{abs(first - second):.4f}" in verdict
 
 
 def test_different_data_is_known_by_content(tmp_path, experiment, runs):
@@ -164,9 +168,9 @@ def page(runs):
 
 def test_names_stay_text(page):
     assert page.locator("img, script").count() == 0
-    assert page.locator(".legend .key").first.inner_text() == MARKUP
-    assert page.locator(".series > title").first.text_content() == MARKUP
-    assert "</td><script>alert(2)</script>" in page.locator("table.words").inner_text()
+    assert MARKUP in page.locator(".legend .key").all_inner_texts()
+    assert MARKUP in page.locator(".series > title").all_text_contents()
+    assert "</td><script>alert(2)</script>" in "".join(page.locator(".words").all_inner_texts())
 
 
 @pytest.mark.parametrize("width", [360, 800, 1500])
@@ -194,7 +198,8 @@ def test_a_curve_lies_where_its_axes_say(page, runs):
         places = [float(label.get_attribute(side)) - 4 * (side == "y") for label in labels]
         return np.polynomial.Polynomial.fit(places, values, 1)
 
-    points = chart.locator(".series.g2 polyline").get_attribute("points").split()
+    group = page.locator(".legend .key").all_inner_texts().index("base-0b")
+    points = chart.locator(f".series.g{group} polyline").get_attribute("points").split()
     x, y = np.array([point.split(",") for point in points], float).T
     lines = map(json.loads, (runs / "base-0b/metrics.jsonl").read_text().splitlines())
     samples, aucs = np.transpose([(n["samples"], n["valid"]["auc"]) for n in lines if "valid" in n])

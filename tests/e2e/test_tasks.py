@@ -339,7 +339,7 @@ def test_outputs_show_each_task(trained):
     assert "valid like: AUC" in other.stderr and "; stars: RMSE" in other.stderr
     text = dlrm("report", trained, "run", "-o", "page.html").stdout
     assert f"{best['stars']['rmse']:.5g}" in text and f"{best['like']['auc']:.4f}" in text
-    assert f"{trained} has the best validation RMSE for stars" in text
+    assert f"validation RMSE for stars is undecided: {trained} and run differ" in text
     page = Path("page.html").read_text()
     for title in "buy: ROC", "stars: Validation RMSE", "genre: Validation accuracy":
         assert title in page

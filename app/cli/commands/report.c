@@ -5,29 +5,44 @@
 #include "runtime/base/log.h"
 #include "runtime/base/partial.h"
 
+#include <limits.h>
 #include <stdio.h>
+
+enum { TERMINAL_WIDTH = 120 };
 
 static void add_table(Text *text, ReportTable table) {
     text_add(text, "%s", text->length ? "\n" : "");
-    table_add_text(&table, text);
+    table_add_text(&table, INT_MAX, text);
+}
+
+static void add_sentences(Text *text, const Names *sentences) {
+    for (int i = 0; i < sentences->count; i++) {
+        text_add(text, "%s", i == 0 ? "\n" : "");
+        markup_add_plain(text, sentences->items[i]);
+        text_add(text, "\n");
+    }
 }
 
 static void print_report(const Report *report) {
     Text text = {0};
-    add_table(&text, report_results(report));
+    ReportTables results = report_results(report);
+    for (int i = 0; i < results.count; i++) {
+        add_table(&text, results.items[i]);
+    }
     if (report->keys.count) {
         ReportTable settings = report_settings(report);
-        table_fit(&settings, 120);
+        table_fit(&settings, TERMINAL_WIDTH);
         add_table(&text, settings);
     }
     add_table(&text, report_resources(report));
-    text_add(&text, "\n%s\n", report_legend);
-    Names verdicts = report_verdicts(report);
-    for (int i = 0; i < verdicts.count; i++) {
-        text_add(&text, "%s", i == 0 ? "\n" : "");
-        markup_add_plain(&text, verdicts.items[i]);
-        text_add(&text, "\n");
+    ReportTable unseen = report_unseen(report);
+    if (unseen.count) {
+        text_add(&text, "\n%s\n", report_unseen_legend(report));
+        table_add_text(&unseen, TERMINAL_WIDTH, &text);
     }
+    Names legend = report_legend(report);
+    add_sentences(&text, &legend);
+    add_sentences(&text, &report->verdicts);
     fputs(text.chars, stdout);
     fflush(stdout);
     for (int i = 0; i < report->warnings.count; i++) {
@@ -57,7 +72,8 @@ const Command command_report = {
     .operands = "RUN...",
     .summary = "Compare runs: their settings, results, speed and memory",
     .details = "RUN is a run directory, finished or not, or a directory of them. Runs that differ\n"
-               "only in train.seed are grouped, with their mean and spread.",
+               "only in train.seed are grouped, with their mean and spread. Runs that were scored\n"
+               "on the same rows are ranked, and a gap of under two standard errors is undecided.",
     .options = (const Option[]){{"--output", 'o', "REPORT.html", false,
                                  "also write a self-contained page with plots"},
                                 {0}},

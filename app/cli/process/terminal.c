@@ -1,7 +1,10 @@
 #include "app/cli/process/terminal.h"
 
 #include "runtime/base/log.h"
+#include "runtime/base/text.h"
+#include "runtime/base/units.h"
 
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,16 +13,52 @@
 
 static atomic_bool line_is_open;
 
-// The width of the terminal that shows standard error, or 0. A launcher gives its ranks pipes, so
-// under one this asks where the launcher's own standard error goes.
+static ShortString target_of(pid_t process, int descriptor) {
+    char path[64];
+    ShortString target = {0};
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", (int)process, descriptor);
+    return readlink(path, target.chars, sizeof target.chars - 1) > 0 ? target : (ShortString){0};
+}
+
+// Or 0. The file reads "PID (NAME) STATE PARENT ...", and a name may hold anything.
+static pid_t parent_of(pid_t process) {
+    char path[64], line[256] = {0};
+    snprintf(path, sizeof path, "/proc/%d/stat", (int)process);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) {
+        return 0;
+    }
+    const char *end = read(file, line, sizeof line - 5) > 0 ? strrchr(line, ')') : NULL;
+    close(file);
+    return end ? (pid_t)strtol(end + 4, NULL, 10) : 0;
+}
+
+// Open MPI's mpirun gives its ranks a terminal for standard output and a pipe for standard error,
+// wherever its own go. Scripts that wrap a rank have the rank's, and mpirun is the next above them.
+static bool mpirun_has_terminal(int descriptor) {
+    ShortString own = target_of(getpid(), descriptor);
+    for (pid_t process = getppid(); process > 0; process = parent_of(process)) {
+        ShortString target = target_of(process, descriptor);
+        if (!text_equals(target.chars, own.chars)) {
+            return TEXT_ANY(text_starts_with, target.chars, "/dev/pts/", "/dev/tty");
+        }
+    }
+    return false;
+}
+
+// `srun --unbuffered` gives its tasks a terminal too, and does not tell where that leads.
+bool terminal_shows_output(void) {
+    if (getenv("OMPI_COMM_WORLD_SIZE")) {
+        return isatty(STDOUT_FILENO) && mpirun_has_terminal(STDOUT_FILENO);
+    }
+    return isatty(STDOUT_FILENO) && (!getenv("SLURM_STEP_NUM_TASKS") || getenv("SLURM_PTY_PORT"));
+}
+
+// The width of the terminal that shows standard error, or 0.
 static int terminal_width(void) {
     static _Atomic int width = -1;
     if (width < 0) {
-        char path[64], target[64] = {0};
-        snprintf(path, sizeof path, "/proc/%d/fd/2", (int)getppid());
-        bool launched = getenv("OMPI_COMM_WORLD_SIZE") &&
-                        readlink(path, target, sizeof target - 1) > 0 &&
-                        strncmp(target, "/dev/pts/", 9) == 0;
+        bool launched = getenv("OMPI_COMM_WORLD_SIZE") && mpirun_has_terminal(STDERR_FILENO);
         struct winsize size = {0};
         ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
         width = !isatty(STDERR_FILENO) && !launched ? 0 : size.ws_col ? size.ws_col : 80;

@@ -1,4 +1,4 @@
-// The program's messages, on standard error.
+// The program's messages, on standard error, and whether a terminal shows what it prints.
 #pragma once
 
 #include "runtime/base/fail.h"
@@ -9,3 +9,6 @@ void terminal_show_log(void);
 
 // Prints the job's last message on the calling rank, whichever it is.
 void terminal_show_failure(const Failure *failure);
+
+// Whether standard output ends on a terminal, through a launcher too.
+bool terminal_shows_output(void);

@@ -1,26 +1,27 @@
 #include "app/cli/report/chart.h"
 
 #include "app/cli/report/markup.h"
+#include "app/cli/report/scale.h"
+#include "runtime/base/names.h"
 #include "runtime/base/numeric.h"
+#include "runtime/base/units.h"
 
-enum { WIDTH = 420, HEIGHT = 270, LEFT = 50, RIGHT = WIDTH - 18, TOP = 10, BOTTOM = HEIGHT - 40 };
-enum { MOST_POINTS = 200, MOST_DOTS = 25 };
+enum { WIDTH = 420, HEIGHT = 270, LEFT = 60, RIGHT = WIDTH - 26, TOP = 10, BOTTOM = HEIGHT - 40 };
+enum { MOST_POINTS = 200, MOST_DOTS = 25, MOST_NAMED = 4 };
 
-// Maps the values from `low` to `high`, which are multiples of `tick`, to a side of the plot.
-typedef struct Scale {
-    double low, high, tick, from, to;
-} Scale;
-
-void chart_add_series(Chart *chart, const char *name, int group, int capacity) {
-    *APPEND(chart->series, chart->series_count) = (Series){
-        .name = name, .group = group, .points = memory_alloc((size_t)capacity, 2 * sizeof(double))};
+void chart_add_series(Chart *chart, const char *name, int group, bool finished, int capacity) {
+    *APPEND(chart->series, chart->series_count) =
+        (Series){.name = name,
+                 .group = group,
+                 .finished = finished,
+                 .points = memory_alloc((size_t)capacity, 2 * sizeof(double))};
 }
 
 void chart_add_point(Chart *chart, double x, double y) {
     Series *series = &chart->series[chart->series_count - 1];
-    if (fabs(x) < 1e100 && fabs(y) < 1e100) {
+    if (fabs(x) < 1e100 && !isnan(y)) {
         series->points[series->count][0] = x;
-        series->points[series->count++][1] = y;
+        series->points[series->count++][1] = fabs(y) < 1e100 ? y : INFINITY;
     }
 }
 
@@ -49,58 +50,16 @@ static void thin(Series *series) {
     series->count = MIN(series->count, MOST_POINTS);
 }
 
-static double round_tick(double least, Unit unit) {
-    double base = unit != UNIT_SECONDS ? 1 : least > 1800 ? 3600 : least > 30 ? 60 : 1;
-    double power = base * pow(10, floor(log10(least / base)));
-    double tick = power * (least <= power       ? 1
-                           : least <= 2 * power ? 2
-                           : least <= 5 * power ? 5
-                                                : 10);
-    return unit == UNIT_COUNT ? fmax(tick, 1) : base > 1 ? fmax(tick, base) : tick;
-}
-
-// `low` stays above `high` if there are no points.
-static Scale fit(const Chart *chart, int side, double from, double to) {
-    const Axis *axis = side ? &chart->y : &chart->x;
-    Scale scale = {.low = INFINITY, .high = -INFINITY, .tick = 1, .from = from, .to = to};
-    for (const Series *s = chart->series; s < chart->series + chart->series_count; s++) {
-        for (int i = 0; i < s->count; i++) {
-            double own = s->points[i][side], other = s->points[i][chart->diagonal ? !side : side];
-            scale.low = fmin(scale.low, fmin(own, other));
-            if (!(side && chart->settles && i < s->count / 20)) {
-                scale.high = fmax(scale.high, fmax(own, other));
-            }
-        }
-    }
-    if (scale.low > scale.high) {
-        return scale;
-    }
-    for (int i = 0; side && i < chart->target_count; i++) {
-        scale.low = fmin(scale.low, chart->targets[i]);
-        scale.high = fmax(scale.high, chart->targets[i] + (chart->targets[i] - scale.low) / 12);
-    }
-    scale.low = axis->from_zero ? 0 : scale.low;
-    double span = fmax(scale.high - scale.low, fmax(fabs(scale.high), 0.1) / 100);
-    scale.tick = round_tick(span / 6, axis->unit);
-    scale.low = floor(scale.low / scale.tick) * scale.tick;
-    scale.high = fmax(ceil(scale.high / scale.tick) * scale.tick, scale.low + scale.tick);
-    return scale;
-}
-
-static double place(const Scale *scale, double value) {
-    return scale->from +
-           (value - scale->low) / (scale->high - scale->low) * (scale->to - scale->from);
-}
-
 static void add_label(Text *html, const Scale *scale, Unit unit, double value) {
     if (unit == UNIT_SECONDS) {
         int step = scale->tick >= 3600 ? 3600 : scale->tick >= 60 ? 60 : 1;
         text_add(html, "%g %s", value / step, step == 1 ? "s" : step == 60 ? "min" : "h");
-    } else if (unit == UNIT_COUNT && value >= 1000) {
-        int thousands = MIN((int)(log10(scale->high) / 3), 4);
+    } else if (value != 0 && scale->high >= (unit == UNIT_COUNT ? 1e3 : 1e5) &&
+               scale->high < 1e15) {
+        int thousands = (int)(log10(scale->high) / 3);
         text_add(html, "%g %c", value / pow(1000, thousands), " kMGT"[thousands]);
     } else if (fabs(value) >= 1e5) {
-        text_add(html, "%.3g", value);
+        text_add(html, "%.2g", value);
     } else {
         text_add(html, "%.*f", (int)fmax(0, ceil(-log10(scale->tick) - 1e-9)), value);
     }
@@ -109,7 +68,7 @@ static void add_label(Text *html, const Scale *scale, Unit unit, double value) {
 static void add_axis(Text *html, const Scale *scale, const Axis *axis, bool vertical) {
     long ticks = lround((scale->high - scale->low) / scale->tick);
     for (long i = 0; i <= ticks; i++) {
-        double value = scale->low + (double)i * scale->tick, at = place(scale, value);
+        double value = scale->low + (double)i * scale->tick, at = scale_place(scale, value);
         if (vertical) {
             text_add(
                 html,
@@ -133,6 +92,34 @@ static void add_axis(Text *html, const Scale *scale, const Axis *axis, bool vert
     }
 }
 
+static bool is_inside(const Scale *x, const Scale *y, const double *point) {
+    return scale_holds(x, point[0]) && scale_holds(y, point[1]);
+}
+
+// A triangle on the edge, where the line from `inside` to `outside` leaves the plot. The first may
+// be NULL.
+static void add_cut(Text *html, const Scale *x, const Scale *y, const double *inside,
+                    const double *outside) {
+    double at[2] = {scale_place(x, outside[0]), scale_place(y, outside[1])};
+    double edge[2] = {fmin(at[0], RIGHT), fmax(fmin(at[1], BOTTOM), TOP)};
+    bool right = !scale_holds(x, outside[0]);
+    if (inside) {
+        double from[2] = {scale_place(x, inside[0]), scale_place(y, inside[1])}, parts[2];
+        for (int side = 0; side < 2; side++) {
+            parts[side] =
+                edge[side] == at[side] ? 1 : (edge[side] - from[side]) / (at[side] - from[side]);
+        }
+        right = parts[0] < parts[1];
+        for (int side = 0; side < 2; side++) {
+            edge[side] = from[side] + fmin(parts[0], parts[1]) * (at[side] - from[side]);
+        }
+    }
+    text_add(html, "<path class=\"cut\" d=\"M%.1f %.1f%sz\"/>", edge[0], edge[1],
+             right         ? "m2 0l-9 -5v10"
+             : at[1] < TOP ? "m0 -2l-5 9h10"
+                           : "m0 2l-5 -9h10");
+}
+
 static void add_series(Text *html, const Chart *chart, const Series *series, const Scale *x,
                        const Scale *y) {
     text_add(html, "\n<g");
@@ -141,53 +128,110 @@ static void add_series(Text *html, const Chart *chart, const Series *series, con
     markup_add_element(html, "title", series->name);
     text_add(html, "<polyline points=\"");
     for (int i = 0; i < series->count; i++) {
-        text_add(html, "%.1f,%.1f ", place(x, series->points[i][0]),
-                 place(y, series->points[i][1]));
+        text_add(html, "%.1f,%.1f ", scale_place(x, series->points[i][0]),
+                 scale_place(y, series->points[i][1]));
     }
     text_add(html, "\"/>");
-    for (int i = 0; series->count <= MOST_DOTS && i < series->count; i++) {
-        const double *point = series->points[i];
-        text_add(html, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"2.4\"><title>", place(x, point[0]),
-                 place(y, point[1]));
-        markup_add_html(html, series->name);
-        text_add(html, ": %.5g at %.9g (%s)</title></circle>", point[1], point[0], chart->x.title);
+    for (int i = 0; i < series->count; i++) {
+        const double *point = series->points[i], *before = i ? series->points[i - 1] : NULL;
+        if (!is_inside(x, y, point)) {
+            if (!before || is_inside(x, y, before)) {
+                add_cut(html, x, y, before, point);
+            }
+        } else if (series->count <= MOST_DOTS) {
+            text_add(html, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"2.4\"><title>",
+                     scale_place(x, point[0]), scale_place(y, point[1]));
+            markup_add_html(html, series->name);
+            text_add(html, ": %.5g at %.9g (%s)</title></circle>", point[1], point[0],
+                     chart->x.title);
+        }
     }
     text_add(html, "</g>");
 }
 
+static char *describe_value(const Axis *axis, double value) {
+    return isinf(value)                 ? text_copy("not a number")
+           : axis->unit == UNIT_SECONDS ? text_format("to %s", text_duration(value).chars)
+           : axis->unit == UNIT_COUNT   ? text_format("to %s", text_count(value).chars)
+                                        : text_format("to %.4g", value);
+}
+
+// "NAME (to 3.1e+06)", or NULL if all of the line is in the plot once it has settled.
+static char *describe_cut(const Chart *chart, const Series *series, const Scale *x,
+                          const Scale *y) {
+    Names ends = {0};
+    for (int side = 0; side < 2; side++) {
+        const Axis *axis = side ? &chart->y : &chart->x;
+        double farthest = NAN;
+        for (int i = scale_first_settled(chart, series); i < series->count; i++) {
+            double value = series->points[i][side];
+            if (!scale_holds(side ? y : x, value)) {
+                farthest = axis->higher_is_better ? fmin(farthest, value) : fmax(farthest, value);
+            }
+        }
+        if (!isnan(farthest)) {
+            names_add(&ends, describe_value(axis, farthest));
+        }
+    }
+    return ends.count ? text_format("%s (%s)", series->name, names_join(&ends, ", ")) : NULL;
+}
+
+static void add_cut_note(Text *html, const Chart *chart, const Scale *x, const Scale *y) {
+    Names named = {0};
+    int count = 0;
+    for (const Series *s = chart->series; s < chart->series + chart->series_count; s++) {
+        char *cut = describe_cut(chart, s, x, y);
+        if (cut && count++ < MOST_NAMED) {
+            names_add(&named, cut);
+        }
+    }
+    if (count > MOST_NAMED) {
+        names_add(&named, text_format("and %d more", count - MOST_NAMED));
+    }
+    if (count) {
+        text_add(html, "<p class=\"note\">Cut off: ");
+        markup_add_html(html, names_join(&named, ", "));
+        text_add(html, "</p>");
+    }
+}
+
 static void add_figure(Text *html, const Chart *chart, const Scale *x, const Scale *y) {
-    text_add(html,
-             "<figure><figcaption>%s</figcaption>"
-             "<svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"%s\">",
-             chart->title, WIDTH, HEIGHT, chart->title);
+    text_add(html, "<figure>");
+    markup_add_element(html, "figcaption", chart->title);
+    text_add(html, "<svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"", WIDTH, HEIGHT);
+    markup_add_html(html, chart->title);
+    text_add(html, "\">");
     add_axis(html, x, &chart->x, false);
     add_axis(html, y, &chart->y, true);
     if (chart->diagonal) {
         text_add(html, "<path class=\"guide\" d=\"M%d %dL%d %d\"/>", LEFT, BOTTOM, RIGHT, TOP);
     }
     for (int i = 0; i < chart->target_count; i++) {
-        double at = place(y, chart->targets[i]);
+        double at = scale_place(y, chart->targets[i]);
         text_add(html,
                  "<path class=\"guide\" d=\"M%d %.1fH%d\"/>"
                  "<text class=\"target\" x=\"%d\" y=\"%.1f\">target %g</text>",
                  LEFT, at, RIGHT, LEFT + 5, at - 4, chart->targets[i]);
     }
     text_add(html, "<svg y=\"%d\" width=\"%d\" height=\"%d\" viewBox=\"0 %d %d %d\">", TOP - 3,
-             WIDTH, BOTTOM, TOP - 3, WIDTH, BOTTOM); // which clips the lines
+             RIGHT + 3, BOTTOM - TOP + 6, TOP - 3, RIGHT + 3,
+             BOTTOM - TOP + 6); // which clips the lines
     for (const Series *s = chart->series; s < chart->series + chart->series_count; s++) {
         if (s->count) {
             add_series(html, chart, s, x, y);
         }
     }
-    text_add(html, "</svg></svg></figure>\n");
+    text_add(html, "</svg></svg>");
+    add_cut_note(html, chart, x, y);
+    text_add(html, "</figure>\n");
 }
 
 void chart_finish(Chart *chart, Text *html) {
     for (int i = 0; i < chart->series_count; i++) {
         thin(&chart->series[i]);
     }
-    Scale x = fit(chart, 0, LEFT, RIGHT), y = fit(chart, 1, BOTTOM, TOP);
-    if (x.low < x.high) {
+    Scale x = scale_fit(chart, 0, LEFT, RIGHT), y = scale_fit(chart, 1, BOTTOM, TOP);
+    if (x.low < x.high && y.low < y.high) {
         add_figure(html, chart, &x, &y);
     }
 }

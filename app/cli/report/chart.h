@@ -9,11 +9,13 @@ typedef struct Axis {
     const char *title;
     Unit unit;
     bool from_zero;
+    bool higher_is_better; // a wild run then lies below the plot, and else above it
 } Axis;
 
 typedef struct Series {
     const char *name;
     int group;
+    bool finished;
     double (*points)[2];
     int count;
 } Series;
@@ -30,13 +32,13 @@ typedef struct Chart {
 } Chart;
 
 // Starts a line, of at most `capacity` points.
-void chart_add_series(Chart *chart, const char *name, int group, int capacity);
+void chart_add_series(Chart *chart, const char *name, int group, bool finished, int capacity);
 
-// Adds a point to the last line, unless a coordinate is NaN.
+// Adds a point to the last line, unless a coordinate is NaN. An infinite y is drawn as cut off.
 void chart_add_point(Chart *chart, double x, double y);
 
 // Marks a level of y.
 void chart_add_target(Chart *chart, double y);
 
-// Adds the chart as a figure, unless it has no points, and frees it.
+// Adds the chart as a figure, unless it has no points.
 void chart_finish(Chart *chart, Text *html);

@@ -7,10 +7,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-static bool same_text(const char *a, const char *b) {
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
 static void add_run(Names *runs, NameMap *places, const char *path) {
     char *place = file_real_path(path);
     if (place && name_map_enter(places, place, runs->count) == runs->count) {
@@ -183,50 +179,11 @@ static void find_differences(Report *report) {
     for (int i = 0; i < all.count; i++) {
         const char *first = run_record_setting(report->runs, all.items[i]);
         for (int r = 1; r < report->run_count; r++) {
-            if (!same_text(first, run_record_setting(&report->runs[r], all.items[i]))) {
+            if (!run_record_same_text(first, run_record_setting(&report->runs[r], all.items[i]))) {
                 names_add(&report->keys, all.items[i]);
                 break;
             }
         }
-    }
-}
-
-// By content where both runs have recorded it, and else by the settings that choose the rows.
-static bool scored_alike(const RunRecord *a, const RunRecord *b, const char *split) {
-    const char *first = run_record_text(a, "fingerprints", split);
-    const char *second = run_record_text(b, "fingerprints", split);
-    if (first && second) {
-        return strcmp(first, second) == 0;
-    }
-    char *key = text_format("data.%s", split);
-    bool alike = run_record_setting(a, key) || same_text(run_record_setting(a, "data.train"),
-                                                         run_record_setting(b, "data.train"));
-    for (int i = 0; i < a->keys.count; i++) {
-        alike &= !text_starts_with(a->keys.items[i], key) ||
-                 same_text(a->values.items[i], run_record_setting(b, a->keys.items[i]));
-    }
-    return alike;
-}
-
-static void check_data(Report *report, const char *split, const char *title) {
-    const Group *first = NULL;
-    Names others = {0};
-    for (const Group *group = report->groups; group < report->groups + report->group_count;
-         group++) {
-        if (!run_record_entry(group->runs, NULL, split)) {
-            continue;
-        }
-        first = first ? first : group;
-        if (!scored_alike(first->runs, group->runs, split)) {
-            names_add(&others, group->name);
-        }
-    }
-    if (first && others.count) {
-        char *names = names_join(&others, ", ");
-        char *warning = text_format("These runs were scored on different data, so their figures do "
-                                    "not compare: the %s rows of %s are not those of %s.",
-                                    title, names, first->name);
-        names_add(&report->warnings, warning);
     }
 }
 
@@ -244,6 +201,26 @@ static Names list_tasks(const Report *report) {
     return tasks;
 }
 
+static void list_hit_names(Report *report) {
+    NameMap seen = {0};
+    for (const RunRecord *run = report->runs; run < report->runs + report->run_count; run++) {
+        HitNames own = hit_names(run->config->tasks->top_k);
+        if (config_ranks_items(run->config) &&
+            name_map_enter(&seen, own.rate.chars, report->hit_count) == report->hit_count) {
+            *APPEND(report->hits, report->hit_count) = own;
+        }
+    }
+}
+
+bool report_has(const Report *report, const char *section, const char *key) {
+    for (int r = 0; r < report->run_count; r++) {
+        if (run_record_entry(&report->runs[r], section, key)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 Report report_load(const Names *paths) {
     Names found = find_runs(paths);
     Report report = {.runs = NEW(RunRecord, found.count), .run_count = found.count};
@@ -254,8 +231,14 @@ Report report_load(const Names *paths) {
     make_groups(&report);
     report.tasks = list_tasks(&report);
     find_differences(&report);
-    check_data(&report, "valid", "validation");
-    check_data(&report, "test", "test");
+    list_hit_names(&report);
+    bool same_valid = report_check_rows(&report, "valid", "validation");
+    bool same_test = report_check_rows(&report, "test", "test");
+    bool validated = report_has(&report, NULL, "best");
+    report.ranked_on = validated ? "best" : "test";
+    if (validated ? same_valid : same_test) {
+        report_rank(&report);
+    }
     return report;
 }
 

@@ -19,6 +19,16 @@ bool run_record_is_run(const char *path) {
            !(file_is_absent_in(path, "metrics.jsonl") && file_is_absent_in(path, "summary.json"));
 }
 
+// A loss is null where a score was not a number, and where no row has the label.
+static double loss_of(const Json *valid, const char *key) {
+    double loss = json_get_number(valid, key);
+    if (!isnan(loss) || !(json_get_number(valid, "rows") > 0)) {
+        return loss;
+    }
+    AUTO(names_free) Names keys = json_keys(valid);
+    return names_find(&keys, key) >= 0 ? INFINITY : NAN;
+}
+
 static void add_to_history(History *history, const Json *line, const char *task) {
     const Json *valid = metrics_of_task(json_get(line, "valid"), task);
     double *at = *APPEND(history->lines, history->count);
@@ -29,10 +39,10 @@ static void add_to_history(History *history, const Json *line, const char *task)
         task ? json_get_number(json_get(line, "task_losses"), task) : json_get_number(line, "loss");
     at[AT_TABLE_ROWS] = json_get_number(line, "table_rows");
     at[AT_VALID_AUC] = json_get_number(valid, "auc");
-    at[AT_VALID_LOSS] = json_get_number(valid, "log_loss");
+    at[AT_VALID_LOSS] = loss_of(valid, "log_loss");
     at[AT_VALID_ACCURACY] = json_get_number(valid, "accuracy");
-    at[AT_VALID_RMSE] = json_get_number(valid, "rmse");
-    at[AT_VALID_MAE] = json_get_number(valid, "mae");
+    at[AT_VALID_RMSE] = loss_of(valid, "rmse");
+    at[AT_VALID_MAE] = loss_of(valid, "mae");
     HitNames hits = hit_names(hits_k_of(valid));
     at[AT_VALID_HIT_RATE] = json_get_number(valid, hits.rate.chars);
     at[AT_VALID_NDCG] = json_get_number(valid, hits.gain.chars);
@@ -71,8 +81,8 @@ static void add_checkpoint(Loading *loading, Json *json) {
     }
     Progress progress = progress_read(manifest);
     progress_add_seconds(&progress, json);
-    JSON_SET(json, {"seconds_accounted", json_number(progress.seconds.total)},
-             {"fingerprints", progress_fingerprints(&progress)});
+    json_set(json, "seconds_accounted", json_number(progress.seconds.total));
+    progress_add_data(&progress, json);
     if (progress.best.step >= 0 &&
         (!loading->best_valid || progress.best.score >= loading->best_score)) {
         loading->best_valid = evaluation_json(progress.best.step, progress.best.metrics);
@@ -118,13 +128,17 @@ const char *run_record_section(const char *section, const char *task) {
     return task ? text_format("%s.tasks.%s", section, task) : section;
 }
 
-Json *run_record_entry(const RunRecord *record, const char *section, const char *key) {
+const Json *run_record_map(const RunRecord *record, const char *section) {
     AUTO_FREE char *path = text_copy(section);
     const Json *map = record->summary;
     for (char *rest = path; rest;) {
         map = json_get(map, strsep(&rest, "."));
     }
-    return json_get(map, key);
+    return map;
+}
+
+Json *run_record_entry(const RunRecord *record, const char *section, const char *key) {
+    return json_get(run_record_map(record, section), key);
 }
 
 double run_record_number(const RunRecord *record, const char *section, const char *key) {
@@ -138,4 +152,8 @@ const char *run_record_text(const RunRecord *record, const char *section, const 
 const char *run_record_setting(const RunRecord *record, const char *key) {
     int index = names_find(&record->keys, key);
     return index < 0 ? NULL : record->values.items[index];
+}
+
+bool run_record_same_text(const char *a, const char *b) {
+    return a && b ? text_equals(a, b) : a == b;
 }

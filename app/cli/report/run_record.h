@@ -3,7 +3,8 @@
 
 #include "app/config/config.h"
 
-// A line of metrics.jsonl is a row of these. NaN is absent.
+// A line of metrics.jsonl is a row of these. NaN is absent, and infinity a loss that was not a
+// number.
 typedef enum Quantity {
     AT_STEP,
     AT_SAMPLES,
@@ -45,11 +46,15 @@ History run_record_history(const RunRecord *record, const char *task);
 // The dotted section with a task's metrics within `section`; that itself for a `task` of NULL.
 const char *run_record_section(const char *section, const char *task);
 
-// The summary's entry `key`, within the dotted `section` unless that is NULL. NULL or NaN if it is
-// absent.
+// The summary's dotted `section`, or all of it for NULL, and the entry `key` in that. NULL or NaN
+// if it is absent.
+const Json *run_record_map(const RunRecord *record, const char *section);
 Json *run_record_entry(const RunRecord *record, const char *section, const char *key);
 double run_record_number(const RunRecord *record, const char *section, const char *key);
 const char *run_record_text(const RunRecord *record, const char *section, const char *key);
 
 // The value of a setting as YAML, or NULL if the run has none.
 const char *run_record_setting(const RunRecord *record, const char *key);
+
+// Whether two such texts are equal, or both absent.
+bool run_record_same_text(const char *a, const char *b);

@@ -16,6 +16,11 @@ typedef struct ReportTable {
     bool numbers; // cells are aligned to the right
 } ReportTable;
 
+typedef struct ReportTables {
+    ReportTable *items;
+    int count;
+} ReportTables;
+
 void table_add_row(ReportTable *table, int group, bool member);
 
 // Adds a cell to the last row.
@@ -28,5 +33,9 @@ void table_drop_empty_columns(ReportTable *table);
 // Exchanges rows and columns if the table is wider than `width` characters and that narrows it.
 void table_fit(ReportTable *table, int width);
 
-void table_add_text(const ReportTable *table, Text *text);
+// Deals the columns to tables of at most `width` characters, each with the first column. They stand
+// in one paragraph.
+void table_add_text(const ReportTable *table, int width, Text *text);
+
+// The same for a window of 1,280 pixels, in which long names and titles are wrapped.
 void table_add_html(const ReportTable *table, Text *html);

@@ -1,6 +1,5 @@
 #include "app/cli/report/report.h"
 
-#include "app/metrics/hits.h"
 #include "runtime/base/name_map.h"
 
 typedef enum Form {
@@ -50,10 +49,6 @@ static const Column resources[] = {
     {"GPU memory", NULL, "peak_device_bytes", FORM_BYTES},
     {"table rows", NULL, "table_rows", FORM_COUNT},
 };
-
-const char report_legend[] =
-    "Best and final are on the validation data; test is the best model's. For one run, ± is AUC's\n"
-    "standard error over the rows. For the mean of several seeds, it is their standard deviation.";
 
 // Accuracy says little about clicks, and takes AUC's place only where there is none.
 static bool applies(const Column *column, const RunRecord *run) {
@@ -119,25 +114,11 @@ static ReportTable tabulate(const Report *report, const Column *columns, int cou
     return table;
 }
 
-// The names of the hit metrics for each K that a run has. Returns their number.
-static int list_hit_names(const Report *report, HitNames **names) {
-    NameMap seen = {0};
-    int count = 0;
-    for (const RunRecord *run = report->runs; run < report->runs + report->run_count; run++) {
-        HitNames own = hit_names(run->config->tasks->top_k);
-        if (config_ranks_items(run->config) &&
-            name_map_enter(&seen, own.rate.chars, count) == count) {
-            *APPEND(*names, count) = own;
-        }
-    }
-    return count;
-}
-
 static void add_hit_columns(const Report *report, Column **columns, int *count) {
     static const char *const sections[][2] = {
         {"best", "best"}, {"valid", "final"}, {"test", "test"}};
-    HitNames *names = NULL;
-    for (int k = 0, ks = list_hit_names(report, &names); k < ks; k++) {
+    const HitNames *names = report->hits;
+    for (int k = 0; k < report->hit_count; k++) {
         for (int i = 0; i < 2 * COUNT_OF(sections); i++) {
             const ShortString *title = i % 2 ? &names[k].gain_title : &names[k].rate_title;
             *APPEND(*columns, *count) =
@@ -149,28 +130,60 @@ static void add_hit_columns(const Report *report, Column **columns, int *count) 
     }
 }
 
-ReportTable report_results(const Report *report) {
+static ReportTable tabulate_task(const Report *report, const char *task, bool with_steps) {
     Column *columns = NULL;
     int count = 0;
-    for (int t = 0; t < report->tasks.count; t++) {
-        const char *task = report->tasks.items[t];
-        for (const Column *score = scores; score < scores + COUNT_OF(scores); score++) {
-            *APPEND(columns, count) =
-                (Column){.title = task ? text_format("%s: %s", task, score->title) : score->title,
-                         .section = run_record_section(score->section, task),
-                         .key = score->key,
-                         .form = score->form};
-        }
+    for (const Column *score = scores; score < scores + COUNT_OF(scores); score++) {
+        *APPEND(columns, count) =
+            (Column){.title = task ? text_format("%s: %s", task, score->title) : score->title,
+                     .section = run_record_section(score->section, task),
+                     .key = score->key,
+                     .form = score->form};
     }
-    add_hit_columns(report, &columns, &count);
-    for (int c = 0; c < COUNT_OF(steps); c++) {
+    if (!task) {
+        add_hit_columns(report, &columns, &count);
+    }
+    for (int c = 0; with_steps && c < COUNT_OF(steps); c++) {
         *APPEND(columns, count) = steps[c];
     }
-    ReportTable table = tabulate(report, columns, count, true);
-    if (report->tasks.count > 1) {
-        table_fit(&table, 160);
+    return tabulate(report, columns, count, true);
+}
+
+ReportTables report_results(const Report *report) {
+    ReportTables tables = {0};
+    bool all_have_tasks = true;
+    for (int r = 0; r < report->run_count; r++) {
+        all_have_tasks &= config_has_tasks(report->runs[r].config);
     }
-    return table;
+    for (int t = all_have_tasks; t < report->tasks.count; t++) {
+        ReportTable table = tabulate_task(report, report->tasks.items[t], tables.count == 0);
+        if (tables.count == 0 || table.rows->cells.count > 1) {
+            *APPEND(tables.items, tables.count) = table;
+        }
+    }
+    return tables;
+}
+
+Names report_legend(const Report *report) {
+    bool has_auc = false;
+    for (int t = 0; t < report->tasks.count; t++) {
+        has_auc |= report_has(report, run_record_section(report->ranked_on, report->tasks.items[t]),
+                              "auc");
+    }
+    Names lines = {0};
+    if (report->order) {
+        names_add(&lines, report->order);
+    }
+    if (report_has(report, NULL, "best")) {
+        names_add(&lines, "Best and final are on the validation data; test is the best model's.");
+    }
+    if (has_auc) {
+        names_add(&lines, "For one run, ± is AUC's standard error over the rows.");
+    }
+    if (report->group_count < report->run_count) {
+        names_add(&lines, "For the mean of several seeds, ± is their standard deviation.");
+    }
+    return lines;
 }
 
 ReportTable report_resources(const Report *report) {
@@ -201,63 +214,4 @@ ReportTable report_settings(const Report *report) {
         }
     }
     return table;
-}
-
-typedef struct Contest {
-    const char *key, *title;
-    int direction; // 1 if higher is better, else -1
-    const char *format;
-} Contest;
-
-static void add_verdict(Names *verdicts, const Report *report, const char *task, Contest contest) {
-    const char *best = run_record_section("best", task);
-    const Group *first = NULL, *second = NULL;
-    double first_score = -INFINITY, second_score = -INFINITY;
-    for (const Group *group = report->groups; group < report->groups + report->group_count;
-         group++) {
-        double score = contest.direction * report_spread(group, best, contest.key).mean;
-        if (score > first_score) {
-            second = first, second_score = first_score;
-            first = group, first_score = score;
-        } else if (score > second_score) {
-            second = group, second_score = score;
-        }
-    }
-    if (!first || !second) {
-        return;
-    }
-    Text text = {0};
-    text_add(&text, "%s has the best validation %s%s%s, ", first->name, contest.title,
-             task ? " for " : "", task ? task : "");
-    text_add(&text, contest.format, first_score - second_score);
-    text_add(&text, " ahead of %s. ", second->name);
-    double seeds = hypot(report_spread(first, best, contest.key).deviation / sqrt(first->count),
-                         report_spread(second, best, contest.key).deviation / sqrt(second->count));
-    if (!first->runs->finished || !second->runs->finished) {
-        text_add(&text, "They have not both finished.");
-    } else if (isnan(seeds)) {
-        text_add(&text, "Train both with several seeds to see how much of that is chance.");
-    } else {
-        text_add(&text, "Over the seeds, that gap has a standard error of ");
-        text_add(&text, contest.format, seeds);
-        text_add(&text, ".");
-    }
-    names_add(verdicts, text.chars);
-}
-
-Names report_verdicts(const Report *report) {
-    static const Contest contests[] = {{"auc", "AUC", 1, "%.4f"}, {"rmse", "RMSE", -1, "%.3g"}};
-    Names verdicts = {0};
-    for (int t = 0; report->warnings.count == 0 && t < report->tasks.count; t++) {
-        for (int c = 0; c < COUNT_OF(contests); c++) {
-            add_verdict(&verdicts, report, report->tasks.items[t], contests[c]);
-        }
-    }
-    HitNames *names = NULL;
-    for (int k = 0, ks = list_hit_names(report, &names); report->warnings.count == 0 && k < ks;
-         k++) {
-        add_verdict(&verdicts, report, NULL,
-                    (Contest){names[k].gain.chars, names[k].gain_title.chars, 1, "%.4f"});
-    }
-    return verdicts;
 }
