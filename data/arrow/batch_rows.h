@@ -1,16 +1,10 @@
 // Turns Arrow's batches into rows. A value means what its text would in a CSV file.
 #pragma once
 
-#include "data/arrow/stream.h"
+#include "data/arrow/parse_column.h"
 #include "data/arrow/values.h"
-#include "data/table/parser.h"
 
 enum { SLICE_ROWS = 2048 }; // the most that are parsed at a time
-
-typedef struct BatchSlice {
-    const struct ArrowArray *batch;
-    int64_t first, count;
-} BatchSlice;
 
 // Adds their types to the table's.
 void batch_describe_columns(const ArrowColumns *columns, Table *table);

@@ -48,6 +48,10 @@ static inline double arrow_number(ArrowValue value) {
                                    : f16_to_float((uint16_t)bits);
 }
 
+static inline bool arrow_is_numeric(const ArrowType *type) {
+    return type->kind == ARROW_INTEGER || type->kind == ARROW_FLOAT;
+}
+
 static inline int arrow_significand_bits(const ArrowType *type) {
     return type->size == 8 ? 53 : type->size == 4 ? 24 : 11;
 }

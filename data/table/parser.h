@@ -31,8 +31,8 @@ struct TableParser {
     IdRule rules[2]; // by IdFormat
     uint64_t missing_ids[2];
     _Atomic bool respelled;
-    UseSpan *runs;
-    int run_count;
+    UseSpan *spans;
+    int span_count;
 };
 
 // Settles the columns' uses, and what the table's first rows say of its numbers and labels. The

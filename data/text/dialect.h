@@ -2,14 +2,7 @@
 // title above that.
 #pragma once
 
-#include "data/text/records.h"
-
-// The first records that are not blank, with their cells trimmed.
-typedef struct TextSample {
-    Names *records;
-    size_t *starts; // of each in the text, and then the end of the last
-    int count;
-} TextSample;
+#include "data/text/sample.h"
 
 typedef struct Dialect {
     Syntax syntax;

@@ -91,18 +91,18 @@ static void add_partition(const Table *table, Record *record) {
 }
 
 // Returns a bit for each of the run's cells that is still to be read.
-static uint64_t read_quickly(const TableParser *parser, UseSpan run, const Cell *cells,
+static uint64_t read_quickly(const TableParser *parser, UseSpan span, const Cell *cells,
                              Rows *rows) {
     const Schema *schema = &parser->roles.schema;
-    const ColumnUse *use = run.first;
+    const ColumnUse *use = span.first;
     if (!parser_may_be_quick(parser, use)) {
-        return quick_none(run.count);
+        return quick_none(span.count);
     }
     if (use->role == ROLE_DENSE) {
-        return quick_read(QUICK_NUMBERS, cells, run.count,
+        return quick_read(QUICK_NUMBERS, cells, span.count,
                           rows->dense + rows->count * schema->dense.count + use->index);
     }
-    return quick_read(use->format == ID_HEX ? QUICK_HEX_IDS : QUICK_DECIMAL_IDS, cells, run.count,
+    return quick_read(use->format == ID_HEX ? QUICK_HEX_IDS : QUICK_DECIMAL_IDS, cells, span.count,
                       rows->sparse + rows->count * schema->sparse.count + use->index);
 }
 
@@ -121,10 +121,10 @@ static char *read_record(TableParser *parser, Record *record, ParsedPiece *parse
     if (rows->count == rows->capacity) {
         rows_reserve(rows, &parser->roles.schema, rows->count + 1, 0);
     }
-    for (const UseSpan *run = parser->runs; run < parser->runs + parser->run_count; run++) {
-        uint64_t left = read_quickly(parser, *run, record->cells + run->first->column, rows);
+    for (const UseSpan *span = parser->spans; span < parser->spans + parser->span_count; span++) {
+        uint64_t left = read_quickly(parser, *span, record->cells + span->first->column, rows);
         for (; left; left &= left - 1) {
-            const ColumnUse *use = run->first + __builtin_ctzll(left);
+            const ColumnUse *use = span->first + __builtin_ctzll(left);
             Cell cell = cell_trim(record->cells[use->column]);
             const char *fault = parser_read_cell(parser, use, cell, parsed);
             if (fault) {
