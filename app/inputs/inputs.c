@@ -166,3 +166,8 @@ Splits inputs_open_splits(const Comm *comm, const Config *config, const Schema *
     }
     return splits;
 }
+
+Transform inputs_fit_transform(const Config *config, Dataset *train) {
+    const DataConfig *data = &config->data;
+    return transform_fit(train, data->dense_transform, data->standardize, data->buckets);
+}

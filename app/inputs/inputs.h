@@ -21,5 +21,8 @@ Dataset *inputs_open(const Comm *comm, const Config *config, const Names *paths,
 Dataset *inputs_open_unlabelled(const Comm *comm, const Config *config, const Names *paths,
                                 const Schema *columns);
 
+// The transform that the config asks for, with the statistics of the training data.
+Transform inputs_fit_transform(const Config *config, Dataset *train);
+
 // A range that the data does not have is bad input, of the key or option `key`.
 Dataset *inputs_slice(const Dataset *dataset, const RowRange *range, const char *key);

@@ -49,7 +49,7 @@ void live_leave(const LiveModel *live) {
 }
 
 // All that a delta brings, checked and ready to be copied.
-typedef struct Update {
+typedef struct StagedDelta {
     const Exported *later;
     RowPatch *rows;
     const void **rare_rows; // by table, or NULL
@@ -57,7 +57,7 @@ typedef struct Update {
     IdTexts *item_texts;
     TableChanges items; // of the table that those belong to
     double *unseen;     // by column
-} Update;
+} StagedDelta;
 
 static RowPatch *prepare_rows(const LiveModel *live, const Delta *delta, Device *device) {
     const EmbeddingSpec *spec = &live->model->layout.embedding;
@@ -84,47 +84,47 @@ static RowPatch *prepare_rows(const LiveModel *live, const Delta *delta, Device 
     return patch;
 }
 
-static Update prepare(const LiveModel *live, const Delta *delta) {
+static StagedDelta prepare(const LiveModel *live, const Delta *delta) {
     const Model *model = live->model;
     const Layout *layout = &model->layout;
     Device *device = device_share(model->platform->device);
-    Update update = {.later = &delta->later,
-                     .rare_rows = NEW(const void *, layout->embedding.table_count),
-                     .net = net_create(model->platform->comm, device, &layout->net),
-                     .item_texts = id_texts_create(),
-                     .items = delta_table(delta, layout->tables),
-                     .unseen = unseen_read_shares(layout, delta->later.unseen)};
-    exported_load_network(update.later, &update.net);
+    StagedDelta staged = {.later = &delta->later,
+                          .rare_rows = NEW(const void *, layout->embedding.table_count),
+                          .net = net_create(model->platform->comm, device, &layout->net),
+                          .item_texts = id_texts_create(),
+                          .items = delta_table(delta, layout->tables),
+                          .unseen = unseen_read_shares(layout, delta->later.unseen)};
+    exported_load_network(staged.later, &staged.net);
     if (model->net.weights.panels) {
-        weights_pack(&update.net.weights, update.net.graph);
+        weights_pack(&staged.net.weights, staged.net.graph);
     }
     for (int t = 0; t < layout->embedding.table_count; t++) {
-        update.rare_rows[t] = exported_rare_row(update.later, &layout->tables[t]);
+        staged.rare_rows[t] = exported_rare_row(staged.later, &layout->tables[t]);
     }
-    exported_load_texts(update.later, model, update.item_texts);
-    update.rows = prepare_rows(live, delta, device);
-    exported_refuse_others(update.later, model,
-                           layout->embedding.table_count + 2 * (update.item_texts->count > 0));
-    return update;
+    exported_load_texts(staged.later, model, staged.item_texts);
+    staged.rows = prepare_rows(live, delta, device);
+    exported_refuse_others(staged.later, model,
+                           layout->embedding.table_count + 2 * (staged.item_texts->count > 0));
+    return staged;
 }
 
 // Sessions and their graphs hold the weights' addresses, so those stay.
-static void commit(LiveModel *live, const Update *update) {
+static void commit(LiveModel *live, const StagedDelta *staged) {
     Model *model = live->model;
     Manifest *manifest = live->manifest;
-    const Manifest *later = update->later->manifest;
-    patch_commit(update->rows);
+    const Manifest *later = staged->later->manifest;
+    patch_commit(staged->rows);
     for (int t = 0; t < model->layout.embedding.table_count; t++) {
-        if (update->rare_rows[t]) {
-            serving_set_rare(model->tables, t, update->rare_rows[t],
+        if (staged->rare_rows[t]) {
+            serving_set_rare(model->tables, t, staged->rare_rows[t],
                              later->config->embedding.row_type);
         }
     }
-    weights_copy(&model->net.weights, &update->net.weights, model->net.graph);
-    id_texts_remove(model->item_texts, update->items.evicted, update->items.evicted_count);
-    id_texts_add_all(model->item_texts, update->item_texts);
+    weights_copy(&model->net.weights, &staged->net.weights, model->net.graph);
+    id_texts_remove(model->item_texts, staged->items.evicted, staged->items.evicted_count);
+    id_texts_add_all(model->item_texts, staged->item_texts);
     for (int c = 0; c < model->layout.columns.count; c++) {
-        model->unseen[c].in_validation = update->unseen[c];
+        model->unseen[c].in_validation = staged->unseen[c];
     }
     for (int t = 0; t < manifest->tables.count; t++) {
         manifest->table_rows[t] = manifest_table_rows(later, manifest->tables.items[t]);
@@ -138,18 +138,18 @@ static void restore_observer(void *observer) {
 }
 
 // The caller gets no turn meanwhile, in which it could stop the work or score.
-static void switch_over(LiveModel *live, const Update *update) {
+static void switch_over(LiveModel *live, const StagedDelta *staged) {
     gate_close(&live->gate);
     HeartbeatObserver observer = heartbeat_observe(NULL);
     fail_push(restore_observer, &observer);
     device_drain(live->model->platform->device);
-    patch_reserve(update->rows);
-    id_texts_reserve(live->model->item_texts, update->item_texts);
+    patch_reserve(staged->rows);
+    id_texts_reserve(live->model->item_texts, staged->item_texts);
     if (live->shared_deltas) {
         *live->shared_deltas = ++live->deltas;
     }
     live->torn = true;
-    commit(live, update);
+    commit(live, staged);
     live->torn = false;
     fail_pop();
     fail_pop();
@@ -166,7 +166,7 @@ void live_apply(LiveModel *live, const Delta *delta) {
     }
     delta_check_base(delta, live->manifest, live->model->layout.embedding.row_type,
                      "the loaded model");
-    Update update = prepare(live, delta);
-    switch_over(live, &update);
+    StagedDelta staged = prepare(live, delta);
+    switch_over(live, &staged);
     fail_pop();
 }

@@ -1,4 +1,5 @@
-// What a model's weights mean: all that decides its scores besides them.
+// What a model's weights mean: all that decides its scores besides them. A delta may change none of
+// it.
 #pragma once
 
 #include "app/checkpoint/manifest.h"

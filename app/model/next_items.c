@@ -51,14 +51,14 @@ typedef struct Sequence {
 } Sequence;
 
 // The rows that a rank takes, and what it does with them.
-typedef struct Share {
+typedef struct RankShare {
     const Model *model;
     const Rows *rows;
     Sequence *sequences;
     int count;
     int tokens, all_tokens; // of this rank, and of the batch
     int capacity;
-} Share;
+} RankShare;
 
 // A row's last item is no input if something is to predict it.
 static Sequence sequence_of(const Model *model, const Rows *rows, int row, bool has_target,
@@ -80,7 +80,7 @@ static int longest_first(const void *left, const void *right) {
 // The longest go first, each to the rank with the least work among those that lack rows. Attention
 // adds about as much to a token's work for each token before it as its layers do for 8 of its
 // width.
-static void deal(Share *share) {
+static void deal(RankShare *share) {
     const Comm *comm = share->model->platform->comm;
     int all = share->count, width = share->model->config->model.embedding_dim;
     AUTO_FREE int64_t *work = NEW(int64_t, 2L * comm->size);
@@ -104,7 +104,7 @@ static void deal(Share *share) {
     }
 }
 
-static int count_tokens(const Share *share) {
+static int count_tokens(const RankShare *share) {
     int tokens = 0;
     for (int i = 0; i < share->count; i++) {
         tokens += share->sequences[i].input.length;
@@ -113,7 +113,7 @@ static int count_tokens(const Share *share) {
 }
 
 // Each token's item, or with `ahead` 1 the next one.
-static TokenIds add_items(Packed *packed, const Share *share, int ahead) {
+static TokenIds add_items(Packed *packed, const RankShare *share, int ahead) {
     uint64_t *ids = packed_take(packed, (size_t)share->capacity * sizeof *ids), *next = ids;
     for (const Sequence *s = share->sequences; s < share->sequences + share->count; s++) {
         for (int i = s->input.first; i < s->input.end; i++) {
@@ -124,7 +124,7 @@ static TokenIds add_items(Packed *packed, const Share *share, int ahead) {
 }
 
 // The same for their times. Where the next item has none, it is taken to come at once.
-static const int64_t *add_times(Packed *packed, const Share *share, int ahead) {
+static const int64_t *add_times(Packed *packed, const RankShare *share, int ahead) {
     int64_t *times = packed_take(packed, (size_t)share->capacity * sizeof *times), *next = times;
     for (const Sequence *s = share->sequences; s < share->sequences + share->count; s++) {
         for (int i = s->input.first; i < s->input.end; i++) {
@@ -134,7 +134,7 @@ static const int64_t *add_times(Packed *packed, const Share *share, int ahead) {
     return packed_on_device(packed, times);
 }
 
-static void add_inputs(Packed *packed, const Share *share, NetBatch *net) {
+static void add_inputs(Packed *packed, const RankShare *share, NetBatch *net) {
     AUTO_FREE IdSpan *spans = NEW(IdSpan, share->count);
     int32_t *numbers = packed_take(packed, (size_t)share->count * sizeof *numbers);
     int32_t *last = packed_take(packed, (size_t)share->count * sizeof *last);
@@ -179,7 +179,7 @@ static TokenIds add_candidates(Packed *packed, const Session *session, int64_t s
     return (TokenIds){.ids = packed_on_device(packed, ids), .count = count};
 }
 
-static void add_targets(const Session *session, const Share *share, InFlightBatch *batch,
+static void add_targets(const Session *session, const RankShare *share, InFlightBatch *batch,
                         int64_t step) {
     Packed *packed = &batch->packed;
     float *scale = packed_take(packed, sizeof *scale);
@@ -196,7 +196,8 @@ Ids next_items_pack(const Session *session, const SessionPass *pass, InFlightBat
     const Rows *rows = &batch->input->rows;
     bool whole_batch = pass->mode != EMBEDDING_SCORE, trains = whole_batch && pass->execute;
     AUTO_FREE Sequence *sequences = NEW(Sequence, rows->count);
-    Share share = {.model = model, .rows = rows, .sequences = sequences, .count = (int)rows->count};
+    RankShare share = {
+        .model = model, .rows = rows, .sequences = sequences, .count = (int)rows->count};
     for (int row = 0; row < share.count; row++) {
         sequences[row] = sequence_of(model, rows, row, trains || pass->feed.labelled,
                                      pass->execute ? model->config->model.max_length : INT32_MAX);

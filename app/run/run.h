@@ -1,8 +1,8 @@
 // A training run: everything around the steps themselves. All of this is collective.
 //
 //   start.c     opens the data, and a new model or the one to resume
-//   init*.c     check the model that train.init names, and fit it to the run's columns
 //   loop.c      trains in ranges, and evaluates and saves between them
+//   monitor.c   tells the journal, the terminal and the caller how the steps go
 //   summary.c   scores the test data and writes summary.json
 #pragma once
 
@@ -36,17 +36,6 @@ typedef struct Run {
 // Opens the config's data as training reads it.
 Splits run_open_data(const Comm *comm, const Config *config, const Schema *columns);
 
-// Refuses keys that would give the weights of `init` another meaning than they were trained for.
-// Returns the columns to look for in the data, or NULL for bare weights.
-Schema *run_check_init(const Config *config, const Checkpoint *init);
-
-// Once the data has given the columns their form: checks the tables too, and sets the schema's
-// `zero_tables`. Returns NULL if the columns and tables are those of `init`.
-const ColumnChange *run_find_change(const Config *config, const Checkpoint *init, Schema *schema);
-
-// The old statistics of the columns that stay, and those of the data for the others.
-Transform run_inherit_transform(const Config *config, const Manifest *init, Dataset *train);
-
 // Returns false, with only the data open, if the run has finished already.
 bool run_start(Run *run);
 
@@ -71,8 +60,13 @@ void run_summarize(Run *run);
 // Whether summary.json shows that the run has done what the config asks. Rank 0 alone calls it.
 bool run_is_finished(const Config *config, int64_t steps);
 
-// The rows of the steps done so far.
+// The rows of the steps done so far, and of the first `step`.
 int64_t run_samples(const Run *run);
+int64_t run_samples_at(const Run *run, int64_t step);
+
+// The first step after `step` on which an interval falls, and whether it falls on the latest one.
+int64_t run_next_due(const Run *run, int64_t interval, int64_t step);
+bool run_is_due(const Run *run, int64_t interval);
 
 // The tables' totals over all ranks, and an estimate of them that is not collective.
 EmbeddingStats run_table_stats(const Run *run);

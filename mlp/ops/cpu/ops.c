@@ -50,20 +50,20 @@ SWEEP(history_pool, HistoryPoolArgs)
 SWEEP(history_pool_backward, HistoryPoolArgs)
 SWEEP(history_score_backward, HistoryPoolArgs)
 
-typedef struct Sums {
+typedef struct ColumnSums {
     double values[8], products[8];
-} Sums;
+} ColumnSums;
 
 // Adds the Terms of rows `first` up to `end` to `sums`, which has one for every eight columns.
-typedef void (*SumRows)(const void *args, int first, int end, Sums *sums);
+typedef void (*SumRows)(const void *args, int first, int end, ColumnSums *sums);
 
 // The rows are cut into blocks by the shape alone, and the blocks' sums are added in order.
-static const Sums *sum_rows(Stream *stream, SumRows rows_of, const void *args, Grid grid) {
+static const ColumnSums *sum_rows(Stream *stream, SumRows rows_of, const void *args, Grid grid) {
     ptrdiff_t groups = grid.width / 8;
-    size_t bytes = (size_t)groups * sizeof(Sums);
+    size_t bytes = (size_t)groups * sizeof(ColumnSums);
     int blocks = (int)MAX(
         MIN(divide_up(grid.rows, BLOCK_ROWS), MIN((int64_t)(MOST_SUMS_BYTES / bytes), 256)), 1);
-    Sums *sums = stream_workspace(stream, (size_t)blocks * bytes);
+    ColumnSums *sums = stream_workspace(stream, (size_t)blocks * bytes);
 #pragma omp parallel for if ((int64_t)grid.rows * grid.width > WORTH_THREADS)
     for (int block = 0; block < blocks; block++) {
         rows_of(args, (int)share_begin(grid.rows, block, blocks),
@@ -81,7 +81,7 @@ static const Sums *sum_rows(Stream *stream, SumRows rows_of, const void *args, G
     return sums;
 }
 
-PORTABLE void add_terms(Sums *sums, Terms terms) {
+PORTABLE void add_terms(ColumnSums *sums, Terms terms) {
     EACH_OF_8(i) {
         sums->values[i] += terms.value.v[i];
         sums->products[i] += (double)terms.value.v[i] * terms.factor.v[i];
@@ -89,20 +89,20 @@ PORTABLE void add_terms(Sums *sums, Terms terms) {
 }
 
 // Defines the op `name` from name_cell and name_sums.
-#define SUM(name, Args)                                                                      \
-    VECTORISED static void name##_rows(const void *shared, int first, int end, Sums *sums) { \
-        Args args = *(const Args *)shared; /* NOLINT(*-macro-parentheses) */                 \
-        for (int row = first; row < end; row++) {                                            \
-            for (int column = 0; column < args.grid.width; column += 8) {                    \
-                add_terms(&sums[column / 8], name##_cell(&args, row, column));               \
-            }                                                                                \
-        }                                                                                    \
-    }                                                                                        \
-    static void name(Stream *stream, const Args *args) {                                     \
-        const Sums *sums = sum_rows(stream, name##_rows, args, args->grid);                  \
-        for (int c = 0; c < args->grid.width; c++) {                                         \
-            name##_sums(args, c, sums[c / 8].values[c % 8], sums[c / 8].products[c % 8]);    \
-        }                                                                                    \
+#define SUM(name, Args)                                                                            \
+    VECTORISED static void name##_rows(const void *shared, int first, int end, ColumnSums *sums) { \
+        Args args = *(const Args *)shared; /* NOLINT(*-macro-parentheses) */                       \
+        for (int row = first; row < end; row++) {                                                  \
+            for (int column = 0; column < args.grid.width; column += 8) {                          \
+                add_terms(&sums[column / 8], name##_cell(&args, row, column));                     \
+            }                                                                                      \
+        }                                                                                          \
+    }                                                                                              \
+    static void name(Stream *stream, const Args *args) {                                           \
+        const ColumnSums *sums = sum_rows(stream, name##_rows, args, args->grid);                  \
+        for (int c = 0; c < args->grid.width; c++) {                                               \
+            name##_sums(args, c, sums[c / 8].values[c % 8], sums[c / 8].products[c % 8]);          \
+        }                                                                                          \
     }
 
 SUM(moments, MomentsArgs)

@@ -1,6 +1,6 @@
 // Finds the old rows of each table, and refuses a train.init whose rows or optimizer state would
 // mean something else. The tables are compared as they come out, whichever keys say so.
-#include "app/run/init.h"
+#include "app/init/parts.h"
 
 // The layout of a config as it trains.
 static Layout layout_of(const Config *config, const Schema *schema) {
@@ -8,12 +8,13 @@ static Layout layout_of(const Config *config, const Schema *schema) {
 }
 
 // Names the table's own key `leaf` where either config has it, and else the key `shared`.
-static void require_of_table(const InitCheck *check, bool same, const char *table, const char *leaf,
-                             const char *shared) {
+static void require_same_of_table(const InitCheck *check, bool same, const char *table,
+                                  const char *leaf, const char *shared) {
     if (!same) {
         char *own = text_format("embedding.tables.%s.%s", table, leaf);
-        require(check, same,
-                config_given(check->config, own) || config_given(check->old, own) ? own : shared);
+        require_same(check, same,
+                     config_given(check->config, own) || config_given(check->old, own) ? own
+                                                                                       : shared);
     }
 }
 
@@ -26,7 +27,7 @@ static void check_queries(const InitCheck *check, const TableMatch *match) {
         if (match->columns[column] >= 0) {
             const char *a = query_of(&match->now, column),
                        *b = query_of(&match->old, match->columns[column]);
-            require(check, a && b ? text_equals(a, b) : a == b, "model.attention");
+            require_same(check, a && b ? text_equals(a, b) : a == b, "model.attention");
         }
     }
 }
@@ -57,22 +58,22 @@ static int find_source(const InitCheck *check, const TableMatch *match, int tabl
 }
 
 static void check_rows(const InitCheck *check, const TableSpec *a, const TableSpec *b) {
-    require_of_table(check, a->dim == b->dim, a->name, "dim", "model.embedding_dim");
-    require_of_table(check, a->modulus == b->modulus, a->name, "modulus", "embedding.modulus");
-    require_of_table(check,
-                     a->has_padding == b->has_padding &&
-                         (!a->has_padding || a->padding_id == b->padding_id),
-                     a->name, "padding_id", "embedding.padding_id");
+    require_same_of_table(check, a->dim == b->dim, a->name, "dim", "model.embedding_dim");
+    require_same_of_table(check, a->modulus == b->modulus, a->name, "modulus", "embedding.modulus");
+    require_same_of_table(check,
+                          a->has_padding == b->has_padding &&
+                              (!a->has_padding || a->padding_id == b->padding_id),
+                          a->name, "padding_id", "embedding.padding_id");
     if (!check->config->train.init_optimizer) {
         return;
     }
-    require_of_table(check, a->row.optimizer.kind == b->row.optimizer.kind, a->name,
-                     "optimizer.name", "optimizer.embedding.name");
+    require_same_of_table(check, a->row.optimizer.kind == b->row.optimizer.kind, a->name,
+                          "optimizer.name", "optimizer.embedding.name");
     size_t shared = (size_t)MIN(a->row.part_count, b->row.part_count) * sizeof(int);
-    require_of_table(check,
-                     a->row.optimizer.kind != OPTIMIZER_ROWWISE_ADAGRAD ||
-                         memcmp(a->row.parts, b->row.parts, shared) == 0,
-                     a->name, "dim", "embedding.parts");
+    require_same_of_table(check,
+                          a->row.optimizer.kind != OPTIMIZER_ROWWISE_ADAGRAD ||
+                              memcmp(a->row.parts, b->row.parts, shared) == 0,
+                          a->name, "dim", "embedding.parts");
 }
 
 static bool is_listed_alike(const Names *a, const Names *b, const char *column) {
@@ -88,13 +89,13 @@ static void check_column(const InitCheck *check, const TableMatch *match, int co
     const TableSpec *b = spec_column_table(&old->embedding, there);
     bool pooled = column >= now->embedding.singles && there >= old->embedding.singles &&
                   now->queries[column] < 0;
-    require_of_table(check, !pooled || a->pooling == b->pooling, a->name, "pooling",
-                     "embedding.pooling");
-    require(check, is_listed_alike(&model->gate_columns, &old_model->gate_columns, name),
-            "model.gate_columns");
-    require(check,
-            is_listed_alike(&model->second_gate_columns, &old_model->second_gate_columns, name),
-            "model.second_gate_columns");
+    require_same_of_table(check, !pooled || a->pooling == b->pooling, a->name, "pooling",
+                          "embedding.pooling");
+    require_same(check, is_listed_alike(&model->gate_columns, &old_model->gate_columns, name),
+                 "model.gate_columns");
+    require_same(
+        check, is_listed_alike(&model->second_gate_columns, &old_model->second_gate_columns, name),
+        "model.second_gate_columns");
 }
 
 TableMatch init_match_tables(const InitCheck *check, const Schema *schema) {

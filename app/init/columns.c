@@ -1,6 +1,6 @@
 // The columns of a run that has train.init: those that the config lists, and else the old model's.
+#include "app/init/parts.h"
 #include "app/inputs/import_spec.h"
-#include "app/run/init.h"
 #include "data/rows/criteo.h"
 
 #include <ctype.h>
@@ -101,7 +101,7 @@ Schema init_choose_columns(const InitCheck *check) {
     }
     for (const ColumnList *list = lists; list < lists + COUNT_OF(lists); list++) {
         bool same = names_equal(list->chosen, list->old);
-        require(check, same || !config_ranks_items(check->config), list->key);
+        require_same(check, same || !config_ranks_items(check->config), list->key);
         schema.named |= !same && list->numbered;
     }
     if (schema_id_count(&schema) + schema.dense.count == 0) {

@@ -1,5 +1,5 @@
 // Refuses a train.init whose classes would mean something else.
-#include "app/run/init.h"
+#include "app/init/parts.h"
 #include "data/rows/classes.h"
 #include "runtime/base/log.h"
 
@@ -18,8 +18,8 @@ static bool keeps_class_one(const Manifest *manifest, int task, const Names *pos
 void init_check_labels(const InitCheck *check) {
     const Config *config = check->config;
     const Manifest *manifest = check->manifest;
-    require(check, config->data.keep_negatives == check->old->data.keep_negatives,
-            "data.keep_negatives");
+    require_same(check, config->data.keep_negatives == check->old->data.keep_negatives,
+                 "data.keep_negatives");
     for (int t = 0; t < config->task_count; t++) {
         const Task *task = &config->tasks[t];
         const LabelSpec *now = &config->data.import.labels[t];

@@ -1,7 +1,7 @@
 // What the parts of train.init share.
 #pragma once
 
-#include "app/run/run.h"
+#include "app/init/init.h"
 
 typedef struct InitCheck {
     const Config *config, *old;
@@ -16,7 +16,7 @@ static inline InitCheck init_check_of(const Config *config, const Checkpoint *in
                        .path = init->path};
 }
 
-static inline void require(const InitCheck *check, bool same, const char *key) {
+static inline void require_same(const InitCheck *check, bool same, const char *key) {
     if (!same) {
         config_fail(check->config, key, "it must be as in %s/manifest.yaml, which train.init names",
                     check->path);

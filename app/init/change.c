@@ -1,5 +1,6 @@
 // Works out how the weights of train.init pass to a model of other columns, and tells the user.
-#include "app/run/init.h"
+#include "app/init/parts.h"
+#include "app/inputs/inputs.h"
 #include "runtime/base/log.h"
 
 static bool is_among(const int *numbers, int count, int number) {
@@ -127,7 +128,7 @@ static const Graph *new_graph(const TableMatch *match, const Names *zero_tables)
     return net_build(&spec, 0, 1);
 }
 
-const ColumnChange *run_find_change(const Config *config, const Checkpoint *init, Schema *schema) {
+const ColumnChange *init_find_change(const Config *config, const Checkpoint *init, Schema *schema) {
     InitCheck check = init_check_of(config, init);
     TableMatch match = init_match_tables(&check, schema);
     if (!differ(&match)) {
@@ -150,14 +151,12 @@ const ColumnChange *run_find_change(const Config *config, const Checkpoint *init
     return memory_copy(&change, sizeof change);
 }
 
-Transform run_inherit_transform(const Config *config, const Manifest *init, Dataset *train) {
-    const DataConfig *data = &config->data;
+Transform init_inherit_transform(const Config *config, const Manifest *init, Dataset *train) {
     const Names *dense = &dataset_schema(train)->dense;
     if (dense->count > 0 && names_equal(dense, &init->schema.dense)) {
         return init->transform;
     }
-    Transform transform =
-        transform_fit(train, data->dense_transform, data->standardize, data->buckets);
+    Transform transform = inputs_fit_transform(config, train);
     transform_inherit(&transform, dense, &init->transform, &init->schema.dense);
     return transform;
 }
