@@ -44,11 +44,8 @@ static void visit(const ModelSource *source, const TableSpec *table, RowVisitor 
     RowFilter kept = {.outdated = id_index_make(table, changes.rows.count + changes.evicted_count),
                       .row_bytes = row_size(table, source->row_type),
                       .next = visitor};
-    if (!id_index_add(&kept.outdated, changes.rows.ids, changes.rows.count) ||
-        !id_index_add(&kept.outdated, changes.evicted, changes.evicted_count)) {
-        fail_damaged_export(parts->delta->later.tensors.path,
-                            "the table %s has two changes for one id", table->name);
-    }
+    REQUIRE(id_index_add(&kept.outdated, changes.rows.ids, changes.rows.count));
+    REQUIRE(id_index_add(&kept.outdated, changes.evicted, changes.evicted_count));
     source_visit(parts->base, table, (RowVisitor){pass_kept, &kept});
     rows_pass_in_blocks(visitor, &changes.rows, kept.row_bytes);
 }

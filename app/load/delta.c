@@ -3,6 +3,7 @@
 #include "app/load/meaning.h"
 #include "app/ranking/best.h"
 #include "runtime/base/files.h"
+#include "runtime/base/heartbeat.h"
 
 #include <stdlib.h>
 
@@ -31,6 +32,30 @@ static int64_t read_step(const Json *map, const char *name) {
     return (int64_t)step;
 }
 
+static void check_distinct(const Delta *delta, const TableSpec *table) {
+    TableChanges changes = delta_table(delta, table);
+    int64_t changed = changes.rows.count, count = changed + changes.evicted_count;
+    AUTO_FREE uint64_t *ids = NEW(uint64_t, count);
+    memcpy(ids, changes.rows.ids, (size_t)changed * sizeof *ids);
+    memcpy(ids + changed, changes.evicted, (size_t)changes.evicted_count * sizeof *ids);
+    sort_ids(ids, count);
+    for (int64_t i = 1; i < count; i++) {
+        if (ids[i] == ids[i - 1]) {
+            fail_damaged_export(delta->later.tensors.path,
+                                "the table %s has two changes for one id", table->name);
+        }
+    }
+}
+
+static void check_tables(const Delta *delta) {
+    AUTO_SCOPE;
+    Layout layout = manifest_layout(delta->later.manifest);
+    for (int t = 0; t < layout.table_names.count; t++) {
+        check_distinct(delta, &layout.tables[t]);
+        heartbeat_tick();
+    }
+}
+
 Delta delta_of(Json *description, const char *path, TensorMap tensors) {
     char *name = text_format("%s/delta.json", path);
     check_format(description, name);
@@ -46,6 +71,7 @@ Delta delta_of(Json *description, const char *path, TensorMap tensors) {
         read_step(description, name) != delta.later.manifest->step) {
         fail_damaged_export(name, "its `digest` or `step` is not that of its manifest");
     }
+    check_tables(&delta);
     return delta;
 }
 
@@ -102,18 +128,4 @@ TableChanges delta_table(const Delta *delta, const TableSpec *table) {
                           .evicted = (const uint64_t *)tensor_map_get(
                               tensors, name, (MappedTensor){.type = TYPE_I64, .rows = evicted}),
                           .evicted_count = evicted};
-}
-
-void delta_check_distinct(const Delta *delta, const TableSpec *table, const TableChanges *changes) {
-    int64_t changed = changes->rows.count, count = changed + changes->evicted_count;
-    AUTO_FREE uint64_t *ids = NEW(uint64_t, count);
-    memcpy(ids, changes->rows.ids, (size_t)changed * sizeof *ids);
-    memcpy(ids + changed, changes->evicted, (size_t)changes->evicted_count * sizeof *ids);
-    sort_ids(ids, count);
-    for (int64_t i = 1; i < count; i++) {
-        if (ids[i] == ids[i - 1]) {
-            fail_damaged_export(delta->later.tensors.path,
-                                "the table %s has two changes for one id", table->name);
-        }
-    }
 }

@@ -24,7 +24,5 @@ Delta delta_of(Json *description, const char *path, TensorMap tensors);
 // Refuses any model but the one that the delta was made for. Messages call that model `name`.
 void delta_check_base(const Delta *delta, const Manifest *base, Type row_type, const char *name);
 
+// No id stands twice among its rows and its evicted ones.
 TableChanges delta_table(const Delta *delta, const TableSpec *table);
-
-// Refuses changes that name an id twice.
-void delta_check_distinct(const Delta *delta, const TableSpec *table, const TableChanges *changes);

@@ -64,8 +64,6 @@ static RowPatch *prepare_rows(const LiveModel *live, const Delta *delta, Device 
     TableChanges *changes = NEW(TableChanges, spec->table_count);
     for (int t = 0; t < spec->table_count; t++) {
         changes[t] = delta_table(delta, &spec->tables[t]);
-        delta_check_distinct(delta, &spec->tables[t], &changes[t]);
-        heartbeat_tick();
     }
     RowPatch *patch = patch_open(live->model->tables, device, changes);
     for (int t = 0; t < spec->table_count; t++) {

@@ -23,5 +23,6 @@ void live_enter(LiveModel *live, GateVisit *visit);
 void live_leave(const LiveModel *live);
 
 // Makes it the delta's new model, or fails and leaves it as it was. It keeps nothing of `delta`,
-// and leaves what it has used to the current scope.
+// not even of its config, which sessions read all the time and the loader may have overridden. What
+// it has used is left to the current scope.
 void live_apply(LiveModel *live, const Delta *delta);

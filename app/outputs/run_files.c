@@ -44,7 +44,7 @@ static bool starts_with_in(const char *directory, const char *name, const char *
     return file_starts_with(path, prefix);
 }
 
-static bool is_checkpoint_directory(const char *path) {
+bool run_files_mark_a_checkpoint(const char *path) {
     return starts_with_in(path, "manifest.yaml", "version: ") &&
            !file_is_absent_in(path, "dense.h5");
 }
@@ -66,7 +66,7 @@ bool run_files_mark_a_run(const char *directory) {
     paths = !found && file_is_directory(checkpoints) ? file_list(checkpoints) : (Names){0};
     for (int i = 0; !found && i < paths.count; i++) {
         found = run_files_step(file_name_of(paths.items[i])) >= 0 &&
-                is_checkpoint_directory(paths.items[i]);
+                run_files_mark_a_checkpoint(paths.items[i]);
     }
     return found;
 }
@@ -87,7 +87,7 @@ bool run_files_include(const char *path) {
         (run_files_step(name) >= 0 || strcmp(name, "best") == 0 || strcmp(name, "latest") == 0);
     return at_top          ? run_files_mark_a_run(directory)
            : is_checkpoint ? run_files_mark_a_run(above)
-                           : is_checkpoint_file(name) && is_checkpoint_directory(directory);
+                           : is_checkpoint_file(name) && run_files_mark_a_checkpoint(directory);
 }
 
 CheckpointEntries run_files_of_checkpoint(const char *path) {

@@ -16,8 +16,9 @@ int64_t run_files_step(const char *name);
 // The steps that have an entry in a run's `checkpoints` directory, ascending. To be freed.
 int64_t *run_files_steps(const char *checkpoints, int *count);
 
-// Whether a run has begun in `directory`.
+// Whether a run has begun in `directory`, and whether `path` is a checkpoint's.
 bool run_files_mark_a_run(const char *directory);
+bool run_files_mark_a_checkpoint(const char *path);
 
 // Whether a run writes or watches `path`, which need not be there yet.
 bool run_files_include(const char *path);

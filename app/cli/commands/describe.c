@@ -61,7 +61,6 @@ static void add_delta(Json *json, const Delta *delta) {
     Json *changed = json_map(), *evicted = json_map();
     for (int t = 0; t < layout.table_names.count; t++) {
         TableChanges changes = delta_table(delta, &layout.tables[t]);
-        delta_check_distinct(delta, &layout.tables[t], &changes);
         json_set(changed, layout.tables[t].name, json_integer(changes.rows.count));
         json_set(evicted, layout.tables[t].name, json_integer(changes.evicted_count));
     }
@@ -84,8 +83,8 @@ static void print_map(const Json *map, int indent) { // NOLINT(misc-no-recursion
 static const char *kind_at(const char *path) {
     return run_files_mark_a_run(path)                  ? "run"
            : exported_is_at(path)                      ? "export"
+           : delta_is_at(path) && !run_files_mark_a_checkpoint(path) ? "delta"
            : !file_is_absent_in(path, "manifest.yaml") ? "checkpoint"
-           : delta_is_at(path)                         ? "delta"
                                                        : NULL;
 }
 
