@@ -6,7 +6,6 @@
 
 #include <libdeflate.h>
 #include <omp.h>
-#include <unistd.h>
 #include <zlib.h>
 
 enum { BLOCK_BYTES = 1 << 20, PIECE_BYTES = 32 << 20 };

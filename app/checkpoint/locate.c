@@ -61,10 +61,7 @@ static char *locate_link(const char *path) {
 }
 
 char *checkpoint_locate(const char *path) {
-    char *plain = text_copy(path);
-    for (size_t end = strlen(plain); end > 1 && plain[end - 1] == '/'; end--) {
-        plain[end - 1] = '\0';
-    }
+    char *plain = file_without_end_slashes(path);
     char *found = locate_link(plain);
     plain = found ? found : plain;
     if (!found && !file_is_directory(plain)) {

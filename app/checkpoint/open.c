@@ -10,7 +10,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <unistd.h>
 
 // Sets *damage, and returns NULL, unless the manifest is there and as it was written.
 static Manifest *read_manifest(const Comm *comm, const char *directory, char **damage) {

@@ -33,17 +33,21 @@ static const DirectoryKind delta_kind = {
     .weights = {"the weights of a delta", tensor_file_begins_with, "evicted"},
     .description = {"the description of a delta", is_description, DELTA_FORMAT}};
 
+// An export in a checkpoint's directory could not be loaded, and would keep that from being pruned.
+static bool belongs_to_a_run(const char *path) {
+    char *real = file_real_path(path);
+    const char *plain = real ? real : file_without_end_slashes(path);
+    return run_files_include(plain) || run_files_mark_a_checkpoint(plain);
+}
+
 static void check_place(const ExportRequest *request) {
     const char *path = request->directory;
     const DirectoryKind *kind = request->since ? &delta_kind : &export_kind;
     const DirectoryKind *other = request->since ? &export_kind : &delta_kind;
-    if (file_is_absent(path)) {
-        if (run_files_include(path)) {
-            fail(EXIT_INPUT, "%s: this name belongs to a run or its checkpoint; choose another",
-                 path);
-        }
-    } else if (!file_is_directory(path)) {
+    if (!file_is_absent(path) && !file_is_directory(path)) {
         fail(EXIT_INPUT, "%s: not a directory; %s is a directory of two files", path, kind->name);
+    } else if (belongs_to_a_run(path)) {
+        fail(EXIT_INPUT, "%s: this name belongs to a run or its checkpoint; choose another", path);
     } else if (request->since && file_is_same(path, request->since)) {
         fail(EXIT_INPUT, "%s: this is the base, and a delta needs a directory of its own", path);
     } else if (!file_is_absent_in(path, other->weights_file) ||

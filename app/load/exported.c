@@ -10,7 +10,7 @@ enum { PIECE_BYTES = 32 << 20 };
 
 bool exported_is_at(const char *path) {
     return file_is_directory(path) && !run_files_mark_a_run(path) &&
-           file_is_absent_in(path, "manifest.yaml") &&
+           !run_files_mark_a_checkpoint(path) &&
            !(file_is_absent_in(path, "model.json") && file_is_absent_in(path, "model.safetensors"));
 }
 

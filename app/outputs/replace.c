@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 InputIds input_ids_of(const Names *paths) {
     enum { MOST_IN_A_SET = 3 };

@@ -1,7 +1,6 @@
 #include "data/spec/roles.h"
 
 #include "data/rows/criteo.h"
-#include "runtime/base/units.h"
 
 #include <strings.h>
 

@@ -129,6 +129,14 @@ const char *file_name_of(const char *path) {
     return slash ? slash + 1 : path;
 }
 
+char *file_without_end_slashes(const char *path) {
+    char *plain = text_copy(path);
+    for (size_t end = strlen(plain); end > 1 && plain[end - 1] == '/'; end--) {
+        plain[end - 1] = '\0';
+    }
+    return plain;
+}
+
 char *file_unused_name(const char *path) {
     struct stat status;
     for (int number = 1;; number++) {

@@ -48,6 +48,7 @@ int64_t file_free_bytes(const char *directory);
 int64_t file_size(const char *path);       // -1 if it is not there
 char *file_directory_of(const char *path); // to be freed
 const char *file_name_of(const char *path);
+char *file_without_end_slashes(const char *path); // to be freed
 
 // The first of PATH.1, PATH.2... that is free. To be freed.
 char *file_unused_name(const char *path);

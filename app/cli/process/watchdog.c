@@ -12,7 +12,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <unistd.h>
 
 #define NAP_SECONDS 0.02
 #define ANSWER_SECONDS 2.0 // a rank that is silent for this long is taken as lost
