@@ -1,6 +1,7 @@
 // Takes each call to all the engines, in their order.
 #include "embedding/engine.h"
 
+#include "embedding/store/cache.h"
 #include "optim/schedule.h"
 #include "runtime/base/memory.h"
 
@@ -113,6 +114,7 @@ bool embedding_route(Embedding *embedding, Stream *stream, int slot, int64_t ste
     } else {
         bool full = !stores_find(stores, stream, lists, mode);
         if (mode != EMBEDDING_SCORE && comm_max(embedding->comm, full)) {
+            caches_refuse_if_small(stores, embedding->comm);
             return false;
         }
         EACH_ENGINE(e, embedding, slot) {

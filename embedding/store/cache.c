@@ -92,27 +92,34 @@ static int64_t raise_capacities(const Stores *all, const int64_t *slots, int64_t
     return spare;
 }
 
-// A new run whose cache is too small for batches like the first is refused. Later, and in scoring,
-// the cache is enlarged instead, since no work should be lost to that.
-static void tell_of_overflow(Stores *all, const KeyList *lists, int64_t bytes, bool new_run) {
-    int64_t keys = 0;
+static double mebibytes_up(int64_t bytes) {
+    return ceil((double)bytes / (1 << 20) * 1000) / 1000;
+}
+
+// A new run whose cache is too small for batches like the first is to be refused. Later, and in
+// scoring, the cache is enlarged instead, since no work should be lost to that.
+static void note_overflow(Stores *all, int64_t bytes, bool new_run) {
     for (int i = 0; i < all->count; i++) {
-        keys += lists[i].most;
         bytes += (int64_t)all->items[i].rare_rows * all->items[i].format.bytes;
     }
-    double mebibytes = ceil((double)bytes / (1 << 20) * 1000) / 1000;
     if (new_run) {
-        fail(EXIT_INPUT,
-             "embedding.cache_mb is too small for the %d batches in flight, of %lld rows "
-             "each: it must be at least %g",
-             PIPELINE_SLOTS, (long long)keys, mebibytes);
-    }
-    if (!all->warned) {
+        all->least_cache_bytes = bytes;
+    } else if (!all->warned) {
         log_warning("the batches in flight need a cache of %g MiB, so it grows past "
                     "embedding.cache_mb",
-                    mebibytes);
+                    mebibytes_up(bytes));
+        all->warned = true;
     }
-    all->warned = true;
+}
+
+void caches_refuse_if_small(const Stores *all, const Comm *comm) {
+    int64_t bytes = comm_max(comm, all->least_cache_bytes);
+    if (bytes > 0) {
+        fail(EXIT_INPUT,
+             "embedding.cache_mb is too small for the rows of the %d batches in flight: it must "
+             "be at least %g",
+             PIPELINE_SLOTS, mebibytes_up(bytes));
+    }
 }
 
 // A cache never shrinks. So each gets what its batches in flight need, then as much again for
@@ -141,7 +148,7 @@ void caches_share(Stores *all, const KeyList *lists, bool training) {
     raise_capacities(all, needed, lacking);
     spare -= lacking;
     if (lacking > 0 && spare < 0) {
-        tell_of_overflow(all, lists, (int64_t)all->cache_bytes - spare, new_run);
+        note_overflow(all, (int64_t)all->cache_bytes - spare, new_run);
     }
     raise_capacities(all, rows, raise_capacities(all, ample, spare));
 }

@@ -222,6 +222,9 @@ bool stores_find(Stores *all, Stream *stream, const KeyList *lists, EmbeddingMod
     if (all->items->cache && mode != EMBEDDING_COUNT) {
         caches_share(all, lists, mode == EMBEDDING_TRAIN);
     }
+    if (all->least_cache_bytes > 0) {
+        return false;
+    }
     int64_t room = room_left(all), most = 0;
     for (int i = 0; i < all->count; i++) {
         most += (int64_t)lists[i].most * all->items[i].format.bytes;

@@ -16,12 +16,13 @@ typedef struct Store Store;
 typedef struct Stores {
     Store *items;
     int count;
-    int engines;        // that it will have
-    size_t row_bytes;   // of one row of each
-    size_t most_bytes;  // of rows; 0 is all the room there is
-    size_t cache_bytes; // of the caches' slots
-    bool warned;        // that the caches have grown past that
-    Buffer removal[2];  // by MemoryKind, for removal.c
+    int engines;               // that it will have
+    size_t row_bytes;          // of one row of each
+    size_t most_bytes;         // of rows; 0 is all the room there is
+    size_t cache_bytes;        // of the caches' slots
+    bool warned;               // that the caches have grown past that
+    int64_t least_cache_bytes; // that a new run needs, where that is more; else 0
+    Buffer removal[2];         // by MemoryKind, for removal.c
 } Stores;
 
 struct Store {
