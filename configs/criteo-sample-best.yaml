@@ -1,5 +1,4 @@
-# The best that we found for a sample of Criteo's logs, by its validation AUC. Data is given as for
-# criteo-sample.
+# Tuned on the validation rows of a sample of Criteo's logs. Data is given as for criteo-sample.
 data:
   standardize: true
   buckets: 8

@@ -258,7 +258,7 @@ def evaluation(bench: Bench, rows: int, steps: int, keys: Sequence[str] = ()) ->
 
 def train(bench: Bench) -> Iterator[Row]:
     def timed(preset: str, rows: int, steps: int) -> tuple[Result, list[Result], float]:
-        rate = "optimizer.lr=1"  # the preset's diverges over many epochs
+        rate = "optimizer.lr=1"  # the preset's suits one epoch
         return train_on_file(bench, preset, "criteo-terabyte", rows, f"train.steps={steps}", rate)
 
     work = "A small `train` of one step, from launch to exit"

@@ -33,7 +33,7 @@ int catalogue_make_rows(Session *session, Feed feed, int64_t batches) {
     SessionPass pass = {.mode = EMBEDDING_TRAIN,
                         .feed = feed,
                         .batches = batches,
-                        .first_step = EMBEDDING_EVERY_STEP,
+                        .keeps_rows = true,
                         .retire = measure_rows,
                         .context = &longest};
     if (session_run_pass(session, &pass).store_full) {

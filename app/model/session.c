@@ -174,9 +174,10 @@ static bool evicts(const Session *session, const SessionPass *pass) {
 // The step that the batch's rows note as their last.
 static int64_t step_of(const Session *session, const SessionPass *pass,
                        const InFlightBatch *batch) {
-    return evicts(session, pass) ? pass->first_step + batch->number
-           : pass->execute       ? 0
-                                 : pass->first_step;
+    if (pass->keeps_rows) {
+        return EMBEDDING_EVERY_STEP;
+    }
+    return evicts(session, pass) ? pass->first_step + batch->number : 0;
 }
 
 static void evict_after(Session *session, const SessionPass *pass, InFlightBatch *batch) {

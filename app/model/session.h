@@ -81,8 +81,8 @@ typedef struct SessionPass {
     EmbeddingMode mode;
     Feed feed;
     int64_t batches;
-    int64_t
-        first_step; // in training: the first batch's; without `execute`, the step of all its rows
+    int64_t first_step; // in training
+    bool keeps_rows;    // no eviction of this run takes the rows that it meets
     void (*execute)(void *context, InFlightBatch *batch); // enqueues the batch's work; may be NULL
     // That work has ended. False, which must be the same on all ranks, ends the pass once the
     // batches in flight are done. May be NULL.

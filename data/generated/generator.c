@@ -96,10 +96,11 @@ bool generator_is_named(const char *path) {
 }
 
 __attribute__((noreturn)) static void refuse(const char *path) {
+    Names names = names_of(generator_profiles);
     fail(EXIT_INPUT,
          "%s: generated data is named generated:PROFILE,rows=N or generated:PROFILE,rows=N,seed=S, "
-         "with a PROFILE of " GENERATOR_PROFILES ", and 1 to 10^13 rows",
-         path);
+         "with 1 to 10^13 rows and a PROFILE among %s",
+         path, names_join(&names, ", "));
 }
 
 // Reads ",KEY=NUMBER" at *text, if it is there.

@@ -5,8 +5,6 @@
 #include "data/rows/source.h"
 
 extern const char *const generator_profiles[]; // ended by NULL
-#define GENERATOR_PROFILES \
-    "criteo-kaggle, criteo-kaggle-tail, criteo-terabyte, criteo-terabyte-tail or criteo-multihot"
 
 // Whether a path has the form "generated:PROFILE,rows=N,seed=S".
 bool generator_is_named(const char *path);

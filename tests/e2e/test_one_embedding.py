@@ -24,8 +24,8 @@ SHORT = ["model.bottom_mlp=[32,128]", "model.top_mlp=[64]", "optimizer.lr=0.02",
         pytest.param("cuda", 1, [], id="cuda", marks=pytest.mark.gpu),
     ],
 )
-def test_it_passes_the_target(tmp_path, preset, device, ranks, keys):
+def test_it_learns_the_interactions(tmp_path, preset, device, ranks, keys):
     keys = [*DATA, *keys, f"train.device={device}", f"output={tmp_path}"]
     auc = json.loads(dlrm("train", preset, *keys, ranks=ranks).stdout)["valid"]["auc"]
     print(f"{preset}: {auc:.4f}")
-    assert auc >= 0.8025
+    assert auc >= 0.803  # a linear model reaches 0.77

@@ -1,4 +1,4 @@
-"""What 16-bit rows and the int8 exchange cost in AUC, on generated data in which every id counts."""
+"""What 16-bit rows and the int8 exchange cost in AUC, on generated data with a tail."""
 
 import numpy as np
 import pytest

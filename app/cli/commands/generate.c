@@ -30,7 +30,9 @@ static const Option options[] = {
     {"--output", 'o', "OUT.h5", false,
      "the data file to write; without it, only the figures are printed"},
     {"--rows", 0, "N", true, "the number of rows"},
-    {"--like", 0, "PROFILE", false, GENERATOR_PROFILES "; the first is the default"},
+    {"--like", 0, "PROFILE", false,
+     "criteo-kaggle (the default), criteo-terabyte, criteo-multihot, criteo-kaggle-tail or "
+     "criteo-terabyte-tail"},
     {"--seed", 0, "S", false, "picks the rows; the hidden model stays the same (default 0)"},
     {0},
 };
