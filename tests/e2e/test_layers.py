@@ -1,5 +1,6 @@
 """The check of the source's layers finds each kind of fault."""
 
+import re
 import subprocess
 import sys
 
@@ -35,3 +36,11 @@ def test_faults_are_found(tmp_path, name, code, fault):
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode == bool(fault)
     assert fault in result.stderr
+
+
+@pytest.mark.parametrize("page", ["architecture", "extending"])
+def test_the_pages_on_the_source_name_files_that_exist(page):
+    text = (SOURCE / f"docs/{page}.md").read_text()
+    paths = re.findall(r"`((?:app|data|embedding|mlp|optim|python|runtime|tests)/[\w/.]*)`", text)
+    assert len(paths) > 10
+    assert not [path for path in paths if "NAME" not in path and not (SOURCE / path).exists()]
