@@ -1,5 +1,6 @@
 #include "app/library/data.h"
 
+#include "app/inputs/inputs.h"
 #include "app/library/call.h"
 #include "app/library/columns.h"
 #include "runtime/base/files.h"
@@ -36,4 +37,18 @@ Names data_paths(const DlrmData *data, const char *name, Frame *frame) {
     }
     *frame = (Frame){.name = name, .stream = data_stream(data, name)};
     return names_of((const char *[]){text_format(FRAME_PREFIX "%s", name), NULL});
+}
+
+const Config *data_config(const DlrmData *data, const Model *model, Names *paths) {
+    Frame *frames = NEW(Frame, 2);
+    *paths = data_paths(data, "data", frames);
+    Config *config = memory_copy(model->config, sizeof *config);
+    config->data.import.frames = frames;
+    return config;
+}
+
+Dataset *data_open_unlabelled(const DlrmData *data, const Model *model) {
+    Names paths;
+    const Config *config = data_config(data, model, &paths);
+    return inputs_open_unlabelled(&comm_alone, config, &paths, &model->schema);
 }

@@ -215,11 +215,10 @@ Scores session_score_request(Session *session, const Request *request) {
     return work->all;
 }
 
-int session_embeddings(Session *session, const char *column, const uint64_t *ids, int64_t count,
-                       float *out) {
+void session_embeddings(Session *session, const char *column, const uint64_t *ids, int64_t count,
+                        float *out) {
     int number = model_find_column(session->model, column);
     RequestCall call;
     lookup_embeddings(begin_call(&call, session)->lookup, session->main, number, ids, count, out);
     end_call(&call);
-    return model_embedding_dim(session->model, column);
 }

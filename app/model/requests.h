@@ -12,6 +12,6 @@
 Scores session_score_request(Session *session, const Request *request);
 
 // Writes to out[count][dim] what a column reads for these ids: a row, that of the rare ids, or
-// zeros. Returns `dim`, as model_embedding_dim does.
-int session_embeddings(Session *session, const char *column, const uint64_t *ids, int64_t count,
-                       float *out);
+// zeros. `dim` is model_embedding_dim's.
+void session_embeddings(Session *session, const char *column, const uint64_t *ids, int64_t count,
+                        float *out);

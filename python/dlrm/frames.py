@@ -2,12 +2,12 @@
 
 import ctypes
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 import pyarrow as pa
 
-from .columns import is_pandas, to_column
+from .columns import is_pandas, is_sequence, to_column
 from .errors import InputError
 from .library import DlrmData, encode_all
 
@@ -70,6 +70,28 @@ def prepare(frame: Any) -> Any:
         f"this {type(frame).__name__} is not a frame: give a data frame, an Arrow table or stream, "
         "a dict of columns, a list of dicts, or paths"
     )
+
+
+def is_empty_list(frame: Frame) -> bool:
+    """Such a frame has no rows, and so lacks no column."""
+    return isinstance(frame, list | tuple) and not frame
+
+
+def one_row(context: Any, single: Container[str]) -> Any:
+    """Prepares a frame, or a dict of cells. The columns in `single` hold no lists."""
+    if not (isinstance(context, Mapping) or (is_pandas(context) and context.ndim == 1)):
+        return in_memory(prepare(context))
+
+    def column(name: str, value: Any) -> Any:
+        # A list of one item, or a column of one cell.
+        if is_sequence(value) and len(value) == 1:
+            (cell,) = value
+            if is_sequence(cell) or name in single:
+                return value
+        return [value]
+
+    table = table_of((name, column(name, value)) for name, value in context.items())
+    return table if table.num_columns else None
 
 
 def row_count(prepared: Any) -> int | None:

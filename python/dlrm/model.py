@@ -1,34 +1,18 @@
 """A trained model, for scoring."""
 
 import os
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .columns import is_pandas, is_sequence
 from .config import Overrides, override_texts
 from .errors import Error, InputError
-from .frames import Frame, PathName, in_memory, prepare, row_count, table_of
-from .library import (
-    ROLES,
-    WARNING,
-    DlrmOptions,
-    DlrmOutput,
-    OnMessage,
-    check,
-    decode,
-    encode,
-    lib,
-    thread_count,
-)
-from .messages import warn
+from .frames import Frame, PathName, is_empty_list, one_row, prepare, table_of
+from .library import ROLES, DlrmOptions, DlrmOutput, check, decode, encode, lib, thread_count
+from .pool import SessionPool
 from .session import Session, Weights, with_fields
 from .worker import call_interruptibly
-
-Result = TypeVar("Result")
-QUICK_ROWS = 1 << 14  # a call with no more is not worth interrupting
 
 
 def class_labels(output: DlrmOutput) -> NDArray[Any]:
@@ -39,11 +23,6 @@ def class_labels(output: DlrmOutput) -> NDArray[Any]:
 
 def full_path(path: PathName) -> str:
     return os.path.abspath(os.path.expanduser(path))
-
-
-def is_empty_list(frame: Frame) -> bool:
-    """Such a frame has no rows, and so lacks no column."""
-    return isinstance(frame, list | tuple) and not frame
 
 
 class Model:
@@ -60,8 +39,7 @@ class Model:
         name, texts = encode(path, "the model's path"), override_texts(overrides)
         self._threads = thread_count(threads)
         weights = call_interruptibly(lambda options: Weights(name, texts, options), self._threads)
-        self._weights: Weights | None = weights
-        self._idle: list[tuple[Session, list[str]]] = []  # each with the warnings that it collects
+        self._pool: SessionPool | None = SessionPool(weights, self._threads)
         self._arguments = (full_path(path), dict(overrides or {}), threads)
         self._deltas: list[str] = []
 
@@ -78,11 +56,11 @@ class Model:
         With more than two classes or several tasks, the array has a field for each of `outputs`.
         `context` has the columns that all rows share: a dict of cells, or a frame of one row.
         """
-        shared = None if context is None else self._one_row(context)
+        shared = None if context is None else one_row(context, self._single)
         if is_empty_list(frame) and self.outputs:
             values = np.empty(0)
         else:
-            values = self._call(Session.score, prepare(frame), shared)
+            values = self._sessions().call(Session.score, prepare(frame), shared)
         return values if len(self.outputs) == 1 else self._with_fields(values)
 
     def recommend(self, frame: Frame, k: int = 10) -> NDArray[Any]:
@@ -94,7 +72,7 @@ class Model:
             raise InputError(f"k must be a whole number, not {k!r}")
         if is_empty_list(frame):
             frame = {name: [] for name in self.inputs}
-        return self._call(Session.recommend, prepare(frame), int(k))
+        return self._sessions().call(Session.recommend, prepare(frame), int(k))
 
     def evaluate(
         self, frame: Frame, by: str | None = None, importance: bool = False
@@ -108,19 +86,21 @@ class Model:
         if not isinstance(by, str | None):
             raise InputError(f"by must be the name of one column, not {type(by).__name__}")
         column = None if by is None else encode(by, "the column's name")
-        return self._call_at_length(Session.evaluate, prepare(frame), column, bool(importance))
+        return self._sessions().call_at_length(
+            Session.evaluate, prepare(frame), column, bool(importance)
+        )
 
     def embeddings(self, column: str, ids: Any) -> NDArray[np.float32]:
         """[len(ids), dim], for ids of a sparse or bag column as the data wrote them."""
         name = encode(column, "the column's name")
-        return self._call(Session.embed, table_of([(column, ids)]), name)
+        return self._sessions().call(Session.embed, table_of([(column, ids)]), name)
 
     def apply(self, delta: PathName) -> None:
         """Takes in what `dlrm export --since` wrote, or raises and stays as it was.
 
         Other threads may go on scoring. Each call sees wholly the old model or wholly the new.
         """
-        name, weights = encode(delta, "the delta's path"), self._open_weights()
+        name, weights = encode(delta, "the delta's path"), self._sessions().weights
 
         def work(options: DlrmOptions) -> None:
             weights.apply(name, options)
@@ -131,16 +111,16 @@ class Model:
     @property
     def digest(self) -> str:
         """Of its weights now. The delta that it needs has this as its base's."""
-        return decode(self._open_weights().version().digest)
+        return decode(self._sessions().weights.version().digest)
 
     @property
     def step(self) -> int:
         """At which its run saved those weights."""
-        return int(self._open_weights().version().step)
+        return int(self._sessions().weights.version().step)
 
     def close(self) -> None:
         """Frees the model, once the calls in progress have ended."""
-        self._weights, self._idle = None, []
+        self._pool = None
 
     def __enter__(self) -> "Model":
         return self
@@ -158,68 +138,16 @@ class Model:
     def __repr__(self) -> str:
         return f"<dlrm.Model {self._arguments[0]}>"
 
-    def _one_row(self, context: Any) -> Any:
-        if not (isinstance(context, Mapping) or (is_pandas(context) and context.ndim == 1)):
-            return in_memory(prepare(context))
-
-        def column(name: str, value: Any) -> Any:
-            # A list of one item, or a column of one cell.
-            if is_sequence(value) and len(value) == 1:
-                (cell,) = value
-                if is_sequence(cell) or name in self._single:
-                    return value
-            return [value]
-
-        table = table_of((name, column(name, value)) for name, value in context.items())
-        return table if table.num_columns else None
-
     def _with_fields(self, values: NDArray[np.float64]) -> NDArray[Any]:
         columns = dict(zip(self.outputs, values.reshape(-1, len(self.outputs)).T, strict=True))
         for name, labels in self._labels.items():
             columns[name] = labels[columns[name].astype(int)]
         return with_fields(columns)
 
-    def _open_weights(self) -> Weights:
-        if (weights := self._weights) is None:
+    def _sessions(self) -> SessionPool:
+        if (pool := self._pool) is None:
             raise Error("the model is closed")
-        return weights
-
-    def _open_session(self, options: DlrmOptions) -> Session:
-        return Session(self._open_weights(), options)
-
-    def _call_at_length(self, method: Callable[..., Result], *arguments: Any) -> Result:
-        """In a session of its own, whose buffers then go."""
-        return call_interruptibly(
-            lambda options: method(self._open_session(options), *arguments), self._threads
-        )
-
-    def _call(
-        self, method: Callable[[Session, Any, Any], Result], frame: Any, extra: Any
-    ) -> Result:
-        rows = row_count(frame)
-        if rows is None or rows > QUICK_ROWS:
-            return self._call_at_length(method, frame, extra)
-        idle = self._idle
-        try:
-            session, warnings = idle.pop()
-        except IndexError:
-            session, warnings = self._open_quick_session()
-        try:
-            return method(session, frame, extra)
-        finally:
-            while warnings:
-                warn(warnings.pop(0))
-            idle.append((session, warnings))
-
-    def _open_quick_session(self) -> tuple[Session, list[str]]:
-        warnings: list[str] = []
-
-        def collect(_: int, level: int, text: bytes) -> None:
-            if level == WARNING:
-                warnings.append(decode(text))
-
-        options = DlrmOptions(message=OnMessage(collect), threads=self._threads)
-        return self._open_session(options), warnings
+        return pool
 
 
 def load(

@@ -217,7 +217,8 @@ static void check_embeddings(Session *session) {
     }
     for (int c = 0; c < layout->columns.count; c++) {
         const TableSpec *table = spec_column_table(&layout->embedding, c);
-        int dim = session_embeddings(session, layout->columns.items[c], ids, ROWS, found);
+        int dim = model_embedding_dim(session->model, layout->columns.items[c]);
+        session_embeddings(session, layout->columns.items[c], ids, ROWS, found);
         CHECK(dim == table->dim);
         for (int i = 0; i < ROWS * dim; i++) {
             uint64_t id = MIN(table->modulus ? ids[i / dim] % table->modulus : ids[i / dim], KNOWN);
