@@ -170,13 +170,20 @@ static void finish(MetricAccumulator *accumulator, Metrics *metrics) {
     }
 }
 
+static void forget(MetricAccumulator *accumulator) {
+    KeptRows *kept = make_room(accumulator, 0);
+    kept->count = kept->positives = 0;
+    stream_fill(kept->stream, kept->summing.sums, 0, sizeof(MetricSums));
+}
+
 const TaskKind task_binary = {.outputs = {"probability"},
                               .output_count = 1,
                               .main_metric = "auc",
                               .predict = predict,
                               .accumulate = accumulate,
                               .complete_sums = complete_sums,
-                              .finish = finish};
+                              .finish = finish,
+                              .forget = forget};
 
 // The three AUCs take turns. Every rank holds all rows of the rarer class.
 EvaluationFootprint task_binary_footprint(const EvaluationLoad *load) {

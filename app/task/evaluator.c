@@ -35,3 +35,10 @@ Json *evaluator_finish(Evaluator *evaluator) {
     return JSON_MAP({"rows", json_integer(comm_sum(evaluator->platform->comm, evaluator->rows))},
                     {"tasks", tasks});
 }
+
+void evaluator_restart(Evaluator *evaluator) {
+    for (int t = 0; t < evaluator->task_count; t++) {
+        accumulator_restart(evaluator->accumulators[t]);
+    }
+    evaluator->rows = 0;
+}

@@ -16,3 +16,4 @@ typedef struct Evaluator {
 Evaluator evaluator_create(const Platform *platform, const Task *tasks, int task_count);
 void evaluator_add(Evaluator *evaluator, const Rows *rows, const Scores *scores); // this rank's
 Json *evaluator_finish(Evaluator *evaluator); // as accumulator_finish
+void evaluator_restart(Evaluator *evaluator);

@@ -51,9 +51,14 @@ static void finish(MetricAccumulator *accumulator, Metrics *metrics) {
     }
 }
 
+static void forget(MetricAccumulator *accumulator) {
+    *sums_of(accumulator) = (ErrorSums){0};
+}
+
 const TaskKind task_regression = {.outputs = {"value"},
                                   .output_count = 1,
                                   .main_metric = "rmse",
                                   .predict = predict,
                                   .accumulate = accumulate,
-                                  .finish = finish};
+                                  .finish = finish,
+                                  .forget = forget};

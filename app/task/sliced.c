@@ -10,6 +10,7 @@ typedef struct KeptSlice {
 struct SlicedScores {
     // Always the CPU's: a GPU would take longer to make a small slice's buffers.
     Platform platform;
+    Evaluator evaluator; // which the slices use in turn
     const Task *tasks;
     Schema kept; // labels, one for each task, and weights and groups
     int columns;
@@ -28,6 +29,7 @@ SlicedScores *sliced_create(const Comm *comm, const Task *tasks, const Schema *d
                                       .has_group = data->has_group},
                              .columns = tasks_score_columns(tasks, data->label_count),
                              .slices = NEW(KeptSlice, slices)};
+    sliced->evaluator = evaluator_create(&sliced->platform, tasks, data->label_count);
     return sliced;
 }
 
@@ -65,15 +67,15 @@ static Scores task_by_task(const SlicedScores *sliced, const KeptSlice *slice) {
     return scores;
 }
 
-Json *sliced_metrics(const SlicedScores *sliced, int slice) {
-    Scope *scope = scope_open();
-    Evaluator evaluator =
-        evaluator_create(&sliced->platform, sliced->tasks, sliced->kept.label_count);
+Json *sliced_metrics(SlicedScores *sliced, int slice) {
+    Scope *outer = scope_enter(scope_of(sliced));
     Scores scores = task_by_task(sliced, &sliced->slices[slice]);
-    evaluator_add(&evaluator, &sliced->slices[slice].rows, &scores);
-    Json *all = evaluator_finish(&evaluator);
-    scope_close(scope);
+    evaluator_add(&sliced->evaluator, &sliced->slices[slice].rows, &scores);
+    memory_free(scores.values);
+    Json *all = evaluator_finish(&sliced->evaluator);
+    evaluator_restart(&sliced->evaluator);
+    scope_enter(outer);
     Json *metrics = metrics_without_curves(all);
-    scope_free(scope);
+    json_free(all);
     return metrics;
 }

@@ -13,4 +13,4 @@ void sliced_add(SlicedScores *sliced, const Rows *rows, const Scores *scores,
                 const uint16_t *slice_of);
 
 // Collective. A slice's metrics, without curves.
-Json *sliced_metrics(const SlicedScores *sliced, int slice);
+Json *sliced_metrics(SlicedScores *sliced, int slice);

@@ -100,6 +100,16 @@ Metrics accumulator_finish(MetricAccumulator *accumulator) {
     return metrics;
 }
 
+void accumulator_restart(MetricAccumulator *accumulator) {
+    const TaskKind *kind = task_kind(accumulator->task);
+    *accumulator->sums = (MetricSums){0};
+    accumulator->least = INT64_MAX;
+    accumulator->most = INT64_MIN;
+    if (kind->forget) {
+        kind->forget(accumulator);
+    }
+}
+
 void accumulator_add_weighted_loss(const MetricAccumulator *accumulator, Metrics *metrics) {
     const MetricSums *sums = accumulator->sums;
     double loss = exact_value(&sums->weighted_losses) / exact_value(&sums->weights);

@@ -39,6 +39,7 @@ typedef struct TaskKind {
     void (*accumulate)(MetricAccumulator *accumulator, const Rows *rows, const Scores *scores);
     void (*complete_sums)(MetricAccumulator *accumulator);            // this rank's; may be NULL
     void (*finish)(MetricAccumulator *accumulator, Metrics *metrics); // collective
+    void (*forget)(MetricAccumulator *accumulator); // what it keeps of rows; may be NULL
 } TaskKind;
 
 extern const TaskKind task_binary, task_multiclass, task_regression;
@@ -66,6 +67,8 @@ void accumulator_add(MetricAccumulator *accumulator, const Rows *rows, int label
                      const Scores *scores);
 // Collective, with the device idle. Every rank gets the same result.
 Metrics accumulator_finish(MetricAccumulator *accumulator);
+// After that: makes it empty, and keeps its buffers.
+void accumulator_restart(MetricAccumulator *accumulator);
 
 // For a kind of classes to finish with.
 void accumulator_add_weighted_loss(const MetricAccumulator *accumulator, Metrics *metrics);

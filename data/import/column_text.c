@@ -75,10 +75,11 @@ static StoredColumn find_column(const Source *file, const ImportSpec *spec) {
         fail(EXIT_INPUT, "%s: there is no column '%s' (to slice by); the nearest is '%s'",
              file->name, spec->by, all.names.count ? names_nearest(&all.names, spec->by) : "");
     }
-    if (all.columns[found].role == ROLE_BAG) {
+    StoredColumn column = all.columns[found]; // NOLINT(*NullDereference): one was found
+    if (column.role == ROLE_BAG) {
         fail(EXIT_INPUT, "%s: column '%s' holds %s", file->name, spec->by, SLICED_LISTS_FAULT);
     }
-    return all.columns[found];
+    return column;
 }
 
 // With the fewest digits that give the same float.

@@ -7,6 +7,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from program import BUILD, dlrm, refusal
 from runs import ONE_THREAD, SMALL, evaluate
@@ -16,8 +17,8 @@ import dlrm as package
 
 ROWS = 5000  # more than a block of those that a shuffle holds
 PLACES = ["", "007", "7", "10", 'say "a, b"', "Zürich", "</script>\\", "NA"]
-COLUMNS = """data: {dense: [price, size, noise], sparse: [user, size], bags: [tags, more], weight: w,
-       group: user, buckets: 4%s}
+COLUMNS = """data: {dense: [price, size, noise], sparse: [user, size], bags: [tags, more],
+       weight: w, group: user, buckets: 4%s}
 model: {embedding_dim: 4, bottom_mlp: [4], top_mlp: [8]}
 optimizer: {name: adam, lr: 0.02}
 train: {batch_size: 256, epochs: 3, precision: fp32, device: cpu}
@@ -230,7 +231,6 @@ def test_importance_is_what_shuffling_a_frame_loses():
     one, tasks, donors = package.load("one"), package.load("tasks"), the_permutation(ROWS)
 
     def scores(frame):
-        """The negative log loss stands for what only the program has: all classes' probabilities."""
         errors = tasks.predict(frame)["stars_value"] - frame["stars"]
         own = tasks.evaluate(frame)["tasks"]
         auc = metrics.roc_auc_score(frame["y"], one.predict(frame))
@@ -276,3 +276,26 @@ def test_python_gives_what_the_program_does():
         with pytest.raises(package.InputError, match=message):
             model.evaluate(LOG, by=by)
     assert model.evaluate("log.csv", by="place")["slices"] == expected["slices"]
+
+
+@pytest.mark.library
+def test_it_stops_at_any_point_and_its_session_goes_on():
+    from dlrm import library, session
+
+    calls, stop_at = 0, None
+
+    def progress(*_):
+        nonlocal calls
+        calls += 1
+        return calls == stop_at
+
+    options = library.DlrmOptions(progress=library.OnProgress(progress), threads=1)
+    opened = session.Session(session.Weights(b"one", [], library.DlrmOptions()), options)
+    frame = pa.table(LOG[:300])
+    expected, total = opened.evaluate(frame, b"place", True), calls
+    for stop_at in range(1, total, 4):  # noqa: B007
+        calls = 0
+        with pytest.raises(package.Stopped):
+            opened.evaluate(frame, b"place", True)
+    stop_at = None
+    assert opened.evaluate(frame, b"place", True) == expected
