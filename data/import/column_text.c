@@ -35,7 +35,8 @@ static void list_role(StoredColumns *all, const Names *names, Role role) {
 }
 
 // Row ids come first, since only they have kept their text.
-static StoredColumns list_columns(const Schema *file, const Schema *model) {
+static StoredColumns list_columns(const Schema *file, const ImportSpec *spec) {
+    const Schema *model = spec->model;
     StoredColumns all = {0};
     char *rest = file->has_row_id ? text_copy(file->row_id_name) : NULL;
     for (int i = 0; rest; i++) {
@@ -59,6 +60,10 @@ static StoredColumns list_columns(const Schema *file, const Schema *model) {
         list_column(&all, file->made_from.weight ? file->made_from.weight : "weight", ROLE_WEIGHT,
                     0);
     }
+    // A file that does not tell its columns' names has those of the model.
+    if (file->label_count == 1 && !file->labels->column && spec->labels->column) {
+        list_column(&all, spec->labels->column, ROLE_LABEL, 0);
+    }
     if (!file->named && model->sparse.count == file->sparse.count &&
         model->dense.count == file->dense.count) {
         list_role(&all, &model->sparse, ROLE_SPARSE);
@@ -69,7 +74,7 @@ static StoredColumns list_columns(const Schema *file, const Schema *model) {
 
 static StoredColumn find_column(const Source *file, const ImportSpec *spec) {
     AUTO_SCOPE;
-    StoredColumns all = list_columns(&file->schema, spec->model);
+    StoredColumns all = list_columns(&file->schema, spec);
     int found = schema_find(&all.names, spec->by);
     if (found < 0) {
         fail(EXIT_INPUT, "%s: there is no column '%s' (to slice by); the nearest is '%s'",

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from program import BUILD, dlrm, refusal
+from program import BUILD, SOURCE, dlrm, refusal
 from runs import ONE_THREAD, SMALL, evaluate
 from sklearn import metrics
 
@@ -173,6 +173,14 @@ def test_generated_ids_are_written_as_criteo_writes_them():
         f"{value:08x}" if value else "": count for value, count in counts.items()
     }
     assert evaluate("made", "generated:criteo-kaggle,rows=600", "--by", "C6")["slices"] == slices
+
+
+def test_what_the_first_release_wrote():
+    old = SOURCE / "tests/formats/release-0.1.0"
+    words = old / "data/clicks.h5", "--importance", "train.device=cpu"
+    found = evaluate(old / "runs/dot", *words, "--by", "label")
+    assert sum(own["rows"] for own in found["slices"].values()) == found["rows"]
+    assert evaluate(old / "exports/dot", *words, "--by", "y", "data.label=y") == found
 
 
 def test_refusals():
