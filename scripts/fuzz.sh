@@ -2,12 +2,16 @@
 # Runs a target of tests/fuzz under libFuzzer, ASan and UBSan. It needs clang, libomp-dev and
 # libclang-rt-dev. New inputs, and any that fails, are kept in build-fuzz/.
 #
-#   scripts/fuzz.sh config|export|manifest|text [SECONDS]
+#   scripts/fuzz.sh TARGET [SECONDS]
 set -euo pipefail
 cd "$(dirname "$0")/.."
-name=${1:?give a target: config, export, manifest or text}
+name=${1:-}
+if [[ ! -f tests/fuzz/${name}_fuzz.c ]]; then
+    echo "give a target: $(basename -s _fuzz.c tests/fuzz/*_fuzz.c | xargs)" >&2
+    exit 2
+fi
 cmake -G Ninja -B build-fuzz -DCMAKE_C_COMPILER=clang -DDLRM_SANITIZE=ON -DDLRM_FUZZ=ON \
-    -DCMAKE_C_FLAGS=-fsanitize=fuzzer-no-link -DCMAKE_C_FLAGS_RELEASE=-O1
+    -DDLRM_CUDA=OFF -DCMAKE_C_FLAGS=-fsanitize=fuzzer-no-link -DCMAKE_C_FLAGS_RELEASE=-O1
 cmake --build build-fuzz --target "${name}_fuzz" --parallel "$(nproc)"
 mkdir -p "build-fuzz/corpus/$name"
 

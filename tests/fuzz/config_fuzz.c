@@ -5,7 +5,6 @@
 #include "runtime/base/memory.h"
 #include "tests/fuzz/target.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 typedef struct ConfigCase {
@@ -26,10 +25,8 @@ static void check_round_trip(const Config *config) {
     Text written = {0};
     config_write(config, &written, 0);
     ConfigCase again = {.text = written.chars, .length = written.length};
-    Failure failure;
-    if (!scope_try(load, &again, &failure) || config_differences(config, again.config).count > 0) {
-        abort();
-    }
+    load(&again);
+    REQUIRE(config_differences(config, again.config).count == 0);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
@@ -42,11 +39,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
             names_add(&given.overrides, line + strlen("#= "));
         }
     }
-    Failure failure;
-    if (scope_try(load, &given, &failure)) {
+    if (target_accepts(load, &given)) {
         check_round_trip(given.config);
-    } else if (failure.status != EXIT_INPUT) {
-        abort();
     }
     return 0;
 }

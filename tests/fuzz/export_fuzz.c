@@ -3,11 +3,12 @@
 // delta or its refusal. The checksums are set right, as if the files had been forged.
 #include "app/checkpoint/checksum.h"
 #include "app/load/live.h"
+#include "app/model/recommend.h"
 #include "app/model/requests.h"
+#include "data/dataset/held.h"
 #include "tests/fuzz/target.h"
 
 #include <omp.h>
-#include <stdlib.h>
 
 #define DELTA_MARK "\n--delta--\n"
 
@@ -31,6 +32,11 @@ static FilePair split_files(Cell both) {
     return (FilePair){description, tensor_map_of(tensors, size, "the tensors")};
 }
 
+static void take_best(void *best, const Recommended *run) {
+    *(Ranked *)best = run->best[0];
+}
+
+// The bits of one row's score, or a hash of its best item.
 static uint32_t score(Session *session) {
     const Schema *schema = &session->model->schema;
     Rows row = {.count = 1,
@@ -41,7 +47,16 @@ static uint32_t score(Session *session) {
     for (int bag = 0; bag < schema->bags.count; bag++) {
         row.bag_ids[bag] = (uint64_t)(row.bag_offsets[bag + 1] = bag + 1);
     }
-    return float_bits(*session_score_request(session, &(Request){.rows = &row}).values);
+    if (!config_ranks_items(session->model->config)) {
+        return float_bits(*session_score_request(session, &(Request){.rows = &row}).values);
+    }
+    model_check_ranking(session->model);
+    Schema inputs = schema_inputs(schema);
+    Ranked best = {0};
+    session_recommend(session, held_dataset(&row, &inputs, "the row"),
+                      &(Recommending){.k = 1, .visit = take_best, .context = &best});
+    return (uint32_t)random_seed_for(float_bits((float)best.score),
+                                     model_item_text(session->model, best.id, &(ShortString){0}));
 }
 
 typedef struct DeltaCase {
@@ -57,35 +72,24 @@ static void apply(void *context) {
 }
 
 static void load_and_score(void *context) {
-    Cell all = *(const Cell *)context;
-    const char *mark = memmem(all.at, all.length, DELTA_MARK, strlen(DELTA_MARK));
-    FilePair files = split_files((Cell){all.at, mark ? (size_t)(mark - all.at) : all.length});
+    Cell rest = *(const Cell *)context;
+    FilePair files = split_files(target_split(&rest, DELTA_MARK));
     Exported exported = exported_of(files.description, "model.json", files.tensors);
     Names overrides = names_of((const char *[]){"train.device=cpu", NULL});
     LiveModel *live = live_create(model_of_export(&comm_alone, &exported, &overrides));
-    if (config_ranks_items(live->model->config)) {
-        return;
-    }
     Session *session = session_open(live->model);
     uint32_t before = score(session);
-    if (mark) {
-        const char *rest = mark + strlen(DELTA_MARK);
-        Failure failure;
-        bool applied = scope_try(
-            apply, &(DeltaCase){live, {rest, (size_t)(all.at + all.length - rest)}}, &failure);
-        uint32_t after = score(session);
-        REQUIRE(applied || (failure.status == EXIT_INPUT && after == before));
+    if (rest.length > 0) {
+        bool applied = target_accepts(apply, &(DeltaCase){live, rest});
+        REQUIRE(score(session) == before || applied);
     }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
     AUTO_SCOPE;
     omp_set_num_threads(1);
-    Failure failure;
-    if (count > 0 &&
-        !scope_try(load_and_score, &(Cell){.at = (const char *)bytes, .length = count}, &failure) &&
-        failure.status != EXIT_INPUT) {
-        abort();
+    if (count > 0) {
+        target_accepts(load_and_score, &(Cell){.at = (const char *)bytes, .length = count});
     }
     return 0;
 }
