@@ -54,16 +54,22 @@ static __device__ __forceinline__ void fence_barriers() {
     asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
 }
 
+#if CUDART_VERSION >= 12010
+#define STORE_AND_COMPLETE \
+    "st.async.shared::cluster.mbarrier::complete_tx::bytes.b32 [to], %1, [barrier];"
+#else // the same, but the sender waits for the store
+#define STORE_AND_COMPLETE                                    \
+    "st.shared::cluster.b32 [to], %1; fence.acq_rel.cluster;" \
+    "mbarrier.complete_tx.relaxed.cluster.shared::cluster.b64 [barrier], 4;"
+#endif
+
 // Into block `block` of the cluster, as a copy of four bytes that its barrier waits for.
 static __device__ __forceinline__ void word_send(uint32_t to, uint32_t word, uint32_t barrier,
                                                  int block) {
-    asm volatile(
-        "{ .reg .b32 to, barrier; mapa.shared::cluster.u32 to, %0, %3;"
-        "mapa.shared::cluster.u32 barrier, %2, %3;"
-        "st.async.shared::cluster.mbarrier::complete_tx::bytes.b32 [to], %1, [barrier]; }" ::"r"(
-            to),
-        "r"(word), "r"(barrier), "r"(block)
-        : "memory");
+    asm volatile("{ .reg .b32 to, barrier; mapa.shared::cluster.u32 to, %0, %3;"
+                 "mapa.shared::cluster.u32 barrier, %2, %3;" STORE_AND_COMPLETE "}" ::"r"(to),
+                 "r"(word), "r"(barrier), "r"(block)
+                 : "memory");
 }
 
 // Adds one to a counter, or sets it to zero if it is `last`. Whoever reads that with load_acquire
