@@ -40,7 +40,7 @@ void help_print(const Command *command, const char *path) {
         printf("\n%s%s", command->details, text_ends_with(command->details, "\n") ? "" : "\n");
     }
     if (command->takes_overrides) {
-        printf("\nKEY=VALUE overrides a key of the config, as in optimizer.lr=0.1. The value is "
+        printf("\nKEY=VALUE overrides a key of the config, as in train.device=cpu. The value is "
                "YAML.\n`dlrm --keys` lists the keys.\n");
     }
 }

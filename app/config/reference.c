@@ -19,7 +19,7 @@ static const char introduction[] =
     "| interval | A number of steps, `epoch`, `end` or `never` |\n"
     "| time | Seconds, or `90s`, `1h30m`, `1:30:00` |\n\n"
     "The column *May change* says whether a key may differ when a run is resumed (resume), and\n"
-    "whether `eval` and `predict` take it as an override (scoring).\n\n"
+    "whether `eval`, `compare` and `predict` take it as an override (scoring).\n\n"
     "A key marked *per table* is the default of all tables, and may be set for one:\n"
     "`embedding.tables: {item: {columns: [item, history], modulus: 1000000}}`. A key marked *per\n"
     "optimizer* may be set again for the tables alone: `optimizer.embedding: {name: sgd, lr: "

@@ -1,8 +1,10 @@
 #include "data/dataset/slices.h"
 
+#include "data/rows/cells.h"
 #include "runtime/base/heartbeat.h"
 #include "runtime/base/name_map.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -36,8 +38,16 @@ static void number_rows(Dataset *data, int64_t first, int64_t count, SeenValues 
     }
 }
 
-static int compare_values(const void *a, const void *b) {
-    return strverscmp(*(char *const *)a, *(char *const *)b);
+// The empty value comes before all numbers, and other text after them.
+static double magnitude_of(const char *value) {
+    double number = -INFINITY;
+    return *value && cell_number(cell_of(value), DECIMAL_POINT, &number) ? INFINITY : number;
+}
+
+static int compare_values(const void *first, const void *second) {
+    const char *a = *(char *const *)first, *b = *(char *const *)second;
+    double x = magnitude_of(a), y = magnitude_of(b);
+    return x != y ? (x > y) - (x < y) : strverscmp(a, b);
 }
 
 static Names values_of_all_ranks(const Comm *comm, const Names *own) {

@@ -295,7 +295,7 @@ def test_skipped_lines_must_be_the_same_ones(log, tmp_path):
         ("two five log.csv", "share no task"),
         ("a shop log.csv", "a groups the rows by 'user', but shop by 'shop'"),
         ("a b log.csv data.group=usr", "no column 'usr' (data.group)"),
-        ("a b log.csv data.label=liked", "log.csv: the data has no labels for a"),
+        ("a b log.csv data.label=liked", "no labels for a, which looks for them in 'liked'"),
         ("a b -", "a pipe cannot be read for each model"),
         ("a log.csv log.csv", "log.csv: not a directory"),
     ],

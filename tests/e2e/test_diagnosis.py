@@ -106,6 +106,12 @@ def test_slices_agree_with_scikit_learn(column):
         )
 
 
+def test_numbers_are_in_order_of_their_size_and_before_text():
+    values = ["", "-10", "-2", "0.17", "0.2", "007", "7", "9.5", "10", "1e3", "day 9", "day 10"]
+    LOG[:48].assign(place=values[::-1] * 4).to_csv("ordered.csv", index=False)
+    assert list(evaluate("one", "ordered.csv", "--by", "place")["slices"]) == values
+
+
 def test_a_slice_has_what_its_rows_alone_have():
     slices = evaluate("tasks", "log.csv", "--by", "place")["slices"]
     scores = predict("tasks")

@@ -43,7 +43,7 @@ def is_open_mpi():
 
 def test_a_terminal_gets_words_and_a_pipe_json(tmp_path):
     command = train(
-        SMALL, "output=run", "train.steps=4", "data.test=generated:criteo-kaggle,rows=99"
+        SMALL, "output=run/", "train.steps=4", "data.test=generated:criteo-kaggle,rows=99"
     )
     shown, facts = on_a_terminal(command, tmp_path), summary(tmp_path / "run")
     assert "{" not in shown and len(shown.splitlines()) < 8 and "run/summary.json" in shown

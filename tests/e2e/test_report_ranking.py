@@ -74,6 +74,15 @@ def test_the_same_rows_compare_whatever_their_columns(home):
     assert compares(home / "users", runs[1])
 
 
+def test_other_values_in_the_same_columns_are_ranked_with_a_note(home):
+    repriced = train(home, "repriced", valid=draw(1, users=80).assign(price=2))
+    assert compares(home / "base", repriced)
+    shown = dlrm("report", home / "base", home / "users", repriced).stdout
+    assert "The validation data of repriced is not that of base in every value" in shown
+    copied = train(home, "copied", "embedding.modulus=7", valid=draw(1, users=80))
+    assert "in every value" not in dlrm("report", home / "base", home / "users", copied).stdout
+
+
 def test_as_many_rows_and_positives_are_not_the_same_rows(home):
     other = draw(2).assign(click=np.random.default_rng(3).permutation(draw(1)["click"]))
     assert not compares(home / "base", train(home, "other", "data.dense=[]", valid=other))

@@ -25,11 +25,9 @@ const Command command_eval = {
         "DATA is HDF5, or anything that `convert` reads.\n\n"
         "--by adds `slices`: each value of the column, as text, with the metrics of its rows. The\n"
         "model need not use the column, which may have up to 50000 values.\n\n"
-        "--importance adds `importance`: each column of the model, with the AUC that is lost when "
-        "it\n"
-        "is shuffled among the rows. With more than two classes it is the rise of the log loss, "
-        "and\n"
-        "in a regression that of the RMSE. It scores the data once more for each column.",
+        "--importance adds `importance`: each column of the model, with the AUC that is lost when\n"
+        "it is shuffled among the rows. With more than two classes it is the rise of the log\n"
+        "loss, and in a regression that of the RMSE. It scores the data once more for each column.",
     .options =
         (const Option[]){
             {"--by", 0, "COLUMN", false, "also give the metrics for each value of this column"},

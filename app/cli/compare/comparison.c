@@ -136,8 +136,10 @@ static void require_labels(const Comparison *comparison, int side, const char *n
         }
     }
     const Task *task = &model->config->tasks[comparison->pairs->tasks[side]];
-    fail(EXIT_INPUT, "%s: the data has no labels for %s; %s=COLUMN names their column", name,
-         model->path, config_task_key(task, "label").chars);
+    const char *column = label_of(model, comparison->pairs->tasks[side])->column;
+    fail(EXIT_INPUT, "%s: the data has no labels for %s%s; %s=COLUMN names their column", name,
+         model->path, column ? text_format(", which looks for them in '%s'", column) : "",
+         config_task_key(task, "label").chars);
 }
 
 static void require_same_rows(const Comparison *comparison, const char *name) {

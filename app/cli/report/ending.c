@@ -59,6 +59,7 @@ void ending_print(const char *output) {
         !run_record_entry(&run, NULL, "test")) {
         puts("Nothing was scored: data.valid or data.valid_fraction gives validation data.");
     }
-    print_line(text_format("All figures are in %s/%s, and `dlrm report` plots them.", output,
+    print_line(text_format("All figures are in %s%s%s, and `dlrm report` plots them.", output,
+                           text_ends_with(output, "/") ? "" : "/",
                            run.finished ? "summary.json" : "metrics.jsonl"));
 }

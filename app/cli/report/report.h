@@ -34,7 +34,7 @@ typedef struct Report {
     // Sentences:
     const char *order; // what the groups are ranked by, or NULL
     Names verdicts;    // for each task with rivals: which group wins, if one does
-    Names warnings;
+    Names notes, warnings;
 } Report;
 
 // Each path is a run directory, or a directory of runs. The report belongs to the current scope.

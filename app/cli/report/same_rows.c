@@ -65,8 +65,8 @@ static bool counts_agree(const RunRecord *a, const RunRecord *b, const char *spl
     return agree;
 }
 
-// Fingerprints that differ tell of other rows only if the runs read the same of them.
-static bool seem_alike(const Scored *a, const Scored *b, const char *split) {
+// Fingerprints that differ tell of other data only if the runs read the same of it.
+static bool contents_differ(const Scored *a, const Scored *b) {
     static const char *const reading[] = {"data.dense",
                                           "data.sparse",
                                           "data.bags",
@@ -80,9 +80,13 @@ static bool seem_alike(const Scored *a, const Scored *b, const char *split) {
                                           "tasks",
                                           "data.dense_transformed",
                                           NULL};
-    return !(a->fingerprint && b->fingerprint && same_settings(a->run, b->run, reading)) &&
-           name_the_same_rows(a->run, b->run, split) && name_the_same_labels(a->run, b->run) &&
-           counts_agree(a->run, b->run, split);
+    return a->fingerprint && b->fingerprint && !text_equals(a->fingerprint, b->fingerprint) &&
+           same_settings(a->run, b->run, reading);
+}
+
+static bool seem_alike(const Scored *a, const Scored *b, const char *split) {
+    return !contents_differ(a, b) && name_the_same_rows(a->run, b->run, split) &&
+           name_the_same_labels(a->run, b->run) && counts_agree(a->run, b->run, split);
 }
 
 typedef struct Matches {
@@ -150,6 +154,22 @@ static Scored *list_scored(const Report *report, const char *split, int *count) 
     return all;
 }
 
+// A column may have been made anew for the same rows, or the file been changed by mistake.
+static void note_other_contents(Report *report, const Scored *all, int count, const char *title) {
+    Names others = {0};
+    for (int i = 1; i < count; i++) {
+        if (contents_differ(all, &all[i])) {
+            names_add(&others, all[i].name);
+        }
+    }
+    if (others.count) {
+        names_add(&report->notes,
+                  text_format("The %s data of %s is not that of %s in every value, but has its "
+                              "labels row for row, and so counts as the same rows.",
+                              title, names_join(&others, ", "), all->name));
+    }
+}
+
 // Each group is held against the first that had each task.
 bool report_check_rows(Report *report, const char *split, const char *title) {
     int count = 0, firsts = 0;
@@ -182,6 +202,8 @@ bool report_check_rows(Report *report, const char *split, const char *title) {
                   text_format("These runs were scored on different data, so their figures do not "
                               "compare: the %s rows of %s are not those of %s.",
                               title, names_join(&others, ", "), against->name));
+    } else {
+        note_other_contents(report, all, count, title);
     }
     return !against;
 }

@@ -183,6 +183,7 @@ Names report_legend(const Report *report) {
     if (report->group_count < report->run_count) {
         names_add(&lines, "For the mean of several seeds, ± is their standard deviation.");
     }
+    names_add_all(&lines, &report->notes);
     return lines;
 }
 
