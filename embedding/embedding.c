@@ -1,7 +1,7 @@
 // Takes each call to all the engines, in their order.
 #include "embedding/engine.h"
 
-#include "embedding/store/cache.h"
+#include "embedding/store/cache_shares.h"
 #include "optim/schedule.h"
 #include "runtime/base/memory.h"
 

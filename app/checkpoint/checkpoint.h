@@ -30,12 +30,6 @@ void checkpoint_set_progress(const char *path, const char *progress);
 // Collective. What checkpoint_save would return: a sum of hashes of the rows and dense tensors.
 uint64_t checkpoint_digest(Model *model);
 
-// About the size of a model's checkpoint with rows[e] embedding rows in engine e.
-double checkpoint_bytes(const Layout *layout, const Schema *schema, const double *rows, int ranks);
-
-// The host memory that a rank takes to save its share of them, or only to give their digest.
-double checkpoint_buffer_bytes(const Layout *layout, const double *rows, int ranks, bool saving);
-
 // Collective. Opens a checkpoint, or a run's best checkpoint, else its latest, and checks every
 // byte of it. With `allow_bare`, a directory with weights and no manifest is taken too.
 Checkpoint *checkpoint_open(const Comm *comm, const char *path, bool allow_bare);

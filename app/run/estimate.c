@@ -1,5 +1,6 @@
 #include "app/run/estimate.h"
 
+#include "app/checkpoint/footprint.h"
 #include "app/model/histories.h"
 #include "app/run/run.h"
 #include "app/task/task.h"

@@ -1,5 +1,6 @@
 #include "app/run/preflight.h"
 
+#include "app/checkpoint/footprint.h"
 #include "app/run/row_estimate.h"
 #include "runtime/base/files.h"
 #include "runtime/base/log.h"

@@ -1,7 +1,6 @@
 #include "embedding/store/cache.h"
 
 #include "embedding/store/backing.h"
-#include "runtime/base/log.h"
 #include "runtime/base/memory.h"
 
 enum { FETCH_PIECE_BYTES = 8 << 20 };
@@ -16,10 +15,7 @@ struct Cache {
     Store *store;
     Backing *backing;
     Region *slot_of_row, *slots;
-    int64_t capacity; // slots that it may grow to, besides the rare rows'
-    int64_t usable;   // slots that have memory
-    int64_t batches;
-    int in_flight[PIPELINE_SLOTS]; // keys of the latest batches
+    int64_t usable; // slots that have memory
     RowTraffic fetched, evicted;
     Stream *uploads; // so that fetches overlap evictions
     Event *evictions_landed;
@@ -35,8 +31,8 @@ Cache *cache_open(Store *store, const EmbeddingSpec *spec, size_t most_rows) {
                          : backing_open_memory(store->format.bytes, most_rows);
     cache->slot_of_row = region_reserve(device, MEMORY_DEVICE, most_rows * sizeof(int32_t));
     cache->slots = region_reserve(device, MEMORY_DEVICE, most_rows * sizeof(CacheSlot));
-    size_t share = spec->engine_count == 1 ? spec->cache_bytes : 0;
-    cache->capacity = (int64_t)MIN(share / (size_t)store->format.bytes, STORE_MAX_ROWS);
+    size_t bytes = spec->engine_count == 1 ? spec->cache_bytes : 0;
+    store->share.capacity = (int64_t)MIN(bytes / (size_t)store->format.bytes, STORE_MAX_ROWS);
     for (MemoryKind kind = MEMORY_DEVICE; kind <= MEMORY_PINNED; kind++) {
         cache->fetched.moves[kind].kind = cache->fetched.rows[kind].kind = kind;
     }
@@ -56,7 +52,7 @@ static bool grow_filled(Cache *cache, Stream *stream, Region *region, size_t byt
 // Slots get their memory as rows appear, so a small model does not pay for a large cache.
 static bool fit_slots(Cache *cache, Stream *stream, int64_t rows) {
     Store *store = cache->store;
-    size_t slots = (size_t)MIN(rows, store->rare_rows + cache->capacity);
+    size_t slots = (size_t)MIN(rows, store->rare_rows + store->share.capacity);
     bool fits = region_grow(store->device, store->rows, slots * (size_t)store->format.bytes) &&
                 grow_filled(cache, stream, cache->slots, slots * sizeof(CacheSlot), 0);
     cache->usable = fits ? MAX(cache->usable, (int64_t)slots) : cache->usable;
@@ -71,94 +67,12 @@ bool cache_fit(Cache *cache, Stream *stream, int64_t rows) {
     return on_device && backing_fit(cache->backing, rows);
 }
 
-// The bytes that the caches lack to have `slots` each.
-static int64_t bytes_lacking(const Stores *all, const int64_t *slots) {
-    int64_t bytes = 0;
-    for (int i = 0; i < all->count; i++) {
-        bytes += MAX(slots[i] - all->items[i].cache->capacity, 0) * all->items[i].format.bytes;
-    }
-    return bytes;
-}
-
-// Gives each cache the same fraction of what it lacks, within `spare` bytes, and returns the rest.
-static int64_t raise_capacities(const Stores *all, const int64_t *slots, int64_t spare) {
-    double fraction = fmin((double)spare / (double)MAX(bytes_lacking(all, slots), 1), 1);
-    for (int i = 0; fraction > 0 && i < all->count; i++) {
-        Cache *cache = all->items[i].cache;
-        int64_t more = (int64_t)(fraction * (double)MAX(slots[i] - cache->capacity, 0));
-        cache->capacity += more;
-        spare -= more * all->items[i].format.bytes;
-    }
-    return spare;
-}
-
-static double mebibytes_up(int64_t bytes) {
-    return ceil((double)bytes / (1 << 20) * 1000) / 1000;
-}
-
-// A new run whose cache is too small for batches like the first is to be refused. Later, and in
-// scoring, the cache is enlarged instead, since no work should be lost to that.
-static void note_overflow(Stores *all, int64_t bytes, bool new_run) {
-    for (int i = 0; i < all->count; i++) {
-        bytes += (int64_t)all->items[i].rare_rows * all->items[i].format.bytes;
-    }
-    if (new_run) {
-        all->least_cache_bytes = bytes;
-    } else if (!all->warned) {
-        log_warning("the batches in flight need a cache of %g MiB, so it grows past "
-                    "embedding.cache_mb",
-                    mebibytes_up(bytes));
-        all->warned = true;
-    }
-}
-
-void caches_refuse_if_small(const Stores *all, const Comm *comm) {
-    int64_t bytes = comm_max(comm, all->least_cache_bytes);
-    if (bytes > 0) {
-        fail(EXIT_INPUT,
-             "embedding.cache_mb is too small for the rows of the %d batches in flight: it must "
-             "be at least %g",
-             PIPELINE_SLOTS, mebibytes_up(bytes));
-    }
-}
-
-// A cache never shrinks. So each gets what its batches in flight need, then as much again for
-// larger ones to come, and only then slots for all its rows.
-void caches_share(Stores *all, const KeyList *lists, bool training) {
-    int64_t needed[EMBEDDING_MAX_ENGINES] = {0}, ample[EMBEDDING_MAX_ENGINES] = {0},
-            rows[EMBEDDING_MAX_ENGINES] = {0};
-    int64_t spare = (int64_t)all->cache_bytes;
-    bool new_run = training;
-    for (int i = 0; i < all->count; i++) {
-        Store *store = &all->items[i];
-        rows[i] = store_counters(store).rows - store->rare_rows;
-        new_run &= store->cache->batches == 0 && rows[i] == 0;
-        spare -= store->cache->capacity * store->format.bytes;
-    }
-    for (int i = 0; i < all->count; i++) {
-        Cache *cache = all->items[i].cache;
-        cache->in_flight[cache->batches % PIPELINE_SLOTS] = lists[i].most;
-        for (int slot = 0; slot < PIPELINE_SLOTS; slot++) {
-            needed[i] += new_run ? lists[i].most : cache->in_flight[slot];
-        }
-        ample[i] = 2L * PIPELINE_SLOTS * lists[i].most;
-        rows[i] += training ? lists[i].most : 0;
-    }
-    int64_t lacking = bytes_lacking(all, needed);
-    raise_capacities(all, needed, lacking);
-    spare -= lacking;
-    if (lacking > 0 && spare < 0) {
-        note_overflow(all, (int64_t)all->cache_bytes - spare, new_run);
-    }
-    raise_capacities(all, rows, raise_capacities(all, ample, spare));
-}
-
 static void fit_pair(Cache *cache, Buffer pair[2], size_t bytes) {
     size_t rounded = 4096; // to a power of two, since growing stalls the pipeline
     while (rounded < bytes) {
         rounded *= 2;
     }
-    for (int kind = 0; kind < 2; kind++) {
+    for (MemoryKind kind = MEMORY_DEVICE; kind <= MEMORY_PINNED; kind++) {
         buffer_fit(cache->store->device, &pair[kind], bytes > pair[kind].bytes ? rounded : 0,
                    "rows on their way to and from the cache");
     }
@@ -222,7 +136,7 @@ void cache_serve(Cache *cache, Stream *stream, const KeyList *list, bool trainin
         fail(EXIT_ERROR,
              "out of memory for the cache: lower embedding.cache_mb or train.batch_size");
     }
-    cache->batches++;
+    store->share.batches++;
     Buffer *fetches = cache->fetched.moves, *evictions = cache->evicted.moves;
     fit_pair(cache, fetches, (size_t)list->most * sizeof(Move));
     fit_pair(cache, evictions, (size_t)list->most * sizeof(Move));
@@ -234,7 +148,7 @@ void cache_serve(Cache *cache, Stream *stream, const KeyList *list, bool trainin
                                      .slots = (CacheSlot *)cache->slots->base,
                                      .fixed = store->rare_rows,
                                      .capacity = (int32_t)cache->usable,
-                                     .batch = (int32_t)(cache->batches + PIPELINE_SLOTS),
+                                     .batch = (int32_t)(store->share.batches + PIPELINE_SLOTS),
                                      .first_new_row = first_new,
                                      .dirty = training,
                                      .fetches = {fetches[0].memory, fetches[1].memory},

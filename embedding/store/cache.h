@@ -4,16 +4,9 @@
 #pragma once
 
 #include "embedding/store/store.h"
-#include "runtime/ranks/comm.h"
 
 // Its arrays reserve addresses for `most_rows` rows.
 Cache *cache_open(Store *store, const EmbeddingSpec *spec, size_t most_rows);
-
-// Before a batch with a list of keys for each store: deals out what is left of cache_bytes.
-void caches_share(Stores *all, const KeyList *lists, bool training);
-
-// Collective, after stores_find has failed on some rank. It names a size that suits all ranks.
-void caches_refuse_if_small(const Stores *all, const Comm *comm);
 
 // Makes room for `rows` rows in all, or returns false.
 bool cache_fit(Cache *cache, Stream *stream, int64_t rows);

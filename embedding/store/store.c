@@ -1,6 +1,7 @@
 #include "embedding/store/store.h"
 
 #include "embedding/store/cache.h"
+#include "embedding/store/cache_shares.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/pages.h"
 

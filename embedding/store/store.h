@@ -25,6 +25,13 @@ typedef struct Stores {
     Buffer removal[2];         // by MemoryKind, for removal.c
 } Stores;
 
+// A cache's part of cache_bytes, and what that follows from.
+typedef struct CacheShare {
+    int64_t capacity;              // slots that it may grow to, besides the rare rows'
+    int64_t batches;               // that it has served
+    int in_flight[PIPELINE_SLOTS]; // keys of the latest of them
+} CacheShare;
+
 struct Store {
     Stores *all;
     Device *device;
@@ -42,6 +49,7 @@ struct Store {
     Vectors rare;              // where the rare rows are instead if the others are of TYPE_I8
     Mapped *mapped;            // where the rows are mapped instead; or NULL
     Cache *cache;              // NULL for the device store
+    CacheShare share;
     Counters *counters, *seen; // on the device, and a pinned copy
     size_t counter_bytes;
     Event *counted; // `seen` is up to date
