@@ -2,7 +2,7 @@
 //
 // A batch takes a slot, in rotation, and goes through these calls in this order:
 //
-//   plan, route                               from ids alone, ahead of the step, on one stream
+//   plan, exchange_keys, route                from ids alone, ahead of the step, on one stream
 //   gather, exchange_rows, pool               forward
 //   reduce, exchange_gradients, update        backward, in training only
 //

@@ -11,13 +11,12 @@ static uint64_t sum_digest(const Comm *comm, uint64_t part) {
 uint64_t checkpoint_digest(Model *model) {
     AUTO_SCOPE;
     uint64_t digest = dense_digest(model);
-    digest = sum_digest(model->platform->comm, digest + rows_digest(model));
-    return digest;
+    return sum_digest(model->platform->comm, digest + rows_digest(model));
 }
 
 static void write_manifest(const Model *model, const ManifestFacts *facts, const char *directory) {
     Text text = manifest_format(model, facts);
-    partial_write_whole(text_format("%s/manifest.yaml", directory), text.chars, text.length);
+    partial_write_whole(manifest_path(directory), text.chars, text.length);
 }
 
 // Returns the hidden directory's path on every rank.
@@ -69,7 +68,7 @@ uint64_t checkpoint_save(Model *model, const char *path, int64_t step, const cha
 
 void checkpoint_set_progress(const char *path, const char *progress) {
     AUTO_SCOPE;
-    char *name = text_format("%s/manifest.yaml", path);
+    char *name = manifest_path(path);
     Text text = manifest_read(name);
     if (text.chars) {
         manifest_set_progress(&text, progress);

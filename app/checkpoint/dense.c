@@ -9,6 +9,15 @@ static char *array_name(const Tensor *tensor, int array) {
     return array ? text_format("%s/state%d", tensor->name, array - 1) : text_copy(tensor->name);
 }
 
+// A tensor's arrays in a file: the weights in FILE_DENSE, and the state in FILE_OPTIMIZER.
+static int first_array(int file) {
+    return file == FILE_DENSE ? ARRAY_WEIGHTS : ARRAY_STATE_0;
+}
+
+static int end_of_arrays(const Tensor *tensor, int file) {
+    return first_array(file) + (file == FILE_DENSE ? 1 : tensor->state_count);
+}
+
 static size_t held_values(const Tensor *tensor) {
     return (size_t)(tensor->held_rows * MAX(tensor->columns, 1));
 }
@@ -41,15 +50,14 @@ static void add_texts(ArrayWriter *writer, const IdTexts *texts) {
     array_writer_append(writer, text, texts->text.chars, texts->text.length);
 }
 
-// Writes the weights for FILE_DENSE, and the optimizer's state for FILE_OPTIMIZER.
 static FileRecord save_file(const Model *model, int file, const Destination *to) {
     const Comm *comm = model->platform->comm;
     const Net *net = &model->net;
     ArrayWriter *writer = comm->rank == 0 ? destination_open(to, file) : NULL;
-    int first = file == FILE_OPTIMIZER, number = 0;
+    int number = 0;
     for (int index = 0; writer && index < net->graph->tensor_count; index++) {
         const Tensor *tensor = net->graph->tensors[index];
-        for (int array = first; array <= first * tensor->state_count; array++) {
+        for (int array = first_array(file); array < end_of_arrays(tensor, file); array++) {
             array_writer_add(writer, array_name(tensor, array), TYPE_F32, tensor->rows,
                              tensor->columns);
         }
@@ -59,7 +67,7 @@ static FileRecord save_file(const Model *model, int file, const Destination *to)
     }
     for (int index = 0; index < net->graph->tensor_count; index++) {
         const Tensor *tensor = net->graph->tensors[index];
-        for (int array = first; array <= first * tensor->state_count; array++) {
+        for (int array = first_array(file); array < end_of_arrays(tensor, file); array++) {
             AUTO_FREE float *values = gather(comm, net, index, array);
             if (writer) {
                 array_writer_append(writer, number++, values, whole_bytes(tensor));
@@ -140,10 +148,9 @@ static void load_file(const Checkpoint *checkpoint, const Net *net, int number) 
     char *path = manifest_file_path(checkpoint->path, number);
     ArrayFile *file = array_file_open(path);
     const ColumnChange *change = checkpoint->change;
-    int first = number == FILE_OPTIMIZER;
     for (int index = 0; index < net->graph->tensor_count; index++) {
         const Tensor *tensor = net->graph->tensors[index];
-        for (int array = first; array <= first * tensor->state_count; array++) {
+        for (int array = first_array(number); array < end_of_arrays(tensor, number); array++) {
             AUTO_FREE float *values = change
                                           ? inherit_array(file, &change->dense, net, index, array)
                                           : read_array(file, tensor, tensor, array);

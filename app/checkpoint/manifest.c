@@ -9,6 +9,10 @@
 #define CHECKSUM_LINE "checksum: 0x%08x\n"
 enum { CHECKSUM_LINE_BYTES = 21 };
 
+char *manifest_path(const char *directory) {
+    return text_format("%s/manifest.yaml", directory);
+}
+
 char *manifest_file_path(const char *directory, int file) {
     return file < FILE_FIRST_EMBEDDING
                ? text_format("%s/%s.h5", directory, file == FILE_DENSE ? "dense" : "optimizer")
@@ -256,7 +260,7 @@ typedef struct Peek {
 
 static void read_and_parse(void *context) {
     Peek *peek = context;
-    AUTO_FREE char *path = text_format("%s/manifest.yaml", peek->directory);
+    AUTO_FREE char *path = manifest_path(peek->directory);
     AUTO(text_free) Text text = manifest_read(path);
     peek->manifest = text.chars ? manifest_parse(text.chars, text.length, path) : NULL;
 }

@@ -5,6 +5,8 @@
 
 enum { CHECKPOINT_VERSION = 1 };
 
+char *manifest_path(const char *directory); // to be freed
+
 typedef struct FileRecord {
     int64_t bytes;
     uint32_t crc; // CRC-32 of the whole file

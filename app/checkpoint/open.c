@@ -13,7 +13,7 @@
 
 // Sets *damage, and returns NULL, unless the manifest is there and as it was written.
 static Manifest *read_manifest(const Comm *comm, const char *directory, char **damage) {
-    char *path = text_format("%s/manifest.yaml", directory);
+    char *path = manifest_path(directory);
     AUTO_FREE char *text = comm->rank == 0 ? manifest_read(path).chars : NULL;
     comm_broadcast_text(comm, &text);
     Manifest *manifest = text ? manifest_parse(text, strlen(text), path) : NULL;

@@ -2,21 +2,12 @@
 
 #define KEY "model.attention"
 
-static int find_column(const Config *config, const Names *columns, const char *name) {
-    int column = schema_find(columns, name);
-    if (column < 0) {
-        config_fail(config, KEY, "there is no column of ids named '%s'; the nearest is '%s'", name,
-                    names_nearest(columns, name));
-    }
-    return column;
-}
-
 int *attention_find_queries(const Config *config, const Names *columns, int singles) {
     const Attended *attention = &config->model.attention;
     int *queries = memset(NEW(int, columns->count), -1, (size_t)columns->count * sizeof(int));
     for (int i = 0; i < attention->histories.count; i++) {
-        int history = find_column(config, columns, attention->histories.items[i]);
-        int query = find_column(config, columns, attention->queries.items[i]);
+        int history = layout_find_column(config, KEY, columns, attention->histories.items[i]);
+        int query = layout_find_column(config, KEY, columns, attention->queries.items[i]);
         if (history < singles) {
             config_fail(config, KEY,
                         "the history '%s' has one id a row, and must be in data.bags; the form is "

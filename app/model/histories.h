@@ -5,8 +5,8 @@
 #include "data/rows/rows.h"
 #include "embedding/lookup.h"
 
-// Tokens are padded to one of a few capacities, each with graphs of its own. They are an eighth of
-// a doubling apart.
+// The number of tokens is rounded up, by at most an eighth and to 32 or more. Each such capacity
+// has graphs of its own.
 int capacity_number(int64_t tokens); // of the least that holds so many
 int capacity_tokens(const Model *model, int64_t tokens);
 

@@ -5,6 +5,16 @@
 
 #include <stdlib.h>
 
+int layout_find_column(const Config *config, const char *key, const Names *columns,
+                       const char *name) {
+    int column = schema_find(columns, name);
+    if (column < 0) {
+        config_fail(config, key, "there is no column of ids named '%s'; the nearest is '%s'", name,
+                    names_nearest(columns, name));
+    }
+    return column;
+}
+
 // Returns the number of single columns.
 static int list_columns(const Config *config, const Schema *schema, Names *columns) {
     Schema read = transform_schema(

@@ -23,6 +23,10 @@ typedef struct Layout {
 Layout layout_make(const Config *config, const Schema *schema, Precision precision, int ranks,
                    ModelUse use);
 
+// The number of the column that the config's `key` names. One that is not there is bad input.
+int layout_find_column(const Config *config, const char *key, const Names *columns,
+                       const char *name);
+
 typedef struct ExpectedUnseen {
     double in_validation; // the share of a column's ids; NaN without validation
     _Atomic bool warned;

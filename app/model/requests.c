@@ -1,8 +1,7 @@
 #include "app/model/requests.h"
 
 #include "embedding/lookup.h"
-
-#include <omp.h>
+#include "runtime/base/parallel.h"
 
 // Rows at a time: on the CPU as many as keep a layer in the cache, and on a GPU a whole request of
 // a usual size. A very wide network takes fewer.
@@ -71,31 +70,21 @@ static RequestWork *open_work(Session *session) {
     return work;
 }
 
-// Until end_call, the session has its scope, one thread, and its turn at a cache.
-typedef struct RequestCall {
-    Scope *outer;
-    int threads;
-} RequestCall;
-
-static void restore_threads(void *call) {
-    omp_set_num_threads(((const RequestCall *)call)->threads);
-}
-
-static RequestWork *begin_call(RequestCall *call, Session *session) {
-    *call =
-        (RequestCall){.outer = scope_enter(scope_of(session)), .threads = omp_get_max_threads()};
+// Until end_call, the session has its scope, one thread, and its turn at a cache. Returns the scope
+// that it leaves.
+static Scope *begin_call(Session *session) {
+    Scope *outer = scope_enter(scope_of(session));
     device_select(session->device);
-    fail_push(restore_threads, call);
-    omp_set_num_threads(1);
+    threads_use(1);
     model_take_turn(session->model);
     session->requests = session->requests ? session->requests : open_work(session);
-    return session->requests;
+    return outer;
 }
 
-static void end_call(const RequestCall *call) {
+static void end_call(Scope *outer) {
     fail_pop();
     fail_pop();
-    scope_enter(call->outer);
+    scope_enter(outer);
 }
 
 // The ids of `count` rows from `first` on, whose single values go to `to`.
@@ -191,8 +180,8 @@ static void score_part(Session *session, RequestWork *work, const LookupIds *ids
 
 Scores session_score_request(Session *session, const Request *request) {
     const Model *model = session->model;
-    RequestCall call;
-    RequestWork *work = begin_call(&call, session);
+    Scope *outer = begin_call(session);
+    RequestWork *work = session->requests;
     int64_t rows = work->all.rows = request->rows->count;
     if (rows > work->capacity) {
         work->all.values =
@@ -211,14 +200,14 @@ Scores session_score_request(Session *session, const Request *request) {
         ids.same_context = first > 0;
         score_part(session, work, &ids, first);
     }
-    end_call(&call);
+    end_call(outer);
     return work->all;
 }
 
 void session_embeddings(Session *session, const char *column, const uint64_t *ids, int64_t count,
                         float *out) {
     int number = model_find_column(session->model, column);
-    RequestCall call;
-    lookup_embeddings(begin_call(&call, session)->lookup, session->main, number, ids, count, out);
-    end_call(&call);
+    Scope *outer = begin_call(session);
+    lookup_embeddings(session->requests->lookup, session->main, number, ids, count, out);
+    end_call(outer);
 }

@@ -3,6 +3,7 @@
 #include "app/model/next_items.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/heartbeat.h"
+#include "runtime/base/parallel.h"
 
 #include <omp.h>
 
@@ -227,10 +228,6 @@ static bool retire(Session *session, const SessionPass *pass, const InFlightBatc
     return !pass->retire || pass->retire(pass->context, batch);
 }
 
-static void restore_threads(void *threads) {
-    omp_set_num_threads(*(int *)threads);
-}
-
 // In turn t the host waits for batch t - 2, whose slot batch t + 2 then takes. Last, behind that
 // plan, it routes batch t + 1, since fetching rows makes it wait: the device then has batch t to
 // work on. NCCL runs a communicator's operations in the order of their calls, so the keys of batch
@@ -244,9 +241,8 @@ PassEnd session_run_pass(Session *session, const SessionPass *pass) {
     }
     // OpenMP's threads spin between loops, so beside a GPU they leave half the cores to the reader.
     int threads = omp_get_max_threads();
-    fail_push(restore_threads, &threads);
+    threads_use(session->device->info.is_host ? threads : (threads + 1) / 2);
     model_take_turn(session->model);
-    omp_set_num_threads(session->device->info.is_host ? threads : (threads + 1) / 2);
     bool exchanging = session->model->platform->comm->exchanging;
 #define HAS(t) ((t) >= 0 && (t) < end.batches)
 #define FLIGHT(t) (&session->in_flight[(t) % PIPELINE_SLOTS])

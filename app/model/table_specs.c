@@ -19,11 +19,7 @@ static void claim_columns(const Config *config, const Names *columns, const Tabl
     char *key = text_format("embedding.tables.%s", table->name);
     for (int i = 0; i < MAX(table->columns.count, 1); i++) {
         const char *name = table->columns.count ? table->columns.items[i] : table->name;
-        int column = schema_find(columns, name);
-        if (column < 0) {
-            config_fail(config, key, "there is no column of ids named '%s'; the nearest is '%s'",
-                        name, names_nearest(columns, name));
-        }
+        int column = layout_find_column(config, key, columns, name);
         if (entries[column] && entries[column] != table) {
             config_fail(config, key, "the column '%s' is in the table '%s' already", name,
                         entries[column]->name);

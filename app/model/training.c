@@ -7,9 +7,10 @@
 
 Reader *training_open_reader(Session *session, Dataset *train) {
     const Config *config = session->model->config;
+    bool whole_batches = config_ranks_items(config); // next_items_pack deals their rows
     return session_open_reader(session,
                                (ReaderSpec){.dataset = train,
-                                            .ranks = config_ranks_items(config), // whole batches
+                                            .ranks = whole_batches ? 1 : 0,
                                             .shuffle = config->train.shuffle,
                                             .seed = config->train.seed},
                                true);
@@ -69,7 +70,7 @@ static Step step_numbers(const Training *training, int64_t number) {
 // One op hands the host the results of the step before, and sets up the next.
 static void begin_step(const Training *training, int64_t number, Step *previous) {
     const Session *session = training->session;
-    training->session->model->platform->backend->optim->begin_step(
+    session->model->platform->backend->optim->begin_step(
         session->main, &(BeginStepArgs){.step = session->step,
                                         .previous = previous,
                                         .next = step_numbers(training, number)});

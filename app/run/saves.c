@@ -72,7 +72,7 @@ Checkpoint *saves_open_latest(Saves *saves) {
         set_aside(saves, saves_path(saves, saves->steps[saves->count - 1]));
     }
     if (checkpoint && saves->comm->rank == 0) {
-        partial_sweep_one(text_format("%s/manifest.yaml", checkpoint->path));
+        partial_sweep_one(manifest_path(checkpoint->path));
     }
     return checkpoint;
 }

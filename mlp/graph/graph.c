@@ -28,6 +28,10 @@ void graph_check_width(const Graph *graph, int64_t width) {
     }
 }
 
+uint64_t graph_dropout_seed(const Graph *graph, const char *layer) {
+    return random_seed_for(random_seed_for(graph->spec.seed, "dropout"), layer);
+}
+
 void graph_add_input(Graph *graph, Value *value) {
     Node *node = graph->nodes[graph->node_count - 1];
     *APPEND(node->inputs, node->input_count) = (NodeInput){.value = value};

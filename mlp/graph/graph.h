@@ -143,6 +143,7 @@ void graph_finish(Graph *graph);
 __attribute__((format(printf, 3, 4))) void graph_refuse(const Graph *graph, const char *key,
                                                         const char *format, ...);
 void graph_check_width(const Graph *graph, int64_t width);
+uint64_t graph_dropout_seed(const Graph *graph, const char *layer);
 
 // Adds a node, whose struct has `bytes`, and which reads those of `a` and `b` that are not NULL.
 // The calls below add to the latest node.

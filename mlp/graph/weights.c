@@ -9,7 +9,7 @@ typedef struct Extent {
 static Extent extent_of(const Tensor *tensor) {
     return (Extent){.rows = (size_t)tensor->held_rows,
                     .columns = (size_t)MAX(tensor->columns, 1),
-                    .pitch = (size_t)MAX(round_up(tensor->columns, 8), 1),
+                    .pitch = (size_t)MAX(padded(tensor->columns), 1),
                     .part_rows = (size_t)MAX(tensor->held_rows / MAX(tensor->parts, 1), 1)};
 }
 
@@ -34,14 +34,14 @@ static float *stored(const Weights *weights, const Tensor *tensor, int array) {
 
 void weights_read(const Weights *weights, const Tensor *tensor, int array, float *values) {
     Extent extent = extent_of(tensor);
-    AUTO_FREE float *padded = NEW(float, (block_rows(extent, 0) * extent.pitch));
+    AUTO_FREE float *block = NEW(float, (block_rows(extent, 0) * extent.pitch));
     EACH_BLOCK(first, extent) {
         size_t rows = block_rows(extent, first);
-        device_download(weights->device, padded,
+        device_download(weights->device, block,
                         stored(weights, tensor, array) + row_start(extent, first),
                         rows * extent.pitch * 4);
         for (size_t row = 0; row < rows; row++) {
-            memcpy(values + (first + row) * extent.columns, padded + row * extent.pitch,
+            memcpy(values + (first + row) * extent.columns, block + row * extent.pitch,
                    extent.columns * 4);
         }
     }
@@ -51,15 +51,15 @@ static void write_block(const Weights *weights, const Tensor *tensor, int array,
                         size_t rows, const float *values) {
     Extent extent = extent_of(tensor);
     size_t start = row_start(extent, first), count = rows * extent.pitch;
-    AUTO_FREE float *padded = NEW(float, count);
+    AUTO_FREE float *block = NEW(float, count);
     for (size_t row = 0; row < rows; row++) {
-        memcpy(padded + row * extent.pitch, values + row * extent.columns, extent.columns * 4);
+        memcpy(block + row * extent.pitch, values + row * extent.columns, extent.columns * 4);
     }
-    device_upload(weights->device, stored(weights, tensor, array) + start, padded, count * 4);
+    device_upload(weights->device, stored(weights, tensor, array) + start, block, count * 4);
     if (array == ARRAY_WEIGHTS && weights->flat_bf16 && !tensor->running) {
         AUTO_FREE uint16_t *rounded = NEW(uint16_t, count);
         for (size_t i = 0; i < count; i++) {
-            rounded[i] = bf16_from_float(padded[i]);
+            rounded[i] = bf16_from_float(block[i]);
         }
         device_upload(weights->device, weights->flat_bf16 + tensor->offset + start, rounded,
                       count * 2);

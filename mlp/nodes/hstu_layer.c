@@ -160,7 +160,7 @@ Value *net_hstu_layer(Graph *graph, Value *x, const char *name) {
     const ModelSpec *spec = &graph->spec.model;
     HstuLayer *layer = graph_add_node(graph, &kind, sizeof *layer, x, NULL);
     layer->heads = spec->heads;
-    layer->seed = random_seed_for(random_seed_for(graph->spec.seed, "dropout"), name);
+    layer->seed = graph_dropout_seed(graph, name);
     add_weights(graph, layer, name, x->width);
     graph_add_matrix(graph, &layer->normed, x->width);
     graph_add_matrix(graph, &layer->projected, layer->uvqk.out);

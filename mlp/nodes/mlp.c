@@ -195,7 +195,7 @@ static Value *add_layer(Graph *graph, Layer *layer, Value *x, const MlpSpec *spe
     layer->linear.sparse_input = x->relu_layer != NULL;
     layer->linear.sparse_gradient = !normed;
     layer->linear.bias_cancels = normed && !spec->self_product;
-    layer->dropout_seed = random_seed_for(random_seed_for(graph->spec.seed, "dropout"), name);
+    layer->dropout_seed = graph_dropout_seed(graph, name);
     if (normed) {
         add_norm(graph, layer, name, width);
     }

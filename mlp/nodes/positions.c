@@ -47,7 +47,7 @@ Value *net_positions(Graph *graph, Value *history, const char *name) {
                                   .backward = backward,
                                   .weight_gradients = weight_gradients};
     PositionsNode *node = graph_add_node(graph, &kind, sizeof *node, history, NULL);
-    node->seed = random_seed_for(random_seed_for(graph->spec.seed, "dropout"), name);
+    node->seed = graph_dropout_seed(graph, name);
     node->positions = graph_add_tensor(graph, name, "weight",
                                        (Tensor){.rows = graph->spec.model.max_length,
                                                 .columns = history->width,

@@ -312,5 +312,3 @@ int64_t file_free_bytes(const char *directory) {
     }
     return (int64_t)status.f_bavail * (int64_t)status.f_frsize;
 }
-
-// A build directory has share/ beside the program, and an installation has it beside bin/.

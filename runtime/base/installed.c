@@ -21,6 +21,7 @@ __attribute__((constructor)) static void find_own_path(void) {
     }
 }
 
+// A build directory has share/ beside the program, and an installation has it beside bin/.
 char *file_installed(const char *name) {
     AUTO_FREE char *directory = file_directory_of(own_path);
     char *path = text_format("%s/share/dlrm/%s", directory, name);

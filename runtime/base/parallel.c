@@ -1,5 +1,6 @@
 #include "runtime/base/parallel.h"
 
+#include <omp.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -64,6 +65,16 @@ void parallel_for(int64_t count, int threads, void (*item)(void *, int64_t), voi
         workers_run(&workers, call_item, &(ItemCall){.item = item, .context = context, .index = i});
     }
     workers_check(&workers);
+}
+
+static void restore_threads(void *count) {
+    omp_set_num_threads((int)(intptr_t)count);
+}
+
+void threads_use(int count) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    fail_push(restore_threads, (void *)(intptr_t)omp_get_max_threads());
+    omp_set_num_threads(count);
 }
 
 pthread_t thread_start(void *(*run)(void *), void *context) {

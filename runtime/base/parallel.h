@@ -27,6 +27,9 @@ void workers_check(const Workers *workers); // fails if one of them has
 // Calls item(context, i) for each i below `count`, on that many of OpenMP's threads.
 void parallel_for(int64_t count, int threads, void (*item)(void *, int64_t), void *context);
 
+// Until fail_pop, or a failure, this thread's loops take so many of OpenMP's threads.
+void threads_use(int count);
+
 pthread_t thread_start(void *(*run)(void *), void *context);
 
 // Takes the mutex until fail_pop, or a failure.

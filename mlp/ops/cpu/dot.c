@@ -9,7 +9,7 @@
 // A block has BLOCK sums: of SIDE x SIDE pairs forward, and of as many features backward.
 enum { SIDE = 3, BLOCK = SIDE * SIDE };
 
-// An Float8 that the compiler keeps in a register.
+// A Float8 that the compiler keeps in a register.
 typedef float Lanes __attribute__((vector_size(sizeof(Float8)), aligned(4), may_alias));
 typedef float HalfLanes __attribute__((vector_size(sizeof(Float8) / 2)));
 

@@ -4,8 +4,6 @@
 #include "mlp/ops/cpu/tile.h"
 
 // NOLINTBEGIN(*-macro-parentheses)
-#define UNROLLED(i, count) _Pragma("GCC unroll 8") for (ptrdiff_t i = 0; i < (count); i++)
-
 #define MULTIPLY(name, LANES, ROWS, multiply_add)                                                \
     static void name(const SmallProduct *product) {                                              \
         typedef float Row __attribute__((vector_size(4 * LANES), aligned(4), may_alias));        \

@@ -3,6 +3,9 @@
 
 #include "mlp/ops/ops.h"
 
+// NOLINTNEXTLINE(*-macro-parentheses)
+#define UNROLLED(i, count) _Pragma("GCC unroll 8") for (ptrdiff_t i = 0; i < (count); i++)
+
 // A tile has at most TILE_SHORT x TILE_LONG results, whichever way it lies.
 enum { TILE_SHORT = 256, TILE_LONG = 512 };
 
@@ -10,15 +13,15 @@ typedef struct Tile {
     int row, column, rows, columns;
 } Tile;
 
-// Both write the tile's sums, and may write more in each row, up to this pitch. With the spare line
-// it is no power of two.
+// A tile_multiply function writes the tile's sums, and may write more in each row, up to this
+// pitch. With the spare line it is no power of two.
 enum { TILE_PANEL = 64, TILE_LINE = 64 / sizeof(float) };
 
 static inline int tile_pitch(Tile tile) {
     return (int)round_up(tile.columns, TILE_PANEL) + TILE_LINE;
 }
 
-// Both also take this much `room`, aligned to a cache line.
+// It also takes this much `room`, aligned to a cache line.
 enum { TILE_ROOM_BYTES = sizeof(float[TILE_LONG + TILE_SHORT][TILE_SHORT + TILE_LINE]) };
 
 // The calling thread's number of OpenMP threads must be 1.

@@ -6,8 +6,6 @@
 #include <immintrin.h>
 
 // NOLINTBEGIN(*-macro-parentheses)
-#define UNROLLED(i, count) _Pragma("GCC unroll 8") for (ptrdiff_t i = 0; i < (count); i++)
-
 // A last block repeats the last row of a.
 #define MULTIPLY_BLOCKS(name, isa, Lanes, mm, ACROSS)                                           \
     __attribute__((target(isa), no_sanitize("address", "undefined"))) void name(                \

@@ -10,8 +10,6 @@
 #include <pthread.h>
 
 #define AVX2 __attribute__((target("avx2,fma,popcnt")))
-// NOLINTNEXTLINE(*-macro-parentheses)
-#define UNROLLED(i, count) _Pragma("GCC unroll 8") for (ptrdiff_t i = 0; i < (count); i++)
 
 enum { SLICE = 96, REGISTERS = TILE_PANEL / 8, COPY_PITCH = TILE_SHORT + TILE_LINE };
 

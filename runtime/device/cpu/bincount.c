@@ -28,7 +28,7 @@ static void add_weights(const BincountArgs *args, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
         int bin = bincount_bin(args, i);
         if (bin >= 0) {
-            args->sums[bin].limbs[exact_limb(args->weights[i])] += exact_units(args->weights[i]);
+            exact_add(&args->sums[bin], args->weights[i]);
         }
     }
 }
