@@ -34,9 +34,14 @@ def private_cache(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def in_tiny(tmp_path, monkeypatch):
-    """A working directory with tiny.py's log.csv and c.yaml."""
+def in_scratch(tmp_path, monkeypatch):
+    """An empty working directory, and one thread for each command."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture
+def in_tiny(in_scratch):
+    """The same with tiny.py's log.csv and c.yaml."""
     tiny.write("log.csv", tiny.labelled(1000, "no", "yes"))
     tiny.write("c.yaml", tiny.CONFIG)

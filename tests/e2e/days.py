@@ -1,7 +1,6 @@
 """Logs whose ids come and go, runs on them, and what their checkpoints list."""
 
 import h5py
-import numpy as np
 import yaml
 from program import dlrm, summary
 from runs import ONE_THREAD
@@ -72,7 +71,3 @@ def listed(checkpoint, table, ids, *leaves):
 
 def latest(run):
     return run / "checkpoints/latest"
-
-
-def dice(seed):
-    return np.random.default_rng(seed)

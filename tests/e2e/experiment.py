@@ -57,6 +57,15 @@ def draw_data(seed, config, rows, dense, sparse, bags, ids, weights=False, soft=
     return data
 
 
+def by_section(keys):
+    """A config as its file has it, from keys of the form SECTION.NAME."""
+    sections = {}
+    for key, value in keys.items():
+        section, name = key.split(".")
+        sections.setdefault(section, {})[name] = value
+    return sections
+
+
 class Experiment:
     """`changes` holds keys of the config, which have a dot, and arguments of draw_data."""
 
@@ -95,10 +104,8 @@ class Experiment:
     def arguments(self, device, changes=None):
         """The arguments of a new run, and its directory."""
         self.runs += 1
-        run, sections = self.directory / f"run-{self.runs}", {}
-        for key, value in (self.config | (changes or {})).items():
-            section, name = key.split(".")
-            sections.setdefault(section, {})[name] = value
+        run = self.directory / f"run-{self.runs}"
+        sections = by_section(self.config | (changes or {}))
         run.with_suffix(".yaml").write_text(yaml.safe_dump(sections, sort_keys=False))
         return ["train", run.with_suffix(".yaml"), f"output={run}", f"train.device={device}"], run
 

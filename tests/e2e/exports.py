@@ -1,5 +1,7 @@
 """Makes exports and deltas, and compares them."""
 
+import json
+
 import forged
 import numpy as np
 from program import dlrm
@@ -20,7 +22,7 @@ def stem_of(directory):
 
 
 def description(directory):
-    return forged.read(directory, stem_of(directory))[0]
+    return json.loads((directory / f"{stem_of(directory)}.json").read_text())
 
 
 def size_of(directory):

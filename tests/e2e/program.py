@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import resource
 import subprocess
 from functools import cache
 from pathlib import Path
@@ -66,6 +67,11 @@ def background(*arguments, env=None):
             process.kill()
 
 
+def output(*words, **options):
+    """What any program prints."""
+    return dlrm(*words[1:], program=words[0], **options).stdout
+
+
 def warnings_of(*arguments, **options):
     lines = dlrm(*arguments, **options).stderr.splitlines()
     return "\n".join(line for line in lines if "warning:" in line)
@@ -93,6 +99,13 @@ def real_data(name):
 @cache
 def is_sanitized():
     return b"__asan_init" in DLRM.read_bytes()
+
+
+def limited(kind, most):
+    """The options that run a command under a limit, such as resource.RLIMIT_FSIZE."""
+    if kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA) and is_sanitized():
+        pytest.skip("ASan needs more addresses than the limit")
+    return {"preexec_fn": lambda: resource.setrlimit(kind, (most, most))}
 
 
 def preload(name):

@@ -35,7 +35,7 @@ def evaluate(model, *arguments, **options):
 
 
 def lines(run):
-    return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+    return [json.loads(line) for line in Path(run, "metrics.jsonl").read_text().splitlines()]
 
 
 def history(run):
@@ -46,6 +46,10 @@ def history(run):
 
 def manifest(run, name="latest"):
     return yaml.safe_load((run / "checkpoints" / name / "manifest.yaml").read_text())
+
+
+def checkpoint_bytes(run):
+    return sum(path.stat().st_size for path in run.glob("checkpoints/latest/*"))
 
 
 def saved_steps(run):

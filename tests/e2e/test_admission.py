@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from days import BATCH, arguments, dice, draw_rows, latest, listed, train
+import numpy as np
+from days import BATCH, arguments, draw_rows, latest, listed, train
 from program import warnings_of
 
 
@@ -21,7 +22,7 @@ def chain(tmp_path, days, keys, ranks=(1, 1, 1, 1), name="day"):
 
 
 def test_ids_get_rows_once_all_days_together_have_enough_of_them(tmp_path, device):
-    random, totals = dice(0), {"u": Counter(), "v": Counter(), "tags": Counter()}
+    random, totals = np.random.default_rng(0), {"u": Counter(), "v": Counter(), "tags": Counter()}
     days = [draw_rows(random, 8 * BATCH, 50 * day) for day in range(3)]
     least = {"u": 5, "v": 3, "tags": 5}
     keys = {"embedding.min_count": 5, "embedding.tables.v.min_count": 3, "train.device": device}
@@ -44,7 +45,7 @@ def test_the_newest_and_then_the_highest_counts_are_kept(tmp_path):
 
 
 def test_the_bound_keeps_the_same_counts_on_any_ranks_and_after_a_resume(tmp_path):
-    random = dice(2)
+    random = np.random.default_rng(2)
     days = [draw_rows(random, 8 * BATCH, 200 * day) for day in range(2)]
     keys = {"embedding.min_count": 4, "embedding.max_rows": 40}
     *_, alone = chain(tmp_path, days, keys)

@@ -37,9 +37,7 @@ def write_log(rows):
 
 
 @pytest.fixture
-def in_log(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+def in_log(in_scratch):
     write_log(64)
     Path("c.yaml").write_text(CONFIG)
 

@@ -6,7 +6,7 @@ import pytest
 import yaml
 from program import SOURCE, dlrm, refusal, summary
 from reference import is_dense, read_weights
-from runs import SMALL, digest, refused, train
+from runs import SMALL, checkpoint_bytes, digest, refused, train
 
 COMMANDS = "train eval predict convert generate inspect plan report export bench doctor"
 
@@ -99,7 +99,7 @@ def test_dcn_parallel_is_planned(tmp_path):
     keys = ["model.name=dcn_parallel", "model.bottom_mlp=null", "train.steps=3"]
     planned = json.loads(dlrm("plan", SMALL, "--json", *keys).stdout)
     train(tmp_path, *keys)
-    saved = sum(file.stat().st_size for file in tmp_path.glob("checkpoints/latest/*"))
+    saved = checkpoint_bytes(tmp_path)
     weights = read_weights(tmp_path / "checkpoints/latest")
     assert planned["dense_weights"] == sum(w.size for name, w in weights.items() if is_dense(name))
     assert planned["checkpoint_bytes"] == pytest.approx(saved, rel=0.1)

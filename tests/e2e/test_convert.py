@@ -12,8 +12,8 @@ import logs
 import numpy as np
 import pytest
 from logs import assert_holds, convert, load, rows_of, save, save_criteo
-from program import command, dlrm, environment, refusal
-from runs import wait_for
+from program import command, dlrm, environment, limited, refusal
+from runs import ONE_THREAD, wait_for
 
 DATA = logs.criteo(9000)
 TEXT = logs.text(logs.criteo_cells(DATA))
@@ -56,7 +56,7 @@ def test_many_files_into_one(tmp_path, days, pattern, ranks):
 def test_a_directory_resumes_at_the_file_that_failed(tmp_path, days):
     out, good = tmp_path / "out", (days / "day_7.gz").read_bytes()
     save(days / "day_7.gz", good[:5000])
-    assert "day_7.gz" in refusal("convert", days, "-o", out, env={"OMP_NUM_THREADS": "1"})
+    assert "day_7.gz" in refusal("convert", days, "-o", out, env=ONE_THREAD)
     done = {path: path.stat().st_ino for path in out.iterdir()}
     assert {path.name for path in done} == {f"day_{day}.h5" for day in range(7)}
     save(days / "day_7.gz", good)
@@ -73,7 +73,7 @@ def test_a_killed_conversion_keeps_its_files_and_leaves_no_output(tmp_path, end)
     first, pipe, out = save(tmp_path / "first.tsv", TEXT), tmp_path / "pipe", tmp_path / "out"
     os.mkfifo(pipe)
     words = command("convert", first, pipe, "-o", out / "all.h5")
-    with subprocess.Popen(words, env=environment({"OMP_NUM_THREADS": "1"})) as job:
+    with subprocess.Popen(words, env=environment(ONE_THREAD)) as job:
         try:
             with pipe.open("w") as stream:
                 stream.write(TEXT)
@@ -130,11 +130,8 @@ def test_a_limit_on_file_sizes(tmp_path, most):
     path, output = save(tmp_path / "day.tsv", TEXT), tmp_path / "out.h5"
     dlrm("generate", "--rows", 10, "-o", output)
     old = output.read_bytes()
-
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (most, most))
-
-    assert "out.h5" in refusal("convert", path, "-o", output, status=1, preexec_fn=limit)
+    limit = limited(resource.RLIMIT_FSIZE, most)
+    assert "out.h5" in refusal("convert", path, "-o", output, status=1, **limit)
     assert output.read_bytes() == old
     assert sorted(tmp_path.iterdir()) == [path, output]
 

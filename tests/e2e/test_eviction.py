@@ -5,8 +5,9 @@ import json
 import shutil
 
 import h5py
+import numpy as np
 import pytest
-from days import BATCH, arguments, dice, draw_rows, latest, listed, train
+from days import BATCH, arguments, draw_rows, latest, listed, train
 from program import SOURCE, dlrm, refusal, summary
 from runs import Job, digest, lines, saved_steps, write_data
 
@@ -90,7 +91,7 @@ VARIANTS = [
 def test_training_is_that_of_unbounded_tables_where_an_id_that_returns_is_a_new_one(
     tmp_path, device, seed
 ):
-    random = dice(seed)
+    random = np.random.default_rng(seed)
     rows, tables = draw_rows(random, 45 * BATCH - 7), draw_tables(random)
     renamed, ages = follow(tables, rows)
     keys = VARIANTS[seed % 5] | {"embedding.initializer": "constant", "train.device": device}
@@ -113,7 +114,7 @@ def test_training_is_that_of_unbounded_tables_where_an_id_that_returns_is_a_new_
 
 
 def test_ages_carry_over_days_on_any_number_of_ranks(tmp_path, device):
-    random, before = dice(1), {}
+    random, before = np.random.default_rng(1), {}
     tables = {"u": Table(70, 0), "v": Table(0, 14), "tags": Table(100, 9)}
     for day, ranks in enumerate([3, 1, 3]):
         rows, run = draw_rows(random, 6 * BATCH, 120 * day), tmp_path / f"day{day}"
@@ -192,7 +193,7 @@ def test_freed_rows_are_used_again(tmp_path, limit, store, megabytes):
 
 
 def test_more_tables_than_one_pass_takes_are_cut_together(tmp_path, device):
-    ids = dice(0).integers(0, 2**62, (64, 40))
+    ids = np.random.default_rng(0).integers(0, 2**62, (64, 40))
     data = write_data(tmp_path / "wide.h5", label=ids[:, 0] % 2, sparse=ids)
     keys = [
         f"data.train={data}",
@@ -250,7 +251,7 @@ def test_hstu_evicts_at_the_start_the_items_that_its_data_lacks(tmp_path):
 
 
 def test_plan_knows_the_limits(tmp_path):
-    rows = draw_rows(dice(0), 300 * BATCH)
+    rows = draw_rows(np.random.default_rng(0), 300 * BATCH)
     keys = {"embedding.tables.u.max_rows": 200, "embedding.tables.v.evict_after": 30}
     planned = dlrm("plan", *arguments(tmp_path / "run", rows, keys), "--json").stdout
     held = train(tmp_path / "run", rows, keys)["table_rows"]

@@ -11,7 +11,7 @@ import pytest
 import test_parity
 import torch
 from experiment import Experiment
-from program import BUILD, SOURCE, dlrm, refusal, summary
+from program import BUILD, SOURCE, dlrm, limited, refusal, summary
 from reference import read_weights, write_weights
 from release import dlrm_onnx
 from runs import write_data
@@ -230,7 +230,7 @@ def test_refusals(tmp_path, trained):
     assert "no such directory" in refusal("export", tmp_path / "none", "-o", out)
     assert "without mpirun" in refusal("export", trained, "-o", out, ranks=2)
     assert "not a directory" in refusal("export", trained, "-o", trained / "summary.json")
-    small_disk = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))}
+    small_disk = limited(resource.RLIMIT_FSIZE, 9000)
     assert "model.safetensors" in refusal("export", trained, "-o", out, status=1, **small_disk)
     assert not out.exists()
     (tmp_path / "model.json").write_text("{}")

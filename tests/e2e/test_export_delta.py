@@ -19,7 +19,7 @@ from exports import (
     tables_of,
     tensors,
 )
-from program import SOURCE, dlrm, preload, refusal
+from program import SOURCE, dlrm, limited, preload, refusal
 from runs import ONE_THREAD, flip_bit, write_data
 from tiny import contents, hidden, write
 
@@ -269,7 +269,7 @@ def test_no_output_destroys_an_input_or_mixes_files(tmp_path, made):
 def test_a_failure_leaves_the_base(tmp_path, made):
     base, delta = (shutil.copytree(made / name, tmp_path / name) for name in ("e1", "d2"))
     before, words = contents(base), ("export", base, "--apply", delta, "-o", base)
-    small_disk = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))}
+    small_disk = limited(resource.RLIMIT_FSIZE, 9000)
     assert "model.safetensors" in refusal(*words, status=1, **small_disk)
     flip_bit(delta / "delta.safetensors", -5)
     assert "checksum of its weights" in refusal(*words)

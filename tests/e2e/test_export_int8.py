@@ -9,7 +9,7 @@ import onnx
 import pytest
 from experiment import Experiment
 from exports import assert_same_tensors, description, export, rewrite, size_of, tables_of, tensors
-from program import SOURCE, dlrm, is_sanitized, real_data, refusal
+from program import SOURCE, dlrm, is_sanitized, limited, real_data, refusal
 from reference import write_weights
 from release import dlrm_onnx
 from runs import ONE_THREAD, evaluate
@@ -162,7 +162,7 @@ def test_memory_does_not_grow_with_the_rows(tmp_path):
         runs.append(run_with_rows(tmp_path / name, rows))
         rows[::4, 3] += 1
     base, delta = export(runs[0], tmp_path / "base"), tmp_path / "delta"
-    limited = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_DATA, (2**28, 2**28))}
+    limit = limited(resource.RLIMIT_DATA, 2**28)
     for words in (runs[1], "--since", base, "-o", delta), (base, "--apply", delta, "-o", base):
-        assert "250000 changed" in dlrm("export", *words, env=ONE_THREAD, **limited).stderr
-    dlrm("export", base, "--rows", "int8", "-o", base, env=ONE_THREAD, **limited)
+        assert "250000 changed" in dlrm("export", *words, env=ONE_THREAD, **limit).stderr
+    dlrm("export", base, "--rows", "int8", "-o", base, env=ONE_THREAD, **limit)

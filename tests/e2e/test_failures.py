@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import resource
 import shutil
 import signal
@@ -9,7 +10,7 @@ import subprocess
 import time
 
 import pytest
-from program import is_sanitized, preload, summary
+from program import limited, preload, summary
 from runs import (
     ONE_THREAD,
     Job,
@@ -114,27 +115,21 @@ def test_a_read_only_directory(small_disk):
     assert_it_loads(run)
 
 
-def limited(kind, most):
-    return lambda: resource.setrlimit(kind, (most, most))
-
-
 @pytest.mark.parametrize("most", [50, 3000, 500_000])
 def test_a_limit_on_file_sizes(tmp_path, most):
     train(tmp_path, *GROWING, "train.steps=10")
     limit = limited(resource.RLIMIT_FSIZE, most)
-    assert "File too large" in refused(tmp_path, *GROWING, status=1, preexec_fn=limit)
+    assert "File too large" in refused(tmp_path, *GROWING, status=1, **limit)
     assert not any(tmp_path.rglob("*.partial-*"))
     assert_it_loads(tmp_path)
 
 
 def test_too_little_memory(tmp_path):
-    if is_sanitized():
-        pytest.skip("AddressSanitizer needs more addresses than the limit")
+    limit = limited(resource.RLIMIT_DATA, 500 << 20)
     keys = [*GROWING, "model.embedding_dim=1024", "model.bottom_mlp=[1024]", "optimizer.name=adam"]
     train(tmp_path, *keys, "train.steps=1")
     keys.append("train.checkpoint_every=1000")
-    limit = limited(resource.RLIMIT_DATA, 500 << 20)
-    message = refused(tmp_path, *keys, status=1, preexec_fn=limit, env=ONE_THREAD)
+    message = refused(tmp_path, *keys, status=1, **limit, env=ONE_THREAD)
     assert f"store is full after step {manifest(tmp_path)['step']}," in message
     assert_it_loads(tmp_path)
 
@@ -154,7 +149,7 @@ def test_divergence_ends_the_run_at_once(tmp_path, device, ranks):
     keys = ["optimizer.name=sgd", "optimizer.lr=1e30", f"train.device={device}"]
     train(tmp_path, *keys, "train.steps=0")
     message = refused(tmp_path, *keys, *ENDLESS[:1], status=3, ranks=ranks, timeout=60)
-    assert any(f"step {step}" in message for step in (1, 2, 3))
+    assert re.search("at step [123]:", message)
     assert saved_steps(tmp_path) == [0]
     assert_it_loads(tmp_path)
 
@@ -211,7 +206,7 @@ def test_an_asynchronous_error_of_nccl_ends_a_rank_that_waits(tmp_path):
 
 def test_large_exchanges_are_split_up(tmp_path, device):
     keys = [f"train.device={device}", "train.steps=2", "model.top_mlp=[4]"]
-    small = {"OMP_NUM_THREADS": "1", "DLRM_MESSAGE_BYTES": "1000"}
+    small = ONE_THREAD | {"DLRM_MESSAGE_BYTES": "1000"}
     whole = digest(tmp_path / "whole", *keys, ranks=2)
     assert digest(tmp_path / "split", *keys, ranks=2, env=small) == whole
     again = [f"train.init={tmp_path / 'split'}", "train.steps=0"]
@@ -220,12 +215,10 @@ def test_large_exchanges_are_split_up(tmp_path, device):
 
 
 def test_a_cache_that_outgrows_the_memory_saves_and_names_the_key(tmp_path):
-    if is_sanitized():
-        pytest.skip("AddressSanitizer needs more addresses than the limit")
+    limit = limited(resource.RLIMIT_DATA, 500 << 20)
     keys = [*GROWING, "model.embedding_dim=1024", "model.bottom_mlp=[1024]", "embedding.store=disk"]
     keys += ["train.checkpoint_every=1000", "optimizer.name=sgd"]
-    limit = limited(resource.RLIMIT_DATA, 500 << 20)
-    message = refused(tmp_path, *keys, status=1, preexec_fn=limit, env=ONE_THREAD)
+    message = refused(tmp_path, *keys, status=1, **limit, env=ONE_THREAD)
     assert "lower embedding.cache_mb" in message
     assert f"full after step {manifest(tmp_path)['step']}," in message
 

@@ -1,16 +1,16 @@
 """HSTU trains as PyTorch's autograd does, keeps its bits, and never sees what is held out."""
 
-import json
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import torch
 import yaml
+from experiment import by_section
 from program import dlrm, refusal, summary
 from reference import read_weights, write_weights
 from reference_hstu import Hstu, draw_weights
+from runs import lines
 
 torch.set_num_threads(1)
 
@@ -63,11 +63,8 @@ def write_rows(path, rows):
 
 
 def arguments(run, rows, config):
-    sections = {}
     data = {"data.train": str(write_rows(run.with_suffix(".csv"), rows))}
-    for key, value in (CONFIG | data | config).items():
-        section, name = key.split(".")
-        sections.setdefault(section, {})[name] = value
+    sections = by_section(CONFIG | data | config)
     run.with_suffix(".yaml").write_text(yaml.safe_dump(sections))
     return ["train", run.with_suffix(".yaml"), f"output={run}"]
 
@@ -86,8 +83,7 @@ def compare_with_autograd(tmp_path, changes, device, ranks, bound):
     run = train(tmp_path / "run", rows, changes | init, device, ranks)
     reference = Hstu(config, start)
     expected = reference.fit(rows)
-    lines = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
-    assert [line["loss"] for line in lines] == pytest.approx(expected, rel=bound / 10)
+    assert [line["loss"] for line in lines(run)] == pytest.approx(expected, rel=bound / 10)
     found = read_weights(run / "checkpoints/latest")
     assert found.keys() == start.keys()
     assert found["items/ids"].tolist() == ids

@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pytest
 from program import SOURCE, dlrm, summary
+from runs import checkpoint_bytes
 
 UNBOUNDED = ["embedding.evict_after=0", "embedding.tables.user.max_rows=0"]
 
@@ -23,7 +24,7 @@ def follow(folder, days, name, *keys):
         data = f"data.train={folder}/day-{day}.csv", f"data.test={folder}/day-{day + 1}.csv"
         dlrm("train", config, *data, *init, f"output={run}", "train.device=cpu", *keys)
         facts = summary(run)
-        size = sum(path.stat().st_size for path in run.glob("checkpoints/latest/*"))
+        size = checkpoint_bytes(run)
         found.append([facts["test"]["auc"], facts["table_rows"], size, facts["peak_device_bytes"]])
         shutil.rmtree(before, ignore_errors=True)
     return np.array(found).T

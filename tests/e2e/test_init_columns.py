@@ -45,11 +45,7 @@ COLUMNS = {"dense": ["x", "w", "z"], "sparse": ["a", "b", "c", "d"], "bags": ["p
 RATE_ZERO = ["optimizer.lr=0", "optimizer.embedding.lr=0"]
 SEEDS = range(8 if os.environ.get("DLRM_SLOW_TESTS") else 1)
 
-
-@pytest.fixture(autouse=True)
-def in_scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+pytestmark = pytest.mark.usefixtures("in_scratch")
 
 
 def draw_log(seed, rows=256):

@@ -9,14 +9,10 @@ import sysconfig
 import zipfile
 
 import pytest
-from program import BUILD, DLRM, SOURCE, dlrm, refusal, summary
+from program import BUILD, DLRM, SOURCE, dlrm, output, refusal, summary
 
 TOOLS = re.search(r"^CMAKE_COMMAND:\w+=(.*)cmake$", (BUILD / "CMakeCache.txt").read_text(), re.M)[1]
 NO_PACKAGE = {"PYTHONPATH": ""}
-
-
-def output(*words, **options):
-    return dlrm(*words[1:], program=words[0], **options).stdout
 
 
 def assert_works(prefix, directory):
@@ -133,8 +129,8 @@ def test_man_page():
     page = dlrm("--manual").stdout
     shown = dlrm("-man", "-ww", "-Tascii", "-P-cbou", "-rLL=300n", program="groff", input=page)
     assert not shown.stderr
-    for key in re.findall(r"^\| `([\w.]+)`", dlrm("--keys").stdout, re.M)[:-1]:
-        assert key in shown.stdout
+    keys = re.findall(r"^\| `([\w.]+)`", dlrm("--keys").stdout, re.M)[:-1]
+    assert len(keys) > 50 and [key for key in keys if key not in shown.stdout] == []
     assert "dlrm export MODEL -o DIR" in shown.stdout and "dlrm bench step" in shown.stdout
 
 

@@ -2,14 +2,14 @@
 
 import csv
 import io
-import json
 import re
 import shlex
 import shutil
 import sys
 
 import pytest
-from program import BUILD, SOURCE, dlrm, is_sanitized, summary
+from program import BUILD, SOURCE, dlrm, is_sanitized, output, summary
+from runs import lines
 
 CACHE = (BUILD / "CMakeCache.txt").read_text()
 CMAKE = re.search(r"^CMAKE_COMMAND:\w+=(.*)$", CACHE, re.M)[1]
@@ -33,10 +33,6 @@ CANDIDATES = """user,device,item,price,genres
 """
 
 pytestmark = pytest.mark.skipif(is_sanitized(), reason="ASan must be the first library")
-
-
-def output(*words, **options):
-    return dlrm(*words[1:], program=words[0], **options).stdout
 
 
 @pytest.fixture(scope="module")
@@ -111,5 +107,5 @@ def test_a_host_with_decimal_commas_trains_a_preset_in_silence(prefix, run, tmp_
     result = dlrm("-c", HOST, tmp_path, *KEYS, program=sys.executable, **options)
     assert not result.stdout and not result.stderr
     assert summary(tmp_path / "run")["digest"] == summary(run)["digest"]
-    assert json.loads((tmp_path / "run/metrics.jsonl").read_text().splitlines()[-1])["loss"] > 0
+    assert lines(tmp_path / "run")[-1]["loss"] > 0
     assert "lr: 0.05" in (tmp_path / "run/config.yaml").read_text()

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pytest
 import served
 import yaml
-from runs import ONE_THREAD
+from exports import export
 
 import dlrm
 
@@ -29,11 +29,6 @@ STORES = {
     "host": {"embedding.store": "host", "embedding.cache_mb": 0.01},
     "disk": {"embedding.store": "disk", "embedding.cache_mb": 0.01},
 }
-
-
-def export(model, directory, *flags):
-    program.dlrm("export", model, "-o", directory, *flags, env=ONE_THREAD)
-    return directory
 
 
 class Days:

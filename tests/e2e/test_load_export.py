@@ -10,7 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xxhash
+from exports import description
 from program import SOURCE, background, dlrm, is_sanitized, refusal, warnings_of
+from runs import ONE_THREAD
 
 RELEASE = SOURCE / "tests/formats/release-0.1.0"
 CITIES = ["Zürich", "Köln", "Besançon", "none"]
@@ -53,7 +55,7 @@ def root(tmp_path_factory):
     train = write_log(root / "train.csv", 400, 0)
     valid = write_log(root / "valid.csv", 400, 1, new_users=0.3)
     keys = [f"data.train={train}", f"data.valid={valid}", f"data.cache={root}/cache"]
-    dlrm("train", root / "c.yaml", *keys, f"output={root}/run", env={"OMP_NUM_THREADS": "1"})
+    dlrm("train", root / "c.yaml", *keys, f"output={root}/run", env=ONE_THREAD)
     dlrm("export", root / "run", "-o", root / "export")
     return root
 
@@ -65,10 +67,6 @@ def one_thread(monkeypatch):
 
 def predict(model, data, *keys, **options):
     return dlrm("predict", model, data, "-o", "-", *keys, **options).stdout
-
-
-def description(export):
-    return json.loads((export / "model.json").read_text())
 
 
 def test_an_export_reads_raw_cells_as_its_run_does(root):

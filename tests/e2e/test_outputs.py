@@ -121,7 +121,8 @@ def test_an_export_removes_its_stale_onnx_model_and_no_other():
     assert not Path("export/model.onnx").exists()
     theirs = write("export/model.onnx", "precious")
     assert "does not hold these weights" in warnings_of("export", "run", "-o", "export")
-    assert dlrm(BUILD / "dlrm-onnx", "export", program=sys.executable, status=2)
+    refused = dlrm(BUILD / "dlrm-onnx", "export", program=sys.executable, status=2)
+    assert "will not be replaced" in refused.stderr
     assert theirs.read_text() == "precious"
 
 

@@ -1,7 +1,5 @@
 """From the same weights, training gives what PyTorch's autograd gives."""
 
-import json
-
 import numpy as np
 import pytest
 import torch
@@ -9,6 +7,7 @@ from experiment import Experiment
 from program import is_sanitized, summary
 from reference import read_weights
 from reference_network import score_of, task_losses
+from runs import lines
 from sklearn.metrics import roc_auc_score
 
 torch.set_num_threads(1)
@@ -248,11 +247,10 @@ def assert_same_training(experiment, start, run, tolerance):
     reference = experiment.reference
     reference.load(start)
     losses = reference.fit()
-    lines = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
-    assert [line["loss"] for line in lines if "loss" in line] == pytest.approx(
+    assert [line["loss"] for line in lines(run) if "loss" in line] == pytest.approx(
         losses, rel=tolerance / 10
     )
-    for line, expected in zip(lines, reference.task_losses, strict=True):
+    for line, expected in zip(lines(run), reference.task_losses, strict=True):
         assert line.get("task_losses", {}) == pytest.approx(expected, rel=tolerance / 10)
     assert_same_change(start, read_weights(run / "checkpoints/latest"), reference.save(), tolerance)
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from program import dlrm, is_sanitized, summary
-from runs import SMALL, train, write_data
+from runs import SMALL, checkpoint_bytes, train, write_data
 
 LARGER = [
     "data.train=generated:criteo-kaggle,rows=60000,seed=1",
@@ -42,7 +42,7 @@ def assert_within_a_tenth(tmp_path, device, ranks, keys, traffic=True):
     facts = summary(tmp_path)
     measured = {
         "table_rows": facts["table_rows"],
-        "checkpoint_bytes": sum(f.stat().st_size for f in tmp_path.glob("checkpoints/latest/*")),
+        "checkpoint_bytes": checkpoint_bytes(tmp_path),
     }
     if traffic:
         measured["bytes_sent_per_step"] = facts["bytes_sent"] / facts["steps"]

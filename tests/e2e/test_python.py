@@ -22,6 +22,7 @@ import program
 import pyarrow as pa
 import pytest
 import scipy.sparse
+from runs import ONE_THREAD
 from safetensors.numpy import load_file
 
 import dlrm
@@ -61,7 +62,7 @@ def write_csv(path, log):
 
 
 def printed(*arguments):
-    return program.dlrm(*arguments, env={"OMP_NUM_THREADS": "1"}).stdout
+    return program.dlrm(*arguments, env=ONE_THREAD).stdout
 
 
 def predicted(run, path):

@@ -16,6 +16,7 @@ from pathlib import Path
 import program
 import pyarrow as pa
 import pytest
+from runs import lines
 
 import dlrm
 
@@ -76,8 +77,7 @@ def test_the_callback_sees_each_step_and_validation(rate):
     seen, keys = [], {"train.eval_every": 8, "optimizer.lr": rate}
     train(valid=LOG, keys=keys, callback=seen.append)
     assert sorted({p.step for p in seen}) == list(range(1, seen[0].steps + 1))
-    lines = map(json.loads, Path("run/metrics.jsonl").read_text().splitlines())
-    logged = [(line["step"], line["valid"]["log_loss"]) for line in lines if "valid" in line]
+    logged = [(line["step"], line["valid"]["log_loss"]) for line in lines("run") if "valid" in line]
     reported = [(p.valid["step"], p.valid["log_loss"]) for p in seen if p.valid]
     assert len(logged) == 3 and reported == logged[:-1]
 

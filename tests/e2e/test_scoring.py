@@ -5,7 +5,7 @@ import resource
 
 import numpy as np
 import pytest
-from program import dlrm, refusal
+from program import dlrm, limited, refusal
 from runs import evaluate, train, write_data
 from sklearn.metrics import log_loss, roc_auc_score
 
@@ -95,7 +95,7 @@ def test_a_failed_predict_leaves_the_old_output(tmp_path, trained):
     message = refusal(
         *("predict", run, data, "-o", scores),
         status=1,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999)),
+        **limited(resource.RLIMIT_FSIZE, 999),
     )
     assert f"{scores}: cannot write" in message
     assert [path.read_text() for path in tmp_path.iterdir()] == [OLD_SCORES]

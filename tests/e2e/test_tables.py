@@ -8,8 +8,18 @@ import h5py
 import numpy as np
 import pytest
 import yaml
-from program import dlrm, is_sanitized, summary
-from runs import SMALL, digest, evaluate, manifest, refused, table_rows, train, write_data
+from program import dlrm, limited, summary
+from runs import (
+    SMALL,
+    checkpoint_bytes,
+    digest,
+    evaluate,
+    manifest,
+    refused,
+    table_rows,
+    train,
+    write_data,
+)
 from safetensors.numpy import load_file
 
 # Four engines. The first has C1, C4 and B1, which differ in rate, min_count and pooling.
@@ -139,14 +149,9 @@ def test_the_caches_share_cache_mb(tmp_path, keys):
 
 @pytest.mark.parametrize("store", ["device", "host"])
 def test_the_stores_share_a_limit_on_addresses(tmp_path, keys, trained, store):
-    if is_sanitized():
-        pytest.skip("ASan needs more addresses")
-
-    def limit():
-        resource.setrlimit(resource.RLIMIT_AS, (8 << 30, 8 << 30))
-
-    limited = digest(tmp_path, *keys, f"embedding.store={store}", preexec_fn=limit)
-    assert limited == summary(trained)["digest"]
+    limit = limited(resource.RLIMIT_AS, 8 << 30)
+    found = digest(tmp_path, *keys, f"embedding.store={store}", **limit)
+    assert found == summary(trained)["digest"]
 
 
 def test_l2_and_clipping_on_a_resume_and_on_three_ranks(tmp_path, keys, device):
@@ -202,7 +207,7 @@ def test_a_plan_counts_each_table_at_its_width(tmp_path, keys):
     train(tmp_path, *keys, ranks=2)
     facts = summary(tmp_path)
     assert planned["table_rows"] == facts["table_rows"]
-    saved = sum(file.stat().st_size for file in tmp_path.glob("checkpoints/latest/*"))
+    saved = checkpoint_bytes(tmp_path)
     assert planned["checkpoint_bytes"] == pytest.approx(saved, rel=0.03)
     sent = facts["bytes_sent"] / facts["steps"]
     assert planned["bytes_sent_per_step"] == pytest.approx(sent, rel=0.1)
@@ -299,12 +304,7 @@ def test_as_many_widths_as_the_limit(tmp_path):
 
 @pytest.mark.parametrize("store", ["device", "host"])
 def test_rows_get_a_quarter_of_the_addresses_beside_small_tables(tmp_path, store):
-    if is_sanitized():
-        pytest.skip("ASan needs more addresses")
-
-    def limit():
-        resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
-
+    limit = limited(resource.RLIMIT_AS, 4 << 30)
     ids = np.arange(35_000)  # at 16 KiB a row, over an eighth of the limit
     data = write_data(tmp_path / "rows.h5", label=ids % 2, sparse=np.c_[ids, ids % 2, ids % 3])
     keys = [
@@ -320,7 +320,7 @@ def test_rows_get_a_quarter_of_the_addresses_beside_small_tables(tmp_path, store
         *keys,
         f"embedding.store={store}",
         "embedding.cache_mb=32",
-        preexec_fn=limit,
+        **limit,
     )
     assert summary(tmp_path / "run")["table_rows"] == len(ids) + 5
 

@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 import yaml
 from program import SOURCE, dlrm, refusal, summary, warnings_of
+from runs import ONE_THREAD, lines
 from sklearn.metrics import log_loss, roc_auc_score
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -56,9 +57,7 @@ def prepare(directory):
 
 
 @pytest.fixture(autouse=True)
-def in_directory(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+def in_directory(in_scratch, tmp_path):
     prepare(tmp_path)
 
 
@@ -67,7 +66,7 @@ def trained(tmp_path_factory):
     directory = tmp_path_factory.mktemp("tasks")
     prepare(directory)
     keys = ["data.test=log.csv", f"data.cache={directory / 'cache'}"]
-    dlrm("train", "tasks.yaml", *keys, cwd=directory, env={"OMP_NUM_THREADS": "1"})
+    dlrm("train", "tasks.yaml", *keys, cwd=directory, env=ONE_THREAD)
     return directory / "run"
 
 
@@ -261,8 +260,7 @@ def test_regression_in_any_unit(unit):
     log.to_csv("log.csv", index=False)
     keys = ["data.label=rating", "model.loss=mse", "data.weight=w"]
     best = result("train", "plain.yaml", *keys)["best"]
-    lines = map(json.loads, Path("run/metrics.jsonl").read_text().splitlines())
-    assert best["rmse"] == min(line["valid"]["rmse"] for line in lines) < 0.65 * abs(unit)
+    assert best["rmse"] == min(line["valid"]["rmse"] for line in lines("run")) < 0.65 * abs(unit)
     found = result("eval", "run", "log.csv")
     found.pop("unseen")
     values = predictions("run", "log.csv").value.values
@@ -299,8 +297,7 @@ def test_the_best_model_is_that_of_select_by():
     for name, score in CRITERIA.items():
         keys = [f"train.select_by={name}", "train.eval_every=2", "optimizer.lr=0.2"]
         run = result("train", "tasks.yaml", *keys, "train.checkpoint_every=never", f"output={name}")
-        lines = map(json.loads, Path(name, "metrics.jsonl").read_text().splitlines())
-        best = max(lines, key=lambda line, score=score: score(line["valid"]["tasks"]))
+        best = max(lines(name), key=lambda line, score=score: score(line["valid"]["tasks"]))
         assert (run["best"]["step"], run["best"]["tasks"]) == (best["step"], best["valid"]["tasks"])
         steps.add(best["step"])
     assert len(steps) > 2

@@ -1,19 +1,19 @@
 """The event file, through TensorBoard's own reader, against metrics.jsonl."""
 
-import json
 import shutil
 import time
 
 import pytest
 from experiment import Experiment
 from program import dlrm
+from runs import ONE_THREAD, lines
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 
 def assert_mirrors_the_metrics(events, run, steps):
     events.Reload()
     expected = {}
-    for line in map(json.loads, (run / "metrics.jsonl").read_text().splitlines()):
+    for line in lines(run):
         step, valid = line.pop("step"), line.pop("valid", {})
         groups = {"train": line, "valid_unseen": valid.pop("unseen", {}), "valid": valid}
         for group, values in groups.items():
@@ -29,7 +29,7 @@ def assert_mirrors_the_metrics(events, run, steps):
 def test_events_follow_a_run_through_a_lost_checkpoint(tmp_path):
     changes = {"train.eval_every": 50, "train.checkpoint_every": 50, "train.steps": 150}
     arguments, run = Experiment(tmp_path, changes).arguments("cpu")
-    dlrm(*arguments, ranks=2, env={"OMP_NUM_THREADS": "1"})
+    dlrm(*arguments, ranks=2, env=ONE_THREAD)
     assert_mirrors_the_metrics(EventAccumulator(str(run)), run, 150)
 
     shutil.rmtree(run / "checkpoints/step-150")
