@@ -251,6 +251,15 @@ def test_a_wild_run_does_not_flatten_a_plot(page, tmp_path, kind):
     assert ("(cut off)" in page.locator(".times").inner_text()) == (kind == "slow")
 
 
+@pytest.mark.parametrize(("tame_runs", "cuts"), [(1, 0), (2, 1)])
+def test_a_poor_run_is_cut_off_only_beside_several_better_ones(tmp_path, tame_runs, cuts):
+    for lr, aucs in enumerate([[0.685] * 10, *[RISING] * tame_runs], 1):
+        with_history(forge(CLICKS, tmp_path / f"lr{lr}", 0, {"optimizer.lr": lr}), FALLING, aucs)
+    dlrm("report", tmp_path, "-o", tmp_path / "page.html")
+    figure = (tmp_path / "page.html").read_text().split("Validation AUC by samples</figcaption>")[1]
+    assert figure.split("</figure>")[0].count("Cut off: lr1 (to 0.685)") == cuts
+
+
 CLIPPED = """() => {
     const scrolls = [...document.querySelectorAll('html, div, figure, th, td, p')].filter(
         box => box.scrollWidth > box.clientWidth + 1 ||

@@ -11,7 +11,7 @@ typedef struct RunExtent {
 } RunExtent;
 
 // A longer run is often meant, so a count or a time may go further than a loss or a score.
-enum { WILD_METRIC = 4, WILD_AMOUNT = 10 };
+enum { WILD_METRIC = 3, WILD_AMOUNT = 10 };
 
 // The largest size that is at most `factor` times the usual one. That is the median over the
 // groups, of each one's smallest, and at least `least`.

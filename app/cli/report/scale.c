@@ -59,8 +59,10 @@ static Span span_of_lines(const Chart *chart, int side, int sign) {
     for (int i = 0; i < count; i++) {
         extents[i].size -= all.low;
     }
+    // Of two groups neither is the usual one, and the plot is there to show both.
+    bool two_groups = count > 0 && extents[count - 1].group - extents[0].group < 2;
     double reach = reach_of_runs(extents, count, axis->from_zero ? WILD_AMOUNT : WILD_METRIC,
-                                 fabs(all.low) / 50);
+                                 fabs(all.low) / (two_groups ? 15 : 40));
     // What is cut off gets some room, to show where it goes.
     all.high = count ? fmin(all.low + 1.2 * reach, all.farthest) : -INFINITY;
     return all;
