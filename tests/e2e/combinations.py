@@ -193,8 +193,10 @@ def draw_config(dice, name):
     config["optimizer"] = draw_optimizer(dice) | dice.some(0.4, embedding=[draw_optimizer(dice)])
     config["optimizer"] |= dice.some(0.2, clip_norm=[0.5], warmup_steps=[4], decay_steps=[30])
     config["optimizer"] |= dice.some(0.15, plateau_factor=[0.5])
+    # Batch norm over a few rows blows up a rounding error.
+    least_batch = 16 if "batch_norm" in config["model"] else 1
     config["train"] = {
-        "batch_size": dice.pick(2, 7, 16, 16, 25, 64),
+        "batch_size": max(least_batch, dice.pick(2, 7, 16, 16, 25, 64)),
         "steps": dice.randint(8, 24),
         "seed": dice.randrange(1000),
         "shuffle": dice.chance(0.7),

@@ -123,7 +123,10 @@ def check_other_ranks(case):
         case.train("moved", "train.steps=5")
     case.train("moved", *case.placement(), ranks=ranks)
     embedding = case.config["embedding"]
-    fine = case.device == "cpu" and "row_type" not in embedding
+    fine = case.device == "cpu" and not {"row_type", "batch_norm"} & {
+        *embedding,
+        *case.config["model"],
+    }
     assert_same_state("moved", rounding=3e-2 if "exchange" in embedding else 2e-5 if fine else 2e-3)
     if "exchange" not in embedding:
         assert_same_scores(

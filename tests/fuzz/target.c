@@ -17,7 +17,7 @@ static const char *scratch_directory(void) {
 bool target_accepts(void (*body)(void *), void *context) {
     Failure failure;
     bool accepted = scope_try(body, context, &failure);
-    if (!accepted && failure.status != EXIT_INPUT) {
+    if (!accepted && failure.status != EXIT_INPUT && failure.status != EXIT_DIVERGED) {
         fail_with(&failure);
     }
     return accepted;

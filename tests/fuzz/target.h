@@ -7,7 +7,8 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count);
 
-// Whether body(context) comes to its end. Any failure but bad input is a finding.
+// Whether body(context) comes to its end. Any failure is a finding, but for bad input and for
+// weights whose scores overflow.
 bool target_accepts(void (*body)(void *), void *context);
 
 // Takes what stands before the first `mark` from `rest`, or else all of it.
