@@ -30,12 +30,13 @@ typedef struct ArrowHelper {
     int batches;
 } ArrowHelper;
 
+// Its exit status, or the negative of the signal that ended it.
 static int wait_for(ArrowHelper *helper) {
     int status = 0;
     while (waitpid(helper->process, &status, 0) < 0 && errno == EINTR) {
     }
     helper->process = 0;
-    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+    return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
 }
 
 static void stop(void *resource, UNUSED void *unused) {
@@ -111,6 +112,11 @@ static void receive(ArrowHelper *helper, void *buffer, size_t bytes) {
         return;
     }
     int status = wait_for(helper);
+    if (status == -SIGABRT || status == -SIGSEGV) {
+        fail(EXIT_INPUT,
+             "%s: cannot read this file: pyarrow crashed on it, so it is likely damaged",
+             helper->path);
+    }
     char message[1024] = "";
     off_t from = status == STATUS_BAD_FILE
                      ? 0

@@ -45,11 +45,14 @@ def open_parquet(file: Any, id_rules: int) -> Source:
         coerce_int96_timestamp_unit="us" if id_rules > 1 else None,
     )
     facts, rows = parquet.metadata, BATCH_ROWS
-    for group in map(facts.row_group, range(facts.num_row_groups)):
+    groups = [facts.row_group(g) for g in range(facts.num_row_groups)]
+    counts = [group.num_rows for group in groups]
+    if min(counts, default=0) < 0 or facts.num_rows not in (0, sum(counts)):
+        raise pa.ArrowInvalid("it is damaged: its row groups do not add up to its rows")
+    for group in groups:
         values = sum(group.column(c).num_values for c in range(group.num_columns))
-        rows = min(
-            rows, BATCH_BYTES * group.num_rows // (8 * values + group.total_byte_size + 1) or rows
-        )
+        size = max(8 * values + group.total_byte_size, 1)
+        rows = min(rows, BATCH_BYTES * group.num_rows // size or rows)
     return Source(parquet.schema_arrow, facts.num_rows, parquet.iter_batches(rows))
 
 
