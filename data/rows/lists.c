@@ -54,13 +54,13 @@ static const char *closing_quote(const char *at, const char *end) {
 }
 
 // NumPy sets blanks between numbers and between quoted texts. Words without quotes are one item.
-static bool has_blanks_between(ListItems list) {
+static bool has_blanks_between(ListItems list, bool commas) {
     const char *close = closing_quote(after_blanks(list.at, list.end), list.end);
     if (close) {
         return closing_quote(after_blanks(close + 1, list.end), list.end);
     }
     list.gap = 0;
-    bool numbers = !memchr(list.at, ',', (size_t)(list.end - list.at));
+    bool numbers = !commas;
     for (const char *at = after_blanks(list.at, list.end); numbers && at < list.end;) {
         Cell word = between(at, find_separator(&list, at));
         double value;
@@ -109,9 +109,9 @@ ListItems list_open(Cell cell, const char *separator, Text *scratch) {
     list.printed = printed;
     list.scratch = scratch;
     if (printed) {
-        bool own = *separator != ' ' && !memchr(cell.at, ',', cell.length) &&
-                   find_separator(&list, list.at) < list.end;
-        list.gap = has_blanks_between(list) ? 0 : own ? list.gap : 1;
+        bool commas = memchr(cell.at, ',', cell.length);
+        bool own = *separator != ' ' && !commas && find_separator(&list, list.at) < list.end;
+        list.gap = has_blanks_between(list, commas) ? 0 : own ? list.gap : 1;
         list.separator = own ? separator : ",";
         list.at = after_blanks(list.at, list.end);
     }

@@ -5,7 +5,7 @@
 // waits. Args is a plain struct that is copied at the call; its pointers name device memory or
 // MEMORY_PINNED. A module lists its ops in one macro, `#define X_OPS(OP) OP(name, Args) ...`, from
 // which its table and the tests' wrappers are made. Host code never reads or writes device memory
-// directly, not even on the CPU.
+// directly, but for what only the CPU has: mapped rows and packed weights.
 #pragma once
 
 #include "runtime/base/numeric.h"

@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from hashes import hash_mix
 
 
 class Rule:
@@ -104,15 +105,8 @@ def transform_dense(config, raw, training):
     return torch.tensor(values), buckets
 
 
-def mix(x):
-    """The finaliser of SplitMix64, on an array."""
-    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9
-    x = (x ^ x >> 27) * 0x94D049BB133111EB
-    return x ^ x >> 31
-
-
 def hash_pair(seed, value):
-    return mix(mix(seed + 0x9E3779B97F4A7C15) ^ value)
+    return hash_mix(hash_mix(seed + 0x9E3779B97F4A7C15) ^ value)
 
 
 def seed_for(config, use):
@@ -125,7 +119,7 @@ def seed_for(config, use):
 def kept_units(seed, places, units, rate):
     """Autograd cannot know which units drop, so this follows the program's choice of bits."""
     low = hash_pair(seed, places | units // 8 * 8)
-    bits = np.where(units % 8 < 4, low, mix(low)) >> units % 4 * 16 & 0xFFFF
+    bits = np.where(units % 8 < 4, low, hash_mix(low)) >> units % 4 * 16 & 0xFFFF
     return torch.tensor((bits >= int(rate * 65536)) / (1 - rate))
 
 

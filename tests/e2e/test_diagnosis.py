@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from hashes import hash_mix
 from program import BUILD, SOURCE, dlrm, refusal
 from runs import ONE_THREAD, SMALL, evaluate
 from sklearn import metrics
@@ -223,13 +224,8 @@ def test_hstu_has_slices_and_no_importance():
 def the_permutation(count):
     """Fisher and Yates's, from the hashes of runtime/base/random.h."""
 
-    def mix(x):
-        x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 % 2**64
-        x = (x ^ x >> 27) * 0x94D049BB133111EB % 2**64
-        return x ^ x >> 31
-
     def pair(seed, value):
-        return mix(mix((seed + 0x9E3779B97F4A7C15) % 2**64) ^ value)
+        return hash_mix(hash_mix((seed + 0x9E3779B97F4A7C15) % 2**64) ^ value)
 
     seed, donors = 0, list(range(count))
     for byte in b"importance":

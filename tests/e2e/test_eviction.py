@@ -8,16 +8,11 @@ import h5py
 import numpy as np
 import pytest
 from days import BATCH, arguments, draw_rows, latest, listed, train
+from hashes import hash_mix
 from program import SOURCE, dlrm, refusal, summary
 from runs import Job, digest, lines, saved_steps, write_data
 
 TABLES = ("u", "v", "tags")
-
-
-def hash_mix(x):
-    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 % 2**64
-    x = (x ^ x >> 27) * 0x94D049BB133111EB % 2**64
-    return x ^ x >> 31
 
 
 class Table:

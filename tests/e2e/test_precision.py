@@ -6,7 +6,7 @@ from program import dlrm, summary
 
 VARIANTS = ["embedding.row_type=bf16", "embedding.row_type=fp16", "embedding.exchange=int8"]
 KEYS = [
-    "data.train=generated:criteo-kaggle-tail,rows=10000000",
+    "data.train=generated:criteo-kaggle-tail,rows=3000000",
     "data.valid=generated:criteo-kaggle-tail,rows=1000000,seed=1",
     "train.device=cpu",
     "train.eval_every=10000",
