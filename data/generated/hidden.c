@@ -54,12 +54,12 @@ PORTABLE void add_head_effects(const IdColumn *column, const int32_t *ids, float
     }
 }
 
-static void add_head_pair(const HiddenModel *hidden, int pair, const RowTile *tile,
-                          float *restrict logits) {
+PORTABLE void add_head_pair(const HiddenModel *hidden, int pair, const RowTile *tile,
+                            float *logits) {
     int a = hidden->by_size[pair], b = partner_of(hidden, pair);
+    const float *first = hidden->ids[a].factors, *second = hidden->ids[b].factors;
     for (int r = 0; r < TILE; r++) {
-        logits[r] += hidden->ids[a].factors[MIN(tile->ids[a][r], HEAD_IDS)] *
-                     hidden->ids[b].factors[MIN(tile->ids[b][r], HEAD_IDS)];
+        logits[r] += first[MIN(tile->ids[a][r], HEAD_IDS)] * second[MIN(tile->ids[b][r], HEAD_IDS)];
     }
 }
 
@@ -129,7 +129,11 @@ VECTORISED static void draw_tile(const HiddenModel *hidden, uint64_t seed, int64
         draw_dense(&hidden->dense[c], &keys, draw, tile->dense[c], logits);
     }
     for (int pair = 0; pair < pair_count(hidden); pair++) {
-        (hidden->tail ? add_tail_pair : add_head_pair)(hidden, pair, tile, logits);
+        if (hidden->tail) {
+            add_tail_pair(hidden, pair, tile, logits);
+        } else {
+            add_head_pair(hidden, pair, tile, logits);
+        }
     }
     for (int r = 0; r < TILE; r++) {
         float u = unit_interval(draw_bits(&keys, r, draw));
