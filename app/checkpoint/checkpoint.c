@@ -1,6 +1,7 @@
 #include "app/checkpoint/checkpoint.h"
 
 #include "app/checkpoint/parts.h"
+#include "runtime/base/cleanup.h"
 #include "runtime/base/files.h"
 #include "runtime/base/partial.h"
 
@@ -24,7 +25,9 @@ static char *begin_directory(const Comm *comm, const char *path, Partial *partia
     char *hidden = NULL;
     if (comm->rank == 0) {
         *partial = partial_name(path);
+        cleanup_hold_off();
         file_make_directory(partial->path);
+        fail_pop();
         hidden = text_copy(partial->path);
     }
     comm_broadcast_text(comm, &hidden);

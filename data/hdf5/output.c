@@ -1,6 +1,7 @@
 #include "data/hdf5/output.h"
 
 #include "data/hdf5/library.h"
+#include "runtime/base/cleanup.h"
 #include "runtime/base/files.h"
 
 static int64_t checked(const OutputFile *file, int64_t result) {
@@ -22,9 +23,17 @@ static hid_t unfilled_dataset(void) {
     return creation;
 }
 
+// HDF5 would make a partial file again if a signal had just removed it.
+static hid_t create_file(const char *path, hid_t creation, hid_t access) {
+    cleanup_hold_off();
+    hid_t id = H5Fcreate(path, H5F_ACC_TRUNC, creation, access);
+    fail_pop();
+    return hdf5_hold(id);
+}
+
 Hdf5File hdf5_layout_begin(const char *path, const char *name) {
     HDF5_LOCKED;
-    hid_t id = hdf5_hold(H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, hdf5_file_access()));
+    hid_t id = create_file(path, H5P_DEFAULT, hdf5_file_access());
     return (Hdf5File){
         .id = hdf5_check_write(id, name), .descriptor = -1, .path = path, .name = name};
 }
@@ -53,8 +62,7 @@ OutputFile output_begin(const char *path) {
     hid_t access = hdf5_file_access(), creation = creation_list(H5P_FILE_CREATE);
     // Version 1.8 has checksums on its metadata, and attributes of any size.
     H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18);
-    file.id =
-        checked(&file, hdf5_hold(H5Fcreate(file.partial.path, H5F_ACC_TRUNC, creation, access)));
+    file.id = checked(&file, create_file(file.partial.path, creation, access));
     return file;
 }
 

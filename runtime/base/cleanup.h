@@ -16,5 +16,6 @@ void cleanup_cancel(const char *path);
 // Removes the paths, the latest first. The process must then end: cleanup_add no longer returns.
 void cleanup_run(bool interrupted);
 
-// Until fail_pop, cleanup_run waits, so that a path can be made and then added.
+// Until fail_pop, cleanup_run waits, so that a path can be made and then added, or made after it
+// was added. If cleanup_run has come first, this does not return.
 void cleanup_hold_off(void);

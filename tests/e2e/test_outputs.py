@@ -219,3 +219,10 @@ def test_partial_files_go_on_a_signal_or_at_the_next_run(name, number):
         dlrm(*words(10))
     assert hidden("o") == []
     assert Path("o/out.h5").exists() == (number == signal.SIGKILL)
+
+
+def test_a_file_is_not_made_again_after_a_signal_has_removed_it():
+    Path("o").mkdir()
+    words = ["generate", "--rows", 5_000_000, "-o", "o/out.h5"]
+    dlrm(*words, env=preload("late_create"), status=-signal.SIGHUP)
+    assert os.listdir("o") == []

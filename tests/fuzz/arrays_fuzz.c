@@ -1,6 +1,6 @@
 // An input is an HDF5 or .npz file, or .npy files one after the other. Those are read as TorchRec's
-// set, as the DLRM reference's archive and as an archive by column. Each is refused as bad input, or
-// gives rows.
+// set, as the DLRM reference's archive and as an archive by column. Each is refused as bad input,
+// or gives rows.
 #include "tests/fuzz/target.h"
 
 #include <zip.h>

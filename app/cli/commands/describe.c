@@ -81,11 +81,11 @@ static void print_map(const Json *map, int indent) { // NOLINT(misc-no-recursion
 
 // NULL for anything else.
 static const char *kind_at(const char *path) {
-    return run_files_mark_a_run(path)                  ? "run"
-           : exported_is_at(path)                      ? "export"
+    return run_files_mark_a_run(path)                                ? "run"
+           : exported_is_at(path)                                    ? "export"
            : delta_is_at(path) && !run_files_mark_a_checkpoint(path) ? "delta"
-           : !file_is_absent_in(path, "manifest.yaml") ? "checkpoint"
-                                                       : NULL;
+           : !file_is_absent_in(path, "manifest.yaml")               ? "checkpoint"
+                                                                     : NULL;
 }
 
 bool describe_model(const char *path, bool as_json) {

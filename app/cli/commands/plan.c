@@ -78,7 +78,8 @@ const Command command_plan = {
     .summary = "Estimate a run's memory, steps and traffic, without training",
     .details =
         "It counts the distinct ids in the training data. Past 2^28 ids it extrapolates, up to\n"
-        "each table's `rows` or `modulus`. train.device=cuda plans for a GPU without needing one.",
+        "each table's `rows`, `modulus` or `max_rows`. train.device=cuda plans for a GPU without "
+        "one.",
     .options = (const Option[]){{"--ranks", 0, "N", false, "the number of ranks (default 1)"},
                                 {"--json", 0, NULL, false, "print one JSON object"},
                                 {0}},
