@@ -22,6 +22,7 @@ find_package(OpenMP 4.5 REQUIRED COMPONENTS C)
 find_package(MPI 3.0 REQUIRED COMPONENTS C)
 find_package(HDF5 REQUIRED COMPONENTS C)
 find_package(ZLIB 1.2.11 REQUIRED)
+find_package(Iconv REQUIRED) # a part of glibc, but a library of its own in conda
 
 # Makes the target dlrm::NAME from a header and a library.
 function(dlrm_find_library name header library package)
