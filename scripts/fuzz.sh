@@ -16,7 +16,8 @@ cmake --build build-fuzz --target "${name}_fuzz" --parallel "$(nproc)"
 mkdir -p "build-fuzz/corpus/$name"
 
 # A refusal frees nothing, so the fuzzer starts afresh every minute.
-export ASAN_OPTIONS=detect_leaks=0
+# HDF5 asks for as much memory as a damaged file names, and reports that it got none.
+export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:max_allocation_size_mb=4095
 end=$((SECONDS + ${2:-600}))
 while ((SECONDS < end)); do
     "build-fuzz/tests/${name}_fuzz" -max_total_time=60 -detect_leaks=0 -timeout=10 -rss_limit_mb=4096 \
